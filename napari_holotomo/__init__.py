@@ -1,0 +1,31 @@
+"""Phase, tomograms, labels and gates for label-free flow cytometry.
+
+Names load on first use, so that napari can find the plugin without importing SciPy.
+"""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+__version__ = version("napari-holotomo")
+
+_HOMES = {
+    "HolotomoError": "errors",
+    "Optics": "optics",
+    "PhaseMaps": "maps",
+    "measure": "tomography.readouts",
+    "measure_cells": "holography.cells",
+    "reconstruct_phase": "holography.reconstruct",
+    "reconstruct_tomogram": "tomography.reconstruct",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

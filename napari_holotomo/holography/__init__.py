@@ -1,0 +1,1 @@
+"""Hologram to phase: carrier, demodulation, focus, denoising, unwrapping, background."""
