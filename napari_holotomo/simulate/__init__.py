@@ -1,0 +1,1 @@
+"""Seeded phantoms, their fields and their holograms, with known truth."""

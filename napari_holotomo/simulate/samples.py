@@ -1,0 +1,66 @@
+"""The built-in simulated recordings."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_holotomo.optics import Optics
+from napari_holotomo.simulate import phantoms
+from napari_holotomo.simulate.fields import diffracted_fields
+from napari_holotomo.simulate.phantoms import Truth
+from napari_holotomo.simulate.recorder import Recorder
+
+_PIXEL_UM, _MEDIUM = 0.085, 1.335
+_OPTICS = Optics(wavelength_nm=532, pixel_size_um=_PIXEL_UM, medium_index=_MEDIUM)
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedRecording:
+    """Uint8 `holograms` `(frame, y, x)` and their `reference` `(y, x)`.
+
+    `truths` and `centres_px` (y, x) have an entry for each cell, and `truth` is the first's.
+    """
+
+    holograms: np.ndarray
+    reference: np.ndarray
+    angles: np.ndarray | None
+    optics: Optics
+    truths: tuple[Truth, ...]
+    centres_px: tuple[tuple[float, float], ...]
+
+    @property
+    def truth(self) -> Truth:
+        return self.truths[0]
+
+
+def rolling_cell(seed: int = 0) -> SimulatedRecording:
+    """A cell with a nucleus and five droplets, rolling once about y, slightly out of focus."""
+    size, grid, views = 256, 96, 75  # an odd count, so that no view repeats the opposite one
+    phantom = phantoms.cell(seed, radius_um=6.5, droplets=5)
+    angles = np.linspace(0, 2 * np.pi, views, endpoint=False)
+    coarse = replace(_OPTICS, pixel_size_um=_PIXEL_UM * size / grid)
+    fields = diffracted_fields(phantom, coarse, (grid, grid), angles, slice_um=0.4)
+    holograms, reference = Recorder(defocus_um=3.0).record(fields, _OPTICS, (size, size), seed)
+    centre = ((size - 1) / 2, (size - 1) / 2)
+    return SimulatedRecording(
+        holograms, reference, angles, _OPTICS, (phantom.truth(_MEDIUM),), (centre,)
+    )
+
+
+def cell_field(seed: int = 0) -> SimulatedRecording:
+    """One hologram of five cells: three healthy, one distorted and one dead."""
+    size, grid = 768, 288
+    rng = np.random.default_rng(seed)
+    cells = [phantoms.cell(seed + i, radius) for i, radius in enumerate((6.0, 5.0, 4.5))]
+    cells += [phantoms.distorted_cell(seed, 4.5), phantoms.dead_cell(seed)]
+    places_um = np.array([(0, 0), (-18, -17), (18, 17), (-17, 18), (17, -18)], float)
+    places_um += rng.uniform(-1.5, 1.5, places_um.shape)
+    coarse = replace(_OPTICS, pixel_size_um=_PIXEL_UM * size / grid)
+    field = np.ones((1, grid, grid), np.complex64)
+    for phantom, place in zip(cells, places_um, strict=True):
+        # The cells lie side by side, so each scatters the empty beam.
+        field += diffracted_fields(phantom.moved((0, *place)), coarse, (grid, grid)) - 1
+    holograms, reference = Recorder(defocus_um=3.0).record(field, _OPTICS, (size, size), seed)
+    centres = tuple((float(y), float(x)) for y, x in places_um / _PIXEL_UM + (size - 1) / 2)
+    truths = tuple(phantom.truth(_MEDIUM) for phantom in cells)
+    return SimulatedRecording(holograms, reference, None, _OPTICS, truths, centres)

@@ -1,0 +1,1 @@
+"""From phase maps to a refractive-index volume and its readouts."""

@@ -1,0 +1,81 @@
+"""The views' angles: are they usable, and how much does each view count?
+
+At the angle θ, the point (z, x) of the volume appears in the map at x cos θ + z sin θ from the
+centre, and lies z cos θ − x sin θ further along the beam.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_holotomo.errors import HolotomoError
+
+LARGEST_GAP_DEG = 30.0
+
+
+def check_angles(angles: ArrayLike | None, frames: int) -> np.ndarray:
+    """The angles as a float vector, unless they cannot give a tomogram of `frames` views."""
+    if angles is None:
+        raise HolotomoError(
+            "A tomogram needs the angles through which the cell has rolled. "
+            "Give one angle for each frame."
+        )
+    try:
+        values = np.atleast_1d(np.array(angles, float).squeeze())
+    except (TypeError, ValueError):
+        raise HolotomoError("The angles must be numbers, one for each frame.") from None
+    if values.ndim != 1:
+        raise HolotomoError(f"The angles have the shape {values.shape}. Give one for each frame.")
+    if len(values) != frames:
+        raise HolotomoError(
+            f"There are {len(values)} angles for {frames} frames. Give one angle for each frame."
+        )
+    if not np.isfinite(values).all():
+        raise HolotomoError(
+            f"The angle of frame {np.argmin(np.isfinite(values))} is NaN or infinite. "
+            "Give its angle, or leave that frame out."
+        )
+    fewest = round(180 / LARGEST_GAP_DEG)
+    if frames < fewest:
+        raise HolotomoError(
+            f"A tomogram needs at least {fewest} views, and there are {frames}. "
+            "Give a series in which the cell rolls through half a turn or more."
+        )
+    turns = np.ptp(values) / (2 * np.pi)
+    if turns > 20 or (turns > 3 and np.median(np.diff(np.unique(values))) > 0.9):
+        raise HolotomoError(
+            f"The angles run from {values.min():g} to {values.max():g}, which looks like degrees: "
+            f"in radians it is {turns:.0f} turns. Give them in radians (if they already are, "
+            "take them modulo 2π)."
+        )
+    gap_deg = np.degrees(gaps(values)[1].max())
+    if gap_deg > LARGEST_GAP_DEG + 0.5:
+        raise HolotomoError(
+            f"The angles cover too little: {gap_deg:.0f}° of the half turn that a tomogram needs "
+            f"has no view, and at most {LARGEST_GAP_DEG:.0f}° can be bridged. Check the angles and "
+            "their unit, or give more views over a longer roll."
+        )
+    return values
+
+
+def gaps(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The views in order of direction (modulo π), and the gap that follows each."""
+    order = np.argsort(angles % np.pi, kind="stable")
+    directions = angles[order] % np.pi
+    return order, np.diff(directions, append=directions[0] + np.pi)
+
+
+def view_weights(angles: np.ndarray) -> np.ndarray:
+    """Each view's share of the half turn. Views of one direction share equally."""
+    steps = 1 << 14
+    ticks = np.rint(angles / np.pi * steps).astype(int) % steps
+    directions, which, repeats = np.unique(ticks, return_inverse=True, return_counts=True)
+    after = np.diff(directions, append=directions[0] + steps) * np.pi / steps
+    return ((after + np.roll(after, 1)) / 2 / repeats)[which]
+
+
+def coverage(angles: np.ndarray) -> dict[str, float]:
+    """How far the cell rolled, and the widest range of directions with no view."""
+    return {
+        "angular_coverage_deg": round(float(np.degrees(np.ptp(angles))), 2),
+        "largest_gap_deg": round(float(np.degrees(gaps(angles)[1].max())), 2),
+    }

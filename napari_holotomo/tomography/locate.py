@@ -1,0 +1,101 @@
+"""Finding the cell in a volume: its sign, its box, its smoothing and its rim."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.tomography.filters import blur, robust_sd
+from napari_holotomo.tomography.rim import Rim, fit_rim
+from napari_holotomo.tomography.tomogram import Tomogram
+
+Box = tuple[slice, ...]
+_NO_CELL = (
+    "The tomogram shows no cell: nothing stands out from the medium. "
+    "Check the phase maps and the medium index."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """`smooth` is sign × (RI − medium), denoised; `sign` is −1 for a bubble or a dense medium."""
+
+    sign: float
+    smooth: np.ndarray
+    body: np.ndarray  # a generous outline of the cell
+    rim: Rim
+
+
+def locate(tomogram: Tomogram) -> Located:
+    contrast = tomogram.ri - np.float32(tomogram.medium_index)
+    step = 2 if min(contrast.shape) >= 64 else 1
+    coarse = blur(contrast, 0.8 * step, step)
+    sign = 1.0 if np.sum(coarse * np.abs(coarse)) >= 0 else -1.0
+    coarse *= sign
+    contrast *= sign
+    noise = _background_noise(coarse)
+    if coarse.max() < max(8 * noise, 1e-5):
+        raise HolotomoError(_NO_CELL)
+
+    # Most of the mass lies above the cytoplasm's contrast, however bright the rest is.
+    values = np.sort(coarse[main_object(coarse, max(0.02 * coarse.max(), 3 * noise))])
+    faint = float(values[np.searchsorted(np.cumsum(values, dtype=float), 0.15 * values.sum())])
+    rough_level = max(0.45 * faint, min(3 * noise, faint))
+    rough = main_object(coarse, rough_level)
+    radius_px = step * (3 * np.count_nonzero(rough) / (4 * np.pi)) ** (1 / 3)
+    if radius_px < 3:
+        raise HolotomoError(_NO_CELL)
+
+    sigma_px = max(0.8, radius_px / 30)
+    smooth = blur(contrast, sigma_px)
+    sample = (slice(None, None, 3),) * 3
+    grain = robust_sd((contrast[sample] - smooth[sample])[smooth[sample] >= faint].ravel())
+    if (wanted := min(3.0 * np.sqrt(grain / faint), radius_px / 7)) > sigma_px:
+        smooth = blur(contrast, wanted)
+    body = main_object(smooth, rough_level)
+    if body.all() or not body.any():
+        raise HolotomoError(_NO_CELL)
+    rim = fit_rim(smooth, body)
+    if not rim.level > 0:
+        raise HolotomoError(_NO_CELL)
+    return Located(sign, smooth, body, rim)
+
+
+def main_object(smooth: np.ndarray, level: float, within: np.ndarray | None = None) -> np.ndarray:
+    """The heaviest region above `level`, favouring the centre, with its hollows filled."""
+    above = smooth > level
+    mask = np.zeros(smooth.shape, bool)
+    if not above.any():
+        return mask
+    box = bounding_box(above)
+    labels, count = ndimage.label(above[box])
+    chosen = 1
+    if count > 1:
+        values = smooth[box] if within is None else smooth[box] * within[box]
+        sizes = np.bincount(labels.ravel())[1:]
+        scores = np.bincount(labels.ravel(), values.ravel())[1:]
+        for index, part in enumerate(ndimage.find_objects(labels)):
+            middle = [b.start + (p.start + p.stop) / 2 for b, p in zip(box, part, strict=True)]
+            away = np.linalg.norm(middle - np.array(smooth.shape) / 2)
+            scores[index] /= 1 + (away / (0.62 * sizes.max() ** (1 / 3))) ** 2
+        chosen += int(np.argmax(scores))
+    outside, _ = ndimage.label(np.pad(labels != chosen, 1, constant_values=True))
+    mask[box] = outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]
+    return mask
+
+
+def bounding_box(mask: np.ndarray, margin_px: int = 0) -> Box:
+    """The slices around a mask that is not empty."""
+    box = []
+    for others in ((1, 2), (0, 2), (0, 1)):
+        used = mask.any(axis=others)
+        first, last = np.flatnonzero(used)[[0, -1]].tolist()
+        box.append(slice(max(first - margin_px, 0), min(last + 1 + margin_px, len(used))))
+    return tuple(box)
+
+
+def _background_noise(coarse: np.ndarray) -> float:
+    """From the dips below the medium, which no cell of this sign contributes to."""
+    dips = coarse[coarse < -1e-7]
+    return -1.4826 * float(np.median(dips)) if dips.size > coarse.size / 20 else 0.0

@@ -1,0 +1,91 @@
+"""Where the cell's surface lies within its blurred rim."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+_STEP_PX = 0.25
+_RAYS = 1200
+
+
+@dataclass(frozen=True)
+class Rim:
+    """Contrasts on the surface and just inside it, and how wide the step between them is."""
+
+    level: float
+    plateau: float
+    width_px: float
+
+
+def fit_rim(smooth: np.ndarray, body: np.ndarray) -> Rim:
+    """Fit the outermost step of a smooth, positive contrast around the rough outline `body`.
+
+    The surface is put where a sharp step up to the plateau would hold the same mass as the
+    blurred one. Unlike the half height, that place does not move with blur or diffraction.
+    """
+    radius = (3 * np.count_nonzero(body) / (4 * np.pi)) ** (1 / 3)
+    depth, profile, area = _profile(smooth, body, radius)
+    slope = np.gradient(profile, _STEP_PX)
+
+    # The first clear rise from outside is the cell's; a later one is the nucleus's.
+    start = int(np.searchsorted(depth, -1.0))
+    crests = (slope[1:-1] >= slope[:-2]) & (slope[1:-1] > slope[2:])
+    clear = 1 + np.flatnonzero(crests & (slope[1:-1] > 0.15 * slope[start:].max()))
+    clear = clear[clear >= start - 8]
+    steepest = int(clear[0]) if len(clear) else start + int(np.argmax(slope[start:]))
+    inward = slope[steepest:]
+    gentlest = np.minimum.accumulate(inward)
+    flat = (inward < 0.03 * inward[0]) | (inward > gentlest + 0.03 * inward[0])
+    last = int(np.argmax(flat)) if flat.any() else len(inward) - 1
+    top = steepest + int(np.argmin(inward[: last + 1]))
+    plateau = float(profile[top])
+    width = plateau / max(float(slope[steepest]), plateau / radius)
+
+    # Ringing overshoots the plateau: average it out, unless the cell is truly hollow.
+    end = min(top + round(width / _STEP_PX), len(depth) - 1)
+    if 0.85 * plateau < (settled := float(profile[top : end + 1].mean())) < plateau:
+        plateau, top = settled, end
+    outside = np.clip((depth - depth[steepest]) / width + 2.5, 0, 1)
+    held = float((profile * area * outside)[: top + 1].sum()) / plateau
+    filled = np.cumsum(area[top::-1])
+    place = np.interp(held, filled, depth[top::-1] - _STEP_PX / 2)
+    level = float(np.clip(np.interp(place, depth, profile), 0.25 * plateau, 0.65 * plateau))
+    return Rim(level, plateau, width)
+
+
+def _profile(
+    smooth: np.ndarray, body: np.ndarray, radius: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Depths below the outline, the typical contrast there, and the relative area there."""
+    # Rays start where the outline cuts the grid's edges, which samples its area evenly enough.
+    inner, outer = boundary_pairs(body)
+    chosen = np.random.default_rng(0).permutation(inner.shape[1])[:_RAYS]
+    inner, outer = inner[:, chosen], outer[:, chosen]
+    high, low = smooth[tuple(inner)], smooth[tuple(outer)]
+    level = np.median(high + low) / 2
+    points = outer + (inner - outer) * np.clip((level - low) / (high - low + 1e-12), -1, 2)
+
+    def at(places: np.ndarray) -> np.ndarray:
+        return ndimage.map_coordinates(smooth, places, order=1, mode="nearest")
+
+    normals = np.stack([at(points + e[:, None]) - at(points - e[:, None]) for e in np.eye(3)])
+    normals /= np.linalg.norm(normals, axis=0) + 1e-20
+    reach = np.ceil(0.6 * radius + 4)
+    depth = np.arange(-reach, reach, _STEP_PX)
+    rays = np.sort(at(points[..., None] + normals[..., None] * depth), axis=0)
+    # The middle half of the rays ignores droplets, neighbours and a nucleus at the rim.
+    profile = rays[len(rays) // 4 : len(rays) - len(rays) // 4].mean(axis=0)
+    return depth, profile, np.maximum(1 - depth / radius, 0.05) ** 2
+
+
+def boundary_pairs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices `(3, pair)` of neighbouring voxels, the first inside `mask` and the second not."""
+    inner, outer = [], []
+    for axis, step in enumerate(np.eye(3, dtype=int)[..., None]):
+        changes = np.diff(mask, axis=axis)
+        first = np.array(np.unravel_index(np.flatnonzero(changes), changes.shape))
+        inside = mask[tuple(first)]
+        inner.append(first + step * ~inside)
+        outer.append(first + step * inside)
+    return np.hstack(inner), np.hstack(outer)
