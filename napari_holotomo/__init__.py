@@ -13,10 +13,21 @@ _HOMES = {
     "HolotomoError": "errors",
     "Optics": "optics",
     "PhaseMaps": "maps",
+    "PhaseSource": "workflows.phase",
+    "make_tomogram": "workflows.tomogram",
     "measure": "tomography.readouts",
     "measure_cells": "holography.cells",
+    "open_recording": "io.recording",
+    "parse_optics": "units",
+    "read_angles": "io.angles",
+    "read_tomogram": "io.tomograms",
     "reconstruct_phase": "holography.reconstruct",
     "reconstruct_tomogram": "tomography.reconstruct",
+    "save_cells": "workflows.phase",
+    "save_microscope": "io.microscopes",
+    "save_phase": "workflows.phase",
+    "save_tomogram": "workflows.tomogram",
+    "saved_microscopes": "io.microscopes",
 }
 __all__ = list(_HOMES)
 

@@ -12,3 +12,12 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip(f"no real data at {REAL_DATA}; set HOLOTOMO_TEST_DATA")
     return REAL_DATA
+
+
+@pytest.fixture(autouse=True)
+def user_folders(tmp_path_factory, monkeypatch):
+    """Keep tests, and the commands that they start, away from the user's own settings."""
+    folder = tmp_path_factory.mktemp("user")
+    for name in ("HOLOTOMO_CONFIG_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+        monkeypatch.setenv(name, str(folder / name.lower()))
+    return folder

@@ -1,0 +1,120 @@
+"""Single images, and folders or lists of them."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.io.contents import Contents
+from napari_holotomo.io.frames import Frames, Source, check_size, reading, size_text
+from napari_holotomo.io.tiff import read_tiff
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif")
+_PICTURE_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF")
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sort frame_2 before frame_10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+
+def images_in(folder: Path) -> list[Path]:
+    """A folder's images, without hidden files such as macOS's ._ twins."""
+    return [
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES
+        and not path.name.startswith(".")
+        and path.is_file()
+    ]
+
+
+def read_image(source: Source) -> Contents:
+    with source.path.open("rb") as stream:
+        is_tiff = stream.read(2) in (b"II", b"MM")
+    return read_tiff(source) if is_tiff else _read_picture(source)
+
+
+def _read_picture(source: Source) -> Contents:
+    stream = source.handles.enter_context(source.path.open("rb"))
+    try:
+        image = Image.open(stream, formats=_PICTURE_FORMATS)
+    except Image.DecompressionBombError:
+        raise HolotomoError("It claims more pixels than any camera has. Export it again.") from None
+    check_size(1, image.size[::-1])
+    # A camera's JPEG may carry a preview as a second picture.
+    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    is_grey = image.mode in ("L", "I", "F") or image.mode.startswith("I;16")
+
+    def read(index: int) -> np.ndarray:
+        image.seek(index)
+        if image.format == "PNG" and image.mode in ("RGB", "RGBA") and count == 1:
+            import imagecodecs  # Pillow would drop the low byte of 16-bit colour
+
+            return imagecodecs.png_decode(source.path.read_bytes())
+        return np.asarray(image if is_grey else image.convert("RGBA"))
+
+    first = read(0)
+    frames = Frames(source, lambda i: read(i) if i else first, count, first.shape, first.dtype)
+    return Contents(frames)
+
+
+def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
+    """Image files as one recording. Only the file being read is kept open."""
+    current: dict[Path, tuple[Source, Contents]] = {}
+
+    def release() -> None:
+        while current:
+            current.popitem()[1][0].close()
+
+    def opened(path: Path) -> Contents:
+        if path not in current:
+            release()
+            with reading(path):
+                member = Source(path)
+                current[path] = member, read_image(member)
+        return current[path][1]
+
+    source.handles.callback(release)
+    first = opened(files[0])
+    like = first.frames
+
+    def checked(path: Path) -> Frames:
+        contents = opened(path)
+        if contents.provenance:
+            raise HolotomoError(
+                f"{path} is a saved result, not a frame. Open it alone, or move it out of the "
+                "folder."
+            )
+        frames = contents.frames
+        if frames.shape[1:] != like.shape[1:] or frames.dtype != like.dtype:
+            raise HolotomoError(
+                f"{path} is {size_text(frames.shape)} of {frames.dtype}, but {files[0].name} is "
+                f"{size_text(like.shape)} of {like.dtype}. Keep frames of one kind together."
+            )
+        return frames
+
+    # Opening every file of a long recording takes minutes, so only stacks are counted.
+    stacks = max(len(like), len(checked(files[-1]))) > 1
+    counts = [len(checked(path)) if stacks else 1 for path in files]
+    starts = [0, *itertools.accumulate(counts)]
+
+    def read(index: int) -> np.ndarray:
+        number = bisect.bisect_right(starts, index) - 1
+        frames = checked(files[number])
+        if len(frames) != counts[number]:
+            raise HolotomoError(
+                f"{files[number]} is a stack among single images. Move it out of the folder."
+            )
+        return frames[index - starts[number]]
+
+    frames = Frames(source, read, starts[-1], like.shape[1:], like.dtype)
+    frames.is_colour = like.is_colour
+    return Contents(frames, optics=first.optics)

@@ -1,0 +1,102 @@
+"""Write OME-TIFF that Fiji opens at the right scale, with Bio-Formats or without."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import tifffile
+
+from napari_holotomo.io.provenance import SOFTWARE, json_ready
+
+_CLASSIC_TIFF_BYTES = 2**32 - 2**26
+_DESCRIPTION_TAG = 270
+
+
+def write_ome_tiff(
+    path: Path,
+    planes: Iterable[Sequence[np.ndarray]],
+    *,
+    layers: Sequence[str],
+    shape: tuple[int, ...],
+    axis: Literal["T", "Z"],
+    pixel_size_um: float | None,
+    record: dict[str, Any],
+    display_range: tuple[float, float] | None = None,
+) -> None:
+    """Stream float32 stacks of `shape` to `path`, as one OME image for each of `layers`.
+
+    Each item of `planes` holds one plane of every layer. `record` is stored once the last plane
+    has been taken, so that making the planes can still add to it.
+    """
+    count, plane_bytes = shape[0], 4 * math.prod(shape[1:])
+    options: dict[str, Any] = {"shape": shape, "dtype": "<f4", "photometric": "minisblack"}
+    options |= {"metadata": None, "software": SOFTWARE}
+    if pixel_size_um:  # pixels per µm, which is how ImageJ keeps its scale
+        options |= {"resolution": (1 / pixel_size_um,) * 2, "resolutionunit": "none"}
+    imagej = _imagej_description(count, axis, pixel_size_um, display_range)
+    big = len(layers) * count * (plane_bytes + 512) > _CLASSIC_TIFF_BYTES
+
+    # ImageJ needs the first layer in one piece, so the others wait in a temporary file.
+    with (
+        tempfile.TemporaryFile(dir=path.parent) as waiting,
+        tifffile.TiffWriter(path, bigtiff=big, byteorder="<", ome=False) as tif,
+    ):
+
+        def first_layer() -> Iterator[bytes]:
+            for first, *others in planes:
+                waiting.writelines(np.asarray(plane, "<f4").tobytes() for plane in others)
+                yield np.asarray(first, "<f4").tobytes()
+
+        def later_layer(number: int) -> Iterator[bytes]:
+            for index in range(count):
+                waiting.seek((index * (len(layers) - 1) + number) * plane_bytes)
+                yield waiting.read(plane_bytes)
+
+        # Of two descriptions, OME readers take the first and ImageJ the last.
+        tif.write(
+            first_layer(),
+            description="OME-XML follows",
+            extratags=[(_DESCRIPTION_TAG, "s", 0, imagej, True)],
+            **options,
+        )
+        for number in range(len(layers) - 1):
+            tif.write(later_layer(number), **options)
+        full_record = record | {"shape": shape, "layers": layers}
+        tif.overwrite_description(_ome_xml(layers, shape, axis, pixel_size_um, full_record))
+
+
+def _imagej_description(
+    count: int, axis: str, pixel_size_um: float | None, display_range: tuple[float, float] | None
+) -> str:
+    entries: dict[str, Any] = {"ImageJ": "1.11a", "images": count}
+    entries["slices" if axis == "Z" else "frames"] = count
+    if pixel_size_um:
+        entries |= {"unit": "micron"} | ({"spacing": pixel_size_um} if axis == "Z" else {})
+    if display_range:
+        entries |= {"min": float(display_range[0]), "max": float(display_range[1])}
+    return "".join(f"{key}={value}\n" for key, value in entries.items())
+
+
+def _ome_xml(
+    layers: Sequence[str],
+    shape: tuple[int, ...],
+    axis: str,
+    pixel_size_um: float | None,
+    record: dict[str, Any],
+) -> str:
+    text = json.dumps(json_ready(record))
+    for character in "&<>":  # tifffile leaves text alone that looks escaped already
+        text = text.replace(character, f"\\u{ord(character):04x}")
+    sizes: dict[str, Any] = {}
+    for name in ("XYZ" if axis == "Z" else "XY") if pixel_size_um else "":
+        sizes |= {f"PhysicalSize{name}": pixel_size_um, f"PhysicalSize{name}Unit": "µm"}
+    ome = tifffile.OmeXml(Creator=SOFTWARE)
+    stored = (shape[0], 1, 1, *shape[1:], 1)
+    for number, layer in enumerate(layers):
+        notes = {} if number else {"Description": text}
+        ome.addimage("float32", shape, stored, axes=f"{axis}YX", Name=layer, **sizes, **notes)
+    return ome.tostring(declaration=True).encode("ascii", "xmlcharrefreplace").decode()

@@ -1,0 +1,86 @@
+"""Writing files so that they appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from napari_holotomo.errors import HolotomoError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_outputs(
+    paths: Sequence[PathLike], *, overwrite: bool = False, inputs: Iterable[PathLike] = ()
+) -> None:
+    """Refuse outputs that must not or cannot be written. Call it before the long work."""
+    inputs, seen = list(inputs), set()
+    for path in map(Path, paths):
+        with _writing(path):
+            if path.resolve() in seen:
+                raise HolotomoError(f"{path}: Two results would have this name. Give each its own.")
+            seen.add(path.resolve())
+            if path.exists():
+                if not path.is_file():
+                    raise HolotomoError(f"{path}: This is a folder or a device. Name a file.")
+                if any(Path(other).exists() and path.samefile(other) for other in inputs):
+                    raise HolotomoError(f"{path}: This is an input. Choose another name.")
+                if not overwrite:
+                    raise HolotomoError(
+                        f"{path}: This file exists. Choose another name, or replace it with "
+                        "--overwrite."
+                    )
+            folder = next(parent for parent in path.resolve().parents if parent.exists())
+            if not folder.is_dir():
+                raise HolotomoError(f"{path}: {folder} is a file, not a folder. Choose a folder.")
+            probe = _draft_in(folder)  # permissions do not tell on network drives
+            probe.touch()
+            probe.unlink()
+
+
+@contextmanager
+def atomic_outputs(
+    paths: Sequence[PathLike], *, overwrite: bool = False, inputs: Iterable[PathLike] = ()
+) -> Iterator[list[Path]]:
+    """Yield a draft to write for each path. They take their names only if all goes well."""
+    inputs = list(inputs)
+    check_outputs(paths, overwrite=overwrite, inputs=inputs)
+    targets = [Path(path).resolve() for path in paths]
+    drafts = [_draft_in(target.parent) for target in targets]
+    new_folders = {parent for target in targets for parent in target.parents if not parent.exists()}
+    try:
+        with _writing(Path(paths[0])):
+            for folder in new_folders:
+                folder.mkdir(parents=True, exist_ok=True)
+            yield drafts
+            for draft in drafts:
+                with draft.open("r+b") as stream:
+                    os.fsync(stream.fileno())
+        check_outputs(paths, overwrite=overwrite, inputs=inputs)  # the work may have taken hours
+        for path, draft, target in zip(paths, drafts, targets, strict=True):
+            with _writing(Path(path)):
+                draft.replace(target)
+    except BaseException:
+        for draft in drafts:
+            with suppress(OSError):
+                draft.unlink()
+        for folder in sorted(new_folders, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".holotomo-{secrets.token_hex(6)}.part"
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise HolotomoError(
+            f"{path}: This cannot be written ({error.strerror or 'the write was cut short'}). "
+            "Free some space, close any program that has it open, or choose another folder."
+        ) from error

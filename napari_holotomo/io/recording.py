@@ -1,0 +1,140 @@
+"""Open any file or folder of holograms or phase maps."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.io import images
+from napari_holotomo.io.contents import Contents, Kind
+from napari_holotomo.io.frames import Frames, Source, reading, size_text
+from napari_holotomo.io.numpy_files import read_npy, read_npz
+from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.stored_phase import holds_phase, load_phase
+from napari_holotomo.maps import PhaseMaps
+from napari_holotomo.optics import Optics
+from napari_holotomo.progress import Progress, no_progress
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".rtdc")
+VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm")
+IMAGE_SUFFIXES = images.TIFF_SUFFIXES + images.PICTURE_SUFFIXES
+SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", *HDF5_SUFFIXES, *VIDEO_SUFFIXES)
+
+
+class Recording:
+    """Frames, and whatever the file states about them. Use it in `with`, or call `close()`.
+
+    `files` lists what is read. `reference` is None, one frame, or a lazy frame for each hologram.
+    `angles` are in radians. `provenance` is empty unless the file is one of our results.
+    """
+
+    def __init__(self, source: Source, contents: Contents, files: list[Path]) -> None:
+        self._source, self._contents = source, contents
+        self.path, self.files = source.path, files
+        self.frames: Frames = contents.frames
+        self.kind: Kind = contents.kind or ("phase" if holds_phase(self.frames) else "holograms")
+        self.optics: Optics = contents.optics
+        self.angles: np.ndarray | None = contents.angles
+        self.provenance: dict[str, Any] = contents.provenance
+        self.reference: np.ndarray | Frames | None = None
+        if (reference := contents.reference) is not None:
+            if reference.shape[1:] != self.frames.shape[1:] or len(reference) not in (1, len(self)):
+                raise HolotomoError(
+                    f"It holds {len(self)} frames of {size_text(self.frames.shape)} and "
+                    f"{len(reference)} references of {size_text(reference.shape)}. Save one "
+                    "reference of the frames' size, or one for each frame."
+                )
+            if self.kind == "holograms":
+                self.reference = reference[0] if len(reference) == 1 else reference
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def phase_maps(
+        self,
+        indices: Sequence[int] | None = None,
+        optics: Optics | None = None,
+        progress: Progress = no_progress,
+    ) -> PhaseMaps:
+        """The stored phase of these frames (default: all), with `optics` over the file's own."""
+        with about(self.path):
+            if self.kind != "phase":
+                raise HolotomoError("It holds holograms, not phase maps. Reconstruct them first.")
+            chosen = range(len(self)) if indices is None else indices
+            optics = (optics or Optics()).over(self.optics)
+            return load_phase(self._contents, chosen, optics, progress)
+
+    def close(self) -> None:
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def open_recording(path: PathLike | Sequence[PathLike]) -> Recording:
+    """Open a file, a folder of images, or a list of images. Frames load on demand.
+
+    Images are put in the natural order of their names, since a drop or a shell gives any order.
+    """
+    paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(p) for p in path]
+    if not paths:
+        raise HolotomoError("No file was given. Choose a file or a folder of holograms.")
+    source = Source(paths[0] if len(paths) == 1 else paths[0].parent)
+    try:
+        with reading(source.path):
+            if len(paths) == 1 and not source.path.is_dir():
+                contents = _reader(source.path)(source)
+            else:
+                paths = _image_files(paths)
+                contents = images.read_sequence(source, paths)
+            if contents.provenance.get("format") == "tomogram":
+                raise HolotomoError("This is a finished tomogram. Choose holograms or phase maps.")
+            return Recording(source, contents, paths)
+    except BaseException:
+        source.close()
+        raise
+
+
+def _image_files(paths: list[Path]) -> list[Path]:
+    if len(paths) == 1:
+        paths = images.images_in(paths[0])
+        if not paths:
+            raise HolotomoError(
+                "This folder holds no images (TIFF, PNG, JPEG or BMP). Choose a file in it, or "
+                "another folder."
+            )
+    for path in paths:
+        if path.suffix.lower() not in IMAGE_SUFFIXES:
+            raise HolotomoError(f"{path} is not an image. Open it on its own.")
+    return sorted(paths, key=lambda path: images.natural_key(str(path)))
+
+
+def _reader(path: Path) -> Callable[[Source], Contents]:
+    suffix = path.suffix.lower()
+    if path.stat().st_size == 0:
+        raise HolotomoError("The file is empty. Copy or export it again.")
+    if suffix in HDF5_SUFFIXES:  # HDF5 and FFmpeg load only when they are needed
+        from napari_holotomo.io.hdf5 import read_hdf5
+
+        return read_hdf5
+    if suffix in VIDEO_SUFFIXES:
+        from napari_holotomo.io.video import read_video
+
+        return read_video
+    if suffix in (".npy", ".npz"):
+        return read_npy if suffix == ".npy" else read_npz
+    if suffix in IMAGE_SUFFIXES:
+        return images.read_image
+    with path.open("rb") as stream:
+        if stream.read(4) in (b"II*\0", b"II+\0"):  # -o lets our results have any name
+            return images.read_image
+    raise HolotomoError(
+        "This kind of file cannot be opened. Choose an image, a folder of images, a video, or "
+        "an .npy, .npz, .h5 or .rtdc file."
+    )

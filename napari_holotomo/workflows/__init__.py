@@ -1,0 +1,1 @@
+"""Whole jobs, from file to file, shared by the commands and the docks."""

@@ -1,0 +1,257 @@
+"""From a recording to phase maps, and to files of them."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.io.frames import Frames, size_text
+from napari_holotomo.io.ome import write_ome_tiff
+from napari_holotomo.io.output import PathLike, atomic_outputs
+from napari_holotomo.io.provenance import Inputs, input_files, provenance, write_json
+from napari_holotomo.io.recording import Recording, open_recording
+from napari_holotomo.io.tables import csv_rows, sidecar
+from napari_holotomo.maps import PhaseMaps
+from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
+from napari_holotomo.progress import Progress, no_progress
+
+Reference = PathLike | np.ndarray | Frames | None
+
+_BATCH_PIXELS = 2**24  # of holograms, when streaming
+
+
+class PhaseSource:
+    """A recording's phase on demand: reconstructed from its holograms, or read as it is stored.
+
+    `optics` win over the file's own, and `reference` (a path or frames) over the file's own.
+    Other options (`sideband`, `focus`) go to the `PhaseReconstructor`, which is `.reconstructor`
+    (None for stored phase). `.optics` and `.map_shape` describe the maps.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        optics: Optics | None = None,
+        reference: Reference = None,
+        *,
+        method: str = "classical",
+        **options: Any,
+    ) -> None:
+        self.recording = recording
+        self.inputs: dict[str, PathLike] = {"recording": recording.path}
+        self.reconstructor: Any = None
+        self.optics: Optics
+        self.map_shape: tuple[int, ...]
+        self.settings: dict[str, Any]
+        if recording.kind == "phase":
+            with about(recording.path):
+                if reference is not None:
+                    raise HolotomoError(
+                        "It holds phase maps, which take no reference hologram. Leave it out."
+                    )
+                self.optics = _stored_optics(recording, optics or Optics())
+            self.map_shape = recording.frames.shape[1:]
+            self.settings = recording.provenance.get("settings") or {"method": "stored phase"}
+            self.camera_pixels = recording.provenance.get("camera_pixels_per_pixel", 1.0)
+            return
+
+        from napari_holotomo.holography.reconstruct import PhaseReconstructor
+
+        if isinstance(reference, str | os.PathLike):
+            self.inputs["reference"] = reference
+            reference = load_reference(reference, recording)
+        with about(recording.path):
+            self.reconstructor = PhaseReconstructor(
+                recording.frames,
+                (optics or Optics()).over(recording.optics),
+                recording.reference if reference is None else reference,
+                method=method,
+                **options,
+            )
+        self.optics, self.settings = self.reconstructor.optics, self.reconstructor.settings
+        self.map_shape = tuple(self.reconstructor.map_shape)
+        self.camera_pixels = recording.frames.shape[2] / self.map_shape[1]
+
+    def __len__(self) -> int:
+        return len(self.recording)
+
+    def reconstruct(
+        self, indices: Sequence[int] | None = None, progress: Progress = no_progress
+    ) -> PhaseMaps:
+        """The maps of these frames (default: all)."""
+        if self.reconstructor is None:
+            return self.recording.phase_maps(indices, self.optics, progress)
+        with about(self.recording.path):
+            return self.reconstructor.reconstruct(indices, progress)
+
+    def batches(self, progress: Progress = no_progress) -> Iterator[tuple[int, PhaseMaps]]:
+        """All maps, a few at a time, each batch with the number of its first frame."""
+        size = max(2, _BATCH_PIXELS // math.prod(self.recording.frames.shape[1:]))
+        for start in range(0, len(self), size):
+            progress(start, len(self))
+            yield start, self.reconstruct(range(start, min(start + size, len(self))))
+        progress(len(self), len(self))
+
+
+def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:
+    """A file's reference for `recording`: one for each hologram if it has as many, else its first.
+
+    Several are not averaged, because fringes that drift would wash out.
+    """
+    from napari_holotomo.holography.carrier import has_fringes
+
+    reference = open_recording(path)
+    with ExitStack() as cleanup, about(path):
+        cleanup.enter_context(reference)
+        frames = reference.frames
+        if frames.shape[1:] != recording.frames.shape[1:]:
+            raise HolotomoError(
+                f"The reference is {size_text(frames.shape)}, but the holograms in "
+                f"{recording.path.name} are {size_text(recording.frames.shape)}. Choose a "
+                "reference recorded with the same camera settings."
+            )
+        if not np.isfinite(frames[0]).all():
+            raise HolotomoError("The reference holds NaN or infinite values. Choose another.")
+        if reference.kind == "phase" or not has_fringes(frames[0]):
+            raise HolotomoError("The reference has no fringes. Choose an empty field's hologram.")
+        if len(frames) == 1 or len(frames) != len(recording):
+            return frames[0]
+        cleanup.pop_all()  # the file closes with the last use of its frames
+        return frames
+
+
+def _stored_optics(recording: Recording, given: Optics) -> Optics:
+    """Our own maps are coarser than the holograms, whose pixel size is the one that users know."""
+    factor = recording.provenance.get("camera_pixels_per_pixel", 1.0)
+    stated, pixel = recording.optics.pixel_size_um, given.pixel_size_um
+    if pixel is not None and factor != 1:
+        if stated is None:
+            given = replace(given, pixel_size_um=pixel * factor)
+        elif any(math.isclose(pixel * k, stated, rel_tol=0.01) for k in (1, factor)):
+            given = replace(given, pixel_size_um=stated)
+        else:
+            raise HolotomoError(
+                f"Its maps have {stated:.4g} µm pixels, from holograms with {stated / factor:.4g} "
+                f"µm pixels, not {pixel:g} µm. Leave the pixel size out, or make the maps again."
+            )
+    return given.over(recording.optics)
+
+
+def phase_outputs(path: PathLike | None, cells: PathLike | None = None) -> list[Path]:
+    """The files that `save_phase` and `save_cells` write, for `check_outputs`."""
+    return ([Path(path)] if path else []) + ([Path(cells), sidecar(cells)] if cells else [])
+
+
+def save_phase(
+    path: PathLike,
+    source: PhaseSource,
+    *,
+    cells: PathLike | None = None,
+    alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> int:
+    """Stream all maps to an OME-TIFF and, given `cells`, their cells to that CSV file.
+
+    Returns the number of cells written.
+    """
+    outputs = phase_outputs(path, cells)
+    focus_um: list[float] = []
+    record = _record("phase", source, angles_rad=source.recording.angles)
+    record["focus_um"] = focus_um
+    with (
+        atomic_outputs(outputs, overwrite=overwrite, inputs=_files(source)) as (draft, *others),
+        ExitStack() as cleanup,
+    ):
+        table = _CellTable(cleanup, others, source, alpha_ml_per_g) if others else None
+
+        def planes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for start, maps in source.batches(progress):
+                focus_um.extend(maps.focus_um.tolist())
+                if table:
+                    table.add(maps, start)
+                yield from zip(maps.phase, maps.amplitude, strict=True)
+
+        write_ome_tiff(
+            draft,
+            planes(),
+            layers=["phase", "amplitude"],
+            shape=(len(source), *source.map_shape),
+            axis="T",
+            pixel_size_um=source.optics.pixel_size_um,
+            record=record,
+        )
+    progress(len(source), len(source))
+    return table.count if table else 0
+
+
+def save_cells(
+    path: PathLike,
+    source: PhaseSource,
+    *,
+    frames: Sequence[int] | None = None,
+    alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> int:
+    """Write a CSV row for each cell in `frames` (default: all), and return their number."""
+    outputs = phase_outputs(None, path)
+    with (
+        atomic_outputs(outputs, overwrite=overwrite, inputs=_files(source)) as drafts,
+        ExitStack() as cleanup,
+    ):
+        table = _CellTable(cleanup, drafts, source, alpha_ml_per_g)
+        if frames is None:
+            for start, maps in source.batches(progress):
+                table.add(maps, start)
+        for done, frame in enumerate(() if frames is None else frames, 1):
+            table.add(source.reconstruct([frame]), frame)
+            progress(done, len(frames or ()))
+    return table.count
+
+
+class _CellTable:
+    """The cells of successive frames, written as they are measured."""
+
+    def __init__(
+        self, cleanup: ExitStack, drafts: list[Path], source: PhaseSource, alpha_ml_per_g: float
+    ) -> None:
+        self.count = 0
+        self._cleanup, self._path, self._alpha = cleanup, drafts[0], check_alpha(alpha_ml_per_g)
+        self._add_row: Any = None
+        write_json(drafts[1], _record("phase-cells", source, alpha_ml_per_g=self._alpha))
+
+    def add(self, maps: PhaseMaps, first_frame: int) -> None:
+        from napari_holotomo.holography.cells import measure_cells
+
+        for frame in range(len(maps)):
+            table = measure_cells(maps, frame, self._alpha).table
+            if self._add_row is None:
+                columns = list(dict.fromkeys(["frame", "cell", *table]))
+                self._add_row = self._cleanup.enter_context(csv_rows(self._path, columns))
+            for cell, values in enumerate(zip(*table.values(), strict=True), 1):
+                row = {"cell": cell} | dict(zip(table, values, strict=True))
+                self._add_row(row | {"frame": first_frame + frame})
+                self.count += 1
+
+
+def _record(kind: str, source: PhaseSource, **details: Any) -> dict[str, Any]:
+    inputs: Inputs = source.inputs
+    return provenance(
+        kind,
+        inputs,
+        optics=source.optics,
+        camera_pixels_per_pixel=source.camera_pixels,
+        settings=source.settings,
+        **details,
+    )
+
+
+def _files(source: PhaseSource) -> list[Path]:
+    return source.recording.files + input_files({"reference": source.inputs.get("reference")})
