@@ -1,0 +1,157 @@
+"""Telling cells from the smooth background of a phase map, and fitting that background."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy import ndimage
+
+from napari_holotomo.holography.arrays import Array, like, to_numpy
+
+_DEGREES = (1, 2, 3, 4, 6, 8, 10)
+_PATCHES = 40  # a background's ripples are correlated: it holds about this many independent values
+_FLAT_RAD = 0.008  # a background this flat gains nothing from more terms
+_IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
+
+
+@dataclass(frozen=True)
+class Background:
+    """The fit for each frame. Images are on the fitter's coarse grid."""
+
+    coefficients: np.ndarray  # (frame, order in y, order in x)
+    degree: np.ndarray  # (frame,)
+    clear: np.ndarray  # True away from cells
+    residual: np.ndarray  # the phase with the background taken away
+    ripple_rad: np.ndarray  # (frame,) how far the clear pixels stray from the fit
+
+    @property
+    def peak_rad(self) -> np.ndarray:
+        """The height of each frame's tallest object, of either sign."""
+        return np.abs(self.residual).max(axis=(1, 2))
+
+    @property
+    def has_object(self) -> np.ndarray:
+        """Which frames hold more than ripples."""
+        return self.peak_rad > np.maximum(6 * self.ripple_rad, 0.05)
+
+
+class BackgroundFitter:
+    """Fits polynomials around the cells in maps of one shape, up to a given degree."""
+
+    def __init__(self, shape: tuple[int, int], max_degree: int = _DEGREES[-1]) -> None:
+        self.shape = shape
+        step = max(1, min(3, round(min(shape) / 40)), min(shape) // 200)
+        self._owner = [np.arange(n) * (n // step) // n for n in shape]  # each pixel's coarse pixel
+        members = [np.eye(owner[-1] + 1, dtype="f4")[:, owner] for owner in self._owner]
+        self._average = [m / m.sum(axis=1, keepdims=True) for m in members]
+        self._degrees = [d for d in _DEGREES if d <= max(2, min(max_degree, min(shape) // 8))]
+        self._fine = [legvander((np.arange(n) + 0.5) * 2 / n - 1, self._degrees[-1]) for n in shape]
+        self._coarse = [a @ basis for a, basis in zip(self._average, self._fine, strict=True)]
+        self._border = np.ones([len(a) for a in self._average], bool)
+        edge = max(1, min(self._border.shape) // 20)
+        self._border[edge:-edge, edge:-edge] = False
+
+    def shrink(self, maps: Array) -> np.ndarray:
+        """`(frame, y, x)` maps averaged onto the coarse grid."""
+        return to_numpy(like(self._average[0], maps) @ maps @ like(self._average[1].T, maps))
+
+    def enlarge(self, coarse: np.ndarray) -> np.ndarray:
+        """A coarse image on the maps' grid."""
+        return coarse[np.ix_(*self._owner)]
+
+    def surface(self, coefficients: np.ndarray, other: Array) -> Array:
+        """The polynomials on the maps' grid, in the array library of `other`."""
+        left = (self._fine[0] @ coefficients).astype(np.float32)
+        return like(left, other) @ like(self._fine[1].T.astype(np.float32), other)
+
+    def fit(self, phase: Array) -> Background:
+        """Find the cells in unwrapped `(frame, y, x)` phase, and fit what lies around them."""
+        coarse = self.shrink(phase)
+        # A cell may fill most of a frame, but hardly most of its border: start there.
+        clear = np.broadcast_to(self._border, coarse.shape)
+        for _ in range(2):
+            residual = self._solve(coarse, clear, [2])[2]
+            stray = np.abs(residual)
+            clear = self._border & (stray <= 2 * _median(stray, self._border) + _FLAT_RAD)
+        # The border says little about the middle, so cells are first told by their steep rims.
+        residual = self._solve(coarse, clear, [2])[2]
+        steep = _enclosed_by_rims(residual, self._border)
+        tall = np.zeros_like(steep)
+        for degrees in ([d for d in self._degrees if 2 <= d <= 4], self._degrees, self._degrees):
+            wanted = ~_grow(_grow(steep | tall))
+            enough = wanted.mean(axis=(1, 2), keepdims=True) > 0.03
+            clear = np.where(enough, wanted, clear)
+            coefficients, degree, residual = self._solve(coarse, clear, degrees)
+            stray = np.abs(residual)
+            ripple = 1.48 * _median(stray, clear)
+            tall = stray > 3.5 * ripple + _FLAT_RAD
+            tall = _grow(~_grow(~tall))  # single pixels are noise
+        return Background(coefficients, degree, clear, residual, ripple.ravel())
+
+    def fit_where(self, maps: Array, clear: np.ndarray) -> np.ndarray:
+        """The coefficients that fit `maps` on these coarse pixels."""
+        return self._solve(self.shrink(maps), clear, self._degrees)[0]
+
+    def _solve(
+        self, values: np.ndarray, clear: np.ndarray, degrees: list[int]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Least squares, in each frame at the degree that promises least error under the cells."""
+        frames, orders = len(values), degrees[-1] + 1
+        along_y, along_x = (basis[:, :orders] for basis in self._coarse)
+        in_y, in_x = np.array([(i, d - i) for d in range(orders) for i in range(d + 1)]).T
+        # The basis is separable, so its normal equations are two small matrix products.
+        pairs_y, pairs_x = (
+            (b[:, :, None] * b[:, None]).reshape(len(b), -1) for b in (along_y, along_x)
+        )
+        pick = (in_y[:, None] * orders + in_y, in_x[:, None] * orders + in_x)
+        weights = clear.astype(float)
+        gram = (pairs_y.T @ weights @ pairs_x)[:, *pick]
+        weights *= values
+        moments = (along_y.T @ weights @ along_x)[:, in_y, in_x]
+        # Degrees are nested, so one Cholesky factor serves them all.
+        whiten = np.linalg.inv(np.linalg.cholesky(gram + 1e-7 * np.eye(len(in_y))))
+        scores = (whiten @ moments[:, :, None])[:, :, 0]
+        last = np.array([(d + 1) * (d + 2) // 2 - 1 for d in degrees])
+        best = np.zeros(frames, int)
+        if len(degrees) > 1:
+            count = gram[:, :1, 0]
+            total = np.einsum("nyx,nyx->n", weights, values)[:, None]
+            variance = (total - np.cumsum(scores**2, axis=1)[:, last]) / count
+            hidden = np.outer(pairs_y.sum(0), pairs_x.sum(0))[pick] - gram
+            leverage = np.cumsum(((whiten @ hidden) * whiten).sum(axis=2), axis=1)[:, last]
+            leverage *= count / np.maximum(hidden[:, :1, 0], 1)
+            best = np.argmin((variance + _FLAT_RAD**2) * (1 + leverage / _PATCHES), axis=1)
+        scores[np.arange(len(in_y)) > last[best, None]] = 0
+        coefficients = np.zeros((frames, *[self._degrees[-1] + 1] * 2))
+        coefficients[:, in_y, in_x] = (scores[:, None] @ whiten)[:, 0]
+        fitted = (self._coarse[0] @ coefficients).astype("f4") @ self._coarse[1].T.astype("f4")
+        return coefficients, np.array(degrees)[best], values - fitted
+
+
+def _enclosed_by_rims(residual: np.ndarray, border: np.ndarray) -> np.ndarray:
+    slope = np.hypot(*np.gradient(residual, axis=(1, 2)))
+    limit = np.maximum(4 * _median(slope, border), 0.1 * slope.max(axis=(1, 2), keepdims=True))
+    rims = slope > limit
+    regions, count = ndimage.label(~rims, _IN_PLANE)
+    is_open = np.zeros(count + 1, bool)
+    is_open[regions[:, border]] = True
+    is_open[0] = False
+    return ~is_open[regions]
+
+
+def _grow(mask: np.ndarray) -> np.ndarray:
+    """Each frame's mask, one pixel larger to each side."""
+    grown = mask.copy()
+    grown[:, 1:] |= mask[:, :-1]
+    grown[:, :-1] |= mask[:, 1:]
+    grown[:, :, 1:] |= mask[:, :, :-1]
+    grown[:, :, :-1] |= mask[:, :, 1:]
+    return grown
+
+
+def _median(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """Each frame's median over a mask, as `(frame, 1, 1)`."""
+    where = np.broadcast_to(where, values.shape)
+    ordered = np.sort(np.where(where, values, np.inf).reshape(len(values), -1), axis=1)
+    middle = np.count_nonzero(where, axis=(1, 2)) // 2
+    return ordered[np.arange(len(values)), middle][:, None, None]

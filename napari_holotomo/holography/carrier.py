@@ -1,0 +1,186 @@
+"""Finding the sideband of an off-axis hologram. Frequencies are in cycles per camera pixel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.fft
+from scipy import ndimage
+
+from napari_holotomo.errors import HolotomoError
+
+MIN_SIZE_PX = 32
+_CELLS = 96  # the spectrum is searched on a grid this fine, so a plateau counts as much as a peak
+_SLOWEST = 0.035  # slower "fringes" are the shading of the image itself
+_NYQUIST = np.array([[0.5, 0.0], [0.0, 0.5], [0.5, 0.5]])
+
+
+@dataclass(frozen=True)
+class Sideband:
+    """The disc of the spectrum that holds the object's field."""
+
+    fy: float
+    fx: float
+    radius: float
+
+    def twin(self) -> "Sideband":
+        """The mirror image, which negates both phase and focus."""
+        return replace(self, fy=-self.fy, fx=-self.fx)
+
+
+def log_spectrum(frame: np.ndarray) -> np.ndarray:
+    """The spectrum for display, from -0.5 to 0.5 on both axes."""
+    return np.log10(scipy.fft.fftshift(_Spectrum(frame).power) + 1e-12)
+
+
+def has_fringes(frame: np.ndarray) -> bool:
+    """Whether this image is an off-axis hologram."""
+    if min(frame.shape) < MIN_SIZE_PX or not np.isfinite(frame).all():
+        return False
+    return _find_carrier(_Spectrum(frame)) is not None
+
+
+def find_sideband(frame: np.ndarray, centre: tuple[float, float] | None = None) -> Sideband:
+    """One of the two sidebands, or the one at `centre`, with the radius that it fills."""
+    spectrum = _Spectrum(frame)
+    carrier = _find_carrier(spectrum) if centre is None else np.array(centre, float)
+    if carrier is None:
+        raise HolotomoError(
+            "No interference fringes were found, so this is not an off-axis hologram. "
+            "Use the raw camera frames, neither binned nor resized."
+        )
+    if centre is not None:
+        clearance = min(_distance(carrier, np.zeros(2)), _distance(carrier, -carrier))
+        if clearance < _SLOWEST or _fringe_strength(spectrum, carrier, clearance / 3) == 0:
+            raise HolotomoError(
+                "There are no fringes at the chosen sideband. Move it onto one of the two "
+                "bright spots beside the spectrum's centre."
+            )
+    return Sideband(float(carrier[0]), float(carrier[1]), _radius(spectrum, carrier))
+
+
+class _Spectrum:
+    """A frame's spectrum, tapered so that the frame's edges draw no lines through it."""
+
+    def __init__(self, frame: np.ndarray) -> None:
+        frame = np.asarray(frame, np.float32)
+        self.mean, self.sd = float(frame.mean()), float(frame.std())
+        taper_y, taper_x = (
+            np.sin(np.pi / 2 * np.minimum(1, 8 * np.minimum(t, 1 - t))).astype(np.float32) ** 2
+            for t in ((np.arange(n) + 0.5) / n for n in frame.shape)
+        )
+        self.values = scipy.fft.fft2((frame - self.mean) * taper_y[:, None] * taper_x)
+        self.values /= frame.size
+        self.power = np.abs(self.values) ** 2
+
+    def around(
+        self, centre: np.ndarray, radius: float
+    ) -> tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]:
+        """The index of a square about `centre`, and its offsets in y (a column) and in x."""
+        indices, offsets = [], []
+        for f, n in zip(centre, self.power.shape, strict=True):
+            reach = max(1, round(radius * n))
+            bins = round(f * n) + np.arange(-reach, reach + 1)
+            indices.append(bins % n)
+            offsets.append(bins / n - f)
+        return np.ix_(*indices), offsets[0][:, None], offsets[1]
+
+    def typical_amplitude(self, centre: np.ndarray, radius: float) -> float:
+        """The median over the frame of the amplitude in this band."""
+        band = self.values[self.around(centre, radius)[0]]
+        return float(np.median(np.abs(scipy.fft.ifft2(band, norm="forward"))))
+
+
+def _distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Distance in a spectrum, which repeats."""
+    return np.linalg.norm((a - b + 0.5) % 1 - 0.5, axis=-1)
+
+
+def _find_carrier(spectrum: _Spectrum) -> np.ndarray | None:
+    found = []
+    for peak in _peaks(spectrum.power):
+        carrier = _centre_of(spectrum, peak)
+        if np.hypot(*carrier) >= _SLOWEST and _distance(carrier, -carrier) >= _SLOWEST:
+            radius = min(float(np.hypot(*carrier)) / 4, 0.06)
+            found.append((_fringe_strength(spectrum, carrier, radius), carrier))
+    best = max((strength for strength, _ in found), default=0.0)
+    if best == 0:
+        return None
+    # A Bayer mosaic repeats the sideband, up to equally strong, at higher frequencies.
+    return min((c for s, c in found if s > 0.9 * best), key=lambda c: float(np.hypot(*c)))
+
+
+def _peaks(power: np.ndarray, most: int = 6) -> list[np.ndarray]:
+    """The strongest local maxima of one half of the spectrum, without centre and Nyquist."""
+    axes = []
+    for axis, n in enumerate(power.shape):
+        starts = np.unique(np.arange(_CELLS) * n // _CELLS)
+        power = np.add.reduceat(power, starts, axis=axis)
+        axes.append(((starts + np.append(starts[1:], n) - 1) / (2 * n) + 0.5) % 1 - 0.5)
+    power = ndimage.gaussian_filter(power, 0.7, mode="wrap", truncate=2)
+    rows, columns = np.nonzero(power == ndimage.maximum_filter(power, 3, mode="wrap"))
+    strongest = np.argsort(-power[rows, columns])[: 4 * most]
+    peaks: list[np.ndarray] = []
+    for row, column in zip(rows[strongest], columns[strongest], strict=True):
+        peak = np.array([axes[0][row], axes[1][column]])
+        if power[row, column] < 1e-3 * (power[rows, columns].max()) and len(peaks) >= 2:
+            break
+        taken = np.array([np.zeros(2), *_NYQUIST, *(-p for p in peaks)])
+        if _distance(peak, taken).min() > 0.8 * _SLOWEST:
+            peaks.append(peak)
+    return peaks[:most]
+
+
+def _centre_of(spectrum: _Spectrum, peak: np.ndarray) -> np.ndarray:
+    """The centre of the power near a peak: curved fringes make a plateau, not a point."""
+    for _ in range(8):
+        radius = float(min(np.hypot(*peak) / 3, _distance(peak, -peak) / 2, 0.1))
+        index, dy, dx = spectrum.around(peak, radius)
+        power = spectrum.power[index]
+        total = float(power.sum()) + 1e-30
+        shift = np.array([power.sum(1) @ dy[:, 0], power.sum(0) @ dx]) / total
+        peak = peak + shift
+        if np.hypot(*shift) < 1e-3:
+            break
+    return (peak + 0.5) % 1 - 0.5
+
+
+def _fringe_strength(spectrum: _Spectrum, carrier: np.ndarray, radius: float) -> float:
+    """The fringes' amplitude, or 0 unless they fill the frame and run in one direction.
+
+    Channel walls fill too little of the frame; the rings of an in-line hologram, and noise, are
+    as strong in any direction.
+    """
+    strength = spectrum.typical_amplitude(carrier, radius)
+    if strength <= max(0.04 * spectrum.sd, 0.003 * abs(spectrum.mean)):
+        return 0.0
+    turned = (complex(*carrier) * np.exp(1j * turn) for turn in (0.9, 1.9))
+    beside = min(spectrum.typical_amplitude(np.array([f.real, f.imag]), radius) for f in turned)
+    # An edge draws a line from the centre; a sideband has a valley before it.
+    before = spectrum.typical_amplitude(0.55 * carrier, radius / 2)
+    return strength if strength > 2 * max(beside, 1.5 * before) else 0.0
+
+
+def _radius(spectrum: _Spectrum, carrier: np.ndarray) -> float:
+    """As far as the object stands out of the noise: a third to 60% of the way to the centre."""
+    reach = float(np.hypot(*carrier))
+    index, dy, dx = spectrum.around(carrier, 0.6 * reach)
+    offset = np.hypot(dy, dx)
+    power = spectrum.power[index]
+    energy = power[offset < reach / 3].sum()
+
+    limit = min(0.6 * reach, float(_distance(carrier, -carrier)) / 2)
+    for corner in _NYQUIST:
+        if spectrum.power[spectrum.around(corner, 0.004)[0]].sum() > 0.02 * energy:  # a mosaic
+            copies = np.array([corner, corner + carrier, corner - carrier])
+            limit = min(limit, float(_distance(carrier, copies).min()) * 0.6)
+
+    noise = np.median(spectrum.power[::5, ::5]) / np.log(2)
+    away = dy * carrier[0] + dx * carrier[1] >= 0  # the near side holds the centre's skirt
+    radius = reach / 3
+    step = max(reach / 20, 1.5 / min(spectrum.power.shape))
+    while radius < limit:
+        ring = power[away & (offset > 0.85 * radius) & (offset <= 0.85 * radius + step)]
+        if ring.size and ring.mean() < 1.5 * noise:
+            break
+        radius += step
+    return max(min(radius, limit), 2.0 / min(spectrum.power.shape))

@@ -1,0 +1,102 @@
+"""Area, mean phase and dry mass of each cell in one phase map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from skimage.morphology import h_maxima
+from skimage.segmentation import watershed
+
+from napari_holotomo.holography.background import BackgroundFitter
+from napari_holotomo.maps import PhaseMaps
+from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
+
+_OUTLINE = 0.2  # of a cell's height
+_LEAST_RAD = 0.1
+_LEAST_PX = 12
+
+
+@dataclass(frozen=True)
+class PhaseCells:
+    """`labels` numbers the cells from 1, as the column `cell` of `table` does."""
+
+    labels: np.ndarray
+    table: dict[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.table["cell"])
+
+
+def measure_cells(
+    maps: PhaseMaps, frame: int = 0, alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G
+) -> PhaseCells:
+    """Find and measure the cells. Columns that need unknown optics are left out.
+
+    Area and mean phase are taken inside the outline. Dry mass also counts the blurred rim beyond
+    it. `at_edge` marks cells that the frame cuts, whose numbers are too low.
+    """
+    check_alpha(alpha_ml_per_g)
+    phase = maps.phase[frame]
+    labels = _outlines(phase)
+    count = int(labels.max())
+    distance, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
+    owner = labels[*nearest]
+    area_px = np.bincount(labels.ravel(), minlength=count + 1)
+    rim_px = 2 + 0.25 * np.sqrt(area_px / np.pi)
+    rows = np.zeros((count, 4))
+    for cell, box in enumerate(ndimage.find_objects(labels), start=1):
+        margin = int(2 * rim_px[cell]) + 3
+        box = tuple(slice(max(0, s.start - margin), s.stop + margin) for s in box)
+        mine, inside = owner[box] == cell, labels[box] == cell
+        beyond = distance[box] - rim_px[owner[box]]
+        around = mine & (beyond > 0) & (beyond <= rim_px[cell] + 2)
+        local = phase[box] - (np.median(phase[box][around]) if around.sum() > 8 else 0.0)
+        y, x = np.argwhere(inside).mean(axis=0) + np.array([s.start for s in box])
+        rows[cell - 1] = y, x, local[inside].mean(), local[mine & (beyond <= 0)].sum(dtype=float)
+
+    table = {"cell": np.arange(1, count + 1)}
+    if (pixel_um := maps.optics.pixel_size_um) is None:
+        table |= {"y_px": rows[:, 0], "x_px": rows[:, 1], "area_px": area_px[1:]}
+    else:
+        table |= {"y_um": (rows[:, 0] + 0.5) * pixel_um, "x_um": (rows[:, 1] + 0.5) * pixel_um}
+        table["area_um2"] = area_px[1:] * pixel_um**2
+    table["mean_phase_rad"] = rows[:, 2]
+    if not maps.optics.missing("wavelength_nm", "pixel_size_um"):
+        table["dry_mass_pg"] = rows[:, 3] * dry_mass_pg(1.0, maps.optics, alpha_ml_per_g)
+    border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    table["at_edge"] = np.isin(table["cell"], border)
+    return PhaseCells(labels, table)
+
+
+def _outlines(phase: np.ndarray) -> np.ndarray:
+    """Each object cut at a share of its own height, so faint cells beside tall ones count too."""
+    fitter = BackgroundFitter(phase.shape, max_degree=2)
+    smooth = ndimage.gaussian_filter(phase, 1.0)
+    around = smooth[fitter.enlarge(fitter.fit(phase[None]).clear[0])]
+    level = float(np.median(around))
+    ripple = 1.48 * float(np.median(np.abs(around - level)))
+    smooth, phase = smooth - level, phase - level
+    least = max(6 * ripple, _LEAST_RAD, 0.1 * float(smooth.max()))
+    islands, _ = ndimage.label(smooth > max(2.5 * ripple, 0.25 * least))
+    labels, count = np.zeros(phase.shape, np.int32), 0
+    for number, box in enumerate(ndimage.find_objects(islands), start=1):
+        island = islands[box] == number
+        if smooth[box][island].max() < least:
+            continue
+        height = np.percentile(smooth[box][island], 95)
+        body = ndimage.binary_fill_holes(island & (phase[box] > _OUTLINE * height))
+        parts = _split(body)
+        for part in range(1, parts.max() + 1):
+            cell = parts == part
+            if cell.sum() >= _LEAST_PX and smooth[box][cell].max() >= least:
+                count += 1
+                labels[box][cell] = count
+    return labels
+
+
+def _split(body: np.ndarray) -> np.ndarray:
+    """Touching cells, parted where the outline narrows to a waist."""
+    depth = ndimage.distance_transform_edt(np.pad(body, 1))
+    centres = h_maxima(depth, max(1.0, 0.2 * depth.max())) if body.any() else depth
+    seeds, _ = ndimage.label(centres, np.ones((3, 3)))
+    return watershed(-depth, seeds, mask=depth > 0)[1:-1, 1:-1]

@@ -1,0 +1,43 @@
+"""Checked access to holograms, in memory or on disk."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.holography.carrier import MIN_SIZE_PX
+
+
+class Frames:
+    """One image or a stack of them. Anything with a `shape` is read a frame at a time."""
+
+    def __init__(self, source: Any, name: str) -> None:
+        self.name = name
+        try:
+            source = source if hasattr(source, "shape") else np.asarray(source)
+        except ValueError:
+            raise HolotomoError(f"The {name}s differ in size. Give frames of one size.") from None
+        if np.dtype(source.dtype).kind not in "fiu":
+            raise HolotomoError(f"A {name} is a camera image of real numbers, not {source.dtype}.")
+        shape = tuple(source.shape)
+        if len(shape) not in (2, 3) or 0 in shape or min(shape[-2:]) < MIN_SIZE_PX:
+            raise HolotomoError(
+                f"The {name} has the shape {shape}. Give grey frames as (y, x) or (frame, y, x), "
+                f"at least {MIN_SIZE_PX} pixels a side."
+            )
+        self._source = source if len(shape) == 3 else np.asarray(source)[None]
+        self.shape: tuple[int, int] = shape[-2:]
+
+    def __len__(self) -> int:
+        return int(self._source.shape[0])
+
+    def read(self, indices: Sequence[int]) -> np.ndarray:
+        """These frames, as `(frame, y, x)`."""
+        stack = np.stack([np.asarray(self._source[i]) for i in indices])
+        if stack.dtype.kind == "f" and not (finite := np.isfinite(stack).all(axis=(1, 2))).all():
+            raise HolotomoError(
+                f"Frame {indices[int(np.argmin(finite))]} of the {self.name} holds NaN or "
+                "infinite values. Repair that frame or leave it out."
+            )
+        return stack

@@ -1,0 +1,57 @@
+"""Moving a field along the optical axis, by its angular spectrum.
+
+A distance z is given as `defocus` = λ·z / (n·pixel²). That needs no optics, so a hologram can be
+focused before anyone has said what microscope it came from.
+"""
+
+import numpy as np
+import scipy.fft
+
+from napari_holotomo.holography.arrays import Array, fft_of, like, namespace, phasor
+from napari_holotomo.optics import Optics
+
+_MARGIN_PX = 8
+
+
+class Propagator:
+    """Refocuses fields of one shape. Without full optics it uses Fresnel's approximation."""
+
+    def __init__(self, shape: tuple[int, ...], optics: Optics) -> None:
+        self.shape = shape
+        self.optics = optics
+        self._padded = [scipy.fft.next_fast_len(n + _MARGIN_PX, True) for n in shape]
+        fy, fx = (scipy.fft.fftfreq(n) for n in self._padded)
+        squared = fy[:, None] ** 2 + fx**2
+        self.um_per_defocus, wavelength_px = float("nan"), 0.0
+        if not optics.missing():
+            wavelength_nm, pixel_um, medium = optics.require("Refocusing")
+            wavelength_px = wavelength_nm * 1e-3 / medium / pixel_um
+            self.um_per_defocus = pixel_um / wavelength_px
+        cosine = np.sqrt(np.maximum(1 - wavelength_px**2 * squared, 0))
+        self._phase_per_defocus = (-2 * np.pi * squared / (1 + cosine)).astype(np.float32)
+
+    def spectrum(self, fields: Array) -> Array:
+        """The spectra of `(..., y, x)` fields, padded so that each edge fades into its opposite."""
+        xp = namespace(fields)
+        ramp_y, ramp_x = (
+            like(np.sin(np.linspace(0, np.pi / 2, p - n + 2, dtype="f4")[1:-1]) ** 2, fields)
+            for p, n in zip(self._padded, self.shape, strict=True)
+        )
+        first, last = fields[..., :1], fields[..., -1:]
+        fields = xp.concat([fields, last + (first - last) * ramp_x], axis=-1)
+        first, last = fields[..., :1, :], fields[..., -1:, :]
+        fields = xp.concat([fields, last + (first - last) * ramp_y[:, None]], axis=-2)
+        return fft_of(fields).fftn(fields, axes=(-2, -1))
+
+    def planes(self, spectra: Array, defocus: np.ndarray) -> Array:
+        """The fields at these distances: one for each spectrum, or many for one."""
+        distances = np.asarray(defocus, np.float32)[:, None, None]
+        kernels = like(phasor(distances * self._phase_per_defocus), spectra)
+        fields = fft_of(spectra).ifftn(spectra * kernels, axes=(-2, -1))
+        return fields[:, : self.shape[0], : self.shape[1]]
+
+    def __call__(self, fields: Array, defocus: np.ndarray) -> Array:
+        """Each of the `(frame, y, x)` fields at its own distance."""
+        if not defocus.any():
+            return fields
+        return self.planes(self.spectrum(fields), defocus[:1] if np.ptp(defocus) == 0 else defocus)

@@ -1,0 +1,185 @@
+"""Holograms to phase maps, with nothing to tune."""
+
+import copy
+import math
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.holography.arrays import Array, namespace, to_numpy
+from napari_holotomo.holography.calibrate import calibrate, find_focus
+from napari_holotomo.holography.carrier import Sideband, find_sideband
+from napari_holotomo.holography.focus import contrast, reach
+from napari_holotomo.holography.frames import Frames
+from napari_holotomo.holography.steps import Steps
+from napari_holotomo.maps import PhaseMaps
+from napari_holotomo.optics import Optics
+from napari_holotomo.progress import Progress, no_progress
+
+METHODS = ("classical",)
+_BATCH_PX = 150_000  # map pixels: enough to hide Python's overhead, few enough for the cache
+_BUSY_PX = 100_000_000  # camera pixels in all threads together, which bounds the memory
+
+
+def reconstruct_phase(
+    holograms: Any,
+    optics: Optics | None = None,
+    reference: Any = None,
+    method: str = "classical",
+    *,
+    progress: Progress = no_progress,
+) -> PhaseMaps:
+    """Unwrapped, focused phase and amplitude from off-axis holograms, `(y, x)` or `(frame, y, x)`.
+
+    `reference` is a hologram of the empty field, one for each hologram, or several to average.
+    """
+    return PhaseReconstructor(holograms, optics, reference, method=method).reconstruct(
+        progress=progress
+    )
+
+
+class PhaseReconstructor:
+    """Calibrates on a few frames of a recording, and then gives any of its frames on demand.
+
+    A frame's result does not depend on which other frames are asked for. `sideband`, as
+    `(fy, fx)` in cycles per pixel, and `focus`, in `focus_unit`, overrule the automatic choices.
+    """
+
+    def __init__(
+        self,
+        holograms: Any,
+        optics: Optics | None = None,
+        reference: Any = None,
+        *,
+        method: str = "classical",
+        sideband: tuple[float, float] | None = None,
+        focus: float | None = None,
+    ) -> None:
+        if method not in METHODS:
+            raise HolotomoError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
+        self._method, self._focus = method, focus
+        self._camera = optics or Optics()
+        frames = Frames(holograms, "hologram")
+        empty = None if reference is None else Frames(reference, "reference")
+        if empty is not None and empty.shape != frames.shape:
+            raise HolotomoError(
+                "The reference is {} × {} pixels and the holograms are {} × {}. Use a reference "
+                "from the same camera area.".format(*empty.shape[::-1], *frames.shape[::-1])
+            )
+        self.sideband = self._find_sideband(frames, empty, sideband)
+        with _blas().limit(limits=1 if math.prod(frames.shape) < 1e6 else None):
+            self._steps = Steps(frames, empty, self.sideband, self._camera)
+            self._calibration = calibrate(self._steps)
+            if sideband is None and not self._calibration.upright:
+                self.sideband = self.sideband.twin()
+                self._steps, self._calibration = (
+                    self._steps.twin(self.sideband),
+                    self._calibration.twin(),
+                )
+        self.optics = self._steps.optics
+        self.map_shape = self._steps.demodulate.map_shape
+        self.binning = self._steps.demodulate.binning
+        um = self._steps.propagate.um_per_defocus
+        self.focus_unit, self._focus_scale = ("steps", 1.0) if math.isnan(um) else ("µm", um)
+        self.focus_range = tuple(s * reach(self.map_shape) * self._focus_scale for s in (-1, 1))
+
+    def __len__(self) -> int:
+        return len(self._steps.holograms)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What was chosen, for a result's provenance."""
+        return {
+            "method": self._method,
+            "camera_optics": asdict(self._camera),
+            "sideband_cycles_per_px": asdict(self.sideband),
+            "binning": self.binning,
+            "background": "fit" if self._steps.reference is None else "reference",
+            "focus": "Tamura" if self._focus is None else f"{self._focus:g} {self.focus_unit}",
+        }
+
+    def refocused(self, focus: float | None) -> "PhaseReconstructor":
+        """A copy with this focus for all frames, or with None the automatic one."""
+        other = copy.copy(self)
+        other._focus = focus
+        return other
+
+    def focus_of(self, index: int) -> float:
+        """The distance by which this frame is refocused, in `focus_unit`."""
+        return float(self._in_focus([index])[1][0] * self._focus_scale)
+
+    def reconstruct(
+        self, indices: Iterable[int] | None = None, progress: Progress = no_progress
+    ) -> PhaseMaps:
+        """The maps of these frames, or of all, computed on all cores."""
+        wanted = [range(len(self))[i] for i in (range(len(self)) if indices is None else indices)]
+        phase = np.empty((len(wanted), *self.map_shape), np.float32)
+        amplitude, defocus = np.empty_like(phase), np.empty(len(wanted))
+        denoised = np.empty(len(wanted), bool)
+        frame_px = math.prod(self._steps.holograms.shape)
+        threads = max(1, min(os.cpu_count() or 1, _BUSY_PX // frame_px))
+        size = max(1, min(_BATCH_PX // math.prod(self.map_shape), -(-len(wanted) // threads)))
+
+        def run(start: int) -> int:
+            part = slice(start, start + size)
+            fields, defocus[part] = self._in_focus(wanted[part])
+            flat = self._steps.flatten(fields)
+            phase[part], amplitude[part] = to_numpy(flat.phase), to_numpy(flat.amplitude)
+            denoised[part] = flat.denoised
+            return min(start + size, len(wanted))
+
+        if len(wanted) <= size:
+            progress(run(0), len(wanted))
+        else:
+            pool = ThreadPoolExecutor(threads)
+            with _blas().limit(limits=1):  # the threads fill the cores already
+                try:
+                    for done in pool.map(run, range(0, len(wanted), size)):
+                        progress(done, len(wanted))
+                finally:
+                    pool.shutdown(cancel_futures=True)
+        settings = self.settings | {"denoised_frames": int(denoised.sum())}
+        focus_um = defocus * self._steps.propagate.um_per_defocus
+        return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
+
+    def _in_focus(self, indices: list[int]) -> tuple[Array, np.ndarray]:
+        steps, calibration = self._steps, self._calibration
+        fields = steps.fields(indices)
+        if self._focus is not None:
+            defocus = np.full(len(indices), self._focus / self._focus_scale)
+            return steps.propagate(fields, defocus), defocus
+        defocus = calibration.expected(indices)
+        focused = steps.propagate(fields, defocus)
+        doubtful = ~np.isin(indices, calibration.frames)
+        if calibration.steady:
+            doubtful &= contrast(namespace(focused).abs(focused)) > calibration.blur_limit
+        if not doubtful.any():
+            return focused, defocus
+        chosen = namespace(fields).stack(
+            [fields[i, ...] for i in np.flatnonzero(doubtful).tolist()]
+        )
+        found = find_focus(steps, chosen, defocus[doubtful], calibration.blur_limit)
+        defocus[doubtful] = [focus.defocus for focus in found]
+        return steps.propagate(fields, defocus), defocus
+
+    def _find_sideband(
+        self, frames: Frames, reference: Frames | None, centre: tuple[float, float] | None
+    ) -> Sideband:
+        sideband = find_sideband(frames.read([len(frames) // 2])[0], centre)
+        if not self._camera.missing():
+            wavelength_nm, pixel_um, medium = self._camera.require("The sideband")
+            finest = medium * pixel_um / (wavelength_nm * 1e-3)  # finer light does not propagate
+            sideband = Sideband(sideband.fy, sideband.fx, min(sideband.radius, finest))
+        return sideband
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

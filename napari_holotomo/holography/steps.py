@@ -1,0 +1,130 @@
+"""The steps from holograms to phase, bound to one recording's sideband and reference."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.holography.arrays import Array, angle, like, namespace, phasor, to_numpy
+from napari_holotomo.holography.background import Background, BackgroundFitter
+from napari_holotomo.holography.carrier import Sideband
+from napari_holotomo.holography.demodulate import Demodulator
+from napari_holotomo.holography.denoise import denoise, phase_noise_rad
+from napari_holotomo.holography.frames import Frames
+from napari_holotomo.holography.propagate import Propagator
+from napari_holotomo.holography.unwrap import unwrap
+from napari_holotomo.optics import Optics
+
+NOISY_RAD = 0.02  # frames with more phase noise than this are denoised
+_DARK = 0.15  # of the usual amplitude: where the reference is darker, it is not divided by
+_MOST_REFERENCES = 16
+
+
+@dataclass(frozen=True)
+class Flattened:
+    """Phase and amplitude relative to the background, `(frame, y, x)`."""
+
+    phase: Array
+    amplitude: Array
+    background: Background
+    denoised: np.ndarray
+
+
+class Steps:
+    """Holograms to fields, and fields in focus to phase."""
+
+    def __init__(
+        self, holograms: Frames, reference: Frames | None, sideband: Sideband, optics: Optics
+    ) -> None:
+        self.holograms, self.reference = holograms, reference
+        self.demodulate = Demodulator(holograms.shape, sideband)
+        shape = self.demodulate.map_shape
+        pixel_um = optics.pixel_size_um and optics.pixel_size_um * self.demodulate.binning
+        self.optics = Optics(pixel_size_um=pixel_um).over(optics)
+        self.propagate = Propagator(shape, self.optics)
+        self.fitter = BackgroundFitter(shape)
+        # The field of the empty microscope; None where each hologram has its own reference.
+        self.wavefront: np.ndarray | None = np.ones(shape, np.complex64)
+        if reference is not None:
+            own = len(reference) == len(holograms) > 1
+            self.wavefront = None if own else self._mean_reference(reference)
+
+    def twin(self, sideband: Sideband) -> "Steps":
+        """The same steps for the opposite sideband, whose fields are the conjugates of these."""
+        twin = copy.copy(self)
+        twin.demodulate = Demodulator(self.holograms.shape, sideband)
+        twin.wavefront = None if self.wavefront is None else self.wavefront.conj()
+        return twin
+
+    def fields(self, indices: Sequence[int]) -> Array:
+        """These frames' fields in the camera's plane, with a background of about 1."""
+        fields = self._read(self.holograms, indices)
+        if self.wavefront is not None:
+            return _divide(fields, like(self.wavefront[None], fields))
+        assert self.reference is not None
+        return _divide(fields, self._read(self.reference, indices))
+
+    def flatten(self, fields: Array) -> Flattened:
+        """Denoise where needed, unwrap, and take away the background."""
+        xp = namespace(fields)
+        wrapped, amplitude = angle(fields), xp.abs(fields)
+        noise = phase_noise_rad(wrapped)
+        for frame in np.flatnonzero(noise > NOISY_RAD).tolist():
+            clean = denoise(fields[frame, ...], float(noise[frame]))
+            wrapped[frame, ...], amplitude[frame, ...] = angle(clean), xp.abs(clean)
+        phase = unwrap(wrapped, amplitude)
+        background = self.fitter.fit(phase)
+        phase -= self.fitter.surface(background.coefficients, phase)
+        level = self.fitter.shrink(amplitude).mean(
+            axis=(1, 2), where=background.clear, keepdims=True
+        )
+        return Flattened(phase, amplitude / like(level, amplitude), background, noise > NOISY_RAD)
+
+    def _read(self, frames: Frames, indices: Sequence[int]) -> Array:
+        fields = self.demodulate(frames.read(indices))
+        # Fringes give a field that changes slowly; noise does not.
+        sample = to_numpy(fields[:, ::5, :])
+        size = np.abs(sample).mean(axis=(1, 2))
+        steps = sample[:, :, 2:] * sample[:, :, :-2].conj()
+        bends = (steps[:, :, 2:] * steps[:, :, :-2].conj()).reshape(len(steps), -1)
+        order = (bends.real / (np.abs(bends) + 1e-37)).mean(axis=1)
+        if (blank := (order < 0.12) | (size == 0)).any():
+            raise HolotomoError(
+                f"Frame {indices[int(np.argmax(blank))]} of the {frames.name} has no fringes, or "
+                "other fringes than the rest. Use only frames recorded with the same alignment."
+            )
+        return fields / like(size[:, None, None], fields)
+
+    def _mean_reference(self, reference: Frames) -> np.ndarray:
+        indices = spread(len(reference), _MOST_REFERENCES)
+        first = total = self._read(reference, indices[:1])
+        for index in indices[1:]:
+            total = total + first * _divide(self._read(reference, [index]), first)
+        return to_numpy(total)[0] / len(indices)
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` of `count` frames, evenly from the first to the last."""
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
+
+
+def _divide(fields: Array, wavefronts: Array) -> Array:
+    """The fields over their wavefronts, without the tilt and piston by which they have drifted."""
+    xp = namespace(fields)
+    power = xp.abs(wavefronts) ** 2
+    lit = xp.clip(power, _DARK**2, None)
+    fields = fields * (xp.conj(wavefronts) / lit)
+
+    _, height, width = fields.shape
+    columns, rows = to_numpy(fields[:, :, ::4]), to_numpy(fields[:, ::4, :])
+    ramps = []
+    for lines, size in ((columns.swapaxes(1, 2), height), (rows, width)):
+        slope = np.angle(np.vecdot(lines[..., :-1], lines[..., 1:]).sum(axis=1))
+        ramps.append(phasor(-slope[:, None] * np.arange(size)))
+    piston = np.angle(ramps[0][:, None, ::4] @ rows @ ramps[1][:, :, None])
+    fields *= like(ramps[0][:, :, None] * phasor(-piston), fields)
+    fields *= like(ramps[1][:, None, :], fields)
+    # Where no light came through there is no phase to measure: fade to the background.
+    return fields + (1 - power / lit)
