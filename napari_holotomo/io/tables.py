@@ -133,7 +133,9 @@ def _split(lines: list[str], delimiter: str | None) -> dict[int, list[str]]:
     else:
         text = io.StringIO("\n".join(lines))
         reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        rows = {}
+        for row in reader:
+            rows[reader.line_num] = [cell.strip() for cell in row]
     return {number: row for number, row in rows.items() if any(row)}
 
 

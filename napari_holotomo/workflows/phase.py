@@ -1,5 +1,6 @@
 """From a recording to phase maps, and to files of them."""
 
+import copy
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.io.frames import Frames, size_text
 from napari_holotomo.io.ome import write_ome_tiff
 from napari_holotomo.io.output import PathLike, atomic_outputs
-from napari_holotomo.io.provenance import Inputs, input_files, provenance, write_json
+from napari_holotomo.io.provenance import input_files, provenance, write_json
 from napari_holotomo.io.recording import Recording, open_recording
 from napari_holotomo.io.tables import csv_rows, sidecar
 from napari_holotomo.maps import PhaseMaps
@@ -48,7 +49,6 @@ class PhaseSource:
         self.reconstructor: Any = None
         self.optics: Optics
         self.map_shape: tuple[int, ...]
-        self.settings: dict[str, Any]
         if recording.kind == "phase":
             with about(recording.path):
                 if reference is not None:
@@ -57,7 +57,6 @@ class PhaseSource:
                     )
                 self.optics = _stored_optics(recording, optics or Optics())
             self.map_shape = recording.frames.shape[1:]
-            self.settings = recording.provenance.get("settings") or {"method": "stored phase"}
             self.camera_pixels = recording.provenance.get("camera_pixels_per_pixel", 1.0)
             return
 
@@ -74,12 +73,25 @@ class PhaseSource:
                 method=method,
                 **options,
             )
-        self.optics, self.settings = self.reconstructor.optics, self.reconstructor.settings
+        self.optics = self.reconstructor.optics
         self.map_shape = tuple(self.reconstructor.map_shape)
-        self.camera_pixels = recording.frames.shape[2] / self.map_shape[1]
+        self.camera_pixels = float(self.reconstructor.binning)
 
     def __len__(self) -> int:
         return len(self.recording)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """How the phase is made, for a result's provenance."""
+        if self.reconstructor is None:
+            return self.recording.provenance.get("settings") or {"method": "stored phase"}
+        return self.reconstructor.settings
+
+    def refocused(self, focus: float | None) -> "PhaseSource":
+        """A copy with this focus for all holograms, or with None the automatic one."""
+        other = copy.copy(self)
+        other.reconstructor = self.reconstructor and self.reconstructor.refocused(focus)
+        return other
 
     def reconstruct(
         self, indices: Sequence[int] | None = None, progress: Progress = no_progress
@@ -100,10 +112,7 @@ class PhaseSource:
 
 
 def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:
-    """A file's reference for `recording`: one for each hologram if it has as many, else its first.
-
-    Several are not averaged, because fringes that drift would wash out.
-    """
+    """The hologram of the empty field in this file, or its lazy frames if it has several."""
     from napari_holotomo.holography.carrier import has_fringes
 
     reference = open_recording(path)
@@ -120,7 +129,7 @@ def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:
             raise HolotomoError("The reference holds NaN or infinite values. Choose another.")
         if reference.kind == "phase" or not has_fringes(frames[0]):
             raise HolotomoError("The reference has no fringes. Choose an empty field's hologram.")
-        if len(frames) == 1 or len(frames) != len(recording):
+        if len(frames) == 1:
             return frames[0]
         cleanup.pop_all()  # the file closes with the last use of its frames
         return frames
@@ -187,7 +196,6 @@ def save_phase(
             pixel_size_um=source.optics.pixel_size_um,
             record=record,
         )
-    progress(len(source), len(source))
     return table.count if table else 0
 
 
@@ -210,9 +218,10 @@ def save_cells(
         if frames is None:
             for start, maps in source.batches(progress):
                 table.add(maps, start)
-        for done, frame in enumerate(() if frames is None else frames, 1):
-            table.add(source.reconstruct([frame]), frame)
-            progress(done, len(frames or ()))
+        else:
+            for done, frame in enumerate(frames, 1):
+                table.add(source.reconstruct([frame]), frame)
+                progress(done, len(frames))
     return table.count
 
 
@@ -233,19 +242,18 @@ class _CellTable:
         for frame in range(len(maps)):
             table = measure_cells(maps, frame, self._alpha).table
             if self._add_row is None:
-                columns = list(dict.fromkeys(["frame", "cell", *table]))
+                columns = ["frame", *table]
                 self._add_row = self._cleanup.enter_context(csv_rows(self._path, columns))
-            for cell, values in enumerate(zip(*table.values(), strict=True), 1):
-                row = {"cell": cell} | dict(zip(table, values, strict=True))
+            for values in zip(*table.values(), strict=True):
+                row = dict(zip(table, values, strict=True))
                 self._add_row(row | {"frame": first_frame + frame})
                 self.count += 1
 
 
 def _record(kind: str, source: PhaseSource, **details: Any) -> dict[str, Any]:
-    inputs: Inputs = source.inputs
     return provenance(
         kind,
-        inputs,
+        source.inputs,
         optics=source.optics,
         camera_pixels_per_pixel=source.camera_pixels,
         settings=source.settings,

@@ -1,12 +1,10 @@
 """From one cell's recording to a tomogram, its readouts and a results folder."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,23 +18,16 @@ from napari_holotomo.io.tables import csv_rows, sidecar
 from napari_holotomo.io.tomograms import write_tomogram
 from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G
 from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.tomography.inclusions import Inclusions, find_inclusions
+from napari_holotomo.tomography.readouts import READOUT_LABELS, CellReadouts, measure_segmentation
+from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
+from napari_holotomo.tomography.segment import segment
+from napari_holotomo.tomography.tomogram import Tomogram
 from napari_holotomo.workflows.phase import PhaseSource
 
-if TYPE_CHECKING:
-    from napari_holotomo.tomography.tomogram import Tomogram
-
-_READOUTS = [
-    "dry_mass_pg",
-    "sphericity",
-    "volume_fl",
-    "surface_um2",
-    "equivalent_radius_um",
-    "mean_ri",
-    "ri_sd",
-]
 CELL_COLUMNS = [
     *["cell", "first_frame", "last_frame", "status"],
-    *_READOUTS,
+    *READOUT_LABELS,
     *["inclusion_count", "inclusion_volume_fl"],
 ]
 
@@ -72,7 +63,6 @@ def make_tomogram(
     progress: Progress = no_progress,
 ) -> Tomogram:
     """Reconstruct the phase of every frame, then the volume. Progress counts to 100."""
-    from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
 
     def half(start: int) -> Progress:
         return lambda done, total: progress(start + 50 * done // max(total, 1), 100)
@@ -82,7 +72,9 @@ def make_tomogram(
     values = angles_for(source.recording, angles)
     maps = source.reconstruct(progress=half(0))
     with about(source.recording.path):
-        return reconstruct_tomogram(maps, values, algorithm, axis=axis, progress=half(50))
+        tomogram = reconstruct_tomogram(maps, values, algorithm, axis=axis, progress=half(50))
+    tomogram.settings["phase"] = maps.settings or source.settings
+    return tomogram
 
 
 def tomogram_outputs(folder: PathLike) -> list[Path]:
@@ -94,8 +86,8 @@ def tomogram_outputs(folder: PathLike) -> list[Path]:
 def save_tomogram(
     folder: PathLike,
     tomogram: Tomogram,
-    readouts: Any = None,
-    inclusions: Any = None,
+    readouts: CellReadouts | None = None,
+    inclusions: Inclusions | None = None,
     *,
     inputs: Inputs | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -106,7 +98,7 @@ def save_tomogram(
 
     `readouts` come from `measure` and `inclusions` from `find_inclusions`; without readouts, both
     are found here. `inputs` names the files used, by role ("recording", "reference", "angles").
-    `settings` is anything else to record, such as the phase's settings or a corrected level.
+    `settings` is anything else to record, such as a corrected level.
     """
     outputs = tomogram_outputs(folder)
     with atomic_outputs(outputs, overwrite=overwrite, inputs=input_files(inputs)) as drafts:
@@ -118,8 +110,8 @@ def save_tomogram(
 def write_results(
     drafts: list[Path],
     tomogram: Tomogram,
-    readouts: Any = None,
-    inclusions: Any = None,
+    readouts: CellReadouts | None = None,
+    inclusions: Inclusions | None = None,
     inputs: Inputs | None = None,
     settings: Mapping[str, Any] | None = None,
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
@@ -129,7 +121,7 @@ def write_results(
         with about((inputs or {}).get("recording") or ""):
             readouts, inclusions = _measure(tomogram, alpha_ml_per_g)
     row = {"cell": 0, "first_frame": 0, "last_frame": len(tomogram.angles) - 1, "status": "ok"}
-    row |= {name: value for name, value in asdict(readouts).items() if name in _READOUTS}
+    row |= asdict(readouts)
     if inclusions is not None:
         row["inclusion_count"] = inclusions.count
         row["inclusion_volume_fl"] = float(np.sum(inclusions.volumes_fl))
@@ -145,10 +137,23 @@ def write_results(
     return row
 
 
-def _measure(tomogram: Tomogram, alpha_ml_per_g: float) -> tuple[Any, Any]:
-    from napari_holotomo.tomography.inclusions import find_inclusions
-    from napari_holotomo.tomography.readouts import measure
-    from napari_holotomo.tomography.segment import segment
+def _measure(tomogram: Tomogram, alpha_ml_per_g: float) -> tuple[CellReadouts, Inclusions]:
 
-    readouts = measure(tomogram, alpha_ml_per_g=alpha_ml_per_g)
-    return readouts, find_inclusions(tomogram, segment(tomogram).mask)
+    surface = segment(tomogram)
+    readouts = measure_segmentation(tomogram, surface, alpha_ml_per_g)
+    return readouts, find_inclusions(tomogram, surface.mask)
+
+
+def readout_texts(row: Mapping[str, Any]) -> dict[str, str]:
+    """A row of cells.csv for people to read, such as {"Dry mass": "165.2 pg"}."""
+    labels = READOUT_LABELS | {
+        "inclusion_count": ("Inclusions", ""),
+        "inclusion_volume_fl": ("Inclusion volume", "fL"),
+    }
+    forms = {"mean_ri": ".4f", "ri_sd": ".4f", "sphericity": ".3f", "inclusion_count": "d"}
+    forms["equivalent_radius_um"] = ".2f"
+    return {
+        label: f"{row[name]:{forms.get(name, '.1f')}} {unit}".strip()
+        for name, (label, unit) in labels.items()
+        if name in row
+    }

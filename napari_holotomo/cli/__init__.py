@@ -1,0 +1,1 @@
+"""The `holotomo` commands. Each imports its work when it runs, so start-up stays quick."""

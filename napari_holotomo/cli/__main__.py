@@ -1,0 +1,3 @@
+from napari_holotomo.cli.main import main
+
+raise SystemExit(main())

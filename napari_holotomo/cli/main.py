@@ -1,0 +1,57 @@
+"""The entry point: the list of commands, and how mistakes are reported."""
+
+import logging
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from napari_holotomo import __version__
+from napari_holotomo.cli import info, microscopes, reconstruct, viewer
+from napari_holotomo.errors import HolotomoError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (viewer.view, viewer.demo, info.info, reconstruct.phase, reconstruct.tomogram):
+    app.command()(command)
+app.add_typer(microscopes.app, name="microscope")
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Phase, tomograms and dry mass from off-axis holograms."""
+    if version or context.invoked_subcommand is None:
+        print(f"napari-holotomo {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status: 2 for a user's mistake."""
+    try:
+        return app(arguments, prog_name="holotomo", standalone_mode=False) or 0
+    except HolotomoError as error:
+        message = str(error)
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "holotomo")
+        message = f"{error.format_message()} See '{command} --help'."
+    except MemoryError:
+        message = "There is not enough memory. Crop the frames, or close other programs."
+    print("Error:", " ".join(message.splitlines()), file=sys.stderr)
+    return 2
+
+
+def main() -> int:
+    """`run`, in a process of its own."""
+    # Decoders log what they dislike about a file; our one message says what matters.
+    logging.getLogger().addHandler(logging.NullHandler())
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # not every console has µ or α
+    return run()

@@ -1,0 +1,55 @@
+"""`holotomo microscope`."""
+
+from typing import Annotated
+
+import typer
+
+from napari_holotomo.cli import options
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.units import parse_optics
+
+app = typer.Typer(help="Save optics under a name, for --microscope and the docks.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@app.command()
+def save(
+    name: Name,
+    wavelength: options.Wavelength = None,
+    pixel_size: options.PixelSize = None,
+    medium_index: options.MediumIndex = None,
+    camera_pixel: options.CameraPixel = None,
+    magnification: options.Magnification = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Save a microscope's optics."""
+    from napari_holotomo.io.microscopes import save_microscope, saved_microscopes
+
+    optics = parse_optics(wavelength, pixel_size, medium_index, camera_pixel, magnification)
+    if name.strip() in saved_microscopes() and not overwrite:
+        raise HolotomoError(
+            f'The microscope "{name}" exists. Choose another name, or replace it with --overwrite.'
+        )
+    save_microscope(name, optics)
+    print(f"Saved {name}: {options.optics_text(optics)}")
+
+
+@app.command("list")
+def show() -> None:
+    """List the saved microscopes."""
+    from napari_holotomo.io.microscopes import saved_microscopes
+
+    if saved := saved_microscopes():
+        options.print_fields({name: options.optics_text(optics) for name, optics in saved.items()})
+    else:
+        print("No microscope has been saved yet. See 'holotomo microscope save --help'.")
+
+
+@app.command()
+def delete(name: Name) -> None:
+    """Forget a saved microscope."""
+    from napari_holotomo.io.microscopes import delete_microscope
+
+    delete_microscope(name)
+    print(f"Deleted {name}")

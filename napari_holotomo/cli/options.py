@@ -1,0 +1,71 @@
+"""Options and output that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from typer import Option
+
+from napari_holotomo.optics import Optics, check_alpha
+from napari_holotomo.progress import Progress
+from napari_holotomo.units import parse_number
+
+Wavelength = Annotated[str | None, Option(metavar="532nm", help="The laser's wavelength.")]
+PixelSize = Annotated[str | None, Option(metavar="0.11um", help="One pixel at the sample.")]
+MediumIndex = Annotated[str | None, Option(metavar="1.335", help="The medium's refractive index.")]
+CameraPixel = Annotated[
+    str | None, Option(metavar="4.5um", help="With --magnification, in place of --pixel-size.")
+]
+Magnification = Annotated[str | None, Option(metavar="40", help="From sample to camera.")]
+Microscope = Annotated[
+    str | None, Option(metavar="NAME", help="Saved optics, for what the file does not state.")
+]
+Alpha = Annotated[str, Option(metavar="ML/G", help="The refractive-index increment for dry mass.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def parse_alpha(text: str) -> float:
+    return check_alpha(parse_number(text, "refractive-index increment", "0.2", ("ml/g",)))
+
+
+def optics_text(optics: Optics) -> str:
+    """Such as "532 nm, 0.11 µm pixels, medium 1.335", without what is unknown."""
+    parts = {
+        "{:g} nm": optics.wavelength_nm,
+        "{:.4g} µm pixels": optics.pixel_size_um,
+        "medium {:g}": optics.medium_index,
+    }
+    known = [form.format(value) for form, value in parts.items() if value is not None]
+    return ", ".join(known) or "no optics"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def print_fields(fields: dict[str, str]) -> None:
+    width = max(map(len, fields))
+    for name, text in fields.items():
+        print(f"{name:<{width}}  {text}")
+
+
+def print_readouts(row: dict[str, Any]) -> None:
+    from napari_holotomo.workflows.tomogram import readout_texts
+
+    print_fields(readout_texts(row))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A bar on a terminal that leaves no trace; nothing in a log or a pipe."""
+    from tqdm import tqdm
+
+    form = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(desc=title, total=1, disable=None, leave=False, bar_format=form) as bar:
+
+        def report(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield report

@@ -1,0 +1,64 @@
+"""`holotomo view` and `holotomo demo`: the commands that open napari."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from napari_holotomo.cli import options
+from napari_holotomo.errors import HolotomoError
+
+
+def view(
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE]...", help="Recordings or saved results.")
+    ] = None,
+) -> None:
+    """Open napari with the docks."""
+    for path in files or []:
+        if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises for an overlong name)
+            raise HolotomoError(f"{path}: There is no such file or folder. Check the path.")
+    if obstacle := _obstacle():
+        raise HolotomoError(obstacle)
+    _launch(files or [])
+
+
+def demo(
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="The results folder.")
+    ] = Path("holotomo-demo"),
+    no_viewer: Annotated[bool, Option("--no-viewer", help="Only write the results.")] = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Make a simulated cell's tomogram, and show it in napari."""
+    from napari_holotomo.workflows.demo import run_demo
+
+    with options.progress_bar("Demo") as progress:
+        result = run_demo(output, overwrite=overwrite, progress=progress)
+    options.print_readouts(result.row)
+    print(f"Saved in {output}. {result.summary.name} compares these with the simulated truth.")
+    if no_viewer:
+        return
+    if obstacle := _obstacle():
+        print(obstacle)
+    else:
+        _launch([result.recording, result.tomogram])
+
+
+def _obstacle() -> str | None:
+    """Why napari cannot open. Qt would abort the process without a word that helps."""
+    screens = ("DISPLAY", "WAYLAND_DISPLAY")
+    if sys.platform not in ("win32", "darwin") and not any(map(os.environ.get, screens)):
+        return "There is no screen to open napari on."
+    if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
+        return "napari needs Qt to open a window. Install it with: pip install 'napari[pyqt6]'"
+    return None
+
+
+def _launch(paths: list[Path]) -> None:
+    from napari_holotomo.gui.launch import launch
+
+    launch(paths)

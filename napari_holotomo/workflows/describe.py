@@ -1,0 +1,31 @@
+"""What a file holds."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.provenance import json_ready
+from napari_holotomo.io.recording import open_recording
+from napari_holotomo.io.tomograms import tomogram_record
+
+
+def describe(path: PathLike) -> dict[str, Any]:
+    """A JSON-ready summary. Optics that the file does not state are None."""
+    summary: dict[str, Any] = {"path": str(Path(path))}
+    if record := tomogram_record(path):
+        summary |= {"kind": "tomogram", "shape": record["shape"], "dtype": "float32"}
+        summary |= record["optics"] | {"voxel_size_um": record["voxel_size_um"]}
+        return summary | {"angles": len(record["angles_rad"]), "provenance": record}
+    with open_recording(path) as recording:
+        frames, reference = recording.frames, recording.reference
+        for index in {0, len(frames) - 1}:  # a damaged file should not look sound
+            frames[index]
+        summary |= {"kind": recording.kind, "frames": len(frames), "shape": list(frames.shape)}
+        summary |= {"dtype": str(frames.dtype), **json_ready(recording.optics)}
+        return summary | {
+            "references": 0 if reference is None else int(np.prod(reference.shape[:-2])),
+            "angles": 0 if recording.angles is None else len(recording.angles),
+            "provenance": recording.provenance or None,
+        }
