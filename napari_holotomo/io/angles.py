@@ -56,7 +56,7 @@ def to_radians(values: np.ndarray, unit: str | None = None) -> np.ndarray:
 
 def _transposed(table: Table) -> Table:
     cells, names = table.rows[0], []
-    if len(cells) > 1 and split_number(cells[0]) is None:
+    if len(cells) > 1 and _words(cells[0]) & _ANGLE_WORDS and not split_number(cells[0]):
         names, cells = cells[:1], cells[1:]
     rows = [[cell] for cell in cells]
     return Table(table.path, names, rows, table.lines * len(rows), table.notes + table.header)
@@ -72,9 +72,9 @@ def _angle_column(table: Table) -> int:
         values = [number[0] for number in numbers if number]
         return not values or (values[0] % 1 == 0 and bool(np.all(np.diff(values) == 1)))
 
-    if table.width == 1:
-        return 0
     named = [i for i, name in enumerate(table.header) if _words(name) & _ANGLE_WORDS]
+    if table.width == 1 and not (table.header and counts_frames(0)):
+        return 0
     columns = named or [i for i in range(table.width) if not counts_frames(i)]
     if len(columns) == 2 and {_stated_unit(table, i) for i in columns} == set(_UNITS.values()):
         first, second = (
@@ -84,8 +84,8 @@ def _angle_column(table: Table) -> int:
             return columns[0]
     if len(columns) != 1:
         raise HolotomoError(
-            f"It is not clear which of its {table.width} columns holds the angles. Name just "
-            'that one "angle" in the first line.'
+            'It is not clear which column holds the angles. Name just that one "angle" in the '
+            "first line."
         )
     return columns[0]
 

@@ -70,6 +70,8 @@ def named_contents(source: Source, arrays: Mapping[str, Any]) -> Contents:
     name = candidates[0]
     contents = Contents(array_frames(source, images[name]))
     if short(name) == "phase":
+        if contents.frames.dtype.kind not in "fc" or contents.frames.is_colour:
+            raise HolotomoError("Its phase is stored as grey levels. Save it as float radians.")
         contents.kind = "phase"
         if amplitudes:
             contents.amplitude = array_frames(source, images[amplitudes[0]])

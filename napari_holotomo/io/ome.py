@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
+from uuid import uuid4
 
 import numpy as np
 import tifffile
@@ -13,7 +14,6 @@ import tifffile
 from napari_holotomo.io.provenance import SOFTWARE, json_ready
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**26
-_DESCRIPTION_TAG = 270
 
 
 def write_ome_tiff(
@@ -56,11 +56,12 @@ def write_ome_tiff(
                 waiting.seek((index * (len(layers) - 1) + number) * plane_bytes)
                 yield waiting.read(plane_bytes)
 
-        # Of two descriptions, OME readers take the first and ImageJ the last.
+        # Of two descriptions, OME readers take the first and ImageJ the last. tifffile
+        # writes a tag twice only if it is given by name.
         tif.write(
             first_layer(),
             description="OME-XML follows",
-            extratags=[(_DESCRIPTION_TAG, "s", 0, imagej, True)],
+            extratags=[("ImageDescription", "s", 0, imagej, True)],
             **options,
         )
         for number in range(len(layers) - 1):
@@ -94,8 +95,8 @@ def _ome_xml(
     sizes: dict[str, Any] = {}
     for name in ("XYZ" if axis == "Z" else "XY") if pixel_size_um else "":
         sizes |= {f"PhysicalSize{name}": pixel_size_um, f"PhysicalSize{name}Unit": "µm"}
-    ome = tifffile.OmeXml(Creator=SOFTWARE)
-    stored = (shape[0], 1, 1, *shape[1:], 1)
+    ome = tifffile.OmeXml(Creator=SOFTWARE, UUID=str(uuid4()))  # its own names the network card
+    stored = (shape[0], 1, 1, shape[1], shape[2], 1)
     for number, layer in enumerate(layers):
         notes = {} if number else {"Description": text}
         ome.addimage("float32", shape, stored, axes=f"{axis}YX", Name=layer, **sizes, **notes)

@@ -21,6 +21,9 @@ from napari_holotomo.io.output import PathLike
 
 MAX_TABLE_BYTES = 500 * 2**20
 
+# In order of trust: a column of numbers holds no language to tell them apart by.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+_NO_VALUE = re.compile(r"[+-]?(nan|inf\w*|n/?a|null|none)|#(n/a|\S+[!?])", re.IGNORECASE)
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)\s*([^\d\s.,;]*)")
 _SPLIT_DECIMAL = re.compile(r"[+-]?\d+(,\d+([eE][+-]?\d+)?)?\s*[^\d\s.,;]*")
 
@@ -72,8 +75,8 @@ def read_table(path: PathLike) -> Table:
     path = Path(path)
     with reading(path):
         lines = _text(path).splitlines()
-        notes = [line.lstrip("#% ") for line in lines if line.lstrip('" ').startswith(("#", "%"))]
-        lines = ["" if line.lstrip('" ').startswith(("#", "%")) else line for line in lines]
+        notes = [line.lstrip("#% ") for line in lines if _is_comment(line)]
+        lines = ["" if _is_comment(line) else line for line in lines]
         rows = _split(lines, _delimiter(lines))
     with about(path):
         return _arrange(path, rows, notes)
@@ -82,12 +85,19 @@ def read_table(path: PathLike) -> Table:
 def _text(path: Path) -> str:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise HolotomoError(f"A table may have {MAX_TABLE_BYTES // 2**20} MB at most. Split it.")
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0)
+    text = min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if text is None or "\0" in str(text):
         raise HolotomoError("This is not a text table. Save it as CSV.")
     plain = unicodedata.normalize("NFC", str(text))
+    if listed := re.fullmatch(r"\s*\[([^][]*)\]\s*", plain):  # pasted from Python or MATLAB
+        plain = listed[1]
     return plain.translate({0x2212: "-", 0xA0: " ", 0xFEFF: None, 0x200B: None, 0x1A: None})
+
+
+def _is_comment(line: str) -> bool:
+    text = line.lstrip('" ')
+    return text.startswith(("#", "%")) and not _NO_VALUE.match(text)  # #N/A is a cell
 
 
 def _delimiter(lines: list[str]) -> str | None:
@@ -151,6 +161,9 @@ def _arrange(path: Path, rows: dict[int, list[str]], notes: list[str]) -> Table:
         raise HolotomoError("It holds no numbers. Choose a table with a row for each value.")
     usual = max(extents, key=lambda size: (extents[size], size))
     start = next(n for n, row in rows.items() if has_number(row))
+    earlier = [number for number in rows if number < start]
+    while earlier and _is_spoilt_value(rows[earlier[-1]], below_a_name=len(earlier) > 1):
+        start = earlier.pop()
     above = [row for number, row in rows.items() if number < start]
     body = {number: row for number, row in rows.items() if number >= start}
     header: list[str] = []
@@ -166,10 +179,20 @@ def _arrange(path: Path, rows: dict[int, list[str]], notes: list[str]) -> Table:
                 "Correct or remove that line."
             )
     padded = [(row + [""] * width)[:width] for row in [header, *body.values()]]
-    used = [i for i in range(width) if any(row[i] for row in padded[1:])]
+    used = [i for i in range(width) if any(row[i] for row in padded)]
     names, *cells = ([row[i] for i in used] for row in padded)
     titles = [" ".join(row).strip() for row in above]
     return Table(path, names if header else [], cells, list(body), notes + titles)
+
+
+def _is_spoilt_value(row: list[str], *, below_a_name: bool) -> bool:
+    """Whether a row with no number is data all the same, so that it must not pass as a header."""
+    text = "".join(row)
+    if all(_NO_VALUE.fullmatch(cell) for cell in row if cell):
+        return True
+    if not any(map(str.isalpha, text)):
+        return any(map(str.isdigit, text))
+    return below_a_name and len(row) == 1 and bool(re.fullmatch(r"\D*\d+[.,]\d+\W*", text))
 
 
 def sidecar(path: PathLike) -> Path:

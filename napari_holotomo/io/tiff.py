@@ -27,7 +27,8 @@ def read_tiff(source: Source) -> Contents:
     ome = ElementTree.fromstring(tif.ome_metadata or "") if tif.is_ome else None
     if ome is not None:
         record = parse_provenance(ome.findtext("{*}Image/{*}Description"))
-        if record is not None:
+        # Another program may have cropped our result and kept its description.
+        if record and record["shape"] == [count // len(record["layers"]), *tif.pages.first.shape]:
             return _our_result(source, tif, record)
     _check_one_series(tif, ome, count)
     return Contents(_frames(source, tif, count), optics=_stated_pixel(tif, ome))
@@ -94,8 +95,8 @@ def _frames(source: Source, tif: tifffile.TiffFile, count: int) -> Frames:
         return Frames(source, lambda i: np.moveaxis(read(i), 0, -1), count, (*shape[1:], 3), dtype)
     # ImageJ's palette is only a display colouring of the grey levels.
     if first.photometric == tifffile.PHOTOMETRIC.PALETTE and not tif.is_imagej:
-        grey = first.colormap.mean(axis=0)
-        levels = np.rint(grey / 257 if grey.max() > 255 and dtype == np.uint8 else grey)
+        shift = 8 if first.colormap.max() > 255 and dtype == np.uint8 else 0
+        levels = np.rint((first.colormap >> shift).mean(axis=0))
         return Frames(source, lambda i: levels[read(i)], count, shape, dtype)
     return Frames(source, read, count, shape, dtype)
 
@@ -160,8 +161,6 @@ def _stated_pixel(tif: tifffile.TiffFile, ome: ElementTree.Element | None) -> Op
 def _our_result(source: Source, tif: tifffile.TiffFile, record: dict[str, Any]) -> Contents:
     count, *shape = record["shape"]
     layers = record["layers"]
-    if len(tif.pages) != count * len(layers) or tuple(shape) != tif.pages.first.shape:
-        raise HolotomoError(DAMAGED)
     stacks = {
         name: Frames(source, _page_reader(tif, i * count), count, tuple(shape), np.float32)
         for i, name in enumerate(layers)

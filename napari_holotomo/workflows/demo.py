@@ -48,7 +48,7 @@ def run_demo(
 
 def write_sample(path: Path, sample: SimulatedRecording) -> None:
     """Write a simulated recording as .npz, with its reference, optics and angles."""
-    arrays = {"holograms": sample.holograms, "reference": sample.reference}
+    arrays: dict[str, Any] = {"holograms": sample.holograms, "reference": sample.reference}
     if sample.angles is not None:
         arrays["angles_rad"] = sample.angles
     with path.open("wb") as stream:

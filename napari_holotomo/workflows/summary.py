@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.patheffects import withStroke
 
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.simulate.samples import SimulatedRecording
@@ -34,7 +35,8 @@ def draw_summary(
         axes.set_title(name, color=_INK, loc="left", size=12)
         axes.axis("off")
         axes.plot([1, 1 + _BAR_UM], [field_um - 1] * 2, color="white", lw=3, solid_capstyle="butt")
-        axes.text(1 + _BAR_UM / 2, field_um - 1.5, f"{_BAR_UM} µm", color="white", ha="center")
+        label = axes.text(1 + _BAR_UM / 2, field_um - 1.5, f"{_BAR_UM} µm", color="w", ha="center")
+        label.set_path_effects([withStroke(linewidth=3, foreground="black", alpha=0.6)])
         return axes.imshow(image, extent=(0, field_um, field_um, 0), **style)
 
     show(0, _TOP_ROW, "Hologram", sample.holograms[0], cmap="gray", interpolation="lanczos")
@@ -50,7 +52,9 @@ def draw_summary(
     _colour_bar(figure, image, _LEFT[2] + _PANEL + 0.1, _BOTTOM_ROW, "Refractive index")
 
     table = _axes(figure, _LEFT[2] + 0.75, _TOP_ROW, 3.65, _PANEL)
-    _table(table, readout_texts(row), readout_texts(asdict(sample.truth)))
+    droplets = sample.truth.droplet_volumes_fl
+    truth = {"inclusion_count": len(droplets), "inclusion_volume_fl": sum(droplets)}
+    _table(table, readout_texts(row), readout_texts(asdict(sample.truth) | truth))
     figure.savefig(path, format="png")
 
 
@@ -81,4 +85,4 @@ def _table(axes: Axes, measured: dict[str, str], truth: dict[str, str]) -> None:
         place: dict[str, Any] = {"y": line + 0.55, "va": "center", "size": 10.5}
         axes.text(0, s=name, color=_FAINT, **place)
         axes.text(0.71, s=text, color=_INK, ha="right", weight="bold", **place)
-        axes.text(1, s=truth.get(name, ""), color=_FAINT, ha="right", **place)
+        axes.text(1, s=truth.get(name, "–"), color=_FAINT, ha="right", **place)

@@ -1,0 +1,44 @@
+"""Write the simulated files of this folder again: python sample_data/make.py"""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+from napari_holotomo.optics import Optics
+from napari_holotomo.simulate import phantoms
+from napari_holotomo.simulate.fields import diffracted_fields
+from napari_holotomo.simulate.recorder import Recorder
+from napari_holotomo.simulate.samples import cell_field
+
+FOLDER = Path(__file__).parent
+
+
+def rolling_cell() -> dict:
+    """A smaller cell than the built-in sample's, on fewer pixels, to keep the file small."""
+    size, grid, views = 160, 64, 45
+    optics = Optics(wavelength_nm=532, pixel_size_um=0.1, medium_index=1.335)
+    phantom = phantoms.cell(seed=0, radius_um=5.0, droplets=3)
+    degrees = np.linspace(0, 360, views, endpoint=False)
+    coarse = replace(optics, pixel_size_um=0.1 * size / grid)
+    fields = diffracted_fields(phantom, coarse, (grid, grid), np.radians(degrees))
+    holograms, reference = Recorder(defocus_um=3.0).record(fields, optics, (size, size))
+    tifffile.imwrite(FOLDER / "rolling_cell.tif", holograms)
+    tifffile.imwrite(FOLDER / "rolling_cell_reference.tif", reference)
+    np.savetxt(FOLDER / "rolling_cell_angles.csv", degrees, "%g", header="angle (deg)", comments="")
+    return {"optics": asdict(optics), "cells": [asdict(phantom.truth(1.335))]}
+
+
+def five_cells() -> dict:
+    sample = cell_field()
+    Image.fromarray(sample.holograms[0]).save(FOLDER / "five_cells.png")
+    return {"optics": asdict(sample.optics), "cells": [asdict(truth) for truth in sample.truths]}
+
+
+if __name__ == "__main__":
+    truth = {"rolling_cell.tif": rolling_cell(), "five_cells.png": five_cells()}
+    rounded = json.loads(json.dumps(truth), parse_float=lambda text: round(float(text), 4))
+    (FOLDER / "truth.json").write_text(json.dumps(rounded, indent=2) + "\n")
