@@ -11,12 +11,13 @@ def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def separable(volume: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
-    """Multiply each axis of a volume by its matrix."""
-    along_z, along_y, along_x = matrices
-    result = along_z @ volume.astype(np.float32, copy=False).reshape(len(volume), -1)
-    result = along_y @ result.reshape(len(along_z), *volume.shape[1:])
-    return (result.reshape(-1, volume.shape[2]) @ along_x.T).reshape(*result.shape[:2], -1)
+def separable(stack: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
+    """Multiply the axes of a volume, or the two of each image in a stack, by their matrices."""
+    result = stack.astype(np.float32, copy=False)
+    # Each product moves its axis to the front. Many small products would stall on busy cores.
+    for matrix in reversed(matrices):
+        result = (matrix @ result.reshape(-1, result.shape[2]).T).reshape(-1, *result.shape[:2])
+    return result if len(matrices) == 3 else np.ascontiguousarray(np.moveaxis(result, 2, 0))
 
 
 def blur(volume: np.ndarray, sigma_px: float, step: int = 1) -> np.ndarray:

@@ -49,9 +49,11 @@ def locate(tomogram: Tomogram) -> Located:
 
     sigma_px = max(0.8, radius_px / 30)
     smooth = blur(contrast, sigma_px)
-    sample = (slice(None, None, 3),) * 3
-    grain = robust_sd((contrast[sample] - smooth[sample])[smooth[sample] >= faint].ravel())
-    if (wanted := min(3.0 * np.sqrt(grain / faint), radius_px / 7)) > sigma_px:
+    core = np.argwhere(blur(rough, radius_px / step / 8) > 0.9)
+    sample = tuple(core[:: 1 + len(core) // 5000].T * step)
+    grain = robust_sd(contrast[sample] - smooth[sample]) if len(core) else 0.0
+    # Noise would crumple the surface and add to its area.
+    if (wanted := min(2.0 * np.sqrt(grain / faint), radius_px / 9)) > sigma_px:
         smooth = blur(contrast, wanted)
     body = main_object(smooth, rough_level)
     if body.all() or not body.any():
@@ -80,8 +82,27 @@ def main_object(smooth: np.ndarray, level: float, within: np.ndarray | None = No
             away = np.linalg.norm(middle - np.array(smooth.shape) / 2)
             scores[index] /= 1 + (away / (0.62 * sizes.max() ** (1 / 3))) ** 2
         chosen += int(np.argmax(scores))
-    outside, _ = ndimage.label(np.pad(labels != chosen, 1, constant_values=True))
-    mask[box] = outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]
+    mask[box] = labels == chosen
+    box = bounding_box(mask)
+    mask[box] = _sealed(_filled(mask[box]))
+    return mask
+
+
+def _filled(mask: np.ndarray) -> np.ndarray:
+    outside, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
+    return outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]
+
+
+def _sealed(mask: np.ndarray) -> np.ndarray:
+    """The mask with any hollow that opens only through a tear, as a dead cell's may."""
+    sigma_px = max(0.1 * min(mask.shape), 1.0)
+    rough = blur(mask, sigma_px, step=max(1, int(sigma_px / 2)))
+    for level in (0.4, 0.3, 0.2, 0.1):
+        if (_filled(rough > level) & (rough < level / 2)).any():
+            margin = int(3 * sigma_px)
+            swollen = _filled(blur(np.pad(mask, margin), sigma_px) > level)
+            closed = blur(swollen, sigma_px)[(slice(margin, -margin),) * 3] > 1 - level
+            return _filled(mask | closed)
     return mask
 
 

@@ -48,7 +48,7 @@ def reconstruct_tomogram(
 
     views.check_unwrapped(phase)
     phase = views.level_background(phase)
-    outlines = views.silhouettes(phase)
+    outlines = views.isolate_cell(phase)
     if views.rolls_the_other_way(outlines):
         other = "x" if axis == "y" else "y"
         raise HolotomoError(
@@ -57,7 +57,10 @@ def reconstruct_tomogram(
         )
     settings: dict[str, Any] = {"algorithm": algorithm, "axis": axis, **coverage(given)}
     field = phase.astype(np.complex64)
-    if algorithm == "rytov":
+    # Maps with neither amplitude nor fringes are projections: there is no diffraction to undo.
+    diffracted = algorithm == "rytov" and bool(np.ptp(amplitude) > 0 or views.has_fringes(phase))
+    settings["light"] = "diffracted" if diffracted else "straight rays"
+    if diffracted:
         field.imag = _log_amplitude(amplitude)
         # Angles of the opposite sense describe the mirrored cell, lit from the other side.
         mirrored = views.beam_agreement(phase, field.imag, given) < -0.1
@@ -72,12 +75,16 @@ def reconstruct_tomogram(
 
     vacuum_per_px = 2e3 * np.pi * pixel_um / wavelength_nm
     if algorithm == "rytov":
-        volume = back_propagate(field.real, field.imag, used, medium * vacuum_per_px, solving)
+        wavenumber_per_px = medium * vacuum_per_px if diffracted else np.inf
+        volume = back_propagate(field.real, field.imag, used, wavenumber_per_px, solving)
     else:
         volume = back_project(field.real, used, solving)
-    # The delay is linear in RI − medium, which keeps the dry mass that the phase shows.
     volume *= _in_every_view(len(volume)) / np.float32(vacuum_per_px)
     settings["constraint"] = constrain(volume)
+    if diffracted:
+        # A wave scatters off RI² − medium², where a ray is delayed by RI − medium.
+        volume = np.sqrt(np.maximum(1 + volume * np.float32(2 / medium), 0)) - 1
+        volume *= np.float32(medium)
     volume += np.float32(medium)
     progress(100, 100)
     ri = volume if axis == "y" else np.ascontiguousarray(volume.swapaxes(1, 2))

@@ -110,7 +110,7 @@ def _rim_share(
     above: np.ndarray, automatic: np.ndarray, inside: np.ndarray, width_px: float
 ) -> np.ndarray:
     """How much of each voxel outside the surface is blur from the part of the cell that is kept."""
-    objects = above | automatic
+    objects, width_px = above | automatic, max(width_px, 3.0)
     kept = blur(objects & inside, width_px)
     share = np.clip(kept / 0.02, 0, 1)
     if (objects & ~inside).any():

@@ -59,7 +59,7 @@ def back_propagate(
     """Rytov: each view's spectrum lies on a cap of the Ewald sphere in the volume's spectrum.
 
     The roll leaves the frequency along y alone, so each such frequency is one small 2D
-    non-uniform FFT. `wavenumber_per_px` is the light's in the medium.
+    non-uniform FFT. `wavenumber_per_px` is the light's in the medium; infinity flattens the caps.
     """
     views, height, width = phase.shape
     rows, length = fft.next_fast_len(height + height // 8, real=True), fft.next_fast_len(2 * width)
@@ -74,9 +74,9 @@ def back_propagate(
     planes = np.zeros((width, len(ky), width), np.complex64)
 
     def plane(row: int) -> None:
-        axial = wavenumber_per_px**2 - ky[row] ** 2 - ku**2
-        kept = np.flatnonzero(axial > 0)
-        along = (np.sqrt(axial[kept]) - wavenumber_per_px).astype(np.float32)
+        sine = np.hypot(ky[row], ku) / wavenumber_per_px
+        kept = np.flatnonzero(sine < 1)
+        along = (-np.hypot(ky[row], ku[kept]) * np.tan(np.arcsin(sine[kept]) / 2)).astype("f4")
         across = ku[kept].astype(np.float32)
         real, imaginary = (
             fft.fft(part[:, row], length)[:, kept] * ramp[kept] * weights

@@ -5,7 +5,7 @@ from scipy import fft, ndimage
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.tomography.angles import gaps
-from napari_holotomo.tomography.filters import gaussian_matrix
+from napari_holotomo.tomography.filters import gaussian_matrix, separable
 
 _WIDEST_STEP = np.radians(4.1)
 
@@ -40,24 +40,41 @@ def level_background(phase: np.ndarray) -> np.ndarray:
     return levelled
 
 
-def silhouettes(phase: np.ndarray) -> np.ndarray:
-    """Small, smooth, positive maps of each view's main object. Refuses views that have none."""
+def isolate_cell(phase: np.ndarray) -> np.ndarray:
+    """Erase, in place, whatever lies beside the cell without rolling with it.
+
+    Returns the cell's silhouettes: small, smooth, positive maps. Refuses views with no cell.
+    """
     step = max(1, min(phase.shape[1:]) // 48)
     along_y, along_x = (gaussian_matrix(size, max(step, 1.5), step) for size in phase.shape[1:])
-    small = along_y @ phase @ along_x.T
+    small = separable(phase, [along_y, along_x])
     if np.median(small.max(axis=(1, 2))) < -np.median(small.min(axis=(1, 2))):
         small = -small
     peaks = small.max(axis=(1, 2))
     # The quietest of the border, since a large cell reaches the middle of each side.
     noise = np.quantile(np.abs(small[:, _border(small.shape[1:], 3)]), 0.4) / 0.524
-    if np.median(peaks) < max(6 * noise, 1e-3):
+    if (usual := np.median(peaks)) < max(6 * noise, 1e-3):
         raise HolotomoError(
             "The phase maps show no cell: nothing stands out from the background. "
             "Give a series of one cell, with some empty medium around it."
         )
-    for view, peak in zip(small, peaks, strict=True):
-        labels, _ = ndimage.label(view > 0.15 * peak)
-        view *= labels == 1 + np.argmax(np.bincount(labels.ravel(), view.ravel(), 2)[1:])
+    y, x = ((np.arange(size) - (size - 1) / 2) / size for size in small.shape[1:])
+    central = np.exp(-(y[:, None] ** 2 + x**2) / 0.1)
+    cell, beside = np.zeros((2, *small.shape), bool)
+    for frame, view in enumerate(small):
+        labels, count = ndimage.label(view > max(0.1 * min(peaks[frame], usual), 3 * noise))
+        main = 1 + np.argmax(np.bincount(labels.ravel(), (view * central).ravel(), 2)[1:])
+        cell[frame] = labels == main
+        if count > 1:
+            in_its_rows = np.unique(labels[cell[frame].any(axis=1)])
+            beside[frame] = np.isin(labels, in_its_rows[in_its_rows > 0]) & ~cell[frame]
+    # Whatever rolls with the cell passes behind it, so the cell alone would seem to change mass.
+    if beside.any() and _unrest(small * cell) < _unrest(small * (cell | beside)) + 0.003:
+        in_plane = np.ones((1, 3, 3), bool)
+        erased = ndimage.binary_dilation(beside, in_plane, 3)
+        erased &= ~ndimage.binary_dilation(cell, in_plane)
+        phase[erased[:, along_y.argmax(axis=0)][:, :, along_x.argmax(axis=0)]] = 0
+    small *= cell
     sums = small.sum(axis=(1, 2))
     if (empty := sums < 0.3 * np.median(sums)).any():
         raise HolotomoError(
@@ -76,6 +93,19 @@ def rolls_the_other_way(outlines: np.ndarray) -> bool:
     return change(outlines.sum(axis=2)) > max(0.02, 4 * change(outlines.sum(axis=1)))
 
 
+def has_fringes(phase: np.ndarray) -> bool:
+    """Does the phase undershoot just outside the cell, as a diffracted field's does?"""
+    sample = phase[:: -(-len(phase) // 6)]
+    smooth = ndimage.gaussian_filter(sample, (0, 1, 1))
+    peak = float(smooth.flat[np.argmax(np.abs(smooth))])
+    rings = np.stack([ndimage.distance_transform_edt(view / peak < 0.15) for view in smooth])
+    rings, values = np.rint(rings).astype(int).ravel(), sample.ravel() / peak
+    counts = np.maximum(np.bincount(rings), 1)
+    means = np.bincount(rings, values) / counts
+    errors = np.sqrt(np.bincount(rings, (values - means[rings]) ** 2)) / counts
+    return bool(((means + 4 * errors)[1:16] < -0.005).any())
+
+
 def beam_agreement(phase: np.ndarray, log_amplitude: np.ndarray, angles: np.ndarray) -> float:
     """From −1 to 1: do the angles turn the way that the diffraction says?
 
@@ -87,8 +117,8 @@ def beam_agreement(phase: np.ndarray, log_amplitude: np.ndarray, angles: np.ndar
     order = np.argsort(angles % (2 * np.pi))
     turn = np.diff(angles[order] % (2 * np.pi))
     near = (turn > 1e-4) & (turn < 0.4)
-    smooth_phase = (along_y @ phase @ along_x.T)[order]
-    slope = np.gradient((along_y @ log_amplitude @ along_x.T)[order], axis=2)
+    smooth_phase = separable(phase, [along_y, along_x])[order]
+    slope = np.gradient(separable(log_amplitude, [along_y, along_x])[order], axis=2)
     slope = (slope[1:] + slope[:-1])[near].ravel()
     change = np.diff(smooth_phase, axis=0)[near]
     curvature = sum(ndimage.correlate1d(change, [1, -2, 1], axis) for axis in (1, 2)).ravel()
@@ -133,6 +163,11 @@ def bridge_gaps(
                 blend = ((1 - part) * start + part * end) * shift(added_angles[-1])
                 added.append(fft.ifft(blend)[:, :width])
     return np.concatenate([field, np.stack(added)]), np.append(angles, added_angles)
+
+
+def _unrest(maps: np.ndarray) -> float:
+    sums = maps.sum(axis=(1, 2))
+    return float(sums.std() / (sums.mean() + 1e-12))
 
 
 def _border(shape: tuple[int, ...], width_px: int) -> np.ndarray:
