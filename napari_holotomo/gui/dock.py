@@ -1,0 +1,116 @@
+"""What every dock shares: scrolling, the workspace, the theme, and letting go when closed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QEvent, Qt
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+
+from napari_holotomo.gui.session import dropped_paths, session_of
+from napari_holotomo.gui.state.jobs import Job
+from napari_holotomo.gui.widgets.status import StatusLine
+
+WIDTH = 350  # pixels; leaves most of a 1366 px screen to the canvas
+
+
+class Dock(QWidget):
+    """A scrolling column, `body`, under a `status` line that always stays in sight.
+
+    A dock only shows the workspace and passes on what the user does. It keeps no results, so
+    closing it loses nothing and stops nothing.
+    """
+
+    title = ""  # as in napari.yaml
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.session = session_of(napari_viewer)
+        self.workspace = self.session.workspace
+        self._connections: list[tuple[Any, Callable[..., None]]] = []
+
+        self.status = StatusLine()
+        content = QWidget()
+        self.body = QVBoxLayout(content)
+        self.body.setContentsMargins(6, 2, 6, 4)
+        self.body.setSpacing(4)
+        self.scroll_area = QScrollArea()
+        self.scroll_area.setWidget(content)
+        self.scroll_area.setWidgetResizable(True)
+        self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
+        self.scroll_area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.status)
+        layout.addWidget(self.scroll_area, 1)
+        self.setMinimumWidth(WIDTH)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.setAcceptDrops(True)
+        self.destroyed.connect(_disconnector(self._connections))
+        self.listen(self.workspace.front_changed, self._come_forward)
+
+    def listen(self, signal: Any, slot: Callable[[], None]) -> None:
+        """Call `slot` now, and on each psygnal or napari `signal` until the dock is closed."""
+        signal.connect(slot)
+        self._connections.append((signal, slot))
+        slot()
+
+    def watch(self, refresh: Callable[[], None], *jobs: Job) -> None:
+        """Report on these jobs in the status line, and call `refresh` as they start and end."""
+        self.status.watch(*jobs)
+        for job in jobs:
+            self.listen(job.changed, self.status.refresh)
+            self.listen(job.changed, refresh)
+
+    def follow_theme(self) -> None:
+        """Pass the theme to each child that has a `set_theme`. Call it once all are added."""
+        self.listen(self.session.viewer.events.theme, self._apply_theme)
+
+    def open_dropped(self, paths: list[Path]) -> None:
+        self.session.open(paths)
+
+    def event(self, event: QEvent | None) -> bool:
+        # napari never calls closeEvent: it takes the widget out of its frame.
+        if event is not None and event.type() == QEvent.Type.ParentChange:
+            frame = self.parent()
+            if frame is None:
+                _disconnector(self._connections)()
+                self.deleteLater()
+            elif isinstance(frame, QDockWidget):
+                frame.visibilityChanged.connect(self._on_visibility)
+        return super().event(event)
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        if event is not None and dropped_paths(event):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        if event is not None and (paths := dropped_paths(event)):
+            event.acceptProposedAction()
+            self.open_dropped(paths)
+
+    def _on_visibility(self, visible: bool) -> None:
+        if visible and self._connections:
+            self.workspace.show(self.title)
+
+    def _come_forward(self) -> None:
+        if self.workspace.front == self.title and (frame := self.parentWidget()) is not None:
+            frame.raise_()
+
+    def _apply_theme(self) -> None:
+        theme = get_theme(self.session.viewer.theme)
+        for child in self.findChildren(QWidget):
+            if hasattr(child, "set_theme"):
+                child.set_theme(theme)
+
+
+def _disconnector(connections: list[tuple[Any, Callable[..., None]]]) -> Callable[..., None]:
+    def disconnect(*_: object) -> None:
+        while connections:
+            signal, slot = connections.pop()
+            signal.disconnect(slot)
+
+    return disconnect

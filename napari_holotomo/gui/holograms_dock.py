@@ -1,0 +1,165 @@
+"""The Holograms dock: from a file to its phase and its cells."""
+
+from pathlib import Path
+from typing import Any
+
+from magicgui.widgets import CheckBox, FloatSlider, RadioButtons
+from qtpy.QtWidgets import QFileDialog, QLabel
+
+from napari_holotomo.gui.dock import Dock
+from napari_holotomo.gui.state.holograms import PICTURES
+from napari_holotomo.gui.state.samples import ROLLING_CELL
+from napari_holotomo.gui.widgets.basics import (
+    Text,
+    alpha_box,
+    button,
+    column,
+    enable,
+    folded,
+    form,
+    ignore_wheel,
+    row,
+    show_value,
+    tooltip,
+)
+from napari_holotomo.gui.widgets.cells_panel import CellsPanel
+from napari_holotomo.gui.widgets.file_row import FileRow
+from napari_holotomo.gui.widgets.optics_form import OpticsForm
+from napari_holotomo.gui.widgets.spectrum import SpectrumPlot
+from napari_holotomo.io.frames import size_text
+
+_FLIP_TIP = "Use the mirror image, which inverts the phase."
+
+
+class HologramsDock(Dock):
+    title = "Holograms"
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self._state = state = self.workspace.holograms
+        self._spectrum: object = None
+
+        self.name = Text(bold=True)
+        self.summary = Text()
+        self.open_button = button("Open…", self._open_files, "Open a file, or a series of images")
+        self.folder_button = button("Folder…", self._open_folder, "Open a folder of images")
+        self.sample_button = button(
+            "Try a simulated cell", lambda: self.workspace.open_sample(ROLLING_CELL)
+        )
+        self.retry_button = button("Compute the phase", state.start_again)
+        self.optics = OpticsForm(state)
+        self.reference = FileRow("Reference", "A hologram of the empty field", state.set_reference)
+        self.picture = RadioButtons(choices=PICTURES, value="Phase", orientation="horizontal")
+        self.picture.native.layout().setContentsMargins(0, 0, 0, 0)
+        self.picture.changed.connect(self._show_picture)
+        self.cells = CellsPanel(state)
+
+        self.spectrum = SpectrumPlot()
+        self.spectrum.moved.connect(lambda fy, fx: state.set_sideband((fy, fx)))
+        self.sideband_note = Text()
+        self.flip_button = button("Other sideband", self._flip)
+        self.automatic_button = button("Automatic", lambda: state.set_sideband(None))
+        self.focus_label = QLabel()
+        self.focus = FloatSlider(min=-1, max=1, step=0.1)
+        self.focus.changed.connect(state.set_focus)
+        ignore_wheel(self.focus.native)
+        self.autofocus = CheckBox(value=True, text="Auto", tooltip="Find the focus of each frame")
+        self.autofocus.changed.connect(lambda on: state.set_focus(None if on else self.focus.value))
+        self.alpha = alpha_box()
+        self.alpha.changed.connect(state.set_alpha)
+        self._alpha_form = form(self.alpha)
+
+        beside = column(self.sideband_note, self.flip_button, self.automatic_button)
+        self._focus_row = row(self.focus_label, self.focus.native, self.autofocus.native, stretch=1)
+        self._tuning = column(self._focus_row, row(self.spectrum, beside, stretch=None))
+        self._details = column(
+            self.optics,
+            self.reference,
+            self.retry_button,
+            self.picture.native,
+            self._tuning,
+            self.cells,
+            folded("Advanced", self._alpha_form.native),
+        )
+        top = row(self.name, self.open_button, self.folder_button)
+        for widget in (top, self.summary, self.sample_button, self._details):
+            self.body.addWidget(widget)
+        self.body.addStretch(1)
+
+        self.listen(state.changed, self._refresh)
+        self.watch(self._refresh, state.opening, state.computing, state.measuring, state.saving)
+        self.follow_theme()
+
+    def _refresh(self) -> None:
+        state, recording = self._state, self._state.recording
+        self.sample_button.setVisible(recording is None)
+        self._details.setVisible(recording is not None)
+        self.name.say(recording.path.name if recording else "No file is open")
+        self.name.setToolTip(tooltip(str(recording.path) if recording else ""))
+        if recording is None:
+            self.summary.say(
+                "Drop off-axis holograms or phase maps on napari: an image, a stack, a folder of "
+                "images, a video, or an .npy, .npz, .h5 or .rtdc file."
+            )
+            return
+        holograms = recording.kind == "holograms"
+        kind = ("hologram" if holograms else "phase map") + "s" * (len(recording) > 1)
+        self.summary.say(f"{len(recording):,} {kind} of {size_text(recording.frames.shape)}")
+        self.optics.refresh()
+        self.reference.setVisible(holograms)
+        own = "none; fitted background" if recording.reference is None else "from the file"
+        self.reference.show_file(state.reference, own, recording.path)
+        idle = not any(job.doing or job.error for job in (state.opening, state.computing))
+        self.retry_button.setVisible(state.phase is None and idle)
+        show_value(self.picture, state.picture)
+        show_value(self.alpha, state.alpha_ml_per_g)
+        self._tuning.setVisible(state.spectrum is not None)
+        self._refresh_tuning()
+        self.cells.refresh()
+
+    def _refresh_tuning(self) -> None:
+        state = self._state
+        if state.spectrum is not self._spectrum:
+            self._spectrum = state.spectrum
+            self.spectrum.show_spectrum(state.spectrum)
+        reconstructor = state.source.reconstructor if state.source else None
+        if reconstructor is not None:
+            sideband = reconstructor.sideband
+            self.spectrum.show_ring(sideband.fy, sideband.fx, sideband.radius)
+            self.focus_label.setText(f"Focus ({reconstructor.focus_unit})")
+            focus = state.phase.focus if state.focus is None and state.phase else state.focus
+            reach = max(reconstructor.focus_range[1], abs(focus or 0))
+            with self.focus.changed.blocked():
+                self.focus.range = (-reach, reach)
+                self.focus.value = focus or 0
+        self.spectrum.ring.setVisible(reconstructor is not None or state.sideband is not None)
+        self._focus_row.setEnabled(reconstructor is not None)
+        show_value(self.autofocus, state.focus is None)
+        how = "set by you" if state.sideband else "found automatically"
+        known = reconstructor is not None or state.sideband
+        self.sideband_note.say(
+            f"Sideband {how}. Drag the ring to move it." if known else "Sideband"
+        )
+        enable(self.flip_button, "" if reconstructor else "No sideband is chosen.", _FLIP_TIP)
+        enable(self.automatic_button, "" if state.sideband else "The sideband is automatic.")
+
+    def _flip(self) -> None:
+        if self._state.source is not None:
+            twin = self._state.source.reconstructor.sideband.twin()
+            self._state.set_sideband((twin.fy, twin.fx))
+
+    def _show_picture(self, picture: str) -> None:
+        self._state.set_picture(picture)
+        self.workspace.show(self.title)
+
+    def _folder(self) -> str:
+        return str(self._state.recording.path.parent) if self._state.recording else ""
+
+    def _open_files(self) -> None:
+        names, _ = QFileDialog.getOpenFileNames(self, "Open holograms", self._folder())
+        if names:
+            self.session.open([Path(name) for name in names])
+
+    def _open_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Open a folder", self._folder()):
+            self.session.open([Path(name)])

@@ -1,0 +1,22 @@
+"""Start napari with the docks."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import napari
+
+from napari_holotomo.gui.session import session_of
+
+
+def open_viewer(paths: Sequence[str | PathLike[str]] = ()) -> napari.Viewer:
+    """A window with the docks, opening a recording, a saved tomogram or a results folder."""
+    viewer = napari.Viewer()
+    session_of(viewer).open([Path(path) for path in paths])
+    return viewer
+
+
+def launch(paths: Sequence[str | PathLike[str]] = ()) -> None:
+    """Open the window, and return when the user closes it."""
+    open_viewer(paths)
+    napari.run()

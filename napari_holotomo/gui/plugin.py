@@ -1,0 +1,44 @@
+"""What napari calls to read a file or a sample. Both go to the docks, which add the layers."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+
+from napari_holotomo.gui.session import session_of
+from napari_holotomo.gui.state.samples import CELL_FIELD, ROLLING_CELL
+
+
+def get_reader(path: str | list[str]) -> Callable[..., list[tuple[None]]] | None:
+    return None if napari.current_viewer() is None else _read
+
+
+def rolling_cell() -> list[tuple[Any, ...]]:
+    return _sample(ROLLING_CELL)
+
+
+def cell_field() -> list[tuple[Any, ...]]:
+    return _sample(CELL_FIELD)
+
+
+def _read(path: str | list[str]) -> list[tuple[None]]:
+    paths = [Path(name) for name in (path if isinstance(path, list) else [path])]
+    session_of(napari.current_viewer()).open(paths)
+    return [(None,)]  # napari's sign for success without layers
+
+
+def _sample(name: str) -> list[tuple[Any, ...]]:
+    """napari insists on a layer at once, so it gets a stand-in while the simulation runs."""
+    session = session_of(napari.current_viewer())
+    layers = session.viewer.layers
+
+    def remove_stand_in() -> None:
+        for layer in [layer for layer in layers if layer.metadata.get("stands_in_for") == name]:
+            layers.remove(layer)
+
+    session.show_docks()
+    session.post(remove_stand_in)
+    session.workspace.open_sample(name)
+    return [(np.zeros((1, 1)), {"name": name, "metadata": {"stands_in_for": name}}, "image")]

@@ -1,0 +1,170 @@
+"""Labels, buttons, rows and forms, with the same habits everywhere."""
+
+import html
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from magicgui.widgets import Container, FloatSpinBox
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QMessageBox,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+_BREAK = "\u200b"  # a zero-width space, at which a long path may wrap
+
+
+class Text(QLabel):
+    """Wrapped plain text. File names and messages are never taken for HTML."""
+
+    def __init__(self, text: str = "", bold: bool = False) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+        if bold:
+            self.setStyleSheet("font-weight: bold;")
+        self.say(text)
+
+    def say(self, text: str) -> None:
+        """Show the text; without any, take no room."""
+        self.said = text
+        self.setText(re.sub(r"(\S{24})(?=\S)", rf"\1{_BREAK}", text))
+        if not text or self.parent() is not None:
+            self.setVisible(bool(text))
+
+
+def button(text: str, action: Callable[[], Any], tip: str = "") -> QPushButton:
+    widget = QPushButton(text)
+    widget.setToolTip(tip)
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def enable(widget: QWidget, unless: str, tip: str = "") -> None:
+    """Disable the widget if there is a reason, `unless`, and give that as its tooltip."""
+    widget.setEnabled(not unless)
+    widget.setToolTip(tooltip(unless or tip))
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, so always make it so."""
+    return f"<qt>{html.escape(text)}</qt>" if text else ""
+
+
+def row(*widgets: QWidget, stretch: int | None = 0) -> QWidget:
+    """Widgets side by side. The one at `stretch` takes the spare width; with None, all do."""
+    box = QWidget()
+    layout = QHBoxLayout(box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for index, widget in enumerate(widgets):
+        layout.addWidget(widget, int(stretch in (index, None)))
+    return box
+
+
+def column(*widgets: QWidget) -> QWidget:
+    box = QWidget()
+    layout = QVBoxLayout(box)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return box
+
+
+def form(*widgets: Any) -> Container:
+    """A compact magicgui form, whose values a scrolling mouse wheel cannot change in passing."""
+    container = Container(widgets=widgets)
+    container.margins = (0, 0, 0, 0)
+    container.native.layout().setSpacing(3)
+    for widget in widgets:
+        ignore_wheel(widget.native)
+    return container
+
+
+def number_box(label: str, tip: str, low: float, high: float, step: float) -> FloatSpinBox:
+    """A number that changes when it has been typed, not with each digit."""
+    box = FloatSpinBox(value=low, label=label, tooltip=tip, min=low, max=high, step=step)
+    box.native.setKeyboardTracking(False)
+    return box
+
+
+def alpha_box() -> FloatSpinBox:
+    tip = "The refractive-index increment, which turns phase into dry mass"
+    return number_box("α (mL/g)", tip, 0.02, 1.0, 0.001)
+
+
+def show_value(widget: Any, value: Any) -> None:
+    """Set a magicgui widget without its passing for the user's doing."""
+    with widget.changed.blocked():
+        widget.value = value
+
+
+def folded(title: str, *widgets: QWidget) -> QCollapsible:
+    """A section that starts closed."""
+    section = QCollapsible(title)
+    section.setDuration(0)
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.content().layout().setContentsMargins(0, 2, 0, 2)
+    section.content().layout().setSpacing(4)
+    for widget in widgets:
+        section.addWidget(widget)
+    return section
+
+
+class _WheelGuard(QObject):
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event is not None and event.type() == QEvent.Type.Wheel:
+            event.ignore()  # passes on to the scroll area
+            return True
+        return False
+
+
+def ignore_wheel(widget: QWidget) -> None:
+    guard = _WheelGuard(widget)
+    widget.installEventFilter(guard)
+    for child in widget.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly):
+        child.installEventFilter(guard)
+
+
+def ask_for_file(parent: QWidget, title: str, near: Path | None) -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, title, str(near.parent) if near else "")
+    return Path(name) if name else None
+
+
+def ask_to_save(parent: QWidget, title: str, suggestion: Path, kinds: str = "") -> Path | None:
+    """The dialog itself asks before it names an existing file."""
+    name, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), kinds)
+    return Path(name) if name else None
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    answers = QMessageBox.StandardButton
+    box = QMessageBox(QMessageBox.Icon.Question, "", question, answers.Yes | answers.Cancel, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(answers.Cancel)
+    answer = box.exec()
+    box.deleteLater()
+    return answer == answers.Yes
+
+
+def may_replace(parent: QWidget, paths: list[Path]) -> bool:
+    existing = ", ".join(path.name for path in paths if path.exists())
+    return not existing or confirm(parent, f"Replace {existing} in {paths[0].parent}?")
+
+
+def named_after(path: Path, ending: str) -> Path:
+    """A name for a result, beside its input."""
+    return path.parent / (path.stem.removesuffix(".ome") + ending)

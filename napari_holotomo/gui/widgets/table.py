@@ -1,0 +1,66 @@
+"""A read-only table of results, which can be copied into a spreadsheet."""
+
+from collections.abc import Sequence
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QGuiApplication, QKeyEvent, QKeySequence
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+
+ROW_HEIGHT = 19
+
+
+class Table(QTableWidget):
+    """As tall as its rows, up to `most_rows`."""
+
+    def __init__(self, most_rows: int) -> None:
+        super().__init__()
+        self._most_rows = most_rows
+        self.header: list[str] = []
+        self.rows: list[list[str]] = []
+        self._columns = QHeaderView(Qt.Orientation.Horizontal, self)
+        self._columns.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self._columns.setMinimumSectionSize(20)
+        self.setHorizontalHeader(self._columns)
+        lines = QHeaderView(Qt.Orientation.Vertical, self)
+        lines.setMinimumSectionSize(ROW_HEIGHT)
+        lines.setDefaultSectionSize(ROW_HEIGHT)
+        self.setVerticalHeader(lines)
+        lines.hide()
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setStyleSheet("QHeaderView::section { padding: 1px; }")
+
+    def fill(self, rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> None:
+        self.header, self.rows = list(header), [list(row) for row in rows]
+        self.setRowCount(len(rows))
+        self.setColumnCount(len(rows[0]) if rows else len(header))
+        self.setHorizontalHeaderLabels(header)
+        self._columns.setVisible(bool(header))
+        for r, row in enumerate(rows):
+            for c, text in enumerate(row):
+                item = QTableWidgetItem(text)
+                if header:
+                    item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+                self.setItem(r, c, item)
+        top = self._columns.sizeHint().height() if header else 0
+        self.setFixedHeight(top + ROW_HEIGHT * min(len(rows), self._most_rows) + 6)
+
+    def blank(self) -> None:
+        """Take the values away but keep the size, so that nothing jumps while new ones come."""
+        self.rows = []
+        self.clearContents()
+
+    def copy(self) -> None:
+        """Put the whole table on the clipboard."""
+        lines = [self.header, *self.rows] if self.header else self.rows
+        if clipboard := QGuiApplication.clipboard():
+            clipboard.setText("".join("\t".join(line).replace("\n", " ") + "\n" for line in lines))
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event is not None and event.matches(QKeySequence.StandardKey.Copy):
+            self.copy()
+        else:
+            super().keyPressEvent(event)
