@@ -105,10 +105,12 @@ class PhaseSource:
     def batches(self, progress: Progress = no_progress) -> Iterator[tuple[int, PhaseMaps]]:
         """All maps, a few at a time, each batch with the number of its first frame."""
         size = max(2, _BATCH_PIXELS // math.prod(self.recording.frames.shape[1:]))
+
+        def report(done: int, total: int) -> None:
+            progress(start + done, len(self))
+
         for start in range(0, len(self), size):
-            progress(start, len(self))
-            yield start, self.reconstruct(range(start, min(start + size, len(self))))
-        progress(len(self), len(self))
+            yield start, self.reconstruct(range(start, min(start + size, len(self))), report)
 
 
 def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:

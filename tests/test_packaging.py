@@ -1,0 +1,38 @@
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import napari_holotomo as ht
+
+ROOT = Path(__file__).parents[1]
+
+
+def canonical(name):
+    return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()
+
+
+def test_every_imported_package_is_declared_and_no_qt_binding():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    declared = set(map(canonical, project["dependencies"]))
+    imported = set()
+    for path in (ROOT / "napari_holotomo").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.split(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.split(".")[0])
+    homes = packages_distributions()
+    foreign = imported - sys.stdlib_module_names - {"napari_holotomo"}
+    assert not {m for m in foreign if not declared & set(map(canonical, homes.get(m, [m])))}
+    assert not any(re.search("pyqt[56]|pyside", d.lower()) for d in project["dependencies"])
+
+
+def test_the_public_names_load_without_qt_napari_or_torch():
+    code = "from napari_holotomo import *; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert all(callable(getattr(ht, name)) for name in ht.__all__)
+    assert not {"napari", "qtpy", "torch"} & set(loaded)
