@@ -9,7 +9,8 @@ from scipy import ndimage
 from napari_holotomo.holography.arrays import Array, like, to_numpy
 
 _DEGREES = (1, 2, 3, 4, 6, 8, 10)
-_PATCHES = 40  # a background's ripples are correlated: it holds about this many independent values
+_PATCHES = 40  # a background's ripples are correlated: a small map holds so many independent ones
+_PATCH_PX = 14**2
 _FLAT_RAD = 0.008  # a background this flat gains nothing from more terms
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
@@ -34,6 +35,20 @@ class Background:
         """Which frames hold more than ripples."""
         return self.peak_rad > np.maximum(6 * self.ripple_rad, 0.05)
 
+    def neighbourhoods(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell with its surroundings, numbered through all frames, and each frame's count."""
+        least = np.maximum(0.25 * self.peak_rad, 5 * self.ripple_rad)
+        least[~self.has_object] = np.inf
+        cores = np.abs(self.residual) > least[:, None, None]
+        labels, _ = ndimage.label(_grow(_grow(_grow(cores))), _IN_PLANE)
+        return labels, np.diff(np.maximum.accumulate(labels.max(axis=(1, 2))), prepend=0)
+
+    def cells(self, frame: int, labels: np.ndarray) -> list[np.ndarray]:
+        """The masks of one frame's `neighbourhoods`, the heaviest first."""
+        weight = np.bincount(labels[frame].ravel(), np.abs(self.residual[frame]).ravel())
+        order = np.argsort(-weight[1:])[: np.count_nonzero(weight[1:])] + 1
+        return [labels[frame] == label for label in order]
+
 
 class BackgroundFitter:
     """Fits polynomials around the cells in maps of one shape, up to a given degree."""
@@ -45,7 +60,7 @@ class BackgroundFitter:
         members = [np.eye(owner[-1] + 1, dtype="f4")[:, owner] for owner in self._owner]
         self._average = [m / m.sum(axis=1, keepdims=True) for m in members]
         self._degrees = [d for d in _DEGREES if d <= max(2, min(max_degree, min(shape) // 8))]
-        self._fine = [legvander((np.arange(n) + 0.5) * 2 / n - 1, self._degrees[-1]) for n in shape]
+        self._fine = self._basis(shape)
         self._coarse = [a @ basis for a, basis in zip(self._average, self._fine, strict=True)]
         self._border = np.ones([len(a) for a in self._average], bool)
         edge = max(1, min(self._border.shape) // 20)
@@ -59,10 +74,19 @@ class BackgroundFitter:
         """A coarse image on the maps' grid."""
         return coarse[np.ix_(*self._owner)]
 
-    def surface(self, coefficients: np.ndarray, other: Array) -> Array:
-        """The polynomials on the maps' grid, in the array library of `other`."""
-        left = (self._fine[0] @ coefficients).astype(np.float32)
-        return like(left, other) @ like(self._fine[1].T.astype(np.float32), other)
+    def surface(
+        self, coefficients: np.ndarray, other: Array, shape: tuple[int, int] | None = None
+    ) -> Array:
+        """The polynomials on the maps' grid or another, in the array library of `other`."""
+        along_y, along_x = self._fine if shape is None else self._basis(shape)
+        left = (along_y @ coefficients).astype(np.float32)
+        return like(left, other) @ like(along_x.T.astype(np.float32), other)
+
+    def plane(self, slopes: np.ndarray) -> np.ndarray:
+        """The coefficients of planes with these `(frame, 2)` slopes a pixel."""
+        coefficients = np.zeros((len(slopes), *[self._degrees[-1] + 1] * 2))
+        coefficients[:, [1, 0], [0, 1]] = slopes * self.shape / 2
+        return coefficients
 
     def fit(self, phase: Array) -> Background:
         """Find the cells in unwrapped `(frame, y, x)` phase, and fit what lies around them."""
@@ -76,7 +100,8 @@ class BackgroundFitter:
         # The border says little about the middle, so cells are first told by their steep rims.
         residual = self._solve(coarse, clear, [2])[2]
         steep = _enclosed_by_rims(residual, self._border)
-        tall = np.zeros_like(steep)
+        stray = np.abs(residual)
+        tall = stray > np.maximum(0.3 * stray.max((1, 2), keepdims=True), 6 * _median(stray, clear))
         for degrees in ([d for d in self._degrees if 2 <= d <= 4], self._degrees, self._degrees):
             wanted = ~_grow(_grow(steep | tall))
             enough = wanted.mean(axis=(1, 2), keepdims=True) > 0.03
@@ -91,6 +116,9 @@ class BackgroundFitter:
     def fit_where(self, maps: Array, clear: np.ndarray) -> np.ndarray:
         """The coefficients that fit `maps` on these coarse pixels."""
         return self._solve(self.shrink(maps), clear, self._degrees)[0]
+
+    def _basis(self, shape: tuple[int, int]) -> list[np.ndarray]:
+        return [legvander((np.arange(n) + 0.5) * 2 / n - 1, self._degrees[-1]) for n in shape]
 
     def _solve(
         self, values: np.ndarray, clear: np.ndarray, degrees: list[int]
@@ -120,7 +148,8 @@ class BackgroundFitter:
             hidden = np.outer(pairs_y.sum(0), pairs_x.sum(0))[pick] - gram
             leverage = np.cumsum(((whiten @ hidden) * whiten).sum(axis=2), axis=1)[:, last]
             leverage *= count / np.maximum(hidden[:, :1, 0], 1)
-            best = np.argmin((variance + _FLAT_RAD**2) * (1 + leverage / _PATCHES), axis=1)
+            patches = max(_PATCHES, self.shape[0] * self.shape[1] / _PATCH_PX)
+            best = np.argmin((variance + _FLAT_RAD**2) * (1 + leverage / patches), axis=1)
         scores[np.arange(len(in_y)) > last[best, None]] = 0
         coefficients = np.zeros((frames, *[self._degrees[-1] + 1] * 2))
         coefficients[:, in_y, in_x] = (scores[:, None] @ whiten)[:, 0]

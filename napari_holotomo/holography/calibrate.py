@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_holotomo.holography.arrays import Array, namespace, phasor, to_numpy
+from napari_holotomo.holography.arrays import Array, like, namespace, phasor, to_numpy
 from napari_holotomo.holography.background import BackgroundFitter
-from napari_holotomo.holography.focus import Focus, FocusSearch, contrast
-from napari_holotomo.holography.steps import Steps, spread
+from napari_holotomo.holography.focus import Focus, FocusSearch, contrast, scan
+from napari_holotomo.holography.steps import Steps, divide, spread
 
 _KEY_FRAMES = 5
 _MOST_TRIED = 45
+_WANDER = 0.005  # a cell's depth of focus grows with the square of its size
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def calibrate(steps: Steps) -> Calibration:
     steady = False
     if count > _KEY_FRAMES and len(keys) >= 4:
         # A rolling cell's inside pulls the minimum to and fro, but its centre stays in one plane.
-        tolerance = np.median([focus.tolerance for focus in found])
+        tolerance = np.median([max(f.tolerance, _WANDER * f.radius_px**2) for f in found])
         for degree in (0, 1):
             line = np.polyval(np.polyfit(keys, defocus, degree), keys)
             if np.abs(line - defocus).max() <= tolerance:
@@ -76,17 +77,19 @@ def calibrate(steps: Steps) -> Calibration:
 
 
 def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: float) -> list[Focus]:
-    """Each field's own focus: near its start, unless it is still blurred there."""
-    searches = [FocusSearch(fields[i, ...], steps.propagate) for i in range(fields.shape[0])]
+    """The focus of each field's main cell: near its start, unless it is still blurred there."""
     starts = starts.copy()
     for i in np.flatnonzero(_blur(steps, fields, starts) > blur_limit):
-        starts[i] = searches[i].scan()
+        starts[i] = scan(fields[int(i), ...], steps.propagate)
     background = steps.flatten(steps.propagate(fields, starts)).background
+    labels, counts = background.neighbourhoods()
     return [
-        search.refine(start, steps.fitter.enlarge(~clear)) if seen else Focus(start, np.inf)
-        for search, start, clear, seen in zip(
-            searches, starts, background.clear, background.has_object, strict=True
-        )
+        FocusSearch(
+            fields[i, ...], steps.propagate, steps.fitter.enlarge(background.cells(i, labels)[0])
+        ).refine(starts[i])
+        if counts[i]
+        else Focus(starts[i], np.inf)
+        for i in range(len(starts))
     ]
 
 
@@ -99,12 +102,26 @@ def _limit(blur: float) -> float:
 
 
 def _fit_wavefront(steps: Steps, index: int) -> None:
-    """Without a reference, the smooth part of one frame's field stands in for it."""
-    field = steps.fields([index])
-    flat = steps.flatten(field)
-    amplitude = to_numpy(flat.amplitude)
-    shading = steps.fitter.fit_where(np.log(np.maximum(amplitude, 0.05)), flat.background.clear)
-    gain = np.exp(np.clip(steps.fitter.surface(shading, amplitude), -1.5, 1.5))
-    steps.wavefront = (
-        gain * phasor(steps.fitter.surface(flat.background.coefficients, amplitude))
-    )[0]
+    """Without a reference, draw one: the fringes of one frame's smooth background alone.
+
+    Demodulated like any frame, it has the same errors at the frame's edges, so they divide out.
+    """
+    shape, sideband = steps.holograms.shape, steps.sideband
+    field = steps.read(steps.holograms, [index])
+    carrier = phasor(2 * np.pi * sideband.fy * np.arange(shape[0]))[:, None]
+    carrier = carrier * phasor(2 * np.pi * sideband.fx * np.arange(shape[1]))
+    phase = shading = np.zeros(())
+    drawn = field[:, :1, :1] * 0 + 1
+    for _ in range(2):
+        rest, slopes = divide(field, drawn)
+        flat = steps.flatten(rest)
+        amplitude = np.log(np.maximum(to_numpy(flat.amplitude), 0.05))
+        phase = phase + flat.background.coefficients + steps.fitter.plane(slopes)
+        shading = shading + steps.fitter.fit_where(amplitude, flat.background.clear)
+        gain = np.exp(np.clip(steps.fitter.surface(shading, carrier, shape), -1.5, 1.5))
+        smooth = phasor(steps.fitter.surface(phase, carrier))
+        edges = (to_numpy(field) * smooth.conj())[0, [0, -1]]
+        phase[0, 0, 0] += np.angle(edges.sum())
+        fringes = 2 * gain * (carrier * phasor(steps.fitter.surface(phase, carrier, shape))).real
+        drawn = steps.demodulate(like(fringes, field))
+    steps.wavefront = to_numpy(drawn)[0]

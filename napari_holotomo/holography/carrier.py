@@ -32,6 +32,14 @@ def log_spectrum(frame: np.ndarray) -> np.ndarray:
     return np.log10(scipy.fft.fftshift(_Spectrum(frame).power) + 1e-12)
 
 
+def camera_noise_rad(frame: np.ndarray, sideband: Sideband) -> float:
+    """The phase noise that the camera's white noise alone puts into this sideband."""
+    spectrum = _Spectrum(frame)
+    band = spectrum.power[spectrum.around(np.array([sideband.fy, sideband.fx]), sideband.radius)[0]]
+    bins = np.pi * (0.9 * sideband.radius) ** 2 * frame.size
+    return float(np.sqrt(spectrum.noise() * bins / band.sum() / 2))
+
+
 def has_fringes(frame: np.ndarray) -> bool:
     """Whether this image is an off-axis hologram."""
     if min(frame.shape) < MIN_SIZE_PX or not np.isfinite(frame).all():
@@ -71,6 +79,10 @@ class _Spectrum:
         self.values = scipy.fft.fft2((frame - self.mean) * taper_y[:, None] * taper_x)
         self.values /= frame.size
         self.power = np.abs(self.values) ** 2
+
+    def noise(self) -> float:
+        """The white noise's power in one bin. Most of a spectrum holds nothing else."""
+        return float(np.median(self.power[::5, ::5]) / np.log(2))
 
     def around(
         self, centre: np.ndarray, radius: float
@@ -174,7 +186,7 @@ def _radius(spectrum: _Spectrum, carrier: np.ndarray) -> float:
             copies = np.array([corner, corner + carrier, corner - carrier])
             limit = min(limit, float(_distance(carrier, copies).min()) * 0.6)
 
-    noise = np.median(spectrum.power[::5, ::5]) / np.log(2)
+    noise = spectrum.noise()
     away = dy * carrier[0] + dx * carrier[1] >= 0  # the near side holds the centre's skirt
     radius = reach / 3
     step = max(reach / 20, 1.5 / min(spectrum.power.shape))

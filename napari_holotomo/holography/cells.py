@@ -11,7 +11,7 @@ from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
 
-_OUTLINE = 0.2  # of a cell's height
+_OUTLINES = np.arange(0.2, 0.61, 0.025)  # of a cell's height
 _LEAST_RAD = 0.1
 _LEAST_PX = 12
 
@@ -78,14 +78,17 @@ def _outlines(phase: np.ndarray) -> np.ndarray:
     smooth, phase = smooth - level, phase - level
     least = max(6 * ripple, _LEAST_RAD, 0.1 * float(smooth.max()))
     islands, _ = ndimage.label(smooth > max(2.5 * ripple, 0.25 * least))
+    slope = np.hypot(*np.gradient(smooth))
     labels, count = np.zeros(phase.shape, np.int32), 0
     for number, box in enumerate(ndimage.find_objects(islands), start=1):
         island = islands[box] == number
         if smooth[box][island].max() < least:
             continue
-        height = np.percentile(smooth[box][island], 95)
-        body = ndimage.binary_fill_holes(island & (phase[box] > _OUTLINE * height))
-        parts = _split(body)
+        level = _rim_level(smooth[box][island], slope[box][island])
+        body = island & (phase[box] > level)
+        # A red cell's dimple, open to one side, is no waist.
+        solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(body, 2), iterations=2))
+        parts = _split(solid)[2:-2, 2:-2] * island
         for part in range(1, parts.max() + 1):
             cell = parts == part
             if cell.sum() >= _LEAST_PX and smooth[box][cell].max() >= least:
@@ -94,9 +97,17 @@ def _outlines(phase: np.ndarray) -> np.ndarray:
     return labels
 
 
+def _rim_level(phase: np.ndarray, slope: np.ndarray) -> float:
+    """The foot of the steepest part of the rim, which leaves out a halo around the cell."""
+    height = float(np.percentile(phase, 98))
+    near = np.abs(phase / height - _OUTLINES[:, None]) < 0.07
+    steepness = (near @ slope) / np.maximum(near.sum(axis=1), 1)
+    return float(_OUTLINES[np.argmax(steepness >= 0.75 * steepness.max())]) * height
+
+
 def _split(body: np.ndarray) -> np.ndarray:
     """Touching cells, parted where the outline narrows to a waist."""
-    depth = ndimage.distance_transform_edt(np.pad(body, 1))
+    depth = ndimage.distance_transform_edt(body)
     centres = h_maxima(depth, max(1.0, 0.2 * depth.max())) if body.any() else depth
     seeds, _ = ndimage.label(centres, np.ones((3, 3)))
-    return watershed(-depth, seeds, mask=depth > 0)[1:-1, 1:-1]
+    return watershed(-depth, seeds, mask=body)

@@ -8,8 +8,11 @@ import scipy.fft
 from napari_holotomo.holography.arrays import Array, fft_of, like, namespace, phasor
 from napari_holotomo.holography.carrier import Sideband
 
-_MARGIN_PX = 3  # map pixels of padding, so that opposite edges do not bleed into each other
-_FLAT_SHARE = 0.75  # of the radius; beyond it the filter fades out, which keeps edges from ringing
+_MARGIN = (
+    1.5  # periods of the band's edge: padding, so that opposite edges do not bleed into each other
+)
+_FEWEST_PX = 64  # small frames are sampled more finely than they need: it costs little
+_FLAT_SHARE = 0.85  # of the radius; beyond it the filter fades out, which keeps edges from ringing
 
 
 class Demodulator:
@@ -23,36 +26,41 @@ class Demodulator:
     def __init__(self, shape: tuple[int, int], sideband: Sideband) -> None:
         self.map_shape = _map_shape(shape, sideband.radius)
         self.binning = math.sqrt(math.prod(shape) / math.prod(self.map_shape))
-        self._padded, bins, offsets, inverses = [], [], [], []
+        self._padded, bins, offsets, inverses, plain = [], [], [], [], []
         for size, samples, carrier in zip(
             shape, self.map_shape, (sideband.fy, sideband.fx), strict=True
         ):
-            padded = scipy.fft.next_fast_len(size + math.ceil(_MARGIN_PX * self.binning), True)
+            padded = scipy.fft.next_fast_len(size + math.ceil(_MARGIN / sideband.radius), True)
             low, high = ((carrier + side * sideband.radius) * padded for side in (-1, 1))
             band = np.arange(math.ceil(low), math.floor(high) + 1)
             offset = band / padded - carrier
             centres = (np.arange(samples) + 0.5) * size / samples - 0.5
-            inverse = phasor(2 * np.pi * (np.outer(centres, offset) % 1))
-            # Near the frame's edge part of the filter lies outside: give back what it loses.
-            ones = np.exp(-1j * np.pi * offset * (size - 1)) * size * np.sinc(offset * size)
-            gain = np.abs(inverse @ (ones / np.sinc(offset) * _fade(offset / sideband.radius)))
+            fringes = np.exp(2j * np.pi * carrier * np.arange(size))
+            plain.append(scipy.fft.fft([fringes, fringes.conj()], padded)[:, band % padded])
             self._padded.append(padded)
             bins.append(band % padded)
             offsets.append(offset / sideband.radius)
-            inverses.append((inverse / gain[:, None]).astype(np.complex64))
+            inverses.append(phasor(2 * np.pi * (np.outer(centres, offset) % 1)))
         self._rows = bins[0]
         # A real FFT keeps one half of each row's spectrum; the other half is its conjugate.
         self._mirrored = bins[1] > self._padded[1] // 2
         self._columns = np.where(self._mirrored, self._padded[1] - bins[1], bins[1])
         self._filter = _fade(np.hypot(offsets[0][:, None], offsets[1])).astype(np.complex64)
         self._inverse_y, self._inverse_x = inverses[0], np.ascontiguousarray(inverses[1].T)
+        # Near the frame's edges the filter loses part of the sideband and lets in part of its
+        # twin. Plain fringes show how much of each, and that mixture can be undone.
+        bands = (plain[0][:, :, None] * plain[1][:, None]).astype(np.complex64) * self._filter
+        own, twin = self._inverse_y @ bands @ self._inverse_x
+        scale = np.abs(own) ** 2 - np.abs(twin) ** 2
+        self._unmix = own.conj() / scale, twin / scale
 
     def __call__(self, holograms: Array) -> Array:
         """Real `(frame, y, x)` to complex64 `(frame, *map_shape)`, in the camera's counts."""
         xp = namespace(holograms)
         # One frame at a time stays in the processor's cache.
         bands = xp.stack([self._band(holograms[i, ...]) for i in range(holograms.shape[0])])
-        return like(self._inverse_y, bands) @ bands @ like(self._inverse_x, bands)
+        mixed = like(self._inverse_y, bands) @ bands @ like(self._inverse_x, bands)
+        return mixed * like(self._unmix[0], mixed) - xp.conj(mixed) * like(self._unmix[1], mixed)
 
     def _band(self, hologram: Array) -> Array:
         xp, fft = namespace(hologram), fft_of(hologram)
@@ -75,7 +83,7 @@ def _fade(share: np.ndarray) -> np.ndarray:
 def _map_shape(shape: tuple[int, int], radius: float) -> tuple[int, int]:
     """The smallest grid that holds the band and spans the frame in all but square pixels."""
     short, long = sorted(shape)
-    least = min(short, max(16, math.ceil(2 * radius * short)))
+    least = min(short, max(_FEWEST_PX, math.ceil(2 * radius * short)))
     samples = np.arange(least, min(short, least + max(6, least // 6)) + 1)
     stretch = np.abs(np.round(samples * long / short) / (samples * long / short) - 1)
     chosen = int(samples[np.argmin(np.maximum(stretch, 5e-4))])

@@ -9,6 +9,7 @@ from napari_holotomo.holography.arrays import Array, like, namespace, to_numpy
 from napari_holotomo.holography.propagate import Propagator
 
 _WINDOW_PX = 320  # larger maps are focused on their busiest part
+_NEIGHBOUR_MARGIN_PX = 16
 _SCAN_PLANES = 33
 _FINEST_STEP = 1.5  # of defocus; the depth of field at the band's edge is about 4
 
@@ -19,6 +20,7 @@ class Focus:
 
     defocus: float
     tolerance: float
+    radius_px: float = 0.0  # of the cell's neighbourhood
 
 
 def reach(shape: tuple[int, ...]) -> float:
@@ -41,36 +43,64 @@ def contrast(amplitude: Array, where: Array | None = None) -> np.ndarray:
     return spread / (to_numpy(mean)[:, 0] ** 2 + 1e-30)
 
 
-class FocusSearch:
-    """The search in one flattened `(y, x)` field."""
+def scan(field: Array, propagator: Propagator) -> float:
+    """Roughly, the deepest valley over the whole range, or 0 if there is none.
 
-    def __init__(self, field: Array, propagator: Propagator) -> None:
-        self._window = _busiest_window(field)
-        field = field[self._window]
-        if field.shape != propagator.shape:
-            propagator = Propagator(field.shape, propagator.optics)
-        self._propagator = propagator
-        self._spectrum = propagator.spectrum(field[None, ...])
+    The lowest value will not do: dust and walls are sharpest in focus, and fade with distance.
+    """
+    field = field[_busiest_window(field)]
+    propagator = propagator.for_shape(field.shape)
+    spectrum, xp = propagator.spectrum(field[None, ...]), namespace(field)
+    planes = reach(field.shape) * np.sinh(np.linspace(-3, 3, _SCAN_PLANES)) / np.sinh(3)
+    values = np.concatenate(
+        [contrast(xp.abs(propagator.planes(spectrum, part))) for part in np.array_split(planes, 5)]
+    )
+    walls = np.minimum(np.maximum.accumulate(values), np.maximum.accumulate(values[::-1])[::-1])
+    depth = walls / (values + 1e-12)
+    return float(planes[np.argmax(depth)]) if depth.max() > 1.02 else 0.0
+
+
+def sharpen(field: Array, propagator: Propagator, cells: list[np.ndarray]) -> bool:
+    """In a field focused on the first of these cells, give the others their own focus, in place.
+
+    Returns whether any of them lay at another depth.
+    """
+    changed, taken = False, np.any(cells, axis=0)
+    for cell in cells[1:]:
+        window = _window(cell, _NEIGHBOUR_MARGIN_PX)
+        mine, patch = cell[window], field[window]
+        local = propagator.for_shape(patch.shape)
+        focus = FocusSearch(patch, local, mine).refine(0.0)
+        if abs(focus.defocus) <= focus.tolerance:
+            continue
+        # The cell's fringes reach beyond it: blend in all that is nearer to it than to the others.
+        own = ndimage.distance_transform_edt(~mine)
+        others = taken[window] & ~mine
+        room = np.minimum(ndimage.distance_transform_edt(~others), _NEIGHBOUR_MARGIN_PX)
+        room = room if others.any() else _NEIGHBOUR_MARGIN_PX
+        blend = np.clip((room - own) / np.minimum(room, 4).clip(1), 0, 1).astype(np.float32)
+        sharp = local(patch[None, ...], np.array([focus.defocus]))[0, ...]
+        field[window] = patch + like(blend, field) * (sharp - patch)
+        changed = True
+    return changed
+
+
+class FocusSearch:
+    """The search for one cell's focus, in a flattened `(y, x)` field."""
+
+    def __init__(self, field: Array, propagator: Propagator, near_cell: np.ndarray) -> None:
+        window = _window(near_cell, _WINDOW_PX // 4)
+        field = field[window]
+        self._propagator = propagator.for_shape(field.shape)
+        self._spectrum = self._propagator.spectrum(field[None, ...])
+        self._where = like(np.flatnonzero(near_cell[window]), field)
         self._reach = reach(field.shape)
 
-    def scan(self) -> float:
-        """Roughly, the deepest valley over the whole range, or 0 if there is none.
-
-        The lowest value will not do: dust and walls are sharpest in focus, and fade with distance.
-        """
-        planes = self._reach * np.sinh(np.linspace(-3, 3, _SCAN_PLANES)) / np.sinh(3)
-        values = np.concatenate([self._contrast(part) for part in np.array_split(planes, 5)])
-        walls = np.minimum(np.maximum.accumulate(values), np.maximum.accumulate(values[::-1])[::-1])
-        depth = walls / (values + 1e-12)
-        return float(planes[np.argmax(depth)]) if depth.max() > 1.02 else 0.0
-
-    def refine(self, start: float, near_cells: np.ndarray) -> Focus:
-        """Walk downhill from `start`, looking only at the cells' neighbourhood."""
-        inside = np.flatnonzero(near_cells[self._window])
-        where = like(inside, self._spectrum) if inside.size > 16 else None
+    def refine(self, start: float) -> Focus:
+        """Walk downhill from `start`, looking only at the cell's neighbourhood."""
         step = max(2 * _FINEST_STEP, abs(start) / 10)
         planes = start + step * np.array([-1.0, 0, 1])
-        values = self._contrast(planes, where)
+        values = self._contrast(planes)
         while (best := int(np.argmin(values))) in (0, len(planes) - 1):
             step *= 1.5
             further = planes[best] + (step if best else -step)
@@ -78,7 +108,7 @@ class FocusSearch:
                 return Focus(start, self._reach)
             at = len(planes) if best else 0
             planes = np.insert(planes, at, further)
-            values = np.insert(values, at, self._contrast(planes[at : at + 1], where))
+            values = np.insert(values, at, self._contrast(planes[at : at + 1]))
         for _ in range(4):
             best = int(np.argmin(values))
             around = slice(best - 1, best + 2)
@@ -87,13 +117,13 @@ class FocusSearch:
             if np.ptp(planes[around]) <= max(4 * _FINEST_STEP, 3 * tolerance):
                 break
             between = (planes[around][:-1] + planes[around][1:]) / 2
-            values = np.insert(values[around], [1, 2], self._contrast(between, where))
+            values = np.insert(values[around], [1, 2], self._contrast(between))
             planes = np.insert(planes[around], [1, 2], between)
-        return Focus(vertex, tolerance)
+        return Focus(vertex, tolerance, float(np.sqrt(self._where.shape[0] / np.pi)))
 
-    def _contrast(self, planes: np.ndarray, where: Array | None = None) -> np.ndarray:
+    def _contrast(self, planes: np.ndarray) -> np.ndarray:
         fields = self._propagator.planes(self._spectrum, planes)
-        return contrast(namespace(fields).abs(fields), where)
+        return contrast(namespace(fields).abs(fields), self._where)
 
 
 def _parabola(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
@@ -101,6 +131,14 @@ def _parabola(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     slopes = np.diff(y) / np.diff(x)
     curvature = max(float((slopes[1] - slopes[0]) / (x[2] - x[0])), 1e-30)
     return curvature, float((x[0] + x[1]) / 2 - slopes[0] / (2 * curvature))
+
+
+def _window(mask: np.ndarray, margin_px: int) -> tuple[slice, ...]:
+    spans = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    return tuple(
+        slice(max(0, int(span[0]) - margin_px), min(size, int(span[-1]) + 1 + margin_px))
+        for span, size in zip(spans, mask.shape, strict=True)
+    )
 
 
 def _busiest_window(field: Array) -> tuple[slice, ...]:

@@ -30,6 +30,10 @@ class Propagator:
         cosine = np.sqrt(np.maximum(1 - wavelength_px**2 * squared, 0))
         self._phase_per_defocus = (-2 * np.pi * squared / (1 + cosine)).astype(np.float32)
 
+    def for_shape(self, shape: tuple[int, ...]) -> "Propagator":
+        """A propagator for a part of the field."""
+        return self if tuple(shape) == self.shape else Propagator(tuple(shape), self.optics)
+
     def spectrum(self, fields: Array) -> Array:
         """The spectra of `(..., y, x)` fields, padded so that each edge fades into its opposite."""
         xp = namespace(fields)

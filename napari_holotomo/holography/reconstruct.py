@@ -16,9 +16,9 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.holography.arrays import Array, namespace, to_numpy
 from napari_holotomo.holography.calibrate import calibrate, find_focus
 from napari_holotomo.holography.carrier import Sideband, find_sideband
-from napari_holotomo.holography.focus import contrast, reach
+from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames
-from napari_holotomo.holography.steps import Steps
+from napari_holotomo.holography.steps import Flattened, Steps
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress, no_progress
@@ -73,17 +73,16 @@ class PhaseReconstructor:
                 "The reference is {} × {} pixels and the holograms are {} × {}. Use a reference "
                 "from the same camera area.".format(*empty.shape[::-1], *frames.shape[::-1])
             )
-        self.sideband = self._find_sideband(frames, empty, sideband)
+        found = self._find_sideband(frames, sideband)
         with _blas().limit(limits=1 if math.prod(frames.shape) < 1e6 else None):
-            self._steps = Steps(frames, empty, self.sideband, self._camera)
+            self._steps = Steps(frames, empty, found, self._camera)
             self._calibration = calibrate(self._steps)
             if sideband is None and not self._calibration.upright:
-                self.sideband = self.sideband.twin()
                 self._steps, self._calibration = (
-                    self._steps.twin(self.sideband),
+                    self._steps.twin(),
                     self._calibration.twin(),
                 )
-        self.optics = self._steps.optics
+        self.sideband, self.optics = self._steps.sideband, self._steps.optics
         self.map_shape = self._steps.demodulate.map_shape
         self.binning = self._steps.demodulate.binning
         um = self._steps.propagate.um_per_defocus
@@ -130,7 +129,7 @@ class PhaseReconstructor:
         def run(start: int) -> int:
             part = slice(start, start + size)
             fields, defocus[part] = self._in_focus(wanted[part])
-            flat = self._steps.flatten(fields)
+            flat = self._flatten(fields)
             phase[part], amplitude[part] = to_numpy(flat.phase), to_numpy(flat.amplitude)
             denoised[part] = flat.denoised
             return min(start + size, len(wanted))
@@ -169,9 +168,19 @@ class PhaseReconstructor:
         defocus[doubtful] = [focus.defocus for focus in found]
         return steps.propagate(fields, defocus), defocus
 
-    def _find_sideband(
-        self, frames: Frames, reference: Frames | None, centre: tuple[float, float] | None
-    ) -> Sideband:
+    def _flatten(self, fields: Array) -> Flattened:
+        steps = self._steps
+        flat = steps.flatten(fields)
+        if self._focus is not None:
+            return flat
+        labels, counts = flat.background.neighbourhoods()
+        changed = False
+        for frame in np.flatnonzero(counts > 1).tolist():
+            cells = [steps.fitter.enlarge(cell) for cell in flat.background.cells(frame, labels)]
+            changed |= sharpen(fields[frame, ...], steps.propagate, cells)
+        return steps.flatten(fields) if changed else flat
+
+    def _find_sideband(self, frames: Frames, centre: tuple[float, float] | None) -> Sideband:
         sideband = find_sideband(frames.read([len(frames) // 2])[0], centre)
         if not self._camera.missing():
             wavelength_nm, pixel_um, medium = self._camera.require("The sideband")

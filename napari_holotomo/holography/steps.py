@@ -9,11 +9,12 @@ import numpy as np
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.holography.arrays import Array, angle, like, namespace, phasor, to_numpy
 from napari_holotomo.holography.background import Background, BackgroundFitter
-from napari_holotomo.holography.carrier import Sideband
+from napari_holotomo.holography.carrier import Sideband, camera_noise_rad
 from napari_holotomo.holography.demodulate import Demodulator
-from napari_holotomo.holography.denoise import denoise, phase_noise_rad
+from napari_holotomo.holography.denoise import Denoiser
 from napari_holotomo.holography.frames import Frames
 from napari_holotomo.holography.propagate import Propagator
+from napari_holotomo.holography.saturation import restore_crests
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.optics import Optics
 
@@ -38,41 +39,43 @@ class Steps:
     def __init__(
         self, holograms: Frames, reference: Frames | None, sideband: Sideband, optics: Optics
     ) -> None:
-        self.holograms, self.reference = holograms, reference
+        self.holograms, self.reference, self.sideband = holograms, reference, sideband
         self.demodulate = Demodulator(holograms.shape, sideband)
         shape = self.demodulate.map_shape
         pixel_um = optics.pixel_size_um and optics.pixel_size_um * self.demodulate.binning
         self.optics = Optics(pixel_size_um=pixel_um).over(optics)
         self.propagate = Propagator(shape, self.optics)
         self.fitter = BackgroundFitter(shape)
+        self.denoise = Denoiser(shape, sideband.radius * self.demodulate.binning)
         # The field of the empty microscope; None where each hologram has its own reference.
         self.wavefront: np.ndarray | None = np.ones(shape, np.complex64)
         if reference is not None:
             own = len(reference) == len(holograms) > 1
             self.wavefront = None if own else self._mean_reference(reference)
 
-    def twin(self, sideband: Sideband) -> "Steps":
+    def twin(self) -> "Steps":
         """The same steps for the opposite sideband, whose fields are the conjugates of these."""
         twin = copy.copy(self)
-        twin.demodulate = Demodulator(self.holograms.shape, sideband)
+        twin.sideband = self.sideband.twin()
+        twin.demodulate = Demodulator(self.holograms.shape, twin.sideband)
         twin.wavefront = None if self.wavefront is None else self.wavefront.conj()
         return twin
 
     def fields(self, indices: Sequence[int]) -> Array:
         """These frames' fields in the camera's plane, with a background of about 1."""
-        fields = self._read(self.holograms, indices)
+        fields = self.read(self.holograms, indices)
         if self.wavefront is not None:
-            return _divide(fields, like(self.wavefront[None], fields))
+            return divide(fields, like(self.wavefront[None], fields))[0]
         assert self.reference is not None
-        return _divide(fields, self._read(self.reference, indices))
+        return divide(fields, self.read(self.reference, indices))[0]
 
     def flatten(self, fields: Array) -> Flattened:
         """Denoise where needed, unwrap, and take away the background."""
         xp = namespace(fields)
         wrapped, amplitude = angle(fields), xp.abs(fields)
-        noise = phase_noise_rad(wrapped)
+        noise = self.denoise.noise_rad(wrapped)
         for frame in np.flatnonzero(noise > NOISY_RAD).tolist():
-            clean = denoise(fields[frame, ...], float(noise[frame]))
+            clean = self.denoise(fields[frame, ...], float(noise[frame]))
             wrapped[frame, ...], amplitude[frame, ...] = angle(clean), xp.abs(clean)
         phase = unwrap(wrapped, amplitude)
         background = self.fitter.fit(phase)
@@ -82,13 +85,16 @@ class Steps:
         )
         return Flattened(phase, amplitude / like(level, amplitude), background, noise > NOISY_RAD)
 
-    def _read(self, frames: Frames, indices: Sequence[int]) -> Array:
-        fields = self.demodulate(frames.read(indices))
+    def read(self, frames: Frames, indices: Sequence[int]) -> Array:
+        """These frames' demodulated fields, with a mean amplitude of 1."""
+        fields = self.demodulate(restore_crests(frames.read(indices), self.sideband))
         # Fringes give a field that changes slowly; noise does not.
         sample = to_numpy(fields[:, ::5, :])
         size = np.abs(sample).mean(axis=(1, 2))
-        steps = sample[:, :, 2:] * sample[:, :, :-2].conj()
-        bends = (steps[:, :, 2:] * steps[:, :, :-2].conj()).reshape(len(steps), -1)
+        lag = round(0.9 / (self.sideband.radius * self.demodulate.binning))
+        lag = min(lag, (sample.shape[2] - 1) // 2)
+        steps = sample[:, :, lag:] * sample[:, :, :-lag].conj()
+        bends = (steps[:, :, lag:] * steps[:, :, :-lag].conj()).reshape(len(steps), -1)
         order = (bends.real / (np.abs(bends) + 1e-37)).mean(axis=1)
         if (blank := (order < 0.12) | (size == 0)).any():
             raise HolotomoError(
@@ -99,10 +105,12 @@ class Steps:
 
     def _mean_reference(self, reference: Frames) -> np.ndarray:
         indices = spread(len(reference), _MOST_REFERENCES)
-        first = total = self._read(reference, indices[:1])
+        first = total = self.read(reference, indices[:1])
         for index in indices[1:]:
-            total = total + first * _divide(self._read(reference, [index]), first)
-        return to_numpy(total)[0] / len(indices)
+            total = total + first * divide(self.read(reference, [index]), first)[0]
+        # Its speckle and dust are in the holograms too, and must stay; its camera noise is not.
+        noise_rad = camera_noise_rad(reference.read([0])[0], self.sideband) / len(indices) ** 0.5
+        return to_numpy(self.denoise(total[0, ...] / len(indices), noise_rad))
 
 
 def spread(count: int, most: int) -> list[int]:
@@ -110,21 +118,27 @@ def spread(count: int, most: int) -> list[int]:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()
 
 
-def _divide(fields: Array, wavefronts: Array) -> Array:
-    """The fields over their wavefronts, without the tilt and piston by which they have drifted."""
+def divide(fields: Array, wavefronts: Array) -> tuple[Array, np.ndarray]:
+    """The fields over their wavefronts, without the tilt and piston by which they have drifted.
+
+    Also returns that tilt, as `(frame, 2)` radians a pixel.
+    """
     xp = namespace(fields)
     power = xp.abs(wavefronts) ** 2
-    lit = xp.clip(power, _DARK**2, None)
+    lit = xp.maximum(power, _DARK**2)
     fields = fields * (xp.conj(wavefronts) / lit)
 
-    _, height, width = fields.shape
-    columns, rows = to_numpy(fields[:, :, ::4]), to_numpy(fields[:, ::4, :])
-    ramps = []
-    for lines, size in ((columns.swapaxes(1, 2), height), (rows, width)):
-        slope = np.angle(np.vecdot(lines[..., :-1], lines[..., 1:]).sum(axis=1))
-        ramps.append(phasor(-slope[:, None] * np.arange(size)))
-    piston = np.angle(ramps[0][:, None, ::4] @ rows @ ramps[1][:, :, None])
-    fields *= like(ramps[0][:, :, None] * phasor(-piston), fields)
-    fields *= like(ramps[1][:, None, :], fields)
-    # Where no light came through there is no phase to measure: fade to the background.
-    return fields + (1 - power / lit)
+    columns, rows = to_numpy(fields[:, :, ::4]).swapaxes(1, 2), to_numpy(fields[:, ::4, :])
+    slopes = [np.angle(np.vecdot(v[..., :-1], v[..., 1:]).sum(axis=1)) for v in (columns, rows)]
+    down, across = (
+        phasor(-slope[:, None] * np.arange(size))
+        for slope, size in zip(slopes, fields.shape[1:], strict=True)
+    )
+    # The frame's edges are the likeliest to be background.
+    edges = columns[:, [0, -1]] * down[:, None] * across[:, ::4][:, [0, -1], None]
+    down *= phasor(-np.angle(edges.sum(axis=(1, 2))))[:, None]
+    fields *= like(down[:, :, None], fields)
+    fields *= like(across[:, None, :], fields)
+    if xp.any(power < lit):  # no light, no phase to measure: fade to the background
+        fields += 1 - power / lit
+    return fields, np.stack(slopes, axis=1)
