@@ -59,8 +59,9 @@ def test_unwrapping_reaches_the_graph_cuts_global_minimum(seed):
     """The same energy, as a linear program over the turns of each pixel."""
     rng = np.random.default_rng(seed)
     wrapped = wrap(sphere_phase((17, 22), radius=8, peak=9) + rng.normal(0, 1.2, (17, 22)))
-    eye, step = sparse.eye_array, lambda n: sparse.diags_array([-1.0, 1], offsets=[0, 1], shape=(n - 1, n))  # fmt: skip
-    difference = sparse.vstack([sparse.kron(step(17), eye(22)), sparse.kron(eye(17), step(22))])
+    eye = sparse.eye_array
+    down, across = (np.diff(np.eye(n), axis=0) for n in (17, 22))
+    difference = sparse.vstack([sparse.kron(down, eye(22)), sparse.kron(eye(17), across)])
     steps, edges = difference @ wrapped.ravel(), difference.shape[0]
     chords, bounds = [], []
     for k in range(-3, 3):
