@@ -16,11 +16,14 @@ def constrain(contrast: np.ndarray) -> str:
         return f"none: the phase shows a region {-lowest:.2g} below the medium's RI"
 
     # Plain clipping would turn noise and ringing into mass. Each dip is paid for instead by the
-    # positive voxels around it, in proportion to their values.
+    # faint voxels around it, which spares the cell's own RI.
     nearby = [gaussian_matrix(size, _REACH_PX, step=3) for size in contrast.shape]
     debt = -separable(np.minimum(contrast, 0), nearby)
     np.maximum(contrast, 0, out=contrast)
-    share = np.minimum(debt / (separable(contrast, nearby) + 1e-12), 2)
-    share = separable(share, [(matrix / matrix.sum(axis=0)).T for matrix in nearby])
-    contrast *= np.maximum(1 - share, 0, out=share)
+    spared = typical + 100 * float(np.quantile(debt, 0.6))  # in noise, no voxel can be spared
+    payers = np.maximum(1 - contrast / np.float32(max(spared, 1e-9)), 0.05)
+    payers *= contrast
+    share = np.minimum(debt / (separable(payers, nearby) + 1e-12), 2)
+    payers *= separable(share, [(matrix / matrix.sum(axis=0)).T for matrix in nearby])
+    contrast -= np.minimum(payers, contrast, out=payers)
     return "RI >= medium"

@@ -1,6 +1,13 @@
 """Gaussian filters as matrix products, whose cost does not grow with their width."""
 
+from threading import Lock
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
+
+# These products take milliseconds on one core, and many times that when BLAS's threads must wait
+# for a busy one. The limit is the whole process's, so one caller at a time sets and restores it.
+_BLAS, _BLAS_LOCK = ThreadpoolController(), Lock()
 
 
 def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:
@@ -14,10 +21,11 @@ def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:
 def separable(stack: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
     """Multiply the axes of a volume, or the two of each image in a stack, by their matrices."""
     result = stack.astype(np.float32, copy=False)
-    # Each product moves its axis to the front. Many small products would stall on busy cores.
-    for matrix in reversed(matrices):
-        result = (matrix @ result.reshape(-1, result.shape[2]).T).reshape(-1, *result.shape[:2])
-    return result if len(matrices) == 3 else np.ascontiguousarray(np.moveaxis(result, 2, 0))
+    with _BLAS_LOCK, _BLAS.limit(limits=1, user_api="blas"):
+        if len(matrices) == 3:
+            result = (matrices[0] @ result.reshape(len(result), -1)).reshape(-1, *stack.shape[1:])
+        result = matrices[-2] @ result
+        return (result.reshape(-1, stack.shape[2]) @ matrices[-1].T).reshape(*result.shape[:2], -1)
 
 
 def blur(volume: np.ndarray, sigma_px: float, step: int = 1) -> np.ndarray:

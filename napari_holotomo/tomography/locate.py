@@ -110,7 +110,7 @@ def bounding_box(mask: np.ndarray, margin_px: int = 0) -> Box:
     """The slices around a mask that is not empty."""
     box = []
     for others in ((1, 2), (0, 2), (0, 1)):
-        used = mask.any(axis=others)
+        used = np.asarray(mask.any(axis=others))
         first, last = np.flatnonzero(used)[[0, -1]].tolist()
         box.append(slice(max(first - margin_px, 0), min(last + 1 + margin_px, len(used))))
     return tuple(box)

@@ -79,6 +79,7 @@ def reconstruct_tomogram(
         volume = back_propagate(field.real, field.imag, used, wavenumber_per_px, solving)
     else:
         volume = back_project(field.real, used, solving)
+    del field, phase
     volume *= _in_every_view(len(volume)) / np.float32(vacuum_per_px)
     settings["constraint"] = constrain(volume)
     if diffracted:
@@ -107,8 +108,9 @@ def _check_size(frames: int, height: int, width: int) -> None:
 
 def _log_amplitude(amplitude: np.ndarray) -> np.ndarray:
     """In any unit, relative to the empty beam. The floor keeps dark pixels from dominating."""
-    usual = np.maximum(np.median(amplitude[:, ::4, ::4], axis=(1, 2), keepdims=True), 1e-30)
-    return views.level_background(np.log(np.maximum(amplitude / usual, 0.05)))
+    edges = np.hstack([amplitude[:, 0], amplitude[:, -1], amplitude[..., 0], amplitude[..., -1]])
+    relative = amplitude / np.maximum(np.median(edges, axis=1), 1e-30)[:, None, None]
+    return np.log(np.maximum(relative, 0.05, out=relative), out=relative)
 
 
 def _in_every_view(width: int) -> np.ndarray:

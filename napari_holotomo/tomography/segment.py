@@ -43,10 +43,11 @@ def segment(
         height = cell.rim.level if painted is None else _level_behind(painted, cell)
     else:
         height = cell.sign * (level - medium)
-    if not 0 < height < (highest := float(cell.smooth[cell.body].max())):
+    highest = float(cell.smooth[cell.body].max())
+    if not 0 < height < highest:
         raise HolotomoError(
-            f"There is no surface at a level of {level:g}. Choose a refractive index between the "
-            f"medium's {medium:g} and the cell's {medium + cell.sign * highest:.4f}."
+            f"There is no surface at a level of {medium + cell.sign * height:g}. Choose an RI "
+            f"between the medium's {medium:g} and the cell's {medium + cell.sign * highest:.4f}."
         )
     automatic = main_object(cell.smooth, height, cell.body)
     inside = automatic if painted is None else painted
@@ -83,7 +84,8 @@ def _level_behind(painted: np.ndarray, cell: Located) -> float:
     levels = np.append(cell.rim.level, (low[:-1] + low[1:]) / 2)
     explained = np.searchsorted(low, levels) - np.searchsorted(high, levels)
     best = int(np.argmax(explained))
-    clear = explained[best] > max(1.01 * explained[0], 0.6 * len(low)) and levels[best] > 0
+    clear = explained[best] > max(1.01 * explained[0], 0.6 * len(low))
+    clear &= 0 < levels[best] < cell.smooth[cell.body].max()
     return float(levels[best if clear else 0])
 
 

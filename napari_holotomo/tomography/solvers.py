@@ -61,7 +61,7 @@ def back_propagate(
     The roll leaves the frequency along y alone, so each such frequency is one small 2D
     non-uniform FFT. `wavenumber_per_px` is the light's in the medium; infinity flattens the caps.
     """
-    views, height, width = phase.shape
+    _, height, width = phase.shape
     rows, length = fft.next_fast_len(height + height // 8, real=True), fft.next_fast_len(2 * width)
     ky, ku = 2 * np.pi * fft.rfftfreq(rows), 2 * np.pi * fft.fftfreq(length)
     passed = int(np.count_nonzero(ky < wavenumber_per_px))

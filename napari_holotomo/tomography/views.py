@@ -25,11 +25,11 @@ def level_background(phase: np.ndarray) -> np.ndarray:
     """A copy of the maps without the offset and tilt that their borders show."""
     _, height, width = phase.shape
     y, x = np.linspace(-1, 1, height, dtype="f4"), np.linspace(-1, 1, width, dtype="f4")
-    rows, columns = np.nonzero(_border((height, width), 2))
+    rows, columns = np.nonzero(_border((height, width), 1))
     border = phase[:, rows, columns].astype(float)
     basis = np.stack([np.ones(len(rows)), y[rows], x[columns]])
     plane = np.median(border, axis=1)[:, None] * [1.0, 0.0, 0.0]
-    for _ in range(4):
+    for _ in range(3):
         residual = border - plane @ basis
         scale = 6 * np.median(np.abs(residual), axis=1, keepdims=True) + 1e-9
         weighted = np.maximum(1 - (residual / scale) ** 2, 0)[:, None] ** 2 * basis
@@ -121,7 +121,7 @@ def beam_agreement(phase: np.ndarray, log_amplitude: np.ndarray, angles: np.ndar
     slope = np.gradient(separable(log_amplitude, [along_y, along_x])[order], axis=2)
     slope = (slope[1:] + slope[:-1])[near].ravel()
     change = np.diff(smooth_phase, axis=0)[near]
-    curvature = sum(ndimage.correlate1d(change, [1, -2, 1], axis) for axis in (1, 2)).ravel()
+    curvature = np.add(*(ndimage.correlate1d(change, [1, -2, 1], axis) for axis in (1, 2))).ravel()
     return -float(slope @ curvature) / (
         float(np.linalg.norm(slope)) * float(np.linalg.norm(curvature)) + 1e-12
     )
