@@ -30,7 +30,8 @@ contributions:
     - command: napari-holotomo.get_reader
       accepts_directories: true
       filename_patterns: [
-        "*.tif", "*.tiff", "*.png", "*.jpg", "*.jpeg", "*.bmp",
+        "*.tif", "*.tiff", "*.btf", "*.tf8",
+        "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.pgm", "*.ppm", "*.gif",
         "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc",
         "*.avi", "*.mp4", "*.m4v", "*.mov", "*.mkv", "*.webm",
       ]

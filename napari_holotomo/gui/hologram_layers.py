@@ -13,16 +13,24 @@ from napari_holotomo.holography.cells import PhaseCells
 
 RECORDING, AMPLITUDE, PHASE = "Recording", "Amplitude", "Phase (rad)"
 CELLS, NUMBERS = "Cells", "Cell numbers"
+_OUTLINE_PX = 400  # coarser labels are enlarged, or their contour would hide the cell's rim
 
 
 class HologramLayers(LayerGroup):
-    """The recording is a lazy stack, which gives the frame slider. The rest is of one frame."""
+    """The recording is a lazy stack, which gives the frame slider. The rest is of one frame.
+
+    napari needs a tenth of a second to add or remove a layer, so outdated ones are emptied and
+    hidden until their successors come.
+    """
 
     def __init__(self, viewer: Any, workspace: Workspace) -> None:
         super().__init__(viewer)
         self._workspace, self._state = workspace, workspace.holograms
         self._placed: tuple[Any, float | None] = (None, None)
-        self._fitted = self._placed
+        self._fitted: tuple[Any, float | None] = (None, None)
+        self._in_pixels = False
+        self._new_cells = False
+        self._picture = self._state.picture
         self._phase: FramePhase | None = None
         self._cells: PhaseCells | None = None
         self._visible: tuple[str, ...] | None = None
@@ -30,6 +38,7 @@ class HologramLayers(LayerGroup):
         self._updating = False
         for signal in (self._state.changed, workspace.front_changed, workspace.tomogram.changed):
             signal.connect(self._update, priority=-1)  # after the tomogram's layers have left
+        self._state.opening.changed.connect(self._leave_if_empty)
         viewer.dims.events.point.connect(self._scrolled)
 
     def _scrolled(self) -> None:
@@ -37,10 +46,17 @@ class HologramLayers(LayerGroup):
         if not self._updating and dims.ndim >= 4 and self.get(RECORDING) is not None:
             self._state.set_frame(round(dims.point[-4]))
 
+    def _leave_if_empty(self) -> None:
+        if self._state.recording is None and not self._state.opening.doing:
+            self.remove()
+
     def _update(self) -> None:
         state = self._state
         self._updating = True
         try:
+            asked, self._picture = state.picture != self._picture, state.picture
+            if asked and None in map(self.get, (RECORDING, PHASE)):
+                self._placed = (None, None)  # brings back what the user has removed
             if (state.recording, self._pixel_um()) != self._placed:
                 self._place_recording()
             if state.phase is not self._phase:
@@ -57,55 +73,86 @@ class HologramLayers(LayerGroup):
         return (source.optics if source and stored else self._state.optics).pixel_size_um
 
     def _place_recording(self) -> None:
-        self.remove()  # all at once, so that µm and pixels never mix
-        state = self._state
-        self._placed = (state.recording, self._pixel_um())
-        self._phase = self._cells = self._visible = None
-        if state.recording is not None:
-            stack = LazyStack(state.recording.frames)
-            style = {"contrast_limits": state.grey_range, "rgb": False, "multiscale": False}
-            self.put(RECORDING, stack, Image, **style, **placed(stack.shape, self._pixel_um()))
-            self.viewer.dims.set_point(self.viewer.dims.ndim - 4, state.frame)
+        self._placed = recording, pixel_um = self._state.recording, self._pixel_um()
+        self._put_phase(None)
+        if recording is None:
+            self.replace(RECORDING, LazyStack(np.zeros((1, 2, 2), np.uint8)))
+            return
+        if self._in_pixels != (pixel_um is None):
+            self._in_pixels = pixel_um is None
+            self.remove()  # all at once, as napari drops units that are mixed
+        stack, greys = LazyStack(recording.frames), self._state.grey_range
+        where = placed(stack.shape, pixel_um)
+        layer = self.put(RECORDING, stack, Image, where, contrast_limits=greys, rgb=False)
+        layer.contrast_limits_range = layer.contrast_limits = greys
+        self.viewer.dims.set_point(self.viewer.dims.ndim - 4, self._state.frame)
+        self._visible = None
 
-    def _where(self, phase: FramePhase) -> dict[str, Any]:
-        maps = phase.maps
-        pixels = phase.source.camera_pixels if phase.source.reconstructor else 1.0
-        return placed(maps.phase.shape[1:], maps.optics.pixel_size_um, pixels)
+    def _where(self, enlarged: int = 1) -> dict[str, Any]:
+        assert self._phase is not None
+        source = self._phase.source
+        pixel_um = source.optics.pixel_size_um
+        pixels = source.camera_pixels if source.reconstructor else 1.0
+        return placed(source.map_shape, pixel_um and pixel_um / enlarged, pixels / enlarged)
 
     def _put_phase(self, phase: FramePhase | None) -> None:
-        first, self._phase = self._phase is None, phase
+        before, self._phase = self._phase, phase
         if phase is None:
-            self.remove(NUMBERS, CELLS, PHASE, AMPLITUDE)
+            if before is not None:
+                self._put_cells(None)
+                for name in (PHASE, AMPLITUDE):
+                    self.replace(name, np.zeros((2, 2), np.float32))
+                self._visible = None
             return
-        values, where = phase.maps.phase[0], self._where(phase)
+        values = phase.maps.phase[0]
         low = float(np.percentile(values[::2, ::2], 0.5))
         limits = [low, max(float(values.max()), low + 0.1)]
-        if first:
-            self.put(AMPLITUDE, phase.maps.amplitude[0], Image, visible=False, **where)
-            layer = self.put(PHASE, values, Image, colormap="viridis", **where)
+        if before is None:
+            if self.get(PHASE) is None:
+                self.remove(NUMBERS, CELLS)  # they belong on top
+            layer = self.put(PHASE, values, Image, self._where(), colormap="viridis")
             layer.colorbar.visible = True
-            layer.contrast_limits = self._limits = limits
-            labels = np.zeros(values.shape, np.int32)
-            self.put(CELLS, labels, Labels, colormap=one_colour("white"), **where).contour = 1
-            self.put(NUMBERS, np.empty((0, 2)), Points, size=0, border_width=0, **where)
+            layer.contrast_limits_range = layer.contrast_limits = self._limits = limits
             self._visible = None
-            return
-        self.replace(AMPLITUDE, phase.maps.amplitude[0])
         # Frames share one scale, which only widens, until the user sets their own.
-        if (layer := self.replace(PHASE, values)) and layer.contrast_limits == self._limits:
+        elif (layer := self.replace(PHASE, values)) and layer.contrast_limits == self._limits:
             self._limits = [min(self._limits[0], limits[0]), max(self._limits[1], limits[1])]
             layer.contrast_limits = self._limits
+        if self.get(AMPLITUDE) is not None:
+            self._put_amplitude()
+        self._new_cells = self._new_cells or before is None
+
+    def _put_amplitude(self) -> None:
+        assert self._phase is not None
+        self.put(AMPLITUDE, self._phase.maps.amplitude[0], Image, self._where(), auto_contrast=True)
 
     def _put_cells(self, cells: PhaseCells | None) -> None:
         self._cells = cells
-        if (layer := self.get(CELLS)) is not None:
-            layer.data = np.zeros_like(layer.data) if cells is None else cells.labels
+        if cells is None:
+            self.replace(CELLS, np.zeros((2, 2), np.int32))
+            self.replace(NUMBERS, np.empty((0, 2)))
+            return
+        # Layers that the user has removed come back with the next calibration, not each frame.
+        new, self._new_cells = self._new_cells, False
+        if new or self.get(CELLS) is not None:
+            times = max(1, _OUTLINE_PX // max(cells.labels.shape))
+            labels = cells.labels.repeat(times, 0).repeat(times, 1)
+            layer = self.put(
+                CELLS, labels, Labels, self._where(times), colormap=one_colour("white")
+            )
+            if new:
+                layer.contour = 1 + max(labels.shape) // 700
             layer.editable = False  # painting would not change the table
-        boxes = [] if cells is None else ndimage.find_objects(cells.labels)
-        corners = np.array([(y.start, x.start) for y, x in boxes], float).reshape(-1, 2)
-        if layer := self.replace(NUMBERS, np.maximum(corners, 2)):
+        if new or self.get(NUMBERS) is not None:
+            boxes = ndimage.find_objects(cells.labels)
+            corners = np.array([(y.start, x.start) for y, x in boxes], float).reshape(-1, 2)
+            corners = np.maximum(corners, 0.03 * max(cells.labels.shape))
+            layer = self.put(NUMBERS, corners, Points, self._where(), size=0, border_width=0)
             layer.features = {"cell": np.arange(1, len(boxes) + 1)}
-            layer.text = {"string": "{cell}", "color": "white", "size": 10}
+            if new:
+                layer.text = {"string": "{cell}", "color": "white", "size": 10}
+        if new:
+            self._visible = None
 
     def _choose_visible(self) -> None:
         state = self._state
@@ -116,12 +163,16 @@ class HologramLayers(LayerGroup):
             visible = (PHASE, CELLS, NUMBERS) if state.picture == "Phase" else (AMPLITUDE,)
         if visible == self._visible:
             return
-        if visible and (self._visible == () or self._fitted != self._placed):
-            self._face_the_frame()
         self._visible = visible
+        if visible and self._fitted != self._placed:
+            self._face_the_frame()
+        if AMPLITUDE in visible:
+            self._put_amplitude()
         self.show_only(*visible)
         if visible:
             self.select(visible[0])
+        else:
+            self._fitted = (None, None)
 
     def _face_the_frame(self) -> None:
         recording, pixel_um = self._fitted = self._placed

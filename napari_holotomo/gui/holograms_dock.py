@@ -49,7 +49,7 @@ class HologramsDock(Dock):
         self.retry_button = button("Compute the phase", state.start_again)
         self.optics = OpticsForm(state)
         self.reference = FileRow("Reference", "A hologram of the empty field", state.set_reference)
-        self.picture = RadioButtons(choices=PICTURES, value="Phase", orientation="horizontal")
+        self.picture = RadioButtons(choices=PICTURES, orientation="horizontal")
         self.picture.native.layout().setContentsMargins(0, 0, 0, 0)
         self.picture.changed.connect(self._show_picture)
         self.cells = CellsPanel(state)
@@ -59,7 +59,7 @@ class HologramsDock(Dock):
         self.sideband_note = Text()
         self.flip_button = button("Other sideband", self._flip)
         self.automatic_button = button("Automatic", lambda: state.set_sideband(None))
-        self.focus_label = QLabel()
+        self.focus_label = QLabel("Focus")
         self.focus = FloatSlider(min=-1, max=1, step=0.1)
         self.focus.changed.connect(state.set_focus)
         ignore_wheel(self.focus.native)
@@ -96,6 +96,8 @@ class HologramsDock(Dock):
         self._details.setVisible(recording is not None)
         self.name.say(recording.path.name if recording else "No file is open")
         self.name.setToolTip(tooltip(str(recording.path) if recording else ""))
+        self.cells.setVisible(state.source is not None)
+        self.cells.refresh()
         if recording is None:
             self.summary.say(
                 "Drop off-axis holograms or phase maps on napari: an image, a stack, a folder of "
@@ -115,7 +117,6 @@ class HologramsDock(Dock):
         show_value(self.alpha, state.alpha_ml_per_g)
         self._tuning.setVisible(state.spectrum is not None)
         self._refresh_tuning()
-        self.cells.refresh()
 
     def _refresh_tuning(self) -> None:
         state = self._state
@@ -132,13 +133,16 @@ class HologramsDock(Dock):
             with self.focus.changed.blocked():
                 self.focus.range = (-reach, reach)
                 self.focus.value = focus or 0
-        self.spectrum.ring.setVisible(reconstructor is not None or state.sideband is not None)
+        else:
+            self.spectrum.show_ring(*state.sideband or (0, 0))
+            show_value(self.focus, 0)
+        self.spectrum.ring.setVisible(state.sideband is not None or not state.opening.doing)
         self._focus_row.setEnabled(reconstructor is not None)
         show_value(self.autofocus, state.focus is None)
         how = "set by you" if state.sideband else "found automatically"
         known = reconstructor is not None or state.sideband
         self.sideband_note.say(
-            f"Sideband {how}. Drag the ring to move it." if known else "Sideband"
+            f"Sideband {how}. Drag the ring to move it." if known else "No sideband yet."
         )
         enable(self.flip_button, "" if reconstructor else "No sideband is chosen.", _FLIP_TIP)
         enable(self.automatic_button, "" if state.sideband else "The sideband is automatic.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Layer, Points
 from napari.utils import DirectLabelColormap
 
 from napari_holotomo.errors import HolotomoError
@@ -86,11 +86,15 @@ class LayerGroup:
         layer = self._layers.get(name)
         return layer if layer is not None and layer in self.viewer.layers else None
 
-    def put(self, name: str, data: Any, make: Callable[..., Layer], **style: Any) -> Any:
+    def put(
+        self, name: str, data: Any, make: Callable[..., Layer], where: dict[str, Any], **style: Any
+    ) -> Any:
         """Give the layer new data and keep the user's styling, or else add it in `style`."""
         if (layer := self.replace(name, data)) is not None:
+            if tuple(layer.scale) != where["scale"]:
+                layer.scale, layer.translate = where["scale"], where["translate"]
             return layer
-        self._layers[name] = layer = make(data, name=name, **style)
+        self._layers[name] = layer = make(data, name=name, **where, **style)
         self.viewer.add_layer(layer)
         self.viewer.canvas.overlays.scale_bar.visible = True
         return layer
@@ -98,7 +102,12 @@ class LayerGroup:
     def replace(self, name: str, data: Any) -> Any:
         """Give the layer new data and return it, unless the user has removed it."""
         if (layer := self.get(name)) is not None:
+            visible = layer.visible
+            if isinstance(layer, Points):  # hidden, it would keep indices of points that are gone
+                layer.visible = True
             layer.data = data
+            if layer.visible != visible:
+                layer.visible = visible
         return layer
 
     def show_only(self, *names: str) -> None:

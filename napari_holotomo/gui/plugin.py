@@ -41,4 +41,6 @@ def _sample(name: str) -> list[tuple[Any, ...]]:
     session.show_docks()
     session.post(remove_stand_in)
     session.workspace.open_sample(name)
-    return [(np.zeros((1, 1)), {"name": name, "metadata": {"stands_in_for": name}}, "image")]
+    units = layers.units[-2:] if layers.units else None  # napari warns of any others
+    stand_in = {"name": name, "units": units, "metadata": {"stands_in_for": name}}
+    return [(np.zeros((1, 1)), stand_in, "image")]

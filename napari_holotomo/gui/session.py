@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
-from qtpy.QtGui import QDropEvent
-from qtpy.QtWidgets import QWidget
+from qtpy.QtGui import QCloseEvent, QDropEvent
+from qtpy.QtWidgets import QMainWindow, QWidget
 
 from napari_holotomo.gui.hologram_layers import HologramLayers
 from napari_holotomo.gui.state.workspace import Workspace
 from napari_holotomo.gui.tomogram_layers import TomogramLayers
+from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recording import SUFFIXES
 
 PLUGIN = "napari-holotomo"
@@ -43,6 +44,7 @@ class Session(QObject):
         for child in window.centralWidget().findChildren(QWidget):
             if child.acceptDrops():
                 child.installEventFilter(self)
+        window.installEventFilter(self)
         key = id(viewer)
 
         def end(*_: object) -> None:
@@ -66,9 +68,18 @@ class Session(QObject):
         self.workspace.open(paths)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(event, QDropEvent) and event.type() == QEvent.Type.Drop:
+            return self._take_drop(event)
+        if isinstance(event, QCloseEvent) and isinstance(watched, QMainWindow):
+            # A script's viewer.close() removes the layers first, and must not meet a question.
+            loss = self.workspace.at_stake() if event.spontaneous() or self.viewer.layers else ""
+            if loss and not confirm(watched, f"{loss} Close anyway?"):
+                event.ignore()
+                return True
+        return False
+
+    def _take_drop(self, event: QDropEvent) -> bool:
         """While a dock is open, take our files without napari's question about which reader."""
-        if not isinstance(event, QDropEvent) or event.type() != QEvent.Type.Drop:
-            return False
         paths = dropped_paths(event)
         if (
             not paths

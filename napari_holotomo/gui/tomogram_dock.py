@@ -103,7 +103,7 @@ class TomogramDock(Dock):
         if state.corrections is not None and state.corrections.count:
             by_hand.append(f"your brush strokes ({state.corrections.count:,} voxels)")
         if by_hand:
-            notes.insert(0, f"Measured with {' and '.join(by_hand)}.")
+            notes.insert(0, f"Corrected by {' and '.join(by_hand)}.")
         self.note.say("\n".join(notes))
         unready = "There are no readouts yet." if state.measured is None else ""
         busy = "A save is under way." if state.saving.doing else ""
@@ -123,8 +123,7 @@ class TomogramDock(Dock):
             hints.append(obstacle)
         elif volume is None and state.needs_angles():
             hints.append("Angles are needed: a text file with one a frame, in radians or degrees.")
-        if state.set_aside:
-            names = ", ".join(path.name for path in state.set_aside)
+        if names := ", ".join(p.name for p in state.unsaved_strokes() if p in state.set_aside):
             hints.append(f"Your brush strokes on {names} are kept, and return with its tomogram.")
         self.hint.say("\n".join(hints))
         stopped = state.measured is None and not (state.measuring.doing or state.measuring.error)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Surface
-from napari.utils import Colormap
+from napari.utils import Colormap, CyclicLabelColormap
 from napari.utils.colormaps import ensure_colormap
 
 from napari_holotomo.gui.layers import LayerGroup, look_at, one_colour, placed
@@ -67,10 +67,10 @@ class TomogramLayers(LayerGroup):
             RI,
             volume.tomogram.ri,
             Image,
+            self._where(),
             colormap=ri_colormap(volume.is_faint),
             rendering="minip" if volume.is_faint else "mip",
             rgb=False,
-            **self._where(),
         )
         layer.contrast_limits = volume.limits
         layer.colorbar.visible = True
@@ -81,8 +81,8 @@ class TomogramLayers(LayerGroup):
         if mask is None:
             self.remove(MASK)
         elif layer is None:
-            style = {"colormap": one_colour("cyan"), "opacity": 0.25, "visible": False}
-            layer = self.put(MASK, mask.astype(np.uint8), Labels, **style, **self._where())
+            style = {"colormap": one_colour("cyan"), "opacity": 0.3, "visible": False}
+            layer = self.put(MASK, mask.astype(np.uint8), Labels, self._where(), **style)
             layer.n_edit_dimensions = 3  # a ball: a stroke in one slice would change too little
             layer.brush_size = max(3, mask.shape[-1] // 12)
             layer.events.paint.connect(self._painted)
@@ -108,18 +108,20 @@ class TomogramLayers(LayerGroup):
                 layer.data = np.zeros_like(layer.data)
             return
         selected, where = list(self.viewer.layers.selection), self._where()
-        labels = self.put(INCLUSIONS, measured.inclusions.labels, Labels, visible=False, **where)
+        colours = CyclicLabelColormap(["lime", "deepskyblue", "springgreen", "blue"])
+        style = {"colormap": colours, "opacity": 0.5, "visible": False}
+        labels = self.put(INCLUSIONS, measured.inclusions.labels, Labels, where, **style)
         labels.editable = False
         self.put(
             SURFACE,
             (measured.surface.vertices, measured.surface.faces),
             Surface,
+            where,
             colormap=Colormap([(0.6, 0.85, 1.0)] * 2, name="pale blue"),
             opacity=0.15,
             shading="smooth",
             blending="translucent_no_depth",
             visible=False,
-            **where,
         )
         if set(selected) != set(self.viewer.layers.selection):  # a layer was added
             self._visible = ()
@@ -130,6 +132,8 @@ class TomogramLayers(LayerGroup):
         visible = ((RI, SURFACE) if in_3d else (RI, MASK, INCLUSIONS)) if self._in_front else ()
         if visible != self._visible or not visible:
             self._visible = visible
+            if MASK not in visible and self._painting():
+                self.get(MASK).mode = "pan_zoom"
             self.show_only(*visible)
             if visible and not self._painting():
                 self.select(RI)

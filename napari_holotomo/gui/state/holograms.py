@@ -99,7 +99,8 @@ class HologramState:
 
     def set_optics(self, typed: dict[str, str]) -> None:
         typed = {name: text.strip() for name, text in typed.items() if text.strip()}
-        if typed != self.typed:
+        # Half-typed text arrives as its box loses the focus, which may be after its file has gone.
+        if self.recording is not None and typed != self.typed:
             self.typed, self.focus = typed, None  # the focus is in units of the optics
             self.start_again()
 

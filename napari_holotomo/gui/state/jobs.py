@@ -37,12 +37,13 @@ class Job:
         self.error = ""
         self._post = post
         self._request = 0
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="holotomo")
+        # Two, so that a request need not wait for one that is slow to notice its end.
+        self._threads = ThreadPoolExecutor(2, thread_name_prefix="holotomo")
 
     def start(self, doing: str, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
         """Run `work(progress)` off the main thread, then `done(result)` on it."""
         self._request += 1
-        self._thread.submit(self._run, self._request, work, done)
+        self._threads.submit(self._run, self._request, work, done)
         self._show(doing)
 
     def cancel(self) -> None:
@@ -56,7 +57,7 @@ class Job:
 
     def close(self) -> None:
         self._request += 1
-        self._thread.shutdown(wait=False)
+        self._threads.shutdown(wait=False)
 
     def _run(self, request: int, work: Callable[[Progress], Any], done: Any) -> None:
         def progress(count: int, total: int) -> None:

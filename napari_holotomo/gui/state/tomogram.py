@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from psygnal import Signal
@@ -61,6 +62,7 @@ class TomogramState:
         self.angles: Path | None = None
         self.algorithm, self.axis = "rytov", "y"
         self.set_aside: dict[Path, Corrections] = {}  # of files whose tomogram is not on screen
+        self._on_disk: WeakSet[Corrections] = WeakSet()
         self.volume: Volume | None = None
         self.level: float | None = None
         self.outline: Segmentation | None = None
@@ -89,6 +91,13 @@ class TomogramState:
     def needs_angles(self) -> bool:
         recording = self._holograms.recording
         return recording is not None and recording.angles is None and self.angles is None
+
+    def unsaved_strokes(self) -> list[Path]:
+        """The files whose brush strokes would be lost with the window."""
+        strokes = dict(self.set_aside)
+        if self.volume is not None and self.corrections is not None:
+            strokes[self.volume.path] = self.corrections
+        return [path for path, each in strokes.items() if each.count and each not in self._on_disk]
 
     def set_angles(self, path: Path | None) -> None:
         self.angles = path
@@ -136,7 +145,11 @@ class TomogramState:
             volume, analysis = result
             if "alpha_ml_per_g" in analysis:
                 self._holograms.set_alpha(analysis["alpha_ml_per_g"])
-            self._take(volume, analysis.get("level"), analysis.get("brush"))
+            if path not in self.unsaved_strokes():
+                stored = Corrections.from_record(analysis.get("brush"), volume.tomogram.ri.shape)
+                self.set_aside[path] = stored
+                self._on_disk.add(stored)
+            self._take(volume, analysis.get("level"))
 
         self.discard()
         self.making.start("Opening", work, done)
@@ -156,12 +169,13 @@ class TomogramState:
                 measured.readouts,
                 measured.inclusions,
                 inputs=volume.inputs,
-                settings={"level": level, "brush": brush},
+                settings={"level": level, "level_used": measured.surface.level, "brush": brush},
                 alpha_ml_per_g=alpha,
                 overwrite=True,
             )
 
         def done(_: None) -> None:
+            self._on_disk.add(corrections)
             self.saved = folder if measured is self.measured else None
 
         self.saved = None
@@ -220,10 +234,10 @@ class TomogramState:
             self.measuring.start("Measuring", work, done)
         self.changed.emit()
 
-    def _take(self, volume: Volume, level: float | None = None, brush: Any = None) -> None:
+    def _take(self, volume: Volume, level: float | None = None) -> None:
         shape = volume.tomogram.ri.shape
         kept = self.set_aside.pop(volume.path, None)
-        self.corrections = kept.resized(shape) if kept else Corrections.from_record(brush, shape)
+        self.corrections = kept.resized(shape) if kept else Corrections.from_record(None, shape)
         self.volume, self.level = volume, level
         self.measure()
         self.arrived.emit()

@@ -81,6 +81,13 @@ class Workspace:
         self.holograms.open(partial(sample_recording, name), "Simulating the sample")
         self.show("Holograms")
 
+    def at_stake(self) -> str:
+        """What closing the window would lose, if anything."""
+        if self.holograms.saving.doing or self.tomogram.saving.doing:
+            return "A save is still under way."
+        names = ", ".join(path.name for path in self.tomogram.unsaved_strokes())
+        return names and f"Your brush strokes on {names} are not saved."
+
     def close(self) -> None:
         """Stop all work, once nothing shows the workspace any more."""
         self.jobs.close()

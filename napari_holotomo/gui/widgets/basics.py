@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
+_LABEL_WIDTH = 102
 _BREAK = "\u200b"  # a zero-width space, at which a long path may wrap
 
 
@@ -40,7 +41,7 @@ class Text(QLabel):
     def say(self, text: str) -> None:
         """Show the text; without any, take no room."""
         self.said = text
-        self.setText(re.sub(r"(\S{24})(?=\S)", rf"\1{_BREAK}", text))
+        self.setText(re.sub(r"([_/\\]|[^\s_/\\]{22})(?=\S)", rf"\1{_BREAK}", text))
         if not text or self.parent() is not None:
             self.setVisible(bool(text))
 
@@ -89,6 +90,8 @@ def form(*widgets: Any) -> Container:
     container = Container(widgets=widgets)
     container.margins = (0, 0, 0, 0)
     container.native.layout().setSpacing(3)
+    for label in container.native.findChildren(QLabel):
+        label.setMinimumWidth(_LABEL_WIDTH)  # magicgui measures them before napari's font is set
     for widget in widgets:
         ignore_wheel(widget.native)
     return container
@@ -116,11 +119,10 @@ def folded(title: str, *widgets: QWidget) -> QCollapsible:
     """A section that starts closed."""
     section = QCollapsible(title)
     section.setDuration(0)
-    section.layout().setContentsMargins(0, 0, 0, 0)
-    section.content().layout().setContentsMargins(0, 2, 0, 2)
-    section.content().layout().setSpacing(4)
-    for widget in widgets:
-        section.addWidget(widget)
+    section.addWidget(column(*widgets))
+    for layout in (section.layout(), section.content().layout()):
+        if layout is not None:
+            layout.setContentsMargins(0, 0, 0, 0)
     return section
 
 

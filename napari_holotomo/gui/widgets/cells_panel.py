@@ -22,7 +22,7 @@ from napari_holotomo.workflows.phase import phase_outputs, save_cells, save_phas
 _COLUMNS = {
     "cell": ("Cell", "{:d}"),
     "area_um2": ("Area\n(µm²)", "{:.1f}"),
-    "area_px": ("Area\n(px)", "{:.0f}"),
+    "area_px": ("Area\n(map px)", "{:.0f}"),
     "mean_phase_rad": ("Mean phase\n(rad)", "{:.2f}"),
     "dry_mass_pg": ("Dry mass\n(pg)", "{:.1f}"),
 }
@@ -34,7 +34,7 @@ class CellsPanel(QWidget):
         self._state = state
         self._cells: PhaseCells | None = None
         self.heading = Text(bold=True)
-        self.table = Table(most_rows=6)
+        self.table = Table(most_rows=5)
         self.note = Text()
         self.saved_note = Text()
         self.copy_button = button("Copy", self.table.copy)
@@ -59,7 +59,7 @@ class CellsPanel(QWidget):
             self._fill(cells)
         self.table.setVisible(bool(self.table.header))
         missing = state.optics.missing("wavelength_nm", "pixel_size_um")
-        self.note.say(f"For dry mass, give the {' and the '.join(missing)}." if missing else "")
+        self.note.say(f"Dry mass needs the {' and '.join(missing)}." if missing else "")
         self.saved_note.say(f"Saved {state.saved}" if state.saved else "")
         busy = "A save is under way." if state.saving.doing else ""
         unready = "There is no phase yet." if state.source is None else busy

@@ -1,5 +1,7 @@
 """The optics of the open file: as it states them, as typed, or from a saved microscope."""
 
+from typing import Any
+
 from magicgui.widgets import ComboBox, Container, LineEdit, PushButton
 from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
@@ -12,7 +14,7 @@ from napari_holotomo.optics import Optics
 # The name in `parse_optics`: (label, example)
 _FIELDS = {
     "wavelength": ("Wavelength", "532 nm"),
-    "pixel_size": ("Pixel size", "0.11 µm at the sample"),
+    "pixel_size": ("Pixel size", "0.11 µm"),
     "medium_index": ("Medium index", "1.335"),
 }
 _CAMERA = {"camera_pixel": "camera pixel", "magnification": "magnification"}
@@ -34,6 +36,7 @@ class OpticsForm(QWidget):
         super().__init__()
         self._state = state
         self._shown: object = None
+        self._stated_style = ""
         self._choices: dict[str, dict[str, str] | None] = {}
         self._saved: dict[str, Optics] = {}
         self.fields = {name: LineEdit(label=label) for name, (label, _) in _FIELDS.items()}
@@ -42,6 +45,7 @@ class OpticsForm(QWidget):
             field.native.setPlaceholderText(_CAMERA.get(name, ""))
             field.native.editingFinished.connect(self._typed)
             field.min_width = 40
+        self.fields["pixel_size"].tooltip = "At the sample: the camera's pixel ÷ the magnification"
         self.microscope = ComboBox(choices=lambda _: list(self._choices))
         self.microscope.native.setMinimumContentsLength(8)
         self.microscope.native.setSizeAdjustPolicy(
@@ -75,11 +79,18 @@ class OpticsForm(QWidget):
         for name, field in self.fields.items():
             show_value(field, state.typed.get(name, ""))
         for name, (_, example) in _FIELDS.items():
+            self.fields[name].native.setStyleSheet(self._stated_style if name in stated else "")
             self.fields[name].native.setPlaceholderText(
                 f"{stated[name]}, from the file" if name in stated else f"unknown; e.g. {example}"
             )
         self._camera.visible = "pixel_size" not in stated or bool(_CAMERA.keys() & state.typed)
         self._list_microscopes()
+
+    def set_theme(self, theme: Any) -> None:
+        """What the file states is in force, so it is not greyed out as the examples are."""
+        self._stated_style = f"QLineEdit {{ placeholder-text-color: {theme.text.as_hex()}; }}"
+        self._shown = None
+        self.refresh()
 
     def _list_microscopes(self) -> None:
         state = self._state
@@ -134,8 +145,8 @@ class OpticsForm(QWidget):
             self._list_microscopes()
 
 
-def _side_by_side(label: str, *widgets: object) -> Container:
-    pair = Container(widgets=widgets, layout="horizontal", labels=False, label=label)  # type: ignore[arg-type]
+def _side_by_side(label: str, *widgets: Any) -> Container:
+    pair = Container(widgets=widgets, layout="horizontal", labels=False, label=label)
     pair.margins = (0, 0, 0, 0)
     pair.native.layout().setSpacing(4)
     return pair

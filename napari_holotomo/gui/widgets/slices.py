@@ -89,6 +89,6 @@ class Slices(QWidget):
         plane = self._tomogram.ri[self.point[0]]
         points = [self.line.mapToParent(handle.pos()) for handle in self.line.getHandles()]
         ends = np.array([(point.y() - 0.5, point.x() - 0.5) for point in points])
-        values = profile_line(plane, *ends, order=1, mode="constant", cval=np.nan)
+        values = profile_line(plane, ends[0], ends[1], order=1, mode="constant", cval=np.nan)
         length_um = np.linalg.norm(ends[1] - ends[0]) * self._tomogram.voxel_size_um
         self.profile.setData(np.linspace(0, length_um, len(values)), values, connect="finite")

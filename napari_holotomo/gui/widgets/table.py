@@ -51,7 +51,9 @@ class Table(QTableWidget):
     def blank(self) -> None:
         """Take the values away but keep the size, so that nothing jumps while new ones come."""
         self.rows = []
-        self.clearContents()
+        for r in range(self.rowCount()):
+            for c in range(0 if self.header else 1, self.columnCount()):  # names of rows stay
+                self.takeItem(r, c)
 
     def copy(self) -> None:
         """Put the whole table on the clipboard."""

@@ -1,0 +1,50 @@
+import gc
+import os
+import sys
+
+import napari.settings
+import pytest
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QApplication
+
+from napari_holotomo.simulate.samples import rolling_cell
+from napari_holotomo.workflows.demo import write_sample
+from tests.gui.window import Window
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return rolling_cell()
+
+
+@pytest.fixture(scope="session")
+def series(sample, tmp_path_factory):
+    """The simulated rolling cell with its reference, optics and angles."""
+    path = tmp_path_factory.mktemp("gui") / "rolling cell.npz"
+    write_sample(path, sample)
+    return path
+
+
+@pytest.fixture
+def window(request, monkeypatch):
+    """A real napari window with no dock open. Fails the test if a widget outlives it."""
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+        pytest.skip("no screen; run the tests with scripts/test or under xvfb-run")
+    monkeypatch.setattr(
+        napari.settings, "_SETTINGS", napari.settings.NapariSettings(config_path=None)
+    )
+    qtbot = request.getfixturevalue("qtbot")
+
+    def widgets():
+        gc.collect()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        QApplication.processEvents()
+        return QApplication.allWidgets()
+
+    before = set(widgets())
+    window = Window(qtbot, monkeypatch)
+    yield window
+    window.close()
+    ours = ("napari_holotomo", "pyqtgraph")
+    leaked = [w for w in widgets() if w not in before and type(w).__module__.startswith(ours)]
+    assert leaked == []

@@ -1,0 +1,156 @@
+"""The workspace, without Qt."""
+
+import queue
+import subprocess
+import sys
+import threading
+from importlib.resources import files
+
+import numpy as np
+import pytest
+from npe2 import PluginManifest
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.gui.state.corrections import Corrections
+from napari_holotomo.gui.state.workspace import Workspace
+from napari_holotomo.io.recording import SUFFIXES
+from napari_holotomo.workflows.phase import PhaseSource
+
+
+class Loop:
+    """Stands in for Qt's event loop."""
+
+    def __init__(self):
+        self._posted = queue.SimpleQueue()
+        self.workspace = Workspace(self._posted.put)
+
+    def step(self):
+        self._posted.get(timeout=60)()
+
+    def wait(self):
+        while self.workspace.jobs.busy:
+            self.step()
+
+
+@pytest.fixture
+def loop():
+    loop = Loop()
+    yield loop
+    loop.workspace.close()
+
+
+def test_the_workspace_imports_no_qt():
+    code = "import sys, napari_holotomo.gui.state.workspace; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"qtpy", "napari"} & set(modules)
+
+
+def test_napari_offers_us_every_file_that_we_read():
+    manifest = PluginManifest.from_file(files("napari_holotomo") / "napari.yaml")
+    (reader,) = manifest.contributions.readers
+    assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in SUFFIXES}
+
+
+def test_a_late_result_is_dropped(loop):
+    job, results = loop.workspace.jobs.new(), []
+    started, go = threading.Event(), threading.Event()
+    job.start("Slow", lambda _: started.set() or go.wait(60), results.append)
+    assert started.wait(60)
+    job.start("Quick", lambda _: "new", results.append)
+    loop.wait()
+    go.set()
+    loop.step()
+    assert results == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(HolotomoError("No."), "No."), (MemoryError(), "memory"), (KeyError("k"), "KeyError")],
+)
+def test_a_failure_becomes_a_message(loop, error, words):
+    def work(progress):
+        raise error
+
+    job = loop.workspace.jobs.new()
+    job.start("Failing", work, pytest.fail)
+    loop.wait()
+    assert words in job.error
+
+
+def test_the_frame_before_never_stands_in_for_a_bad_one(loop, series, monkeypatch):
+    reconstruct = PhaseSource.reconstruct
+
+    def damaged(source, indices):
+        if indices == [3]:
+            raise HolotomoError("Frame 3 is damaged.")
+        return reconstruct(source, indices)
+
+    monkeypatch.setattr(PhaseSource, "reconstruct", damaged)
+    state = loop.workspace.holograms
+    loop.workspace.open([series])
+    loop.wait()
+    state.set_frame(3)
+    loop.wait()
+    assert (state.phase, state.cells, state.computing.error) == (None, None, "Frame 3 is damaged.")
+    for frame in (2, 3, 4):
+        state.set_frame(frame)
+    loop.wait()
+    assert (state.phase.frame, len(state.cells), state.computing.error) == (4, 1, "")
+
+
+def test_every_change_to_the_phase_takes_the_tomogram_away(loop, series):
+    holograms, tomogram = loop.workspace.holograms, loop.workspace.tomogram
+    loop.workspace.open([series])
+    for change in (
+        lambda: holograms.set_focus(0.0),
+        lambda: holograms.set_sideband(None),
+        lambda: holograms.set_reference(None),
+        lambda: tomogram.set_method("fbp", "y"),
+        lambda: tomogram.set_angles(None),
+    ):
+        loop.wait()
+        tomogram.reconstruct()
+        while tomogram.volume is None:
+            loop.step()
+        change()
+        loop.wait()
+        assert tomogram.volume is tomogram.measured is None
+
+
+def test_alpha_scales_both_dry_masses_and_a_recording_opens_beside_its_result(
+    loop, series, tmp_path
+):
+    holograms, tomogram = loop.workspace.holograms, loop.workspace.tomogram
+
+    def masses():
+        loop.wait()
+        return np.array(
+            [holograms.cells.table["dry_mass_pg"][0], tomogram.measured.readouts.dry_mass_pg]
+        )
+
+    loop.workspace.open([series])
+    loop.wait()
+    tomogram.reconstruct()
+    before = masses()
+    holograms.set_alpha(0.1)
+    np.testing.assert_allclose(masses(), 2 * before)
+    tomogram.save(tmp_path)
+    loop.wait()
+    holograms.set_alpha(0.3)
+    loop.workspace.open([series, tmp_path / "cell_0000.ome.tif"])
+    np.testing.assert_allclose(masses(), 2 * before, rtol=1e-5)
+    assert loop.workspace.on_canvas == "Tomogram"
+
+
+def test_strokes_outlast_a_new_outline_a_new_grid_and_saving():
+    outline = np.zeros((4, 4, 4), bool)
+    outline[1:3, 1:3, 1:3] = True
+    mask = outline.copy()
+    mask[1, 1, 1], mask[3, 3, 3] = False, True
+    strokes = Corrections.from_record(None, outline.shape).painted(outline, mask)
+    assert strokes.count == 2
+    assert np.count_nonzero(strokes.over(np.ones_like(outline))) == 63
+    assert strokes.resized((8, 8, 8)).count == 16
+    restored = Corrections.from_record(strokes.record(), outline.shape)
+    np.testing.assert_array_equal(restored.over(outline), mask)
+    assert strokes.painted(outline, outline).count == 0

@@ -1,0 +1,110 @@
+"""A napari window, driven with the mouse and keys as a user would."""
+
+import napari
+from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar, QWidget
+
+from napari_holotomo.gui.session import PLUGIN, session_of
+
+LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+NO_KEY = Qt.KeyboardModifier.NoModifier
+
+
+class Window:
+    def __init__(self, qtbot, monkeypatch):
+        self._qtbot, self._monkeypatch = qtbot, monkeypatch
+        self.viewer = napari.Viewer(show_welcome_screen=False)
+        self.viewer.window.resize(1366, 768)
+        self.layers = self.viewer.layers
+
+    def close(self):
+        if hasattr(self.viewer.window, "_qt_window"):
+            self.viewer.close()
+
+    @property
+    def workspace(self):
+        return session_of(self.viewer).workspace
+
+    @property
+    def holograms(self):
+        return self.viewer.window.dock_widgets[f"Holograms ({PLUGIN})"]
+
+    @property
+    def tomogram(self):
+        return self.viewer.window.dock_widgets[f"Tomogram ({PLUGIN})"]
+
+    @property
+    def canvas(self):
+        widgets = self.holograms.window().findChildren(QWidget)
+        return next(w for w in widgets if type(w).__name__ == "CanvasBackendDesktop")
+
+    @property
+    def visible(self):
+        return {layer.name for layer in self.layers if layer.visible}
+
+    def wait(self):
+        self._qtbot.waitUntil(lambda: not self.workspace.jobs.busy, timeout=120_000)
+
+    def open(self, path):
+        self.viewer.open(path, plugin=PLUGIN)
+        self.wait()
+
+    def drop(self, *paths, on=None):
+        mime, target = QMimeData(), on or self.canvas
+        mime.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        rest = (Qt.DropAction.CopyAction, mime, LEFT, NO_KEY)
+        QApplication.sendEvent(target, QDragEnterEvent(target.rect().center(), *rest))
+        QApplication.sendEvent(target, QDropEvent(QPointF(target.rect().center()), *rest))
+
+    def click(self, widget, wait=True):
+        widget = getattr(widget, "native", widget)
+        assert widget.isVisible() and widget.isEnabled()
+        QTest.mouseClick(widget, LEFT)
+        if wait:
+            self.wait()
+
+    def tab(self, title):
+        """Click the tab whose text starts with `title`."""
+        for bar in self.holograms.window().findChildren(QTabBar):
+            for index in range(bar.count() if bar.isVisible() else 0):
+                if bar.tabText(index).startswith(title):
+                    QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
+                    QApplication.processEvents()
+                    return
+        raise LookupError(title)
+
+    def type(self, field, text):
+        field.native.selectAll()
+        QTest.keyClicks(field.native, text)
+        QTest.keyClick(field.native, Qt.Key.Key_Return)
+        self.wait()
+
+    def drag(self, widget, start, end):
+        def send(kind, share, button, held):
+            point = QPointF(start) + (QPointF(end) - QPointF(start)) * share
+            event = QMouseEvent(kind, point, widget.mapToGlobal(point), button, held, NO_KEY)
+            QApplication.sendEvent(widget, event)
+            QTest.qWait(25)
+
+        kinds = QMouseEvent.Type
+        send(kinds.MouseMove, 0, NO_BUTTON, NO_BUTTON)
+        send(kinds.MouseButtonPress, 0, LEFT, LEFT)
+        for share in (0.25, 0.5, 0.75, 1):
+            send(kinds.MouseMove, share, NO_BUTTON, LEFT)
+        send(kinds.MouseButtonRelease, 1, LEFT, NO_BUTTON)
+        self.wait()
+
+    def drag_in_plot(self, plot, start, end):
+        """Between two (x, y) points in the plot's own units."""
+        view = plot.plotItem.vb
+        points = (plot.mapFromScene(view.mapViewToScene(QPointF(*xy))) for xy in (start, end))
+        self.drag(plot.viewport(), *points)
+
+    def answer(self, path, yes=True):
+        """What the next file dialogs return. `yes` answers every question."""
+        for name in ("getOpenFileName", "getSaveFileName"):
+            self._monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
+        reply = QMessageBox.StandardButton.Yes if yes else QMessageBox.StandardButton.Cancel
+        self._monkeypatch.setattr(QMessageBox, "exec", lambda _: reply)
