@@ -15,6 +15,6 @@ def about(path: str | PathLike[str]) -> Iterator[None]:
     try:
         yield
     except HolotomoError as error:
-        if fspath(path) not in str(error):
+        if fspath(path) and f"{fspath(path)}:" not in str(error):
             error.args = (f"{fspath(path)}: {error}",)
         raise
