@@ -11,6 +11,7 @@ __version__ = version("napari-holotomo")
 
 _HOMES = {
     "HolotomoError": "errors",
+    "Label": "events.labels",
     "Optics": "optics",
     "PhaseMaps": "maps",
     "PhaseSource": "workflows.phase",
@@ -21,6 +22,7 @@ _HOMES = {
     "parse_optics": "units",
     "read_angles": "io.angles",
     "read_tomogram": "io.tomograms",
+    "open_events": "events.opening",
     "reconstruct_phase": "holography.reconstruct",
     "reconstruct_tomogram": "tomography.reconstruct",
     "save_cells": "workflows.phase",

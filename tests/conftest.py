@@ -18,6 +18,6 @@ def real_data():
 def user_folders(tmp_path_factory, monkeypatch):
     """Keep tests, and the commands that they start, away from the user's own settings."""
     folder = tmp_path_factory.mktemp("user")
-    for name in ("HOLOTOMO_CONFIG_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+    for name in ("HOLOTOMO_CONFIG_DIR", "HOLOTOMO_DATA_DIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(folder / name.lower()))
     return folder

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.io.angles import read_angles
+from napari_holotomo.io.fingerprint import files_fingerprint
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import Inputs, input_files, provenance, write_json
 from napari_holotomo.io.recording import Recording
@@ -74,6 +75,8 @@ def make_tomogram(
     with about(source.recording.path):
         tomogram = reconstruct_tomogram(maps, values, algorithm, axis=axis, progress=half(50))
     tomogram.settings["phase"] = maps.settings or source.settings
+    if files := [file for file in source.recording.files if file.is_file()]:  # samples have none
+        tomogram.settings["recording"] = files_fingerprint(files)
     return tomogram
 
 

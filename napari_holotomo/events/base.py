@@ -1,0 +1,173 @@
+"""What all events offer, whatever they were opened from."""
+
+import threading
+import unicodedata
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.events.identities import Places, Rows
+from napari_holotomo.events.labels import Labels
+from napari_holotomo.io.frames import Frames, Source
+from napari_holotomo.io.store import Store
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One kind of image. A recording that was cut short has fewer `frames` than events."""
+
+    frames: Frames
+    pixel_size_um: float | None
+
+
+class Events:
+    """Rows with scalar features and perhaps images. Use it in `with`, or call `close()`.
+
+    Everything is read on demand, from any thread. Positions in an image are `(y, x)` in the
+    pixels of the channel named (default: the first), with the first pixel's centre at 0.
+    """
+
+    kind = ""  # "rtdc", "crops" or "tomograms"
+
+    def __init__(
+        self, source: Source, count: int, fingerprint: str, store: Store | None = None
+    ) -> None:
+        self.path: Path = source.path
+        self.files: list[Path] = [source.path]  # what an export must never replace
+        self.fingerprint = fingerprint
+        self.features: list[str] = []
+        self.channels: dict[str, Channel] = {}
+        self.metadata: dict[str, Mapping[str, Any]] = {}  # by section
+        self.store = store or source.handles.enter_context(closing(Store(source.path, fingerprint)))
+        self.notes = self.store.notes  # what the user should know of this file
+        self._source, self._count = source, count
+        self._identities: Rows | Places = Rows()
+        self._columns: dict[str, np.ndarray] = {}
+        self._labels: dict[str, Labels] = {}
+        self._contrasts: dict[str, tuple[float, float]] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __contains__(self, feature: object) -> bool:
+        return feature in self.features
+
+    def __getitem__(self, feature: str) -> np.ndarray:
+        """A feature's read-only values, one for each event."""
+        if feature not in self.features:
+            near = get_close_matches(str(feature), self.features, 3) or self.features[:8]
+            raise HolotomoError(
+                f"{self.path}: It has no feature {feature!r}. It has {', '.join(near)}, among "
+                "others; 'holotomo info' lists them all."
+            )
+        if (values := self._columns.get(feature)) is None:
+            values = self._columns[feature] = self._read_feature(feature).view()
+            values.flags.writeable = False
+        return values
+
+    def title_of(self, feature: str) -> str:
+        """For an axis, such as "Area [µm²]"."""
+        return feature
+
+    @property
+    def images(self) -> Frames:
+        """The first channel's images."""
+        return self.channel().frames
+
+    def channel(self, name: str | None = None) -> Channel:
+        if not self.channels:
+            raise HolotomoError(f"{self.path}: It holds no images, only features.")
+        return self.channels[name or next(iter(self.channels))]
+
+    def centre(self, event: int, channel: str | None = None) -> tuple[float, float] | None:
+        """Where the event lies in its image, if that is known."""
+        return None
+
+    def outline(self, event: int, channel: str | None = None) -> np.ndarray | None:
+        """The event's contour as `(point, 2)`, if it has one."""
+        return None
+
+    def traces(self, event: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Fluorescence by channel, as time (µs, or samples without a rate) and signal."""
+        return {}
+
+    def crop_shape(self, channel: str | None = None) -> tuple[int, ...]:
+        """One size for the whole gallery: room for nearly every cell, or else the whole image."""
+        return self.channel(channel).frames.shape[1:]
+
+    def crop(self, event: int, channel: str | None = None) -> np.ndarray | None:
+        """The image around the event, or None if it has no image."""
+        if not self.channels or event >= len(frames := self.channel(channel).frames):
+            return None
+        image, shape = frames[event], self.crop_shape(channel)
+        if shape == image.shape:
+            return image
+        return cut(image, self.centre(event, channel) or tuple(np.divide(image.shape, 2)), shape)
+
+    def contrast(self, channel: str | None = None) -> tuple[float, float]:
+        """Black and white for all images of a channel, so that brightness can be compared."""
+        name = channel or next(iter(self.channels), "")
+        if name not in self._contrasts:
+            count = min(len(self), len(self.channel(name).frames))
+            sample = np.unique(np.linspace(0, count - 1, 12).astype(int))
+            values = np.array([self.crop(int(event), name) for event in sample], dtype=float)
+            low, high = np.percentile(np.nan_to_num(values), [0.05, 99.95])
+            self._contrasts[name] = float(low), float(high if high > low else low + 1)
+        return self._contrasts[name]
+
+    @property
+    def tasks(self) -> list[str]:
+        """The names of the stored tasks."""
+        return list(dict.fromkeys([*self.store.documents("task"), *self.store.tasks()]))
+
+    def labels(self, task: str) -> Labels:
+        """A named yes/no task, made on first use."""
+        task = unicodedata.normalize("NFC", task).strip()
+        if not task:
+            raise HolotomoError("A task needs a name, such as 'doublet'.")
+        with self._lock:
+            if task not in self._labels:
+                self._labels[task] = Labels(task, len(self), self.store, self._identities)
+            return self._labels[task]
+
+    def add_task(self, task: str) -> Labels:
+        """As `labels`, and the task is listed from now on, even with no label yet."""
+        labels = self.labels(task)
+        self.store.put("task", {labels.task: {}})
+        return labels
+
+    def close(self) -> None:
+        self._source.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _read_feature(self, feature: str) -> np.ndarray:
+        raise NotImplementedError
+
+
+def cut(image: np.ndarray, centre: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarray:
+    """The part of `image` around `centre`. Beyond the image, its edge is repeated."""
+    rows, columns = (
+        np.clip(round(middle - (size - 1) / 2) + np.arange(size), 0, limit - 1)
+        for middle, size, limit in zip(centre, shape, image.shape, strict=True)
+    )
+    return image[np.ix_(rows, columns)]
+
+
+def outline_of(mask: np.ndarray) -> np.ndarray | None:
+    """The longest contour of a mask, as `(point, 2)`."""
+    from skimage.measure import find_contours
+
+    contours = find_contours(np.pad(mask, 1).astype(np.float32), 0.5)
+    return max(contours, key=len) - 1 if contours else None

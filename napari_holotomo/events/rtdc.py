@@ -1,0 +1,254 @@
+"""The events of an RT-DC measurement."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from dclab import definitions
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.events import elasticity
+from napari_holotomo.events.base import Channel, Events, outline_of
+from napari_holotomo.io.frames import Frames, Source
+from napari_holotomo.io.rtdc import dclab_reading, open_dataset
+from napari_holotomo.optics import Optics
+
+MAX_EVENTS = 200_000_000
+
+# Stored labels depend on these lists and on `_fingerprint`: never change them. They hold what an
+# instrument measures, and nothing that a later program adds to a file, such as labels or scores.
+_MEASURED = (
+    *("frame", "pos_x", "pos_y", "size_x", "size_y", "area_cvx", "area_msd", "area_um"),
+    *("circ", "deform", "bright_avg", "fl1_max", "fl2_max", "fl3_max"),
+)
+_PICTURES = ("image", "qpi_oah", "qpi_pha")
+
+
+class RtdcEvents(Events):
+    """`dataset` is dclab's own; use it inside `reading()`."""
+
+    kind = "rtdc"
+
+    def __init__(self, source: Source) -> None:
+        self.dataset = dataset = source.handles.enter_context(open_dataset(source.path))
+        with dclab_reading(source.path):
+            absent = dataset.absent_basins() if dataset.format == "hdf5" else []
+            lengths = _lengths(dataset)
+            count = min(lengths, default=0)
+            _check_count(count, absent)
+            dataset.config["experiment"]["event count"] = count  # which dclab's len() trusts
+            dataset._length = count
+            super().__init__(source, count, _fingerprint(dataset, count))
+            self._outlines = [name for name in ("mask", "contour") if name in dataset]
+            self._add_channels()
+            self.metadata = {
+                section: dict(dataset.config[section])
+                for section in dataset.config.keys()  # noqa: SIM118 not a dict
+                if section not in ("filtering", "calculation") and dataset.config[section]
+            }
+            self.files += [b.location for b in dataset.basins if b.basin_type == "file"]
+        self._use_elasticity(self.store.documents("settings").get("elasticity"))
+        if absent:
+            self.notes.append(
+                f"Part of this measurement is kept in another file (a basin), which is missing: "
+                f"{', '.join(dict.fromkeys(absent))}. Only what this file holds is shown. Put the "
+                "other file in the same folder to see the rest."
+            )
+        if max(lengths) > count:
+            self.notes.append(f"It was cut short: only the first {count:,} events are complete.")
+        if self.channels and len(self.images) < count:
+            self.notes.append(f"Only the first {len(self.images):,} events have an image.")
+
+    @contextmanager
+    def reading(self) -> Iterator[Any]:
+        """dclab's dataset, for this thread alone, with its errors turned into messages."""
+        with self._source.lock, dclab_reading(self.path):
+            if self._source.closed:
+                raise HolotomoError("The file has been closed. Open it again.")
+            yield self.dataset
+
+    def title_of(self, feature: str) -> str:
+        known = definitions.feature_exists(feature)
+        return str(definitions.get_feature_label(feature)) if known else feature
+
+    def set_elasticity(self, medium: str, temperature_c: float | None) -> None:
+        """Say what Young's modulus needs where the file does not. This is stored."""
+        settings = elasticity.checked(medium, temperature_c)
+        self.store.put("settings", {"elasticity": settings})
+        self._use_elasticity(settings)
+
+    def isoelastics(self, x: str, y: str) -> list[tuple[float | None, np.ndarray]]:
+        """Lines of equal stiffness for these axes: kPa (None if unknown) and `(point, 2)`."""
+        with self.reading() as dataset:
+            return elasticity.isoelastics(dataset, x, y)
+
+    def centre(self, event: int, channel: str | None = None) -> tuple[float, float] | None:
+        if "pos_x" not in self or "pos_y" not in self or not self._mask_pixel_um:
+            return None
+        position = np.array([self["pos_y"][event], self["pos_x"][event]]) / self._mask_pixel_um
+        y, x = self._to_channel(position, channel)
+        return (float(y), float(x)) if np.isfinite(position).all() else None
+
+    def outline(self, event: int, channel: str | None = None) -> np.ndarray | None:
+        for name in self._outlines:
+            with suppress(HolotomoError), self.reading() as dataset:  # one bad contour is no harm
+                if name == "mask":
+                    points = outline_of(np.asarray(dataset["mask"][event]))
+                else:
+                    points = np.asarray(dataset["contour"][event], float)[:, ::-1]
+                return None if points is None else self._to_channel(points, channel)
+        return None
+
+    def traces(self, event: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        with self.reading() as dataset:
+            stored = dataset["trace"] if "trace" in dataset else {}  # noqa: SIM401 not a dict
+            signals = {n: np.asarray(stored[n][event]) for n in stored if event < len(stored[n])}
+        step_us = 1e6 / (self.metadata.get("fluorescence", {}).get("sample rate") or 1e6)
+        return {name: (np.arange(len(s)) * step_us, s) for name, s in signals.items() if len(s)}
+
+    def crop_shape(self, channel: str | None = None) -> tuple[int, ...]:
+        whole = super().crop_shape(channel)
+        if "pos_x" not in self or "pos_y" not in self or not self._mask_pixel_um:
+            return whole
+        side_um = 30.0
+        sizes = [self[f][:: max(1, len(self) // 2000)] for f in ("size_x", "size_y") if f in self]
+        if sizes and (largest := np.nan_to_num(np.max(sizes, axis=0))).any():
+            side_um = max(1.35 * float(np.percentile(largest, 95)), 16 * self._mask_pixel_um)
+        side = round(side_um / self._mask_pixel_um * whole[1] / self._mask_width)
+        return min(side, whole[0]), min(side, whole[1])
+
+    def _to_channel(self, points: np.ndarray, channel: str | None) -> np.ndarray:
+        """Positions, masks and contours share one grid; holograms are finer than it."""
+        if not self.channels:
+            return points
+        return (points + 0.5) * self.channel(channel).frames.shape[2] / self._mask_width - 0.5
+
+    def _read_feature(self, feature: str) -> np.ndarray:
+        with self.reading() as dataset:
+            values = np.asarray(dataset[feature])[: len(self)]
+        if len(values) < len(self):  # derived from images that were cut short
+            return np.pad(
+                values.astype(float), (0, len(self) - len(values)), constant_values=np.nan
+            )
+        return values
+
+    def _use_elasticity(self, settings: dict[str, Any] | None) -> None:
+        with self.reading() as dataset:
+            self.elasticity = elasticity.configure(dataset, settings)
+            self._columns.pop("emodulus", None)
+            self.features = [f for f in dataset.features_scalar if not f.startswith("basinmap")]
+
+    def _add_channels(self) -> None:
+        dataset = self.dataset
+        imaging, qpi = (
+            dataset.config["imaging"],
+            dataset.config["qpi"],
+        )
+        self._mask_pixel_um = imaging.get("pixel size")
+        for name, feature, pixel_um in (
+            ("image", "image", self._mask_pixel_um),
+            ("phase", "qpi_pha", qpi.get("pixel size proc")),
+            ("hologram", "qpi_oah", qpi.get("pixel size raw")),
+        ):
+            if (frames := self._frames(feature)) is not None:
+                self.channels[name] = Channel(frames, float(pixel_um) if pixel_um else None)
+        masks = self._frames("mask") if dataset.format == "hdf5" else None
+        grid = masks or next((channel.frames for channel in self.channels.values()), None)
+        self._mask_width = 1 if grid is None else grid.shape[2]
+        if self.channels and (first := self.channel()).pixel_size_um:
+            # In files with holograms, "imaging:pixel size" need not be the masks'.
+            self._mask_pixel_um = first.pixel_size_um * first.frames.shape[2] / self._mask_width
+        if hologram := self.channels.get("hologram"):
+            optics = Optics(
+                qpi.get("wavelength") or None,
+                hologram.pixel_size_um,
+                qpi.get("medium index") or None,
+            )
+            name = "reconstructed phase" if "phase" in self.channels else "phase"
+            self.channels[name] = _phase_channel(
+                self._source, hologram, optics, self._frames("qpi_oah_bg")
+            )
+
+    def _frames(self, feature: str) -> Frames | None:
+        if feature not in self.dataset or not len(stored := self.dataset[feature]):
+            return None
+
+        def read(event: int) -> np.ndarray:
+            with dclab_reading(self.path):
+                return np.asarray(stored[event])
+
+        first = read(0)
+        dtype = np.uint8 if first.dtype == bool else first.dtype
+        return Frames(self._source, read, min(len(stored), len(self)), first.shape, dtype)
+
+
+def _phase_channel(
+    source: Source, holograms: Channel, optics: Optics, reference: Frames | None
+) -> Channel:
+    """The phase on the holograms' own grid. Nothing is computed until a frame is asked for."""
+
+    @cache
+    def reconstructor() -> Any:
+        from napari_holotomo.holography.reconstruct import PhaseReconstructor
+
+        return PhaseReconstructor(holograms.frames, optics, reference)
+
+    def read(event: int) -> np.ndarray:
+        from skimage.transform import resize
+
+        phase = reconstructor().reconstruct([event]).phase[0]
+        return np.asarray(resize(phase, shape, order=3, mode="edge", clip=False))
+
+    count, *shape = holograms.frames.shape
+    return Channel(Frames(source, read, count, tuple(shape), np.float32), holograms.pixel_size_um)
+
+
+def _stored_scalars(dataset: Any) -> list[str]:
+    """The file's own scalar features, or those of its basins if it has none."""
+    for names in (dataset.features_innate, dataset.features_basin):
+        if scalars := [name for name in names if definitions.scalar_feature_exists(name)]:
+            return scalars
+    return []
+
+
+def _lengths(dataset: Any) -> list[int]:
+    """The metadata's count can be wrong, so the features are counted."""
+    names = _stored_scalars(dataset) or [name for name in _PICTURES if name in dataset]
+    return [length for name in names if (length := len(dataset[name]))]
+
+
+def _check_count(count: int, absent: list[str]) -> None:
+    if count == 0 and absent:
+        raise HolotomoError(
+            f"Its events are kept in another file (a basin), which is missing: {absent[0]}. Put "
+            "that file in the same folder."
+        )
+    if count == 0:
+        raise HolotomoError("This measurement is empty: it has no events. Choose another.")
+    if count > MAX_EVENTS:
+        raise HolotomoError(f"It claims {count:,} events; the most is {MAX_EVENTS:,}. Split it.")
+
+
+def _fingerprint(dataset: Any, count: int) -> str:
+    """A hash of sampled values, so it ignores the file's name, metadata and compression."""
+    digest = hashlib.sha256(f"rtdc {count}".encode())
+    own = dataset.features_innate
+    names = [name for name in _MEASURED if name in own]
+    pictures = [name for name in _PICTURES if name in own and len(dataset[name])]
+    if not names and not pictures:
+        names = [name for name in _MEASURED if name in dataset.features_basin]
+        names = names or sorted(_stored_scalars(dataset))
+    for name in names:
+        stored = getattr(dataset[name], "h5ds", dataset[name])  # to read the samples alone
+        for start in np.unique(np.linspace(0, max(0, count - 256), 16).astype(int)):
+            values = np.asarray(stored[start : min(start + 256, count)], "<f4")
+            digest.update(name.encode() + np.nan_to_num(values).tobytes())
+    if dataset.format == "hdf5":  # the older format's video decodes differently on other systems
+        for name in pictures[:1]:
+            last = min(count, len(dataset[name])) - 1
+            for event in (0, last // 2, last):
+                digest.update(np.nan_to_num(np.asarray(dataset[name][event], "<f4")).tobytes())
+    return digest.hexdigest()[:32]
