@@ -51,10 +51,15 @@ class Background:
 
 
 class BackgroundFitter:
-    """Fits polynomials around the cells in maps of one shape, up to a given degree."""
+    """Fits polynomials around the cells in maps of one shape, up to a given degree.
 
-    def __init__(self, shape: tuple[int, int], max_degree: int = _DEGREES[-1]) -> None:
-        self.shape = shape
+    `lit` is the part of the frame that light reaches, if that is not all of it.
+    """
+
+    def __init__(
+        self, shape: tuple[int, int], max_degree: int = _DEGREES[-1], lit: np.ndarray | None = None
+    ) -> None:
+        self.shape, self.lit = shape, lit
         step = max(1, min(3, round(min(shape) / 40)), min(shape) // 200)
         self._owner = [np.arange(n) * (n // step) // n for n in shape]  # each pixel's coarse pixel
         members = [np.eye(owner[-1] + 1, dtype="f4")[:, owner] for owner in self._owner]
@@ -62,9 +67,9 @@ class BackgroundFitter:
         self._degrees = [d for d in _DEGREES if d <= max(2, min(max_degree, min(shape) // 8))]
         self._fine = self._basis(shape)
         self._coarse = [a @ basis for a, basis in zip(self._average, self._fine, strict=True)]
-        self._border = np.ones([len(a) for a in self._average], bool)
-        edge = max(1, min(self._border.shape) // 20)
-        self._border[edge:-edge, edge:-edge] = False
+        self._lit = self.shrink(np.ones(shape) if lit is None else lit.astype(float)) > 0.99
+        edge = max(1, min(self._lit.shape) // 20)
+        self._border = self._lit & ~ndimage.binary_erosion(self._lit, iterations=edge)
 
     def shrink(self, maps: Array) -> np.ndarray:
         """`(frame, y, x)` maps averaged onto the coarse grid."""
@@ -103,7 +108,7 @@ class BackgroundFitter:
         stray = np.abs(residual)
         tall = stray > np.maximum(0.3 * stray.max((1, 2), keepdims=True), 6 * _median(stray, clear))
         for degrees in ([d for d in self._degrees if 2 <= d <= 4], self._degrees, self._degrees):
-            wanted = ~_grow(_grow(steep | tall))
+            wanted = self._lit & ~_grow(_grow(steep | tall))
             enough = wanted.mean(axis=(1, 2), keepdims=True) > 0.03
             clear = np.where(enough, wanted, clear)
             coefficients, degree, residual = self._solve(coarse, clear, degrees)
@@ -145,7 +150,7 @@ class BackgroundFitter:
             count = gram[:, :1, 0]
             total = np.einsum("nyx,nyx->n", weights, values)[:, None]
             variance = (total - np.cumsum(scores**2, axis=1)[:, last]) / count
-            hidden = np.outer(pairs_y.sum(0), pairs_x.sum(0))[pick] - gram
+            hidden = (pairs_y.T @ self._lit @ pairs_x)[pick] - gram
             leverage = np.cumsum(((whiten @ hidden) * whiten).sum(axis=2), axis=1)[:, last]
             leverage *= count / np.maximum(hidden[:, :1, 0], 1)
             patches = max(_PATCHES, self.shape[0] * self.shape[1] / _PATCH_PX)
@@ -154,7 +159,18 @@ class BackgroundFitter:
         coefficients = np.zeros((frames, *[self._degrees[-1] + 1] * 2))
         coefficients[:, in_y, in_x] = (scores[:, None] @ whiten)[:, 0]
         fitted = (self._coarse[0] @ coefficients).astype("f4") @ self._coarse[1].T.astype("f4")
-        return coefficients, np.array(degrees)[best], values - fitted
+        return coefficients, np.array(degrees)[best], (values - fitted) * self._lit
+
+
+def lit_part(amplitude: np.ndarray) -> np.ndarray | None:
+    """Without what a field stop darkens at the frame's edge; None if nothing is that dark."""
+    smooth = ndimage.uniform_filter(amplitude, 5)
+    regions, _ = ndimage.label(smooth < 0.2 * np.median(smooth))
+    edges = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
+    dark = np.isin(regions, edges[edges > 0])
+    if dark.mean() < 0.005:
+        return None
+    return ~ndimage.binary_dilation(dark, iterations=5)
 
 
 def _enclosed_by_rims(residual: np.ndarray, border: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def calibrate(steps: Steps) -> Calibration:
     indices = spread(count, _KEY_FRAMES)
     fields = steps.fields(indices)
     rough = steps.flatten(fields).background
-    steps.fitter = BackgroundFitter(steps.fitter.shape, int(rough.degree.max()))
+    steps.fitter = BackgroundFitter(steps.fitter.shape, int(rough.degree.max()), steps.fitter.lit)
     keys = [index for index, seen in zip(indices, rough.has_object, strict=True) if seen]
     if not keys:  # cells may pass only now and then
         others = (i for i in spread(count, _MOST_TRIED) if i not in indices)
@@ -111,7 +111,8 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
     carrier = phasor(2 * np.pi * sideband.fy * np.arange(shape[0]))[:, None]
     carrier = carrier * phasor(2 * np.pi * sideband.fx * np.arange(shape[1]))
     phase = shading = np.zeros(())
-    drawn = field[:, :1, :1] * 0 + 1
+    lit = steps.keep_to_light(to_numpy(field)[0])
+    drawn = like(lit[None], field)
     for _ in range(2):
         rest, slopes = divide(field, drawn)
         flat = steps.flatten(rest)
@@ -123,5 +124,5 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         edges = (to_numpy(field) * smooth.conj())[0, [0, -1]]
         phase[0, 0, 0] += np.angle(edges.sum())
         fringes = 2 * gain * (carrier * phasor(steps.fitter.surface(phase, carrier, shape))).real
-        drawn = steps.demodulate(like(fringes, field))
+        drawn = steps.demodulate(like(fringes, field)) * like(lit, field)
     steps.wavefront = to_numpy(drawn)[0]

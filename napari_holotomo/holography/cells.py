@@ -42,7 +42,8 @@ def measure_cells(
     distance, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
     owner = labels[*nearest]
     area_px = np.bincount(labels.ravel(), minlength=count + 1)
-    rim_px = 2 + 0.25 * np.sqrt(area_px / np.pi)
+    radius_px = np.sqrt(area_px / np.pi)
+    rim_px = np.clip(2.5 * _tail_px(phase, labels), 2 + 0.25 * radius_px, 2 + radius_px)
     rows = np.zeros((count, 4))
     for cell, box in enumerate(ndimage.find_objects(labels), start=1):
         margin = int(2 * rim_px[cell]) + 3
@@ -66,6 +67,14 @@ def measure_cells(
     border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
     table["at_edge"] = np.isin(table["cell"], border)
     return PhaseCells(labels, table)
+
+
+def _tail_px(phase: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each label, how far beyond its outline the phase would reach 0 at its slope there."""
+    edges = np.where(ndimage.binary_erosion(labels, border_value=1), 0, labels).ravel()
+    height = np.bincount(edges, (phase - np.median(phase[labels == 0])).ravel(), labels.max() + 1)
+    slope = np.bincount(edges, np.hypot(*np.gradient(phase)).ravel(), labels.max() + 1)
+    return height / np.maximum(slope, 1e-9)
 
 
 def _outlines(phase: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ class PhaseReconstructor:
                 "from the same camera area.".format(*empty.shape[::-1], *frames.shape[::-1])
             )
         found = self._find_sideband(frames, sideband)
-        with _blas().limit(limits=1 if math.prod(frames.shape) < 1e6 else None):
+        with _blas().limit(limits=1):
             self._steps = Steps(frames, empty, found, self._camera)
             self._calibration = calibrate(self._steps)
             if sideband is None and not self._calibration.upright:
@@ -134,16 +134,13 @@ class PhaseReconstructor:
             denoised[part] = flat.denoised
             return min(start + size, len(wanted))
 
-        if len(wanted) <= size:
-            progress(run(0), len(wanted))
-        else:
-            pool = ThreadPoolExecutor(threads)
-            with _blas().limit(limits=1):  # the threads fill the cores already
-                try:
-                    for done in pool.map(run, range(0, len(wanted), size)):
-                        progress(done, len(wanted))
-                finally:
-                    pool.shutdown(cancel_futures=True)
+        pool = ThreadPoolExecutor(threads)
+        with _blas().limit(limits=1):
+            try:
+                for done in pool.map(run, range(0, len(wanted), size)):
+                    progress(done, len(wanted))
+            finally:
+                pool.shutdown(cancel_futures=True)
         settings = self.settings | {"denoised_frames": int(denoised.sum())}
         focus_um = defocus * self._steps.propagate.um_per_defocus
         return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
@@ -191,4 +188,5 @@ class PhaseReconstructor:
 
 @cache
 def _blas() -> ThreadpoolController:
+    """BLAS's own threads stall on products this small whenever another program is busy."""
     return ThreadpoolController().select(user_api="blas")

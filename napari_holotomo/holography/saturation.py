@@ -7,6 +7,7 @@ are left determine the lost ones.
 
 import numpy as np
 import scipy.fft
+from scipy import ndimage
 from scipy.sparse.linalg import LinearOperator, cg
 
 from napari_holotomo.holography.carrier import Sideband
@@ -21,26 +22,27 @@ def restore_crests(holograms: np.ndarray, sideband: Sideband) -> np.ndarray:
     clipped = holograms == holograms.max(axis=(1, 2), keepdims=True)
     restored = holograms
     for frame, mask in enumerate(clipped):
-        if (window := _damaged_window(mask)) is None:
-            continue
-        if restored is holograms:
-            restored = holograms.astype(np.float32)
-        restored[frame][window] += _lost_light(restored[frame][window], mask[window], sideband)
+        for window in _damaged_windows(mask):
+            if restored is holograms:
+                restored = holograms.astype(np.float32)
+            image = restored[frame][window]
+            image += _lost_light(image, mask[window], sideband)
     return restored
 
 
-def _damaged_window(clipped: np.ndarray) -> tuple[slice, ...] | None:
+def _damaged_windows(clipped: np.ndarray) -> list[tuple[slice, ...]]:
     least = _HARMLESS * _TILE_PX**2
     if np.count_nonzero(clipped) <= least:
-        return None
+        return []
     counts = clipped.view(np.uint8)
     for axis in (0, 1):
         starts = np.arange(0, clipped.shape[axis], _TILE_PX)
         counts = np.add.reduceat(counts, starts, axis=axis, dtype=np.uint16)
-    tiles = np.nonzero(counts > least)
-    if not tiles[0].size:
-        return None
-    return tuple(slice(max(0, t.min() - 1) * _TILE_PX, (t.max() + 2) * _TILE_PX) for t in tiles)
+    groups, _ = ndimage.label(ndimage.binary_dilation(counts > least, np.ones((3, 3))))
+    return [
+        tuple(slice(tiles.start * _TILE_PX, tiles.stop * _TILE_PX) for tiles in box)
+        for box in ndimage.find_objects(groups)
+    ]
 
 
 def _lost_light(image: np.ndarray, clipped: np.ndarray, sideband: Sideband) -> np.ndarray:

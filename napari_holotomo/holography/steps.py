@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.holography.arrays import Array, angle, like, namespace, phasor, to_numpy
-from napari_holotomo.holography.background import Background, BackgroundFitter
+from napari_holotomo.holography.background import Background, BackgroundFitter, lit_part
 from napari_holotomo.holography.carrier import Sideband, camera_noise_rad
 from napari_holotomo.holography.demodulate import Demodulator
 from napari_holotomo.holography.denoise import Denoiser
@@ -52,6 +52,15 @@ class Steps:
         if reference is not None:
             own = len(reference) == len(holograms) > 1
             self.wavefront = None if own else self._mean_reference(reference)
+        if reference is not None and self.wavefront is not None:
+            self.wavefront = self.wavefront * self.keep_to_light(self.wavefront)
+
+    def keep_to_light(self, field: np.ndarray) -> np.ndarray:
+        """Leave out of the fit what is dark in this field. Returns 0 there, and 1 elsewhere."""
+        if (lit := lit_part(np.abs(field))) is None:
+            return np.ones_like(field)
+        self.fitter = BackgroundFitter(self.fitter.shape, lit=lit)
+        return lit.astype(field.dtype)
 
     def twin(self) -> "Steps":
         """The same steps for the opposite sideband, whose fields are the conjugates of these."""
@@ -80,6 +89,8 @@ class Steps:
         phase = unwrap(wrapped, amplitude)
         background = self.fitter.fit(phase)
         phase -= self.fitter.surface(background.coefficients, phase)
+        if self.fitter.lit is not None:
+            phase *= like(self.fitter.lit.astype(np.float32), phase)
         level = self.fitter.shrink(amplitude).mean(
             axis=(1, 2), where=background.clear, keepdims=True
         )
@@ -134,11 +145,17 @@ def divide(fields: Array, wavefronts: Array) -> tuple[Array, np.ndarray]:
         phasor(-slope[:, None] * np.arange(size))
         for slope, size in zip(slopes, fields.shape[1:], strict=True)
     )
-    # The frame's edges are the likeliest to be background.
-    edges = columns[:, [0, -1]] * down[:, None] * across[:, ::4][:, [0, -1], None]
-    down *= phasor(-np.angle(edges.sum(axis=(1, 2))))[:, None]
+    # The frame's edges are the likeliest to be background, unless they are dark.
+    weights = np.full(columns.shape[1], 0.01, np.float32)
+    weights[[0, -1]] = 1
+    piston = (across[:, None, ::4] * weights) @ columns @ down[:, :, None]
+    down *= phasor(-np.angle(piston))[:, 0]
     fields *= like(down[:, :, None], fields)
     fields *= like(across[:, None, :], fields)
-    if xp.any(power < lit):  # no light, no phase to measure: fade to the background
-        fields += 1 - power / lit
+    if xp.any(power < lit):  # no light, no phase to measure: continue the field beside it
+        dark = 1 - power / lit
+        shore = sum(xp.roll(dark, step, axis=axis) for step in (-2, 2) for axis in (1, 2))
+        shore = shore * (1 - dark) ** 4 + 1e-9
+        total = xp.sum(fields * shore, axis=(1, 2), keepdims=True)
+        fields += dark * (total / xp.sum(shore, axis=(1, 2), keepdims=True))
     return fields, np.stack(slopes, axis=1)

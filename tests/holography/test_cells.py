@@ -27,6 +27,13 @@ def test_area_mean_phase_and_mass_of_spheres():
     assert other.table["dry_mass_pg"] == pytest.approx([tall_pg * 0.2 / 0.19], rel=0.01)
 
 
+def test_a_soft_rim_counts_towards_the_mass():
+    phase = 3 * np.exp(-((np.indices((160, 160)) - 80) ** 2).sum(axis=0) / 400)
+    mass_pg = 3 * np.pi * 400 * 0.2**2 * 0.532 / (2 * np.pi * 0.2)
+    cells = ht.measure_cells(ht.PhaseMaps(phase, OPTICS))
+    assert cells.table["dry_mass_pg"] == pytest.approx([mass_pg], rel=0.02)
+
+
 def test_touching_cells_are_parted_and_cut_cells_are_marked():
     phases, masses = zip(
         sphere((60, 70), 5), sphere((60, 118), 5), sphere((155, 40), 4), strict=True

@@ -97,6 +97,16 @@ def test_only_noisy_frames_are_denoised(monkeypatch):
     assert_recovered(maps.phase[1], ssim=compare(plain.phase[1], TRUTH)[0])
 
 
+@pytest.mark.parametrize("with_reference", [False, True])
+def test_a_field_stop_inside_the_frame(with_reference):
+    y, x = np.indices(SHAPE)
+    stop = 1 / (1 + np.exp(np.hypot(y - 100, x - 115) - 105))
+    reference = record(stop, curve=4, seed=1) if with_reference else None
+    maps = ht.reconstruct_phase(record(defocused(FIELD, 6) * stop, curve=4), OPTICS, reference)
+    assert_recovered(maps.phase[0])
+    assert np.abs(maps.phase[0, :5, :5]).max() == 0
+
+
 def test_a_thick_cell_is_unwrapped():
     truth = sphere_phase((301, 301), radius=90, peak=14)
     assert_recovered(ht.reconstruct_phase(record(np.exp(1j * truth)), OPTICS).phase[0], truth)
