@@ -53,6 +53,7 @@ class HologramLayers(LayerGroup):
     def _update(self) -> None:
         state = self._state
         self._updating = True
+        selected = self.viewer.layers.selection.active
         try:
             asked, self._picture = state.picture != self._picture, state.picture
             if asked and None in map(self.get, (RECORDING, PHASE)):
@@ -64,6 +65,8 @@ class HologramLayers(LayerGroup):
             if state.cells is not self._cells:
                 self._put_cells(state.cells)
             self._choose_visible()
+            if not self._visible and selected is not None and selected in self.viewer.layers:
+                self.viewer.layers.selection.active = selected  # a hidden new layer took it
         finally:
             self._updating = False
 

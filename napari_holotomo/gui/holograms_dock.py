@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import CheckBox, FloatSlider, RadioButtons
-from qtpy.QtWidgets import QFileDialog, QLabel
+from magicgui.widgets import RadioButtons
+from qtpy.QtWidgets import QFileDialog
 
 from napari_holotomo.gui.dock import Dock
 from napari_holotomo.gui.state.holograms import PICTURES
@@ -17,13 +17,13 @@ from napari_holotomo.gui.widgets.basics import (
     enable,
     folded,
     form,
-    ignore_wheel,
     row,
     show_value,
     tooltip,
 )
 from napari_holotomo.gui.widgets.cells_panel import CellsPanel
 from napari_holotomo.gui.widgets.file_row import FileRow
+from napari_holotomo.gui.widgets.focus import FocusControl
 from napari_holotomo.gui.widgets.optics_form import OpticsForm
 from napari_holotomo.gui.widgets.spectrum import SpectrumPlot
 from napari_holotomo.io.frames import size_text
@@ -59,19 +59,13 @@ class HologramsDock(Dock):
         self.sideband_note = Text()
         self.flip_button = button("Other sideband", self._flip)
         self.automatic_button = button("Automatic", lambda: state.set_sideband(None))
-        self.focus_label = QLabel("Focus")
-        self.focus = FloatSlider(min=-1, max=1, step=0.1)
-        self.focus.changed.connect(state.set_focus)
-        ignore_wheel(self.focus.native)
-        self.autofocus = CheckBox(value=True, text="Auto", tooltip="Find the focus of each frame")
-        self.autofocus.changed.connect(lambda on: state.set_focus(None if on else self.focus.value))
+        self.focus = FocusControl(state)
         self.alpha = alpha_box()
         self.alpha.changed.connect(state.set_alpha)
         self._alpha_form = form(self.alpha)
 
         beside = column(self.sideband_note, self.flip_button, self.automatic_button)
-        self._focus_row = row(self.focus_label, self.focus.native, self.autofocus.native, stretch=1)
-        self._tuning = column(self._focus_row, row(self.spectrum, beside, stretch=None))
+        self._tuning = column(self.focus, row(self.spectrum, beside, stretch=None))
         self._details = column(
             self.optics,
             self.reference,
@@ -127,18 +121,10 @@ class HologramsDock(Dock):
         if reconstructor is not None:
             sideband = reconstructor.sideband
             self.spectrum.show_ring(sideband.fy, sideband.fx, sideband.radius)
-            self.focus_label.setText(f"Focus ({reconstructor.focus_unit})")
-            focus = state.phase.focus if state.focus is None and state.phase else state.focus
-            reach = max(reconstructor.focus_range[1], abs(focus or 0))
-            with self.focus.changed.blocked():
-                self.focus.range = (-reach, reach)
-                self.focus.value = focus or 0
         else:
             self.spectrum.show_ring(*state.sideband or (0, 0))
-            show_value(self.focus, 0)
         self.spectrum.ring.setVisible(state.sideband is not None or not state.opening.doing)
-        self._focus_row.setEnabled(reconstructor is not None)
-        show_value(self.autofocus, state.focus is None)
+        self.focus.refresh()
         how = "set by you" if state.sideband else "found automatically"
         known = reconstructor is not None or state.sideband
         self.sideband_note.say(

@@ -4,6 +4,7 @@ import sys
 
 import napari.settings
 import pytest
+from napari.qt import get_qapp
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
@@ -33,6 +34,7 @@ def window(request, monkeypatch):
     monkeypatch.setattr(
         napari.settings, "_SETTINGS", napari.settings.NapariSettings(config_path=None)
     )
+    get_qapp()  # before pytest-qt makes one that lacks napari's icons
     qtbot = request.getfixturevalue("qtbot")
 
     def widgets():

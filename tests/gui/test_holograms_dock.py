@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 import tifffile
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QInputDialog
 
@@ -36,10 +36,14 @@ def test_a_series_shows_its_phase_and_can_be_scrolled_tuned_and_saved(
     np.testing.assert_allclose(layers[PHASE].data, expected, atol=1e-4)
     assert dock.cells.heading.said == "1 cell in frame 30"
 
-    dock.focus.value = 8
+    focus, found = dock.focus, dock.focus.number.value
+    middle = focus.slider.rect().center()
+    window.drag(focus.slider, middle, middle + QPoint(30, 0))
+    assert not focus.automatic.value
+    assert found + 0.2 < focus.number.value < found + 10
+    focus.number.value = 8
     assert dock.cells.table.rows == []
     window.wait()
-    assert not dock.autofocus.value
     assert np.abs(layers[PHASE].data - expected).max() > 0.3
 
     sideband = window.workspace.holograms.source.reconstructor.sideband

@@ -55,7 +55,7 @@ class Window:
         mime, target = QMimeData(), on or self.canvas
         mime.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         rest = (Qt.DropAction.CopyAction, mime, LEFT, NO_KEY)
-        QApplication.sendEvent(target, QDragEnterEvent(target.rect().center(), *rest))
+        QApplication.sendEvent(target, QDragEnterEvent(QPointF(target.rect().center()), *rest))
         QApplication.sendEvent(target, QDropEvent(QPointF(target.rect().center()), *rest))
 
     def click(self, widget, wait=True):

@@ -105,9 +105,9 @@ class OpticsForm(QWidget):
             (name for name, optics in self._saved.items() if optics == state.optics), None
         )
         if current is None or not state.typed:
-            current = "(as typed)" if state.typed else "(as the file states)"
+            current = "(as typed)" if state.typed else "(from the file)"
             self._choices = {current: None} | self._choices
-        self._choices["(as the file states)"] = {}
+        self._choices["(from the file)"] = {}
         if state.earlier_typed:
             self._choices[f"(as before: {', '.join(state.earlier_typed.values())})"] = (
                 state.earlier_typed
