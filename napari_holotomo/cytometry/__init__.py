@@ -1,0 +1,1 @@
+"""Gates, densities and threshold curves: arrays in, arrays out."""
