@@ -16,7 +16,11 @@ from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recording import SUFFIXES
 
 PLUGIN = "napari-holotomo"
-DOCKS = ("Holograms", "Tomogram")
+HOLOGRAM_DOCKS = ("Holograms", "Tomogram")
+EVENT_DOCKS: tuple[str, ...] = (
+    # shown while a measurement is open, in this order
+)
+DOCKS = (*HOLOGRAM_DOCKS, *EVENT_DOCKS)
 
 _sessions: dict[int, "Session"] = {}
 

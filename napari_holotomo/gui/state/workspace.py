@@ -7,6 +7,9 @@ from pathlib import Path
 from psygnal import Signal
 
 from napari_holotomo.errors import HolotomoError
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, open_events
+from napari_holotomo.gui.state.events import EventsState
 from napari_holotomo.gui.state.holograms import HologramState
 from napari_holotomo.gui.state.jobs import Jobs, Post
 from napari_holotomo.gui.state.samples import sample_recording
@@ -27,6 +30,7 @@ class Workspace:
         self.jobs = Jobs(post)
         self.holograms = HologramState(self.jobs)
         self.tomogram = TomogramState(self.jobs, self.holograms)
+        self.events = EventsState(self.jobs)
         self.front = "Holograms"
         tomogram = self.tomogram
         for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
@@ -47,6 +51,9 @@ class Workspace:
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open a recording, its angles, a saved tomogram or a results folder, or one of each."""
+        if measurements := [p for p in paths if p.suffix.lower() in MEASUREMENT_SUFFIXES]:
+            self.events.open([partial(_open_events, path) for path in measurements])
+            return
         angles = [path for path in paths if path.suffix.lower() in ANGLE_SUFFIXES]
         others = [path for path in paths if path not in angles]
         if not others:
@@ -91,11 +98,16 @@ class Workspace:
     def close(self) -> None:
         """Stop all work, once nothing shows the workspace any more."""
         self.jobs.close()
+        self.events.close()
         if self.holograms.recording is not None:
             self.holograms.recording.close()
 
     def _show_tomogram(self) -> None:
         self.show("Tomogram")
+
+
+def _open_events(path: Path, progress: Progress) -> Events:
+    return open_events(path, progress=progress)
 
 
 def _saved_tomogram(path: Path) -> Path | None:
