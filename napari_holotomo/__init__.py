@@ -10,6 +10,7 @@ from typing import Any
 __version__ = version("napari-holotomo")
 
 _HOMES = {
+    "Gate": "cytometry.gates",
     "HolotomoError": "errors",
     "Label": "events.labels",
     "Optics": "optics",
@@ -21,6 +22,7 @@ _HOMES = {
     "open_recording": "io.recording",
     "parse_optics": "units",
     "read_angles": "io.angles",
+    "read_poly": "io.poly",
     "read_tomogram": "io.tomograms",
     "open_events": "events.opening",
     "reconstruct_phase": "holography.reconstruct",
@@ -30,6 +32,7 @@ _HOMES = {
     "save_phase": "workflows.phase",
     "save_tomogram": "workflows.tomogram",
     "saved_microscopes": "io.microscopes",
+    "write_poly": "io.poly",
 }
 __all__ = list(_HOMES)
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from napari_holotomo.errors import HolotomoError
+from napari_holotomo.events.gates import GateSet
 from napari_holotomo.events.identities import Places, Rows
 from napari_holotomo.events.labels import Labels
 from napari_holotomo.io.frames import Frames, Source
@@ -50,6 +51,7 @@ class Events:
         self._identities: Rows | Places = Rows()
         self._columns: dict[str, np.ndarray] = {}
         self._labels: dict[str, Labels] = {}
+        self._gates: GateSet | None = None
         self._contrasts: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
 
@@ -142,6 +144,14 @@ class Events:
         labels = self.labels(task)
         self.store.put("task", {labels.task: {}})
         return labels
+
+    @property
+    def gates(self) -> GateSet:
+        """The stored gates."""
+        with self._lock:
+            if self._gates is None:
+                self._gates = GateSet(self)
+            return self._gates
 
     def close(self) -> None:
         self._source.close()

@@ -1,0 +1,147 @@
+"""A gate: a named region of one or two features."""
+
+import math
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from napari_holotomo.cytometry.polygons import inside_polygon, straightened
+from napari_holotomo.errors import HolotomoError
+
+FORMAT_VERSION = 1
+FAR = 1e150  # stands for "no limit" in a polygon; products of two such numbers are still finite
+_SIZES = {"polygon": (2, 3), "rectangle": (2, 2), "range": (1, 2), "above": (1, 1)}
+
+
+class Columns(Protocol):
+    """Events, or a dict of arrays."""
+
+    def __getitem__(self, feature: str, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Make one with `polygon`, `rectangle`, `range` or `above`; change it with `replace`.
+
+    `points` hold a value for each of the `features`: a polygon's corners, the lowest and highest
+    corner of a rectangle or range (both included), or a threshold (excluded). `log` says on which
+    axes a polygon's edges are straight. An `inverted` gate keeps all the rest, NaN included.
+    """
+
+    name: str
+    shape: str
+    features: tuple[str, ...]
+    points: tuple[tuple[float, ...], ...]
+    log: tuple[bool, ...] = ()
+    inverted: bool = False
+    parent: str | None = None
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def __post_init__(self) -> None:
+        points = [tuple(map(float, point)) for point in self.points]
+        log = tuple(map(bool, self.log)) or (False,) * len(self.features)
+        width, least = _SIZES.get(self.shape, (0, 0))
+        if len(points) < least:
+            raise HolotomoError(f"The gate {self.name!r} needs at least {least} points.")
+        if {len(self.features), len(log), *map(len, points)} != {width}:
+            raise HolotomoError(f"The gate {self.name!r} is no valid {self.shape}.")
+        if any(math.isnan(value) for point in points for value in point):
+            raise HolotomoError(f"The gate {self.name!r} has a limit that is not a number.")
+        if self.shape != "polygon":
+            points = [tuple(map(float, point)) for point in np.sort(points, axis=0)]
+        elif np.abs(points).max() > FAR:
+            raise HolotomoError(f"The gate {self.name!r} has a corner at infinity.")
+        elif (np.array(points)[:, list(log)] <= 0).any():
+            raise HolotomoError(f"On log axes, the gate {self.name!r} must stay above zero.")
+        for name, value in (("points", points), ("log", log), ("features", self.features)):
+            object.__setattr__(self, name, tuple(value))
+        object.__setattr__(self, "inverted", bool(self.inverted))
+
+    @classmethod
+    def polygon(cls, x: str, y: str, corners: Any, name: str = "Polygon", **more: Any) -> Self:
+        return cls(name, "polygon", (x, y), corners, **more)
+
+    @classmethod
+    def rectangle(
+        cls,
+        x: str,
+        y: str,
+        x_limits: Sequence[float],
+        y_limits: Sequence[float],
+        name: str = "Rectangle",
+        **more: Any,
+    ) -> Self:
+        return cls(name, "rectangle", (x, y), tuple(zip(x_limits, y_limits, strict=True)), **more)
+
+    @classmethod
+    def range(cls, feature: str, low: float, high: float, name: str = "Range", **more: Any) -> Self:
+        return cls(name, "range", (feature,), ((low,), (high,)), **more)
+
+    @classmethod
+    def above(cls, feature: str, threshold: float, name: str = "", **more: Any) -> Self:
+        """The events with `feature > threshold`."""
+        name = name or f"{feature} > {threshold:.4g}"
+        return cls(name, "above", (feature,), ((threshold,),), **more)
+
+    @property
+    def region(self) -> tuple[Any, ...]:
+        """All that decides which events it keeps, apart from its parent."""
+        return self.shape, self.features, self.points, self.log, self.inverted
+
+    def contains(self, columns: Columns) -> np.ndarray:
+        """Which events this gate keeps by itself, whatever its parent does."""
+        values = [np.asarray(columns[feature]) for feature in self.features]
+        limits = np.array(self.points)  # as float64 scalars, so no limit is rounded to float32
+        if self.shape == "polygon":
+            inside = inside_polygon(values[0], values[1], self.outline(), self.log)
+        elif self.shape == "above":
+            inside = values[0] > limits[0, 0]
+        else:
+            inside = np.ones(len(values[0]), bool)
+            for column, (low, high) in zip(values, limits.T, strict=True):
+                inside &= (column >= low) & (column <= high)
+        return ~inside if self.inverted else inside
+
+    def outline(self) -> np.ndarray:
+        """The polygon with straight edges in linear units that keeps the same events.
+
+        A gate on one feature becomes a square on that feature against itself. No polygon holds
+        an infinite value, though a gate without a limit does.
+        """
+        points = np.array(self.points)
+        if self.shape == "polygon":
+            return straightened(points, self.log)
+        # A polygon leaves out its upper and right edge.
+        if self.shape == "above":
+            limits = [np.nextafter(points[0], np.inf), [FAR]]
+        else:
+            limits = [points[0], np.nextafter(points[1], np.inf)]
+        (left, bottom), (right, top) = np.broadcast_to(np.clip(limits, -FAR, FAR), (2, 2))
+        return np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
+
+    def to_json(self) -> dict[str, Any]:
+        points = [[v if math.isfinite(v) else str(v) for v in point] for point in self.points]
+        return asdict(self) | {"points": points, "version": FORMAT_VERSION}
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        if record["version"] > FORMAT_VERSION:
+            raise HolotomoError("A gate is from a newer napari-holotomo. Update the plugin.")
+        return cls(**{key: value for key, value in record.items() if key != "version"})
+
+
+def lineages(gates: Iterable[Gate]) -> dict[str, tuple[Gate, ...]]:
+    """Each gate after its ancestors, by id and in tree order. Orphans are left out."""
+    children: dict[str | None, list[Gate]] = {}
+    for gate in gates:
+        children.setdefault(gate.parent, []).append(gate)
+    found: dict[str, tuple[Gate, ...]] = {}
+    waiting: list[tuple[Gate, ...]] = [(gate,) for gate in reversed(children.get(None, []))]
+    while waiting:
+        line = waiting.pop()
+        found[line[-1].id] = line
+        waiting += [(*line, child) for child in reversed(children.get(line[-1].id, []))]
+    return found

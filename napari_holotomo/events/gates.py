@@ -1,0 +1,181 @@
+"""A measurement's tree of gates, stored with its labels."""
+
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from napari_holotomo.cytometry.gates import Gate, lineages
+from napari_holotomo.errors import HolotomoError, about
+
+if TYPE_CHECKING:
+    from napari_holotomo.events.base import Events
+
+T = TypeVar("T")
+Lineage = Sequence[Gate]  # a gate after its ancestors; empty for all events
+
+_MASK_BYTES = 64 * 2**20
+
+
+class GateSet:
+    """Iterates in tree order. A change is on disk when it returns, and `undo` takes it back.
+
+    `select`, `count` and `median` take any gates, such as another measurement's `lineage`.
+    """
+
+    def __init__(self, events: "Events") -> None:
+        self._events = events
+        self._history: list[dict[str, Gate | None]] = []
+        self._masks = _Recent(events, min(256, max(8, 8 * _MASK_BYTES // max(1, len(events)))))
+        self._numbers = _Recent(events, 2000)
+        self._lines: dict[str, tuple[Gate, ...]] = {}
+        self.refresh()
+
+    def __iter__(self) -> Iterator[Gate]:
+        return (line[-1] for line in self._lines.values())
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __contains__(self, id: object) -> bool:
+        return id in self._lines
+
+    def __getitem__(self, id: str) -> Gate:
+        return self.lineage(id)[-1]
+
+    def lineage(self, id: str | None) -> tuple[Gate, ...]:
+        """The gate after its ancestors: an event must pass them all."""
+        if id is None:
+            return ()
+        if (line := self._lines.get(id)) is None:
+            raise HolotomoError(f"{self._events.path}: That gate has been deleted. Choose another.")
+        return line
+
+    def refresh(self) -> bool:
+        """Take in what another window has stored. True if anything changed."""
+        before = self._lines
+        with about(self._events.path):
+            stored = self._events.store.documents("gate").values()
+            self._lines = lineages(map(Gate.from_json, stored))
+        return self._lines != before
+
+    def put(self, *gates: Gate) -> Gate:
+        """Add gates, or replace those with the same ids, as one step. Returns the last."""
+        self.refresh()
+        tree = lineages(({g.id: g for g in self} | {g.id: g for g in gates}).values())
+        for gate in gates:
+            if gate.id not in tree:
+                raise HolotomoError(
+                    f"{self._events.path}: The gate {gate.name!r} lies within a gate that is "
+                    "missing, or within itself. Choose another parent."
+                )
+        self._change({gate.id: gate for gate in gates})
+        return gates[-1]
+
+    def remove(self, id: str) -> None:
+        """Delete a gate and those within it."""
+        self.refresh()
+        within = [key for key, line in self._lines.items() if any(g.id == id for g in line)]
+        self._change(dict.fromkeys(within))
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._history)
+
+    def undo(self) -> None:
+        if self._history:
+            self._store(self._history[-1])
+            self._history.pop()
+
+    def free_name(self, stem: str) -> str:
+        """The first of "stem 1", "stem 2" and so on that no gate has."""
+        taken = {gate.name for gate in self}
+        return next(name for n in range(len(taken) + 1) if (name := f"{stem} {n + 1}") not in taken)
+
+    def check(self, gates: Iterable[Gate]) -> None:
+        """Refuse gates on features that these events lack."""
+        for gate in gates:
+            for feature in gate.features:
+                if feature not in self._events:
+                    advice = "Use a measurement that has it."
+                    if feature == "emodulus":
+                        advice = "Young's modulus needs the medium and the temperature."
+                    raise HolotomoError(
+                        f"{self._events.path}: It has no feature {feature!r}, which the gate "
+                        f"{gate.name!r} needs. {advice}"
+                    )
+
+    def mask(self, id: str | None) -> np.ndarray:
+        """Which events pass the gate and all its ancestors. None is all events."""
+        return self.select(self.lineage(id))
+
+    def select(self, gates: Lineage) -> np.ndarray:
+        """Which events pass all these gates."""
+        self.check(gates)
+        bits = np.full(-(-len(self._events) // 8), 255, np.uint8)
+        for gate in gates:
+            bits &= self._bits(gate)
+        return np.unpackbits(bits, count=len(self._events)).view(bool)
+
+    def count(self, gates: Lineage) -> int:
+        return self._number(gates, (), lambda: int(np.count_nonzero(self.select(gates))))
+
+    def median(self, gates: Lineage, feature: str) -> float:
+        """Of the events that pass and have a value; NaN if there are none."""
+
+        def compute() -> float:
+            values = np.compress(self.select(gates), self._events[feature])
+            count = len(values) - np.count_nonzero(np.isnan(values))
+            if not count:
+                return np.nan
+            values.partition(count // 2)  # NaN sorts last
+            upper = float(values[count // 2])
+            return upper if count % 2 else (float(values[: count // 2].max()) + upper) / 2
+
+        return self._number(gates, (feature,), compute)
+
+    def _bits(self, gate: Gate) -> np.ndarray:
+        events = self._events
+        return self._masks.get(
+            gate.region, gate.features, lambda: np.packbits(gate.contains(events))
+        )
+
+    def _number(self, gates: Lineage, of: tuple[str, ...], compute: Callable[[], T]) -> T:
+        self.check(gates)
+        features = [*of, *(feature for gate in gates for feature in gate.features)]
+        return self._numbers.get((of, *(gate.region for gate in gates)), features, compute)
+
+    def _change(self, gates: Mapping[str, Gate | None]) -> None:
+        before = {id: self[id] if id in self else None for id in gates}
+        if before != gates:
+            self._store(gates)
+            self._history.append(before)
+
+    def _store(self, gates: Mapping[str, Gate | None]) -> None:
+        self._events.store.put("gate", {id: gate and gate.to_json() for id, gate in gates.items()})
+        self.refresh()
+
+
+class _Recent:
+    """The latest results. One counts only while its features still are the same arrays."""
+
+    def __init__(self, events: "Events", most: int) -> None:
+        self._events, self._most = events, most
+        self._results: OrderedDict[Any, tuple[list[Any], Any]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Any, features: Sequence[str], compute: Callable[[], T]) -> T:
+        columns = [self._events[feature] for feature in features]
+        with self._lock:
+            known = self._results.get(key)
+        if known is None or any(a() is not b for a, b in zip(known[0], columns, strict=True)):
+            known = [weakref.ref(column) for column in columns], compute()
+        with self._lock:
+            self._results[key] = known
+            self._results.move_to_end(key)
+            while len(self._results) > self._most:
+                self._results.popitem(last=False)
+        return known[1]
