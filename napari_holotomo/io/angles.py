@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.io.frames import reading
+from napari_holotomo.io.number_tables import Table, read_table, split_number
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.io.tables import Table, read_table, split_number
 
 _UNITS = dict.fromkeys(["rad", "rads", "radian", "radians"], "radians") | dict.fromkeys(
     ["°", "º", "deg", "degs", "degree", "degrees", "grad"], "degrees"

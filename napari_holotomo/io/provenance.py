@@ -15,7 +15,17 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io.output import PathLike
 
 SOFTWARE = "napari-holotomo"
-FORMAT_VERSIONS = {"phase": 1, "tomogram": 1, "cells": 1, "phase-cells": 1, "microscopes": 1}
+FORMAT_VERSIONS = {
+    "phase": 1,
+    "tomogram": 1,
+    "cells": 1,
+    "phase-cells": 1,
+    "microscopes": 1,
+    "plot": 1,
+    "labels": 1,
+    "events": 1,
+    "curve": 1,
+}
 
 # What a result was made from, by role: "recording", "reference", "angles".
 Inputs = Mapping[str, PathLike | None]

@@ -1,0 +1,125 @@
+"""Events of any kind in the terms of an .rtdc file, and the features that a table gets."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from dclab.rtdc_dataset.feat_anc_core import FEATURES_RAPID
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.rtdc import RtdcEvents
+from napari_holotomo.io.rtdc_writing import Contents
+
+# dclab derives these one image at a time, for the whole measurement, at about a millisecond each.
+_SLOW = ("bright_", "inert_ratio_", "tilt", "volume")
+MAX_EVENTS_TO_DERIVE = 5_000
+
+_DCLAB_NAMES = {
+    "frame": "frame",
+    "first_frame": "frame",
+    "area_um2": "area_um",
+    "dry_mass_pg": "qpi_dm_avg",
+    "mean_ri": "qpi_ri_avg",
+    "volume_fl": "volume",
+}
+
+
+def table_columns(
+    events: Events, rows: np.ndarray, also: Iterable[str] = ()
+) -> tuple[dict[str, np.ndarray], list[str]]:
+    """`event` and the features at `rows`; and the derived features that were left out."""
+    derived = set(events.features) - set(_stored(events)) - set(also)
+    columns, left_out = {"event": rows}, []
+    for name in events.features:
+        if name in derived and name.startswith(_SLOW) and len(events) > MAX_EVENTS_TO_DERIVE:
+            left_out.append(name)
+            continue
+        try:
+            columns[name] = events[name][rows]
+        except HolotomoError:
+            if name not in derived:
+                raise
+            left_out.append(name)  # one empty mask is enough for dclab to give up
+    return columns, left_out
+
+
+def rtdc_contents(events: Events) -> Contents:
+    return _measured(events) if isinstance(events, RtdcEvents) else _found(events)
+
+
+def _stored(events: Events) -> list[str]:
+    if not isinstance(events, RtdcEvents):
+        return events.features
+    with events.reading() as dataset:
+        return [*dataset.features_innate, *dataset.features_basin]
+
+
+def _measured(events: RtdcEvents) -> Contents:
+    """What the file and its basins store. dclab derives the rest again from the copy."""
+    names = dict.fromkeys([*_stored(events), *FEATURES_RAPID])
+    del names["index"]
+    scalars: dict[str, Callable[[], np.ndarray]] = {
+        name: partial(_column, events, name) for name in names if name in events
+    }
+    with events.reading() as dataset:
+        stacks = {n: dataset[n] for n in names if n in dataset and n not in dataset.features_scalar}
+        traces = stacks.pop("trace", {})
+        stacks |= {f"trace/{name}": traces[name] for name in traces}
+        if (contours := stacks.get("contour")) is not None:
+            count = len(getattr(contours, "h5group", contours))  # its own len() trusts the metadata
+            if count < len(events) and "mask" in stacks:
+                del stacks["contour"]  # dclab cannot read a short list, and has the masks
+            else:
+                stacks["contour"] = _Stack(contours.__getitem__, count)
+        logs = {name: list(dataset.logs[name]) for name in dataset.logs.keys()}  # noqa: SIM118
+        tables = {name: dataset.tables[name] for name in dataset.tables.keys()}  # noqa: SIM118
+    metadata = {section: dict(values) for section, values in events.metadata.items()}
+    return Contents(scalars, stacks, metadata, logs, tables, reading=events.reading)
+
+
+def _column(events: Events, name: str) -> np.ndarray:
+    return events[name]
+
+
+def _found(events: Events) -> Contents:
+    """Crops and tomograms' middle slices become 8-bit images, at the gallery's contrast."""
+    channel, (black, white) = events.channel(), events.contrast()
+    pixel_um = channel.pixel_size_um
+
+    def image(event: int) -> np.ndarray:
+        grey = (np.nan_to_num(channel.frames[event]) - black) / (white - black)
+        return np.round(255 * grey.clip(0, 1)).astype(np.uint8)
+
+    def position_um(axis: int) -> np.ndarray:
+        middle = (np.array(channel.frames.shape[1:]) - 1) / 2
+        centres = [events.centre(event) or middle for event in range(len(events))]
+        return np.array(centres)[:, axis] * pixel_um
+
+    scalars: dict[str, Callable[[], np.ndarray]] = {
+        theirs: partial(_column, events, ours)
+        for ours, theirs in _DCLAB_NAMES.items()
+        if ours in events
+    }
+    stacks: dict[str, Any] = {"image": _Stack(image, len(events))}
+    metadata: dict[str, dict[str, Any]] = {"experiment": {"sample": events.path.stem}}
+    if "phase" in events.channels:
+        stacks["qpi_pha"] = events.channels["phase"].frames
+    if pixel_um:
+        scalars |= {"pos_y": partial(position_um, 0), "pos_x": partial(position_um, 1)}
+        metadata["imaging"] = {"pixel size": pixel_um}
+        if "qpi_pha" in stacks:
+            metadata["qpi"] = {"pixel size proc": pixel_um}
+    return Contents(scalars, stacks, metadata, extras={n: events[n] for n in events.features})
+
+
+class _Stack:
+    def __init__(self, read: Callable[[int], np.ndarray], count: int) -> None:
+        self._read, self._count = read, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, event: int) -> np.ndarray:
+        return self._read(event)
