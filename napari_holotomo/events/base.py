@@ -37,7 +37,13 @@ class Events:
     kind = ""  # "rtdc", "crops" or "tomograms"
 
     def __init__(
-        self, source: Source, count: int, fingerprint: str, store: Store | None = None
+        self,
+        source: Source,
+        count: int,
+        fingerprint: str,
+        store: Store | None = None,
+        *,
+        read_only: bool = False,
     ) -> None:
         self.path: Path = source.path
         self.files: list[Path] = [source.path]  # what an export must never replace
@@ -45,7 +51,9 @@ class Events:
         self.features: list[str] = []
         self.channels: dict[str, Channel] = {}
         self.metadata: dict[str, Mapping[str, Any]] = {}  # by section
-        self.store = store or source.handles.enter_context(closing(Store(source.path, fingerprint)))
+        self.store = store or source.handles.enter_context(
+            closing(Store(source.path, fingerprint, read_only))
+        )
         self.notes = self.store.notes  # what the user should know of this file
         self._source, self._count = source, count
         self._identities: Rows | Places = Rows()

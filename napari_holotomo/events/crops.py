@@ -46,11 +46,16 @@ class CropEvents(Events):
     kind = "crops"
 
     def __init__(
-        self, source: Source, optics: Optics | None, reference: PathLike | None, progress: Progress
+        self,
+        source: Source,
+        optics: Optics | None,
+        reference: PathLike | None,
+        progress: Progress,
+        read_only: bool = False,
     ) -> None:
         recording = source.handles.enter_context(open_recording(source.path))
         fingerprint = f"crops-{files_fingerprint(recording.files)}"
-        store = source.handles.enter_context(closing(Store(source.path, fingerprint)))
+        store = source.handles.enter_context(closing(Store(source.path, fingerprint, read_only)))
         stored = store.documents("settings").get("phase", {})
         optics = (optics or Optics()).over(Optics(**stored.get("optics", {})))
         reference = reference or stored.get("reference")
@@ -63,7 +68,7 @@ class CropEvents(Events):
             "optics": asdict(optics),
             "reference": reference and str(Path(reference).absolute()),
         }
-        if used != (stored or {"optics": asdict(Optics()), "reference": None}):
+        if not read_only and used != (stored or {"optics": asdict(Optics()), "reference": None}):
             store.put("settings", {"phase": used})
 
         self.files = recording.files

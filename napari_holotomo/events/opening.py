@@ -21,24 +21,26 @@ def open_events(
     reference: PathLike | None = None,
     *,
     progress: Progress = no_progress,
+    read_only: bool = False,
 ) -> Events:
     """An RT-DC measurement, a results folder, or the cells in a recording of holograms.
 
-    `optics` and `reference` are for recordings. Nothing that is opened is ever written to.
+    `optics` and `reference` are for recordings. Nothing that is opened is ever written to, and
+    with `read_only` neither is its label store.
     """
     source = Source(Path(path))
     try:  # each kind loads its own libraries
         if source.path.suffix.lower() in MEASUREMENT_SUFFIXES:
             from napari_holotomo.events.rtdc import RtdcEvents
 
-            return RtdcEvents(source)
+            return RtdcEvents(source, read_only)
         if is_results_folder(source.path):
             from napari_holotomo.events.results import ResultEvents
 
-            return ResultEvents(source)
+            return ResultEvents(source, read_only)
         from napari_holotomo.events.crops import CropEvents
 
-        return CropEvents(source, optics, reference, progress)
+        return CropEvents(source, optics, reference, progress, read_only)
     except BaseException:
         source.close()
         raise

@@ -24,7 +24,7 @@ class ResultEvents(Events):
 
     kind = "tomograms"
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, read_only: bool = False) -> None:
         table = source.path / TABLE
         with reading(table):
             record = parse_provenance(sidecar(table).read_text(encoding="utf-8"))
@@ -37,7 +37,7 @@ class ResultEvents(Events):
                 name: np.array([float(row[name] or "nan") for row in rows]) for name in rows[0]
             }
             recording = record["settings"].get("recording") or files_fingerprint([table])
-        super().__init__(source, len(rows), f"tomograms-{recording}")
+        super().__init__(source, len(rows), f"tomograms-{recording}", read_only=read_only)
         self.files = sorted(source.path.iterdir())
         self.features = list(self._table)
         self.metadata = {name: record[name] for name in ("optics", "settings", "analysis")}

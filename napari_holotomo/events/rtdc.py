@@ -32,7 +32,7 @@ class RtdcEvents(Events):
 
     kind = "rtdc"
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, read_only: bool = False) -> None:
         self.dataset = dataset = source.handles.enter_context(open_dataset(source.path))
         with dclab_reading(source.path):
             absent = dataset.absent_basins() if dataset.format == "hdf5" else []
@@ -41,7 +41,7 @@ class RtdcEvents(Events):
             _check_count(count, absent)
             dataset.config["experiment"]["event count"] = count  # which dclab's len() trusts
             dataset._length = count
-            super().__init__(source, count, _fingerprint(dataset, count))
+            super().__init__(source, count, _fingerprint(dataset, count), read_only=read_only)
             self._outlines = [name for name in ("mask", "contour") if name in dataset]
             self._add_channels()
             self.metadata = {

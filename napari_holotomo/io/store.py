@@ -61,13 +61,14 @@ class Store:
     of anything unusual about where things are kept.
     """
 
-    def __init__(self, measurement: Path, fingerprint: str) -> None:
+    def __init__(self, measurement: Path, fingerprint: str, read_only: bool = False) -> None:
         self.fingerprint = fingerprint
         self.notes: list[str] = []
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._announced = False
         self._refusal = ""
+        self._read_only = read_only
         self.path = beside = store_places.beside(measurement)
         if not store_places.can_write(beside):
             self.path = store_places.in_user_folder(fingerprint)
@@ -126,7 +127,7 @@ class Store:
                     self.notes.append(str(error))
         if entries or documents:
             self._copy_in(entries, documents)
-        elif self.path.exists():
+        elif self.path.exists() and not self._read_only:
             store_places.announce(self.fingerprint, self.path)
 
     def _copy_in(self, entries: list[Any], documents: list[Any]) -> None:
@@ -146,7 +147,8 @@ class Store:
             memory.executemany(_PUT, documents)
             self.close()
             self._connection, self._refusal = memory, str(error)
-            self.notes.append(str(error))
+            if not self._read_only:
+                self.notes.append(str(error))
 
     def _select(self, what: str, where: str = "", *values: Any) -> list[Any]:
         with self._lock, _explained(self.path, "read"):
@@ -162,6 +164,8 @@ class Store:
         with self._lock, _explained(self.path, "saved"):
             if self._refusal:
                 raise HolotomoError(self._refusal)
+            if self._read_only:
+                raise HolotomoError("The measurement was opened read-only. Open it again.")
             if self._connection is None:
                 store_places.make_room(self.path)
             connection = self._open()
