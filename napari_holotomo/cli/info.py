@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -16,20 +16,50 @@ _OPTICS = {
 
 
 def info(
-    file: Annotated[Path, Argument(metavar="FILE", help="A recording or a saved result.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="A measurement, recording or result.")],
     as_json: options.Json = False,
 ) -> None:
     """Say what a file holds."""
-    from napari_holotomo.workflows.describe import describe
+    from napari_holotomo.events.summary import summarise
 
-    found = describe(file)
+    found = summarise(file)
     if as_json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(found, indent=2, default=str))
         return
+    fields = {"File": found["path"], "Holds": found["kind"]}
+    if "shape" in found:
+        fields |= _frames(found)
+    if "events" in found:
+        fields |= _events(found)
+    options.print_fields(fields)
+    for note in found.get("notes", ()):
+        print("Note:", note)
+
+
+def _events(found: dict[str, Any]) -> dict[str, str]:
+    fields = {"Events": f"{found['events']:,}"}
+    if sample := found["metadata"].get("experiment", {}).get("sample"):
+        fields["Sample"] = sample
+    fields["Features"] = ", ".join(found["features"])
+    for name, channel in found["images"].items():
+        (count, height, width), pixel_um = channel["shape"], channel["pixel_size_um"]
+        scale = f" of {pixel_um:.4g} µm" if pixel_um else ""
+        fields[name.capitalize()] = f"{count:,} with {width} × {height} px{scale}"
+    if not found["images"]:
+        fields["Images"] = "none"
+    if found["traces"]:
+        fields["Traces"] = ", ".join(found["traces"])
+    for task, counts in found["tasks"].items():
+        fields[f"Task {task}"] = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    if not found["tasks"]:
+        fields["Tasks"] = "none"
+    return fields
+
+
+def _frames(found: dict[str, Any]) -> dict[str, str]:
     count, height, width = found["shape"]
     planes = options.counted(count, "slice" if found["kind"] == "tomogram" else "frame")
-    fields = {"File": found["path"], "Holds": found["kind"]}
-    fields["Size"] = f"{planes} of {width} × {height} px, {found['dtype']}"
+    fields = {"Size": f"{planes} of {width} × {height} px, {found['dtype']}"}
     for label, (key, unit) in _OPTICS.items():
         fields[label] = "not stated" if found[key] is None else f"{found[key]:g}{unit}"
     if found["kind"] == "holograms":
@@ -38,4 +68,4 @@ def info(
     if record := found["provenance"]:
         fields["Made by"] = f"{record['software']} {record['version']}, {record['created']}"
         fields |= {f"From {role}": item["path"] for role, item in record["inputs"].items()}
-    options.print_fields(fields)
+    return fields

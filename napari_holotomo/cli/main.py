@@ -4,18 +4,28 @@ import logging
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from napari_holotomo import __version__
-from napari_holotomo.cli import info, microscopes, reconstruct, viewer
+from napari_holotomo.cli import gate, info, labels, microscopes, reconstruct, threshold, viewer
 from napari_holotomo.errors import HolotomoError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (viewer.view, viewer.demo, info.info, reconstruct.phase, reconstruct.tomogram):
+_COMMANDS: list[Callable[..., None]] = [
+    viewer.view,
+    viewer.demo,
+    info.info,
+    reconstruct.phase,
+    reconstruct.tomogram,
+    gate.gate,
+    threshold.threshold,
+]
+for command in _COMMANDS:
     app.command()(command)
+app.add_typer(labels.app, name="labels")
 app.add_typer(microscopes.app, name="microscope")
 
 
@@ -24,7 +34,7 @@ def _start(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
-    """Phase, tomograms and dry mass from off-axis holograms."""
+    """Phase, tomograms, labels, gates and thresholds for label-free flow cytometry."""
     if version or context.invoked_subcommand is None:
         print(f"napari-holotomo {__version__}" if version else context.get_help())
         raise typer.Exit

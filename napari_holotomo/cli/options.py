@@ -1,15 +1,23 @@
 """Options and output that several commands share."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from napari_holotomo.optics import Optics, check_alpha
 from napari_holotomo.progress import Progress
 from napari_holotomo.units import parse_number
 
+if TYPE_CHECKING:
+    from napari_holotomo.events.base import Events
+
+EventsFile = Annotated[
+    Path, Argument(metavar="FILE", help="A measurement, a recording or a results folder.")
+]
 Wavelength = Annotated[str | None, Option(metavar="532nm", help="The laser's wavelength.")]
 PixelSize = Annotated[str | None, Option(metavar="0.11um", help="One pixel at the sample.")]
 MediumIndex = Annotated[str | None, Option(metavar="1.335", help="The medium's refractive index.")]
@@ -54,6 +62,19 @@ def print_readouts(row: dict[str, Any]) -> None:
     from napari_holotomo.workflows.tomogram import readout_texts
 
     print_fields(readout_texts(row))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator["Events"]:
+    """The file's events. Their notes follow the work, so that a mistake gets one message."""
+    from napari_holotomo.events.opening import open_events
+
+    with progress_bar("Opening") as progress:
+        events = open_events(path, progress=progress)
+    with events:
+        yield events
+        for note in events.notes:
+            print("Note:", note, file=sys.stderr)
 
 
 @contextmanager

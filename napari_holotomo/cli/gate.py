@@ -1,0 +1,51 @@
+"""`holotomo gate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from napari_holotomo.cli import options
+from napari_holotomo.errors import HolotomoError
+
+
+def gate(
+    file: options.EventsFile,
+    gate_files: Annotated[
+        list[Path], Option("--gate", metavar="GATE.poly", help="Gates from DCscope or the dock.")
+    ],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="OUT", help="An .rtdc, .csv or .fcs file.")
+    ],
+    all_features: Annotated[
+        bool, Option("--all-features", help="Also derive slow features, for a large file's table.")
+    ] = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Save the events that pass every polygon, as DCscope does."""
+    import numpy as np
+
+    from napari_holotomo.events.exchange import export_events
+    from napari_holotomo.io.output import check_outputs
+    from napari_holotomo.io.poly import read_poly
+
+    gates = [(path, one) for path in gate_files for one in read_poly(path)]
+    with options.opened(file) as events, options.progress_bar("Gate") as progress:
+        check_outputs([output], overwrite=overwrite, inputs=[*events.files, *gate_files])
+        for path, one in gates:
+            if missing := [name for name in one.features if name not in events]:
+                raise HolotomoError(
+                    f'{path}: The gate "{one.name}" needs the feature {missing[0]}, which {file} '
+                    "does not have. 'holotomo info' lists its features."
+                )
+        report = export_events(
+            events,
+            np.logical_and.reduce([one.contains(events) for _, one in gates]),
+            output,
+            overwrite=overwrite,
+            progress=progress,
+            features=events.features if all_features else [f for _, g in gates for f in g.features],
+            inputs={f"gate {n}" if n > 1 else "gate": p for n, p in enumerate(gate_files, 1)},
+            gates=[one.to_json() for _, one in gates],
+        )
+    print(report)
