@@ -1,0 +1,222 @@
+"""Plots for publication, from plain data: PNG and SVG, with their numbers as CSV."""
+
+import re
+import textwrap
+import threading
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.io.output import PathLike, atomic_outputs
+from napari_holotomo.io.provenance import Inputs, input_files, provenance, write_json
+from napari_holotomo.io.tables import csv_rows, sidecar
+from napari_holotomo.progress import Progress, no_progress
+
+Columns = Mapping[str, Any]  # of one length, by name
+
+# Text stays text: editable in the SVG, and a user's "$" is no formula.
+_STYLE = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
+_drawing = threading.Lock()  # matplotlib's settings are global
+
+
+@dataclass(frozen=True)
+class Line:
+    """A curve or a gate's outline, with a shaded `band` (low, high). `name` goes in the legend."""
+
+    x: Any
+    y: Any
+    name: str = ""
+    colour: str = "black"
+    band: tuple[Any, Any] | None = None
+    dashed: bool = False
+
+    def draw(self, axes: Any) -> Any:
+        if self.band is not None:
+            axes.fill_between(self.x, *self.band, color=self.colour, alpha=0.2, lw=0)
+        return axes.plot(self.x, self.y, "--" if self.dashed else "-", color=self.colour, lw=1.3)[0]
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A vertical line, such as a threshold or the end of a range gate."""
+
+    x: float
+    name: str = ""
+    colour: str = "black"
+
+    def draw(self, axes: Any) -> Any:
+        return axes.axvline(self.x, color=self.colour, ls="--", lw=1)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    edges: Any
+    counts: Any
+    name: str = ""
+    colour: str = "grey"
+
+    def draw(self, axes: Any) -> Any:
+        style = {"fc": (self.colour, 0.35), "ec": self.colour, "lw": 1}
+        return axes.stairs(self.counts, self.edges, fill=True, **style)
+
+
+@dataclass(frozen=True)
+class Density:
+    """Events in each bin, as `(y, x)`. Empty bins stay white."""
+
+    x_edges: Any
+    y_edges: Any
+    counts: Any
+    name: str = ""
+
+    def draw(self, axes: Any) -> None:
+        counts = np.ma.masked_less_equal(self.counts, 0)
+        limits = {"norm": "log", "vmin": 1, "vmax": max(2, np.max(self.counts))}
+        mesh = axes.pcolormesh(self.x_edges, self.y_edges, counts, rasterized=True, **limits)
+        _plain_ticks(axes.figure.colorbar(mesh, label=self.name or "Events in a bin").ax.yaxis)
+
+
+@dataclass(frozen=True)
+class Points:
+    """Single events, in one colour, or coloured by a number each."""
+
+    x: Any
+    y: Any
+    name: str = ""
+    colour: Any = "black"
+
+    def draw(self, axes: Any) -> Any:
+        return axes.scatter(self.x, self.y, 6, self.colour, lw=0, rasterized=len(self.x) > 5000)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A confusion matrix. Each count is also given as a share of its row."""
+
+    counts: Any
+    rows: Sequence[str]
+    columns: Sequence[str]
+    name: str = ""
+
+    def draw(self, axes: Any) -> None:
+        shares = np.divide(self.counts, np.maximum(np.sum(self.counts, 1, keepdims=True), 1))
+        axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, ec="white")
+        for (row, column), share in np.ndenumerate(shares):
+            text = f"{self.counts[row][column]:,}\n{share:.1%}"
+            ink = "white" if share > 0.55 else "black"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
+        axes.set_xticks(np.arange(len(self.columns)) + 0.5, map(_plain, self.columns))
+        axes.set_yticks(np.arange(len(self.rows)) + 0.5, map(_plain, self.rows))
+        axes.invert_yaxis()
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One pair of axes. All values are in the features' own units, also on log axes."""
+
+    layers: Sequence[Line | Marker | Histogram | Density | Points | Matrix]
+    x_title: str = ""
+    y_title: str = ""
+    x_log: bool = False
+    y_log: bool = False
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    title: str = ""
+
+
+def figure_paths(path: PathLike, tables: Iterable[str] = ("",)) -> list[Path]:
+    """All that `save_figure` writes: PNG, SVG, a CSV for each table, and the provenance."""
+    stem = re.sub(r"\.(png|svg|csv)$", "", str(path), flags=re.IGNORECASE)
+    endings = [".png", ".svg", *(f"-{name}.csv" if name else ".csv" for name in tables)]
+    paths = [Path(stem + ending) for ending in endings]
+    return [*paths, sidecar(paths[2])]
+
+
+def save_figure(
+    path: PathLike,
+    panels: Sequence[Panel],
+    tables: Mapping[str, Columns],
+    *,
+    title: str = "",
+    caption: str = "",
+    inputs: Inputs | None = None,
+    details: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> list[Path]:
+    """Save the panels side by side. The table named "" is NAME.csv, and "x" is NAME-x.csv."""
+    paths = figure_paths(path, tables)
+    with atomic_outputs(paths, overwrite=overwrite, inputs=input_files(inputs)) as drafts:
+        png, svg, *table_drafts, record = drafts
+        _draw(png, svg, panels, title, caption)
+        for draft, columns in zip(table_drafts, tables.values(), strict=True):
+            _write_table(draft, columns, progress)
+        write_json(record, provenance("plot", inputs, **(details or {})))
+    return paths
+
+
+def _draw(png: Path, svg: Path, panels: Sequence[Panel], title: str, caption: str) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with _drawing, rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps the letter
+        figure = Figure((1.4 + 3.8 * len(panels), 4.4), layout="constrained")
+        if title:
+            figure.suptitle(textwrap.fill(_plain(title), 45 * len(panels)), weight="bold")
+        if caption:  # matplotlib's own wrapping would read "$" as a formula
+            lines = textwrap.fill(_plain(caption), 65 * len(panels))
+            figure.supxlabel(lines, size=8, color="#444444")
+        for number, panel in enumerate(panels, 1):
+            _draw_panel(figure.add_subplot(1, len(panels), number), panel)
+        figure.savefig(png, format="png", dpi=300)
+        figure.savefig(svg, format="svg", dpi=300)
+
+
+def _draw_panel(axes: Any, panel: Panel) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    for name, log in (("x", panel.x_log), ("y", panel.y_log)):
+        if log:
+            axes.set(**{f"{name}scale": "log"})
+            _plain_ticks(getattr(axes, f"{name}axis"))
+    drawn = [(layer.draw(axes), layer.name) for layer in panel.layers]
+    axes.set(xlabel=_plain(panel.x_title), ylabel=_plain(panel.y_title))
+    axes.set_title(_plain(panel.title), size=9)
+    for limits, apply in ((panel.x_range, axes.set_xlim), (panel.y_range, axes.set_ylim)):
+        if limits is not None:
+            apply(limits)
+    if named := [(artist, _plain(name)) for artist, name in drawn if name and artist is not None]:
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.16)}
+        columns = 2 if max(len(name) for _, name in named) < 28 else 1
+        axes.legend(*zip(*named, strict=True), frameon=False, ncols=columns, **place)
+
+
+def _plain_ticks(axis: Any) -> None:
+    """matplotlib's own log ticks are formulas, which are switched off."""
+    from matplotlib.ticker import LogFormatter
+
+    class Plain(LogFormatter):
+        def __call__(self, x: float, pos: int | None = None) -> str:
+            return super().__call__(x, pos) and f"{x:g}"
+
+    axis.set_major_formatter(Plain())
+    axis.set_minor_formatter(Plain(labelOnlyBase=False))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f]", " ", text)  # XML has no control characters
+
+
+def _write_table(path: Path, columns: Columns, progress: Progress) -> None:
+    arrays = [np.asarray(values) for values in columns.values()]
+    with csv_rows(path, list(columns)) as add:
+        for start in range(0, len(arrays[0]), 10_000):
+            progress(start, len(arrays[0]))
+            for row in zip(*(a[start : start + 10_000].tolist() for a in arrays), strict=True):
+                add(dict(zip(columns, row, strict=True)))
