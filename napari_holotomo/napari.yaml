@@ -10,6 +10,9 @@ contributions:
     - id: napari-holotomo.tomogram
       title: Show the Tomogram dock
       python_name: napari_holotomo.gui.tomogram_dock:TomogramDock
+    - id: napari-holotomo.threshold
+      title: Show the Threshold dock
+      python_name: napari_holotomo.gui.threshold_dock:ThresholdDock
     - id: napari-holotomo.get_reader
       title: Open holograms, phase maps or a tomogram
       python_name: napari_holotomo.gui.plugin:get_reader
@@ -25,6 +28,9 @@ contributions:
       tabify: true
     - command: napari-holotomo.tomogram
       display_name: Tomogram
+      tabify: true
+    - command: napari-holotomo.threshold
+      display_name: Threshold
       tabify: true
   readers:
     - command: napari-holotomo.get_reader

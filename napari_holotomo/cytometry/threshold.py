@@ -74,6 +74,24 @@ class ThresholdCurve:
     def yield_(self) -> np.ndarray:
         return self.true_positives / self.targets
 
+    @property
+    def auc(self) -> float:
+        """The chance that a target is selected before one of the others; a tie counts half."""
+        _, hits, false = self._choices()
+        area = np.trapezoid(np.append(hits, 0), np.append(false, 0).astype(float))
+        return -float(area) / self.targets / self.others
+
+    def turned(self) -> "ThresholdCurve":
+        """The same events, selected from the other side."""
+        _, hits, false = self._choices()
+        order = slice(None, None, -1 if self.low else 1)
+        return replace(
+            self,
+            true_positives=self.targets - hits[order],
+            false_positives=self.others - false[order],
+            low=not self.low,
+        )
+
     def with_share(self, share: float | None) -> "ThresholdCurve":
         return replace(self, share=share)
 
@@ -136,11 +154,6 @@ class ThresholdCurve:
                 f"{100 * best.yield_:.3g}%. Ask for less, or choose another score."
             )
         return self.at(thresholds[np.flatnonzero(enough & (hits == hits[enough].max()))[-1]])
-
-    def best_separation(self) -> Sort:
-        """The largest difference between the selected shares of the classes (Youden's index)."""
-        thresholds, hits, false = self._choices()
-        return self.at(thresholds[np.argmax(hits * self.others - false * self.targets)])
 
     def rounded(self, threshold: float) -> float:
         """A short decimal that selects the same events, midway between the scores around it."""

@@ -13,6 +13,7 @@ from napari_holotomo.gui.state.events import EventsState
 from napari_holotomo.gui.state.holograms import HologramState
 from napari_holotomo.gui.state.jobs import Jobs, Post
 from napari_holotomo.gui.state.samples import sample_recording
+from napari_holotomo.gui.state.threshold import ThresholdState
 from napari_holotomo.gui.state.tomogram import TomogramState
 from napari_holotomo.io.recording import open_recording
 from napari_holotomo.io.tomograms import is_tomogram
@@ -31,6 +32,7 @@ class Workspace:
         self.holograms = HologramState(self.jobs)
         self.tomogram = TomogramState(self.jobs, self.holograms)
         self.events = EventsState(self.jobs)
+        self.threshold = ThresholdState(self.jobs, self.events)
         self.front = "Holograms"
         tomogram = self.tomogram
         for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):

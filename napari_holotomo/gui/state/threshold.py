@@ -1,0 +1,199 @@
+"""The Threshold dock's choices and their answer, for the current measurement."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from psygnal import Signal
+
+from napari_holotomo.cytometry.threshold import Sort
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.events.threshold_figure import save_threshold_figure
+from napari_holotomo.events.thresholds import Assessment, Question, assess
+from napari_holotomo.gui.state.events import EventsState
+from napari_holotomo.gui.state.jobs import Jobs
+from napari_holotomo.progress import Progress
+
+_MEMORY = "threshold-1"  # the number is the format's version
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`kind` is "yield" (the purest with `min_yield`), "concentration", or "fixed" at `value`."""
+
+    kind: str = "yield"
+    min_yield: float = 0.4
+    min_concentration: float = 0.8
+    value: float = 0.0
+
+
+class ThresholdState:
+    """Changes elsewhere only mark the answer as `stale`; whoever shows it calls `update`.
+
+    Without an `assessment`, `problem` says why. `missed` says why the goal is out of reach, and
+    `news` what was last made or saved.
+    """
+
+    outdated = Signal()
+    asked = Signal()  # the question, or what there is to choose from
+    assessed = Signal()
+    moved = Signal()  # the threshold
+
+    def __init__(self, jobs: Jobs, events: EventsState) -> None:
+        self.counting, self.saving = jobs.new(), jobs.new()
+        self.assessment: Assessment | None = None
+        self.sort: Sort | None = None
+        self.goal = Goal()
+        self.stale = False
+        self.problem = self.missed = self.news = ""
+        self._events = events
+        self._wish = Question("")
+        events.measurement_changed.connect(self._resume)
+        for signal in (events.labels_changed, events.gates_changed, events.features_changed):
+            signal.connect(self.invalidate)
+
+    @property
+    def question(self) -> Question:
+        """What the user chose, with a default for what is unchosen or has gone."""
+        events, wish = self._events.current, self._wish
+        if events is None:
+            return wish
+        models = [name for name in events.features if name.startswith("ml_score")]
+        usual = [wish.score, *models, "area_um", "dry_mass_pg", *events.features]
+        score = next((name for name in usual if name in events), "")
+        gate, against, within = (
+            id if id in events.gates else None for id in (wish.gate, wish.against, wish.within)
+        )
+        task = wish.task or (None if gate else self._events.task)
+        if task is None and gate is None:
+            gate = next((each.id for each in events.gates), None)
+        against = None if task or against == gate else against
+        return replace(wish, score=score, task=task, gate=gate, against=against, within=within)
+
+    def ask(self, **changes: Any) -> None:
+        """Change fields of the question."""
+        if changes.get("score", self.question.score) != self.question.score:
+            changes |= {"low": None, "log": False}
+            if self.goal.kind == "fixed":  # the value was in the other feature's units
+                self.goal = replace(self.goal, kind="yield")
+        if "task" in changes:
+            changes |= {"share": None, "low": None}  # they were about other targets
+        self._wish = replace(self.question if "against" in changes else self._wish, **changes)
+        self._remember()
+        self.update()
+
+    def set_share(self, share: float | None) -> None:
+        self._wish = replace(
+            self.question, share=share
+        )  # of these targets, whatever is labelled next
+        self._remember()
+        if self.assessment is not None:
+            self._show(self.assessment)
+
+    def aim(self, **changes: Any) -> None:
+        """Change fields of the goal."""
+        self.goal = replace(self.goal, **changes)
+        if self.goal.kind == "fixed" and (shown := self.assessment) and not self.counting.doing:
+            self._wish = replace(self._wish, score=shown.question.score, low=shown.curve.low)
+        self.news = ""
+        self._remember()
+        self._place()
+
+    def invalidate(self) -> None:
+        self.stale = True
+        self.outdated.emit()
+
+    def update(self) -> None:
+        events, question = self._events.current, self.question
+        self.stale = False
+        self.asked.emit()
+        if events is None or not (question.task or question.gate):
+            self.counting.cancel()
+            self._show(
+                "Open a measurement to choose a threshold for sorting it."
+                if events is None
+                else "A threshold needs a truth to judge it by. Label some cells yes and no in the "
+                "Label tab, or draw a gate around the targets in the Gates tab."
+            )
+            return
+
+        def work(progress: Progress) -> Assessment | str:
+            try:
+                return assess(events, question)
+            except HolotomoError as error:  # such as one class only, which is no failure
+                return str(error).removeprefix(f"{events.path}: ")
+
+        self.counting.start("Counting", work, self._show)
+
+    def make_gate(self) -> None:
+        if (shown := self.assessment) is None or self.sort is None:
+            return
+        gates, gate = shown.events.gates, shown.gate(self.sort.threshold)
+        same = [g for g in gates if (g.region, g.parent) == (gate.region, gate.parent)]
+        try:
+            gate = same[0] if same else gates.put(gate)
+        except HolotomoError as error:
+            self.saving.fail(str(error))
+            return
+        count = gates.count(gates.lineage(gate.id))
+        self.news = f"The gate “{gate.name}” holds {count:,} of {len(shown.events):,} events."
+        self._events.gates_edited()
+        self.moved.emit()
+
+    def save(self, path: Path) -> None:
+        if (shown := self.assessment) is None or (sort := self.sort) is None:
+            return
+
+        def work(progress: Progress) -> list[Path]:
+            return save_threshold_figure(
+                path, shown, sort.threshold, overwrite=True, progress=progress
+            )
+
+        def done(paths: list[Path]) -> None:
+            self.news = f"Saved {paths[0].name}, with an SVG and CSV files, in {paths[0].parent}."
+            self.moved.emit()
+
+        self.saving.start("Saving the plots", work, done)
+
+    def _resume(self) -> None:
+        if self.assessment is None or self.assessment.events is not self._events.current:
+            stored = self._events.recall(_MEMORY, {})
+            self._wish, self.goal = (
+                replace(
+                    blank, **{f.name: stored[f.name] for f in fields(blank) if f.name in stored}
+                )
+                for blank in (Question(""), Goal())
+            )
+            self.news = ""
+            self.counting.cancel()
+            self._show("")
+            self.invalidate()
+
+    def _remember(self) -> None:
+        self._events.remember(_MEMORY, asdict(self._wish) | asdict(self.goal))
+
+    def _show(self, answer: Assessment | str) -> None:
+        if isinstance(answer, str):
+            self.assessment, self.problem = None, answer
+        else:
+            self.assessment, self.problem = answer.with_share(self._wish.share), ""
+        self.assessed.emit()
+        self._place()
+
+    def _place(self) -> None:
+        self.sort, self.missed = None, ""
+        if (shown := self.assessment) is not None:
+            value = self.goal.value
+            if self.goal.kind != "fixed":
+                value = shown.rounded(self._best(shown).threshold)
+            self.sort = shown.curve.at(value)
+        self.moved.emit()
+
+    def _best(self, shown: Assessment) -> Sort:
+        if self.goal.kind == "yield":
+            return shown.curve.purest(self.goal.min_yield)
+        try:
+            return shown.curve.best_yield(self.goal.min_concentration)
+        except HolotomoError as error:
+            self.missed = str(error)
+            return shown.curve.purest(0)

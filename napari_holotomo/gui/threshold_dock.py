@@ -1,0 +1,192 @@
+"""The Threshold dock: choose where to cut a score, from concentration and yield."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QSizePolicy, QWidget
+
+from napari_holotomo.events.threshold_figure import TABLES
+from napari_holotomo.gui.dock import Dock
+from napari_holotomo.gui.widgets.basics import (
+    Text,
+    ask_to_save,
+    button,
+    column,
+    enable,
+    folded,
+    ignore_wheel,
+    may_replace,
+    named_after,
+    row,
+)
+from napari_holotomo.gui.widgets.threshold_panels import GoalPanel, OutcomePanel, PercentBox
+from napari_holotomo.gui.widgets.threshold_plots import ThresholdPlots
+from napari_holotomo.workflows.figures import figure_paths
+
+RECOUNT_MS = 400  # while labels pour in, count no more often than this
+
+
+class _Choice(QComboBox):
+    """Reports only what the user picks."""
+
+    def __init__(self, tip: str, picked: Callable[[Any], None]) -> None:
+        super().__init__()
+        self._options: list[tuple[str, Any]] = []
+        self.setToolTip(tip)
+        self.setMaxVisibleItems(20)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._picked, self._current = picked, None
+        self.activated.connect(self._pick)
+        ignore_wheel(self)
+
+    def offer(self, options: Sequence[tuple[str, Any]], current: Any) -> None:
+        if list(options) != self._options:
+            self._options = list(options)
+            self.clear()
+            self.addItems([text for text, _ in options])
+        values, self._current = [value for _, value in options], current
+        self.setCurrentIndex(values.index(current) if current in values else -1)
+        self.setEnabled(bool(options))
+
+    def _pick(self, index: int) -> None:
+        if (value := self._options[index][1]) != self._current:
+            self._picked(value)
+
+
+class ThresholdDock(Dock):
+    title = "Threshold"
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.state = state = self.workspace.threshold
+        self._recount = QTimer(self)
+        self._recount.setSingleShot(True)
+        self._recount.timeout.connect(self._update)
+
+        self.score = _Choice("The feature to sort by", lambda name: state.ask(score=name))
+        self.truth = _Choice(
+            "What tells the targets from the others: a task's yes and no, or a gate",
+            lambda truth: state.ask(task=truth[0], gate=truth[1]),
+        )
+        self.against = _Choice("The events that are no targets", lambda id: state.ask(against=id))
+        self.within = _Choice("Count only this gate's events", lambda id: state.ask(within=id))
+        self.side = _Choice("Which scores the targets have", lambda low: state.ask(low=low))
+        self.log = QCheckBox("Log")
+        self.log.setToolTip("Show the score on a logarithmic axis")
+        self.log.clicked.connect(lambda log: state.ask(log=log))
+        self.plots = ThresholdPlots()
+        self.plots.dragged.connect(lambda value: state.aim(kind="fixed", value=value))
+        self.outcome, self.goal = OutcomePanel(), GoalPanel(state)
+        self.share = PercentBox(state.set_share, 4, margin=0.0001)
+        self.share.setToolTip(
+            "Concentration depends on this share. Type the real one if the counted events are not "
+            "a fair sample of what you will sort."
+        )
+        self.as_counted = button("Reset", lambda: state.set_share(None))
+        self.problem, self.missed, self.summary, self.news = Text(), Text(bold=True), Text(), Text()
+        self.gate_button = button("Make gate", state.make_gate, "Keep what this threshold selects")
+        self.save_button = button("Save plots…", self._save, "As PNG and SVG, with CSV data")
+
+        self._against_row = _named("Others", self.against)
+        self._choices = column(
+            _named("Score", self.score, self.log), _named("Targets", self.truth), self._against_row
+        )
+        self._results = column(
+            self.outcome,
+            self.goal,
+            self.missed,
+            row(QLabel("Targets in the starting sample"), self.as_counted, self.share),
+            self.summary,
+            row(self.gate_button, self.save_button, stretch=None),
+            self.news,
+        )
+        self.more = folded("More", _named("Within", self.within), _named("Select", self.side))
+        for widget in (self._choices, self.problem, self.plots, self._results, self.more):
+            self.body.addWidget(widget, 100 if widget is self.plots else 0)
+        self.body.addStretch(1)
+
+        self.listen(state.asked, self._show_question)
+        self.listen(state.assessed, self._show_assessment)
+        self.listen(state.moved, self._show_sort)
+        self.watch(self._show_sort, state.saving, state.counting)
+        self.listen(state.outdated, self._update_soon)
+        self.follow_theme()
+        state.invalidate()
+
+    def _on_visibility(self, visible: bool) -> None:
+        super()._on_visibility(visible)
+        if visible:
+            self._recount.start(0)
+
+    def _update_soon(self) -> None:
+        if not self._recount.isActive():
+            self._recount.start(0 if self.state.assessment is None else RECOUNT_MS)
+
+    def _update(self) -> None:
+        if self.state.stale and not self.visibleRegion().isEmpty():  # else behind another tab
+            if self.state.counting.doing:
+                self._recount.start(RECOUNT_MS)
+            else:
+                self.state.update()
+
+    def _show_question(self) -> None:
+        events, question = self.workspace.events.current, self.state.question
+        self._choices.setVisible(events is not None)
+        self.more.setVisible(events is not None)
+        if events is None:
+            return
+        gates = [(gate.name, gate.id) for gate in events.gates]
+        tasks = dict.fromkeys([*events.tasks, *filter(None, [question.task])])
+        scores = [(events.title_of(name), name) for name in events.features]
+        self.score.offer(sorted(scores, key=lambda score: score[0].lower()), question.score)
+        self.truth.offer(
+            [(f"Labelled yes: {task}", (task, None)) for task in tasks]
+            + [(f"In the gate: {name}", (None, id)) for name, id in gates],
+            (question.task, question.gate),
+        )
+        rivals = [(f"In the gate: {name}", id) for name, id in gates if id != question.gate]
+        self.against.offer([("All the rest", None), *rivals], question.against)
+        self._against_row.setVisible(question.gate is not None)
+        self.within.offer([("All events", None), *gates], question.within)
+        self.log.setChecked(question.log)
+
+    def _show_assessment(self) -> None:
+        shown = self.state.assessment
+        self.problem.say(self.state.problem)
+        self.plots.setVisible(shown is not None)
+        self._results.setVisible(shown is not None)
+        if shown is not None:
+            self.plots.draw(shown)
+            self.summary.say(shown.summary)
+            given, counted = shown.curve.share, shown.curve.counted_share
+            self.share.show_fraction(given or float(f"{counted:.3g}"))
+            self.as_counted.setVisible(given is not None)
+            self.as_counted.setToolTip(f"Use the share as counted, {100 * counted:.3g}%")
+
+    def _show_sort(self) -> None:
+        state = self.state
+        self.goal.refresh()
+        self.missed.say(state.missed)
+        self.news.say(state.news)
+        sides = [("The targets' side", None), ("High scores", False), ("Low scores", True)]
+        self.side.offer(sides, state.question.low)
+        busy = "The plots are being saved." if state.saving.doing else ""
+        enable(self.save_button, busy, "As PNG and SVG, with their data as CSV")
+        if state.sort is not None:
+            self.plots.set_threshold(state.sort.threshold)
+            self.outcome.show_sort(state.sort)
+
+    def _save(self) -> None:
+        if (shown := self.state.assessment) is None:
+            return
+        suggestion = named_after(shown.events.path, "-threshold.png")
+        path = ask_to_save(self, "Save the plots", suggestion, "Plots (*.png *.svg)")
+        if path and may_replace(self, [p for p in figure_paths(path, TABLES) if p != path]):
+            self.state.save(path)
+
+
+def _named(name: str, *widgets: QWidget) -> QWidget:
+    label = QLabel(name)
+    label.setFixedWidth(52)
+    return row(label, *widgets, stretch=1)
