@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import Image
+from matplotlib.image import imread
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
@@ -74,7 +74,7 @@ def test_saved_plots_hold_their_numbers_and_keep_names_as_text(events, tmp_path)
     events.labels(name).set(ROW, ROW % 3 == 0)
     answer = assess(events, Question("userdef1", name, low=False, share=0.1, log=True))
     png, svg, curve, bins, chosen, record = save_threshold_figure(tmp_path / "p.1", answer, 1.25)
-    assert png.name == "p.1.png" and Image.open(png).width > 2000
+    assert png.name == "p.1.png" and imread(png).shape[1] > 2000
     assert name in "".join(ElementTree.parse(svg).getroot().itertext())
     curve, bins, chosen = (
         np.genfromtxt(p, delimiter=",", names=True) for p in (curve, bins, chosen)
