@@ -78,9 +78,18 @@ class Events:
                 "others; 'holotomo info' lists them all."
             )
         if (values := self._columns.get(feature)) is None:
-            values = self._columns[feature] = self._read_feature(feature).view()
+            values = self._read_feature(feature).view()
             values.flags.writeable = False
+            values = self._columns.setdefault(feature, values)  # another thread may have been first
         return values
+
+    def has_read(self, feature: str) -> bool:
+        """Whether `events[feature]` returns at once. A derived feature can take minutes."""
+        return feature in self._columns
+
+    def values_at(self, event: int) -> dict[str, float]:
+        """One event's features, but for those that would take long to derive."""
+        return {feature: float(self[feature][event]) for feature in self.features}
 
     def title_of(self, feature: str) -> str:
         """For an axis, such as "Area [µm²]"."""

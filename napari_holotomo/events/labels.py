@@ -1,6 +1,5 @@
 """One named yes/no task: its labels, their history, undo and redo."""
 
-import getpass
 import threading
 import time
 import uuid
@@ -16,6 +15,7 @@ from numpy.typing import ArrayLike
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.identities import Places, Rows
 from napari_holotomo.io.store import Entry, Store
+from napari_holotomo.io.user import user_name
 
 
 class Label(IntEnum):
@@ -54,7 +54,7 @@ class Labels:
 
     def __init__(self, task: str, count: int, store: Store, identities: Rows | Places) -> None:
         self.task = task
-        self.user = _login()
+        self.user = user_name()
         self._store, self._identities = store, identities
         self._lock = threading.RLock()
         self._codes = np.full(count, Label.NONE, np.int8)
@@ -254,10 +254,3 @@ def _codes(value: Any, count: int) -> np.ndarray:
 
 def _order(entry: Entry) -> tuple[int, str]:
     return entry.time_ns, entry.id
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's nameless user
-        return "unknown"

@@ -17,6 +17,8 @@ from napari_holotomo.io.rtdc import dclab_reading, open_dataset
 from napari_holotomo.optics import Optics
 
 MAX_EVENTS = 200_000_000
+_MOST_TO_LOAD = 200_000  # events, for a whole feature to be read for the sake of one value
+_QUICKLY_DERIVED = 100  # events
 
 # Stored labels depend on these lists and on `_fingerprint`: never change them. They hold what an
 # instrument measures, and nothing that a later program adds to a file, such as labels or scores.
@@ -69,6 +71,20 @@ class RtdcEvents(Events):
             if self._source.closed:
                 raise HolotomoError("The file has been closed. Open it again.")
             yield self.dataset
+
+    def values_at(self, event: int) -> dict[str, float]:
+        values = {}
+        with self.reading() as dataset:
+            stored, quick = dataset.features_innate, dataset.features_loaded
+            for name in self.features:
+                column = self._columns.get(name)
+                if column is None and name in stored:
+                    column = getattr(dataset[name], "h5ds", None)  # to read one value alone
+                if column is None and name in quick and len(self) <= _MOST_TO_LOAD:
+                    column = dataset[name]
+                if column is not None and event < len(column):
+                    values[name] = float(column[event])
+        return values
 
     def title_of(self, feature: str) -> str:
         known = definitions.feature_exists(feature)
@@ -127,13 +143,32 @@ class RtdcEvents(Events):
         return (points + 0.5) * self.channel(channel).frames.shape[2] / self._mask_width - 0.5
 
     def _read_feature(self, feature: str) -> np.ndarray:
-        with self.reading() as dataset:
+        settings = self.elasticity
+        with self._reading_for(feature) as dataset:
             values = np.asarray(dataset[feature])[: len(self)]
+        if feature == "emodulus" and settings is not self.elasticity:  # changed meanwhile
+            return self._read_feature(feature)
         if len(values) < len(self):  # derived from images that were cut short
             return np.pad(
                 values.astype(float), (0, len(self) - len(values)), constant_values=np.nan
             )
         return values
+
+    @contextmanager
+    def _reading_for(self, feature: str) -> Iterator[Any]:
+        """Deriving a feature can take minutes. It gets its own dataset, so images need not wait."""
+        own = None
+        with self.reading() as dataset:
+            if len(self) > _QUICKLY_DERIVED and feature not in dataset.features_innate:
+                with suppress(HolotomoError):  # the file has been moved
+                    own = self._source.handles.enter_context(open_dataset(self.path))
+            if own is None or _fingerprint(own, len(self)) != self.fingerprint:
+                yield dataset
+                return
+            own.config["experiment"]["event count"] = own._length = len(self)
+            own.config["calculation"].update(dataset.config["calculation"])
+        with dclab_reading(self.path), own:
+            yield own
 
     def _use_elasticity(self, settings: dict[str, Any] | None) -> None:
         with self.reading() as dataset:

@@ -21,6 +21,7 @@ FORMAT_VERSIONS = {
     "cells": 1,
     "phase-cells": 1,
     "microscopes": 1,
+    "user": 1,
     "plot": 1,
     "labels": 1,
     "events": 1,
