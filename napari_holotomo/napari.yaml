@@ -10,6 +10,9 @@ contributions:
     - id: napari-holotomo.tomogram
       title: Show the Tomogram dock
       python_name: napari_holotomo.gui.tomogram_dock:TomogramDock
+    - id: napari-holotomo.gates
+      title: Show the Gates dock
+      python_name: napari_holotomo.gui.gates_dock:GatesDock
     - id: napari-holotomo.threshold
       title: Show the Threshold dock
       python_name: napari_holotomo.gui.threshold_dock:ThresholdDock
@@ -28,6 +31,9 @@ contributions:
       tabify: true
     - command: napari-holotomo.tomogram
       display_name: Tomogram
+      tabify: true
+    - command: napari-holotomo.gates
+      display_name: Gates
       tabify: true
     - command: napari-holotomo.threshold
       display_name: Threshold

@@ -28,7 +28,8 @@ class Gate:
 
     `points` hold a value for each of the `features`: a polygon's corners, the lowest and highest
     corner of a rectangle or range (both included), or a threshold (excluded). `log` says on which
-    axes a polygon's edges are straight. An `inverted` gate keeps all the rest, NaN included.
+    axes a polygon's edges are straight. NaN and infinity are outside every gate, as in dclab, so
+    an `inverted` gate keeps them.
     """
 
     name: str
@@ -94,22 +95,19 @@ class Gate:
     def contains(self, columns: Columns) -> np.ndarray:
         """Which events this gate keeps by itself, whatever its parent does."""
         values = [np.asarray(columns[feature]) for feature in self.features]
-        limits = np.array(self.points)  # as float64 scalars, so no limit is rounded to float32
+        outline = self.outline()  # float64, so no limit is rounded to a float32 feature
         if self.shape == "polygon":
-            inside = inside_polygon(values[0], values[1], self.outline(), self.log)
-        elif self.shape == "above":
-            inside = values[0] > limits[0, 0]
+            inside = inside_polygon(values[0], values[1], outline, self.log)
         else:
             inside = np.ones(len(values[0]), bool)
-            for column, (low, high) in zip(values, limits.T, strict=True):
-                inside &= (column >= low) & (column <= high)
+            for column, low, beyond in zip(values, outline[0], outline[2], strict=False):
+                inside &= (column >= low) & (column < beyond)
         return ~inside if self.inverted else inside
 
     def outline(self) -> np.ndarray:
         """The polygon with straight edges in linear units that keeps the same events.
 
-        A gate on one feature becomes a square on that feature against itself. No polygon holds
-        an infinite value, though a gate without a limit does.
+        A gate on one feature becomes a square on that feature against itself.
         """
         points = np.array(self.points)
         if self.shape == "polygon":

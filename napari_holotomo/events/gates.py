@@ -149,7 +149,8 @@ class GateSet:
         return self._numbers.get((of, *(gate.region for gate in gates)), features, compute)
 
     def _change(self, gates: Mapping[str, Gate | None]) -> None:
-        before = {id: self[id] if id in self else None for id in gates}
+        stored = {gate.id: gate for gate in self}
+        before = {id: stored.get(id) for id in gates}
         if before != gates:
             self._store(gates)
             self._history.append(before)

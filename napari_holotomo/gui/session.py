@@ -19,6 +19,7 @@ PLUGIN = "napari-holotomo"
 HOLOGRAM_DOCKS = ("Holograms", "Tomogram")
 EVENT_DOCKS: tuple[str, ...] = (
     # shown while a measurement is open, in this order
+    "Gates",
     "Threshold",
 )
 DOCKS = (*HOLOGRAM_DOCKS, *EVENT_DOCKS)

@@ -10,6 +10,7 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, open_events
 from napari_holotomo.gui.state.events import EventsState
+from napari_holotomo.gui.state.gates import GatesState
 from napari_holotomo.gui.state.holograms import HologramState
 from napari_holotomo.gui.state.jobs import Jobs, Post
 from napari_holotomo.gui.state.samples import sample_recording
@@ -32,6 +33,7 @@ class Workspace:
         self.holograms = HologramState(self.jobs)
         self.tomogram = TomogramState(self.jobs, self.holograms)
         self.events = EventsState(self.jobs)
+        self.gates = GatesState(self.jobs, self.events)
         self.threshold = ThresholdState(self.jobs, self.events)
         self.front = "Holograms"
         tomogram = self.tomogram

@@ -1,0 +1,136 @@
+"""Gates as they appear on a plot's axes, and how they change when dragged there.
+
+Places are `(x, y)` on the axes. A histogram has one axis, and ignores y.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from napari_holotomo.cytometry.density import Axis
+from napari_holotomo.cytometry.gates import Gate
+
+Axes = Sequence[Axis]
+_STEPS = 64  # to an edge, where a log axis bends it
+_BEYOND = 3  # plot widths; what lies at infinity is drawn here
+
+
+def drawn(shape: str, places: np.ndarray, axes: Axes, name: str) -> Gate:
+    """The gate with these corners. A range is on the x axis."""
+    axes = axes[:1] if shape == "range" else axes
+    points = np.column_stack([axis.value(places[:, n]) for n, axis in enumerate(axes)])
+    features, log = (tuple(getattr(axis, key) for axis in axes) for key in ("feature", "log"))
+    return Gate(name, shape, features, tuple(points), log)
+
+
+def outline_on(gate: Gate, axes: Axes) -> np.ndarray:
+    """The closed border `(point, 2)` of exactly what the gate keeps, on whatever scales."""
+    if gate.shape != "polygon":
+        (left, bottom), (right, top) = _box(gate, axes)
+        return np.array(
+            [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
+        )
+    start = gate.outline()
+    sides = _sides(gate, axes)
+    if tuple(axes[side].log for side in sides) != gate.log:
+        # Steps crowd towards both ends of an edge, as a log axis stretches one of them.
+        half = np.geomspace(1e-6, 0.5, _STEPS // 2)
+        shares = np.unique([*half, *(1 - half), *np.linspace(0, 1, _STEPS, endpoint=False)])
+        step = np.roll(start, -1, axis=0) - start
+        if len(start) < 2000:
+            start = (start[:, None] + shares[:, None] * step[:, None]).reshape(-1, 2)
+    return _places(np.vstack([start, start[:1]]), sides, axes)
+
+
+def handles_on(gate: Gate, axes: Axes) -> np.ndarray:
+    """The places `(handle, 2)` that `with_handle` moves."""
+    sides = _sides(gate, axes)
+    points = np.array(gate.points)
+    if gate.shape == "rectangle":
+        points = np.vstack([points, [points[0, 0], points[1, 1]], [points[1, 0], points[0, 1]]])
+    return _places(points, sides, axes)
+
+
+def with_handle(gate: Gate, axes: Axes, handle: int, place: np.ndarray) -> Gate:
+    points = np.array(gate.points)
+    value = [axes[side].value(place[side]) for side in _sides(gate, axes)]
+    if gate.shape == "rectangle":
+        points[[(0, 0), (1, 1), (0, 1), (1, 0)][handle], (0, 1)] = value
+    else:
+        points[handle] = value
+    return replace(gate, points=tuple(points))
+
+
+def moved(gate: Gate, axes: Axes, start: np.ndarray, end: np.ndarray) -> Gate:
+    points = np.array(gate.points)
+    for column, side in zip(points.T, _sides(gate, axes), strict=True):
+        before, after = axes[side].value([start[side], end[side]])
+        if axes[side].log and (column > 0).all():
+            column *= after / before
+        else:
+            column += after - before
+    return replace(gate, points=tuple(points))
+
+
+def with_corner_toggled(gate: Gate, axes: Axes, place: np.ndarray, reach: np.ndarray) -> Gate:
+    """A polygon without the corner at `place`, or with a new one if an edge is there."""
+    distances = np.hypot(*((handles_on(gate, axes) - place) / reach).T)
+    points = list(gate.points)
+    if distances.min() <= 1 and len(points) > 3:
+        del points[distances.argmin()]
+    elif distances.min() > 1 and distance_to(outline_on(gate, axes), place, reach) <= 1:
+        edges = [
+            replace(gate, points=(a, b, b))
+            for a, b in zip(points, [*points[1:], points[0]], strict=True)
+        ]
+        edge = np.argmin([distance_to(outline_on(each, axes), place, reach) for each in edges])
+        value = tuple(float(axes[side].value(place[side])) for side in _sides(gate, axes))
+        points.insert(int(edge) + 1, value)
+    return replace(gate, points=tuple(points))
+
+
+def covers(gate: Gate, axes: Axes, place: np.ndarray) -> bool:
+    """Whether the gate would keep an event at this place."""
+    event = {axis.feature: axis.value([place[n]]) for n, axis in enumerate(axes)}
+    return bool(gate.contains(event)[0])
+
+
+def distance_to(line: np.ndarray, place: np.ndarray, reach: np.ndarray) -> float:
+    """From a place to a line of many points, in units of `reach`."""
+    points = (line - place) / reach
+    start, step = points[:-1], np.diff(points, axis=0)
+    share = -(start * step).sum(axis=1) / np.maximum((step**2).sum(axis=1), 1e-12)
+    return float(np.hypot(*(start + np.clip(share, 0, 1)[:, None] * step).T).min())
+
+
+def ends_of(axes: Axes) -> np.ndarray:
+    """The plot's lowest and highest place. A histogram's y runs from 0 to 1."""
+    return np.array([axes[0].ends, axes[1].ends if len(axes) > 1 else (0, 1)]).T
+
+
+def _sides(gate: Gate, axes: Axes) -> list[int]:
+    """Which axis shows each of the gate's features."""
+    features = [axis.feature for axis in axes]
+    if list(gate.features) == features:
+        return list(range(len(axes)))
+    return [features.index(feature) for feature in gate.features]
+
+
+def _places(points: np.ndarray, sides: list[int], axes: Axes) -> np.ndarray:
+    low, high = ends_of(axes)
+    places = np.tile((low + high) / 2, (len(points), 1))
+    for column, side in zip(points.T, sides, strict=True):
+        places[:, side] = axes[side].place(column)
+    finite = np.where(np.isfinite(places), places, low)
+    lowest = np.minimum(finite.min(axis=0), low) - _BEYOND * (high - low)
+    return np.clip(places, lowest, np.maximum(finite.max(axis=0), high) + _BEYOND * (high - low))
+
+
+def _box(gate: Gate, axes: Axes) -> np.ndarray:
+    low, high = ends_of(axes)
+    box = np.array([low - _BEYOND * (high - low), high + _BEYOND * (high - low)])
+    limits = np.array([*gate.points, (np.inf,)] if gate.shape == "above" else gate.points)
+    sides = _sides(gate, axes)
+    box[:, sides] = np.clip(_places(limits, sides, axes), *box)[:, sides]
+    return box

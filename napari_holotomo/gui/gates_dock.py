@@ -1,0 +1,243 @@
+"""The Gates dock: a density plot to draw on, and the tree of gates."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
+
+from napari_holotomo.cytometry.gates import Gate
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.plot_export import plot_paths, save_plot
+from napari_holotomo.gui.dock import Dock
+from napari_holotomo.gui.widgets.basics import (
+    Text,
+    ask_to_save,
+    button,
+    column,
+    enable,
+    folded,
+    may_replace,
+    named_after,
+    row,
+)
+from napari_holotomo.gui.widgets.gate_canvas import GateCanvas
+from napari_holotomo.gui.widgets.gate_panels import (
+    AxesPanel,
+    ComparePanel,
+    ElasticityPanel,
+    LimitsPanel,
+)
+from napari_holotomo.gui.widgets.gate_tree import GateTree
+from napari_holotomo.io.poly import write_poly
+from napari_holotomo.progress import Progress
+
+_HOW = {
+    "polygon": "Click each corner, then the first one again. Esc stops.",
+    "rectangle": "Drag from one corner to the opposite one. Esc stops.",
+    "range": "Drag along the x axis. Esc stops.",
+}
+_NO_GATE = "Select a gate first"
+
+
+class GatesDock(Dock):
+    title = "Gates"
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.state = state = self.workspace.gates
+        self.empty = Text("Drop a measurement (.rtdc) here to plot its features and draw gates.")
+        self.axes = AxesPanel(state)
+        self.plot = GateCanvas(state, 230)
+        self.tools = {name: button(name.title(), partial(self._toggle, name)) for name in _HOW}
+        for tool in self.tools.values():
+            tool.setCheckable(True)
+        self.fit_button = button("Fit", state.fit, "Undo zooming (wheel) and panning (drag)")
+        self.hint, self.unseen = Text(), Text()
+        self.tree = GateTree(state)
+        self.show_button = button("Show", self._show_gate)
+        self.rename_button = button("Rename", self.tree.rename)
+        self.invert_button = button("Invert", self._invert)
+        self.delete_button = button("Delete", state.delete)
+        self.undo_button = button("Undo", state.undo)
+        self.limits, self.compare = LimitsPanel(state), ComparePanel(state)
+        self.elasticity = ElasticityPanel(state)
+        self.elasticity_section = folded("Young's modulus", self.elasticity)
+        self.import_button = button("Import .poly…", self._import, "Gates from DCscope")
+        self.export_button = QPushButton("Export")
+        self._add_exports()
+        edits = self.show_button, self.rename_button, self.invert_button, self.delete_button
+        self._top = column(self.axes, row(*self.tools.values(), self.fit_button, stretch=None))
+        self._bottom = column(
+            self.unseen,
+            self.tree,
+            row(*edits, self.undo_button, stretch=None),
+            self.limits,
+            self.compare,
+            row(self.import_button, self.export_button, stretch=None),
+            self.elasticity_section,
+        )
+        for widget in (self.empty, self._top, self.hint, self.plot, self._bottom):
+            self.body.addWidget(widget, int(widget is self.plot))
+        self.body.addStretch()
+        self.hint.setWordWrap(False)  # so that the plot does not jump under the mouse
+
+        self.follow_theme()
+        self.plot.tool_changed.connect(self._refresh_controls)
+        self.watch(lambda: None, state.editing, state.saving, state.loading, state.drawing)
+        self.listen(state.picture_changed, self.plot.refresh)
+        self.listen(state.events.event_changed, self.plot.refresh_event)
+        self.listen(state.view_changed, self.axes.refresh)
+        self.listen(state.news_changed, self._refresh_hint)
+        for signal in (
+            state.view_changed,
+            state.events.gates_changed,
+            state.events.population_changed,
+        ):
+            self.listen(signal, self.plot.refresh_view)
+            self.listen(signal, self._refresh_controls)
+            self.listen(signal, self.limits.refresh)
+        self.listen(state.picture_changed, self._refresh_controls)
+
+    def open_dropped(self, paths: list[Path]) -> None:
+        if all(path.suffix.lower() == ".poly" for path in paths):
+            self.state.import_gates(paths)
+        else:
+            super().open_dropped(paths)
+
+    def _add_exports(self) -> None:
+        menu = QMenu(self.export_button)
+        self.exports = {
+            "rtdc": menu.addAction("Gated events as .rtdc…", partial(self._save_events, ".rtdc")),
+            "csv": menu.addAction("Gated events as CSV…", partial(self._save_events, ".csv")),
+            "fcs": menu.addAction("Gated events as FCS…", partial(self._save_events, ".fcs")),
+        }
+        menu.addSeparator()
+        self.exports["gate"] = menu.addAction("This gate as .poly…", self._save_gate)
+        self.exports["gates"] = menu.addAction("All gates as .poly…", self._save_gates)
+        menu.addSeparator()
+        self.exports["plot"] = menu.addAction("Plot as PNG, SVG and CSV…", self._save_plot)
+        self.export_button.setMenu(menu)
+
+    def _refresh_controls(self) -> None:
+        state, events, gate = self.state, self.state.events.current, self.state.selected
+        self.empty.setVisible(events is None)
+        for widget in (self._top, self.hint, self.plot, self._bottom):
+            widget.setVisible(events is not None)
+        for panel in (self.tree, self.compare, self.elasticity):
+            panel.refresh()
+        if events is None:
+            return
+        for name, tool in self.tools.items():
+            flat = name != "range" and len(state.axes) < 2
+            enable(tool, "Choose a feature for y first" * flat, _HOW[name])
+            tool.setChecked(self.plot.tool == name)
+        unless = "" if gate else _NO_GATE
+        enable(self.show_button, unless, "Plot the features that this gate was drawn on")
+        enable(self.rename_button, unless)
+        enable(self.invert_button, unless, "Keep the events outside the gate instead")
+        enable(self.delete_button, unless, "Delete this gate and those within it")
+        nothing = "" if events.gates.can_undo else "No gate has been changed"
+        enable(self.undo_button, nothing, "Take back the last change to the gates")
+        self.elasticity_section.setVisible(events.kind == "rtdc")
+        self.exports["gate"].setEnabled(gate is not None)
+        self.exports["gates"].setEnabled(len(events.gates) > 0)
+        self.exports["plot"].setEnabled(state.picture is not None)
+        self.unseen.say((state.picture and state.picture.unseen) or " ")  # keeps its room
+        self._refresh_hint()
+
+    def _refresh_hint(self) -> None:
+        gate, picture = self.state.selected, self.state.picture
+        if self.plot.tool:
+            hint = _HOW[self.plot.tool]
+        elif self.state.news:
+            hint = self.state.news
+        elif gate is None or picture is None:
+            hint = "Click a point to see its cell, or draw a gate."
+        elif not picture.selected:
+            hint = "This gate needs a feature that the file lacks."
+        elif picture.shown == picture.selected:
+            hint = f"Only the events in “{gate.name}”."
+        elif gate.inverted:
+            hint = "This gate keeps the events outside it."
+        elif gate.shape == "polygon":
+            hint = "Drag the gate or a corner. Double-click adds a corner."
+        else:
+            hint = "Drag the gate or its handles. Draw inside it to nest."
+        self.hint.say(hint)
+
+    def _toggle(self, tool: str) -> None:
+        self.plot.use("" if self.plot.tool == tool else tool)
+
+    def _show_gate(self) -> None:
+        if (gate := self.state.selected) is not None:
+            self.state.show_gate(gate)
+
+    def _invert(self) -> None:
+        if (gate := self.state.selected) is not None:
+            self.state.change(inverted=not gate.inverted)
+
+    def _import(self) -> None:
+        if (events := self.state.events.current) is not None:
+            folder = str(events.path.parent)
+            name, _ = QFileDialog.getOpenFileName(self, "Import gates", folder, "Gates (*.poly)")
+            if name:
+                self.state.import_gates([Path(name)])
+
+    def _ask(self, events: Events, title: str, what: str, suffix: str) -> Path | None:
+        what = re.sub(r"[^\w-]+", " ", what).strip()[:60]  # what any file system takes
+        suggestion = named_after(events.path, f" {what}{suffix}")
+        path = ask_to_save(self, title, suggestion, f"{suffix[1:].upper()} (*{suffix})")
+        if path is None or path.suffix.lower() == suffix:
+            return path
+        path = path.with_name(path.name + suffix)  # which the dialog has not asked about
+        return path if may_replace(self, [path]) else None
+
+    def _save_events(self, suffix: str) -> None:
+        if (events := self.state.events.current) is None:
+            return
+        line = events.gates.lineage(self.state.events.gate)
+        path = self._ask(events, "Export gated events", line[-1].name if line else "all", suffix)
+        if path is None:
+            return
+        features = [each.feature for each in self.state.axes]
+        features += [feature for gate in line for feature in gate.features]
+
+        def work(progress: Progress) -> None:
+            from napari_holotomo.events.exchange import export_events
+
+            mask, gates = events.gates.select(line), [gate.to_json() for gate in line]
+            export_events(
+                events,
+                mask,
+                path,
+                overwrite=True,
+                progress=progress,
+                features=features,
+                gates=gates,
+            )
+
+        self.state.save(path, work)
+
+    def _save_gate(self) -> None:
+        if (events := self.state.events.current) is not None and (gate := self.state.selected):
+            self._save_poly(events, events.gates.lineage(gate.id), gate.name)
+
+    def _save_gates(self) -> None:
+        if (events := self.state.events.current) is not None:
+            self._save_poly(events, list(events.gates), "gates")
+
+    def _save_poly(self, events: Events, gates: Sequence[Gate], name: str) -> None:
+        if (path := self._ask(events, "Export gates", name, ".poly")) is not None:
+            write = partial(write_poly, path, gates, overwrite=True, inputs=events.files)
+            self.state.save(path, lambda _: write())
+
+    def _save_plot(self) -> None:
+        if (picture := self.state.picture) is None:
+            return
+        path = self._ask(picture.events, "Save the plot", "plot", ".png")
+        if path is not None and may_replace(self, plot_paths(path, picture)[1:]):
+            save = partial(save_plot, path, picture, overwrite=True)
+            self.state.save(path, lambda progress: save(progress=progress))
