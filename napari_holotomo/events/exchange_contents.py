@@ -37,7 +37,7 @@ def table_columns(
             left_out.append(name)
             continue
         try:
-            columns[name] = events[name][rows]
+            columns[name] = _column(events, name)[rows]
         except HolotomoError:
             if name not in derived:
                 raise
@@ -69,17 +69,24 @@ def _measured(events: RtdcEvents) -> Contents:
         stacks |= {f"trace/{name}": traces[name] for name in traces}
         if (contours := stacks.get("contour")) is not None:
             count = len(getattr(contours, "h5group", contours))  # its own len() trusts the metadata
-            if count < len(events) and "mask" in stacks:
-                del stacks["contour"]  # dclab cannot read a short list, and has the masks
-            else:
-                stacks["contour"] = _Stack(contours.__getitem__, count)
+            stacks["contour"] = _Stack(contours.__getitem__, count)
+        cut_short = any(len(stack) < len(events) for stack in stacks.values())
         logs = {name: list(dataset.logs[name]) for name in dataset.logs.keys()}  # noqa: SIM118
         tables = {name: dataset.tables[name] for name in dataset.tables.keys()}  # noqa: SIM118
+    if cut_short:  # then dclab can derive nothing from the copy's contours
+        derived = table_columns(events, np.arange(0))[0]
+        scalars |= {n: partial(_column, events, n) for n in derived if n.startswith(_SLOW)}
     metadata = {section: dict(values) for section, values in events.metadata.items()}
     return Contents(scalars, stacks, metadata, logs, tables, reading=events.reading)
 
 
 def _column(events: Events, name: str) -> np.ndarray:
+    """Past the caches where it can, or an export would leave every feature in memory."""
+    if isinstance(events, RtdcEvents):
+        with events.reading() as dataset:
+            stored = dataset.h5file.get(f"events/{name}") if dataset.format == "hdf5" else None
+            if stored is not None and len(stored) >= len(events):
+                return np.asarray(stored[: len(events)])
     return events[name]
 
 

@@ -21,6 +21,7 @@ _YES = "true t yes y wahr ja j vrai oui verdadero sí si vero sì waar verdadeir
 _NO = "false f no n falsch nein faux non falso onwaar nee não falskt fałsz"
 _WORDS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys(_NO.split(), 0) | {"unsure": UNSURE}
 _DELIMITERS = ",;\t| "
+_FILLER = " \t-–—:=`"  # rules and empty rows hold nothing else
 _TITLE_LINES = 300
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234: a thousand, or about one?
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’ ])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
@@ -86,6 +87,8 @@ class Columns:
                 meaning[cell] = number = _number(cell, "") if value is None else value
             except ValueError:
                 number = -1
+            if cell.startswith("#") and cell.endswith(("!", "?")):  # a formula failed: #REF!
+                number = -1
             if value is None and number not in (0, 1) and not np.isnan(number):
                 cause = "That is a probability, and is never rounded. " if 0 < number < 1 else ""
                 advice = "A label is 1 or 0, TRUE or FALSE, yes or no, or empty for unlabelled."
@@ -149,7 +152,7 @@ def read_columns(path: PathLike, wanted: Iterable[str]) -> Columns:
                         "Correct that line; with decimal commas, save with semicolons."
                     )
                 row = (row + [""] * width)[:width]
-            if row != names and "".join(row).strip():  # joined tables repeat their header
+            if row != names and "".join(row).strip(_FILLER):  # joined tables repeat their header
                 flat += row
                 lines.append(start + last)
         if not lines:

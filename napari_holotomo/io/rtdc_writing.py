@@ -5,8 +5,9 @@ dclab's own export clips negative fluorescence, and cuts all features to the sho
 
 import json
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,8 +53,7 @@ def write_rtdc(
 ) -> None:
     """Write the events at these ascending `rows`."""
     done, total = 0, max(1, len(rows) * max(1, len(contents.stacks)))
-    # Through a Python file, a full disk is a plain OSError and leaves HDF5 in a sound state.
-    with path.open("w+b") as stream, h5py.File(stream, "w") as file:
+    with _new_file(path) as file:
         group = file.create_group("events")
         for name, read in contents.scalars.items():
             progress(0, total)
@@ -70,6 +70,22 @@ def write_rtdc(
             done += len(rows)
         _describe(file, contents, rows, record)
     progress(total, total)
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[h5py.File]:
+    """HDF5 crashes if the disk fills while it flushes cached data, so it gets no such cache."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_cache(0, 0, 0, 1)
+    access.set_sieve_buf_size(0)
+    file = h5py.File(h5py.h5f.create(os.fsencode(path), h5py.h5f.ACC_TRUNC, fapl=access))
+    try:
+        with file:
+            yield file
+    except (RuntimeError, ValueError) as error:  # h5py's names for a failed write
+        if "errno" not in str(error) and not isinstance(error.__context__, OSError):
+            raise
+        raise OSError from error
 
 
 def _write_scalar(group: h5py.Group, name: str, values: np.ndarray) -> None:
@@ -144,6 +160,8 @@ def _describe(
     stated = dict(file.attrs)
     if len(rows):
         writer.rectify_metadata()  # fills in the sizes of images and traces
+    if "fluorescence:channel count" not in stated:  # dclab's guess can contradict the names
+        file.attrs.pop("fluorescence:channel count", None)
     if "qpi_oah" in contents.stacks:  # the camera's frame is the hologram, not the mask
         file.attrs.update(stated)
     file.attrs["experiment:event count"] = len(rows)

@@ -23,8 +23,8 @@ def read_curve(path: PathLike, score: str, truth: str, share: float | None) -> T
         raise table.fault(
             score,
             int(undefined.argmax()),
-            f"A labelled row needs a score that is not missing, NaN or infinite ({undefined.sum():,}"
-            " in all have none). Fill in or remove those rows.",
+            f"Labelled rows whose score is missing, NaN or infinite: {undefined.sum():,}. Give "
+            "them a score, or remove them.",
         )
     with about(path):
         return threshold_curve(scores, labels, share)
