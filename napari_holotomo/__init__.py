@@ -36,6 +36,7 @@ _HOMES = {
     "save_phase": "workflows.phase",
     "save_tomogram": "workflows.tomogram",
     "saved_microscopes": "io.microscopes",
+    "threshold_curve": "cytometry.threshold",
     "write_poly": "io.poly",
 }
 __all__ = list(_HOMES)

@@ -13,6 +13,7 @@ from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_fields
 from napari_holotomo.simulate.recorder import Recorder
 from napari_holotomo.simulate.samples import cell_field
+from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 FOLDER = Path(__file__).parent
 
@@ -39,6 +40,7 @@ def five_cells() -> dict:
 
 
 if __name__ == "__main__":
+    write_simulated_rtdc(FOLDER / "simulated_cells.rtdc", 120, overwrite=True)
     truth = {"rolling_cell.tif": rolling_cell(), "five_cells.png": five_cells()}
     rounded = json.loads(json.dumps(truth), parse_float=lambda text: round(float(text), 4))
     (FOLDER / "truth.json").write_text(json.dumps(rounded, indent=2) + "\n")
