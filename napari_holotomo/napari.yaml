@@ -10,6 +10,15 @@ contributions:
     - id: napari-holotomo.tomogram
       title: Show the Tomogram dock
       python_name: napari_holotomo.gui.tomogram_dock:TomogramDock
+    - id: napari-holotomo.events
+      title: Show the Events dock
+      python_name: napari_holotomo.gui.events_dock:EventsDock
+    - id: napari-holotomo.gallery
+      title: Show the Gallery dock
+      python_name: napari_holotomo.gui.gallery_dock:GalleryDock
+    - id: napari-holotomo.label
+      title: Show the Label dock
+      python_name: napari_holotomo.gui.label_dock:LabelDock
     - id: napari-holotomo.gates
       title: Show the Gates dock
       python_name: napari_holotomo.gui.gates_dock:GatesDock
@@ -17,7 +26,7 @@ contributions:
       title: Show the Threshold dock
       python_name: napari_holotomo.gui.threshold_dock:ThresholdDock
     - id: napari-holotomo.get_reader
-      title: Open holograms, phase maps or a tomogram
+      title: Open measurements, holograms, phase maps or tomograms
       python_name: napari_holotomo.gui.plugin:get_reader
     - id: napari-holotomo.rolling_cell
       title: Simulate a rolling cell
@@ -25,12 +34,24 @@ contributions:
     - id: napari-holotomo.cell_field
       title: Simulate a field of cells
       python_name: napari_holotomo.gui.plugin:cell_field
+    - id: napari-holotomo.measurement
+      title: Simulate an RT-DC measurement
+      python_name: napari_holotomo.gui.plugin:measurement
   widgets:
     - command: napari-holotomo.holograms
       display_name: Holograms
       tabify: true
     - command: napari-holotomo.tomogram
       display_name: Tomogram
+      tabify: true
+    - command: napari-holotomo.events
+      display_name: Events
+      tabify: true
+    - command: napari-holotomo.gallery
+      display_name: Gallery
+      default_dock_area: bottom
+    - command: napari-holotomo.label
+      display_name: Label
       tabify: true
     - command: napari-holotomo.gates
       display_name: Gates
@@ -44,7 +65,7 @@ contributions:
       filename_patterns: [
         "*.tif", "*.tiff", "*.btf", "*.tf8",
         "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.pgm", "*.ppm", "*.gif",
-        "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc",
+        "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc", "*.tdms",
         "*.avi", "*.mp4", "*.m4v", "*.mov", "*.mkv", "*.webm",
       ]
   sample_data:
@@ -54,3 +75,6 @@ contributions:
     - command: napari-holotomo.cell_field
       key: cell_field
       display_name: Field of cells (simulated hologram)
+    - command: napari-holotomo.measurement
+      key: measurement
+      display_name: RT-DC measurement (simulated cells)

@@ -24,9 +24,11 @@ class Dock(QWidget):
     """
 
     title = ""  # as in napari.yaml
+    can_be_front = True  # False for one that serves the others
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
+        self.in_sight = False  # not hidden, closed or behind another tab
         self.session = session_of(napari_viewer)
         self.workspace = self.session.workspace
         self._connections: list[tuple[Any, Callable[..., None]]] = []
@@ -51,6 +53,13 @@ class Dock(QWidget):
         self.setAcceptDrops(True)
         self.destroyed.connect(_disconnector(self._connections))
         self.listen(self.workspace.front_changed, self._come_forward)
+
+    @property
+    def in_front(self) -> bool:
+        return self.in_sight and self.workspace.front == self.title
+
+    def sight_changed(self) -> None:
+        """Called when `in_sight` or `in_front` may have changed."""
 
     def listen(self, signal: Any, slot: Callable[[], None]) -> None:
         """Call `slot` now, and on each psygnal or napari `signal` until the dock is closed."""
@@ -77,10 +86,14 @@ class Dock(QWidget):
         if event is not None and event.type() == QEvent.Type.ParentChange:
             frame = self.parent()
             if frame is None:
+                self._on_visibility(False)
                 _disconnector(self._connections)()
                 self.deleteLater()
             elif isinstance(frame, QDockWidget):
+                frame.setWindowTitle(self.title)  # with the plugin's name, few tabs would fit
                 frame.visibilityChanged.connect(self._on_visibility)
+        elif event is not None and event.type() == QEvent.Type.MouseButtonPress:
+            self._on_visibility(True)  # for docks that the user has put side by side
         return super().event(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
@@ -93,12 +106,18 @@ class Dock(QWidget):
             self.open_dropped(paths)
 
     def _on_visibility(self, visible: bool) -> None:
-        if visible and self._connections:
+        if not self._connections:
+            return
+        self.in_sight = visible
+        if visible and self.can_be_front and not self.session.arranging:
             self.workspace.show(self.title)
+        self.sight_changed()
 
     def _come_forward(self) -> None:
-        if self.workspace.front == self.title and (frame := self.parentWidget()) is not None:
-            frame.raise_()
+        if (frame := self.parentWidget()) is not None:
+            if self.workspace.front == self.title:
+                frame.raise_()
+            self.sight_changed()
 
     def _apply_theme(self) -> None:
         theme = get_theme(self.session.viewer.theme)

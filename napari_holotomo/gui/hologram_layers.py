@@ -52,6 +52,9 @@ class HologramLayers(LayerGroup):
 
     def _update(self) -> None:
         state = self._state
+        if self._workspace.on_canvas == "Events":
+            self._make_way()
+            return
         self._updating = True
         selected = self.viewer.layers.selection.active
         try:
@@ -69,6 +72,12 @@ class HologramLayers(LayerGroup):
                 self.viewer.layers.selection.active = selected  # a hidden new layer took it
         finally:
             self._updating = False
+
+    def _make_way(self) -> None:
+        """Even hidden, these layers would keep their slider and their units on the canvas."""
+        self._placed = self._fitted = (None, None)
+        self._phase = self._cells = self._visible = None
+        self.remove()
 
     def _pixel_um(self) -> float | None:
         source = self._state.source

@@ -53,6 +53,7 @@ class HologramsDock(Dock):
         self.picture.native.layout().setContentsMargins(0, 0, 0, 0)
         self.picture.changed.connect(self._show_picture)
         self.cells = CellsPanel(state)
+        self.browse_button = button("Browse and label its cells", self.workspace.browse_recording)
 
         self.spectrum = SpectrumPlot()
         self.spectrum.moved.connect(lambda fy, fx: state.set_sideband((fy, fx)))
@@ -73,6 +74,7 @@ class HologramsDock(Dock):
             self.picture.native,
             self._tuning,
             self.cells,
+            self.browse_button,
             folded("Advanced", self._alpha_form.native),
         )
         top = row(self.name, self.open_button, self.folder_button)
@@ -92,10 +94,13 @@ class HologramsDock(Dock):
         self.name.setToolTip(tooltip(str(recording.path) if recording else ""))
         self.cells.setVisible(state.source is not None)
         self.cells.refresh()
+        self.browse_button.setVisible(state.source is not None)
+        enable(self.browse_button, self.workspace.browse_obstacle(), "Find the cells of all frames")
         if recording is None:
             self.summary.say(
                 "Drop off-axis holograms or phase maps on napari: an image, a stack, a folder of "
-                "images, a video, or an .npy, .npz, .h5 or .rtdc file."
+                "images, a video, or an .npy, .npz or .h5 file. An .rtdc file opens in the "
+                "Events dock, which can send its holograms here."
             )
             return
         holograms = recording.kind == "holograms"

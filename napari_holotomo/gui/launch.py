@@ -10,7 +10,7 @@ from napari_holotomo.gui.session import session_of
 
 
 def open_viewer(paths: Sequence[str | PathLike[str]] = ()) -> napari.Viewer:
-    """A window with the docks, opening a recording, a saved tomogram or a results folder."""
+    """A window with the docks, opening measurements, a recording or saved results."""
     viewer = napari.Viewer()
     session_of(viewer).open([Path(path) for path in paths])
     return viewer

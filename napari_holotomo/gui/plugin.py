@@ -8,7 +8,7 @@ import napari
 import numpy as np
 
 from napari_holotomo.gui.session import session_of
-from napari_holotomo.gui.state.samples import CELL_FIELD, ROLLING_CELL
+from napari_holotomo.gui.state.samples import CELL_FIELD, MEASUREMENT, ROLLING_CELL
 
 
 def get_reader(path: str | list[str]) -> Callable[..., list[tuple[None]]] | None:
@@ -21,6 +21,10 @@ def rolling_cell() -> list[tuple[Any, ...]]:
 
 def cell_field() -> list[tuple[Any, ...]]:
     return _sample(CELL_FIELD)
+
+
+def measurement() -> list[tuple[Any, ...]]:
+    return _sample(MEASUREMENT)
 
 
 def _read(path: str | list[str]) -> list[tuple[None]]:
@@ -38,9 +42,9 @@ def _sample(name: str) -> list[tuple[Any, ...]]:
         for layer in [layer for layer in layers if layer.metadata.get("stands_in_for") == name]:
             layers.remove(layer)
 
-    session.show_docks()
     session.post(remove_stand_in)
     session.workspace.open_sample(name)
+    session.show_docks()
     units = layers.units[-2:] if layers.units else None  # napari warns of any others
     stand_in = {"name": name, "units": units, "metadata": {"stands_in_for": name}}
     return [(np.zeros((1, 1)), stand_in, "image")]

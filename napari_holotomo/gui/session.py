@@ -5,24 +5,28 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, Qt, Signal
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QCloseEvent, QDropEvent
 from qtpy.QtWidgets import QMainWindow, QWidget
 
+from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES
+from napari_holotomo.gui.event_layers import EventLayers
 from napari_holotomo.gui.hologram_layers import HologramLayers
-from napari_holotomo.gui.state.workspace import Workspace
+from napari_holotomo.gui.state.workspace import HOLOGRAM_DOCKS, Workspace
 from napari_holotomo.gui.tomogram_layers import TomogramLayers
 from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recording import SUFFIXES
 
 PLUGIN = "napari-holotomo"
-HOLOGRAM_DOCKS = ("Holograms", "Tomogram")
 EVENT_DOCKS: tuple[str, ...] = (
     # shown while a measurement is open, in this order
+    "Events",
+    "Label",
     "Gates",
     "Threshold",
 )
 DOCKS = (*HOLOGRAM_DOCKS, *EVENT_DOCKS)
+POLL_MS = 2000  # for labels from other windows
 
 _sessions: dict[int, "Session"] = {}
 
@@ -47,6 +51,14 @@ class Session(QObject):
         self.workspace = workspace = Workspace(self.post)
         self.hologram_layers = HologramLayers(viewer, workspace)
         self.tomogram_layers = TomogramLayers(viewer, workspace)
+        self.event_layers = EventLayers(viewer, workspace, viewer.window._qt_viewer.canvas.native)
+        self.arranging = False  # a dock that comes into sight meanwhile is not the user's choice
+        self._has_gallery = False
+        workspace.docks_wanted.connect(self.show_docks)
+        workspace.front_changed.connect(self._place_gallery)
+        timer = QTimer(self)
+        timer.timeout.connect(lambda: self.post(workspace.labelling.poll))
+        timer.start(POLL_MS)
         for child in window.centralWidget().findChildren(QWidget):
             if child.acceptDrops():
                 child.installEventFilter(self)
@@ -60,23 +72,62 @@ class Session(QObject):
         self.destroyed.connect(end)
 
     def show_docks(self) -> None:
-        front = self.workspace.front
-        frames = {
-            name: self.viewer.window.add_plugin_dock_widget(PLUGIN, name)[0] for name in DOCKS
-        }
-        for frame in frames.values():
-            frame.show()
-        frames[front].raise_()
-        self.workspace.show(front)
+        """Show the docks that suit what is open, and hide the others."""
+        workspace, self.arranging = self.workspace, True
+        try:
+            suited = self._suited()
+            for name in suited:
+                self._frame(name).show()
+            for name in set(DOCKS) - set(suited):
+                self._hide(name)
+            front = workspace.front if workspace.front in suited else suited[0]
+            self._frame(front).raise_()
+            self._place_gallery(anew=True)
+        finally:
+            self.arranging = False
+        workspace.show(front)
+
+    def show_dock(self, name: str) -> None:
+        frame = self._frame(name)
+        frame.show()
+        frame.raise_()
 
     def open(self, paths: Sequence[Path]) -> None:
-        self.show_docks()
         self.workspace.open(paths)
+        self.show_docks()
+
+    def _suited(self) -> list[str]:
+        workspace = self.workspace
+        holograms, events, tomogram = workspace.holograms, workspace.events, workspace.tomogram
+        coming = holograms.opening.doing or holograms.opening.error or tomogram.making.doing
+        suited = []
+        if holograms.recording is not None or tomogram.volume is not None or coming:
+            suited += HOLOGRAM_DOCKS
+        if events.measurements:
+            suited += EVENT_DOCKS
+        elif workspace.front not in HOLOGRAM_DOCKS:
+            suited.append("Events")
+        return suited or [*HOLOGRAM_DOCKS, "Events"]
+
+    def _frame(self, name: str) -> Any:
+        return self.viewer.window.add_plugin_dock_widget(PLUGIN, name)[0]
+
+    def _hide(self, name: str) -> None:
+        if f"{name} ({PLUGIN})" in self.viewer.window.dock_widgets:
+            self._frame(name).hide()
+
+    def _place_gallery(self, anew: bool = False) -> None:
+        """It comes and goes with the events' layers."""
+        wanted = self.workspace.on_canvas == "Events"
+        if anew or wanted != self._has_gallery:
+            self._has_gallery = wanted
+            (self.show_dock if wanted else self._hide)("Gallery")
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if isinstance(event, QDropEvent) and event.type() == QEvent.Type.Drop:
             return self._take_drop(event)
         if isinstance(event, QCloseEvent) and isinstance(watched, QMainWindow):
+            self.workspace.events.flush()
             # A script's viewer.close() removes the layers first, and must not meet a question.
             loss = self.workspace.at_stake() if event.spontaneous() or self.viewer.layers else ""
             if loss and not confirm(watched, f"{loss} Close anyway?"):
@@ -115,4 +166,6 @@ def dropped_paths(event: QDropEvent) -> list[Path]:
 
 def _is_ours(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return suffix in (*SUFFIXES, ".txt") or (path.is_dir() and suffix != ".zarr")
+    return suffix in (*SUFFIXES, *MEASUREMENT_SUFFIXES, ".txt") or (
+        path.is_dir() and suffix != ".zarr"
+    )

@@ -42,11 +42,14 @@ class TomogramLayers(LayerGroup):
 
     def _update(self) -> None:
         state = self._state
-        if state.volume is not self._volume:
+        away = self._workspace.on_canvas == "Events"  # even hidden, a volume has its slider
+        if (volume := None if away else state.volume) is not self._volume:
             self.remove()
-            self._volume, self._mask, self._measured = state.volume, None, None
+            self._volume, self._mask, self._measured = volume, None, None
             self._in_front, self._visible = False, ()
             self._put_volume()
+        if away:
+            return
         if state.mask is not self._mask:
             self._put_mask()
         if state.measured is not self._measured:

@@ -1,5 +1,6 @@
 """The open measurements, and the event, gate and task that all docks have in hand."""
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,7 @@ class EventsState:
     """
 
     measurement_changed = Signal()
+    arrived = Signal()  # all that was asked for has opened
     event_changed = Signal()
     channel_changed = Signal()
     population_changed = Signal()  # another gate is selected, or the selected one may have moved
@@ -71,6 +73,8 @@ class EventsState:
                 self.choose(kept[0])
             if errors:
                 self.opening.fail("\n".join(errors))
+            else:
+                self.arrived.emit()
 
         self.flush()
         self.opening.start(doing, work, done)
@@ -96,7 +100,7 @@ class EventsState:
             self.choose(next(reversed(self._memories), None))
         else:
             self.measurement_changed.emit()
-        events.close()
+        threading.Thread(target=events.close).start()  # it waits for a read under way
 
     def go_to(self, event: int) -> None:
         if self.current is not None and event != self.event and 0 <= event < len(self.current):
@@ -166,6 +170,7 @@ def _prepared(events: Events) -> ViewMemory:
     """Read what the first look needs, so that the main thread does not have to."""
     try:
         memory = ViewMemory(events.store)
+        len(events.gates)
         if task := memory.get("task") or next(iter(events.tasks), None):
             events.labels(task)
     except BaseException:

@@ -1,14 +1,20 @@
-"""The simulated samples, as recordings."""
+"""The simulated samples, as recordings and as a measurement."""
 
 from functools import cache
 from pathlib import Path
 
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.contents import Contents
 from napari_holotomo.io.frames import Source, array_frames
 from napari_holotomo.io.recording import Recording
+from napari_holotomo.io.store_places import data_folder
+from napari_holotomo.progress import Progress
 from napari_holotomo.simulate.samples import cell_field, rolling_cell
 
 ROLLING_CELL, CELL_FIELD = "Simulated rolling cell", "Simulated field of cells"
+MEASUREMENT = "Simulated measurement"
+_MEASURED_EVENTS = 1000
 _SIMULATORS = {ROLLING_CELL: cache(rolling_cell), CELL_FIELD: cache(cell_field)}
 
 
@@ -22,3 +28,13 @@ def sample_recording(name: str) -> Recording:
         angles=sample.angles,
     )
     return Recording(source, contents, [])
+
+
+def sample_events(progress: Progress) -> Events:
+    """It is made once and kept, so that its labels and gates are there the next time."""
+    path = data_folder() / "samples" / f"{MEASUREMENT}.rtdc"
+    if not path.exists():
+        from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
+
+        write_simulated_rtdc(path, _MEASURED_EVENTS, overwrite=True, progress=progress)
+    return open_events(path)

@@ -8,41 +8,59 @@ from psygnal import Signal
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, open_events
-from napari_holotomo.gui.state.events import EventsState
+from napari_holotomo.events.opening import open_events
+from napari_holotomo.gui.state.details import Details
+from napari_holotomo.gui.state.events import EventsState, Opener
 from napari_holotomo.gui.state.gates import GatesState
 from napari_holotomo.gui.state.holograms import HologramState
 from napari_holotomo.gui.state.jobs import Jobs, Post
-from napari_holotomo.gui.state.samples import sample_recording
+from napari_holotomo.gui.state.labelling import Labelling
+from napari_holotomo.gui.state.pictures import Pictures
+from napari_holotomo.gui.state.queue import Queue
+from napari_holotomo.gui.state.routing import is_one_tomogram, measurements_among
+from napari_holotomo.gui.state.samples import MEASUREMENT, sample_events, sample_recording
 from napari_holotomo.gui.state.threshold import ThresholdState
 from napari_holotomo.gui.state.tomogram import TomogramState
+from napari_holotomo.io.images import images_in
 from napari_holotomo.io.recording import open_recording
 from napari_holotomo.io.tomograms import is_tomogram
 from napari_holotomo.progress import Progress
+from napari_holotomo.units import parse_optics
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
+HOLOGRAM_DOCKS = ("Holograms", "Tomogram")
 
 
 class Workspace:
     """`front` names the dock that the user is working in, whose layers the canvas shows."""
 
-    front_changed = Signal()
+    front_changed = Signal()  # or `on_canvas`
+    docks_wanted = Signal()  # other kinds of file are open
 
     def __init__(self, post: Post) -> None:
         self.jobs = Jobs(post)
         self.holograms = HologramState(self.jobs)
         self.tomogram = TomogramState(self.jobs, self.holograms)
         self.events = EventsState(self.jobs)
+        self.queue = Queue(self.jobs, self.events)
+        self.pictures = Pictures(self.jobs, post, self.events, self.queue)
+        self.details = Details(self.jobs, self.events)
+        self.labelling = Labelling(self.jobs, self.events, self.queue, self.pictures)
         self.gates = GatesState(self.jobs, self.events)
         self.threshold = ThresholdState(self.jobs, self.events)
         self.front = "Holograms"
         tomogram = self.tomogram
         for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
             signal.connect(self._show_tomogram)
+        self._dock_before, self._measurement_count = "Events", 0
+        self.events.arrived.connect(self._resume_dock)
+        self.events.measurement_changed.connect(self._follow_measurement, priority=-1)
 
     @property
     def on_canvas(self) -> str:
         """The front dock, unless it has nothing to show yet."""
+        if self.events.current is not None and self.front not in HOLOGRAM_DOCKS:
+            return "Events"
         has_volume = self.tomogram.volume is not None
         if has_volume and (self.front == "Tomogram" or self.holograms.recording is None):
             return "Tomogram"
@@ -51,13 +69,23 @@ class Workspace:
     def show(self, dock: str) -> None:
         if dock != self.front:
             self.front = dock
+            if dock not in HOLOGRAM_DOCKS and not self.events.opening.doing:
+                self.events.remember("dock", dock)
             self.front_changed.emit()
 
     def open(self, paths: Sequence[Path]) -> None:
-        """Open a recording, its angles, a saved tomogram or a results folder, or one of each."""
-        if measurements := [p for p in paths if p.suffix.lower() in MEASUREMENT_SUFFIXES]:
-            self.events.open([partial(_open_events, path) for path in measurements])
+        """Open measurements, or else what `open_holograms` takes."""
+        measurements = measurements_among(paths)
+        openers = [partial(_open_events, path) for path in measurements]
+        if measurements and not is_one_tomogram(measurements):
+            self._open_events(openers)
             return
+        self.open_holograms(paths)
+        if openers:
+            self.events.open(openers)
+
+    def open_holograms(self, paths: Sequence[Path]) -> None:
+        """Open a recording, its angles, a saved tomogram or a results folder, or one of each."""
         angles = [path for path in paths if path.suffix.lower() in ANGLE_SUFFIXES]
         others = [path for path in paths if path not in angles]
         if not others:
@@ -86,16 +114,45 @@ class Workspace:
 
         self.holograms.close()
         self.holograms.opening.start("Opening", work, done)
-        self.show("Holograms")
+        self._call_up("Holograms")
+
+    def open_tomogram(self, path: Path) -> None:
+        self.holograms.close()
+        self.tomogram.load(path)
+        self._call_up("Tomogram")
 
     def open_sample(self, name: str) -> None:
-        self.holograms.open(partial(sample_recording, name), "Simulating the sample")
-        self.show("Holograms")
+        if name == MEASUREMENT:
+            self._open_events([sample_events], "Simulating the sample")
+        else:
+            self.holograms.open(partial(sample_recording, name), "Simulating the sample")
+            self._call_up("Holograms")
+
+    def browse_obstacle(self) -> str:
+        """Why the recording's cells cannot be opened as events."""
+        recording = self.holograms.recording
+        if recording is None or self.holograms.source is None:
+            return "There is no phase yet."
+        if not recording.files:
+            return "Labels are kept beside a file, and this sample has none."
+        if recording.path.is_dir() and len(recording.files) != len(images_in(recording.path)):
+            return "These are some of a folder's images. Open the whole folder to label them."
+        return ""
+
+    def browse_recording(self) -> None:
+        state = self.holograms
+        if state.recording is not None and not self.browse_obstacle():
+            inputs = state.recording.path, parse_optics(**state.typed), state.reference
+            self._open_events([lambda tell: open_events(*inputs, progress=tell)], "Finding cells")
 
     def at_stake(self) -> str:
         """What closing the window would lose, if anything."""
         if self.holograms.saving.doing or self.tomogram.saving.doing:
             return "A save is still under way."
+        if self.labelling.exchanging.doing:
+            return "Labels are still being imported or exported."
+        if clicks := self.labelling.unconfirmed:
+            return f"Cells that you clicked in the grid are not confirmed ({clicks})."
         names = ", ".join(path.name for path in self.tomogram.unsaved_strokes())
         return names and f"Your brush strokes on {names} are not saved."
 
@@ -105,6 +162,26 @@ class Workspace:
         self.events.close()
         if self.holograms.recording is not None:
             self.holograms.recording.close()
+
+    def _open_events(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
+        self._dock_before = "Events" if self.front in HOLOGRAM_DOCKS else self.front
+        self.events.open(openers, doing)
+        self._call_up("Events")
+
+    def _resume_dock(self) -> None:
+        if self.front == "Events":
+            self.show(self.events.recall("dock", self._dock_before))
+        self.docks_wanted.emit()
+
+    def _follow_measurement(self) -> None:
+        self.front_changed.emit()
+        if (count := len(self.events.measurements)) != self._measurement_count:
+            self._measurement_count = count
+            self.docks_wanted.emit()
+
+    def _call_up(self, dock: str) -> None:
+        self.show(dock)
+        self.docks_wanted.emit()
 
     def _show_tomogram(self) -> None:
         self.show("Tomogram")

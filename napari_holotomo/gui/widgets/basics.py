@@ -46,6 +46,22 @@ class Text(QLabel):
             self.setVisible(bool(text))
 
 
+class Line(Text):
+    """Text of a fixed height, for what changes with each key: nothing around it moves."""
+
+    def __init__(self, bold: bool = False, lines: int = 1) -> None:
+        super().__init__(bold=bold)
+        self.setWordWrap(lines > 1)
+        self.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 3)
+
+    def say(self, text: str) -> None:
+        self.said = text
+        self.setText(text)
+        self.setToolTip(tooltip(text))
+
+
 def button(text: str, action: Callable[[], Any], tip: str = "") -> QPushButton:
     widget = QPushButton(text)
     widget.setToolTip(tip)

@@ -1,0 +1,315 @@
+"""What the labelling keys do. A label goes only to a cell that is on screen."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.events.labels import Label, Labels
+from napari_holotomo.gui.state.events import EventsState
+from napari_holotomo.gui.state.jobs import Jobs
+from napari_holotomo.gui.state.pictures import Pictures
+from napari_holotomo.gui.state.queue import Queue
+from napari_holotomo.io.user import save_user_name, user_name
+from napari_holotomo.progress import Progress
+
+WORDS = {Label.YES: "yes", Label.NO: "no", Label.UNSURE: "unsure", Label.NONE: "unlabelled"}
+
+
+class Labelling:
+    """`codes` are the current task's labels, and `news` tells what the last key did.
+
+    In `grid` mode a page's cells are to be `usual`, but for the `marks` that the user clicks.
+    After a failed write, `failure` says why, and nothing is labelled until `resume`.
+    """
+
+    changed = Signal()
+
+    def __init__(self, jobs: Jobs, events: EventsState, queue: Queue, pictures: Pictures) -> None:
+        self.exchanging, self._polling = jobs.new(), jobs.new()
+        self.user = user_name()
+        self.tasks: list[str] = []
+        self.codes: np.ndarray | None = None
+        self.counts: dict[Label, int] = {}
+        self.grid, self.usual = False, Label.NO
+        self.news = self.failure = self.report = ""
+        self.ended = False  # the last cell is done, and one key too many must not change it
+        self._events, self._queue, self._pictures = events, queue, pictures
+        self._seen: tuple[Labels | None, int] = (None, 0)
+        self._marks: dict[Labels | None, dict[int, Label]] = {}
+        events.measurement_changed.connect(self._resume, priority=2)
+        events.labels_changed.connect(self._read, priority=2)
+        events.event_changed.connect(self._go_on, priority=2)
+        queue.changed.connect(self._go_on, priority=2)
+
+    @property
+    def marks(self) -> dict[int, Label]:
+        return self._marks.setdefault(self._seen[0], {})
+
+    @property
+    def unconfirmed(self) -> int:
+        return sum(map(len, self._marks.values()))
+
+    def label_of(self, event: int) -> Label:
+        return Label.NONE if self.codes is None else Label(self.codes[event])
+
+    def obstacle(self) -> str:
+        """Why nothing at all can be labelled now."""
+        if self._events.current is None:
+            return "Open a measurement first."
+        if self.failure:
+            return "Labelling has stopped, as a label could not be saved."
+        if self.codes is None:
+            return "Name a task first."
+        return "" if self._queue.ready else "The cells are not in order yet."
+
+    def add_task(self, name: str) -> None:
+        if (events := self._events.current) is not None and name.strip():
+            if labels := self._attempt(lambda: events.add_task(name)):
+                self._events.set_task(labels.task)
+
+    def set_user(self, name: str) -> None:
+        if name.strip() != self.user:
+            try:
+                save_user_name(name)
+            except HolotomoError as error:
+                self.exchanging.fail(str(error))
+            self.user = name.strip() or user_name()
+            self._read()
+
+    def set_grid(self, grid: bool, usual: Label | None = None) -> None:
+        if usual not in (None, self.usual):
+            self.marks.clear()  # they were exceptions to the other answer
+        self.grid, self.usual = grid, self.usual if usual is None else usual
+        self._events.remember("grid", [self.grid, int(self.usual)])
+        self._pictures.peek(None)
+        self._queue.set_page(self._queue.page_size, grid)
+        self.say("")
+
+    def say(self, news: str) -> None:
+        self.news = news
+        self.changed.emit()
+
+    def label(self, label: Label) -> None:
+        """Label the cell on the canvas and, unless that clears it, go to the next."""
+        event = self._events.event
+        if reason := self.obstacle() or self._unseen(label):
+            self.say(f"Not labelled. {reason}")
+        elif self._store([event], label, "key"):
+            self.news = f"Event {event}: {'cleared' if label is Label.NONE else WORDS[label]}"
+            self.ended = label is not Label.NONE and not self._queue.step(1)
+            self._events.labels_changed.emit()
+
+    def mark(self, event: int, unsure: bool = False) -> None:
+        """Make a cell of the page an exception, or take that back."""
+        if self.marks.pop(event, None) is None:
+            other = Label(1 - self.usual)
+            flipped = self.usual if self.label_of(event) is other else other
+            self.marks[event] = Label.UNSURE if unsure else flipped
+        self.ended = False
+        self.changed.emit()
+
+    def confirm_page(self) -> None:
+        """Label the drawn cells as one step. Those with a label keep it, unless clicked."""
+        if reason := self.obstacle() or ("" if self.grid else "Enter is for the grid."):
+            self.say(f"Not labelled. {reason}")
+            return
+        page, drawn, crops = self._queue.page, self._pictures.drawn_crops(), self._pictures.crops
+        seen = [event for event in page if event in drawn]
+        unseen = sum(crops.get(event, True) is not None for event in page) - len(seen)
+        rows = [e for e in seen if e in self.marks or self.label_of(e) is Label.NONE]
+        codes = np.array([self.marks.get(event, self.usual) for event in rows], np.int8)
+        if not self._store(rows, codes, "grid"):
+            return
+        for event in rows:
+            self.marks.pop(event, None)
+        self.news = f"Page: {_tally(codes) or 'nothing new'}."
+        if unseen:
+            self.news += f" {unseen} were not on screen, and got no label."
+        else:
+            self.ended = not self._queue.turn(1)
+        self._events.labels_changed.emit()
+
+    def gate_rows(self, replace: bool) -> np.ndarray:
+        """The events that labelling the whole gate would reach."""
+        members = self._queue.members
+        if members is None or self.codes is None:
+            return np.empty(0, int)
+        return np.flatnonzero(members if replace else members & (self.codes == Label.NONE))
+
+    def label_gate(self, label: Label, replace: bool = False) -> None:
+        state = self._events
+        if self.obstacle() or state.current is None or state.gate is None:
+            return
+        self._take_in()
+        rows, name = self.gate_rows(replace), state.current.gates[state.gate].name
+        if self._store(rows, label, f"gate {name}"):
+            self.news = f"Gate {name}: {len(rows):,} {WORDS[label]}"
+            state.labels_changed.emit()
+
+    def skip(self, direction: int) -> None:
+        """To the next cell or page, or with -1 to the one before."""
+        if self.ended and direction < 0:
+            self.ended = False
+        elif not (self._queue.turn if self.grid else self._queue.step)(direction):
+            self.ended = direction > 0 and self._queue.ready
+        self.say("")
+
+    def unlabelled(self) -> np.ndarray:
+        """The places in the queue whose cells have an image and no label."""
+        events, rows = self._events.current, self._queue.rows
+        if events is None or self.codes is None or not events.channels:
+            return np.empty(0, int)
+        pictured = len(events.channel(self._events.channel).frames)
+        return np.flatnonzero((self.codes[rows] == Label.NONE) & (rows < pictured))
+
+    def ending(self) -> str:
+        left = len(self.unlabelled())
+        return "End of the queue: " + (f"{left:,} left unlabelled" if left else "all labelled")
+
+    def next_unlabelled(self, direction: int = 1) -> None:
+        """It goes on from the other end of the queue."""
+        if not len(places := self.unlabelled()):
+            self.say(self.obstacle() or "No cell of the queue is left to label.")
+            return
+        here = -1 if self._queue.position is None else self._queue.position
+        index = np.searchsorted(places, here + (direction > 0)) - (direction < 0)
+        self.ended = False
+        self._queue.go(int(places[index % len(places)]))
+        self.say("")
+
+    def undo(self) -> None:
+        self._turn("undo")
+
+    def redo(self) -> None:
+        self._turn("redo")
+
+    def resume(self) -> None:
+        """Let the user try again after a failed write."""
+        self.failure = ""
+        self.say("")
+
+    def exchange(self, doing: str, work: Callable[[Progress], object]) -> None:
+        """Import or export in the background. What `work` returns becomes the `report`."""
+
+        def done(report: object) -> None:
+            self.report = str(report)
+            self._events.labels_changed.emit()
+
+        self.report = ""
+        self.exchanging.start(doing, work, done)
+
+    def poll(self) -> None:
+        """Look for labels and tasks from other windows."""
+        events, labels = self._events.current, self._seen[0]
+        if events is None or self._polling.doing:
+            return
+
+        def work(progress: Progress) -> list[str]:
+            if labels is not None:
+                labels.refresh()
+            return events.tasks
+
+        def done(tasks: list[str]) -> None:
+            if events is not self._events.current:
+                return
+            new = [task for task in tasks if task not in self.tasks]
+            self.tasks += new
+            if new and self._events.task is None:
+                self._events.set_task(new[0])
+            elif new or (labels is not None and (labels, labels.revision) != self._seen):
+                self._events.labels_changed.emit()
+
+        self._polling.start("Looking for new labels", work, done)
+
+    def _unseen(self, label: Label) -> str:
+        view = self._pictures.view
+        if self.grid:
+            return "Click the exceptions, and press Enter."
+        if self._events.channel is None:
+            return "This file has no images. Label a whole gate instead."
+        if self.ended and label is not Label.NONE:
+            return "Press ← to change the last cell."
+        if view is not None and view.lack:
+            return view.lack
+        if (
+            view is None
+            or view.event != self._events.event
+            or view is not self._pictures.drawn_view()
+        ):
+            return "The cell was not on screen."
+        return ""
+
+    def _turn(self, how: str) -> None:
+        labels, before = self._seen[0], self.codes
+        if reason := self.obstacle():
+            self.say(reason)
+        elif (rows := self._attempt(getattr(labels, how))) is None or not len(rows):
+            self.say(self.news if self.failure else f"There is nothing to {how}.")
+        else:
+            self._take_in()
+            if self.grid and before is not None and len(rows) <= self._queue.page_size:
+                for event in rows.tolist():  # the clicks come back, to be put right
+                    self.marks.pop(event, None)
+                    if how == "undo" and before[event] not in (self.usual, Label.NONE):
+                        self.marks[event] = Label(before[event])
+            what = f"{len(rows):,} labels"
+            if len(rows) == 1:
+                what = f"event {rows[0]} is {WORDS[self.label_of(rows[0])]} again"
+            self.news, self.ended = f"{how.capitalize()}ne: {what}", False
+            places = np.flatnonzero(np.isin(self._queue.rows, rows))
+            self._events.go_to(int(self._queue.rows[places[0]] if len(places) else rows[0]))
+            self._events.labels_changed.emit()
+
+    def _store(self, rows: Any, value: Any, how: str) -> bool:
+        labels = self._seen[0]
+        assert labels is not None
+        self._attempt(lambda: labels.set(rows, value, how))
+        return not self.failure
+
+    def _attempt(self, write: Callable[[], Any]) -> Any:
+        try:
+            return write()
+        except HolotomoError as error:
+            self.failure = str(error)
+            self.say("NOT SAVED. Labelling has stopped.")
+            return None
+
+    def _take_in(self) -> None:
+        try:
+            labels = self._events.labels
+            if labels is not self._seen[0]:
+                self.codes, self.counts, self.ended, self._seen = None, {}, False, (labels, -1)
+            if labels is not None:
+                labels.user = self.user
+                self._seen = (labels, labels.revision)
+                self.codes = codes = labels.codes
+                self.counts = {each: np.count_nonzero(codes == np.int8(each)) for each in Label}
+        except HolotomoError as error:
+            self.codes, self.counts, self.failure = None, {}, str(error)
+
+    def _read(self) -> None:
+        self._take_in()
+        if (task := self._events.task) and task not in self.tasks:
+            self.tasks.append(task)
+        self.changed.emit()
+
+    def _resume(self) -> None:
+        state = self._events
+        self.news, self.failure, self.report, self.tasks = "", "", "", []
+        with suppress(HolotomoError):  # reading the labels reports it
+            self.tasks = [] if state.current is None else state.current.tasks
+        self.grid, usual = state.recall("grid", (False, Label.NO))
+        self.usual, self._queue.anchored = Label(usual), self.grid
+        self._take_in()
+
+    def _go_on(self) -> None:
+        self.ended = False
+
+
+def _tally(codes: np.ndarray) -> str:
+    counts = {word: np.count_nonzero(codes == label) for label, word in WORDS.items()}
+    return ", ".join(f"{count} {word}" for word, count in counts.items() if count)

@@ -1,0 +1,32 @@
+"""Which of the dropped paths are measurements."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, is_results_folder
+
+
+def measurements_among(paths: Sequence[Path]) -> list[Path]:
+    """RT-DC files, those in a dropped folder, and results folders. Each comes once."""
+    found = []
+    for path in paths:
+        with suppress(OSError):  # opening it will say what is wrong
+            if path.suffix.lower() in MEASUREMENT_SUFFIXES or is_results_folder(path):
+                found.append(path)
+            elif path.is_dir():
+                found += sorted(filter(_is_measurement, path.iterdir()))
+    return list(dict.fromkeys(map(_main_file, found)))
+
+
+def is_one_tomogram(paths: Sequence[Path]) -> bool:
+    """The results of a single cell, which are better seen in 3D than in a gallery."""
+    return len(paths) == 1 and len(list(paths[0].glob("cell_*.ome.tif"))) == 1
+
+
+def _is_measurement(path: Path) -> bool:
+    return path.suffix.lower() in MEASUREMENT_SUFFIXES and not path.name.startswith(".")
+
+
+def _main_file(path: Path) -> Path:
+    return path.with_name(path.name.replace("_traces.tdms", ".tdms")) if path.name else path

@@ -1,0 +1,48 @@
+"""Drop-down lists that mirror the workspace."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QSizePolicy
+
+from napari_holotomo.gui.state.events import EventsState
+from napari_holotomo.gui.widgets.basics import ignore_wheel
+
+
+class Choice(QComboBox):
+    """Calls `chosen(value)` only when the user picks. Long texts never widen the dock."""
+
+    def __init__(self, tip: str, chosen: Callable[[Any], None]) -> None:
+        super().__init__()
+        self.options: list[tuple[str, Any]] = []
+        self.setToolTip(tip)
+        self.setMaxVisibleItems(20)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # else later keys would pick from it
+        self.activated.connect(lambda index: chosen(self.options[index][1]))
+        ignore_wheel(self)
+
+    def offer(self, options: Sequence[tuple[str, Any]], value: Any) -> None:
+        """Show `(text, value)` pairs, and select one by its value."""
+        if list(options) != self.options:
+            self.options = list(options)
+            self.clear()
+            self.addItems([text for text, _ in options])
+            if (view := self.view()) is not None:
+                view.setMinimumWidth(min(view.sizeHintForColumn(0) + 40, 500))
+        self.setCurrentIndex(next((n for n, (_, v) in enumerate(options) if v == value), -1))
+
+
+class GateChoice(Choice):
+    def __init__(self, state: EventsState) -> None:
+        super().__init__("The gate whose cells are shown and labelled", state.select_gate)
+        self._state = state
+
+    def refresh(self) -> None:
+        options: list[tuple[str, str | None]] = [("All events", None)]
+        if (events := self._state.current) is not None:
+            for gate in events.gates:
+                depth = len(events.gates.lineage(gate.id)) - 1
+                options.append((f"{'   ' * depth}Gate {gate.name}", gate.id))
+        self.offer(options, self._state.gate)
