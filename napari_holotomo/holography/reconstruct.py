@@ -135,9 +135,11 @@ class PhaseReconstructor:
             return min(start + size, len(wanted))
 
         pool = ThreadPoolExecutor(threads)
+        # One batch stays on the caller's thread, which may hold the file's lock.
+        spread = pool.map if len(wanted) > size else map
         with _blas().limit(limits=1):
             try:
-                for done in pool.map(run, range(0, len(wanted), size)):
+                for done in spread(run, range(0, len(wanted), size)):
                     progress(done, len(wanted))
             finally:
                 pool.shutdown(cancel_futures=True)
