@@ -98,12 +98,9 @@ class ThresholdCurve:
     def at(self, threshold: float) -> Sort:
         """The sort at any threshold, be it one of the scores or not."""
         values = {name: column[0].item() for name, column in self.table([threshold]).items()}
-        intervals = {
-            f"{name}_interval": (values.pop(f"{name}_low"), values.pop(f"{name}_high"))
-            for name in ("concentration", "yield")
-        }
-        values["yield_"] = values.pop("yield")
-        return Sort(**values, **intervals)
+        for name in ("concentration", "yield"):
+            values[f"{name}_interval"] = values.pop(f"{name}_low"), values.pop(f"{name}_high")
+        return Sort(yield_=values.pop("yield"), **values)
 
     def table(self, thresholds: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """Every figure by column, at these thresholds (default: each distinct score)."""

@@ -41,6 +41,7 @@ class Assessment:
     axis: ScoreAxis
     truth: str
     left_out: dict[str, int]
+    unscored_targets: int
     gates: dict[str, tuple[Gate, ...]]  # by role, each after its ancestors
     extent: tuple[float, float]  # of all events' finite scores, labelled or not
 
@@ -54,6 +55,8 @@ class Assessment:
         if self.left_out:
             reasons = (f"{count:,} {reason}" for reason, count in self.left_out.items())
             text += f" Left out: {', '.join(reasons)}."
+        if self.unscored_targets:
+            text += f" The yield omits targets without a score ({self.unscored_targets:,})."
         judges = (*self.gates["targets"], *self.gates["others"])
         if any(self.question.score in g.features for g in judges if g not in self.gates["within"]):
             text += " The truth is gated on this same feature, which flatters it."
@@ -113,10 +116,10 @@ def assess(events: Events, question: Question) -> Assessment:
         )
     if question.low is None and curve.auc < 0.5:
         curve = curve.turned()
-    left_out = {reason: np.count_nonzero(mask & within) for reason, mask in reasons.items()}
+    left_out = {why: int(np.count_nonzero(mask & within)) for why, mask in reasons.items()}
     left_out["without a score (NaN)"] = curve.undefined
     if gates["within"]:
-        left_out[f"outside “{gates['within'][-1].name}”"] = len(events) - np.count_nonzero(within)
+        left_out[f"outside “{gates['within'][-1].name}”"] = int(np.count_nonzero(~within))
     finite = scores[np.isfinite(scores)]
     return Assessment(
         events,
@@ -124,7 +127,8 @@ def assess(events: Events, question: Question) -> Assessment:
         curve,
         score_axis(curve, question.log),
         truth,
-        {reason: int(count) for reason, count in left_out.items() if count},
+        {reason: count for reason, count in left_out.items() if count},
+        int(np.count_nonzero(targets & within)) - curve.targets,
         gates,
         (float(finite.min()), float(finite.max())),
     )

@@ -1,10 +1,9 @@
 """The Threshold dock: choose where to cut a score, from concentration and yield."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QSizePolicy, QWidget
+from qtpy.QtWidgets import QCheckBox, QLabel, QWidget
 
 from napari_holotomo.events.threshold_figure import TABLES
 from napari_holotomo.gui.dock import Dock
@@ -15,43 +14,16 @@ from napari_holotomo.gui.widgets.basics import (
     column,
     enable,
     folded,
-    ignore_wheel,
     may_replace,
     named_after,
     row,
 )
+from napari_holotomo.gui.widgets.choice import Choice
 from napari_holotomo.gui.widgets.threshold_panels import GoalPanel, OutcomePanel, PercentBox
 from napari_holotomo.gui.widgets.threshold_plots import ThresholdPlots
 from napari_holotomo.workflows.figures import figure_paths
 
 RECOUNT_MS = 400  # while labels pour in, count no more often than this
-
-
-class _Choice(QComboBox):
-    """Reports only what the user picks."""
-
-    def __init__(self, tip: str, picked: Callable[[Any], None]) -> None:
-        super().__init__()
-        self._options: list[tuple[str, Any]] = []
-        self.setToolTip(tip)
-        self.setMaxVisibleItems(20)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._picked, self._current = picked, None
-        self.activated.connect(self._pick)
-        ignore_wheel(self)
-
-    def offer(self, options: Sequence[tuple[str, Any]], current: Any) -> None:
-        if list(options) != self._options:
-            self._options = list(options)
-            self.clear()
-            self.addItems([text for text, _ in options])
-        values, self._current = [value for _, value in options], current
-        self.setCurrentIndex(values.index(current) if current in values else -1)
-        self.setEnabled(bool(options))
-
-    def _pick(self, index: int) -> None:
-        if (value := self._options[index][1]) != self._current:
-            self._picked(value)
 
 
 class ThresholdDock(Dock):
@@ -64,14 +36,14 @@ class ThresholdDock(Dock):
         self._recount.setSingleShot(True)
         self._recount.timeout.connect(self._update)
 
-        self.score = _Choice("The feature to sort by", lambda name: state.ask(score=name))
-        self.truth = _Choice(
+        self.score = Choice("The feature to sort by", lambda name: state.ask(score=name))
+        self.truth = Choice(
             "What tells the targets from the others: a task's yes and no, or a gate",
             lambda truth: state.ask(task=truth[0], gate=truth[1]),
         )
-        self.against = _Choice("The events that are no targets", lambda id: state.ask(against=id))
-        self.within = _Choice("Count only this gate's events", lambda id: state.ask(within=id))
-        self.side = _Choice("Which scores the targets have", lambda low: state.ask(low=low))
+        self.against = Choice("The events that are no targets", lambda id: state.ask(against=id))
+        self.within = Choice("Count only this gate's events", lambda id: state.ask(within=id))
+        self.side = Choice("Which scores the targets have", lambda low: state.ask(low=low))
         self.log = QCheckBox("Log")
         self.log.setToolTip("Show the score on a logarithmic axis")
         self.log.clicked.connect(lambda log: state.ask(log=log))
@@ -80,8 +52,8 @@ class ThresholdDock(Dock):
         self.outcome, self.goal = OutcomePanel(), GoalPanel(state)
         self.share = PercentBox(state.set_share, 4, margin=0.0001)
         self.share.setToolTip(
-            "Concentration depends on this share. Type the real one if the counted events are not "
-            "a fair sample of what you will sort."
+            "The targets' share of the sample before sorting. Concentration depends on it, so\n"
+            "type the real one if the counted events are not a fair sample."
         )
         self.as_counted = button("Reset", lambda: state.set_share(None))
         self.problem, self.missed, self.summary, self.news = Text(), Text(bold=True), Text(), Text()
@@ -96,7 +68,7 @@ class ThresholdDock(Dock):
             self.outcome,
             self.goal,
             self.missed,
-            row(QLabel("Targets in the starting sample"), self.as_counted, self.share),
+            row(QLabel("Targets' starting share"), self.as_counted, self.share),
             self.summary,
             row(self.gate_button, self.save_button, stretch=None),
             self.news,
@@ -117,6 +89,7 @@ class ThresholdDock(Dock):
     def _on_visibility(self, visible: bool) -> None:
         super()._on_visibility(visible)
         if visible:
+            self.state.invalidate()  # a script or another window may have labelled meanwhile
             self._recount.start(0)
 
     def _update_soon(self) -> None:
@@ -147,6 +120,7 @@ class ThresholdDock(Dock):
         )
         rivals = [(f"In the gate: {name}", id) for name, id in gates if id != question.gate]
         self.against.offer([("All the rest", None), *rivals], question.against)
+        self.truth.setEnabled(bool(tasks or gates))
         self._against_row.setVisible(question.gate is not None)
         self.within.offer([("All events", None), *gates], question.within)
         self.log.setChecked(question.log)

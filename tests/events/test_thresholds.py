@@ -47,7 +47,8 @@ def test_what_is_left_out_is_counted(events):
     labels.set(ROW[:100], ROW[:100] < 30)
     labels.set([100, 101], ht.Label.UNSURE)
     assert assess(events, Question("userdef1", "t")).summary == (
-        "Counted: 26 targets, 70 others. Left out: 98 unlabelled, 2 unsure, 4 without a score (NaN)."
+        "Counted: 26 targets, 70 others. Left out: 98 unlabelled, 2 unsure, 4 without a score "
+        "(NaN). The yield omits targets without a score (4)."
     )
     assert assess(events, Question("userdef2", "t")).curve.low
 

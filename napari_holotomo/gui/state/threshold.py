@@ -1,6 +1,6 @@
 """The Threshold dock's choices and their answer, for the current measurement."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -72,13 +72,15 @@ class ThresholdState:
 
     def ask(self, **changes: Any) -> None:
         """Change fields of the question."""
-        if changes.get("score", self.question.score) != self.question.score:
-            changes |= {"low": None, "log": False}
+        before = self.question
+        truth = {"task": before.task, "gate": before.gate}
+        if changes.get("score", before.score) != before.score:
+            changes = {"low": None, "log": False} | changes
             if self.goal.kind == "fixed":  # the value was in the other feature's units
                 self.goal = replace(self.goal, kind="yield")
-        if "task" in changes:
+        if any(changes.get(key, old) != old for key, old in truth.items()):
             changes |= {"share": None, "low": None}  # they were about other targets
-        self._wish = replace(self.question if "against" in changes else self._wish, **changes)
+        self._wish = replace(before if "against" in changes else self._wish, **changes)
         self._remember()
         self.update()
 
@@ -158,19 +160,15 @@ class ThresholdState:
     def _resume(self) -> None:
         if self.assessment is None or self.assessment.events is not self._events.current:
             stored = self._events.recall(_MEMORY, {})
-            self._wish, self.goal = (
-                replace(
-                    blank, **{f.name: stored[f.name] for f in fields(blank) if f.name in stored}
-                )
-                for blank in (Question(""), Goal())
-            )
+            self._wish = Question(**stored.get("question", {"score": ""}))
+            self.goal = Goal(**stored.get("goal", {}))
             self.news = ""
             self.counting.cancel()
             self._show("")
             self.invalidate()
 
     def _remember(self) -> None:
-        self._events.remember(_MEMORY, asdict(self._wish) | asdict(self.goal))
+        self._events.remember(_MEMORY, {"question": self._wish, "goal": self.goal})
 
     def _show(self, answer: Assessment | str) -> None:
         if isinstance(answer, str):

@@ -22,7 +22,7 @@ from napari_holotomo.gui.state.threshold import ThresholdState
 from napari_holotomo.gui.widgets.basics import ignore_wheel
 from napari_holotomo.io.number_tables import split_number
 
-FIELD_WIDTH = 96
+FIELD_WIDTH = 90
 
 
 class PercentBox(QDoubleSpinBox):
@@ -83,7 +83,7 @@ class GoalPanel(QWidget):
         layout = _grid(self)
         for line, (kind, text, field) in enumerate(
             (
-                ("yield", "Purest sort with a yield of at least", self.min_yield),
+                ("yield", "Purest with a yield of at least", self.min_yield),
                 ("concentration", "Best yield at a concentration of", self.min_concentration),
                 ("fixed", "", self.value),
             )
@@ -179,5 +179,5 @@ def _grid(parent: QWidget) -> QGridLayout:
     layout = QGridLayout(parent)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setHorizontalSpacing(4)
-    layout.setVerticalSpacing(1)
+    layout.setVerticalSpacing(2)
     return layout

@@ -24,6 +24,7 @@ class _ThresholdPlot(Plot):
         super().__init__(height, "Score", y_label)
         self.plotItem.getAxis("left").setWidth(44)
         self.plotItem.layout.setContentsMargins(0, 4, 8, 0)
+        self.plotItem.getAxis("left").setStyle(maxTickLevel=0)
         self.plotItem.disableAutoRange()
         self.line = pg.InfiniteLine()
         self.line.addMarker("<|>", 0.5, 9)
@@ -34,6 +35,7 @@ class _ThresholdPlot(Plot):
     def add_curve(self, colour: str | None, width: float = 1, **style: Any) -> pg.PlotCurveItem:
         pen = pg.mkPen(colour, width=width) if colour else pg.mkPen(None)
         curve = pg.PlotCurveItem(pen=pen, antialias=True, **style)
+        curve.setCacheMode(curve.CacheMode.DeviceCoordinateCache)  # not redrawn while dragging
         self.plotItem.vb.addItem(curve)
         return curve
 
@@ -62,7 +64,7 @@ class ThresholdPlots(QWidget):
         self.histograms = _ThresholdPlot(78, "% of class")
         self.curves = _ThresholdPlot(135, "%")
         self.histograms.plotItem.showAxis("bottom", False)
-        self.curves.plotItem.setYRange(0, 103, padding=0)
+        self.curves.plotItem.setYRange(0, 106, padding=0)
         self.curves.plotItem.getAxis("left").setTicks([[(v, str(v)) for v in range(0, 101, 25)]])
         self._bars = {
             name: self.histograms.add_curve(COLOURS[name], fillLevel=0, brush=_faint(name, 95))
@@ -94,9 +96,10 @@ class ThresholdPlots(QWidget):
             for line, ending in zip(lines, ("", "_low", "_high"), strict=True):
                 line.setData(x[known], 100 * table[name + ending][known])
         top = max(1, *(values.max() for values in percents.values()))
-        self.histograms.plotItem.setYRange(0, 1.05 * top, padding=0)
+        self.histograms.plotItem.setYRange(-0.07 * top, 1.07 * top, padding=0)  # room for the "0"
         bottom = self.curves.plotItem.getAxis("bottom")
         bottom.setLabel(html.escape(assessment.events.title_of(assessment.question.score)))
+        bottom.resizeEvent()  # centres the new label
         bottom.setTicks(_log_ticks(edges[0], edges[-1]) if axis.log else None)
         for plot in (self.histograms, self.curves):
             plot.plotItem.setXRange(edges[0], edges[-1], padding=0)
@@ -129,5 +132,6 @@ def _log_ticks(least: float, most: float) -> list[list[tuple[float, str]]]:
         values = [v for v in MaxNLocator(5).tick_values(10**least, 10**most) if v > 0]
     else:
         powers = range(math.floor(least), math.ceil(most) + 1, math.ceil(span / 6))
-        values = [m * 10.0**power for power in powers for m in ((1, 3) if span < 3 else (1,))]
+        multiples = (1, 2, 5) if span < 2 else (1, 3) if span < 3.5 else (1,)
+        values = [multiple * 10.0**power for power in powers for multiple in multiples]
     return [[(math.log10(value), f"{value:g}") for value in values]]
