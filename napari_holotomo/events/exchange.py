@@ -133,7 +133,7 @@ def export_classes(
         path = Path(folder) / f"{stem}_{word}.rtdc"
         if (codes == value).any() or path.exists():  # an earlier export must not stay behind
             classes[path] = value
-    total, done = np.count_nonzero((codes == Label.YES) | (codes == Label.NO)), 0
+    total, done = int(np.count_nonzero((codes == Label.YES) | (codes == Label.NO))), 0
     if not total:
         raise HolotomoError(f'{events.path}: No event is yes or no in "{task}". Label some first.')
     contents = rtdc_contents(events)
@@ -148,12 +148,7 @@ def export_classes(
             write_rtdc(draft, _subset(contents), rows, record, report, mask if youlabel else None)
             done += len(rows)
     lines = [f"{path}: {np.count_nonzero(codes == v):,} events." for path, v in classes.items()]
-    return Report(int(total), list(classes), "\n".join(lines))
-
-
-def export_youlabel(events: Events, task: str, folder: PathLike, **options: Any) -> Report:
-    """`export_classes`, as YouLabel saves them."""
-    return export_classes(events, task, folder, youlabel=True, **options)
+    return Report(total, list(classes), "\n".join(lines))
 
 
 def export_events(

@@ -177,5 +177,8 @@ def _describe(
     if len(rows):
         origin = {"event": rows} | {name: v[rows] for name, v in contents.extras.items()}
         writer.store_table(
-            SOURCE_TABLE, np.rec.fromarrays(list(origin.values()), names=list(origin))
+            SOURCE_TABLE,
+            np.rec.fromarrays(
+                list(origin.values()), dtype=[(n, v.dtype) for n, v in origin.items()]
+            ),
         )

@@ -11,6 +11,7 @@ import pytest
 from dclab.rtdc_dataset.check import check_dataset
 
 import napari_holotomo as ht
+from napari_holotomo.cli.main import run
 from napari_holotomo.events import exchange_contents
 from tests.events.files import write_rtdc
 
@@ -143,3 +144,18 @@ def test_a_full_disk_gives_a_message_and_no_file(tmp_path):
     assert (done.returncode, done.stderr) == (0, b"")
     assert done.stdout.count(b"cannot be written") == 60
     assert [path.name for path in tmp_path.iterdir()] == ["a.rtdc"]
+
+
+def test_a_results_folder_exports_its_readouts_and_keeps_its_own_table(tmp_path):
+    assert run(["demo", "--no-viewer", "-o", str(tmp_path / "cell")]) == 0
+    with ht.open_events(tmp_path / "cell") as events:
+        with pytest.raises(ht.HolotomoError, match="is an input"):
+            ht.export_events(events, [True], tmp_path / "cell/cells.csv", overwrite=True)
+        events.labels("t").set([0], True)
+        ht.export_labels(events, "t", tmp_path / "l.csv")
+        assert ht.import_labels(events, "u", tmp_path / "l.csv").count == 1
+        (yes,) = ht.export_classes(events, "u", tmp_path).paths
+        with dclab.new_dataset(yes) as copy:
+            assert copy["image"].shape == events.images.shape
+            assert copy["volume"][0] == events["volume_fl"][0]
+            assert copy.tables["napari-holotomo-events"]["sphericity"] == events["sphericity"]

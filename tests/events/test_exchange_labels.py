@@ -112,7 +112,7 @@ def test_dctags_feature_is_found_or_asked_for(events, tmp_path):
     with pytest.raises(ht.HolotomoError, match="never rounded"):
         ht.import_labels(events, "net", one)
     two = write_rtdc(tmp_path / "2.rtdc", ml_score_abc=scores({2: 0}), userdef1=scores({3: 1}))
-    with pytest.raises(ht.HolotomoError, match="ml_score_abc, userdef1.*--feature"):
+    with pytest.raises(ht.HolotomoError, match=r"ml_score_abc, userdef1.*--feature"):
         ht.import_labels(events, "u", two)
     with ht.open_events(two) as itself:
         ht.import_labels(itself, "abc", two)
