@@ -50,7 +50,7 @@ class Axis:
         places.sort()
         skip = max(len(places) // 200, int(len(places) >= 10))
         low, high = places[skip], places[-1 - skip]
-        reach = (high - low) * (0.5 if len(places) > 200 else 3) or np.inf
+        reach = (high - low) * (0.5 if len(places) > 200 else 10) or np.inf
         near = places[(places >= low - reach) & (places <= high + reach)]
         margin = 0.05 * (near[-1] - near[0]) or 0.1 * abs(near[0]) or 0.5
         return replace(self, limits=(float(near[0] - margin), float(near[-1] + margin)))
@@ -107,11 +107,9 @@ class Grid:
         counts = found[: self._size].reshape(self._shape)
         dots = shades = None
         if counts.ndim == 2:
-            shown = int(counts.sum())
-            blur = float(np.clip(16 / max(shown, 1) ** 0.22, 0.7, 8))
-            smooth = gaussian_filter(counts.astype(np.float32), blur, mode="constant")
+            smooth = _smoothed(counts)
             shades = np.where(counts > 0, np.sqrt(smooth / (smooth.max() or 1)), np.nan)
-            if shown <= MOST_DOTS:
+            if counts.sum() <= MOST_DOTS:
                 rows = np.flatnonzero(mask & (self._cells < self._size))
                 dots, shades = self.places(rows), shades.ravel()[self._cells[rows]]
         return Cloud(counts, dots, shades, *map(int, found[self._size :]))
@@ -155,14 +153,22 @@ def contours(cloud: Cloud, grid: Grid, shares: Sequence[float] = (0.5, 0.9)) -> 
     """Lines, as places `(point, 2)`, around the densest `shares` of the events shown."""
     from skimage.measure import find_contours
 
-    blur = float(np.clip(22 / max(cloud.counts.sum(), 1) ** 0.22, 1.5, 8))
-    smooth = gaussian_filter(cloud.counts.astype(float), blur, mode="constant")
+    smooth = _smoothed(cloud.counts)
     order = np.argsort(-smooth, axis=None)
     held = np.cumsum(cloud.counts.ravel()[order])
     levels = smooth.ravel()[order[np.searchsorted(held, np.multiply(shares, held[-1]))]]
     origin, step = np.array([(e[0], e[1] - e[0]) for e in grid.edges]).T
     lines = [line for level in levels for line in find_contours(smooth, level)]
     return [origin + (line[:, ::-1] + 0.5) * step for line in lines]
+
+
+def _smoothed(counts: np.ndarray) -> np.ndarray:
+    """A density by Scott's rule, with the spread taken from the quartiles."""
+    total, blurs = max(counts.sum(), 1), []
+    for other in (1, 0):
+        low, high = np.searchsorted(np.cumsum(counts.sum(axis=other)), [total / 4, 3 * total / 4])
+        blurs.append(max(0.8, (high - low) / 1.35 * total ** (-1 / 6)))
+    return gaussian_filter(counts.astype(np.float32), blurs, mode="constant")
 
 
 def _histogram_edges(axis: Axis, values: np.ndarray) -> np.ndarray:

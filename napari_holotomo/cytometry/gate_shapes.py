@@ -12,7 +12,7 @@ from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.cytometry.gates import Gate
 
 Axes = Sequence[Axis]
-_STEPS = 64  # to an edge, where a log axis bends it
+_STEPS = 150  # across the plot, for edges that its scales bend
 _BEYOND = 3  # plot widths; what lies at infinity is drawn here
 
 
@@ -31,16 +31,19 @@ def outline_on(gate: Gate, axes: Axes) -> np.ndarray:
         return np.array(
             [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
         )
-    start = gate.outline()
-    sides = _sides(gate, axes)
+    sides, vertices = _sides(gate, axes), gate.outline()
+    closed = np.vstack([vertices, vertices[:1]])
     if tuple(axes[side].log for side in sides) != gate.log:
-        # Steps crowd towards both ends of an edge, as a log axis stretches one of them.
-        half = np.geomspace(1e-6, 0.5, _STEPS // 2)
-        shares = np.unique([*half, *(1 - half), *np.linspace(0, 1, _STEPS, endpoint=False)])
-        step = np.roll(start, -1, axis=0) - start
-        if len(start) < 2000:
-            start = (start[:, None] + shares[:, None] * step[:, None]).reshape(-1, 2)
-    return _places(np.vstack([start, start[:1]]), sides, axes)
+        # These axes bend the edges, so follow each wherever it crosses a fine grid on the plot.
+        stops = [corners := np.arange(len(closed))]
+        for values, side in zip(closed.T, sides, strict=True):
+            lines = axes[side].value(np.linspace(*axes[side].ends, _STEPS))
+            with np.errstate(all="ignore"):
+                shares = (lines[:, None] - values[:-1]) / np.diff(values)
+            stops.append((corners[:-1] + shares)[(shares > 0) & (shares < 1)])
+        along = np.sort(np.concatenate(stops))
+        closed = np.column_stack([np.interp(along, corners, values) for values in closed.T])
+    return _places(closed, sides, axes)
 
 
 def handles_on(gate: Gate, axes: Axes) -> np.ndarray:

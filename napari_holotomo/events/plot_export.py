@@ -49,13 +49,14 @@ def save_plot(
         *ranges,
     )
     population = picture.shown[-1].name if picture.shown else "All events"
+    counts = [f"{each.name}: {each.cloud.total:,}" for each in picture.compared if each.cloud]
     others = {f"compared {n}": each.events.path for n, each in enumerate(picture.compared, 1)}
     return figures.save_figure(
         path,
         [panel],
         tables,
-        title=f"{events.path.stem}: {population}",
-        caption=f"{picture.backdrop.total:,} events. {picture.unseen}",
+        title=population if counts else f"{events.path.stem}: {population}",
+        caption=f"{', '.join(counts or [f'{picture.backdrop.total:,}'])} events. {picture.unseen}",
         inputs={"measurement": events.path, **others},
         details={
             "axes": axes,

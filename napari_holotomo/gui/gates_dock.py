@@ -22,6 +22,7 @@ from napari_holotomo.gui.widgets.basics import (
     may_replace,
     named_after,
     row,
+    tooltip,
 )
 from napari_holotomo.gui.widgets.gate_canvas import GateCanvas
 from napari_holotomo.gui.widgets.gate_panels import (
@@ -35,10 +36,14 @@ from napari_holotomo.io.poly import write_poly
 from napari_holotomo.progress import Progress
 
 _HOW = {
-    "polygon": "Click each corner, then the first one again. Esc stops.",
-    "rectangle": "Drag from one corner to the opposite one. Esc stops.",
-    "range": "Drag along the x axis. Esc stops.",
+    "polygon": "Click each corner, then the first one again.",
+    "rectangle": "Drag from one corner to the opposite one.",
+    "range": "Drag along the x axis.",
 }
+_MORE = (
+    "Esc stops drawing. A double click on a polygon adds or removes a corner. The wheel zooms, "
+    "and a drag beside the gates pans."
+)
 _NO_GATE = "Select a gate first"
 
 
@@ -86,11 +91,13 @@ class GatesDock(Dock):
 
         self.follow_theme()
         self.plot.tool_changed.connect(self._refresh_controls)
-        self.watch(lambda: None, state.editing, state.saving, state.loading, state.drawing)
+        # Not `drawing`: its progress bar would push the plot from under a dragging mouse.
+        self.watch(self._refresh_hint, state.editing, state.saving, state.loading)
         self.listen(state.picture_changed, self.plot.refresh)
         self.listen(state.events.event_changed, self.plot.refresh_event)
         self.listen(state.view_changed, self.axes.refresh)
         self.listen(state.news_changed, self._refresh_hint)
+        self.listen(state.drawing.changed, self._refresh_hint)
         for signal in (
             state.view_changed,
             state.events.gates_changed,
@@ -154,7 +161,9 @@ class GatesDock(Dock):
             hint = _HOW[self.plot.tool]
         elif self.state.news:
             hint = self.state.news
-        elif gate is None or picture is None:
+        elif picture is None:
+            hint = "Drawing…" if self.state.drawing.doing else " "
+        elif gate is None:
             hint = "Click a point to see its cell, or draw a gate."
         elif not picture.selected:
             hint = "This gate needs a feature that the file lacks."
@@ -162,11 +171,10 @@ class GatesDock(Dock):
             hint = f"Only the events in “{gate.name}”."
         elif gate.inverted:
             hint = "This gate keeps the events outside it."
-        elif gate.shape == "polygon":
-            hint = "Drag the gate or a corner. Double-click adds a corner."
         else:
-            hint = "Drag the gate or its handles. Draw inside it to nest."
+            hint = "Drag the gate, or draw another inside it."
         self.hint.say(hint)
+        self.hint.setToolTip(tooltip(f"{hint} {_MORE}"))
 
     def _toggle(self, tool: str) -> None:
         self.plot.use("" if self.plot.tool == tool else tool)

@@ -46,6 +46,7 @@ class GatesState:
         self.news = ""
         self._plotter = Plotter()
         self._outdated = False
+        self.drawing.changed.connect(self._report_failure)
         events.measurement_changed.connect(self._resume)
         events.features_changed.connect(self._resume)
         events.gates_changed.connect(self._redraw)
@@ -116,9 +117,9 @@ class GatesState:
         def change(events: Events) -> None:
             before = len(events.gates)
             events.gates.remove(gate.id)
-            within = " and the gates within it" * (before - len(events.gates) > 1)
+            count = before - len(events.gates)
             self.events.select_gate(gate.parent)
-            self.say(f"Deleted “{gate.name}”{within}. Undo takes that back.")
+            self.say(f"Deleted {count} gate{'s' * (count > 1)}. Undo takes that back.")
 
         self._edit(change)
 
@@ -156,7 +157,7 @@ class GatesState:
                 other.gates.check(line)
             for other in others:
                 other.gates.put(*line)
-            self.say(f"All {len(others) + 1} measurements now have “{line[-1].name}”.")
+            self.say(f"All {len(others) + 1} measurements now have this gate.")
 
         if self.selected is not None:
             self._edit(change)
@@ -267,6 +268,10 @@ class GatesState:
         """In a job of its own, as a derived feature can take minutes."""
         doing = f"Reading {events.title_of(feature)}"
         self.loading.start(doing, lambda _: events[feature], lambda _: self._redraw())
+
+    def _report_failure(self) -> None:
+        if self.drawing.error:
+            self.editing.fail(self.drawing.error)
 
     def _drawn(self, picture: Picture) -> None:
         self.picture = picture

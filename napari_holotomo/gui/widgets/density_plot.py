@@ -59,6 +59,7 @@ class DensityPlot(Plot):
         self.plotItem.layout.setContentsMargins(0, 4, 8, 0)
         self.axes: tuple[Axis, ...] = ()
         self.picture: Picture | None = None
+        self.marked: np.ndarray | None = None  # the current event's place
         self._ink = self._paper = QColor("white")
         self._items: dict[str, list[Any]] = {}
         self._colours = pg.colormap.get("turbo").getLookupTable(0.1, 0.92, _SHADES)
@@ -98,10 +99,12 @@ class DensityPlot(Plot):
             if gate.id == selected:
                 items.append(self._handles(handles_on(gate, self.axes)))
             if (outline.max(axis=0) > low).all() and (outline.min(axis=0) < high).all():
-                x, y = np.clip([outline[:, 0].min(), outline[:, 1].max()], low, high)
+                seen = np.clip(outline, low, high)
+                top = seen[seen[:, 1] == seen[:, 1].max()]
+                x, y = (top.min(axis=0) + top.max(axis=0)) / 2
                 name = gate.name if len(gate.name) <= 20 else gate.name[:19] + "…"
                 room = (high - [x, y]) / (high - low)
-                label = pg.TextItem(name, self._ink, anchor=(room[0] < 0.2, room[1] > 0.1))
+                label = pg.TextItem(name, self._ink, anchor=(1 - room[0], room[1] > 0.1))
                 label.setPos(x, y)
                 items.append(label)
         self._replace("gates", items, 2)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QCheckBox,
@@ -152,6 +153,7 @@ class ComparePanel(_Panel):
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for number, each in enumerate(compared):
             if (item := self.table.item(number, 0)) is not None:
+                item.setTextAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
                 item.setForeground(QColor(COLOURS[number % len(COLOURS)]))
                 item.setToolTip(tooltip(each.statistics.problem or str(each.events.path)))
 

@@ -42,7 +42,7 @@ class GateTree(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setItemsExpandable(False)
         self.setUniformRowHeights(True)
-        self.setFixedHeight(112)
+        self.setFixedHeight(100)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setStyleSheet("QHeaderView::section { padding: 1px 2px; }")
@@ -81,6 +81,9 @@ class GateTree(QTreeWidget):
                 where = " and ".join(map(events.title_of, gate.features))
                 about = f"{gate.name}: {'outside' if gate.inverted else 'inside'}, on {where}"
                 item.setText(0, gate.name)
+                font = item.font(0)
+                font.setItalic(gate.inverted)
+                item.setFont(0, font)
                 item.setToolTip(
                     0, tooltip(numbers.problem if numbers and numbers.problem else about)
                 )
