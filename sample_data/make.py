@@ -8,6 +8,8 @@ import numpy as np
 import tifffile
 from PIL import Image
 
+from napari_holotomo.cytometry.gates import Gate
+from napari_holotomo.io.poly import write_poly
 from napari_holotomo.optics import Optics
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_fields
@@ -41,6 +43,9 @@ def five_cells() -> dict:
 
 if __name__ == "__main__":
     write_simulated_rtdc(FOLDER / "simulated_cells.rtdc", 120, overwrite=True)
+    corners = [(15, 0), (160, 0), (160, 0.15), (15, 0.08)]
+    gate = Gate.polygon("area_um", "deform", corners, "round cells")
+    write_poly(FOLDER / "round_cells.poly", [gate], overwrite=True)
     truth = {"rolling_cell.tif": rolling_cell(), "five_cells.png": five_cells()}
     rounded = json.loads(json.dumps(truth), parse_float=lambda text: round(float(text), 4))
     (FOLDER / "truth.json").write_text(json.dumps(rounded, indent=2) + "\n")

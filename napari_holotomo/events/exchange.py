@@ -147,7 +147,10 @@ def export_classes(
             record = _record("events", events, task=task) | {"class": value}
             write_rtdc(draft, _subset(contents), rows, record, report, mask if youlabel else None)
             done += len(rows)
-    lines = [f"{path}: {np.count_nonzero(codes == v):,} events." for path, v in classes.items()]
+    lines = [
+        f"{path}: {np.count_nonzero(codes == v):,} of {len(events):,} events."
+        for path, v in classes.items()
+    ]
     return Report(total, list(classes), "\n".join(lines))
 
 
