@@ -32,6 +32,7 @@ class Dock(QWidget):
         self.session = session_of(napari_viewer)
         self.workspace = self.session.workspace
         self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._put_off: dict[Callable[[], None], None] = {}
 
         self.status = StatusLine()
         content = QWidget()
@@ -62,9 +63,21 @@ class Dock(QWidget):
         """Called when `in_sight` or `in_front` may have changed."""
 
     def listen(self, signal: Any, slot: Callable[[], None]) -> None:
-        """Call `slot` now, and on each psygnal or napari `signal` until the dock is closed."""
-        signal.connect(slot)
-        self._connections.append((signal, slot))
+        """Call `slot` now, and on each psygnal or napari `signal` until the dock is closed.
+
+        Out of sight, a dock puts off the signals that come with every labelling key.
+        """
+
+        def when_in_sight() -> None:
+            if self.in_sight:
+                slot()
+            else:
+                self._put_off[slot] = None
+
+        events = self.workspace.events
+        heard = when_in_sight if signal in (events.event_changed, events.labels_changed) else slot
+        signal.connect(heard)
+        self._connections.append((signal, heard))
         slot()
 
     def watch(self, refresh: Callable[[], None], *jobs: Job) -> None:
@@ -109,6 +122,8 @@ class Dock(QWidget):
         if not self._connections:
             return
         self.in_sight = visible
+        while visible and self._put_off:
+            self._put_off.popitem()[0]()
         if visible and self.can_be_front and not self.session.arranging:
             self.workspace.show(self.title)
         self.sight_changed()

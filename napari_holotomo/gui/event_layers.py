@@ -10,7 +10,9 @@ from qtpy.QtCore import QEvent, QObject, QPointF, Qt
 from qtpy.QtGui import QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
+from napari_holotomo.events.labels import Label
 from napari_holotomo.gui.layers import LayerGroup, look_at, placed
+from napari_holotomo.gui.state.labelling import WORDS
 from napari_holotomo.gui.state.pictures import Look, View
 from napari_holotomo.gui.state.workspace import Workspace
 from napari_holotomo.gui.widgets.plots import lookup_table
@@ -39,6 +41,10 @@ class EventLayers(LayerGroup):
         self._pictures.view_changed.connect(self._update)
         workspace.front_changed.connect(self._leave, priority=1)  # before other layers come
         workspace.front_changed.connect(self._update, priority=-2)  # and after they have left
+        self._caption = ""
+        for signal in (self._pictures.view_changed, workspace.labelling.changed):
+            signal.connect(self._put_caption)
+        workspace.front_changed.connect(self._put_caption)
 
     def painted(self) -> None:
         layer = self.get(CELL)
@@ -76,6 +82,14 @@ class EventLayers(LayerGroup):
                 self._fit()
             self._centre()
 
+    def _put_caption(self) -> None:
+        """What must not be missed goes where the eyes are."""
+        if (caption := _caption(self._workspace)) != self._caption:
+            overlay = self.viewer.canvas.overlays.text
+            self._caption = overlay.text = caption
+            overlay.font_size, overlay.position = 13, "top_left"
+            overlay.visible = bool(caption)
+
     def _place(self) -> None:
         before, self._look = self._look, self._pictures.look
         look = self._look
@@ -86,12 +100,16 @@ class EventLayers(LayerGroup):
             self.remove(OUTLINE)  # it belongs on top
         self.viewer.dims.ndisplay = 2
         blank, limits = np.zeros(look.shape, np.float32), self._pictures.limits
-        layer = self.put(CELL, blank, Image, placed(look.shape, look.pixel_um), rgb=False)
+        colours = "gray" if look.name in ("image", "hologram") else "viridis"
+        style = {"colormap": colours, "contrast_limits": limits, "rgb": False}
+        layer = self.put(CELL, blank, Image, placed(look.shape, look.pixel_um), **style)
         margin = limits[1] - limits[0]
         layer.contrast_limits_range = limits[0] - margin, limits[1] + margin
-        layer.contrast_limits = limits
-        layer.colormap = "gray" if look.name in ("image", "hologram") else "viridis"
-        if new:
+        if not new:
+            layer.contrast_limits = limits
+            if before is None or before.name != look.name:
+                layer.colormap = colours
+        else:
             for event in (layer.events.contrast_limits, layer.events.colormap, layer.events.gamma):
                 event.connect(self._share_contrast)
         self._share_contrast()
@@ -102,10 +120,9 @@ class EventLayers(LayerGroup):
             blank,
             Image,
             placed(blank.shape, look.pixel_um and look.pixel_um / times, 1 / times),
-            colormap=Colormap([(1, 0.3, 0.3, 0), (1, 0.3, 0.3, 1)], name="outline"),
+            colormap=Colormap([(1, 0.2, 0.2, 0), (1, 0.2, 0.2, 1)], name="outline"),
             contrast_limits=(0, 255),
             interpolation2d="linear",
-            opacity=0.8,
             rgb=False,
         )
         self.select(CELL)
@@ -124,8 +141,8 @@ class EventLayers(LayerGroup):
             layer.refresh(extent=False, thumbnail=self._drawn is None)
         if (layer := self.get(OUTLINE)) is not None and self._look is not None:
             layer.data[:] = 0
-            if view is not None and view.outline is not None:
-                _trace(layer.data, (view.outline + 0.5) * len(layer.data) / self._look.shape[0])
+            if view is not None and (points := _marker(view, self._look)) is not None:
+                _trace(layer.data, (points + 0.5) * len(layer.data) / self._look.shape[0])
             layer.refresh(extent=False, thumbnail=False)
 
     def _fit(self) -> None:
@@ -163,6 +180,28 @@ class _Watcher(QObject):
         return False
 
 
+def _caption(workspace: Workspace) -> str:
+    labelling, view = workspace.labelling, workspace.pictures.view
+    if workspace.on_canvas != "Events" or view is None:
+        return ""
+    if workspace.front == "Label" and labelling.failure:
+        return "NOT SAVED. Labelling has stopped."
+    if workspace.front == "Label" and labelling.ended:
+        return "End of the queue"
+    if view.lack:
+        return f"No image of event {view.event}"
+    label = labelling.label_of(view.event)
+    return "" if label is Label.NONE else f"{workspace.events.task}: {WORDS[label]}"
+
+
+def _marker(view: View, look: Look) -> np.ndarray | None:
+    """The outline, or else a box: a frame can hold several cells."""
+    if view.outline is not None or view.centre is None:
+        return view.outline
+    corners = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)]) * look.crop_shape / 2
+    return np.asarray(np.clip(view.centre + corners, 0, np.subtract(look.shape, 1)))
+
+
 def _trace(pixels: np.ndarray, points: np.ndarray) -> None:
     """Draw a smooth closed line through `(y, x)` points into a uint8 image."""
     height, width = pixels.shape
@@ -170,7 +209,7 @@ def _trace(pixels: np.ndarray, points: np.ndarray) -> None:
     image.fill(0)
     painter = QPainter(image)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setPen(QPen(Qt.GlobalColor.white, 1.0))
+    painter.setPen(QPen(Qt.GlobalColor.white, 1.3))
     painter.drawPolygon(QPolygonF([QPointF(x, y) for y, x in points.tolist()]))
     painter.end()
     pixels[:] = ndarray_from_qimage(image)

@@ -18,7 +18,7 @@ _ONLY = [
     ("Only no", Label.NO),
     ("Only unsure", Label.UNSURE),
 ]
-_SHARE, _GRID_SHARE, _BARE_SHARE = 0.4, 0.72, 0.1  # of the window's height
+_SHARE, _GRID_SHARE, _BARE_SHARE = 0.4, 0.74, 0.1  # of the window's height
 
 
 class GalleryDock(Dock):
@@ -75,7 +75,7 @@ class GalleryDock(Dock):
             self._state.go_to(event)
         elif self.workspace.front != "Label":
             self.workspace.pictures.peek(event)
-        elif not labelling.obstacle() and event in self.gallery.on_screen():
+        elif not labelling.obstacle() and self.workspace.pictures.crops.get(event) is not None:
             labelling.mark(event, unsure=right)
 
     def _refresh_choices(self) -> None:
@@ -114,4 +114,7 @@ class GalleryDock(Dock):
             return
         if isinstance(window, QMainWindow):
             self._share = share
+            # napari lets a bottom dock span the window, which would cut the side docks short.
+            window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+            window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
             window.resizeDocks([frame], [round(share * window.height())], Qt.Orientation.Vertical)

@@ -35,7 +35,7 @@ class LabelDock(Dock):
         workspace = self.workspace
         self._state, self._queue = state, queue = workspace.events, workspace.queue
         self._labelling = labelling = workspace.labelling
-        self._naming = False
+        self._naming = self._in_grid = False
 
         self.name, self.hint, self.failure = Text(bold=True), Text(), Text(bold=True)
         self.retry_button = button("Try again", labelling.resume, "Go on from the same cell")
@@ -107,7 +107,10 @@ class LabelDock(Dock):
         self.retry_button.setVisible(bool(labelling.failure))
         self._tasks.setVisible(named)
         self._work.setVisible(named)
-        self._new.setVisible(events is not None and (self._naming or not named))
+        asking = events is not None and (self._naming or not named)
+        if not asking and self.focusWidget() is self.task_name:
+            self.setFocus()  # else it would pass to the next text box
+        self._new.setVisible(asking)
         if events is None:
             self.hint.say(EMPTY)
         elif not named:
@@ -122,9 +125,13 @@ class LabelDock(Dock):
         counts = labelling.counts
         self.counts.say("   ".join(f"{counts[n]:,} {word}" for n, word in WORDS.items() if counts))
         total = sum(counts.values())
+        self.progress.setUpdatesEnabled(False)  # or Qt would paint the whole window right now
         self.progress.setValue(round(100 - 100 * counts[Label.NONE] / total) if total else 0)
-        if labelling.grid and self.in_front:
-            self.session.show_dock("Gallery")
+        self.progress.setUpdatesEnabled(True)
+        if (in_grid := labelling.grid and self.in_front) != self._in_grid:
+            self._in_grid = in_grid
+            if in_grid and not self.session.arranging:  # the user may have closed it
+                self.session.show_dock("Gallery")
         self._refresh_cell()
 
     def _refresh_cell(self) -> None:
@@ -163,13 +170,13 @@ class LabelDock(Dock):
             self.task_name.clear()
             self._labelling.add_task(name)
             self._refresh()
-            self.session.post(self.setFocus)  # later, or this Enter would confirm a page
+            self.setFocus()
 
     def _set_user(self) -> None:
         self._labelling.set_user(self.user.text())
         self.user.setText(self._labelling.user)
-        if self.user.hasFocus():
-            self.session.post(self.setFocus)
+        if self.focusWidget() is self.user:
+            self.setFocus()
 
     def _label_gate(self, label: Label) -> None:
         labelling, replace = self._labelling, self.replace.isChecked()

@@ -86,6 +86,8 @@ class Session(QObject):
         finally:
             self.arranging = False
         workspace.show(front)
+        if "Events" in suited and not workspace.jobs.busy:
+            workspace.events.prepare()
 
     def show_dock(self, name: str) -> None:
         frame = self._frame(name)

@@ -4,7 +4,7 @@ import napari
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar, QWidget
+from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar
 
 from napari_holotomo.gui.session import PLUGIN, session_of
 
@@ -35,10 +35,18 @@ class Window:
     def tomogram(self):
         return self.viewer.window.dock_widgets[f"Tomogram ({PLUGIN})"]
 
+    def dock(self, title):
+        return self.viewer.window.dock_widgets[f"{title} ({PLUGIN})"]
+
     @property
     def canvas(self):
-        widgets = self.holograms.window().findChildren(QWidget)
-        return next(w for w in widgets if type(w).__name__ == "CanvasBackendDesktop")
+        return self.viewer.window._qt_viewer.canvas.native
+
+    @property
+    def tabs(self):
+        """The docks that can be chosen."""
+        bars = [bar for bar in self.canvas.window().children() if isinstance(bar, QTabBar)]
+        return [bar.tabText(n) for bar in bars if bar.isVisible() for n in range(bar.count())]
 
     @property
     def visible(self):
@@ -46,6 +54,26 @@ class Window:
 
     def wait(self):
         self._qtbot.waitUntil(lambda: not self.workspace.jobs.busy, timeout=120_000)
+
+    def settle(self):
+        """Wait until all is read and drawn."""
+        pictures = self.workspace.pictures
+        for _ in range(2):  # a new layout can ask for more
+            self.wait()
+            QTest.qWait(20)
+        self._qtbot.waitUntil(
+            lambda: self.workspace.on_canvas != "Events" or pictures.view is pictures.drawn_view()
+        )
+
+    def press(self, key, modifier=NO_KEY, on=None):
+        QTest.keyClick(on or self.canvas, key, modifier)
+        self.settle()
+
+    def choose(self, choice, value):
+        """Pick from a drop-down list."""
+        choice.activated.emit(index := [each for _, each in choice.options].index(value))
+        choice.setCurrentIndex(index)
+        self.settle()
 
     def open(self, path):
         self.viewer.open(path, plugin=PLUGIN)
@@ -67,7 +95,7 @@ class Window:
 
     def tab(self, title):
         """Click the tab whose text starts with `title`."""
-        for bar in self.holograms.window().findChildren(QTabBar):
+        for bar in self.canvas.window().findChildren(QTabBar):
             for index in range(bar.count() if bar.isVisible() else 0):
                 if bar.tabText(index).startswith(title):
                     QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())

@@ -1,8 +1,10 @@
 """The open measurements, and the event, gate and task that all docks have in hand."""
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +37,7 @@ class EventsState:
     features_changed = Signal()
 
     def __init__(self, jobs: Jobs) -> None:
-        self.opening = jobs.new()
+        self.opening, self._preparing = jobs.new(), jobs.new()
         self.current: Events | None = None
         self.event = 0
         self.gate: str | None = None
@@ -51,6 +53,12 @@ class EventsState:
     def labels(self) -> Labels | None:
         """The current task's."""
         return None if self.current is None or not self.task else self.current.labels(self.task)
+
+    def prepare(self) -> None:
+        """Load dclab while the user looks for a file: that takes longer than opening one."""
+        reader = "napari_holotomo.events.rtdc"
+        if reader not in sys.modules:
+            self._preparing.start("Loading dclab", lambda _: import_module(reader), lambda _: None)
 
     def open(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
         """Add measurements and choose the first. One that fails does not stop the others."""

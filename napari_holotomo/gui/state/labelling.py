@@ -17,6 +17,7 @@ from napari_holotomo.io.user import save_user_name, user_name
 from napari_holotomo.progress import Progress
 
 WORDS = {Label.YES: "yes", Label.NO: "no", Label.UNSURE: "unsure", Label.NONE: "unlabelled"}
+_NO_GRID = "Enter confirms a page of the grid."
 
 
 class Labelling:
@@ -67,9 +68,9 @@ class Labelling:
         return "" if self._queue.ready else "The cells are not in order yet."
 
     def add_task(self, name: str) -> None:
-        if (events := self._events.current) is not None and name.strip():
-            if labels := self._attempt(lambda: events.add_task(name)):
-                self._events.set_task(labels.task)
+        events = self._events.current
+        if events is not None and (labels := self._attempt(lambda: events.add_task(name))):
+            self._events.set_task(labels.task)
 
     def set_user(self, name: str) -> None:
         if name.strip() != self.user:
@@ -114,12 +115,15 @@ class Labelling:
 
     def confirm_page(self) -> None:
         """Label the drawn cells as one step. Those with a label keep it, unless clicked."""
-        if reason := self.obstacle() or ("" if self.grid else "Enter is for the grid."):
+        if reason := self.obstacle() or self._no_images() or ("" if self.grid else _NO_GRID):
             self.say(f"Not labelled. {reason}")
             return
         page, drawn, crops = self._queue.page, self._pictures.drawn_crops(), self._pictures.crops
         seen = [event for event in page if event in drawn]
         unseen = sum(crops.get(event, True) is not None for event in page) - len(seen)
+        if unseen and not seen:
+            self.say("Not labelled. The page was not on screen yet.")
+            return
         rows = [e for e in seen if e in self.marks or self.label_of(e) is Label.NONE]
         codes = np.array([self.marks.get(event, self.usual) for event in rows], np.int8)
         if not self._store(rows, codes, "grid"):
@@ -225,12 +229,15 @@ class Labelling:
 
         self._polling.start("Looking for new labels", work, done)
 
+    def _no_images(self) -> str:
+        return "" if self._events.channel else "This file has no images. Label a whole gate."
+
     def _unseen(self, label: Label) -> str:
         view = self._pictures.view
         if self.grid:
             return "Click the exceptions, and press Enter."
-        if self._events.channel is None:
-            return "This file has no images. Label a whole gate instead."
+        if reason := self._no_images():
+            return reason
         if self.ended and label is not Label.NONE:
             return "Press ← to change the last cell."
         if view is not None and view.lack:
@@ -287,7 +294,7 @@ class Labelling:
                 labels.user = self.user
                 self._seen = (labels, labels.revision)
                 self.codes = codes = labels.codes
-                self.counts = {each: np.count_nonzero(codes == np.int8(each)) for each in Label}
+                self.counts = {n: int(np.count_nonzero(codes == np.int8(n))) for n in Label}
         except HolotomoError as error:
             self.codes, self.counts, self.failure = None, {}, str(error)
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSizePolicy, QTabWidget
+from qtpy.QtWidgets import QHeaderView, QSizePolicy, QTabWidget
 
 from napari_holotomo.events.base import Events
 from napari_holotomo.gui.state.details import EventDetails
@@ -21,13 +20,17 @@ _TRACE_COLOURS = {"fl1": "#3cb44b", "fl2": ORANGE, "fl3": "#e6194b"}
 class _List(Table):
     """Names and values, in all the height that there is."""
 
-    def __init__(self) -> None:
+    def __init__(self, narrow_values: bool) -> None:
         super().__init__(most_rows=4)
+        self._narrow = narrow_values
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
 
     def show_rows(self, rows: list[tuple[str, str]]) -> None:
         self.fill(rows)
         self.setMaximumHeight(10_000)
+        if rows and self._narrow:
+            self._columns.setSectionResizeMode(1, QHeaderView.ResizeMode.Fixed)
+            self.setColumnWidth(1, 84)
         for number, texts in enumerate(rows):
             for column in (0, 1):
                 if (item := self.item(number, column)) is not None:
@@ -37,7 +40,7 @@ class _List(Table):
 class DetailTabs(QTabWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.features, self.metadata = _List(), _List()
+        self.features, self.metadata = _List(narrow_values=True), _List(narrow_values=False)
         self.addTab(self.features, "Features")
         self.addTab(self.metadata, "Metadata")
 
@@ -79,8 +82,7 @@ class TracePlot(Plot):
         colour = pg.mkColor(_TRACE_COLOURS.get(channel, BLUE))
         behind = kind == "raw" and f"{channel}_median" in names
         colour.setAlpha(80 if behind else 255)
-        pen = pg.mkPen(colour, style=Qt.PenStyle.SolidLine)
-        return self.plotItem.plot(pen=pen, name=None if behind else channel.upper())
+        return self.plotItem.plot(pen=colour, name=None if behind else channel.upper())
 
 
 def _number(value: float) -> str:

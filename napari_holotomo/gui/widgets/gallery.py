@@ -1,5 +1,6 @@
 """A page of cells. It never scrolls: the page is as many whole tiles as there is room for."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from napari_holotomo.gui.widgets.plots import BLUE, ORANGE
 COLOURS = {Label.YES: ORANGE, Label.NO: BLUE, Label.UNSURE: "#c9c9c9"}
 _BADGES = {Label.YES: "yes", Label.NO: "no", Label.UNSURE: "?"}
 TILE_PX, _TILE_RANGE_PX, _GAP = 80, (48, 240), 2
+GLANCE_S = 0.3  # so that Enter, pressed twice by mistake, does not confirm the next page too
 _NOTCH = 120  # one click of a mouse wheel
 
 
@@ -30,7 +32,7 @@ class Gallery(QWidget):
         self.notice = ""
         self._looks: dict[int, tuple[Any, ...]] = {}
         self._pixmaps: dict[int, tuple[Any, QPixmap]] = {}
-        self._drawn: dict[int, tuple[np.ndarray, QRect]] = {}
+        self._drawn: dict[int, tuple[np.ndarray, QRect, float]] = {}
         self._contrast: tuple[Any, Any] = (None, None)
         self._wheel = 0
         self._background, self._ink = QColor("black"), QColor("white")
@@ -44,15 +46,16 @@ class Gallery(QWidget):
         self.update()
 
     def on_screen(self) -> list[int]:
-        """The events whose image has been drawn, and whose whole tile is in sight now."""
+        """The events whose image was drawn a glance ago, and whose whole tile is in sight now."""
         sight, desktop, screen = self.visibleRegion(), QRegion(), self.screen()
         for each in screen.virtualSiblings() if screen else ():
             desktop += QRegion(each.geometry().translated(-self.mapToGlobal(QPoint())))
         return [
             event
-            for event, (crop, tile) in self._drawn.items()
+            for event, (crop, tile, since) in self._drawn.items()
             if crop is self._pictures.crops.get(event)
             and tile == self.tiles.get(event)
+            and time.monotonic() - since >= GLANCE_S
             and QRegion(tile).subtracted(sight & desktop).isEmpty()
         ]
 
@@ -161,7 +164,8 @@ class Gallery(QWidget):
         else:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawPixmap(inner, self._pixmap(event, crop))
-            self._drawn[event] = crop, tile
+            if self._drawn.get(event, (None,))[0] is not crop:
+                self._drawn[event] = crop, tile, time.monotonic()
         _tag(painter, inner, caption, QColor(0, 0, 0, 120), QColor("white"), top=False)
         if (shown := label if mark is None else mark) is not Label.NONE:
             colour = QColor(COLOURS[shown])

@@ -41,17 +41,24 @@ class Keys(QObject):
         super().__init__(owner)
         self.active = False
         self._actions = actions
+        self._typed = False
 
     def set_active(self, active: bool) -> None:
         if active != self.active and (application := QApplication.instance()) is not None:
-            self.active = active
+            self.active, self._typed = active, False
             (application.installEventFilter if active else application.removeEventFilter)(self)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if not isinstance(event, QKeyEvent) or event.type() not in _KEY_EVENTS:
             return False
         action = self._actions.get(_name(event))
-        if action is None or not isinstance(watched, QWidget) or not self._is_ours(watched):
+        if action is None or not isinstance(watched, QWidget):
+            return False
+        if event.type() == QEvent.Type.ShortcutOverride:
+            # Each press begins with this. The Enter that ends typing comes on to the box's
+            # parents when the box has already lost the focus, and must not confirm a page.
+            self._typed = is_text_box(watched) or is_text_box(QApplication.focusWidget())
+        if self._typed or not self._is_ours(watched):
             return False
         event.accept()
         if event.type() == QEvent.Type.KeyPress and not event.isAutoRepeat():

@@ -1,0 +1,138 @@
+"""Opening and labelling a simulated measurement in a real napari window, beside dclab.
+
+Run with `xvfb-run -a -s "-screen 0 1366x768x24" python -m tests.benchmarks.labelling`. Each
+measurement is opened in a new process, so that imports count and peak memory is its own.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+KEYS = 200
+PAUSE_MS = 100  # ten cells a second: faster than anyone can look
+
+
+def peak_mb():
+    status = Path("/proc/self/status")  # Linux's ru_maxrss starts from the parent's
+    if status.exists():
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1e3
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def spread(seconds):
+    middle, high = np.percentile(seconds, (50, 95)) * 1e3
+    return f"median {middle:.1f} ms, 95th percentile {high:.1f} ms"
+
+
+def with_dclab(path):
+    start = time.perf_counter()
+    import dclab
+
+    with dclab.new_dataset(path) as dataset:
+        pictures = [name for name in ("image", "mask") if name in dataset]
+        for name in pictures or ["area_um"]:
+            dataset[name][0]
+        print(f"  dclab, no window: import, open, first event {time.perf_counter() - start:.2f} s")
+        if pictures:
+            orders = {"file": range(1, KEYS), "sorted": np.argsort(dataset["deform"][:])[:KEYS]}
+            for order, events in orders.items():
+                times = []
+                for event in events:
+                    start = time.perf_counter()
+                    for name in pictures:
+                        dataset[name][event]
+                    times.append(time.perf_counter() - start)
+                print(f"  dclab, image and mask in {order} order: {spread(times)}")
+
+
+def in_napari(path):
+    import napari
+    from qtpy.QtCore import QEventLoop, Qt, QTimer
+    from qtpy.QtTest import QTest
+
+    def pause(milliseconds):
+        loop = QEventLoop()
+        QTimer.singleShot(milliseconds, Qt.TimerType.PreciseTimer, loop.quit)
+        loop.exec()
+
+    def until(condition):
+        while not condition():
+            pause(1)
+
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    pause(1000)
+    print(f"  napari alone: {peak_mb():.0f} MB")
+    start = time.perf_counter()
+    viewer.open(path, plugin="napari-holotomo")
+    from napari_holotomo.gui.session import session_of
+
+    session = session_of(viewer)
+    workspace, canvas = session.workspace, viewer.window._qt_viewer.canvas.native
+    state, pictures = workspace.events, workspace.pictures
+
+    def is_drawn():
+        return (view := pictures.drawn_view()) is not None and view.event == state.event
+
+    until(lambda: is_drawn() or (state.channel is None and workspace.details.current))
+    print(f"  opening to the first event on screen: {time.perf_counter() - start:.2f} s")
+    until(lambda: not workspace.jobs.busy)
+    session.show_dock("Label")
+    workspace.labelling.add_task("doublet")
+    for sort in (None, "deform"):
+        start = time.perf_counter()
+        workspace.queue.set_sort(sort)
+        until(lambda: workspace.queue.ready)
+        if sort:
+            print(f"  sorting, in the background: {time.perf_counter() - start:.2f} s")
+        if state.channel is None:
+            continue
+        until(lambda: is_drawn() and not workspace.jobs.busy)
+        ours, whole = [], []
+        for number in range(KEYS):
+            pause(PAUSE_MS)
+            start = time.perf_counter()
+            QTest.keyClick(canvas, Qt.Key.Key_T if number % 5 == 0 else Qt.Key.Key_F)
+            until(lambda: pictures.view is not None)
+            ours.append(time.perf_counter() - start)
+            until(is_drawn)
+            whole.append(time.perf_counter() - start)
+        assert workspace.queue.position == KEYS  # no key was refused
+        print(f"  {'sorted' if sort else 'file'} order, key to next cell, stored: {spread(ours)}")
+        print(f"    until napari has drawn it: {spread(whole)}")
+    viewer.dims.ndisplay = 3
+    pause(1000)
+    print(f"  peak memory, after the 3D button: {peak_mb():.0f} MB")
+    viewer.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--part", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.part:
+        {"dclab": with_dclab, "napari": in_napari}[options.part[0]](Path(options.part[1]))
+        return
+    from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
+
+    count = options.events
+    for events, images in ((count, True), (count, False), (10 * count, False)):
+        with tempfile.TemporaryDirectory() as folder:
+            path = write_simulated_rtdc(Path(folder, "simulated.rtdc"), events, images)
+            print(f"{events:,} events {'with' if images else 'without'} images", flush=True)
+            settings = {"HOLOTOMO_DATA_DIR": folder, "NAPARI_CONFIG": ""}
+            for part in ("dclab", "napari"):
+                command = [sys.executable, "-m", __spec__.name, "--part", part, str(path)]
+                subprocess.run(command, check=True, env=os.environ | settings)
+
+
+if __name__ == "__main__":
+    main()
