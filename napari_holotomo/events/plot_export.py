@@ -46,7 +46,8 @@ def save_plot(
         events.title_of(axes[1].feature) if len(axes) == 2 else counted,
         axes[0].log,
         len(axes) == 2 and axes[1].log,
-        *ranges,
+        ranges[0],
+        ranges[1] if len(axes) == 2 else None,
     )
     population = picture.shown[-1].name if picture.shown else "All events"
     counts = [f"{each.name}: {each.cloud.total:,}" for each in picture.compared if each.cloud]

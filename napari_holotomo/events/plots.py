@@ -113,7 +113,8 @@ class Plotter:
         chosen = lineages[selected] if selected and usable else ()
         shown = chosen[:-1] if chosen and lies_on(chosen[-1], axes) else chosen
         grid = self._grid(events, tuple(axes), compare)
-        earlier, clouds = self._clouds, {}
+        earlier = self._clouds
+        clouds: dict[Any, tuple[list[np.ndarray], Cloud]] = {}
 
         def cloud(events: Events, grid: Grid, line: Lineage) -> Cloud:
             key = (grid, *(gate.region for gate in line))
@@ -153,7 +154,7 @@ class Plotter:
         edges: Sequence[np.ndarray] | None = None,
     ) -> Grid:
         columns = [events[axis.feature] for axis in axes]
-        request = axes, tuple(others), edges and [e.tobytes() for e in edges]
+        request = axes, tuple(others), [e.tobytes() for e in edges or ()]
         kept = self._grids.get(events)
         if kept is None or kept[0] != request or not _same(kept[1].columns, columns):
             fitted = [_fitted(axis, {events, *others}) for axis in axes]

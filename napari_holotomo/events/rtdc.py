@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any
 
 import numpy as np
 from dclab import definitions
+from threadpoolctl import threadpool_limits
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events import elasticity
@@ -144,7 +145,9 @@ class RtdcEvents(Events):
 
     def _read_feature(self, feature: str) -> np.ndarray:
         settings = self.elasticity
-        with self._reading_for(feature) as dataset:
+        # dclab's look-up table needs thousands of tiny solves, which threads slow many times over.
+        threads = threadpool_limits(1) if feature == "emodulus" else nullcontext()
+        with threads, self._reading_for(feature) as dataset:
             values = np.asarray(dataset[feature])[: len(self)]
         if feature == "emodulus" and settings is not self.elasticity:  # changed meanwhile
             return self._read_feature(feature)

@@ -116,7 +116,7 @@ class GatesDock(Dock):
 
     def _add_exports(self) -> None:
         menu = QMenu(self.export_button)
-        self.exports = {
+        self.exports: dict[str, Any] = {
             "rtdc": menu.addAction("Gated events as .rtdc…", partial(self._save_events, ".rtdc")),
             "csv": menu.addAction("Gated events as CSV…", partial(self._save_events, ".csv")),
             "fcs": menu.addAction("Gated events as FCS…", partial(self._save_events, ".fcs")),

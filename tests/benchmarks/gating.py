@@ -2,7 +2,7 @@
 
 The measurements are simulated. Ours is all that the Gates dock works out for a new picture: the
 events inside, their count, two medians, their density and the isoelasticity lines. dclab's is its
-polygon filter, and its histogram density of the events inside or, as DCscope plots, of them all.
+polygon filter, and its histogram density of the events inside, or of them all.
 """
 
 import os

@@ -84,6 +84,7 @@ def test_draw_drag_nest_delete_and_reopen(gating, tmp_path):
     gating.press(dock.tools["polygon"])
     for corner in [*corners, corners[0]]:
         gating.click(*corner)
+    gating.click(*corners[0], double=True)  # the second half of a double click
     first = state.selected
     assert first.log == (True, True) and np.allclose(first.points, corners, rtol=0.03)
     assert gating.count(first) == in_dclab([first], events, tmp_path / "g.poly").sum() > 100

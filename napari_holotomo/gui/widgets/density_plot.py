@@ -122,7 +122,7 @@ class DensityPlot(Plot):
         self.marked = None if self.picture is None else self.picture.grid.places([event])[0]
         items = []
         if self.marked is not None and np.isfinite(self.marked).all():
-            x, y = *self.marked[:1], self.marked[1] if len(self.marked) > 1 else 0.025
+            x, y = np.append(self.marked, 0.025)[:2]  # on a histogram, at its foot
             style = {"size": 13, "symbol": "o" if len(self.marked) > 1 else "t", "brush": None}
             items.append(pg.ScatterPlotItem([x], [y], pen=pg.mkPen(self._paper, width=4), **style))
             items.append(pg.ScatterPlotItem([x], [y], pen=pg.mkPen(_PINK, width=2), **style))

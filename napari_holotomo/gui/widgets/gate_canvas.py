@@ -35,6 +35,7 @@ class GateCanvas(DensityPlot):
         self._pressed: tuple[QPointF, np.ndarray] | None = None
         self._grip: Callable[[np.ndarray], Gate] | None = None
         self._dragging = False
+        self._just_drawn = False  # a double click that closes a polygon must not also edit it
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
     def use(self, tool: str) -> None:
@@ -68,7 +69,7 @@ class GateCanvas(DensityPlot):
             self.show_event(self.state.events.event)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        place = self._place(event.position())
+        place, self._just_drawn = self._place(event.position()), False
         if event.button() == _RIGHT and self.tool:
             self._finish_polygon() if len(self._corners) >= 3 else self.use("")
         elif event.button() == _LEFT and self.axes:
@@ -113,10 +114,10 @@ class GateCanvas(DensityPlot):
             self.state.pick(place, self._reach())
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        gate = self._selected()
+        gate = self._selected() if event.button() == _LEFT else None
         if self.tool == "polygon":
             self._finish_polygon()
-        elif not self.tool and gate is not None and gate.shape == "polygon":
+        elif not (self.tool or self._just_drawn) and gate and gate.shape == "polygon":
             place = self._place(event.position())
             with suppress(HolotomoError):
                 self.state.put(shapes.with_corner_toggled(gate, self.axes, place, self._reach()))
@@ -214,7 +215,7 @@ class GateCanvas(DensityPlot):
             self._finish(self._corners)
 
     def _finish(self, corners: list[np.ndarray]) -> None:
-        shape = self.tool
+        shape, self._just_drawn = self.tool, True
         self.use("")
         self.state.add(shape, np.array(corners))
 

@@ -34,7 +34,7 @@ class GateTree(QTreeWidget):
 
     def __init__(self, state: GatesState) -> None:
         super().__init__()
-        self.state = state
+        self._state = state
         self.rows: dict[str | None, QTreeWidgetItem] = {}
         self._structure: list[tuple[str, str | None]] | None = None
         self.setHeaderLabels(["Gate", *COLUMNS])
@@ -56,7 +56,7 @@ class GateTree(QTreeWidget):
         self.itemChanged.connect(self._renamed)
 
     def refresh(self) -> None:
-        events, picture = self.state.events.current, self.state.picture
+        events, picture = self._state.events.current, self._state.picture
         gates = {} if events is None else {gate.id: gate for gate in events.gates}
         self.blockSignals(True)
         if (structure := [(g.id, g.parent) for g in gates.values()]) != self._structure:
@@ -87,12 +87,12 @@ class GateTree(QTreeWidget):
                 item.setToolTip(
                     0, tooltip(numbers.problem if numbers and numbers.problem else about)
                 )
-        self.setColumnHidden(len(COLUMNS), len(self.state.axes) < 2)
-        self.setCurrentItem(self.rows.get(self.state.events.gate))
+        self.setColumnHidden(len(COLUMNS), len(self._state.axes) < 2)
+        self.setCurrentItem(self.rows.get(self._state.events.gate))
         self.blockSignals(False)
 
     def rename(self, *_: object) -> None:
-        if self.state.selected is not None:
+        if self._state.selected is not None:
             self.editItem(self.currentItem(), 0)
 
     def event(self, event: QEvent | None) -> bool:
@@ -106,7 +106,7 @@ class GateTree(QTreeWidget):
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         if event is not None and event.key() == Qt.Key.Key_Delete:
             if not event.isAutoRepeat():  # a held key would go on to the parents
-                self.state.delete()
+                self._state.delete()
         elif event is not None and event.key() == Qt.Key.Key_F2:
             self.rename()
         else:
@@ -114,11 +114,11 @@ class GateTree(QTreeWidget):
 
     def _chosen(self, item: QTreeWidgetItem | None) -> None:
         if item is not None:
-            self.state.events.select_gate(item.data(0, _ID))
+            self._state.events.select_gate(item.data(0, _ID))
 
     def _renamed(self, item: QTreeWidgetItem) -> None:
-        events, id = self.state.events.current, item.data(0, _ID)
+        events, id = self._state.events.current, item.data(0, _ID)
         if events is not None and id in events.gates and (name := item.text(0).strip()):
-            self.state.put(replace(events.gates[id], name=name))
+            self._state.put(replace(events.gates[id], name=name))
         else:
             self.refresh()
