@@ -244,7 +244,7 @@ class GatesState:
 
     def _redraw(self) -> None:
         """A picture under way is finished first, or a steady drag would never show one."""
-        self._outdated = bool(self.drawing.doing or self.loading.doing)
+        self._outdated = bool(self.drawing.doing)
         if (events := self.events.current) is None or not self.axes or self._outdated:
             return
         gates = {gate.id: gate for gate in events.gates}
@@ -260,6 +260,8 @@ class GatesState:
             if feature in each and not each.has_read(feature):
                 self._load(each, feature)
                 return
+        if self.loading.doing or self.loading.error:  # of a feature that is no longer needed
+            self.loading.cancel()
         options: dict[str, Any] = {"compare": self.compared, "isoelastics": self.isoelastics}
         draw = partial(self._plotter.draw, events, self.axes, lines, selected, **options)
         self.drawing.start("Drawing", lambda progress: draw(progress=progress), self._drawn)
@@ -267,7 +269,8 @@ class GatesState:
     def _load(self, events: Events, feature: str) -> None:
         """In a job of its own, as a derived feature can take minutes."""
         doing = f"Reading {events.title_of(feature)}"
-        self.loading.start(doing, lambda _: events[feature], lambda _: self._redraw())
+        if doing != self.loading.doing:
+            self.loading.start(doing, lambda _: events[feature], lambda _: self._redraw())
 
     def _report_failure(self) -> None:
         if self.drawing.error:
