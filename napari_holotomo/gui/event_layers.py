@@ -77,7 +77,7 @@ class EventLayers(LayerGroup):
             self._place()
         if view is not self._view or fresh:
             self._view = view
-            self._fill(view)
+            self._fill(view, thumbnail=fresh)
             if fresh:
                 self._fit()
             self._centre()
@@ -134,11 +134,11 @@ class EventLayers(LayerGroup):
             colours = lookup_table(layer.colormap)[bent]
             self._pictures.set_contrast(tuple(layer.contrast_limits), colours)
 
-    def _fill(self, view: View | None) -> None:
+    def _fill(self, view: View | None, thumbnail: bool) -> None:
         if (layer := self.get(CELL)) is not None:
             image = None if view is None else view.image
             layer.data[:] = layer.contrast_limits[0] if image is None else image
-            layer.refresh(extent=False, thumbnail=self._drawn is None)
+            layer.refresh(extent=False, thumbnail=thumbnail)
         if (layer := self.get(OUTLINE)) is not None and self._look is not None:
             layer.data[:] = 0
             if view is not None and (points := _marker(view, self._look)) is not None:

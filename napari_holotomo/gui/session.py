@@ -7,7 +7,7 @@ from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QCloseEvent, QDropEvent
-from qtpy.QtWidgets import QMainWindow, QWidget
+from qtpy.QtWidgets import QMainWindow, QTabBar, QWidget
 
 from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES
 from napari_holotomo.gui.event_layers import EventLayers
@@ -81,17 +81,19 @@ class Session(QObject):
             for name in set(DOCKS) - set(suited):
                 self._hide(name)
             front = workspace.front if workspace.front in suited else suited[0]
-            self._frame(front).raise_()
+            self.show_dock(front)
             self._place_gallery(anew=True)
         finally:
             self.arranging = False
         workspace.show(front)
+        self.post(self._fit_tabs)
         if "Events" in suited and not workspace.jobs.busy:
             workspace.events.prepare()
 
     def show_dock(self, name: str) -> None:
         frame = self._frame(name)
         frame.show()
+        self.viewer.window._qt_window.layout().activate()  # only now has it a tab to raise
         frame.raise_()
 
     def open(self, paths: Sequence[Path]) -> None:
@@ -110,6 +112,17 @@ class Session(QObject):
         elif workspace.front not in HOLOGRAM_DOCKS:
             suited.append("Events")
         return suited or [*HOLOGRAM_DOCKS, "Events"]
+
+    def _fit_tabs(self) -> None:
+        """Widen the docks until their tabs can be read."""
+        window = self.viewer.window._qt_window
+        bars = [bar for bar in window.children() if isinstance(bar, QTabBar) and bar.isVisible()]
+        for bar in bars:
+            names = {bar.tabText(index) for index in range(bar.count())}
+            needed = min(bar.sizeHint().width() + 4, window.width() // 3)
+            if self.workspace.front in names and bar.width() < needed:
+                frame = self._frame(self.workspace.front)
+                window.resizeDocks([frame], [needed], Qt.Orientation.Horizontal)
 
     def _frame(self, name: str) -> Any:
         return self.viewer.window.add_plugin_dock_widget(PLUGIN, name)[0]

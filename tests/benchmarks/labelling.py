@@ -5,6 +5,7 @@ measurement is opened in a new process, so that imports count and peak memory is
 """
 
 import argparse
+import compileall
 import os
 import resource
 import subprocess
@@ -52,8 +53,30 @@ def with_dclab(path):
                 print(f"  dclab, image and mask in {order} order: {spread(times)}")
 
 
-def in_napari(path):
+def with_dclab_in_napari(path):
+    """The least that any plugin could do: import dclab, and add one image."""
+    viewer = new_viewer()
+    start = time.perf_counter()
+    import dclab
+
+    with dclab.new_dataset(path) as dataset:
+        viewer.add_image(dataset["image"][0])
+    viewer.window._qt_viewer.canvas.native.repaint()
+    print(f"  dclab and napari's add_image, first cell: {time.perf_counter() - start:.2f} s")
+    viewer.close()
+
+
+def new_viewer():
     import napari
+    from qtpy.QtTest import QTest
+
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    QTest.qWait(1000)
+    return viewer
+
+
+def in_napari(path):
     from qtpy.QtCore import QEventLoop, Qt, QTimer
     from qtpy.QtTest import QTest
 
@@ -64,11 +87,9 @@ def in_napari(path):
 
     def until(condition):
         while not condition():
-            pause(1)
+            pause(2)
 
-    viewer = napari.Viewer()
-    viewer.window.resize(1366, 768)
-    pause(1000)
+    viewer = new_viewer()
     print(f"  napari alone: {peak_mb():.0f} MB")
     start = time.perf_counter()
     viewer.open(path, plugin="napari-holotomo")
@@ -81,9 +102,17 @@ def in_napari(path):
     def is_drawn():
         return (view := pictures.drawn_view()) is not None and view.event == state.event
 
-    until(lambda: is_drawn() or (state.channel is None and workspace.details.current))
-    print(f"  opening to the first event on screen: {time.perf_counter() - start:.2f} s")
-    until(lambda: not workspace.jobs.busy)
+    def report_opening(how):
+        until(lambda: is_drawn() or (state.channel is None and workspace.details.current))
+        print(f"  opening to the first event, {how}: {time.perf_counter() - start:.2f} s")
+        until(lambda: not workspace.jobs.busy)
+
+    report_opening("with all imports")
+    state.remove(state.current)
+    pause(500)
+    start = time.perf_counter()
+    viewer.open(path, plugin="napari-holotomo")
+    report_opening("libraries loaded")
     session.show_dock("Label")
     workspace.labelling.add_task("doublet")
     for sort in (None, "deform"):
@@ -119,17 +148,19 @@ def main():
     parser.add_argument("--part", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.part:
-        {"dclab": with_dclab, "napari": in_napari}[options.part[0]](Path(options.part[1]))
+        parts = {"dclab": with_dclab, "least": with_dclab_in_napari, "napari": in_napari}
+        parts[options.part[0]](Path(options.part[1]))
         return
     from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
+    compileall.compile_dir(Path(__file__).parents[2] / "napari_holotomo", quiet=1)  # as pip does
     count = options.events
     for events, images in ((count, True), (count, False), (10 * count, False)):
         with tempfile.TemporaryDirectory() as folder:
             path = write_simulated_rtdc(Path(folder, "simulated.rtdc"), events, images)
             print(f"{events:,} events {'with' if images else 'without'} images", flush=True)
             settings = {"HOLOTOMO_DATA_DIR": folder, "NAPARI_CONFIG": ""}
-            for part in ("dclab", "napari"):
+            for part in ("dclab", "least", "napari") if images else ("dclab", "napari"):
                 command = [sys.executable, "-m", __spec__.name, "--part", part, str(path)]
                 subprocess.run(command, check=True, env=os.environ | settings)
 

@@ -7,7 +7,7 @@ import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
-from napari_holotomo.gui.session import PLUGIN
+from napari_holotomo.gui.session import PLUGIN, session_of
 from napari_holotomo.gui.state.routing import measurements_among
 from tests.gui.window import LEFT
 
@@ -48,6 +48,7 @@ def test_the_sample_is_shown_sorted_and_clicked(window):
 
 
 def test_every_real_file_does_what_it_can(window, rtdc):
+    session_of(window.viewer).open([])
     window.open(rtdc / "blood_2021.rtdc")
     dock, workspace = window.dock("Events"), window.workspace
     window.drop(*rtdc.glob("*.rtdc"), rtdc / "beads_tdms")
@@ -73,6 +74,7 @@ def test_every_real_file_does_what_it_can(window, rtdc):
     window.choose(dock.measurement, opened["red_cells_holograms.rtdc"])
     window.click(dock.holograms_button)
     assert "Phase (rad)" in window.visible and "Cell" not in window.layers
+    assert window.holograms.in_front
     window.tab("Events")
     window.settle()
     assert {layer.name for layer in window.layers} == {"Cell", "Cell outline"}

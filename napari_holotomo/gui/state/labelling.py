@@ -1,61 +1,38 @@
 """What the labelling keys do. A label goes only to a cell that is on screen."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
-
 import numpy as np
-from psygnal import Signal
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.events.labels import Label, Labels
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.labels import Label
 from napari_holotomo.gui.state.events import EventsState
 from napari_holotomo.gui.state.jobs import Jobs
 from napari_holotomo.gui.state.pictures import Pictures
 from napari_holotomo.gui.state.queue import Queue
-from napari_holotomo.io.user import save_user_name, user_name
-from napari_holotomo.progress import Progress
+from napari_holotomo.gui.state.task import TaskState
 
 WORDS = {Label.YES: "yes", Label.NO: "no", Label.UNSURE: "unsure", Label.NONE: "unlabelled"}
 _NO_GRID = "Enter confirms a page of the grid."
 
 
-class Labelling:
-    """`codes` are the current task's labels, and `news` tells what the last key did.
-
-    In `grid` mode a page's cells are to be `usual`, but for the `marks` that the user clicks.
-    After a failed write, `failure` says why, and nothing is labelled until `resume`.
-    """
-
-    changed = Signal()
+class Labelling(TaskState):
+    """In `grid` mode a page's cells are to be `usual`, but for the `marks` that the user clicks."""
 
     def __init__(self, jobs: Jobs, events: EventsState, queue: Queue, pictures: Pictures) -> None:
-        self.exchanging, self._polling = jobs.new(), jobs.new()
-        self.user = user_name()
-        self.tasks: list[str] = []
-        self.codes: np.ndarray | None = None
-        self.counts: dict[Label, int] = {}
+        super().__init__(jobs, events)
         self.grid, self.usual = False, Label.NO
-        self.news = self.failure = self.report = ""
-        self.ended = False  # the last cell is done, and one key too many must not change it
-        self._events, self._queue, self._pictures = events, queue, pictures
-        self._seen: tuple[Labels | None, int] = (None, 0)
-        self._marks: dict[Labels | None, dict[int, Label]] = {}
-        events.measurement_changed.connect(self._resume, priority=2)
-        events.labels_changed.connect(self._read, priority=2)
+        self._queue, self._pictures = queue, pictures
+        self._marks: dict[tuple[Events | None, str | None], dict[int, Label]] = {}
+        events.measurement_changed.connect(self._recall_mode, priority=2)
         events.event_changed.connect(self._go_on, priority=2)
         queue.changed.connect(self._go_on, priority=2)
 
     @property
     def marks(self) -> dict[int, Label]:
-        return self._marks.setdefault(self._seen[0], {})
+        return self._marks.setdefault((self._events.current, self._events.task), {})
 
     @property
     def unconfirmed(self) -> int:
         return sum(map(len, self._marks.values()))
-
-    def label_of(self, event: int) -> Label:
-        return Label.NONE if self.codes is None else Label(self.codes[event])
 
     def obstacle(self) -> str:
         """Why nothing at all can be labelled now."""
@@ -67,20 +44,6 @@ class Labelling:
             return "Name a task first."
         return "" if self._queue.ready else "The cells are not in order yet."
 
-    def add_task(self, name: str) -> None:
-        events = self._events.current
-        if events is not None and (labels := self._attempt(lambda: events.add_task(name))):
-            self._events.set_task(labels.task)
-
-    def set_user(self, name: str) -> None:
-        if name.strip() != self.user:
-            try:
-                save_user_name(name)
-            except HolotomoError as error:
-                self.exchanging.fail(str(error))
-            self.user = name.strip() or user_name()
-            self._read()
-
     def set_grid(self, grid: bool, usual: Label | None = None) -> None:
         if usual not in (None, self.usual):
             self.marks.clear()  # they were exceptions to the other answer
@@ -89,10 +52,6 @@ class Labelling:
         self._pictures.peek(None)
         self._queue.set_page(self._queue.page_size, grid)
         self.say("")
-
-    def say(self, news: str) -> None:
-        self.news = news
-        self.changed.emit()
 
     def label(self, label: Label) -> None:
         """Label the cell on the canvas and, unless that clears it, go to the next."""
@@ -191,44 +150,6 @@ class Labelling:
     def redo(self) -> None:
         self._turn("redo")
 
-    def resume(self) -> None:
-        """Let the user try again after a failed write."""
-        self.failure = ""
-        self.say("")
-
-    def exchange(self, doing: str, work: Callable[[Progress], object]) -> None:
-        """Import or export in the background. What `work` returns becomes the `report`."""
-
-        def done(report: object) -> None:
-            self.report = str(report)
-            self._events.labels_changed.emit()
-
-        self.report = ""
-        self.exchanging.start(doing, work, done)
-
-    def poll(self) -> None:
-        """Look for labels and tasks from other windows."""
-        events, labels = self._events.current, self._seen[0]
-        if events is None or self._polling.doing:
-            return
-
-        def work(progress: Progress) -> list[str]:
-            if labels is not None:
-                labels.refresh()
-            return events.tasks
-
-        def done(tasks: list[str]) -> None:
-            if events is not self._events.current:
-                return
-            new = [task for task in tasks if task not in self.tasks]
-            self.tasks += new
-            if new and self._events.task is None:
-                self._events.set_task(new[0])
-            elif new or (labels is not None and (labels, labels.revision) != self._seen):
-                self._events.labels_changed.emit()
-
-        self._polling.start("Looking for new labels", work, done)
-
     def _no_images(self) -> str:
         return "" if self._events.channel else "This file has no images. Label a whole gate."
 
@@ -261,7 +182,8 @@ class Labelling:
             if self.grid and before is not None and len(rows) <= self._queue.page_size:
                 for event in rows.tolist():  # the clicks come back, to be put right
                     self.marks.pop(event, None)
-                    if how == "undo" and before[event] not in (self.usual, Label.NONE):
+                    clicked = before[event] != self.usual or self.label_of(event) != Label.NONE
+                    if how == "undo" and clicked and before[event] != Label.NONE:
                         self.marks[event] = Label(before[event])
             what = f"{len(rows):,} labels"
             if len(rows) == 1:
@@ -271,47 +193,13 @@ class Labelling:
             self._events.go_to(int(self._queue.rows[places[0]] if len(places) else rows[0]))
             self._events.labels_changed.emit()
 
-    def _store(self, rows: Any, value: Any, how: str) -> bool:
-        labels = self._seen[0]
-        assert labels is not None
-        self._attempt(lambda: labels.set(rows, value, how))
-        return not self.failure
-
-    def _attempt(self, write: Callable[[], Any]) -> Any:
-        try:
-            return write()
-        except HolotomoError as error:
-            self.failure = str(error)
-            self.say("NOT SAVED. Labelling has stopped.")
-            return None
-
-    def _take_in(self) -> None:
-        try:
-            labels = self._events.labels
-            if labels is not self._seen[0]:
-                self.codes, self.counts, self.ended, self._seen = None, {}, False, (labels, -1)
-            if labels is not None:
-                labels.user = self.user
-                self._seen = (labels, labels.revision)
-                self.codes = codes = labels.codes
-                self.counts = {n: int(np.count_nonzero(codes == np.int8(n))) for n in Label}
-        except HolotomoError as error:
-            self.codes, self.counts, self.failure = None, {}, str(error)
-
-    def _read(self) -> None:
-        self._take_in()
-        if (task := self._events.task) and task not in self.tasks:
-            self.tasks.append(task)
-        self.changed.emit()
-
-    def _resume(self) -> None:
+    def _recall_mode(self) -> None:
         state = self._events
-        self.news, self.failure, self.report, self.tasks = "", "", "", []
-        with suppress(HolotomoError):  # reading the labels reports it
-            self.tasks = [] if state.current is None else state.current.tasks
         self.grid, usual = state.recall("grid", (False, Label.NO))
         self.usual, self._queue.anchored = Label(usual), self.grid
-        self._take_in()
+        self._marks = {
+            key: marks for key, marks in self._marks.items() if key[0] in state.measurements
+        }
 
     def _go_on(self) -> None:
         self.ended = False

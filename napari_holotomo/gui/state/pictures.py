@@ -160,6 +160,8 @@ def _view(events: Events, channel: str, event: int) -> View:
         return View(event, lack="The file holds no image of this event.")
     try:
         image, centre = frames[event], events.centre(event, channel)
+        if _is_blank(image):
+            return View(event, lack="Its image is blank.")
         return View(event, image, centre, events.outline(event, channel))
     except HolotomoError as error:
         return View(event, lack=f"Its image cannot be read. {error}")
@@ -167,6 +169,12 @@ def _view(events: Events, channel: str, event: int) -> View:
 
 def _crop(events: Events, channel: str, event: int) -> np.ndarray | None:
     try:
-        return events.crop(event, channel)
+        crop = events.crop(event, channel)
     except HolotomoError:  # its view says why
         return None
+    return None if crop is None or _is_blank(crop) else crop
+
+
+def _is_blank(image: np.ndarray) -> bool:
+    """dclab gives zeros for a frame that the instrument left out."""
+    return not np.nan_to_num(image).any()

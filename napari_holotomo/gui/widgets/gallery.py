@@ -129,7 +129,7 @@ class Gallery(QWidget):
     def _layout(self) -> tuple[QSize, int, int]:
         look, side = self._pictures.look, self._workspace.events.recall("tile", TILE_PX)
         aspect = look.crop_shape[1] / look.crop_shape[0] if look else 1.0
-        columns = max(1, int(self.width() / (side * aspect)))
+        columns = max(1, round(self.width() / (side * aspect) - 0.3))
         rows = max(1, round(self.height() / side - 0.2))
         height = max(2 * _GAP + 1, int(min(self.height() / rows, self.width() / columns / aspect)))
         width = max(2 * _GAP + 1, int(height * aspect))
