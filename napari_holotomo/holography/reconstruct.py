@@ -18,7 +18,7 @@ from napari_holotomo.holography.calibrate import calibrate, find_focus
 from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames
-from napari_holotomo.holography.steps import Flattened, Steps
+from napari_holotomo.holography.steps import Flattened, Patchwork, Steps
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress, no_progress
@@ -67,8 +67,9 @@ class PhaseReconstructor:
         self._method, self._focus = method, focus
         self._camera = optics or Optics()
         frames = Frames(holograms, "hologram")
-        empty = None if reference is None else Frames(reference, "reference")
-        if empty is not None and empty.shape != frames.shape:
+        pieced = isinstance(reference, list) and any(isinstance(r, Patchwork) for r in reference)
+        empty = reference if reference is None or pieced else Frames(reference, "reference")
+        if isinstance(empty, Frames) and empty.shape != frames.shape:
             raise HolotomoError(
                 "The reference is {} × {} pixels and the holograms are {} × {}. Use a reference "
                 "from the same camera area.".format(*empty.shape[::-1], *frames.shape[::-1])

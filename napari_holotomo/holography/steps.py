@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.holography.arrays import Array, angle, like, namespace, phasor, to_numpy
@@ -33,11 +34,27 @@ class Flattened:
     denoised: np.ndarray
 
 
+@dataclass(frozen=True)
+class Patchwork:
+    """One hologram's reference, pieced together from frames that are each empty in places.
+
+    `empty` holds a coarse mask for each of them. `others` marks neighbours to erase, if any.
+    """
+
+    holograms: list[np.ndarray]
+    empty: np.ndarray
+    others: np.ndarray | None = None
+
+
 class Steps:
     """Holograms to fields, and fields in focus to phase."""
 
     def __init__(
-        self, holograms: Frames, reference: Frames | None, sideband: Sideband, optics: Optics
+        self,
+        holograms: Frames,
+        reference: Frames | list[Patchwork] | None,
+        sideband: Sideband,
+        optics: Optics,
     ) -> None:
         self.holograms, self.reference, self.sideband = holograms, reference, sideband
         self.demodulate = Demodulator(holograms.shape, sideband)
@@ -49,11 +66,11 @@ class Steps:
         self.denoise = Denoiser(shape, sideband.radius * self.demodulate.binning)
         # The field of the empty microscope; None where each hologram has its own reference.
         self.wavefront: np.ndarray | None = np.ones(shape, np.complex64)
-        if reference is not None:
-            own = len(reference) == len(holograms) > 1
-            self.wavefront = None if own else self._mean_reference(reference)
-        if reference is not None and self.wavefront is not None:
-            self.wavefront = self.wavefront * self.keep_to_light(self.wavefront)
+        if isinstance(reference, Frames) and not len(reference) == len(holograms) > 1:
+            mean = self._mean_reference(reference)
+            self.wavefront = mean * self.keep_to_light(mean)
+        elif reference is not None:
+            self.wavefront = None
 
     def keep_to_light(self, field: np.ndarray) -> np.ndarray:
         """Leave out of the fit what is dark in this field. Returns 0 there, and 1 elsewhere."""
@@ -75,8 +92,10 @@ class Steps:
         fields = self.read(self.holograms, indices)
         if self.wavefront is not None:
             return divide(fields, like(self.wavefront[None], fields))[0]
+        if isinstance(self.reference, Frames):
+            return divide(fields, self.read(self.reference, indices))[0]
         assert self.reference is not None
-        return divide(fields, self.read(self.reference, indices))[0]
+        return self._divide_by_patchwork(fields, [self.reference[index] for index in indices])
 
     def flatten(self, fields: Array) -> Flattened:
         """Denoise where needed, unwrap, and take away the background."""
@@ -113,6 +132,35 @@ class Steps:
                 "other fringes than the rest. Use only frames recorded with the same alignment."
             )
         return fields / like(size[:, None, None], fields)
+
+    def _divide_by_patchwork(self, fields: Array, references: list[Patchwork]) -> Array:
+        def on_map(coarse: np.ndarray) -> Array:
+            zoom = np.divide(self.fitter.shape, coarse.shape)
+            soft = ndimage.zoom(
+                coarse.astype(np.float32), zoom, order=1, mode="nearest", grid_mode=True
+            )
+            return like(soft, fields)
+
+        pieces = Frames([piece for each in references for piece in each.holograms], "background")
+        empty_fields = iter(namespace(fields).unstack(self.read(pieces, range(len(pieces)))))
+        wavefronts = []
+        for reference in references:
+            wavefront, known = next(empty_fields), reference.empty[0]
+            for empty in reference.empty[1:]:
+                piece, shared = next(empty_fields), on_map(known & empty) + 1e-6
+                drift = complex(namespace(fields).sum(wavefront / piece * shared))
+                piece = piece * (drift / abs(drift))
+                wavefront = wavefront + on_map(empty & ~known) * (piece - wavefront)
+                known = known | empty
+            wavefronts.append(wavefront)
+        fields = divide(fields, namespace(fields).stack(wavefronts))[0]
+        for frame, reference in enumerate(references):
+            if reference.others is not None and reference.others.any():
+                field, others = fields[frame, ...], on_map(reference.others)
+                fields[frame, ...] = field + others * (
+                    _beside(field[None, ...], others[None, ...])[0, ...] - field
+                )
+        return fields
 
     def _mean_reference(self, reference: Frames) -> np.ndarray:
         indices = spread(len(reference), _MOST_REFERENCES)
@@ -154,8 +202,14 @@ def divide(fields: Array, wavefronts: Array) -> tuple[Array, np.ndarray]:
     fields *= like(across[:, None, :], fields)
     if xp.any(power < lit):  # no light, no phase to measure: continue the field beside it
         dark = 1 - power / lit
-        shore = sum(xp.roll(dark, step, axis=axis) for step in (-2, 2) for axis in (1, 2))
-        shore = shore * (1 - dark) ** 4 + 1e-9
-        total = xp.sum(fields * shore, axis=(1, 2), keepdims=True)
-        fields += dark * (total / xp.sum(shore, axis=(1, 2), keepdims=True))
+        fields += dark * _beside(fields, dark)
     return fields, np.stack(slopes, axis=1)
+
+
+def _beside(fields: Array, region: Array) -> Array:
+    """Each field's mean just outside a soft mask, as `(frame, 1, 1)`."""
+    xp = namespace(fields)
+    shore = sum(xp.roll(region, step, axis=axis) for step in (-2, 2) for axis in (1, 2))
+    shore = shore * (1 - region) ** 4 + 1e-9
+    total = xp.sum(fields * shore, axis=(1, 2), keepdims=True)
+    return total / xp.sum(shore, axis=(1, 2), keepdims=True)

@@ -1,0 +1,1 @@
+"""From a flow video to each cell's holograms, phase maps and tomogram."""

@@ -1,0 +1,63 @@
+"""A quick, coarse look at a hologram's field: enough to see cells, for far less than an FFT."""
+
+import numpy as np
+
+from napari_holotomo.holography.arrays import phasor
+from napari_holotomo.holography.carrier import Sideband
+
+_SPACING_UM = 1.6  # several probes across the smallest cell
+
+
+class Probe:
+    """Fits a mean and a fringe to a small tile at each point of a grid."""
+
+    def __init__(self, shape: tuple[int, int], sideband: Sideband, pixel_size_um: float) -> None:
+        carrier = np.array([sideband.fy, sideband.fx])
+        twin = np.hypot(*((2 * carrier + 0.5) % 1 - 0.5))
+        self.tile = int(np.clip(np.ceil(1.3 / min(np.hypot(*carrier), twin)), 4, min(shape) // 8))
+        self.step = max(self.tile, min(round(_SPACING_UM / pixel_size_um), min(shape) // 16))
+        self.tile = max(self.tile, min(self.step // 2, 8))
+        self.shape = (shape[0] // self.step, shape[1] // self.step)
+        self._start = (self.step - self.tile) // 2
+        turn = 2 * np.pi * carrier @ np.indices((self.tile,) * 2).reshape(2, -1)
+        design = np.column_stack([np.cos(turn), -np.sin(turn), np.ones_like(turn)])
+        self._fit = np.ascontiguousarray(np.linalg.pinv(design)[:2].T, np.float32)
+
+    def __call__(self, frame: np.ndarray) -> np.ndarray:
+        """The complex fringe at each grid point. It still holds the carrier, as all frames do."""
+        (rows, columns), step = self.shape, self.step
+        tile = slice(self._start, self._start + self.tile)
+        cells = frame[: rows * step, : columns * step].reshape(rows, step, columns, step)
+        tiles = cells[:, tile, :, tile].swapaxes(1, 2).astype(np.float32, order="C")
+        return (tiles.reshape(-1, self.tile**2) @ self._fit).view(np.complex64).reshape(self.shape)
+
+    def to_px(self, grid: np.ndarray) -> np.ndarray:
+        """Grid coordinates as camera pixels."""
+        return grid * self.step + self._start + (self.tile - 1) / 2
+
+
+def aligned(field: np.ndarray, other: np.ndarray) -> np.ndarray | None:
+    """`field` with the brightness, piston and tilt of `other`, judged where they agree.
+
+    None if they agree nowhere, as when a frame is blank or damaged.
+    """
+    stride = max(1, min(field.shape) // 48)
+    here, there = field[::stride, ::stride], other[::stride, ::stride]
+    lit = np.abs(there) > 0.3 * np.median(np.abs(there))
+    gain = np.median(np.abs(here[lit] / there[lit])) if lit.any() else 0
+    if not 0.05 < gain < 20:
+        return None
+    ratio = here * there.conj()
+    slopes = [np.median(np.angle(r[1:] * r[:-1].conj())) for r in (ratio, ratio.T)]
+    design = np.column_stack([np.ones(lit.sum()), np.argwhere(lit)])
+    angles = np.angle(ratio[lit])
+    plane = np.array([0.0, *slopes])
+    plane[0] = np.angle(np.exp(1j * (angles - design @ plane)).sum())
+    for limit in (1.5, 0.7, 0.35):
+        residual = (angles - design @ plane + np.pi) % (2 * np.pi) - np.pi
+        agree = np.abs(residual) < limit
+        plane += np.linalg.lstsq(design[agree], residual[agree])[0]
+    if agree.mean() < 0.3:
+        return None
+    y, x = (np.arange(size) / stride for size in field.shape)
+    return field * phasor(-plane[0] - plane[1] * y)[:, None] * (phasor(-plane[2] * x) / gain)

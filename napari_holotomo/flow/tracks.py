@@ -1,0 +1,127 @@
+"""One cell's way through the frames, with the holograms cut out along it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.flow.scene import Blob, Scene
+
+MOST_VIEWS = 300  # a slower cell keeps every second frame, or every fourth
+_REMEMBERED = 12  # sightings that give the velocity
+
+
+@dataclass(frozen=True)
+class View:
+    """A frame in which the cell is whole and alone. `corner` is its crop's place in the frame.
+
+    `spell` changes whenever the cell has been one blob with another.
+    `others` marks, on the probe's grid, what lies nearer to another object than to this cell.
+    """
+
+    frame: int
+    corner: tuple[int, int]
+    hologram: np.ndarray
+    others: np.ndarray | None
+    scene: Scene
+    spell: int
+
+
+@dataclass(eq=False)
+class Track:
+    """`path` has a row `(frame, y, x)`, in camera pixels, for each sighting."""
+
+    number: int = -1
+    path: list[tuple[int, float, float]] = field(default_factory=list)
+    views: list[View] = field(default_factory=list)
+    whole: list[tuple[int, Blob]] = field(default_factory=list)  # the latest, alone and uncut
+    last: Blob | None = None
+    crowded_frames: int = 0
+    cut_frames: int = 0
+    every: int = 1
+    _offered: int = 0
+
+    @property
+    def first_frame(self) -> int:
+        return self.path[0][0]
+
+    @property
+    def last_frame(self) -> int:
+        return self.path[-1][0]
+
+    @property
+    def diameter_px(self) -> float:
+        assert self.last is not None
+        sizes = [blob.size.max() for _, blob in self.whole] or [self.last.size.max()]
+        return float(np.median(sizes))
+
+    @property
+    def travel_px(self) -> np.ndarray:
+        """From the first sighting to the last, as `(y, x)`."""
+        return np.subtract(self.path[-1][1:], self.path[0][1:])
+
+    @property
+    def velocity(self) -> np.ndarray | None:
+        """Pixels a frame. The median ignores the jumps that dropped frames leave."""
+        points = np.array([(frame, *blob.centre) for frame, blob in self.whole])
+        if len(points) < 3:
+            points = np.array(self.path[-_REMEMBERED:])
+        lag = max(1, len(points) // 4)
+        steps = points[lag:] - points[:-lag]
+        return np.median(steps[:, 1:] / steps[:, :1], axis=0) if len(steps) else None
+
+    def longest_spell(self) -> list[View]:
+        """The most views in a row alone. After a meeting, two cells may have changed places."""
+        spells = [view.spell for view in self.views]
+        longest = max(spells, key=spells.count, default=0)
+        return [view for view in self.views if view.spell == longest]
+
+    def expected(self, frame: int) -> np.ndarray:
+        seen, *place = self.path[-1]
+        velocity = self.velocity
+        return np.array(place) + (0 if velocity is None else velocity * (frame - seen))
+
+    def add(self, frame: int, blob: Blob) -> None:
+        y, x = blob.centre.tolist()
+        self.path.append((frame, y, x))
+        self.last = blob
+        if blob.at_edge:
+            self.cut_frames += 1
+        else:
+            self.whole = [*self.whole[-_REMEMBERED:], (frame, blob)]
+
+    def coast(self, frame: int) -> None:
+        """Go on by dead reckoning, through a frame in which it is one blob with another cell."""
+        y, x = self.expected(frame).tolist()
+        self.path.append((frame, y, x))
+        self.crowded_frames += 1
+
+    def cut(self, frame: int, image: np.ndarray, labels: np.ndarray, scene: Scene) -> None:
+        """Keep the hologram around the blob that has just been added."""
+        assert self.last is not None
+        self._offered += 1
+        if (self._offered - 1) % self.every:
+            return
+        step = scene.probe.step
+        if self.views:
+            span = np.array(self.views[0].hologram.shape) // step
+        else:  # room for the cell's fringes, and for a long cell to turn broadside
+            side = np.ceil(max(1.7 * self.last.size.max() + 3 * step, 64) / step)
+            span = np.minimum(int(side), labels.shape)
+        start = np.round(self.last.centre / step - span / 2).astype(int)
+        start = np.clip(start, 0, np.array(labels.shape) - span)
+        (top, left), (bottom, right) = start.tolist(), (start + span).tolist()
+        near = labels[top:bottom, left:right]
+        others = None
+        if (foreign := (near > 0) & (near != self.last.label)).any():
+            distance = ndimage.distance_transform_edt
+            others = distance(~foreign) < distance(near != self.last.label)
+        crop = image[top * step : bottom * step, left * step : right * step].copy()
+        self.views.append(
+            View(frame, (top * step, left * step), crop, others, scene, self.crowded_frames)
+        )
+        if len(self.views) > MOST_VIEWS:
+            self.thin_out()
+
+    def thin_out(self) -> None:
+        self.views, self.every = self.views[::2], 2 * self.every
