@@ -77,9 +77,11 @@ def tomogram(
     magnification: options.Magnification = None,
     microscope: options.Microscope = None,
     angles: Annotated[
-        Path | None, Option(metavar="FILE", help="An angle for each frame, in radians or degrees.")
+        Path | None, Option(metavar="FILE", help="Radians or degrees; else they are recovered.")
     ] = None,
-    axis: Annotated[Literal["y", "x"], Option(help="The image axis that it rolls about.")] = "y",
+    axis: Annotated[
+        Literal["y", "x"] | None, Option(help="The image axis that it rolls about.")
+    ] = None,
     algorithm: Annotated[
         Literal["rytov", "fbp"], Option(help="Diffraction tomography, or back-projection.")
     ] = "rytov",

@@ -30,7 +30,7 @@ from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.workflows.tomogram import readout_texts, tomogram_outputs
 
 _ALGORITHMS = [("Rytov (diffraction)", "rytov"), ("Filtered back-projection", "fbp")]
-_AXES = [("y (vertical)", "y"), ("x (horizontal)", "x")]
+_AXES = [("the axis that it shows", ""), ("y (vertical)", "y"), ("x (horizontal)", "x")]
 
 
 class TomogramDock(Dock):
@@ -116,13 +116,11 @@ class TomogramDock(Dock):
         shown = volume or recording
         self.name.say(shown.path.name if shown else "No file is open")
         self.angles.setVisible(recording is not None and len(recording) > 1)
-        own = "needed" if state.needs_angles() else "from the file"
+        own = "from the images" if state.recovers_angles() else "from the file"
         self.angles.show_file(state.angles, own, recording.path if recording else None)
         obstacle, hints = state.obstacle(), []
         if volume is None and obstacle:
             hints.append(obstacle)
-        elif volume is None and state.needs_angles():
-            hints.append("Angles are needed: a text file with one a frame, in radians or degrees.")
         if names := ", ".join(p.name for p in state.unsaved_strokes() if p in state.set_aside):
             hints.append(f"Your brush strokes on {names} are kept, and return with its tomogram.")
         self.hint.say("\n".join(hints))
@@ -138,7 +136,7 @@ class TomogramDock(Dock):
     def _reconstruct(self) -> None:
         if self._state.volume is not None:
             self._state.measure()
-        elif not self._state.needs_angles() or self.angles.choose():
+        else:
             self._state.reconstruct()
 
     def _save(self) -> None:

@@ -12,13 +12,8 @@ from napari_holotomo.errors import HolotomoError
 LARGEST_GAP_DEG = 30.0
 
 
-def check_angles(angles: ArrayLike | None, frames: int) -> np.ndarray:
+def check_angles(angles: ArrayLike, frames: int) -> np.ndarray:
     """The angles as a float vector, unless they cannot give a tomogram of `frames` views."""
-    if angles is None:
-        raise HolotomoError(
-            "A tomogram needs the angles through which the cell has rolled. "
-            "Give one angle for each frame."
-        )
     try:
         values = np.atleast_1d(np.array(angles, float).squeeze())
     except (TypeError, ValueError):

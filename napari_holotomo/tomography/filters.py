@@ -1,13 +1,21 @@
 """Gaussian filters as matrix products, whose cost does not grow with their width."""
 
-from threading import Lock
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 # These products take milliseconds on one core, and many times that when BLAS's threads must wait
 # for a busy one. The limit is the whole process's, so one caller at a time sets and restores it.
-_BLAS, _BLAS_LOCK = ThreadpoolController(), Lock()
+_BLAS, _BLAS_LOCK = ThreadpoolController(), RLock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    with _BLAS_LOCK, _BLAS.limit(limits=1, user_api="blas"):
+        yield
 
 
 def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:
@@ -21,7 +29,7 @@ def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:
 def separable(stack: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
     """Multiply the axes of a volume, or the two of each image in a stack, by their matrices."""
     result = stack.astype(np.float32, copy=False)
-    with _BLAS_LOCK, _BLAS.limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         if len(matrices) == 3:
             result = (matrices[0] @ result.reshape(len(result), -1)).reshape(-1, *stack.shape[1:])
         result = matrices[-2] @ result

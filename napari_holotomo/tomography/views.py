@@ -98,6 +98,8 @@ def has_fringes(phase: np.ndarray) -> bool:
     sample = phase[:: -(-len(phase) // 6)]
     smooth = ndimage.gaussian_filter(sample, (0, 1, 1))
     peak = float(smooth.flat[np.argmax(np.abs(smooth))])
+    if peak == 0:
+        return False
     rings = np.stack([ndimage.distance_transform_edt(view / peak < 0.15) for view in smooth])
     rings, values = np.rint(rings).astype(int).ravel(), sample.ravel() / peak
     counts = np.maximum(np.bincount(rings), 1)

@@ -33,19 +33,18 @@ CELL_COLUMNS = [
 ]
 
 
-def angles_for(recording: Recording, angles: PathLike | ArrayLike | None = None) -> np.ndarray:
-    """An angle in radians for each frame: as given (a file or values), else the recording's own."""
+def angles_for(
+    recording: Recording, angles: PathLike | ArrayLike | None = None
+) -> np.ndarray | None:
+    """An angle in radians for each frame: as given (a file or values), the file's own, or None."""
     origin = recording.path
     if isinstance(angles, str | os.PathLike):
         origin, angles = Path(angles), read_angles(angles)
     if angles is None:
         angles = recording.angles
+    if angles is None:
+        return None
     with about(origin):
-        if angles is None:
-            raise HolotomoError(
-                "A tomogram needs the cell's angle in each frame. Give a file of angles "
-                "(--angles), one a line, in radians or degrees."
-            )
         values = np.asarray(angles, dtype=float)
         if values.size != len(recording):
             raise HolotomoError(
@@ -60,7 +59,7 @@ def make_tomogram(
     angles: PathLike | ArrayLike | None = None,
     algorithm: str = "rytov",
     *,
-    axis: str = "y",
+    axis: str | None = None,
     progress: Progress = no_progress,
 ) -> Tomogram:
     """Reconstruct the phase of every frame, then the volume. Progress counts to 100."""

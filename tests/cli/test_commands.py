@@ -130,7 +130,6 @@ def test_demo_without_a_screen(capsys, monkeypatch):
         (f"phase {CELL} -o out --cells sample_data", "is a folder"),
         (f"phase {CELL}", "Missing option"),
         (f"tomogram {CELL} -o out {ANGLES}", "--wavelength, --pixel-size, --medium-index"),
-        (f"tomogram {CELL} -o out {OPTICS}", "rolling_cell.tif: .*--angles"),
         (f"tomogram {CELL} -o out {OPTICS} --angles few.txt", "few.txt: There are 3 angles .* 45"),
         (f"tomogram empty.npy -o out {OPTICS} {ANGLES}", "empty.npy: .*[Nn]o cell"),
         (f"tomogram {CELL} -o blank.tif {OPTICS} {ANGLES}", "is a file, not a folder"),

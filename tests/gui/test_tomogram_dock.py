@@ -130,15 +130,13 @@ def test_long_work_survives_whatever_the_user_does(window, series, sample, qtbot
 def test_the_real_hl60_cell_shows_in_3d(window, real_data, tmp_path):
     window.open(real_data / "rotating/hl60_series.h5")
     dock = window.tomogram
-    assert "Angles are needed" in dock.hint.said
     np.savetxt(tmp_path / "few.csv", np.linspace(0, 6, 50))
     window.drop(tmp_path / "few.csv", on=dock)
     window.wait()
     assert "50 angles" in dock.status.message.said
     window.click(dock.angles.clear_button)
 
-    window.answer(real_data / "rotating/hl60_angles.txt")
-    window.click(dock.reconstruct_button)
+    window.click(dock.reconstruct_button)  # with no angles: they are recovered
     assert window.viewer.dims.ndisplay == 3 and RI in window.visible
     assert 1.351 <= readout(window, "Mean RI") <= 1.360
     assert 155 <= readout(window, "Dry mass") <= 178

@@ -19,7 +19,6 @@ def refused(words, phase=PHASE, angles=TURN, optics=OPTICS, **options):
 @pytest.mark.parametrize(
     ("words", "angles"),
     [
-        ("needs the angles", None),
         ("44 angles for 45 frames", TURN[1:]),
         ("frame 3 is NaN", np.where(np.arange(45) == 3, np.nan, TURN)),
         ("must be numbers", ["a"] * 45),
@@ -44,7 +43,6 @@ def test_bad_angles(words, angles):
         ("missing from frame 7", PHASE * (np.arange(45) != 7)[:, None, None]),
         ("still wrapped", np.angle(np.exp(2j * PHASE))),
         ("still wrapped", 3 * PHASE % (2 * np.pi)),
-        ("rolls about the image's x axis", PHASE.swapaxes(1, 2)),
         ("edge of the field", projections(phantoms.sphere(5), shape=(34, 60))),
         ("edge of the field", projections(phantoms.sphere(5).moved((0, 0, 3.5)))),
         ("too small", PHASE[:, :4]),
@@ -59,6 +57,7 @@ def test_bad_settings():
     refused("wavelength", optics=ht.Optics(None, 0.25, 1.335))
     refused("no algorithm", algorithm="sart")
     refused("roll axis", axis="z")
+    refused("rolls about the image's x axis", PHASE.swapaxes(1, 2), axis="y")
 
 
 def test_a_volume_too_large_for_memory():

@@ -60,7 +60,7 @@ class TomogramState:
         self.making, self.measuring, self.saving = (jobs.new() for _ in range(3))
         self._holograms = holograms
         self.angles: Path | None = None
-        self.algorithm, self.axis = "rytov", "y"
+        self.algorithm, self.axis = "rytov", ""  # no axis: find it
         self.set_aside: dict[Path, Corrections] = {}  # of files whose tomogram is not on screen
         self._on_disk: WeakSet[Corrections] = WeakSet()
         self.volume: Volume | None = None
@@ -76,7 +76,7 @@ class TomogramState:
         holograms.alpha_changed.connect(self.measure)
 
     def obstacle(self) -> str:
-        """Why no tomogram can be made yet, angles aside."""
+        """Why no tomogram can be made yet."""
         holograms = self._holograms
         if holograms.recording is None:
             return "Open a series of one rolling cell: drop its holograms or phase maps on napari."
@@ -88,7 +88,7 @@ class TomogramState:
             return f"Give the {' and the '.join(missing)} in the Holograms dock."
         return ""
 
-    def needs_angles(self) -> bool:
+    def recovers_angles(self) -> bool:
         recording = self._holograms.recording
         return recording is not None and recording.angles is None and self.angles is None
 
@@ -123,7 +123,7 @@ class TomogramState:
 
     def reconstruct(self) -> None:
         source, angles = self._holograms.source, self.angles
-        algorithm, axis = self.algorithm, self.axis
+        algorithm, axis = self.algorithm, self.axis or None
         if source is None:
             return
 
