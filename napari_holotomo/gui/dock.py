@@ -130,7 +130,8 @@ class Dock(QWidget):
 
     def _come_forward(self) -> None:
         if (frame := self.parentWidget()) is not None:
-            if self.workspace.front == self.title:
+            if self.workspace.front == self.title and not self.in_sight:
+                frame.lower()  # as in `Session.show_dock`
                 frame.raise_()
             self.sight_changed()
 

@@ -148,7 +148,8 @@ class EventLayers(LayerGroup):
     def _fit(self) -> None:
         assert self._look is not None
         size = np.minimum(self._look.shape, np.multiply(self._look.crop_shape, 1.6))
-        look_at(self.viewer, self.viewer.scene.camera.center, size * (self._look.pixel_um or 1))
+        size = (size * (self._look.pixel_um or 1)).tolist()
+        look_at(self.viewer, self.viewer.scene.camera.center, size)
         self._fitted_zoom = self.viewer.scene.camera.zoom
         self._centre()
 

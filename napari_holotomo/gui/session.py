@@ -93,7 +93,7 @@ class Session(QObject):
     def show_dock(self, name: str) -> None:
         frame = self._frame(name)
         frame.show()
-        self.viewer.window._qt_window.layout().activate()  # only now has it a tab to raise
+        frame.lower()  # Qt does not turn to the tab of one that was raised while hidden
         frame.raise_()
 
     def open(self, paths: Sequence[Path]) -> None:
@@ -104,7 +104,7 @@ class Session(QObject):
         workspace = self.workspace
         holograms, events, tomogram = workspace.holograms, workspace.events, workspace.tomogram
         coming = holograms.opening.doing or holograms.opening.error or tomogram.making.doing
-        suited = []
+        suited: list[str] = []
         if holograms.recording is not None or tomogram.volume is not None or coming:
             suited += HOLOGRAM_DOCKS
         if events.measurements:

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 KEYS = 200
+SORT = "fl1_max"  # unlike the shapes, it does not repeat with the images: the reads are random
 PAUSE_MS = 100  # ten cells a second: faster than anyone can look
 
 
@@ -42,7 +43,7 @@ def with_dclab(path):
             dataset[name][0]
         print(f"  dclab, no window: import, open, first event {time.perf_counter() - start:.2f} s")
         if pictures:
-            orders = {"file": range(1, KEYS), "sorted": np.argsort(dataset["deform"][:])[:KEYS]}
+            orders = {"file": range(1, KEYS), "sorted": np.argsort(dataset[SORT][:])[:KEYS]}
             for order, events in orders.items():
                 times = []
                 for event in events:
@@ -115,7 +116,7 @@ def in_napari(path):
     report_opening("libraries loaded")
     session.show_dock("Label")
     workspace.labelling.add_task("doublet")
-    for sort in (None, "deform"):
+    for sort in (None, SORT):
         start = time.perf_counter()
         workspace.queue.set_sort(sort)
         until(lambda: workspace.queue.ready)

@@ -77,6 +77,7 @@ class Labelling(TaskState):
         if reason := self.obstacle() or self._no_images() or ("" if self.grid else _NO_GRID):
             self.say(f"Not labelled. {reason}")
             return
+        self._take_in()  # another window may just have labelled some
         page, drawn, crops = self._queue.page, self._pictures.drawn_crops(), self._pictures.crops
         seen = [event for event in page if event in drawn]
         unseen = sum(crops.get(event, True) is not None for event in page) - len(seen)

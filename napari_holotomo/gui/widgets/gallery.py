@@ -178,9 +178,9 @@ class Gallery(QWidget):
         if self._pixmaps.get(event, (None,))[0] is not crop:
             (low, high), colours = self._contrast
             shares = np.nan_to_num((crop.astype(np.float32) - low) / max(high - low, 1e-12))
-            rgb = np.ascontiguousarray(colours[(shares.clip(0, 1) * 255).round().astype(np.uint8)])
+            rgb = colours[(shares.clip(0, 1) * 255).round().astype(np.uint8)].tobytes()
             height, width = crop.shape
-            image = QImage(rgb.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+            image = QImage(rgb, width, height, 3 * width, QImage.Format.Format_RGB888)
             self._pixmaps[event] = crop, QPixmap.fromImage(image.copy())
         return self._pixmaps[event][1]
 

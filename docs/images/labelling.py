@@ -1,0 +1,44 @@
+"""Make the picture of labelling from the simulated sample.
+
+xvfb-run -a -s "-screen 0 1366x768x24" python docs/images/labelling.py
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+scratch = tempfile.TemporaryDirectory()
+os.environ.update(
+    NAPARI_CONFIG="", HOLOTOMO_DATA_DIR=scratch.name, HOLOTOMO_CONFIG_DIR=scratch.name
+)
+
+from PIL import Image  # noqa: E402
+from qtpy.QtTest import QTest  # noqa: E402
+
+from napari_holotomo.gui.launch import open_viewer  # noqa: E402
+from napari_holotomo.gui.session import session_of  # noqa: E402
+from napari_holotomo.gui.state.samples import MEASUREMENT  # noqa: E402
+from napari_holotomo.io.user import save_user_name  # noqa: E402
+
+
+def settle():
+    while workspace.jobs.busy:
+        QTest.qWait(50)
+    QTest.qWait(500)
+
+
+save_user_name("me")
+viewer = open_viewer()
+viewer.window.resize(1366, 768)
+workspace = session_of(viewer).workspace
+workspace.open_sample(MEASUREMENT)
+settle()
+workspace.show("Label")
+workspace.labelling.add_task("doublet")
+workspace.events.labels.set(range(29), False)
+workspace.events.labels_changed.emit()
+workspace.events.go_to(29)
+settle()
+picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
+picture.save(Path(__file__).with_suffix(".png"), optimize=True)
+viewer.close()
