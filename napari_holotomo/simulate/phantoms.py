@@ -4,6 +4,7 @@ Lengths are µm, vectors are (z, y, x), and the origin is the centre of the fiel
 a refractive index minus the medium's.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -60,10 +61,20 @@ class Phantom:
     def parts(self) -> tuple[tuple[Ellipsoid, float], ...]:
         return self.organelles + self.droplets
 
-    def moved(self, shift_um: ArrayLike) -> "Phantom":
-        def move(body: Ellipsoid) -> Ellipsoid:
-            return replace(body, centre_um=body.centre_um + np.asarray(shift_um))
+    @property
+    def radius_um(self) -> float:
+        """Of a ball about the origin that holds it."""
+        norm = np.linalg.norm
+        return float(max(norm(b.centre_um) + norm(b.axes_um, 2) for b in self.outline))
 
+    def moved(self, shift_um: ArrayLike) -> "Phantom":
+        return self._each(lambda b: replace(b, centre_um=b.centre_um + np.asarray(shift_um)))
+
+    def turned(self, rotation: np.ndarray) -> "Phantom":
+        """Rotated about the origin by a 3 × 3 matrix."""
+        return self._each(lambda b: Ellipsoid(rotation @ b.axes_um, rotation @ b.centre_um))
+
+    def _each(self, move: Callable[[Ellipsoid], Ellipsoid]) -> "Phantom":
         return Phantom(
             tuple(map(move, self.outline)),
             self.contrast,

@@ -39,7 +39,7 @@ class Recorder:
         rng = np.random.default_rng(seed)
         pupil = np.hypot(fft.fftfreq(height)[:, None], fft.fftfreq(width)) <= self.aperture
         transfer = pupil * propagator(shape, optics, self.defocus_um) if self.defocus_um else pupil
-        beam = self._beam(pupil, rng)
+        beam = self.beam(pupil, rng)
         y, x = np.ogrid[:height, :width]
         tilted = phasor(-2 * np.pi * ((self.carrier[0] * y + self.carrier[1] * x) % 1))
 
@@ -54,7 +54,8 @@ class Recorder:
         images = (fft.ifft2(_spectrum(f, shape) * transfer, norm="forward") for f in fields)
         return np.stack([expose(image) for image in images]), reference
 
-    def _beam(self, pupil: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def beam(self, pupil: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The empty object beam, with its aberrations and speckle."""
         y, x = np.linspace(-1, 1, pupil.shape[0])[:, None], np.linspace(-1, 1, pupil.shape[1])
         oval, skew = rng.uniform(-0.3, 0.3, 2)
         curved = (x**2 + y**2 + oval * (x**2 - y**2)) / 2 + skew * x * y

@@ -9,6 +9,7 @@ from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_fields
 from napari_holotomo.simulate.phantoms import Truth
 from napari_holotomo.simulate.recorder import Recorder
+from napari_holotomo.simulate.video import Channel, FlowingCell, SimulatedVideo
 
 _PIXEL_UM, _MEDIUM = 0.085, 1.335
 _OPTICS = Optics(wavelength_nm=532, pixel_size_um=_PIXEL_UM, medium_index=_MEDIUM)
@@ -64,3 +65,36 @@ def cell_field(seed: int = 0) -> SimulatedRecording:
     centres = tuple((float(y), float(x)) for y, x in places_um / _PIXEL_UM + (size - 1) / 2)
     truths = tuple(phantom.truth(_MEDIUM) for phantom in cells)
     return SimulatedRecording(holograms, reference, None, _OPTICS, truths, centres)
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedFlow:
+    """Lazy `holograms` (`np.asarray` makes them all), and the truth of each of their `cells`."""
+
+    holograms: SimulatedVideo
+    optics: Optics
+    truths: tuple[Truth, ...]
+
+
+def flow_video(seed: int = 0) -> SimulatedFlow:
+    """Six cells of three kinds roll along x in three lanes, past debris and between walls."""
+    optics = replace(_OPTICS, pixel_size_um=0.14)
+    bodies = [
+        phantoms.cell(seed, 6.0, droplets=5, contrast=0.016),
+        phantoms.distorted_cell(seed + 1, 4.0),
+        phantoms.cell(seed + 2, 4.5, droplets=3),
+        phantoms.dead_cell(seed + 3, 6.0),
+        phantoms.cell(seed + 4, 5.0),
+        phantoms.cell(seed + 5, 5.5, contrast=0.016),
+    ]
+    cells = [
+        FlowingCell(bodies[0], 0, -42, 1.25, depth_um=5, tilt_deg=3),
+        FlowingCell(bodies[1], -20, -52, 1.1, depth_um=-8, unevenness_rad=0.2),
+        FlowingCell(bodies[2], 20, -64, 1.15, depth_um=10, um_a_turn=48),
+        FlowingCell(bodies[3], 1, -88, 1.25, depth_um=-4, tilt_deg=-4),
+        FlowingCell(bodies[4], -19, -88, 1.1, depth_um=2, unevenness_rad=0.15),
+        FlowingCell(bodies[5], 19, -100, 1.15, depth_um=-11, um_a_turn=60),
+    ]
+    channel = Channel(walls_um=30, dropped=(31, 70, 71))
+    video = SimulatedVideo(cells, optics, (120, 448, 576), channel, seed=seed)
+    return SimulatedFlow(video, optics, tuple(body.truth(_MEDIUM) for body in bodies))
