@@ -58,6 +58,9 @@ need_environment() {
     export PATH="$venv/bin:$venv/Scripts:$PATH"
     if ! cmp -s "$root/pyproject.toml" "$venv/installed-$extra"; then
         echo "Installing napari-holotomo into $venv. The first time takes a few minutes."
+        # The release that is tested. Left to itself, pip would take the newest one.
+        python -c 'import torch' 2>/dev/null ||
+            python -m pip install --quiet --disable-pip-version-check torch==2.13.0
         (cd "$root" && python -m pip install --quiet --disable-pip-version-check -e ".[$extra]")
         cp "$root/pyproject.toml" "$venv/installed-$extra"
     fi

@@ -19,6 +19,7 @@ from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames
 from napari_holotomo.holography.steps import Flattened, Patchwork, Steps
+from napari_holotomo.learning.device import Device
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress, no_progress
@@ -34,15 +35,16 @@ def reconstruct_phase(
     reference: Any = None,
     method: str = "classical",
     *,
+    device: str = "cpu",
     progress: Progress = no_progress,
 ) -> PhaseMaps:
     """Unwrapped, focused phase and amplitude from off-axis holograms, `(y, x)` or `(frame, y, x)`.
 
     `reference` is a hologram of the empty field, one for each hologram, or several to average.
     """
-    return PhaseReconstructor(holograms, optics, reference, method=method).reconstruct(
-        progress=progress
-    )
+    return PhaseReconstructor(
+        holograms, optics, reference, method=method, device=device
+    ).reconstruct(progress=progress)
 
 
 class PhaseReconstructor:
@@ -61,10 +63,12 @@ class PhaseReconstructor:
         method: str = "classical",
         sideband: tuple[float, float] | None = None,
         focus: float | None = None,
+        device: str = "cpu",
+        progress: Progress = no_progress,
     ) -> None:
         if method not in METHODS:
             raise HolotomoError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
-        self._method, self._focus = method, focus
+        self._method, self._focus, self._device = method, focus, Device(device)
         self._camera = optics or Optics()
         frames = Frames(holograms, "hologram")
         pieced = isinstance(reference, list) and any(isinstance(r, Patchwork) for r in reference)

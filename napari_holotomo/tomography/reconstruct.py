@@ -7,6 +7,7 @@ import psutil
 from numpy.typing import ArrayLike
 
 from napari_holotomo.errors import HolotomoError
+from napari_holotomo.learning.device import Device
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.tomography import alignment, views
@@ -29,6 +30,7 @@ def reconstruct_tomogram(
     *,
     axis: str | None = None,
     travel: ArrayLike | None = None,
+    device: str = "cpu",
     progress: Progress = no_progress,
 ) -> Tomogram:
     """The refractive index of a cell that rolls about an axis in the image's plane.
@@ -44,6 +46,7 @@ def reconstruct_tomogram(
         raise HolotomoError(f"There is no algorithm {algorithm!r}. Choose 'rytov' or 'fbp'.")
     if axis not in ("y", "x", None):
         raise HolotomoError(f"The roll axis cannot be {axis!r}. Choose 'y' or 'x'.")
+    Device(device)
     wavelength_nm, pixel_um, medium = maps.optics.require("A tomogram")
     given = None if angles is None else check_angles(angles, len(maps))
     _check_size(maps.phase.shape, axis)

@@ -1,0 +1,1 @@
+"""The only place that imports torch, and only when it is needed."""

@@ -1,0 +1,83 @@
+"""Where the arithmetic runs: in NumPy, or in torch on a graphics card."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError
+
+DEVICES = ("cpu", "cuda")
+
+
+@dataclass(frozen=True)
+class Device:
+    """A device that is known to be there. "cpu" never loads torch.
+
+    "cuda:1" is a second card, and "torch:cpu" runs the card's code without one.
+    """
+
+    name: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"cpu|torch:cpu|cuda(:(0|[1-9][0-9]*))?", str(self.name)):
+            raise HolotomoError(f"There is no device {self.name!r}. Choose 'cpu' or 'cuda'.")
+        if self.name.startswith("cuda"):
+            _require_card(int(self.name.partition(":")[2] or 0))
+
+    @property
+    def is_numpy(self) -> bool:
+        return self.name == "cpu"
+
+    def put(self, values: np.ndarray) -> Any:
+        """Real numbers on the device, where they are float32. NumPy takes them as they are."""
+        if self.is_numpy:
+            return values
+        import torch
+
+        # Camera counts travel in their own few bytes. Few of torch's kernels know uint16.
+        counts = values.dtype in (np.uint8, np.uint16)
+        sent = np.require(values, None if counts else np.float32, ["C", "W"])
+        sent = sent.view(np.int16) if sent.dtype == np.uint16 else sent
+        tensor = torch.asarray(sent, device=self.name.removeprefix("torch:"))
+        if tensor.dtype == torch.int16:
+            tensor = tensor.to(torch.int32) & 0xFFFF
+        return tensor.to(torch.float32)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Turn a card's lack of memory into a message."""
+        try:
+            yield
+        except RuntimeError as error:
+            # torch's allocator, the driver, cuBLAS and cuFFT each have their own words for it.
+            if self.is_numpy or not re.search("out of memory|ALLOC_FAILED", str(error)):
+                raise
+            raise HolotomoError(
+                "The graphics card has run out of memory. Close other programs that use it, "
+                "crop the frames, or choose the device 'cpu'."
+            ) from None
+
+
+def _require_card(index: int) -> None:
+    import torch
+
+    if not torch.backends.cuda.is_built():
+        raise HolotomoError(
+            f"The installed PyTorch ({torch.__version__}) was built without CUDA. "
+            "Install a CUDA build of it, or choose the device 'cpu'."
+        )
+    if not torch.cuda.is_available():
+        raise HolotomoError(
+            "CUDA finds no NVIDIA graphics card with a recent driver. Choose the device 'cpu'."
+        )
+    if index >= (count := torch.cuda.device_count()):
+        raise HolotomoError(
+            f"There is no device 'cuda:{index}': the last card is 'cuda:{count - 1}'."
+        )
+
+
+CPU = Device()
