@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
+from napari_holotomo.gui.session import PLUGIN
 from napari_holotomo.gui.widgets import gallery as gallery_module
 from napari_holotomo.io import store
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
@@ -255,3 +256,19 @@ def test_a_failed_write_stops_and_another_window_shows(window, dock, path, qtbot
         )
         # The view is on disk without any closing, as after a kill.
         qtbot.waitUntil(lambda: other.store.documents("view").get("event") == 2)
+
+
+def test_closed_docks_take_no_keys_and_come_back(window, dock, path):
+    window.press(Key.Key_G)
+    window.viewer.window.remove_dock_widget(window.dock("Gallery").parent())
+    window.press(Key.Key_Return)
+    window.press(Key.Key_G)
+    window.viewer.window.remove_dock_widget(dock.parent())
+    window.press(Key.Key_T)
+    assert stored(path) == {}
+    window.viewer.window.add_plugin_dock_widget(PLUGIN, "Label")
+    window.settle()
+    window.press(Key.Key_T)
+    window.press(Key.Key_G)
+    assert stored(path) == {0: YES}
+    assert window.dock("Gallery").gallery.tiles
