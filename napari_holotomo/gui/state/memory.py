@@ -9,7 +9,7 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.io.store import Store
 
-DELAY_S = 0.3  # changes within this time share one write
+DELAY_S = 1.0  # changes within this time share one write, which a label may have to wait for
 
 
 class ViewMemory:

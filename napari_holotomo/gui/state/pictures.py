@@ -1,5 +1,6 @@
 """The images of the current event and of the gallery, read ahead off the main thread."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from napari_holotomo.gui.state.queue import Queue
 from napari_holotomo.progress import Progress
 
 VIEWS_AHEAD, VIEWS_BEHIND = 6, 2
+_DRAWING_S = 0.05  # reading ahead waits, or it would take turns with showing the current cell
 GREY = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
 
 
@@ -109,8 +111,11 @@ class Pictures:
             if event not in cache
         ]
         source, has_look = self._source, self.look is not None
+        can_wait = self.view is not None and all(event in self.crops for event in crops[:size])
 
         def work(progress: Progress) -> None:
+            if can_wait:
+                time.sleep(_DRAWING_S)
             if not has_look:
                 self._post(partial(self._take_look, source, _look(events, channel)))
             for cache, read, event in reads:
