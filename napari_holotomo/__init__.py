@@ -16,6 +16,8 @@ _HOMES = {
     "Optics": "optics",
     "PhaseMaps": "maps",
     "PhaseSource": "workflows.phase",
+    "analyse_recording": "workflows.population",
+    "analyse_recordings": "workflows.batch",
     "export_classes": "events.exchange",
     "export_events": "events.exchange",
     "export_labels": "events.exchange",

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from napari_holotomo import __version__
-from napari_holotomo.cli import gate, info, labels, microscopes, reconstruct, threshold, viewer
+from napari_holotomo.cli import gate, info, labels, microscopes, phase, threshold, tomogram, viewer
 from napari_holotomo.errors import HolotomoError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,8 +18,8 @@ _COMMANDS: list[Callable[..., None]] = [
     viewer.view,
     viewer.demo,
     info.info,
-    reconstruct.phase,
-    reconstruct.tomogram,
+    phase.phase,
+    tomogram.tomogram,
     gate.gate,
     threshold.threshold,
 ]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -29,6 +29,9 @@ Microscope = Annotated[
     str | None, Option(metavar="NAME", help="Saved optics, for what the file does not state.")
 ]
 Alpha = Annotated[str, Option(metavar="ML/G", help="The refractive-index increment for dry mass.")]
+Reference = Annotated[Path | None, Option(metavar="FILE", help="A hologram of the empty field.")]
+Method = Annotated[str, Option(metavar="NAME", help="How holograms become phase.")]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="The processor, or a graphics card.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -56,12 +59,6 @@ def print_fields(fields: dict[str, str]) -> None:
     width = max(map(len, fields))
     for name, text in fields.items():
         print(f"{name:<{width}}  {text}")
-
-
-def print_readouts(row: dict[str, Any]) -> None:
-    from napari_holotomo.workflows.tomogram import readout_texts
-
-    print_fields(readout_texts(row))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
+from napari_holotomo.cli.tomogram import print_run
 from napari_holotomo.errors import HolotomoError
 
 
@@ -33,19 +34,21 @@ def demo(
     no_viewer: Annotated[bool, Option("--no-viewer", help="Only write the results.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Make a simulated cell's tomogram, and show it in napari."""
+    """Turn a simulated flow video into tomograms, and show them in napari."""
     from napari_holotomo.workflows.demo import run_demo
 
     with options.progress_bar("Demo") as progress:
         result = run_demo(output, overwrite=overwrite, progress=progress)
-    options.print_readouts(result.row)
-    print(f"Saved in {output}. {result.summary.name} compares these with the simulated truth.")
+    print_run(result.run)
+    print(
+        f"Saved in {output}. {result.summary.name} compares the readouts with the simulated truth."
+    )
     if no_viewer:
         return
     if obstacle := _obstacle():
         print(obstacle)
     else:
-        _launch([result.recording, result.tomogram])
+        _launch([result.recording, result.run.folder])
 
 
 def _obstacle() -> str | None:

@@ -1,9 +1,13 @@
 """How a stored label names its event."""
 
+import math
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
+
+from napari_holotomo.io.results import Trail
 
 
 class Rows:
@@ -36,3 +40,34 @@ class Places:
         places = np.frombuffer(zlib.decompress(stored), "<f8").reshape(-1, 3)
         distance, nearest = self._tree.query(places * self._apart)
         return np.where(distance <= self._reach[nearest], nearest, -1)
+
+
+class Tracks(Places):
+    """Cells of a flow video. A label names one place on the cell's track.
+
+    It belongs to the track that passes within half a radius of that place in that frame, wherever
+    the track starts and ends, and however it is numbered.
+    """
+
+    def __init__(self, trails: Sequence[Trail]) -> None:
+        self._paths = [trail.path for trail in trails]
+        self._spans = np.array([(path[0, 0], path[-1, 0]) for path in self._paths])
+        places = [(t.frame, *self._at(event, t.frame)) for event, t in enumerate(trails)]
+        self._own = {place: event for event, place in enumerate(places)}
+        frame, y, x = np.array(places, float).T
+        super().__init__(frame, y, x, np.array([trail.radius_px for trail in trails]))
+
+    def decode(self, stored: bytes) -> np.ndarray:
+        places = np.frombuffer(zlib.decompress(stored), "<f8").reshape(-1, 3)
+        return np.array([self._find(*place) for place in places.tolist()], np.int64)
+
+    def _find(self, frame: float, y: float, x: float) -> int:
+        if (event := self._own.get((frame, y, x))) is not None:
+            return event
+        passing = np.flatnonzero((self._spans[:, 0] <= frame) & (frame <= self._spans[:, 1]))
+        near = [e for e in passing if math.dist(self._at(e, frame), (y, x)) <= self._reach[e]]
+        return int(near[0]) if len(near) == 1 else -1  # of two, it could be either's
+
+    def _at(self, event: int, frame: float) -> tuple[float, float]:
+        frames, y, x = self._paths[event].T
+        return float(np.interp(frame, frames, y)), float(np.interp(frame, frames, x))

@@ -1,63 +1,169 @@
-"""The cells of a results folder, each with its tomogram."""
+"""The cells of a results folder, each with its tomogram if it has one."""
 
 import csv
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Channel, Events, cut
-from napari_holotomo.events.identities import Places
+from napari_holotomo.events.identities import Tracks
+from napari_holotomo.io import results
 from napari_holotomo.io.fingerprint import files_fingerprint
-from napari_holotomo.io.frames import Frames, Source, reading
-from napari_holotomo.io.provenance import parse_provenance
-from napari_holotomo.io.tables import sidecar
+from napari_holotomo.io.frames import MIN_FRAME_SIDE, Frames, Source, reading
+from napari_holotomo.io.results import Picture, Row, Trail
 from napari_holotomo.io.tomograms import read_tomogram
-from napari_holotomo.tomography.readouts import READOUT_LABELS
+from napari_holotomo.workflows.cells import (
+    COLUMN_LABELS,
+    HOLOGRAM,
+    PHASE,
+    RI,
+    TEXT_COLUMNS,
+    columns_of,
+    middle_slice,
+)
 
-TABLE = "cells.csv"
+_OK = "ok"
 
 
 class ResultEvents(Events):
-    """Images are the tomograms' middle slices. Labels are tied to the recording, not the run."""
+    """The cells that were done when it was opened; `finished` tells whether those are all.
+
+    `status` and `tracks` (rows of frame, y, x in camera pixels) have an entry for each event.
+    Labels are tied to the recording, not the run.
+    """
 
     kind = "tomograms"
 
     def __init__(self, source: Source, read_only: bool = False) -> None:
-        table = source.path / TABLE
-        with reading(table):
-            record = parse_provenance(sidecar(table).read_text(encoding="utf-8"))
-            with table.open(encoding="utf-8", newline="") as stream:
-                rows = list(csv.DictReader(stream))
-            if record is None or not rows:
-                raise HolotomoError("It lists no cells. Run the analysis again.")
-            self.status = [row.pop("status") for row in rows]
-            self._table = {
-                name: np.array([float(row[name] or "nan") for row in rows]) for name in rows[0]
-            }
-            recording = record["settings"].get("recording") or files_fingerprint([table])
-        super().__init__(source, len(rows), f"tomograms-{recording}", read_only=read_only)
-        self.files = sorted(source.path.iterdir())
-        self.features = list(self._table)
+        folder = source.path
+        self.finished = results.is_finished(folder)
+        with reading(folder):
+            self.record = record = _record(folder)
+            cells = results.read_cells(folder) if "run" in record else _first_format(folder)
+            if not cells:
+                raise HolotomoError(
+                    f"Its {results.DATABASE} is missing. Copy the whole folder."
+                    if self.finished
+                    else "No cell is finished yet. Wait for the run, or start it again."
+                )
+            recording = record["settings"].get("recording")
+            recording = recording or files_fingerprint([folder / results.TABLE])
+        super().__init__(source, len(cells), f"tomograms-{recording}", read_only=read_only)
+        self.rows = [row for row, _ in cells]
+        self.status = [row["status"] for row in self.rows]
+        self.tracks = [trail.path for _, trail in cells]
+        self._identities = Tracks([trail for _, trail in cells])
+        self.files = sorted(folder.iterdir())
         self.metadata = {name: record[name] for name in ("optics", "settings", "analysis")}
-        # A recording of one cell has no position to tell: the cell is the same wherever it lies.
-        nowhere = np.zeros(len(self))
-        self._identities = Places(self._table["first_frame"], nowhere, nowhere, nowhere)
-        first = read_tomogram(self.tomogram_path(0))
-        frames = Frames(source, lru_cache(256)(self._slice), len(self), first.ri.shape[1:], "f4")
-        self.channels["refractive index"] = Channel(frames, first.voxel_size_um)
+        if not self.finished:
+            self.notes.append("This run is not finished, so more cells may follow.")
+
+        names = [name for name in columns_of(self.rows) if name not in TEXT_COLUMNS]
+        # Gates on a population need the same features, whichever cells have come so far.
+        growing = record.get("flow") and record["analysis"]["tomograms"]
+        self.features = [
+            name
+            for name in names
+            if not any(isinstance(row.get(name), str) for row in self.rows)
+            and (growing or any(row.get(name) is not None for row in self.rows))
+        ] + [_OK] * bool(record.get("flow"))
+        self._pictured: dict[str, np.ndarray] = {}
+        self._add_channels()
 
     def title_of(self, feature: str) -> str:
-        words, unit = READOUT_LABELS.get(feature, (feature, ""))
+        other = "Status is ok (1 or 0)" if feature == _OK else feature
+        words, unit = COLUMN_LABELS.get(feature, (other, ""))
         return f"{words} [{unit}]" if unit else words
 
-    def tomogram_path(self, event: int) -> Path:
-        return self.path / f"cell_{int(self._table['cell'][event]):04d}.ome.tif"
+    def tomogram_path(self, event: int) -> Path | None:
+        """None for a cell that has no tomogram."""
+        if RI not in self._pictured or not self._pictured[RI][event]:
+            return None
+        return self.path / results.tomogram_name(self.rows[event]["cell"])
 
-    def _slice(self, event: int) -> np.ndarray:
-        ri = read_tomogram(self.tomogram_path(event)).ri
-        return cut(ri[len(ri) // 2], tuple((np.array(ri.shape[1:]) - 1) / 2), self.images.shape[1:])
+    def crop(self, event: int, channel: str | None = None) -> np.ndarray | None:
+        if not self.channels or not self._pictured[channel or next(iter(self.channels))][event]:
+            return None
+        return super().crop(event, channel)
+
+    def contrast(self, channel: str | None = None) -> tuple[float, float]:
+        name = channel or next(iter(self.channels), "")
+        if name not in self._contrasts:
+            frames, events = self.channel(name).frames, np.flatnonzero(self._pictured[name])
+            sample = events[np.unique(np.linspace(0, len(events) - 1, 24).astype(int))]
+            low, high = np.percentile(frames[sample], [0.05, 99.95])
+            self._contrasts[name] = float(low), float(high if high > low else low + 1)
+        return self._contrasts[name]
+
+    def _add_channels(self) -> None:
+        if "run" in self.record:
+            found = results.select(self.path, "channel, cell, pixel_size_um, side_um FROM images")
+        else:
+            only = self._picture(RI, 0)
+            found = [(RI, 0, only.pixel_size_um, max(only.image.shape) * only.pixel_size_um)]
+        numbers = self._read_feature("cell")
+        areas = self._read_feature("area_um2")
+        for name in (RI, PHASE, HOLOGRAM):
+            sizes = np.array([entry[1:] for entry in found if entry[0] == name]).reshape(-1, 3)
+            if not (pictured := np.isin(numbers, sizes[:, 0])).any():
+                continue
+            pixel_um, side_um = float(np.median(sizes[:, 1])), np.percentile(sizes[:, 2], 90)
+            if self.record.get("flow") and np.isfinite(areas).any():
+                side_um = 3.2 * np.sqrt(np.nanpercentile(areas, 98) / np.pi)
+            shape = (max(2 * MIN_FRAME_SIDE, round(side_um / pixel_um)),) * 2
+            read = lru_cache(256)(partial(self._image, name, pixel_um, shape))
+            self._pictured[name] = pictured
+            self.channels[name] = Channel(
+                Frames(self._source, read, len(self), shape, "f4"), pixel_um
+            )
+
+    def _picture(self, channel: str, event: int) -> Picture:
+        cell = self.rows[event]["cell"]
+        if "run" in self.record:
+            return results.read_picture(self.path, self.record["run"], cell, channel)
+        return middle_slice(read_tomogram(self.path / results.tomogram_name(cell)))
+
+    def _image(
+        self, channel: str, pixel_um: float, shape: tuple[int, int], event: int
+    ) -> np.ndarray:
+        """Around the cell, at the scale that the whole channel shares."""
+        empty = self.record["optics"]["medium_index"] if channel == RI else 0
+        if not self._pictured[channel][event]:
+            return np.full(shape, empty, np.float32)
+        picture = self._picture(channel, event)
+        image = picture.image.astype(np.float32)
+        if channel == HOLOGRAM:  # fringes do not bear resampling
+            framed = np.pad(image, 1, constant_values=image.mean())
+            return cut(framed, tuple(np.add(picture.centre, 1)), shape)
+        step = pixel_um / picture.pixel_size_um
+        corner = np.round(np.subtract(picture.centre, step * (shape[0] - 1) / 2))
+        return ndimage.affine_transform(image, np.eye(2) * step, corner, shape, order=1, cval=empty)
 
     def _read_feature(self, feature: str) -> np.ndarray:
-        return self._table[feature]
+        if feature == _OK:
+            return np.array([status == _OK for status in self.status], float)
+        return np.array([row.get(feature) for row in self.rows], float)
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    record = results.read_record(folder)
+    if record is None or record["format"] not in ("cells", "recordings"):
+        raise HolotomoError("These are not the results of an analysis of tomograms or of flow.")
+    if record["format"] == "recordings":
+        raise HolotomoError(
+            "It holds the results of several recordings. Open their folders in it, such as "
+            f"{next(iter(record['recordings']))}."
+        )
+    return record
+
+
+def _first_format(folder: Path) -> list[tuple[Row, Trail]]:
+    """Version 1 has one cell, and only its table and its tomogram."""
+    with (folder / results.TABLE).open(encoding="utf-8", newline="") as stream:
+        row: Row = next(csv.DictReader(stream))
+    numbers = {name: float(text) for name, text in row.items() if name != "status" and text}
+    return [(numbers | {"cell": 0, "status": row["status"]}, results.NOWHERE)]

@@ -17,7 +17,7 @@ def check_outputs(
     """Refuse outputs that must not or cannot be written. Call it before the long work."""
     inputs, seen = list(inputs), set()
     for path in map(Path, paths):
-        with _writing(path):
+        with writing(path):
             if path.resolve() in seen:
                 raise HolotomoError(f"{path}: Two results would have this name. Give each its own.")
             seen.add(path.resolve())
@@ -50,7 +50,7 @@ def atomic_outputs(
     drafts = [_draft_in(target.parent) for target in targets]
     new_folders = {parent for target in targets for parent in target.parents if not parent.exists()}
     try:
-        with _writing(Path(paths[0])):
+        with writing(Path(paths[0])):
             for folder in new_folders:
                 folder.mkdir(parents=True, exist_ok=True)
             yield drafts
@@ -59,7 +59,7 @@ def atomic_outputs(
                     os.fsync(stream.fileno())
         check_outputs(paths, overwrite=overwrite, inputs=inputs)  # the work may have taken hours
         for path, draft, target in zip(paths, drafts, targets, strict=True):
-            with _writing(Path(path)):
+            with writing(Path(path)):
                 draft.replace(target)
     except BaseException:
         for draft in drafts:
@@ -76,7 +76,7 @@ def _draft_in(folder: Path) -> Path:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

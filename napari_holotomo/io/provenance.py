@@ -18,7 +18,9 @@ SOFTWARE = "napari-holotomo"
 FORMAT_VERSIONS = {
     "phase": 1,
     "tomogram": 1,
-    "cells": 1,
+    "cells": 2,
+    "recordings": 1,
+    "crop": 1,
     "phase-cells": 1,
     "microscopes": 1,
     "user": 1,

@@ -67,6 +67,10 @@ class Recording:
             optics = (optics or Optics()).over(self.optics)
             return load_phase(self._contents, chosen, optics, progress)
 
+    @property
+    def closed(self) -> bool:
+        return self._source.closed
+
     def close(self) -> None:
         self._source.close()
 

@@ -1,49 +1,62 @@
-"""The main job on the built-in simulated sample."""
+"""The main job on the built-in simulated flow video."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_holotomo.holography.reconstruct import reconstruct_phase
-from napari_holotomo.io.output import PathLike, atomic_outputs
+from napari_holotomo.io import results
+from napari_holotomo.io.output import PathLike, check_outputs
+from napari_holotomo.io.recording import open_recording
+from napari_holotomo.io.results_writer import writing_results
 from napari_holotomo.progress import Progress, no_progress
-from napari_holotomo.simulate.samples import SimulatedRecording, rolling_cell
-from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
+from napari_holotomo.simulate.samples import SimulatedFlow, SimulatedRecording, flow_video
+from napari_holotomo.workflows.population import Run, analyse_recording
 from napari_holotomo.workflows.summary import draw_summary
-from napari_holotomo.workflows.tomogram import tomogram_outputs, write_results
+
+VIDEO, SUMMARY = "simulated_flow.npz", "summary.png"
 
 
 @dataclass(frozen=True)
 class DemoResult:
     recording: Path
-    tomogram: Path
     summary: Path
-    row: dict[str, Any]
+    run: Run
 
 
 def run_demo(
     folder: PathLike, *, overwrite: bool = False, progress: Progress = no_progress
 ) -> DemoResult:
-    """Write the sample's results into `folder`, with its holograms and a PNG summary."""
-    recording, summary = Path(folder) / "simulated_holograms.npz", Path(folder) / "summary.png"
-    outputs = [*tomogram_outputs(folder), recording, summary]
-    with atomic_outputs(outputs, overwrite=overwrite) as (*results, recording_draft, png_draft):
-        progress(0, 5)
-        sample = rolling_cell()
-        write_sample(recording_draft, sample)
-        progress(1, 5)
-        maps = reconstruct_phase(sample.holograms, sample.optics, sample.reference)
-        progress(2, 5)
-        tomogram = reconstruct_tomogram(maps, sample.angles)
-        tomogram.settings["phase"] = maps.settings
-        progress(3, 5)
-        row = write_results(results, tomogram, inputs={"recording": "simulated rolling cell"})
-        progress(4, 5)
-        draw_summary(png_draft, sample, maps, tomogram, row)
-        progress(5, 5)
-    return DemoResult(recording, outputs[0], summary, row)
+    """Write the sample's results into `folder`, with its video and a PNG summary."""
+    video, summary, sample = Path(folder) / VIDEO, Path(folder) / SUMMARY, flow_video()
+    # The summary comes last, so results of this video without one are an interrupted demo.
+    record = results.read_record(folder) or {}
+    source = Path(record.get("inputs", {}).get("recording", {}).get("path", ""))
+    interrupted = source.name == VIDEO and video.is_file() and not summary.exists()
+    if not interrupted:
+        with writing_results(folder, None, overwrite=overwrite) as writer:
+            check_outputs([video, summary], overwrite=overwrite)
+            holograms = _frames(sample, lambda done, total: progress(50 * done // total, 100))
+            writer.clear()
+            summary.unlink(missing_ok=True)
+            writer.write(
+                VIDEO, lambda path: _write(path, holograms=holograms, **asdict(sample.optics))
+            )
+    with open_recording(video) as recording:
+        run = analyse_recording(
+            recording,
+            folder,
+            overwrite=overwrite,
+            keep_finished=True,
+            progress=lambda done, total: progress(50 + 45 * done // total, 100),
+        )
+        with writing_results(folder, None, overwrite=True) as writer:
+            writer.write(SUMMARY, lambda path: draw_summary(path, sample, recording, run.folder))
+    progress(100, 100)
+    return DemoResult(video, summary, run)
 
 
 def write_sample(path: Path, sample: SimulatedRecording) -> None:
@@ -51,5 +64,22 @@ def write_sample(path: Path, sample: SimulatedRecording) -> None:
     arrays: dict[str, Any] = {"holograms": sample.holograms, "reference": sample.reference}
     if sample.angles is not None:
         arrays["angles_rad"] = sample.angles
+    _write(path, **arrays, **asdict(sample.optics))
+
+
+def _write(path: Path, **arrays: Any) -> None:
     with path.open("wb") as stream:
-        np.savez_compressed(stream, **arrays, **asdict(sample.optics))
+        np.savez(stream, **arrays)  # noise does not compress
+
+
+def _frames(sample: SimulatedFlow, progress: Progress) -> np.ndarray:
+    video = sample.holograms
+    frames = np.empty(video.shape, video.dtype)
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for index, frame in enumerate(pool.map(video.__getitem__, range(len(video)))):
+            frames[index] = frame
+            progress(index + 1, len(video))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return frames

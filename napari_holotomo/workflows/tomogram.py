@@ -10,27 +10,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.flow.cell import OK, CellResult, tomogram_values
+from napari_holotomo.holography.cells import measure_cells
+from napari_holotomo.holography.steps import spread
+from napari_holotomo.io import results
 from napari_holotomo.io.angles import read_angles
 from napari_holotomo.io.fingerprint import files_fingerprint
-from napari_holotomo.io.output import PathLike, atomic_outputs
-from napari_holotomo.io.provenance import Inputs, input_files, provenance, write_json
+from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.provenance import Inputs, input_files, provenance
 from napari_holotomo.io.recording import Recording
-from napari_holotomo.io.tables import csv_rows, sidecar
-from napari_holotomo.io.tomograms import write_tomogram
+from napari_holotomo.io.results_writer import writing_results
 from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G
 from napari_holotomo.progress import Progress, no_progress
-from napari_holotomo.tomography.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readouts import READOUT_LABELS, CellReadouts, measure_segmentation
+from napari_holotomo.tomography.inclusions import Inclusions
+from napari_holotomo.tomography.readouts import READOUT_LABELS, CellReadouts
 from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
-from napari_holotomo.tomography.segment import segment
 from napari_holotomo.tomography.tomogram import Tomogram
+from napari_holotomo.workflows.cells import COLUMN_LABELS, columns_of, finished_cell
 from napari_holotomo.workflows.phase import PhaseSource
 
-CELL_COLUMNS = [
-    *["cell", "first_frame", "last_frame", "status"],
-    *READOUT_LABELS,
-    *["inclusion_count", "inclusion_volume_fl"],
-]
+_MEASURED_FRAMES = 7
+_TRUST = ("angular_coverage_deg", "view_error", "angles")
 
 
 def angles_for(
@@ -60,6 +60,7 @@ def make_tomogram(
     algorithm: str = "rytov",
     *,
     axis: str | None = None,
+    device: str = "cpu",
     progress: Progress = no_progress,
 ) -> Tomogram:
     """Reconstruct the phase of every frame, then the volume. Progress counts to 100."""
@@ -72,17 +73,39 @@ def make_tomogram(
     values = angles_for(source.recording, angles)
     maps = source.reconstruct(progress=half(0))
     with about(source.recording.path):
-        tomogram = reconstruct_tomogram(maps, values, algorithm, axis=axis, progress=half(50))
+        tomogram = reconstruct_tomogram(
+            maps, values, algorithm, axis=axis, device=device, progress=half(50)
+        )
     tomogram.settings["phase"] = maps.settings or source.settings
     if files := [file for file in source.recording.files if file.is_file()]:  # samples have none
         tomogram.settings["recording"] = files_fingerprint(files)
     return tomogram
 
 
+def measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> CellResult | None:
+    """The largest cell of a series, as medians over a few frames. None if there is no cell."""
+    frames = [int(frame) for frame in spread(len(source), _MEASURED_FRAMES)]
+    maps = source.reconstruct(frames)
+    tables = {f: measure_cells(maps, i, alpha_ml_per_g).table for i, f in enumerate(frames)}
+    if not (tables := {f: table for f, table in tables.items() if len(table["dry_mass_pg"])}):
+        return None
+    columns = {"area_um2": "area_um2", "mean_phase_rad": "mean_phase_rad"}
+    values = {
+        column: float(np.median([t[name][t["dry_mass_pg"].argmax()] for t in tables.values()]))
+        for column, name in (columns | {"dry_mass_2d_pg": "dry_mass_pg"}).items()
+    }
+    typical = sorted(tables, key=lambda f: tables[f]["dry_mass_pg"].max())[len(tables) // 2]
+    result = CellResult(OK, values, maps=source.reconstruct([typical]))
+    if source.recording.kind == "holograms":
+        result.hologram = source.recording.frames[typical]
+        result.values["focus_um"] = float(np.median(maps.focus_um))
+    return result
+
+
 def tomogram_outputs(folder: PathLike) -> list[Path]:
-    """The files that `save_tomogram` writes, for `check_outputs`."""
-    table = Path(folder) / "cells.csv"
-    return [Path(folder) / "cell_0000.ome.tif", table, sidecar(table)]
+    """The files that `save_tomogram` writes."""
+    names = results.tomogram_name(0), results.TABLE, results.RECORD, results.DATABASE
+    return [Path(folder) / name for name in names]
 
 
 def save_tomogram(
@@ -102,60 +125,48 @@ def save_tomogram(
     are found here. `inputs` names the files used, by role ("recording", "reference", "angles").
     `settings` is anything else to record, such as a corrected level.
     """
-    outputs = tomogram_outputs(folder)
-    with atomic_outputs(outputs, overwrite=overwrite, inputs=input_files(inputs)) as drafts:
-        return write_results(
-            drafts, tomogram, readouts, inclusions, inputs, settings, alpha_ml_per_g
-        )
-
-
-def write_results(
-    drafts: list[Path],
-    tomogram: Tomogram,
-    readouts: CellReadouts | None = None,
-    inclusions: Inclusions | None = None,
-    inputs: Inputs | None = None,
-    settings: Mapping[str, Any] | None = None,
-    alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
-) -> dict[str, Any]:
-    """Fill drafts of `tomogram_outputs`, for callers that save more files along with them."""
-    if readouts is None:
-        with about((inputs or {}).get("recording") or ""):
-            readouts, inclusions = _measure(tomogram, alpha_ml_per_g)
-    row = {"cell": 0, "first_frame": 0, "last_frame": len(tomogram.angles) - 1, "status": "ok"}
-    row |= asdict(readouts)
-    if inclusions is not None:
-        row["inclusion_count"] = inclusions.count
-        row["inclusion_volume_fl"] = float(np.sum(inclusions.volumes_fl))
-    details = {"alpha_ml_per_g": alpha_ml_per_g, **(settings or {})}
-    volume, table, notes = drafts
-    write_tomogram(volume, tomogram, inputs, analysis=details)
-    with csv_rows(table, CELL_COLUMNS) as add:
-        add(row)
-    record = provenance(
-        "cells", inputs, optics=tomogram.optics, settings=tomogram.settings, analysis=details
-    )
-    write_json(notes, record)
-    return row
-
-
-def _measure(tomogram: Tomogram, alpha_ml_per_g: float) -> tuple[CellReadouts, Inclusions]:
-
-    surface = segment(tomogram)
-    readouts = measure_segmentation(tomogram, surface, alpha_ml_per_g)
-    return readouts, find_inclusions(tomogram, surface.mask)
+    with writing_results(folder, None, overwrite=overwrite, inputs=input_files(inputs)) as writer:
+        if writer.record.get("flow") or writer.record.get("recordings"):
+            raise HolotomoError(
+                f"{folder}: It holds the results of a whole population. Choose another folder."
+            )
+        if readouts is None:
+            with about((inputs or {}).get("recording") or ""):
+                values = tomogram_values(tomogram, alpha_ml_per_g)
+        else:
+            values = {name: tomogram.settings.get(name) for name in _TRUST}
+            values |= asdict(readouts) | {"views": len(tomogram.angles)}
+            if inclusions is not None:
+                values["inclusion_count"] = inclusions.count
+                values["inclusion_volume_fl"] = float(np.sum(inclusions.volumes_fl))
+        analysis = {"alpha_ml_per_g": alpha_ml_per_g, **(settings or {})}
+        frames, result = (0, len(tomogram.angles) - 1), CellResult(OK, values, tomogram)
+        cell = finished_cell(0, frames, result, inputs=inputs, analysis=analysis)
+        details = {"optics": tomogram.optics, "settings": tomogram.settings, "analysis": analysis}
+        writer.begin(provenance("cells", inputs, **details))
+        writer.add(cell)
+        writer.finish(columns_of([cell.row]), [cell.row])
+    return cell.row
 
 
 def readout_texts(row: Mapping[str, Any]) -> dict[str, str]:
-    """A row of cells.csv for people to read, such as {"Dry mass": "165.2 pg"}."""
-    labels = READOUT_LABELS | {
-        "inclusion_count": ("Inclusions", ""),
-        "inclusion_volume_fl": ("Inclusion volume", "fL"),
-    }
+    """A row's readouts for people to read, such as {"Dry mass": "165.2 pg"}."""
     forms = {"mean_ri": ".4f", "ri_sd": ".4f", "sphericity": ".3f", "inclusion_count": "d"}
     forms["equivalent_radius_um"] = ".2f"
     return {
-        label: f"{row[name]:{forms.get(name, '.1f')}} {unit}".strip()
-        for name, (label, unit) in labels.items()
-        if name in row
+        COLUMN_LABELS[name][
+            0
+        ]: f"{row[name]:{forms.get(name, '.1f')}} {COLUMN_LABELS[name][1]}".strip()
+        for name in (*READOUT_LABELS, "inclusion_count", "inclusion_volume_fl", "area_um2")
+        if row.get(name) is not None
+    }
+
+
+def angle_texts(row: Mapping[str, Any]) -> dict[str, str]:
+    """Where a row's angles came from, and how far its tomogram can be trusted."""
+    forms = {"angles": "{}", "angular_coverage_deg": "{:.0f}°", "view_error": "{:.1%}"}
+    return {
+        COLUMN_LABELS[name][0]: form.format(row[name])
+        for name, form in forms.items()
+        if row.get(name) is not None
     }

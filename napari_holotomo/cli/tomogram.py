@@ -1,0 +1,129 @@
+"""`holotomo tomogram`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from napari_holotomo.cli import options
+from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.units import parse_optics
+
+if TYPE_CHECKING:
+    from napari_holotomo.workflows.population import Run
+
+
+def tomogram(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE", help="A file or a folder of images; or several of them."),
+    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The results folder.")],
+    wavelength: options.Wavelength = None,
+    pixel_size: options.PixelSize = None,
+    medium_index: options.MediumIndex = None,
+    camera_pixel: options.CameraPixel = None,
+    magnification: options.Magnification = None,
+    microscope: options.Microscope = None,
+    kind: Annotated[
+        Literal["auto", "flow", "cell"],
+        Option("--input", help="A flow video, or a series of one cell."),
+    ] = "auto",
+    only_2d: Annotated[
+        bool, Option("--2d", help="A crop, a phase map, area and dry mass, and no tomogram.")
+    ] = False,
+    angles: Annotated[
+        Path | None, Option(metavar="FILE", help="Radians or degrees; else they are recovered.")
+    ] = None,
+    axis: Annotated[
+        Literal["y", "x"] | None, Option(help="The image axis that a series' cell rolls about.")
+    ] = None,
+    algorithm: Annotated[
+        Literal["rytov", "fbp"], Option(help="Diffraction tomography, or back-projection.")
+    ] = "rytov",
+    reference: options.Reference = None,
+    method: options.Method = "classical",
+    alpha: options.Alpha = str(DEFAULT_ALPHA_ML_PER_G),
+    device: options.Device = "cpu",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask cluster, in place of local cores.")
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Make a tomogram and readouts of each cell in a flow video, or of a series' one cell.
+
+    An interrupted run goes on when the same command is given again.
+    """
+    with about(files[0]):
+        typed = parse_optics(wavelength, pixel_size, medium_index, camera_pixel, magnification)
+        settings: dict[str, Any] = {"alpha_ml_per_g": options.parse_alpha(alpha)}
+    settings |= {"tomograms": not only_2d, "flow": None if kind == "auto" else kind == "flow"}
+    settings |= {"angles": angles, "axis": axis, "algorithm": algorithm, "reference": reference}
+    settings |= {"method": method, "device": device, "overwrite": overwrite}
+
+    from napari_holotomo.io.microscopes import load_microscope
+    from napari_holotomo.io.recording import open_recording
+    from napari_holotomo.workflows import batch
+    from napari_holotomo.workflows.population import analyse_recording
+
+    saved = load_microscope(microscope) if microscope else Optics()
+    if recordings := batch.separate_recordings(files):
+        with options.progress_bar("Recordings") as progress:
+            found = batch.analyse_recordings(
+                recordings,
+                output,
+                typed,
+                microscope=saved,
+                scheduler=scheduler,
+                progress=progress,
+                **settings,
+            )
+        if found.counts:
+            options.print_fields({n: options.counted(c, "cell") for n, c in found.counts.items()})
+            print(f"Saved in {output}, with all cells in cells.csv")
+        if found.failed:
+            raise HolotomoError(
+                f"{len(found.failed)} of {len(found.failed) + len(found.counts)} recordings "
+                f"failed, as {output / 'cells.csv'} says. {next(iter(found.failed.values()))}"
+            )
+        return
+
+    with open_recording(files) as recording, options.progress_bar("Cells") as progress:
+        optics = typed.over(recording.optics).over(saved)
+        if missing := optics.missing():
+            flags = ", ".join(f"--{words.replace(' ', '-')}" for words in missing)
+            raise HolotomoError(
+                f"{recording.path}: {'Dry mass' if only_2d else 'A tomogram'} needs the "
+                f"{' and the '.join(missing)}, which the file does not state. Give {flags}, or a "
+                "saved --microscope."
+            )
+        if scheduler is None:
+            run = analyse_recording(recording, output, optics, progress=progress, **settings)
+        else:
+            run = batch.analyse_on_cluster(files, output, optics, scheduler, progress, **settings)
+    print_run(run)
+    if run.flow and (reference or axis):
+        note = "A flow video shows its own background and roll axes"
+        print(f"Note: {note}, so --reference and --axis were not used.", file=sys.stderr)
+    print(f"Saved in {output} ({options.optics_text(optics)})")
+
+
+def print_run(run: "Run") -> None:
+    from napari_holotomo.tomography.recovery import FEATURELESS
+    from napari_holotomo.workflows.tomogram import angle_texts, readout_texts
+
+    if not run.flow:
+        options.print_fields(readout_texts(run.rows[0]) | angle_texts(run.rows[0]))
+        return
+    fields = {"Cells": f"{len(run.rows):,}"}
+    fields |= {f"  {status}": f"{count:,}" for status, count in run.statuses.most_common()}
+    others = {
+        "Featureless spheres, with no recoverable angle": sum(
+            row.get("angles") == FEATURELESS for row in run.rows
+        ),
+        "Kept from the interrupted run": run.resumed,
+        "Bad frames, left out": len(run.bad_frames),
+    }
+    options.print_fields(fields | {name: f"{n:,}" for name, n in others.items() if n})

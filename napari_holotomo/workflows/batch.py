@@ -1,0 +1,241 @@
+"""Several recordings: a results folder for each and one table of all, through Dask."""
+
+import errno
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari_holotomo import __version__
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.io import results
+from napari_holotomo.io.images import images_in, natural_key
+from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.provenance import provenance
+from napari_holotomo.io.recording import IMAGE_SUFFIXES, SUFFIXES, open_recording
+from napari_holotomo.io.results import Row
+from napari_holotomo.io.results_writer import writing_results
+from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.workflows import cluster
+from napari_holotomo.workflows.cells import columns_of
+from napari_holotomo.workflows.population import Run, analyse_recording, check_analysis
+from napari_holotomo.workflows.tracking import Cancelled
+
+_MOST_AT_ONCE = 4  # on this computer, as each recording uses several cores and its own memory
+_STEPS = 1000
+_UNSHARED = "The worker's results cannot be seen here. Choose a folder that the cluster shares."
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # which would stop the other recordings too
+
+
+@dataclass(frozen=True)
+class Batch:
+    """By subfolder: the `counts` of cells, or for a recording that `failed`, the reason."""
+
+    folder: Path
+    counts: dict[str, int]
+    failed: dict[str, str]
+
+
+def separate_recordings(paths: Sequence[Path]) -> list[Path]:
+    """The recordings among `paths`, or none if they are one: a file, or the images of a series."""
+    if len(paths) == 1:
+        with suppress(OSError):  # opening it will say what is wrong
+            if paths[0].is_dir() and not images_in(paths[0]):
+                inside = [p for p in paths[0].glob("[!.]*") if p.suffix.lower() in SUFFIXES]
+                return sorted(inside, key=lambda path: natural_key(path.name))
+        return []
+    if all(path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir() for path in paths):
+        for path in paths:  # the first that opens tells
+            with suppress(HolotomoError), open_recording(path) as recording:
+                return list(paths) if len(recording) > 1 else []
+        return []
+    return list(paths)
+
+
+def analyse_recordings(
+    paths: Sequence[PathLike],
+    folder: PathLike,
+    optics: Optics | None = None,
+    *,
+    microscope: Optics | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Batch:
+    """Run `analyse_recording`, with these `options`, on local cores or at a Dask `scheduler`.
+
+    `optics` win over each file's own, and `microscope` fills what is left. A run that was
+    interrupted, or in which recordings failed, goes on when it is called again.
+    """
+    check_analysis(
+        options.get("algorithm", "rytov"),
+        options.get("alpha_ml_per_g", DEFAULT_ALPHA_ML_PER_G),
+        options.get("method", "classical"),
+    )
+    folder = Path(folder)
+    recordings = _named([Path(os.path.abspath(path)) for path in paths])  # noqa: PTH100 keeps links
+    options = _absolute(options)
+    for name, path in recordings.items():
+        if (folder / name).resolve() == path.resolve():
+            raise HolotomoError(
+                f"{path}: Results would mix with its frames. Choose another folder."
+            )
+    details = {"recordings": recordings, "optics": optics, "microscope": microscope}
+    job = {"version": __version__, **details, **options}
+    with (
+        cluster.connected(scheduler) as client,
+        writing_results(folder, job, overwrite=overwrite, inputs=recordings.values()) as writer,
+    ):
+        if not writer.resumed:
+            for name in recordings:  # refuse before anything is replaced
+                with writing_results(folder / name, None, overwrite=overwrite):
+                    pass
+            for name in recordings:
+                with writing_results(folder / name, None, overwrite=overwrite) as inner:
+                    inner.clear()
+            writer.begin(provenance("recordings", analysis=options, **details))
+        writer.reopen()
+        work = partial(_analyse, optics or Optics(), microscope or Optics(), options, overwrite)
+        tasks = [partial(work, path, folder.absolute() / n) for n, path in recordings.items()]
+        errors = cluster.run(client, tasks, progress) if client else _run_here(tasks, progress)
+        failed = {name: error for name, error in zip(recordings, errors, strict=True) if error}
+        for name in recordings:
+            if name not in failed and not results.is_finished(folder / name):
+                failed[name] = f"{folder / name}: {_UNSHARED}"
+        counts = {}
+
+        def rows() -> Iterator[Row]:
+            for name in recordings:
+                if name in failed:  # so that the table itself shows what it lacks
+                    yield {"recording": name, "status": f"recording failed: {failed[name]}"}
+                    continue
+                found = results.read_rows(folder / name)
+                counts[name] = len(found)
+                yield from (row | {"recording": name} for row in found)
+
+        columns = [name for name in columns_of(rows()) if name != "recording"]
+        writer.finish([*columns, "recording"], rows(), failed=failed)
+    return Batch(folder, counts, failed)
+
+
+def analyse_on_cluster(
+    paths: Sequence[Path],
+    folder: Path,
+    optics: Optics,
+    scheduler: str,
+    progress: Progress = no_progress,
+    *,
+    overwrite: bool = False,
+    **options: Any,
+) -> Run:
+    """One recording, a file or its images, on a worker. Its folder is as from a local run."""
+    paths, options = [path.absolute() for path in paths], _absolute(options)
+    with cluster.connected(scheduler) as client:
+        if results.is_finished(folder):  # a task would keep it, as it may be run twice
+            with writing_results(folder, None, overwrite=overwrite, inputs=paths) as writer:
+                writer.clear()
+        task = partial(_analyse, optics, Optics(), options, overwrite, paths, folder.absolute())
+        [error] = cluster.run(client, [task], progress)
+    if error or not results.is_finished(folder):
+        raise HolotomoError(error or f"{folder}: {_UNSHARED}")
+    return Run.of(folder)
+
+
+def _absolute(options: dict[str, Any]) -> dict[str, Any]:
+    """Workers have other working folders."""
+    paths = {role: options.get(role) for role in ("reference", "angles")}
+    return options | {
+        role: Path(p).absolute() for role, p in paths.items() if isinstance(p, str | os.PathLike)
+    }
+
+
+def _named(paths: list[Path]) -> dict[str, Path]:
+    """A subfolder's name for each, which differs from the others' in more than letter case."""
+    named: dict[str, Path] = {}
+    paths = list({path.resolve(): path for path in paths}.values())
+    stems = [p.name if p.is_dir() else p.stem.removesuffix(".ome") for p in paths]
+    for path, stem in zip(paths, stems, strict=True):
+        if sum(other.casefold() == stem.casefold() for other in stems) > 1:
+            stem = f"{path.parent.name}_{stem}"
+        name, number = stem, 1
+        taken = {n.casefold() for n in (*named, results.TABLE, results.RECORD, results.DATABASE)}
+        while name.casefold() in taken:
+            name = f"{stem}_{(number := number + 1)}"
+        named[name] = path
+    return named
+
+
+def _analyse(
+    optics: Optics,
+    microscope: Optics,
+    options: dict[str, Any],
+    overwrite: bool,
+    path: Path | list[Path],
+    folder: Path,
+    progress: Progress,
+    threads: int | None = None,
+) -> str:
+    """Why this recording failed, or "". It can be run again after its worker has been lost."""
+    try:
+        with open_recording(path) as recording:
+            analyse_recording(
+                recording,
+                folder,
+                optics.over(recording.optics).over(microscope),
+                overwrite=overwrite,
+                keep_finished=True,
+                threads=threads,
+                progress=progress,
+                **options,
+            )
+    except HolotomoError as error:
+        if isinstance(error.__cause__, OSError) and error.__cause__.errno in _FULL:
+            raise
+        return str(error)
+    except Exception as error:  # one bad recording never stops the others
+        logging.getLogger(__name__).warning("%s failed", path, exc_info=True)
+        return f"{path}: Its analysis failed ({type(error).__name__}: {error})."
+    return ""
+
+
+def _run_here(tasks: Sequence[Callable[..., str]], progress: Progress) -> list[str]:
+    """On Dask's threads, which unlike processes cannot outlive a run that is killed."""
+    import dask.threaded
+    from threadpoolctl import threadpool_limits
+
+    cores = os.cpu_count() or 1
+    at_once = min(len(tasks), cores, _MOST_AT_ONCE)
+    shares, stopped = [0.0] * len(tasks), threading.Event()
+
+    def run(number: int) -> str:
+        def report(done: int, total: int) -> None:
+            if stopped.is_set():
+                raise Cancelled
+            shares[number] = max(shares[number], done / max(total, 1))
+
+        report(0, 1)
+        error = tasks[number](report, max(1, cores // at_once))
+        shares[number] = 1
+        return error
+
+    graph = {f"recording-{number}": (run, number) for number in range(len(tasks))}
+    with (
+        threadpool_limits(1, "blas"),
+        ThreadPoolExecutor(at_once) as workers,
+        ThreadPoolExecutor(1) as driver,
+    ):
+        future = driver.submit(dask.threaded.get, graph, list(graph), pool=workers)
+        try:
+            while not wait([future], 0.1).done:
+                progress(int(_STEPS * sum(shares) / len(tasks)), _STEPS)
+            return list(future.result())
+        finally:
+            stopped.set()

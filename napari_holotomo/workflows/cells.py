@@ -1,0 +1,108 @@
+"""What is kept of each cell: its row of cells.csv, its pictures and its files."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.flow.cell import CellResult
+from napari_holotomo.io import results
+from napari_holotomo.io.ome import write_ome_tiff
+from napari_holotomo.io.provenance import Inputs, provenance
+from napari_holotomo.io.results import Picture, Row, Trail
+from napari_holotomo.io.results_writer import FinishedCell
+from napari_holotomo.io.tomograms import write_tomogram
+from napari_holotomo.tomography.readouts import READOUT_LABELS
+from napari_holotomo.tomography.tomogram import Tomogram
+
+RI, PHASE, HOLOGRAM = "refractive index", "phase", "hologram"
+
+# column: (words, unit)
+COLUMN_LABELS = {
+    "cell": ("Cell", ""),
+    "first_frame": ("First frame", ""),
+    "last_frame": ("Last frame", ""),
+    "status": ("Status", ""),
+    **READOUT_LABELS,
+    "inclusion_count": ("Inclusions", ""),
+    "inclusion_volume_fl": ("Inclusion volume", "fL"),
+    "area_um2": ("Area", "µm²"),
+    "mean_phase_rad": ("Mean phase", "rad"),
+    "dry_mass_2d_pg": ("Dry mass in 2D", "pg"),
+    "focus_um": ("Focus", "µm"),
+    "views": ("Views", ""),
+    "angular_coverage_deg": ("Angular coverage", "°"),
+    "view_error": ("View error", ""),
+    "angles": ("Angles", ""),
+}
+TEXT_COLUMNS = ("status", "angles")
+
+
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys([*COLUMN_LABELS, *(name for row in rows for name in row)]))
+
+
+def finished_cell(
+    number: int,
+    frames: tuple[int, int],
+    result: CellResult,
+    trail: Trail = results.NOWHERE,
+    *,
+    inputs: Inputs | None,
+    analysis: Mapping[str, Any],
+) -> FinishedCell:
+    """For a cell of a flow video and for that of a series alike."""
+    row = {"cell": number, "first_frame": frames[0], "last_frame": frames[1]}
+    pictures: dict[str, Picture] = {}
+    files: dict[str, Callable[[Path], None]] = {}
+    if result.tomogram is not None:
+        pictures[RI] = middle_slice(result.tomogram)
+        files[results.tomogram_name(number)] = partial(
+            write_tomogram, tomogram=result.tomogram, inputs=inputs, analysis=analysis
+        )
+    if result.maps is not None:
+        phase = result.maps.phase[0]
+        (pixel_um,) = result.maps.optics.require("A cell's picture", "pixel_size_um")
+        y, x = _centre(phase)
+        pictures[PHASE] = Picture(phase, pixel_um, (y, x))
+        if result.hologram is not None:
+            zoom = result.hologram.shape[1] / phase.shape[1]
+            centre = (y + 0.5) * zoom - 0.5, (x + 0.5) * zoom - 0.5
+            pictures[HOLOGRAM] = Picture(result.hologram, pixel_um / zoom, centre)
+        if analysis.get("tomograms") is False:
+            for name, picture in pictures.items():
+                files[f"{results.CROPS}/cell_{number:04d}_{name}.ome.tif"] = partial(
+                    _write_crop, name=name, picture=picture, inputs=inputs
+                )
+    return FinishedCell(row | {"status": result.status} | result.values, trail, pictures, files)
+
+
+def middle_slice(tomogram: Tomogram) -> Picture:
+    """The XY slice through the cell's centre."""
+    z, y, x = _centre(tomogram.ri - np.float32(tomogram.medium_index))
+    return Picture(tomogram.ri[round(z)].copy(), tomogram.voxel_size_um, (y, x))
+
+
+def _centre(contrast: np.ndarray) -> list[float]:
+    """Of the largest object, so that a neighbour does not draw it aside."""
+    strength = np.abs(contrast)
+    labels, count = ndimage.label(strength > 0.15 * strength.max())
+    if not count:
+        return [(size - 1) / 2 for size in contrast.shape]
+    largest = 1 + np.bincount(labels.ravel())[1:].argmax()
+    return [float(place.mean()) for place in np.nonzero(labels == largest)]
+
+
+def _write_crop(path: Path, name: str, picture: Picture, inputs: Inputs | None) -> None:
+    write_ome_tiff(
+        path,
+        [[picture.image]],
+        layers=[name],
+        shape=(1, *picture.image.shape),
+        axis="T",
+        pixel_size_um=picture.pixel_size_um,
+        record=provenance("crop", inputs),
+    )

@@ -1,0 +1,270 @@
+"""From a recording to a results folder, with a row for each cell. A run can be resumed."""
+
+import hashlib
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_holotomo import __version__
+from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.flow.cell import OK, CellResult, analyse_cell, tomogram_values
+from napari_holotomo.flow.follow import FlowVideo
+from napari_holotomo.flow.tracks import Track
+from napari_holotomo.holography.reconstruct import METHODS
+from napari_holotomo.io import results
+from napari_holotomo.io.fingerprint import files_fingerprint
+from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.provenance import input_files, provenance
+from napari_holotomo.io.recording import Recording
+from napari_holotomo.io.results import Row
+from napari_holotomo.io.results_writer import FinishedCell, ResultsWriter, writing_results
+from napari_holotomo.learning.device import Device
+from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
+from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.tomography.reconstruct import ALGORITHMS
+from napari_holotomo.workflows.cells import columns_of, finished_cell
+from napari_holotomo.workflows.phase import PhaseSource, Reference
+from napari_holotomo.workflows.tomogram import angles_for, make_tomogram, measure_in_2d
+from napari_holotomo.workflows.tracking import follow_cells, is_flow_video, trail_of
+
+__all__ = ["Run", "analyse_recording", "is_flow_video"]
+
+# Called on the caller's thread with a cell's row, and its track as rows (frame, y, x).
+OnCell = Callable[[Row, np.ndarray], None]
+
+_MOST_THREADS = 6  # each holds a cell's holograms and volume, and uses further cores itself
+_NO_CELLS = (
+    "No cells were found flowing through it. Check the pixel size, and that cells cross the frame"
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `resumed` counts the cells that were kept from an interrupted one."""
+
+    folder: Path
+    rows: list[Row]
+    flow: bool
+    bad_frames: list[int]
+    resumed: int
+
+    @classmethod
+    def of(cls, folder: PathLike, resumed: int = 0) -> "Run":
+        record, rows = results.read_record(folder) or {}, results.read_rows(folder)
+        return cls(Path(folder), rows, record["flow"], record.get("bad_frames", []), resumed)
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return Counter(row["status"] for row in self.rows)
+
+
+def analyse_recording(
+    recording: Recording,
+    folder: PathLike,
+    optics: Optics | None = None,
+    *,
+    tomograms: bool = True,
+    flow: bool | None = None,
+    angles: PathLike | ArrayLike | None = None,
+    axis: str | None = None,
+    algorithm: str = "rytov",
+    alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
+    method: str = "classical",
+    device: str = "cpu",
+    reference: Reference = None,
+    overwrite: bool = False,
+    keep_finished: bool = False,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+    on_cell: OnCell = lambda row, path: None,
+) -> Run:
+    """Measure every cell of a flow video, or the one cell of a series, into `folder`.
+
+    `flow` overrules which of the two it is taken for. Without `tomograms`, cells are measured in
+    2D. `angles`, `axis` and `reference` are for a series. An interrupted run goes on when it is
+    called again; with `keep_finished`, its finished results are no obstacle either. `on_cell` is
+    told of each cell once it is on disk, first of those from the interrupted run.
+    """
+    optics = (optics or Optics()).over(recording.optics)
+    analysis = {"tomograms": tomograms, "algorithm": algorithm, "method": method, "device": device}
+    analysis |= {"alpha_ml_per_g": alpha_ml_per_g}
+    with about(recording.path):
+        check_analysis(algorithm, alpha_ml_per_g, method)
+        Device(device)
+        optics.require("A tomogram" if tomograms else "Measuring cells")
+        if flow and (recording.kind == "phase" or angles is not None):
+            raise HolotomoError(
+                "A flow video is of holograms, and takes no angles. Analyse it as one cell."
+            )
+    companions = {"reference": reference, "angles": angles}
+    companions = {role: p for role, p in companions.items() if isinstance(p, str | os.PathLike)}
+    radians = None if flow else angles_for(recording, angles)
+    others = input_files({"reference": companions.get("reference")})
+    job = {
+        "version": __version__,
+        "recording": fingerprint_of(recording),
+        "stamp": stamp_of(recording.files + others),
+        "angles": radians is not None and _digest(radians),
+        "reference": reference is not None and (bool(others) or _digest(np.asarray(reference))),
+        **{"flow": flow, "axis": axis, **asdict(optics), **analysis},
+    }
+    with writing_results(
+        folder,
+        job,
+        overwrite=overwrite,
+        inputs=recording.files + input_files(companions),
+        keep_finished=keep_finished,
+        wait_s=30 if keep_finished else 1,  # a lost worker's task takes a moment to stop
+    ) as writer:
+        inputs = {"recording": recording.path, **companions}
+        work = _Work(recording, optics, writer, inputs, analysis, job["recording"], on_cell)
+        for row, trail in results.read_cells(folder) if writer.resumed else ():
+            on_cell(row, trail.path)
+        if not (writer.resumed and results.is_finished(folder)):
+            chosen = flow is not None or radians is not None
+            if writer.resumed:
+                flow = writer.record["flow"]
+            elif not chosen:
+                flow = is_flow_video(recording, optics, progress)
+            if flow:
+                work.follow(threads, progress)
+            elif not writer.done:
+                work.one_cell(radians, axis, reference, chosen, progress)
+            rows = results.read_rows(folder)
+            writer.finish(columns_of(rows), rows, cells=len(rows))
+        return Run.of(folder, len(writer.done))
+
+
+def check_analysis(algorithm: str, alpha_ml_per_g: float, method: str) -> None:
+    """Refuse now what would otherwise fail for every cell."""
+    check_alpha(alpha_ml_per_g)
+    for what, name, known in (("algorithm", algorithm, ALGORITHMS), ("method", method, METHODS)):
+        if name not in known:
+            raise HolotomoError(f"There is no {what} {name!r}. Choose {' or '.join(known)}.")
+
+
+def fingerprint_of(recording: Recording) -> str:
+    """What labels are tied to. A sample has no files, so a frame stands for them."""
+    files = [file for file in recording.files if file.is_file()]
+    return files_fingerprint(files) if files else _digest(recording.frames[len(recording) // 2])
+
+
+def stamp_of(files: list[Path]) -> str:
+    """Changes with any edit of the files, even of the bytes that a fingerprint leaves out."""
+    found = [file.stat() for file in files if file.is_file()]
+    return _digest(np.array([(status.st_size, status.st_mtime_ns // 10**6) for status in found]))
+
+
+def _digest(values: np.ndarray) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()[:32]
+
+
+@dataclass
+class _Work:
+    recording: Recording
+    optics: Optics
+    writer: ResultsWriter
+    inputs: dict[str, Any]
+    analysis: dict[str, Any]
+    fingerprint: str
+    on_cell: OnCell
+
+    def follow(self, threads: int | None, progress: Progress) -> None:
+        recording, writer = self.recording, self.writer
+        if recording.path.is_dir() and recording.path.samefile(writer.folder):
+            raise HolotomoError(
+                f"{writer.folder}: Results would mix with the frames here. Choose another folder."
+            )
+        stamp = stamp_of(recording.files)
+        with about(recording.path):
+            video = FlowVideo(recording.frames, self.optics)
+        follow_cells(
+            video,
+            self._analyse,
+            lambda cell: self._deliver(cell, {}, flow=True),
+            skip=writer.done,
+            threads=threads or min(os.cpu_count() or 1, _MOST_THREADS),
+            progress=progress,
+        )
+        # Frames that could not be read only because the file went away are no bad frames.
+        if recording.closed or stamp != stamp_of(recording.files):
+            raise HolotomoError(
+                f"{recording.path}: It changed or went away during the run. Run it again."
+            )
+        if not writer.begun:
+            raise HolotomoError(f"{recording.path}: {_NO_CELLS}.")
+        writer.record |= {"bad_frames": video.bad_frames, "direction_deg": video.direction_deg}
+
+    def one_cell(
+        self,
+        angles: np.ndarray | None,
+        axis: str | None,
+        reference: Reference,
+        chosen: bool,
+        progress: Progress,
+    ) -> None:
+        method, device, alpha = (self.analysis[k] for k in ("method", "device", "alpha_ml_per_g"))
+        source = PhaseSource(self.recording, self.optics, reference, method=method, device=device)
+        result, settings = measure_in_2d(source, alpha), {"phase": source.settings}
+        guessed = not chosen and self.recording.kind == "holograms"
+        if guessed and (result is None or _is_debris(result)):
+            raise HolotomoError(
+                f"{self.recording.path}: {_NO_CELLS}. If it shows one cell that rolls on the "
+                "spot, give --input cell."
+            )
+        if self.analysis["tomograms"]:
+            result = result or CellResult(OK)
+            result.tomogram = make_tomogram(
+                source,
+                angles,
+                self.analysis["algorithm"],
+                axis=axis,
+                device=device,
+                progress=progress,
+            )
+            with about(self.recording.path):
+                result.values |= tomogram_values(result.tomogram, alpha)
+            settings = result.tomogram.settings
+        elif result is None:
+            raise HolotomoError(f"{self.recording.path}: No cell was found. Choose another file.")
+        else:
+            result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
+        frames = 0, len(source) - 1
+        cell = finished_cell(0, frames, result, inputs=self.inputs, analysis=self.analysis)
+        self._deliver(cell, settings, flow=False)
+
+    def _analyse(self, track: Track, progress: Progress) -> FinishedCell:
+        def finished(result: CellResult) -> FinishedCell:
+            frames = int(track.first_frame), int(track.last_frame)
+            details: dict[str, Any] = {"inputs": self.inputs, "analysis": self.analysis}
+            return finished_cell(track.number, frames, result, trail_of(track), **details)
+
+        options = dict(self.analysis)
+        options["tomogram"] = options.pop("tomograms")
+        try:
+            return finished(analyse_cell(track, self.optics, progress=progress, **options))
+        except Exception as error:  # one bad cell never stops a run
+            logging.getLogger(__name__).warning("Cell %d failed", track.number, exc_info=True)
+            return finished(CellResult(f"analysis failed ({type(error).__name__})"))
+
+    def _deliver(self, cell: FinishedCell, settings: dict[str, Any], flow: bool) -> None:
+        if not self.writer.begun:
+            settings = settings | {"recording": self.fingerprint}
+            details = {"optics": self.optics, "settings": settings, "analysis": self.analysis}
+            self.writer.begin(provenance("cells", self.inputs, flow=flow, **details))
+        self.writer.add(cell)
+        self.on_cell(cell.row, cell.trail.path)
+
+
+def _is_debris(result: CellResult) -> bool:
+    """In a series, the cell takes up a fair part of the frame. A speck in a channel does not."""
+    assert result.maps is not None and result.maps.optics.pixel_size_um is not None
+    field_um2 = result.maps.phase[0].size * result.maps.optics.pixel_size_um**2
+    return bool(result.values["area_um2"] < 0.015 * field_um2)
