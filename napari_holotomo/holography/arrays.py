@@ -1,5 +1,6 @@
 """The little that the array API standard leaves out."""
 
+import weakref
 from typing import Any
 
 import array_api_compat
@@ -8,6 +9,7 @@ import scipy.fft
 
 Array = Any  # an array of any library that follows the standard
 namespace = array_api_compat.array_namespace
+_uploaded: dict[int, dict[str, Array]] = {}
 
 
 def fft_of(array: Array) -> Any:
@@ -17,14 +19,51 @@ def fft_of(array: Array) -> Any:
 
 def to_numpy(array: Array) -> np.ndarray:
     """The array in the computer's main memory."""
-    return array if isinstance(array, np.ndarray) else np.from_dlpack(array, device="cpu")
+    if isinstance(array, np.ndarray):
+        return array
+    if array_api_compat.is_torch_array(array):
+        return array.numpy(force=True)
+    return np.from_dlpack(array)
 
 
 def like(values: np.ndarray, other: Array) -> Array:
     """`values` in the library and on the device of `other`."""
     if isinstance(other, np.ndarray):
         return values
-    return namespace(other).asarray(values, device=array_api_compat.device(other))
+    plain = np.require(values, requirements=["C", "W"])
+    return namespace(other).asarray(plain, device=array_api_compat.device(other))
+
+
+def constant(values: np.ndarray, other: Array) -> Array:
+    """As `like`, for values that never change: they are sent once, and go when `values` goes."""
+    if isinstance(other, np.ndarray):
+        return values
+    if id(values) not in _uploaded:
+        weakref.finalize(values, _uploaded.pop, id(values), None)
+    copies, place = _uploaded.setdefault(id(values), {}), repr(array_api_compat.device(other))
+    if place not in copies:
+        copies[place] = like(values.copy(), other)  # a view would keep `values` alive
+    return copies[place]
+
+
+def batches(frames: Array) -> list[slice]:
+    """One frame at a time stays in the processor's cache; a graphics card wants all at once."""
+    count = frames.shape[0]
+    size = 1 if isinstance(frames, np.ndarray) else count
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def count_each(masks: Array) -> np.ndarray:
+    """How many pixels are set in each `(frame, y, x)` mask."""
+    if isinstance(masks, np.ndarray):  # many times faster without `axis`
+        return np.array([np.count_nonzero(mask) for mask in masks])
+    return to_numpy(namespace(masks).count_nonzero(masks, axis=(1, 2)))
+
+
+def at_least(values: Array, floor: float) -> Array:
+    """`maximum` with a plain number, which torch's does not take."""
+    xp, device = namespace(values), array_api_compat.device(values)
+    return xp.maximum(values, xp.full((), floor, dtype=values.dtype, device=device))
 
 
 def angle(field: Array) -> Array:
@@ -34,8 +73,11 @@ def angle(field: Array) -> Array:
     return xp.atan2(xp.asarray(xp.imag(field), copy=True), xp.asarray(xp.real(field), copy=True))
 
 
-def phasor(phase: np.ndarray) -> np.ndarray:
+def phasor(phase: Array) -> Array:
     """exp(i·phase) in single precision, several times faster than the complex exponential."""
+    if not isinstance(phase, np.ndarray):
+        xp = namespace(phase)
+        return xp.cos(phase) + 1j * xp.sin(phase)
     phase = phase.astype(np.float32, copy=False)
     result = np.empty(phase.shape, np.complex64)
     result.real, result.imag = np.cos(phase), np.sin(phase)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import ndimage
 
-from napari_holotomo.holography.arrays import Array, like, to_numpy
+from napari_holotomo.holography.arrays import Array, constant, like, to_numpy
 
 _DEGREES = (1, 2, 3, 4, 6, 8, 10)
 _PATCHES = 40  # a background's ripples are correlated: a small map holds so many independent ones
@@ -66,6 +66,7 @@ class BackgroundFitter:
         self._average = [m / m.sum(axis=1, keepdims=True) for m in members]
         self._degrees = [d for d in _DEGREES if d <= max(2, min(max_degree, min(shape) // 8))]
         self._fine = self._basis(shape)
+        self._fine_x = self._fine[1].T.astype(np.float32)
         self._coarse = [a @ basis for a, basis in zip(self._average, self._fine, strict=True)]
         self._lit = self.shrink(np.ones(shape) if lit is None else lit.astype(float)) > 0.99
         edge = max(1, min(self._lit.shape) // 20)
@@ -73,7 +74,8 @@ class BackgroundFitter:
 
     def shrink(self, maps: Array) -> np.ndarray:
         """`(frame, y, x)` maps averaged onto the coarse grid."""
-        return to_numpy(like(self._average[0], maps) @ maps @ like(self._average[1].T, maps))
+        along_y, along_x = (constant(average, maps) for average in self._average)
+        return to_numpy(along_y @ maps @ along_x.T)
 
     def enlarge(self, coarse: np.ndarray) -> np.ndarray:
         """A coarse image on the maps' grid."""
@@ -85,7 +87,8 @@ class BackgroundFitter:
         """The polynomials on the maps' grid or another, in the array library of `other`."""
         along_y, along_x = self._fine if shape is None else self._basis(shape)
         left = (along_y @ coefficients).astype(np.float32)
-        return like(left, other) @ like(along_x.T.astype(np.float32), other)
+        right = self._fine_x if shape is None else along_x.T.astype(np.float32)
+        return like(left, other) @ constant(right, other)
 
     def plane(self, slopes: np.ndarray) -> np.ndarray:
         """The coefficients of planes with these `(frame, 2)` slopes a pixel."""

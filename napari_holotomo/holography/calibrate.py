@@ -1,5 +1,6 @@
 """What a few frames tell about a whole recording: its wavefront, its sign and its focus."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from napari_holotomo.holography.arrays import Array, like, namespace, phasor, to_numpy
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.focus import Focus, FocusSearch, contrast, scan
-from napari_holotomo.holography.steps import Steps, divide, spread
+from napari_holotomo.holography.reference import divide
+from napari_holotomo.holography.steps import Steps, spread
 
 _KEY_FRAMES = 5
 _MOST_TRIED = 45
@@ -33,11 +35,21 @@ class Calibration:
         return np.interp(indices, self.frames, self.defocus)
 
 
-def calibrate(steps: Steps) -> Calibration:
-    """Study the key frames. This also sets the wavefront and the fitter of `steps`."""
+def calibrate(steps: Steps, tick: Callable[[], None]) -> Calibration:
+    """Study the key frames. This also sets the wavefront and the fitter of `steps`.
+
+    `tick` is called between the stages, and may raise to cancel.
+    """
+
+    def has_object(index: int) -> bool:
+        tick()
+        return steps.flatten(steps.fields([index])).background.has_object[0]
+
+    tick()
     count = len(steps.holograms)
     if steps.reference is None:
         _fit_wavefront(steps, count // 2)
+        tick()
     indices = spread(count, _KEY_FRAMES)
     fields = steps.fields(indices)
     rough = steps.flatten(fields).background
@@ -45,18 +57,20 @@ def calibrate(steps: Steps) -> Calibration:
     keys = [index for index, seen in zip(indices, rough.has_object, strict=True) if seen]
     if not keys:  # cells may pass only now and then
         others = (i for i in spread(count, _MOST_TRIED) if i not in indices)
-        keys = [i for i in others if steps.flatten(steps.fields([i])).background.has_object[0]]
+        keys = [i for i in others if has_object(i)]
         keys = [keys[i] for i in spread(len(keys), _KEY_FRAMES)]
     if not keys:
         blur = contrast(namespace(fields).abs(fields)).max()
         return Calibration(np.zeros(1), np.zeros(1), False, _limit(blur), upright=True)
 
+    tick()
     if keys != indices:
         fields = steps.fields(keys)
     first = find_focus(steps, fields[:1, ...], np.zeros(1), -1.0)[0]
     blur = _blur(steps, fields[:1, ...], np.array([first.defocus]))[0]
     found = [first]
     if len(keys) > 1:
+        tick()
         starts = np.full(len(keys) - 1, first.defocus)
         found += find_focus(steps, fields[1:, ...], starts, _limit(blur))
     defocus = np.array([focus.defocus for focus in found])
@@ -70,6 +84,7 @@ def calibrate(steps: Steps) -> Calibration:
                 defocus, steady = line, True
                 break
 
+    tick()
     focused = steps.propagate(fields, defocus)
     blur = contrast(namespace(focused).abs(focused)).max()
     skew = (steps.flatten(focused).background.residual.astype(float) ** 3).sum()
@@ -117,7 +132,7 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         rest, slopes = divide(field, drawn)
         flat = steps.flatten(rest)
         amplitude = np.log(np.maximum(to_numpy(flat.amplitude), 0.05))
-        phase = phase + flat.background.coefficients + steps.fitter.plane(slopes)
+        phase = phase + flat.background.coefficients + steps.fitter.plane(to_numpy(slopes))
         shading = shading + steps.fitter.fit_where(amplitude, flat.background.clear)
         gain = np.exp(np.clip(steps.fitter.surface(shading, carrier, shape), -1.5, 1.5))
         smooth = phasor(steps.fitter.surface(phase, carrier))

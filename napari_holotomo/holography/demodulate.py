@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.holography.arrays import Array, fft_of, like, namespace, phasor
+from napari_holotomo.holography.arrays import Array, batches, constant, fft_of, namespace, phasor
 from napari_holotomo.holography.carrier import Sideband
 
 _MARGIN = (
@@ -57,23 +57,23 @@ class Demodulator:
     def __call__(self, holograms: Array) -> Array:
         """Real `(frame, y, x)` to complex64 `(frame, *map_shape)`, in the camera's counts."""
         xp = namespace(holograms)
-        # One frame at a time stays in the processor's cache.
-        bands = xp.stack([self._band(holograms[i, ...]) for i in range(holograms.shape[0])])
-        mixed = like(self._inverse_y, bands) @ bands @ like(self._inverse_x, bands)
-        return mixed * like(self._unmix[0], mixed) - xp.conj(mixed) * like(self._unmix[1], mixed)
+        bands = xp.concat([self._bands(holograms[part, ...]) for part in batches(holograms)])
+        mixed = constant(self._inverse_y, bands) @ bands @ constant(self._inverse_x, bands)
+        own, twin = (constant(share, mixed) for share in self._unmix)
+        return mixed * own - xp.conj(mixed) * twin
 
-    def _band(self, hologram: Array) -> Array:
-        xp, fft = namespace(hologram), fft_of(hologram)
-        frame = xp.astype(hologram, xp.float32)
-        frame -= xp.mean(frame[::3, :])
-        rows = fft.rfft(frame, n=self._padded[1], axis=1)
-        rows = xp.take(rows, like(self._columns, rows), axis=1)
+    def _bands(self, holograms: Array) -> Array:
+        xp, fft = namespace(holograms), fft_of(holograms)
+        frames = xp.astype(holograms, xp.float32)
+        frames -= xp.mean(frames[:, ::3, :], axis=(1, 2), keepdims=True)
+        rows = fft.rfft(frames, n=self._padded[1], axis=2)
+        rows = xp.take(rows, constant(self._columns, rows), axis=2)
         if self._mirrored.all():
             rows = xp.conj(rows)
         elif self._mirrored.any():
-            rows = xp.where(like(self._mirrored, rows), xp.conj(rows), rows)
-        band = xp.take(fft.fft(rows, n=self._padded[0], axis=0), like(self._rows, rows), axis=0)
-        return band * like(self._filter, band)
+            rows = xp.where(constant(self._mirrored, rows), xp.conj(rows), rows)
+        spectra = fft.fft(rows, n=self._padded[0], axis=1)
+        return xp.take(spectra, constant(self._rows, rows), axis=1) * constant(self._filter, rows)
 
 
 def _fade(share: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.holography.arrays import Array, like, namespace, to_numpy
+from napari_holotomo.holography.arrays import Array, constant, like, namespace, to_numpy
 
 _HOP = 6  # resolution cells; windows are twice as wide, and overlap by half
 _THRESHOLD = 2.0  # in units of the noise's RMS in one coefficient
@@ -26,11 +26,12 @@ class Denoiser:
         kept = kept[np.abs(kept) <= radius + 2 / k.size]
         dft = np.exp(-2j * np.pi * np.outer(kept, k)) / np.sqrt(k.size)
         self._transform = (dft * np.sin(np.pi * (k + 0.5) / k.size)).astype(np.complex64)
+        self._inverse = np.ascontiguousarray(self._transform.conj().T)
         self._windows, self._smooth = {}, {}
         for size in shape:
             blur = ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), self._hop / 2.5, 0)
             self._smooth[size] = blur.astype(np.complex64)
-            index = np.arange(-self._hop, size, self._hop)[:, None] + k
+            index = (np.arange(-self._hop, size, self._hop)[:, None] + k).ravel()
             self._windows[size] = np.pad(np.arange(size), 2 * self._hop, "symmetric")[
                 index + k.size
             ]
@@ -44,32 +45,35 @@ class Denoiser:
         rough = np.abs(rough - 2 * np.pi * np.round(rough / (2 * np.pi))).reshape(len(rough), -1)
         return np.sort(rough, axis=1)[:, rough.shape[1] // 4] / self._quartile
 
-    def __call__(self, field: Array, noise_rad: float) -> Array:
+    def __call__(self, field: Array, noise_rad: float | np.ndarray) -> Array:
         """Drop what is no stronger than the noise from the spectrum of each small window.
 
         Within a window a cell is nearly a plane wave, which takes few coefficients, however steep.
+        `field` is `(y, x)`, or `(frame, y, x)` with a noise for each frame.
         """
         xp = namespace(field)
         # The smooth part is set aside: its skirt would carry noise past the threshold.
-        along_y, along_x = (like(self._smooth[size], field) for size in field.shape)
+        along_y, along_x = (constant(self._smooth[size], field) for size in field.shape[-2:])
         smooth = along_y @ field @ along_x
         spectra = self._analyse(xp.matrix_transpose(self._analyse(field - smooth)))
         # Complex noise has twice the phase's variance; the window passes a quarter of it.
-        floor = float(_THRESHOLD**2 * 2 * noise_rad**2 / self._fill / 4) + 1e-20
+        variance = 2 * np.asarray(noise_rad, float)[..., None, None] ** 2 / self._fill / 4
+        floor = like((_THRESHOLD**2 * variance + 1e-20).astype(np.float32), field)
         power = xp.abs(spectra) ** 2
         spectra *= 1 - (floor / xp.maximum(power, floor)) ** 2
-        rows = xp.matrix_transpose(self._synthesise(spectra, field.shape[1]))
-        return smooth + self._synthesise(rows, field.shape[0])
+        rows = xp.matrix_transpose(self._synthesise(spectra, field.shape[-1]))
+        return smooth + self._synthesise(rows, field.shape[-2])
 
     def _analyse(self, values: Array) -> Array:
-        """The spectra of overlapping windows along the first axis, stacked along it."""
-        xp, index = namespace(values), self._windows[values.shape[0]]
-        windows = xp.take(values, like(index.ravel(), values), axis=0)
-        spectra = like(self._transform, values) @ xp.reshape(windows, (*index.shape, -1))
-        return xp.reshape(spectra, (-1, values.shape[1]))
+        """The spectra of overlapping windows down the columns, one below the other."""
+        xp, (*frames, height, width) = namespace(values), values.shape
+        windows = xp.take(values, constant(self._windows[height], values), axis=values.ndim - 2)
+        windows = xp.reshape(windows, (-1, 2 * self._hop, width))
+        return xp.reshape(constant(self._transform, values) @ windows, (*frames, -1, width))
 
     def _synthesise(self, spectra: Array, size: int) -> Array:
-        xp, width, hop = namespace(spectra), spectra.shape[1], self._hop
-        spectra = xp.reshape(spectra, (-1, len(self._transform), width))
-        windows = like(self._transform.conj().T, spectra) @ spectra
-        return xp.reshape(windows[:-1, hop:, :] + windows[1:, :hop, :], (-1, width))[:size, :]
+        xp, (*frames, _, width), hop = namespace(spectra), spectra.shape, self._hop
+        spectra = xp.reshape(spectra, (*frames, -1, len(self._transform), width))
+        windows = constant(self._inverse, spectra) @ spectra
+        joined = windows[..., :-1, hop:, :] + windows[..., 1:, :hop, :]
+        return xp.reshape(joined, (*frames, -1, width))[..., :size, :]

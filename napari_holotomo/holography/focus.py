@@ -39,8 +39,8 @@ def contrast(amplitude: Array, where: Array | None = None) -> np.ndarray:
         values = xp.take(values, where, axis=1)
     mean = xp.mean(values, axis=1, keepdims=True)
     values = values - mean
-    spread = to_numpy(xp.vecdot(values, values)) / values.shape[1]
-    return spread / (to_numpy(mean)[:, 0] ** 2 + 1e-30)
+    spread = xp.vecdot(values, values) / values.shape[1]
+    return to_numpy(spread / (mean[:, 0] ** 2 + 1e-30))
 
 
 def scan(field: Array, propagator: Propagator) -> float:

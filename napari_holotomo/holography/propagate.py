@@ -7,7 +7,7 @@ focused before anyone has said what microscope it came from.
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.holography.arrays import Array, fft_of, like, namespace, phasor
+from napari_holotomo.holography.arrays import Array, constant, fft_of, like, namespace, phasor
 from napari_holotomo.optics import Optics
 
 _MARGIN_PX = 8
@@ -20,6 +20,10 @@ class Propagator:
         self.shape = shape
         self.optics = optics
         self._padded = [scipy.fft.next_fast_len(n + _MARGIN_PX, True) for n in shape]
+        self._ramps = [
+            np.sin(np.linspace(0, np.pi / 2, p - n + 2, dtype="f4")[1:-1]) ** 2
+            for p, n in zip(self._padded, shape, strict=True)
+        ]
         fy, fx = (scipy.fft.fftfreq(n) for n in self._padded)
         squared = fy[:, None] ** 2 + fx**2
         self.um_per_defocus, wavelength_px = float("nan"), 0.0
@@ -37,10 +41,7 @@ class Propagator:
     def spectrum(self, fields: Array) -> Array:
         """The spectra of `(..., y, x)` fields, padded so that each edge fades into its opposite."""
         xp = namespace(fields)
-        ramp_y, ramp_x = (
-            like(np.sin(np.linspace(0, np.pi / 2, p - n + 2, dtype="f4")[1:-1]) ** 2, fields)
-            for p, n in zip(self._padded, self.shape, strict=True)
-        )
+        ramp_y, ramp_x = (constant(ramp, fields) for ramp in self._ramps)
         first, last = fields[..., :1], fields[..., -1:]
         fields = xp.concat([fields, last + (first - last) * ramp_x], axis=-1)
         first, last = fields[..., :1, :], fields[..., -1:, :]
@@ -49,8 +50,8 @@ class Propagator:
 
     def planes(self, spectra: Array, defocus: np.ndarray) -> Array:
         """The fields at these distances: one for each spectrum, or many for one."""
-        distances = np.asarray(defocus, np.float32)[:, None, None]
-        kernels = like(phasor(distances * self._phase_per_defocus), spectra)
+        distances = like(np.asarray(defocus, np.float32)[:, None, None], spectra)
+        kernels = phasor(distances * constant(self._phase_per_defocus, spectra))
         fields = fft_of(spectra).ifftn(spectra * kernels, axes=(-2, -1))
         return fields[:, : self.shape[0], : self.shape[1]]
 

@@ -13,12 +13,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.holography.arrays import Array, namespace, to_numpy
+from napari_holotomo.holography.arrays import Array, like, namespace, to_numpy
 from napari_holotomo.holography.calibrate import calibrate, find_focus
 from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames
-from napari_holotomo.holography.steps import Flattened, Patchwork, Steps
+from napari_holotomo.holography.reference import Patchwork
+from napari_holotomo.holography.steps import Flattened, Steps
 from napari_holotomo.learning.device import Device
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import Optics
@@ -26,6 +27,7 @@ from napari_holotomo.progress import Progress, no_progress
 
 METHODS = ("classical",)
 _BATCH_PX = 150_000  # map pixels: enough to hide Python's overhead, few enough for the cache
+_CARD_BATCH_PX = 16_000_000  # camera pixels that a graphics card is given at once
 _BUSY_PX = 100_000_000  # camera pixels in all threads together, which bounds the memory
 
 
@@ -41,9 +43,10 @@ def reconstruct_phase(
     """Unwrapped, focused phase and amplitude from off-axis holograms, `(y, x)` or `(frame, y, x)`.
 
     `reference` is a hologram of the empty field, one for each hologram, or several to average.
+    `device` is "cpu", or "cuda" for a graphics card.
     """
     return PhaseReconstructor(
-        holograms, optics, reference, method=method, device=device
+        holograms, optics, reference, method=method, device=device, progress=progress
     ).reconstruct(progress=progress)
 
 
@@ -52,6 +55,7 @@ class PhaseReconstructor:
 
     A frame's result does not depend on which other frames are asked for. `sideband`, as
     `(fy, fx)` in cycles per pixel, and `focus`, in `focus_unit`, overrule the automatic choices.
+    While it calibrates, `progress` hears that no frame is done yet, and can cancel.
     """
 
     def __init__(
@@ -79,9 +83,9 @@ class PhaseReconstructor:
                 "from the same camera area.".format(*empty.shape[::-1], *frames.shape[::-1])
             )
         found = self._find_sideband(frames, sideband)
-        with _blas().limit(limits=1):
-            self._steps = Steps(frames, empty, found, self._camera)
-            self._calibration = calibrate(self._steps)
+        with _blas().limit(limits=1), self._device.working():
+            self._steps = Steps(frames, empty, found, self._camera, self._device)
+            self._calibration = calibrate(self._steps, lambda: progress(0, len(frames)))
             if sideband is None and not self._calibration.upright:
                 self._steps, self._calibration = (
                     self._steps.twin(),
@@ -102,6 +106,7 @@ class PhaseReconstructor:
         """What was chosen, for a result's provenance."""
         return {
             "method": self._method,
+            "device": self._device.name,
             "camera_optics": asdict(self._camera),
             "sideband_cycles_per_px": asdict(self.sideband),
             "binning": self.binning,
@@ -117,7 +122,8 @@ class PhaseReconstructor:
 
     def focus_of(self, index: int) -> float:
         """The distance by which this frame is refocused, in `focus_unit`."""
-        return float(self._in_focus([index])[1][0] * self._focus_scale)
+        with self._device.working():
+            return float(self._in_focus([index])[1][0] * self._focus_scale)
 
     def reconstruct(
         self, indices: Iterable[int] | None = None, progress: Progress = no_progress
@@ -127,9 +133,7 @@ class PhaseReconstructor:
         phase = np.empty((len(wanted), *self.map_shape), np.float32)
         amplitude, defocus = np.empty_like(phase), np.empty(len(wanted))
         denoised = np.empty(len(wanted), bool)
-        frame_px = math.prod(self._steps.holograms.shape)
-        threads = max(1, min(os.cpu_count() or 1, _BUSY_PX // frame_px))
-        size = max(1, min(_BATCH_PX // math.prod(self.map_shape), -(-len(wanted) // threads)))
+        threads, size = self._share_out(len(wanted))
 
         def run(start: int) -> int:
             part = slice(start, start + size)
@@ -142,7 +146,7 @@ class PhaseReconstructor:
         pool = ThreadPoolExecutor(threads)
         # One batch stays on the caller's thread, which may hold the file's lock.
         spread = pool.map if len(wanted) > size else map
-        with _blas().limit(limits=1):
+        with _blas().limit(limits=1), self._device.working():
             try:
                 for done in spread(run, range(0, len(wanted), size)):
                     progress(done, len(wanted))
@@ -151,6 +155,15 @@ class PhaseReconstructor:
         settings = self.settings | {"denoised_frames": int(denoised.sum())}
         focus_um = defocus * self._steps.propagate.um_per_defocus
         return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
+
+    def _share_out(self, count: int) -> tuple[int, int]:
+        """How many threads to use, and how many frames to give each at a time."""
+        busy_px = frame_px = math.prod(self._steps.holograms.shape)
+        most = _BATCH_PX // math.prod(self.map_shape)
+        if not self._device.is_numpy:  # threads still pay: some fit backgrounds while others wait
+            busy_px, most = max(frame_px, _CARD_BATCH_PX), _CARD_BATCH_PX // frame_px
+        threads = max(1, min(os.cpu_count() or 1, _BUSY_PX // busy_px))
+        return threads, max(1, min(most, -(-count // threads)))
 
     def _in_focus(self, indices: list[int]) -> tuple[Array, np.ndarray]:
         steps, calibration = self._steps, self._calibration
@@ -165,9 +178,7 @@ class PhaseReconstructor:
             doubtful &= contrast(namespace(focused).abs(focused)) > calibration.blur_limit
         if not doubtful.any():
             return focused, defocus
-        chosen = namespace(fields).stack(
-            [fields[i, ...] for i in np.flatnonzero(doubtful).tolist()]
-        )
+        chosen = namespace(fields).take(fields, like(np.flatnonzero(doubtful), fields), axis=0)
         found = find_focus(steps, chosen, defocus[doubtful], calibration.blur_limit)
         defocus[doubtful] = [focus.defocus for focus in found]
         return steps.propagate(fields, defocus), defocus

@@ -10,35 +10,37 @@ import scipy.fft
 from scipy import ndimage
 from scipy.sparse.linalg import LinearOperator, cg
 
+from napari_holotomo.holography.arrays import Array, count_each, like, namespace, to_numpy
 from napari_holotomo.holography.carrier import Sideband
 
 _TILE_PX = 16
 _HARMLESS = 0.06  # share of a tile: so few crests lose next to nothing
+_HARMLESS_PX = _HARMLESS * _TILE_PX**2
 _ITERATIONS = 20
 
 
-def restore_crests(holograms: np.ndarray, sideband: Sideband) -> np.ndarray:
+def restore_crests(holograms: Array, sideband: Sideband) -> Array:
     """`(frame, y, x)` holograms, with saturated pixels filled in where there are many."""
-    clipped = holograms == holograms.max(axis=(1, 2), keepdims=True)
+    xp = namespace(holograms)
+    clipped = holograms == xp.max(holograms, axis=(1, 2), keepdims=True)
     restored = holograms
-    for frame, mask in enumerate(clipped):
+    for frame in np.flatnonzero(count_each(clipped) > _HARMLESS_PX).tolist():
+        mask = to_numpy(clipped[frame, ...])
         for window in _damaged_windows(mask):
             if restored is holograms:
-                restored = holograms.astype(np.float32)
-            image = restored[frame][window]
-            image += _lost_light(image, mask[window], sideband)
+                restored = xp.astype(holograms, xp.float32)
+            image = restored[frame, *window]
+            lost = _lost_light(to_numpy(image), mask[window], sideband)
+            restored[frame, *window] = image + like(lost.astype(np.float32), image)
     return restored
 
 
 def _damaged_windows(clipped: np.ndarray) -> list[tuple[slice, ...]]:
-    least = _HARMLESS * _TILE_PX**2
-    if np.count_nonzero(clipped) <= least:
-        return []
     counts = clipped.view(np.uint8)
     for axis in (0, 1):
         starts = np.arange(0, clipped.shape[axis], _TILE_PX)
         counts = np.add.reduceat(counts, starts, axis=axis, dtype=np.uint16)
-    groups, _ = ndimage.label(ndimage.binary_dilation(counts > least, np.ones((3, 3))))
+    groups, _ = ndimage.label(ndimage.binary_dilation(counts > _HARMLESS_PX, np.ones((3, 3))))
     return [
         tuple(slice(tiles.start * _TILE_PX, tiles.stop * _TILE_PX) for tiles in box)
         for box in ndimage.find_objects(groups)

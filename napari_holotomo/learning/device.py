@@ -47,6 +47,10 @@ class Device:
             tensor = tensor.to(torch.int32) & 0xFFFF
         return tensor.to(torch.float32)
 
+    def get(self, array: Any) -> np.ndarray:
+        """An array of this device, in the computer's main memory."""
+        return array if self.is_numpy else array.numpy(force=True)
+
     @contextmanager
     def working(self) -> Iterator[None]:
         """Turn a card's lack of memory into a message."""

@@ -39,6 +39,7 @@ def reconstruct_tomogram(
     maps show "x") through its centre. With None, the centre, the axis and the angles are recovered
     from maps in the order of time; `travel`, the cell's distance along the channel, helps.
     `algorithm` is "rytov" (diffraction tomography) or "fbp" (filtered back-projection).
+    `device` is "cpu", or "cuda" to back-project on a graphics card; Rytov stays on the CPU.
     """
     if not isinstance(maps, PhaseMaps):
         raise HolotomoError("A tomogram is made from PhaseMaps. Give PhaseMaps(phase, optics).")
@@ -46,7 +47,7 @@ def reconstruct_tomogram(
         raise HolotomoError(f"There is no algorithm {algorithm!r}. Choose 'rytov' or 'fbp'.")
     if axis not in ("y", "x", None):
         raise HolotomoError(f"The roll axis cannot be {axis!r}. Choose 'y' or 'x'.")
-    Device(device)
+    where = Device(device)
     wavelength_nm, pixel_um, medium = maps.optics.require("A tomogram")
     given = None if angles is None else check_angles(angles, len(maps))
     _check_size(maps.phase.shape, axis)
@@ -92,7 +93,8 @@ def reconstruct_tomogram(
         wavenumber_per_px = medium * vacuum_per_px if diffracted else np.inf
         volume = back_propagate(field.real, field.imag, used, wavenumber_per_px, solving)
     else:
-        volume = back_project(field.real, used, solving)
+        settings["device"] = device
+        volume = back_project(field.real, used, solving, where)
     volume *= _in_every_view(len(volume)) / np.float32(vacuum_per_px)
     settings["constraint"] = constrain(volume)
     settings["view_error"] = view_error(volume * np.float32(vacuum_per_px), field.real, used)

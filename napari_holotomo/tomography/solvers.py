@@ -7,46 +7,79 @@ as the views are wide and centred on them.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import finufft
 import numpy as np
-from scipy import fft, sparse
+from array_api_compat import array_namespace
+from scipy import fft
 
+from napari_holotomo.learning.device import CPU, Device
 from napari_holotomo.progress import Progress
 from napari_holotomo.tomography.angles import view_weights
+from napari_holotomo.tomography.filters import one_blas_thread
 
 _CORES = min(os.cpu_count() or 1, 8)
+_TILE_PX = 8
+_TILE_BINS = 12  # pixels of a view that a tile can touch, along its diagonal
+_CARD_VALUES = 50_000_000  # that a graphics card is given at once
 
 
-def back_project(phase: np.ndarray, angles: np.ndarray, progress: Progress) -> np.ndarray:
-    """Straight rays: ramp-filter each row, then one sparse product for each slab of depths."""
+def back_project(
+    phase: np.ndarray, angles: np.ndarray, progress: Progress, device: Device = CPU
+) -> np.ndarray:
+    """Straight rays: ramp-filter each row, then one dense product for each tile of (z, x).
+
+    A tile sees only a few pixels of each view's row, and sees them alike at every y.
+    """
     views, height, width = phase.shape
-    length = fft.next_fast_len(2 * width, real=True)
-    spectrum = fft.rfft(phase, length, workers=_CORES)
-    spectrum *= _ramp(length)[: length // 2 + 1]
-    spectrum *= view_weights(angles).astype(np.float32)[:, None, None]
-    rows = fft.irfft(spectrum, length, workers=_CORES).transpose(0, 2, 1).reshape(-1, height)
-    del spectrum
-    x = np.arange(width, dtype=np.float32) - (width - 1) / 2
-    cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
-    starts = np.arange(views, dtype=np.int32) * length
-    volume = np.empty((width, height, width), np.float32)
+    length, side = fft.next_fast_len(2 * width, real=True), -(-width // _TILE_PX)
+    corners = _along_views(np.arange(side) * _TILE_PX - (width - 1) / 2, angles) + (width - 1) / 2
+    within = _along_views(np.arange(_TILE_PX), angles)
+    first = np.floor(corners + within.min(axis=0))
+    most = _CARD_VALUES // (views * _TILE_BINS * (height + 3 * _TILE_PX**2))
+    size = 1 if device.is_numpy else max(1, most)  # one tile stays in the processor's cache
 
-    def slab(first: int) -> None:
-        z = x[first : first + 4]
-        place = (z[:, None, None] * sin + x[:, None] * cos + (width - 1) / 2).reshape(-1, views)
-        left = np.floor(place)
-        index = left.astype(np.int32)
-        weights = np.hstack([1 - (place - left), place - left])
-        columns = np.hstack([index % length + starts, (index + 1) % length + starts])
-        pointers = np.arange(len(place) + 1, dtype=np.int32) * 2 * views
-        matrix = sparse.csr_array(
-            (weights.ravel(), columns.ravel(), pointers), shape=(len(place), len(rows))
-        )
-        volume[first : first + 4] = (matrix @ rows).reshape(-1, width, height).transpose(0, 2, 1)
+    with device.working(), one_blas_thread():
+        rows = _ramp_filtered(phase, angles, length, device)
+        xp, place = array_namespace(rows), rows.device
+        bins = xp.arange(_TILE_BINS, dtype=xp.float32, device=place)
+        starts = xp.arange(views, device=place)[:, None] * length
+        inside = device.put(np.repeat(within, _TILE_BINS, axis=1).astype(np.float32))
+        firsts, offsets = (device.put(v[..., None].astype("f4")) for v in (first, corners - first))
+        tiles = xp.empty((side**2, _TILE_PX**2, height), dtype=xp.float32, device=place)
 
-    _on_all_cores(slab, range(0, width, 4), progress)
-    return volume
+        def project(start: int) -> None:
+            part = slice(start, start + size)
+            pixels = xp.astype(firsts[part] + bins, xp.int64) % length + starts
+            seen = xp.take(rows, xp.reshape(pixels, (-1,)), axis=0)
+            away = xp.abs(inside + xp.reshape(offsets[part] - bins, (-1, 1, views * _TILE_BINS)))
+            weights = 1 - xp.minimum(away, bins[1])  # linear interpolation
+            tiles[part] = weights @ xp.reshape(seen, (-1, views * _TILE_BINS, height))
+
+        _on_all_cores(project, range(0, side**2, size), progress)
+        grid = xp.reshape(tiles, (side, side, _TILE_PX, _TILE_PX, height))
+        volume = xp.reshape(xp.permute_dims(grid, (0, 2, 4, 1, 3)), (side * _TILE_PX, height, -1))
+        return np.ascontiguousarray(device.get(volume)[:width, :, :width])
+
+
+def _along_views(steps: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Where each point of a square (z, x) grid falls in each view, as `(point, view)`."""
+    places = steps[:, None, None] * np.sin(angles) + steps[:, None] * np.cos(angles)
+    return places.reshape(-1, len(angles))
+
+
+def _ramp_filtered(phase: np.ndarray, angles: np.ndarray, length: int, device: Device) -> Any:
+    """The weighted, filtered views on the device, `(view and x, y)`, x padded to `length`."""
+    views = device.put(phase.astype(np.float32, copy=False))
+    xp = array_namespace(views)
+    transforms = fft if device.is_numpy else xp.fft
+    gains = view_weights(angles)[:, None, None] * _ramp(length)[: length // 2 + 1]
+    with fft.set_workers(_CORES):
+        spectrum = transforms.rfft(views, n=length)
+        spectrum *= device.put(gains.astype(np.float32))
+        rows = transforms.irfft(spectrum, n=length)
+    return xp.reshape(xp.permute_dims(rows, (0, 2, 1)), (-1, phase.shape[1]))
 
 
 def back_propagate(

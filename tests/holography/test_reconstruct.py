@@ -177,3 +177,16 @@ NOISE = np.random.default_rng(0).normal(100, 5, SHAPE)
 def test_bad_input(arguments, message):
     with pytest.raises(ht.HolotomoError, match=message):
         ht.reconstruct_phase(optics=OPTICS, **arguments)
+
+
+def test_a_long_search_for_cells_can_be_cancelled():
+    seen = []
+
+    def cancel(*step):
+        seen.append(step)
+        if len(seen) == 10:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        PhaseReconstructor(np.broadcast_to(record(EMPTY), (60, *SHAPE)), OPTICS, progress=cancel)
+    assert set(seen) == {(0, 60)}

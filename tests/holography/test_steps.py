@@ -15,7 +15,8 @@ from napari_holotomo.holography.denoise import Denoiser
 from napari_holotomo.holography.focus import scan
 from napari_holotomo.holography.frames import Frames
 from napari_holotomo.holography.propagate import Propagator
-from napari_holotomo.holography.steps import Steps, divide
+from napari_holotomo.holography.reference import divide
+from napari_holotomo.holography.steps import Steps
 from napari_holotomo.holography.unwrap import unwrap
 from tests.holography.recorder import OPTICS, record, sphere_phase
 

@@ -1,0 +1,99 @@
+"""The field of the empty microscope: averaging it, piecing it together, and dividing by it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.holography.arrays import Array, angle, at_least, like, namespace, phasor
+
+_DARK = 0.15  # of the usual amplitude: where the reference is darker, it is not divided by
+
+
+@dataclass(frozen=True)
+class Patchwork:
+    """One hologram's reference, pieced together from frames that are each empty in places.
+
+    `empty` holds a coarse mask for each of them. `others` marks neighbours to erase, if any.
+    """
+
+    holograms: list[np.ndarray]
+    empty: np.ndarray
+    others: np.ndarray | None = None
+
+
+def mean_field(fields: Iterator[Array]) -> Array:
+    """The mean of `(1, y, x)` fields, each without its drift from the first."""
+    first = total = next(fields)
+    count = 1
+    for field in fields:
+        total, count = total + first * divide(field, first)[0], count + 1
+    return total[0, ...] / count
+
+
+def divide_by_patchwork(fields: Array, references: list[Patchwork], pieces: Array) -> Array:
+    """Each field over its own reference. `pieces` holds the fields of all their holograms."""
+    xp = namespace(fields)
+
+    def on_map(coarse: np.ndarray) -> Array:
+        zoom = np.divide(tuple(fields.shape[1:]), coarse.shape)
+        soft = ndimage.zoom(
+            coarse.astype(np.float32), zoom, order=1, mode="nearest", grid_mode=True
+        )
+        return like(soft, fields)
+
+    empty_fields, wavefronts = iter(xp.unstack(pieces)), []
+    for reference in references:
+        wavefront, known = next(empty_fields), reference.empty[0]
+        for empty in reference.empty[1:]:
+            piece, shared = next(empty_fields), on_map(known & empty) + 1e-6
+            drift = xp.sum(wavefront / piece * shared)
+            piece = piece * (drift / xp.abs(drift))
+            wavefront = wavefront + on_map(empty & ~known) * (piece - wavefront)
+            known = known | empty
+        wavefronts.append(wavefront)
+    divided = divide(fields, xp.stack(wavefronts))[0]
+    for frame, reference in enumerate(references):
+        if reference.others is not None and reference.others.any():
+            field, others = divided[frame, ...], on_map(reference.others)
+            beside = _beside(field[None, ...], others[None, ...])[0, ...]
+            divided[frame, ...] = field + others * (beside - field)
+    return divided
+
+
+def divide(fields: Array, wavefronts: Array) -> tuple[Array, Array]:
+    """The fields over their wavefronts, without the tilt and piston by which they have drifted.
+
+    Also returns that tilt, as `(frame, 2)` radians a pixel.
+    """
+    xp = namespace(fields)
+    power = xp.abs(wavefronts) ** 2
+    lit = at_least(power, _DARK**2)
+    fields = fields * (xp.conj(wavefronts) / lit)
+
+    columns, rows = xp.matrix_transpose(fields[:, :, ::4]), fields[:, ::4, :]
+    slopes = [angle(xp.sum(xp.vecdot(v[..., :-1], v[..., 1:]), axis=1)) for v in (columns, rows)]
+    down, across = (
+        phasor(-slope[:, None] * xp.arange(size, dtype=xp.float32, device=fields.device))
+        for slope, size in zip(slopes, fields.shape[1:], strict=True)
+    )
+    # The frame's edges are the likeliest to be background, unless they are dark.
+    weights = across[:, None, ::4] * 0.01
+    weights[..., :: weights.shape[2] - 1] *= 100
+    down *= phasor(-angle(weights @ columns @ down[:, :, None]))[:, 0, :]
+    fields *= down[:, :, None]
+    fields *= across[:, None, :]
+    if xp.any(power < lit):  # no light, no phase to measure: continue the field beside it
+        dark = 1 - power / lit
+        fields += dark * _beside(fields, dark)
+    return fields, xp.stack(slopes, axis=1)
+
+
+def _beside(fields: Array, region: Array) -> Array:
+    """Each field's mean just outside a soft mask, as `(frame, 1, 1)`."""
+    xp = namespace(fields)
+    shore = sum(xp.roll(region, step, axis=axis) for step in (-2, 2) for axis in (1, 2))
+    shore = shore * (1 - region) ** 4 + 1e-9
+    total = xp.sum(fields * shore, axis=(1, 2), keepdims=True)
+    return total / xp.sum(shore, axis=(1, 2), keepdims=True)
