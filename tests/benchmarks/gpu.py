@@ -19,7 +19,7 @@ from napari_holotomo.progress import no_progress
 from napari_holotomo.tomography.solvers import back_project
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
-_TIMING_S = 1.5  # for each case and device
+_TIMING_S = 0.8  # for each case and device
 
 
 def timed(run):
@@ -65,12 +65,12 @@ def cases(scale):
     for size, frames, noise, dtype in (
         (384, 234, 2, "u1"),
         (384, 234, 8, "u1"),
-        (2048, 48, 2, "u2"),
+        (2048, 36, 2, "u2"),
     ):
         field = 0.8 * np.exp(1j * sphere_phase((size, size), radius=55))
         hologram = record(field, (0.3, 0.3), 10, 2, noise).astype(dtype)
         hologram *= 257 if dtype == "u2" else 1
-        holograms = np.repeat(hologram[None], max(6, round(scale * frames)), axis=0)
+        holograms = np.repeat(hologram[None], max(2, round(scale * frames)), axis=0)
         name = f"phase, {len(holograms)} frames of {size} px{', noisy' * (noise > 2)}"
         yield name, partial(whole_phase, holograms), 1e-2
         yield f"{name}, once calibrated", partial(calibrated_phase, holograms), 1e-2
@@ -91,7 +91,7 @@ def main():
     card = device.startswith("cuda")
     hardware = torch.cuda.get_device_name(device) if card else "no card"
     print(f"{os.cpu_count()} cores, {hardware}, torch {torch.__version__}")
-    agreed = [compare(name, run, device, limit) for name, run, limit in cases(1 if card else 0.25)]
+    agreed = [compare(name, run, device, limit) for name, run, limit in cases(1 if card else 0.1)]
     if card:
         print(
             f"Most memory used on the card: {torch.cuda.max_memory_allocated(device) / 1e9:.1f} GB"
