@@ -9,7 +9,8 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
-from napari_holotomo.holography.steps import Patchwork, spread
+from napari_holotomo.holography.reference import Patchwork
+from napari_holotomo.holography.steps import spread
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.progress import Progress, no_progress
@@ -107,7 +108,8 @@ def _patchwork(view: View) -> Patchwork:
     while not chosen or (len(chosen) < 4 and (empty & lacking).any()):
         chosen.append(order[np.argmax((empty[order] & lacking).sum(axis=(1, 2)))])
         lacking &= ~empty[chosen[-1]]
-    return Patchwork([scene.holograms[i][window] for i in chosen], empty[chosen], view.others)
+    pieces = [scene.holograms[i][window] for i in chosen]
+    return Patchwork(pieces, empty[chosen], view.others, view.clear)
 
 
 def _measure_in_2d(

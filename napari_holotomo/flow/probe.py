@@ -17,6 +17,7 @@ class Probe:
         self.tile = int(np.clip(np.ceil(1.3 / min(np.hypot(*carrier), twin)), 4, min(shape) // 8))
         self.step = max(self.tile, min(round(_SPACING_UM / pixel_size_um), min(shape) // 16))
         self.tile = max(self.tile, min(self.step // 2, 8))
+        self.step_um = self.step * pixel_size_um
         self.shape = (shape[0] // self.step, shape[1] // self.step)
         self._start = (self.step - self.tile) // 2
         turn = 2 * np.pi * carrier @ np.indices((self.tile,) * 2).reshape(2, -1)
@@ -27,9 +28,16 @@ class Probe:
         """The complex fringe at each grid point. It still holds the carrier, as all frames do."""
         (rows, columns), step = self.shape, self.step
         tile = slice(self._start, self._start + self.tile)
+        frame = np.ascontiguousarray(frame)
         cells = frame[: rows * step, : columns * step].reshape(rows, step, columns, step)
-        tiles = cells[:, tile, :, tile].swapaxes(1, 2).astype(np.float32, order="C")
-        return (tiles.reshape(-1, self.tile**2) @ self._fit).view(np.complex64).reshape(self.shape)
+        # Each line of a tile is copied as one item, and a few rows of tiles stay in the cache.
+        lines = cells[:, tile, :, tile].view(f"V{self.tile * frame.itemsize}").swapaxes(1, 2)
+        field, chunk = np.empty((rows, columns, 2), np.float32), max(1, 2000 // columns)
+        for first in range(0, rows, chunk):
+            tiles = lines[first : first + chunk].copy().view(frame.dtype).astype(np.float32)
+            with np.errstate(invalid="ignore"):  # a frame with NaN is told by its field
+                field[first : first + chunk] = tiles.reshape(len(tiles), columns, -1) @ self._fit
+        return field.view(np.complex64)[..., 0]
 
     def to_px(self, grid: np.ndarray) -> np.ndarray:
         """Grid coordinates as camera pixels."""

@@ -1,14 +1,16 @@
 """One cell's way through the frames, with the holograms cut out along it."""
 
 from dataclasses import dataclass, field
+from statistics import median
 
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.flow.scene import Blob, Scene
+from napari_holotomo.flow.blobs import EIGHT, Blob
+from napari_holotomo.flow.scene import Scene
 
 MOST_VIEWS = 300  # a slower cell keeps every second frame, or every fourth
-_REMEMBERED = 12  # sightings that give the velocity
+_REMEMBERED = 24  # sightings that give the velocity
 
 
 @dataclass(frozen=True)
@@ -16,13 +18,15 @@ class View:
     """A frame in which the cell is whole and alone. `corner` is its crop's place in the frame.
 
     `spell` changes whenever the cell has been one blob with another.
-    `others` marks, on the probe's grid, what lies nearer to another object than to this cell.
+    `others` marks, on the probe's grid, what lies nearer to another object than to this cell,
+    and `clear` what lies near neither.
     """
 
     frame: int
     corner: tuple[int, int]
     hologram: np.ndarray
     others: np.ndarray | None
+    clear: np.ndarray | None
     scene: Scene
     spell: int
 
@@ -37,7 +41,10 @@ class Track:
     whole: list[tuple[int, Blob]] = field(default_factory=list)  # the latest, alone and uncut
     last: Blob | None = None
     crowded_frames: int = 0
-    cut_frames: int = 0
+    unseen: int = 0  # good frames since the last sighting
+    velocity: np.ndarray | None = None  # pixels a frame
+    diameter_px: float = 0.0
+    area: float = 0.0  # grid points
     every: int = 1
     _offered: int = 0
 
@@ -50,25 +57,9 @@ class Track:
         return self.path[-1][0]
 
     @property
-    def diameter_px(self) -> float:
-        assert self.last is not None
-        sizes = [blob.size.max() for _, blob in self.whole] or [self.last.size.max()]
-        return float(np.median(sizes))
-
-    @property
     def travel_px(self) -> np.ndarray:
         """From the first sighting to the last, as `(y, x)`."""
         return np.subtract(self.path[-1][1:], self.path[0][1:])
-
-    @property
-    def velocity(self) -> np.ndarray | None:
-        """Pixels a frame. The median ignores the jumps that dropped frames leave."""
-        points = np.array([(frame, *blob.centre) for frame, blob in self.whole])
-        if len(points) < 3:
-            points = np.array(self.path[-_REMEMBERED:])
-        lag = max(1, len(points) // 4)
-        steps = points[lag:] - points[:-lag]
-        return np.median(steps[:, 1:] / steps[:, :1], axis=0) if len(steps) else None
 
     def longest_spell(self) -> list[View]:
         """The most views in a row alone. After a meeting, two cells may have changed places."""
@@ -78,23 +69,30 @@ class Track:
 
     def expected(self, frame: int) -> np.ndarray:
         seen, *place = self.path[-1]
-        velocity = self.velocity
-        return np.array(place) + (0 if velocity is None else velocity * (frame - seen))
+        return np.array(place) + (0 if self.velocity is None else self.velocity * (frame - seen))
 
     def add(self, frame: int, blob: Blob) -> None:
         y, x = blob.centre.tolist()
         self.path.append((frame, y, x))
-        self.last = blob
-        if blob.at_edge:
-            self.cut_frames += 1
-        else:
+        self.last, self.unseen = blob, 0
+        if not blob.at_edge:
             self.whole = [*self.whole[-_REMEMBERED:], (frame, blob)]
+        blobs = [seen for _, seen in self.whole] or [blob]
+        self.diameter_px = float(median(seen.size.max() for seen in blobs))
+        self.area = median(seen.area for seen in blobs)
+        # The median ignores the jumps that dropped frames leave.
+        points = np.array([(when, *seen.centre) for when, seen in self.whole])
+        if len(points) < 3:
+            points = np.array(self.path[-_REMEMBERED:])
+        lag = max(1, len(points) // 4)
+        if len(steps := points[lag:] - points[:-lag]):
+            self.velocity = np.median(steps[:, 1:] / steps[:, :1], axis=0)
 
     def coast(self, frame: int) -> None:
         """Go on by dead reckoning, through a frame in which it is one blob with another cell."""
         y, x = self.expected(frame).tolist()
         self.path.append((frame, y, x))
-        self.crowded_frames += 1
+        self.crowded_frames, self.unseen = self.crowded_frames + 1, 0
 
     def cut(self, frame: int, image: np.ndarray, labels: np.ndarray, scene: Scene) -> None:
         """Keep the hologram around the blob that has just been added."""
@@ -112,13 +110,15 @@ class Track:
         start = np.clip(start, 0, np.array(labels.shape) - span)
         (top, left), (bottom, right) = start.tolist(), (start + span).tolist()
         near = labels[top:bottom, left:right]
-        others = None
+        others = clear = None
         if (foreign := (near > 0) & (near != self.last.label)).any():
             distance = ndimage.distance_transform_edt
             others = distance(~foreign) < distance(near != self.last.label)
+            clear = ~ndimage.binary_dilation(near, EIGHT)
+            clear = clear if clear.mean() > 0.15 else near == 0
         crop = image[top * step : bottom * step, left * step : right * step].copy()
         self.views.append(
-            View(frame, (top * step, left * step), crop, others, scene, self.crowded_frames)
+            View(frame, (top * step, left * step), crop, others, clear, scene, self.crowded_frames)
         )
         if len(self.views) > MOST_VIEWS:
             self.thin_out()

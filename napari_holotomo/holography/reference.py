@@ -15,12 +15,14 @@ _DARK = 0.15  # of the usual amplitude: where the reference is darker, it is not
 class Patchwork:
     """One hologram's reference, pieced together from frames that are each empty in places.
 
-    `empty` holds a coarse mask for each of them. `others` marks neighbours to erase, if any.
+    `empty` holds a coarse mask for each of them. `others` marks neighbours to erase, if any,
+    and `clear` the background, which shows what to put in their place.
     """
 
     holograms: list[np.ndarray]
     empty: np.ndarray
     others: np.ndarray | None = None
+    clear: np.ndarray | None = None
 
 
 def mean_field(fields: Iterator[Array]) -> Array:
@@ -57,7 +59,10 @@ def divide_by_patchwork(fields: Array, references: list[Patchwork], pieces: Arra
     for frame, reference in enumerate(references):
         if reference.others is not None and reference.others.any():
             field, others = divided[frame, ...], on_map(reference.others)
+            if reference.clear is not None:
+                field = _levelled(field, on_map(reference.clear) ** 4)
             beside = _beside(field[None, ...], others[None, ...])[0, ...]
+            beside = beside if reference.clear is None else 1
             divided[frame, ...] = field + others * (beside - field)
     return divided
 
@@ -88,6 +93,18 @@ def divide(fields: Array, wavefronts: Array) -> tuple[Array, Array]:
         dark = 1 - power / lit
         fields += dark * _beside(fields, dark)
     return fields, xp.stack(slopes, axis=1)
+
+
+def _levelled(field: Array, clear: Array) -> Array:
+    """The field made 1 where it is clear. A neighbour that the edge cuts misleads `divide`."""
+    xp = namespace(field)
+    y, x = (xp.arange(size, dtype=xp.float32, device=field.device) for size in field.shape)
+    for lag in (2, min(field.shape) // 4):
+        seen = field * clear
+        down = angle(xp.sum(seen[lag:, :] * xp.conj(seen[:-lag, :]))) / lag
+        across = angle(xp.sum(seen[:, lag:] * xp.conj(seen[:, :-lag]))) / lag
+        field = field * phasor(-down * y)[:, None] * phasor(-across * x)
+    return field * ((xp.sum(clear) + 1e-9) / (xp.sum(field * clear) + 1e-9))
 
 
 def _beside(fields: Array, region: Array) -> Array:

@@ -1,0 +1,77 @@
+"""The separate objects in a coarse map of how much a frame differs from the scene."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from skimage.morphology import h_maxima
+from skimage.segmentation import watershed
+
+from napari_holotomo.flow.probe import Probe
+
+EIGHT = np.ones((3, 3), bool)
+_FEWEST_POINTS = 4
+_FINER = 3  # waists are sought between the grid's points
+_WAIST = 0.78  # of the narrower neighbour's width
+_SMALLEST_RADIUS_UM = 2.4
+
+
+@dataclass(frozen=True)
+class Blob:
+    """Something that is not the scene. `centre` `(y, x)` and `size` are in camera pixels."""
+
+    label: int
+    centre: np.ndarray
+    size: np.ndarray
+    area: int  # grid points
+    at_edge: bool
+
+
+def label_blobs(strength: np.ndarray, probe: Probe) -> np.ndarray:
+    """Number the regions whose strength exceeds 1. Those joined at a waist are parted there."""
+    # A cell's phase passes through whole turns, and its fringes through nothing: smooth first.
+    smooth = ndimage.uniform_filter(np.minimum(strength, 2), 3, mode="nearest")
+    labels, count = ndimage.label(smooth > 1, EIGHT)
+    for label, tight in enumerate(ndimage.find_objects(labels), start=1):
+        box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in tight)
+        body = labels[box] == label
+        if np.count_nonzero(body) < _FEWEST_POINTS:
+            labels[box][body] = 0
+            continue
+        body = ndimage.binary_fill_holes(body)
+        labels[box][body] = label
+        parts = _parted(body, smooth[box], _SMALLEST_RADIUS_UM / probe.step_um)
+        if parts is not None:
+            labels[box][parts > 1] = parts[parts > 1] + count
+            count += int(parts.max())
+    return labels
+
+
+def describe_blobs(labels: np.ndarray, probe: Probe) -> list[Blob]:
+    blobs = []
+    for label, box in enumerate(ndimage.find_objects(labels), start=1):
+        if box is not None:
+            points = np.argwhere(labels[box] == label) + np.array([s.start for s in box])
+            at_edge = points.min() == 0 or (points.max(axis=0) + 1 == labels.shape).any()
+            size = (np.ptp(points, axis=0) + 1) * probe.step
+            centre = probe.to_px(points.mean(axis=0))
+            blobs.append(Blob(label, centre, size, len(points), bool(at_edge)))
+    return blobs
+
+
+def _parted(body: np.ndarray, smooth: np.ndarray, least_radius: float) -> np.ndarray | None:
+    """The round parts of a body, numbered from 1, or None if it is one."""
+    area = np.count_nonzero(body)
+    if area < 2 * np.pi * least_radius**2 or body.all():
+        return None
+    if np.pi * (ndimage.distance_transform_edt(body).max() - 0.2) ** 2 > 0.7 * area:
+        return None
+    height = np.where(body, np.maximum(smooth, 1.01), np.minimum(smooth, 0.99))
+    fine = ndimage.zoom(height, _FINER, order=1, mode="nearest", grid_mode=True) > 1
+    depth = ndimage.distance_transform_edt(fine) / _FINER
+    centres = h_maxima(np.log(np.maximum(depth, 0.1)), -np.log(_WAIST))
+    seeds, count = ndimage.label(centres & (depth > least_radius), EIGHT)
+    if count < 2:
+        return None
+    middle = slice(_FINER // 2, None, _FINER)
+    return watershed(-depth, seeds)[middle, middle] * body

@@ -1,0 +1,94 @@
+"""Deciding which blob continues which track."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from napari_holotomo.flow.blobs import Blob
+from napari_holotomo.flow.probe import Probe
+from napari_holotomo.flow.tracks import Track
+
+_PATIENCE = 8  # good frames for which a cell may go unseen
+_FAR = 1e6
+
+
+class Linker:
+    """`live` are the tracks under way. `flow` is the sum of all their steps so far, as (y, x)."""
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+        self.live: list[Track] = []
+        self.flow = np.zeros(2)
+
+    def link(self, frame: int, labels: np.ndarray, blobs: list[Blob]) -> list[Track]:
+        """Extend or start tracks, and return those that are whole and alone in this frame."""
+        for track in self.live:
+            track.unseen += 1
+        expected = {track: track.expected(frame) for track in self.live}
+        costs = [[self._cost(t, expected[t], blob) for blob in blobs] for t in self.live]
+        table = np.reshape(costs, (len(self.live), len(blobs)))
+        pairs = zip(*linear_sum_assignment(table), strict=True)
+        owners = {blobs[j].label: self.live[i] for i, j in pairs if table[i, j] < _FAR}
+
+        # A track that has no blob of its own, and should be inside another's, has met that cell.
+        shared = set()
+        for track in (t for t in self.live if t not in owners.values() and len(t.path) >= 3):
+            point = (expected[track] // self.probe.step).astype(int)
+            inside = (point >= 0).all() and (point < labels.shape).all()
+            if inside and labels[*point]:
+                shared.add(int(labels[*point]))
+                track.coast(frame)
+
+        clean = []
+        for blob in blobs:
+            owner = owners.get(blob.label)
+            if owner is None and blob.label in shared:
+                continue
+            if owner is None:
+                self.live.append(owner := Track())
+            elif _is_crowded(owner, blob, blob.label in shared):
+                owner.coast(frame)
+                continue
+            else:
+                self.flow += blob.centre - owner.path[-1][1:]
+            owner.add(frame, blob)
+            if not blob.at_edge:
+                clean.append(owner)
+        return clean
+
+    def retire(self, frame: int) -> list[Track]:
+        """Remove and return the tracks that have left the frame, or have long gone unseen."""
+        shape = np.array(self.probe.shape) * self.probe.step
+
+        def has_gone(track: Track) -> bool:
+            place, margin = track.expected(frame), 0 if track.unseen else track.diameter_px
+            outside = (place < -margin).any() or (place > shape + margin).any()
+            return bool(track.unseen > _PATIENCE or outside)
+
+        gone = [track for track in self.live if has_gone(track)]
+        self.live = [track for track in self.live if track not in gone]
+        return gone
+
+    def _cost(self, track: Track, expected: np.ndarray, blob: Blob) -> float:
+        """Cells keep to their lane, but may be further along it after dropped frames."""
+        radius = max(track.diameter_px, float(blob.size.max())) / 2
+        offset, velocity = blob.centre - expected, track.velocity
+        heading = self.flow if np.hypot(*self.flow) > 2 * radius else velocity
+        if heading is None or not heading.any():
+            distance = float(np.hypot(*offset)) / (5 * radius)
+            return distance if distance < 1 else _FAR
+        heading = heading / np.hypot(*heading)
+        along = offset @ heading
+        across = np.hypot(*(offset - along * heading))
+        ahead = radius + (8 * radius if velocity is None else 5 * np.hypot(*velocity))
+        cost = (across / (0.8 * radius)) ** 2 + (along / (ahead if along > 0 else radius)) ** 2
+        if cost >= 1:
+            return _FAR
+        unlike = np.log(blob.area / track.area) ** 2 if track.whole and not blob.at_edge else 0
+        return float(cost + 0.3 * unlike)
+
+
+def _is_crowded(track: Track, blob: Blob, shared: bool) -> bool:
+    """A blob also swells when it is joined by a cell that has no track of its own yet."""
+    if len(track.path) < 3:
+        return False
+    return shared or (len(track.whole) >= 3 and blob.area > 1.5 * track.area + 6)
