@@ -52,7 +52,7 @@ class Tracks(Places):
     def __init__(self, trails: Sequence[Trail]) -> None:
         self._paths = [trail.path for trail in trails]
         self._spans = np.array([(path[0, 0], path[-1, 0]) for path in self._paths])
-        places = [(t.frame, *self._at(event, t.frame)) for event, t in enumerate(trails)]
+        places = [(float(t.frame), *self._at(event, t.frame)) for event, t in enumerate(trails)]
         self._own = {place: event for event, place in enumerate(places)}
         frame, y, x = np.array(places, float).T
         super().__init__(frame, y, x, np.array([trail.radius_px for trail in trails]))
@@ -65,7 +65,9 @@ class Tracks(Places):
         if (event := self._own.get((frame, y, x))) is not None:
             return event
         passing = np.flatnonzero((self._spans[:, 0] <= frame) & (frame <= self._spans[:, 1]))
-        near = [e for e in passing if math.dist(self._at(e, frame), (y, x)) <= self._reach[e]]
+        near = [
+            e for e in passing.tolist() if math.dist(self._at(e, frame), (y, x)) <= self._reach[e]
+        ]
         return int(near[0]) if len(near) == 1 else -1  # of two, it could be either's
 
     def _at(self, event: int, frame: float) -> tuple[float, float]:

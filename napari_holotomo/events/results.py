@@ -83,6 +83,8 @@ class ResultEvents(Events):
         """None for a cell that has no tomogram."""
         if RI not in self._pictured or not self._pictured[RI][event]:
             return None
+        if (results.read_record(self.path) or {}).get("run") != self.record.get("run"):
+            raise HolotomoError(f"{self.path}: {results.REPLACED}")
         return self.path / results.tomogram_name(self.rows[event]["cell"])
 
     def crop(self, event: int, channel: str | None = None) -> np.ndarray | None:

@@ -4,6 +4,7 @@ import bisect
 import itertools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from napari_holotomo.io.tiff import read_tiff
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif")
 _PICTURE_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF")
+_ENDS_TRIED = 4
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -83,7 +85,17 @@ def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
         return current[path][1]
 
     source.handles.callback(release)
-    first = opened(files[0])
+
+    def sound(paths: Sequence[Path]) -> Path:
+        """The first of these that opens, as one damaged frame must not cost the whole video."""
+        for path in paths[: _ENDS_TRIED if len(files) > 2 * _ENDS_TRIED else 0]:
+            with suppress(HolotomoError):
+                opened(path)
+                return path
+        return paths[0]
+
+    model = sound(files)
+    first = opened(model)
     like = first.frames
 
     def checked(path: Path) -> Frames:
@@ -96,13 +108,13 @@ def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
         frames = contents.frames
         if frames.shape[1:] != like.shape[1:] or frames.dtype != like.dtype:
             raise HolotomoError(
-                f"{path} is {size_text(frames.shape)} of {frames.dtype}, but {files[0].name} is "
+                f"{path} is {size_text(frames.shape)} of {frames.dtype}, but {model.name} is "
                 f"{size_text(like.shape)} of {like.dtype}. Keep frames of one kind together."
             )
         return frames
 
     # Opening every file of a long recording takes minutes, so only stacks are counted.
-    stacks = max(len(like), len(checked(files[-1]))) > 1
+    stacks = max(len(like), len(checked(sound(files[::-1])))) > 1
     counts = [len(checked(path)) if stacks else 1 for path in files]
     starts = [0, *itertools.accumulate(counts)]
 

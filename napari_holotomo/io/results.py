@@ -18,6 +18,7 @@ from napari_holotomo.io.provenance import parse_provenance
 
 TABLE, RECORD, DATABASE = "cells.csv", "cells.csv.json", "cells.sqlite"
 CROPS = "crops"
+REPLACED = "These results have been replaced. Open them again."
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS cells (
     cell INTEGER PRIMARY KEY, run TEXT NOT NULL, row TEXT NOT NULL, files TEXT NOT NULL,
@@ -100,7 +101,7 @@ def read_picture(folder: PathLike, run: str, cell: int, channel: str) -> Picture
         (run, cell, channel),
     )
     if not found:
-        raise HolotomoError(f"{folder}: These results have been replaced. Open them again.")
+        raise HolotomoError(f"{folder}: {REPLACED}")
     npy, pixel_size_um, y, x = found[0]
     return Picture(np.load(io.BytesIO(npy), allow_pickle=False), pixel_size_um, (y, x))
 

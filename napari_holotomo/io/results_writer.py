@@ -76,8 +76,9 @@ def writing_results(
         yield ResultsWriter(folder, job, overwrite, inputs, keep_finished)
     finally:
         if lock.is_locked:
-            with suppress(OSError):
-                (folder / _LOCK).unlink()
+            with suppress(OSError):  # beside results it stays, so that all runs lock one file
+                if not (folder / RECORD).exists():
+                    (folder / _LOCK).unlink()
             lock.release()
         for path in new_folders:
             with suppress(OSError):  # only if it is empty

@@ -1,6 +1,7 @@
 """Phase that was made elsewhere: telling it from camera frames, and loading it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -23,7 +24,10 @@ def holds_phase(frames: Frames) -> bool:
     from napari_holotomo.holography.carrier import has_fringes
 
     chosen = np.unique(np.linspace(0, len(frames) - 1, 3).astype(int))
-    samples = [np.nan_to_num(frames[i], posinf=0, neginf=0) for i in chosen]
+    samples = []
+    for index in chosen:
+        with suppress(HolotomoError):  # whoever needs a damaged frame will hear of it
+            samples.append(np.nan_to_num(frames[index], posinf=0, neginf=0))
     return any(map(_looks_like_phase, samples)) and not any(map(has_fringes, samples))
 
 

@@ -101,7 +101,7 @@ def analyse_recordings(
             for name in recordings:
                 with writing_results(folder / name, None, overwrite=overwrite) as inner:
                     inner.clear()
-            writer.begin(provenance("recordings", analysis=options, **details))
+            writer.begin(provenance("recordings", None, analysis=options, **details))
         writer.reopen()
         work = partial(_analyse, optics or Optics(), microscope or Optics(), options, overwrite)
         tasks = [partial(work, path, folder.absolute() / n) for n, path in recordings.items()]

@@ -66,7 +66,7 @@ def finished_cell(
     if result.maps is not None:
         phase = result.maps.phase[0]
         (pixel_um,) = result.maps.optics.require("A cell's picture", "pixel_size_um")
-        y, x = _centre(phase)
+        y, x = centre_of(phase)
         pictures[PHASE] = Picture(phase, pixel_um, (y, x))
         if result.hologram is not None:
             zoom = result.hologram.shape[1] / phase.shape[1]
@@ -82,11 +82,11 @@ def finished_cell(
 
 def middle_slice(tomogram: Tomogram) -> Picture:
     """The XY slice through the cell's centre."""
-    z, y, x = _centre(tomogram.ri - np.float32(tomogram.medium_index))
+    z, y, x = centre_of(tomogram.ri - np.float32(tomogram.medium_index))
     return Picture(tomogram.ri[round(z)].copy(), tomogram.voxel_size_um, (y, x))
 
 
-def _centre(contrast: np.ndarray) -> list[float]:
+def centre_of(contrast: np.ndarray) -> list[float]:
     """Of the largest object, so that a neighbour does not draw it aside."""
     strength = np.abs(contrast)
     labels, count = ndimage.label(strength > 0.15 * strength.max())

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from napari_holotomo import __version__
 from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.flow.cell import OK, CellResult, analyse_cell, tomogram_values
+from napari_holotomo.flow.cell import CellResult, analyse_cell
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.flow.tracks import Track
 from napari_holotomo.holography.reconstruct import METHODS
@@ -31,7 +31,8 @@ from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.tomography.reconstruct import ALGORITHMS
 from napari_holotomo.workflows.cells import columns_of, finished_cell
 from napari_holotomo.workflows.phase import PhaseSource, Reference
-from napari_holotomo.workflows.tomogram import angles_for, make_tomogram, measure_in_2d
+from napari_holotomo.workflows.series import NO_CELLS, analyse_series
+from napari_holotomo.workflows.tomogram import angles_for
 from napari_holotomo.workflows.tracking import follow_cells, is_flow_video, trail_of
 
 __all__ = ["Run", "analyse_recording", "is_flow_video"]
@@ -40,9 +41,6 @@ __all__ = ["Run", "analyse_recording", "is_flow_video"]
 OnCell = Callable[[Row, np.ndarray], None]
 
 _MOST_THREADS = 6  # each holds a cell's holograms and volume, and uses further cores itself
-_NO_CELLS = (
-    "No cells were found flowing through it. Check the pixel size, and that cells cross the frame"
-)
 
 
 @dataclass(frozen=True)
@@ -103,11 +101,11 @@ def analyse_recording(
             raise HolotomoError(
                 "A flow video is of holograms, and takes no angles. Analyse it as one cell."
             )
-    companions = {"reference": reference, "angles": angles}
-    companions = {role: p for role, p in companions.items() if isinstance(p, str | os.PathLike)}
+    given = {"reference": reference, "angles": angles}
+    companions = {role: p for role, p in given.items() if isinstance(p, str | os.PathLike)}
     radians = None if flow else angles_for(recording, angles)
     others = input_files({"reference": companions.get("reference")})
-    job = {
+    job: dict[str, Any] = {
         "version": __version__,
         "recording": fingerprint_of(recording),
         "stamp": stamp_of(recording.files + others),
@@ -199,7 +197,7 @@ class _Work:
                 f"{recording.path}: It changed or went away during the run. Run it again."
             )
         if not writer.begun:
-            raise HolotomoError(f"{recording.path}: {_NO_CELLS}.")
+            raise HolotomoError(f"{recording.path}: {NO_CELLS}")
         writer.record |= {"bad_frames": video.bad_frames, "direction_deg": video.direction_deg}
 
     def one_cell(
@@ -210,34 +208,14 @@ class _Work:
         chosen: bool,
         progress: Progress,
     ) -> None:
-        method, device, alpha = (self.analysis[k] for k in ("method", "device", "alpha_ml_per_g"))
-        source = PhaseSource(self.recording, self.optics, reference, method=method, device=device)
-        result, settings = measure_in_2d(source, alpha), {"phase": source.settings}
+        options = {name: self.analysis[name] for name in ("method", "device")}
+        source = PhaseSource(self.recording, self.optics, reference, **options)
         guessed = not chosen and self.recording.kind == "holograms"
-        if guessed and (result is None or _is_debris(result)):
-            raise HolotomoError(
-                f"{self.recording.path}: {_NO_CELLS}. If it shows one cell that rolls on the "
-                "spot, give --input cell."
-            )
-        if self.analysis["tomograms"]:
-            result = result or CellResult(OK)
-            result.tomogram = make_tomogram(
-                source,
-                angles,
-                self.analysis["algorithm"],
-                axis=axis,
-                device=device,
-                progress=progress,
-            )
-            with about(self.recording.path):
-                result.values |= tomogram_values(result.tomogram, alpha)
-            settings = result.tomogram.settings
-        elif result is None:
-            raise HolotomoError(f"{self.recording.path}: No cell was found. Choose another file.")
-        else:
-            result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
+        with about(self.recording.path):
+            result = analyse_series(source, angles, axis, self.analysis, guessed, progress)
         frames = 0, len(source) - 1
         cell = finished_cell(0, frames, result, inputs=self.inputs, analysis=self.analysis)
+        settings = result.tomogram.settings if result.tomogram else {"phase": source.settings}
         self._deliver(cell, settings, flow=False)
 
     def _analyse(self, track: Track, progress: Progress) -> FinishedCell:
@@ -261,10 +239,3 @@ class _Work:
             self.writer.begin(provenance("cells", self.inputs, flow=flow, **details))
         self.writer.add(cell)
         self.on_cell(cell.row, cell.trail.path)
-
-
-def _is_debris(result: CellResult) -> bool:
-    """In a series, the cell takes up a fair part of the frame. A speck in a channel does not."""
-    assert result.maps is not None and result.maps.optics.pixel_size_um is not None
-    field_um2 = result.maps.phase[0].size * result.maps.optics.pixel_size_um**2
-    return bool(result.values["area_um2"] < 0.015 * field_um2)

@@ -65,7 +65,12 @@ def _video(axes: Axes, recording: Recording, cells: list[tuple[Row, Trail]]) -> 
             axes.plot(x[behind][-12:], y[behind][-12:], "o", color=colour, ms=3)
             turn = np.linspace(0, 2 * np.pi)
             axes.plot(x[-1] + radius * np.cos(turn), y[-1] + radius * np.sin(turn), color=colour)
-            style = {"color": colour, "size": 14, "weight": "bold", "path_effects": _OUTLINED}
+            style: dict[str, Any] = {
+                "color": colour,
+                "size": 14,
+                "weight": "bold",
+                "path_effects": _OUTLINED,
+            }
             axes.text(
                 x[-1] + 0.8 * radius, y[-1] - 0.8 * radius, row["cell"], clip_on=True, **style
             )
@@ -105,7 +110,8 @@ def _table(axes: Axes, cells: list[tuple[Row, Truth]]) -> None:
     _title(axes, "Readouts, beside the simulated truth")
 
     def put(x: float, y: float, text: object, colour: str, **style: Any) -> None:
-        axes.text(x, y, str(text), color=colour, **({"ha": "right", "va": "center"} | style))
+        style.setdefault("ha", "right")
+        axes.text(x, y, str(text), color=colour, va="center", **style)
 
     put(0, 0.95, "Cell", _FAINT, ha="left", size=10)
     for line, (row, _) in enumerate(cells):

@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike
 
 from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.flow.cell import OK, CellResult, tomogram_values
-from napari_holotomo.holography.cells import measure_cells
-from napari_holotomo.holography.steps import spread
 from napari_holotomo.io import results
 from napari_holotomo.io.angles import read_angles
 from napari_holotomo.io.fingerprint import files_fingerprint
@@ -29,7 +27,6 @@ from napari_holotomo.tomography.tomogram import Tomogram
 from napari_holotomo.workflows.cells import COLUMN_LABELS, columns_of, finished_cell
 from napari_holotomo.workflows.phase import PhaseSource
 
-_MEASURED_FRAMES = 7
 _TRUST = ("angular_coverage_deg", "view_error", "angles")
 
 
@@ -80,26 +77,6 @@ def make_tomogram(
     if files := [file for file in source.recording.files if file.is_file()]:  # samples have none
         tomogram.settings["recording"] = files_fingerprint(files)
     return tomogram
-
-
-def measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> CellResult | None:
-    """The largest cell of a series, as medians over a few frames. None if there is no cell."""
-    frames = [int(frame) for frame in spread(len(source), _MEASURED_FRAMES)]
-    maps = source.reconstruct(frames)
-    tables = {f: measure_cells(maps, i, alpha_ml_per_g).table for i, f in enumerate(frames)}
-    if not (tables := {f: table for f, table in tables.items() if len(table["dry_mass_pg"])}):
-        return None
-    columns = {"area_um2": "area_um2", "mean_phase_rad": "mean_phase_rad"}
-    values = {
-        column: float(np.median([t[name][t["dry_mass_pg"].argmax()] for t in tables.values()]))
-        for column, name in (columns | {"dry_mass_2d_pg": "dry_mass_pg"}).items()
-    }
-    typical = sorted(tables, key=lambda f: tables[f]["dry_mass_pg"].max())[len(tables) // 2]
-    result = CellResult(OK, values, maps=source.reconstruct([typical]))
-    if source.recording.kind == "holograms":
-        result.hologram = source.recording.frames[typical]
-        result.values["focus_um"] = float(np.median(maps.focus_um))
-    return result
 
 
 def tomogram_outputs(folder: PathLike) -> list[Path]:

@@ -14,6 +14,7 @@ from PIL import Image
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
+from napari_holotomo.simulate.samples import flow_video
 
 ROOT = Path(__file__).parents[2]
 TRUTH = json.loads((ROOT / "sample_data/truth.json").read_text())
@@ -50,9 +51,10 @@ def test_the_samples_commands_give_their_truth():
         .read_text()
         .startswith(
             "cell,first_frame,last_frame,status,dry_mass_pg,sphericity,volume_fl,surface_um2,"
-            "equivalent_radius_um,mean_ri,ri_sd,inclusion_count,inclusion_volume_fl\n0,0,44,ok,"
+            "equivalent_radius_um,mean_ri,ri_sd,inclusion_count,inclusion_volume_fl,"
         )
     )
+    assert "\n0,0,44,ok," in Path("results/cells.csv").read_text()
     again = ht.measure(ht.read_tomogram("results/cell_0000.ome.tif"))
     assert column("results/cells.csv", "volume_fl") == [again.volume_fl]
 
@@ -104,10 +106,9 @@ def test_demo_without_a_screen(capsys, monkeypatch):
     assert "no screen" in capsys.readouterr().out
     with Image.open("demo/summary.png") as picture:
         assert np.asarray(picture).std() > 20
-    holotomo("tomogram demo/simulated_holograms.npz -o again")
-    assert column("again/cells.csv", "mean_ri") == pytest.approx(
-        column("demo/cells.csv", "mean_ri")
-    )
+    masses = sorted(truth.dry_mass_pg for truth in flow_video().truths)
+    assert sorted(column("demo/cells.csv", "dry_mass_pg")) == pytest.approx(masses, rel=0.03)
+    assert run(["demo", "-o", "demo"]) == 2
     holotomo("info demo/cell_0000.ome.tif")
     assert re.search("Holds +tomogram", capsys.readouterr().out)
     assert run(["view"]) == 2
@@ -134,6 +135,8 @@ def test_demo_without_a_screen(capsys, monkeypatch):
         (f"tomogram empty.npy -o out {OPTICS} {ANGLES}", "empty.npy: .*[Nn]o cell"),
         (f"tomogram {CELL} -o blank.tif {OPTICS} {ANGLES}", "is a file, not a folder"),
         (f"tomogram {CELL} -o out --algorithm art", "'art' is not one of"),
+        (f"tomogram {CELL} -o out {OPTICS} --device abacus", "no device 'abacus'"),
+        (f"tomogram {CELL} -o out {OPTICS} {ANGLES} --input flow", "takes no angles"),
         ("view absent.tif", "absent.tif: There is no such file"),
         ("tomograph", "No such command"),
     ],

@@ -1,0 +1,90 @@
+"""The one cell of a series of holograms or phase maps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.flow.cell import OK, CellResult, tomogram_values
+from napari_holotomo.holography.cells import measure_cells
+from napari_holotomo.holography.steps import spread
+from napari_holotomo.progress import Progress
+from napari_holotomo.workflows.cells import centre_of
+from napari_holotomo.workflows.phase import PhaseSource
+from napari_holotomo.workflows.tomogram import make_tomogram
+
+NO_CELLS = (
+    "No cells were found flowing through it. Check that cells cross the frame, and the pixel "
+    "size. If it shows one cell that rolls on the spot, give --input cell."
+)
+_MEASURED_FRAMES = 7
+_SPECK = 0.03  # of the frame's area
+
+
+def analyse_series(
+    source: PhaseSource,
+    angles: np.ndarray | None,
+    axis: str | None,
+    analysis: Mapping[str, Any],
+    guessed: bool,
+    progress: Progress,
+) -> CellResult:
+    """`guessed` means that nothing flows, so that it may as well be a video of an empty channel."""
+    alpha = analysis["alpha_ml_per_g"]
+    result, count = _measure_in_2d(source, alpha)
+    if guessed and (not count or _is_debris(result)):
+        raise HolotomoError(NO_CELLS)
+    if analysis["tomograms"]:
+        algorithm, device = analysis["algorithm"], analysis["device"]
+        result.tomogram = make_tomogram(
+            source, angles, algorithm, axis=axis, device=device, progress=progress
+        )
+        result.values |= tomogram_values(result.tomogram, alpha)
+    elif count == 1:
+        result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
+    elif count:
+        raise HolotomoError(
+            "Its frames hold several cells that do not flow. Measure them with "
+            "'holotomo phase --cells'."
+        )
+    else:
+        raise HolotomoError("No whole cell was found in it. Choose another file.")
+    return result
+
+
+def _measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> tuple[CellResult, int]:
+    """The largest whole cell of a series, as medians over a few frames.
+
+    The number tells how many cells of about its size a typical frame holds.
+    """
+    frames = [int(frame) for frame in spread(len(source), _MEASURED_FRAMES)]
+    maps, rows, counts = source.reconstruct(frames), {}, []
+    for index, frame in enumerate(frames):
+        table = measure_cells(maps, index, alpha_ml_per_g).table
+        mass = np.where(table["at_edge"], 0, table["dry_mass_pg"])
+        if mass.max(initial=0) > 0:
+            rows[frame] = {name: values[mass.argmax()] for name, values in table.items()}
+            counts.append(np.count_nonzero(mass > 0.2 * mass.max()))
+    if not rows:
+        return CellResult(OK), 0
+    columns = {"area_um2": "area_um2", "mean_phase_rad": "mean_phase_rad"}
+    values = {
+        column: float(np.median([row[name] for row in rows.values()]))
+        for column, name in (columns | {"dry_mass_2d_pg": "dry_mass_pg"}).items()
+    }
+    typical = sorted(rows, key=lambda frame: rows[frame]["dry_mass_pg"])[len(rows) // 2]
+    result = CellResult(OK, values, maps=source.reconstruct([typical]))
+    if source.recording.kind == "holograms":
+        result.hologram = source.recording.frames[typical]
+        result.values["focus_um"] = float(np.median(maps.focus_um))
+    return result, int(np.median(counts))
+
+
+def _is_debris(result: CellResult) -> bool:
+    """A series shows its cell large or in the middle. A speck in a channel is neither."""
+    assert result.maps is not None and result.maps.optics.pixel_size_um is not None
+    phase = result.maps.phase[0]
+    area_px = result.values["area_um2"] / result.maps.optics.pixel_size_um**2
+    offset_px = np.hypot(*(np.array(centre_of(phase)) - np.array(phase.shape) / 2))
+    return bool(area_px < _SPECK * phase.size and offset_px > np.sqrt(area_px))
