@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from napari_holotomo.io.results import Trail
 
@@ -28,6 +27,8 @@ class Places:
     """
 
     def __init__(self, frame: np.ndarray, y: np.ndarray, x: np.ndarray, radius: np.ndarray) -> None:
+        from scipy.spatial import KDTree  # slow to load, and a measurement does not need it
+
         self._places = np.column_stack([frame, y, x]).astype("<f8")
         self._reach = np.append(np.maximum(radius / 2, 1), -1)
         self._apart = np.array([2 * self._reach.max() + 1, 1, 1])  # frames never mix

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.identities import Places, Rows
-from napari_holotomo.io.store import Entry, Store
+from napari_holotomo.io.store import Store
+from napari_holotomo.io.store_format import Entry
 from napari_holotomo.io.user import user_name
 
 
@@ -157,8 +158,8 @@ class Labels:
             # Later than all that this window has seen, even if another computer's clock is ahead.
             time_ns = max(time.time_ns(), self._entries[-1].time_ns + 1 if self._entries else 0)
             entry = Entry(self.task, uuid.uuid4().hex, time_ns, self.user, how, *content)
-            self._store.add(entry)
             self._own.add(entry.id)
+            self._store.add(entry)
             self.refresh()
 
     def _last_own(self) -> int | None:
@@ -201,8 +202,8 @@ class Labels:
             if mine:
                 self._undone.clear()
             return len(self._steps) - 1
-        number, live = self._step_of[entry.target], entry.how == "redo"
-        if self._steps[number].live == live:  # two windows did the same
+        number, live = self._step_of.get(entry.target), entry.how == "redo"
+        if number is None or self._steps[number].live == live:  # two windows did the same
             return None
         self._steps[number].live = live
         if live and number in self._undone:

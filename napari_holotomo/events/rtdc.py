@@ -1,8 +1,7 @@
 """The events of an RT-DC measurement."""
 
-import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any
 
@@ -13,21 +12,21 @@ from threadpoolctl import threadpool_limits
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events import elasticity
 from napari_holotomo.events.base import Channel, Events, outline_of
+from napari_holotomo.events.rtdc_identity import (
+    PICTURES,
+    check_identity,
+    fingerprint,
+    growth,
+    stored_scalars,
+)
 from napari_holotomo.io.frames import Frames, Source
 from napari_holotomo.io.rtdc import dclab_reading, open_dataset
+from napari_holotomo.io.store import Store
 from napari_holotomo.optics import Optics
 
 MAX_EVENTS = 200_000_000
 _MOST_TO_LOAD = 200_000  # events, for a whole feature to be read for the sake of one value
 _QUICKLY_DERIVED = 100  # events
-
-# Stored labels depend on these lists and on `_fingerprint`: never change them. They hold what an
-# instrument measures, and nothing that a later program adds to a file, such as labels or scores.
-_MEASURED = (
-    *("frame", "pos_x", "pos_y", "size_x", "size_y", "area_cvx", "area_msd", "area_um"),
-    *("circ", "deform", "bright_avg", "fl1_max", "fl2_max", "fl3_max"),
-)
-_PICTURES = ("image", "qpi_oah", "qpi_pha")
 
 
 class RtdcEvents(Events):
@@ -44,7 +43,10 @@ class RtdcEvents(Events):
             _check_count(count, absent)
             dataset.config["experiment"]["event count"] = count  # which dclab's len() trusts
             dataset._length = count
-            super().__init__(source, count, _fingerprint(dataset, count), read_only=read_only)
+            check_identity(dataset, absent)
+            known_as = fingerprint(dataset, count)
+            store = Store(source.path, known_as, read_only, growth(dataset, count))
+            super().__init__(source, count, known_as, source.handles.enter_context(closing(store)))
             self._outlines = [name for name in ("mask", "contour") if name in dataset]
             self._add_channels()
             self.metadata = {
@@ -165,7 +167,7 @@ class RtdcEvents(Events):
             if len(self) > _QUICKLY_DERIVED and feature not in dataset.features_innate:
                 with suppress(HolotomoError):  # the file has been moved
                     own = self._source.handles.enter_context(open_dataset(self.path))
-            if own is None or _fingerprint(own, len(self)) != self.fingerprint:
+            if own is None or fingerprint(own, len(self)) != self.fingerprint:
                 yield dataset
                 return
             own.config["experiment"]["event count"] = own._length = len(self)
@@ -244,17 +246,9 @@ def _phase_channel(
     return Channel(Frames(source, read, count, tuple(shape), np.float32), holograms.pixel_size_um)
 
 
-def _stored_scalars(dataset: Any) -> list[str]:
-    """The file's own scalar features, or those of its basins if it has none."""
-    for names in (dataset.features_innate, dataset.features_basin):
-        if scalars := [name for name in names if definitions.scalar_feature_exists(name)]:
-            return scalars
-    return []
-
-
 def _lengths(dataset: Any) -> list[int]:
     """The metadata's count can be wrong, so the features are counted."""
-    names = _stored_scalars(dataset) or [name for name in _PICTURES if name in dataset]
+    names = stored_scalars(dataset) or [name for name in PICTURES if name in dataset]
     return [length for name in names if (length := len(dataset[name]))]
 
 
@@ -268,25 +262,3 @@ def _check_count(count: int, absent: list[str]) -> None:
         raise HolotomoError("This measurement is empty: it has no events. Choose another.")
     if count > MAX_EVENTS:
         raise HolotomoError(f"It claims {count:,} events; the most is {MAX_EVENTS:,}. Split it.")
-
-
-def _fingerprint(dataset: Any, count: int) -> str:
-    """A hash of sampled values, so it ignores the file's name, metadata and compression."""
-    digest = hashlib.sha256(f"rtdc {count}".encode())
-    own = dataset.features_innate
-    names = [name for name in _MEASURED if name in own]
-    pictures = [name for name in _PICTURES if name in own and len(dataset[name])]
-    if not names and not pictures:
-        names = [name for name in _MEASURED if name in dataset.features_basin]
-        names = names or sorted(_stored_scalars(dataset))
-    for name in names:
-        stored = getattr(dataset[name], "h5ds", dataset[name])  # to read the samples alone
-        for start in np.unique(np.linspace(0, max(0, count - 256), 16).astype(int)):
-            values = np.asarray(stored[start : min(start + 256, count)], "<f4")
-            digest.update(name.encode() + np.nan_to_num(values).tobytes())
-    if dataset.format == "hdf5":  # the older format's video decodes differently on other systems
-        for name in pictures[:1]:
-            last = min(count, len(dataset[name])) - 1
-            for event in (0, last // 2, last):
-                digest.update(np.nan_to_num(np.asarray(dataset[name][event], "<f4")).tobytes())
-    return digest.hexdigest()[:32]

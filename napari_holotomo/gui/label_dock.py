@@ -188,7 +188,9 @@ class LabelDock(Dock):
             had = count - len(labelling.gate_rows(False))
             question = f'Label {count:,} events {WORDS[label]} in "{self._state.task}"?'
             question += f" {had:,} of them have a label, which this replaces." if had else ""
-            if confirm(self, question):
+            asked = self._state.current, self._state.task, self._state.gate
+            agreed = confirm(self, question)  # another file may finish opening meanwhile
+            if agreed and asked == (self._state.current, self._state.task, self._state.gate):
                 labelling.label_gate(label, replace)
 
     def _apply_theme(self) -> None:

@@ -16,6 +16,7 @@ from dclab.rtdc_dataset.fmt_hdf5.events import H5MaskEvent
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io.frames import DAMAGED, reading
 
+ONLINE = "an online copy"
 _INTERNAL = ("h5dataset", "h5datasetchop")
 
 
@@ -42,7 +43,7 @@ class Local_HDF5(RTDC_HDF5):  # dclab takes the format's name from the end of th
         """The other files or servers that this file draws on, and that are not being read."""
         found = {basin.key for basin in self.basins}
         return [
-            PureWindowsPath(b["paths"][0]).name if b["type"] == "file" else "an online copy"
+            PureWindowsPath(b["paths"][0]).name if b["type"] == "file" else ONLINE
             for b in super().basins_get_dicts()
             if b["key"] not in found and b["type"] != "internal"
         ]

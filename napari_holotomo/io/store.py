@@ -2,56 +2,46 @@
 
 Labels are a log that only grows, and every entry has its own id. So two files for the same events
 are merged by copying the entries that one lacks, and nothing is ever overwritten. That is how
-labels follow a renamed, moved or copied measurement, or one on a read-only drive.
+labels follow a renamed, moved or copied measurement, or one on a read-only drive, and how a label
+file that is deleted or replaced while it is open gets them back.
 """
 
 import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io import store_places
 from napari_holotomo.io.provenance import json_ready
-
-FORMAT_VERSION = 1
-_APPLICATION_ID = 0x486F6C6F  # "Holo"
-_WAIT_S = 20  # for another window's write
-_SCHEMA = (
-    """CREATE TABLE entries (
-        number INTEGER PRIMARY KEY, measurement TEXT NOT NULL, task TEXT NOT NULL,
-        id TEXT NOT NULL UNIQUE, time_ns INTEGER NOT NULL, user TEXT NOT NULL, how TEXT NOT NULL,
-        target TEXT, events BLOB, labels BLOB)""",
-    "CREATE INDEX entries_of_task ON entries (measurement, task, number)",
-    """CREATE TABLE documents (
-        measurement TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
-        time_ns INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (measurement, kind, name))""",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+from napari_holotomo.io.store_format import (
+    ADD,
+    COLUMNS,
+    PUT,
+    Entry,
+    connect,
+    explained,
+    has_tables,
+    transaction,
 )
 
-
-class Entry(NamedTuple):
-    """Labels for some events; or, with a `target`, the undo or redo of the entry with that id."""
-
-    task: str
-    id: str
-    time_ns: int
-    user: str
-    how: str
-    target: str | None = None
-    events: bytes | None = None
-    labels: bytes | None = None
+_Documents = dict[tuple[str, str], tuple[int, str]]  # time and JSON, by kind and name
 
 
-_COLUMNS = ", ".join(Entry._fields)
-_ADD = f"INSERT OR IGNORE INTO entries (measurement, {_COLUMNS}) VALUES (?{', ?' * 8})"
-_PUT = """INSERT INTO documents VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-    SET time_ns = excluded.time_ns, json = excluded.json WHERE excluded.time_ns > time_ns"""
+class Growth(NamedTuple):
+    """How a file that was labelled during its recording is known again once it is longer.
+
+    `start` is a hash that growing leaves alone. `fingerprint_at(*extent)` is the fingerprint that
+    the file had at an earlier `extent`, or None if it has never been that size.
+    """
+
+    start: str
+    extent: tuple[int, ...]
+    fingerprint_at: Callable[..., str | None]
 
 
 class Store:
@@ -61,167 +51,228 @@ class Store:
     of anything unusual about where things are kept.
     """
 
-    def __init__(self, measurement: Path, fingerprint: str, read_only: bool = False) -> None:
+    def __init__(
+        self,
+        measurement: Path,
+        fingerprint: str,
+        read_only: bool = False,
+        growth: Growth | None = None,
+    ) -> None:
         self.fingerprint = fingerprint
         self.notes: list[str] = []
+        self._read_only, self._growth = read_only, growth
+        self._keys = [fingerprint, *([growth.start] if growth else [])]  # in the index
+        self._fingerprints = [fingerprint]  # and those of the same file when it was shorter
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
-        self._announced = False
-        self._refusal = ""
-        self._read_only = read_only
+        self._identity: tuple[int, int] | None = None  # of the file that it has open
+        self._announced = self._closed = False
+        # All that has ever been seen, in any file. `_behind`: our own file lacks some of it.
+        self._entries: dict[str, tuple[str, Entry]] = {}
+        self._tasks: dict[str, list[Entry]] = {}
+        self._documents: _Documents = {}
+        self._last: tuple[int, str] | None = None  # the last row read, with its id
+        self._behind = self._rescued = False
         self.path = beside = store_places.beside(measurement)
         if not store_places.can_write(beside):
             self.path = store_places.in_user_folder(fingerprint)
             self.notes.append(
-                f"The folder is read-only, so labels and gates are kept in {self.path}."
+                f"The folder or its label file is read-only, so labels and gates are kept in "
+                f"{self.path}."
             )
-        self._merge([p for p in store_places.candidates(beside, fingerprint) if p != self.path])
+        self._merge(beside)
 
     def add(self, entry: Entry) -> None:
-        with self._writing() as connection:
-            connection.execute(_ADD, (self.fingerprint, *entry))
+        with self._lock:
+            with self._writing() as connection:
+                connection.execute(ADD, (self.fingerprint, *entry))
+            self._learn([(self.fingerprint, *entry)], [])
 
     def entries(self, task: str, after: int = 0) -> tuple[list[Entry], int]:
         """A task's entries since an earlier call, and the `after` for the next one."""
-        rows = self._select(
-            f"number, {_COLUMNS} FROM entries", "AND task = ? AND number > ?", task, after
-        )
-        return [Entry(*row[1:]) for row in rows], max((row[0] for row in rows), default=after)
+        with self._lock:
+            self._read()
+            known = self._tasks.get(task, [])
+            return known[after:], len(known)
 
     def tasks(self) -> list[str]:
-        return [row[0] for row in self._select("DISTINCT task FROM entries")]
+        with self._lock:
+            self._read()
+            return list(self._tasks)
 
     def documents(self, kind: str) -> dict[str, Any]:
         """The JSON values of one kind (gates, say) by name, in the order that they were made."""
-        rows = self._select("name, json FROM documents", "AND kind = ? ORDER BY rowid", kind)
-        return {name: json.loads(text) for name, text in rows if text != "null"}
+        with self._lock:
+            self._read(documents=True)
+            texts = {key[1]: text for key, (_, text) in self._documents.items() if key[0] == kind}
+        return {name: json.loads(text) for name, text in texts.items() if text != "null"}
 
     def put(self, kind: str, values: Mapping[str, Any]) -> None:
         """Store JSON values by name, all or none. None deletes; other names stay as they are."""
-        with self._writing() as connection:
-            latest = connection.execute("SELECT max(time_ns) FROM documents").fetchone()[0]
-            now = max(time.time_ns(), (latest or 0) + 1)  # clocks differ between computers
-            for name, value in values.items():
-                text = json.dumps(json_ready(value))
-                connection.execute(_PUT, (self.fingerprint, kind, name, now, text))
+        with self._lock:
+            with self._writing() as connection:
+                latest = connection.execute("SELECT max(time_ns) FROM documents").fetchone()[0]
+                now = max(time.time_ns(), (latest or 0) + 1)  # clocks differ between computers
+                rows = [(kind, name, now, json.dumps(json_ready(v))) for name, v in values.items()]
+                connection.executemany(PUT, [(self.fingerprint, *row) for row in rows])
+            self._learn([], rows)
 
     def close(self) -> None:
         with self._lock:
-            if self._connection is not None:
-                self._connection.close()
-            self._connection, self._refusal = None, "The measurement is closed. Open it again."
+            with suppress(HolotomoError):
+                self._read(documents=True)  # the last chance to see that the file has gone
+            self._disconnect()
+            self._closed = True
 
-    def _merge(self, others: list[Path]) -> None:
-        entries: list[Any] = []
-        documents: list[Any] = []
-        mine = "WHERE measurement = ? ORDER BY rowid", (self.fingerprint,)
-        for path in others:
+    def _merge(self, beside: Path) -> None:
+        listed = [path for key in self._keys for path in store_places.announced(key)]
+        for path in store_places.candidates(beside, self.fingerprint, listed):
             try:
-                with _explained(path, "read"), closing(_connect(path)) as other:
-                    if _has_tables(other, path):
-                        query = f"SELECT measurement, {_COLUMNS} FROM entries {mine[0]}"
-                        entries += other.execute(query, mine[1]).fetchall()
-                        documents += other.execute(f"SELECT * FROM documents {mine[0]}", mine[1])
+                with explained(path, "read"), closing(connect(path)) as other:
+                    if has_tables(other, path):
+                        self._find_shorter(other)
+                        if path != self.path:
+                            self._learn(self._entries_in(other), self._documents_in(other))
             except HolotomoError as error:
-                if path in store_places.announced(self.fingerprint):
+                if path != self.path and path in (beside, *listed):
                     self.notes.append(str(error))
-        if entries or documents:
-            self._copy_in(entries, documents)
-        elif self.path.exists() and not self._read_only:
-            store_places.announce(self.fingerprint, self.path)
-
-    def _copy_in(self, entries: list[Any], documents: list[Any]) -> None:
+        self._rescued = True  # for now: all that we know is in other files
         try:
-            with self._writing() as connection:
-                connection.executemany(_ADD, entries)
-                connection.executemany(_PUT, documents)
+            self._read(documents=True)
+            if self._behind and not self._read_only:
+                with self._writing():
+                    pass
         except HolotomoError as error:
-            # On a full disk the labels can still be seen and exported.
-            memory = sqlite3.connect(":memory:", check_same_thread=False, isolation_level=None)
-            with _explained(self.path, "read"):
-                if self.path.exists() and _has_tables(self._open(), self.path):
-                    self._open().backup(memory)
-                else:
-                    memory.executescript(";".join(_SCHEMA))
-            memory.executemany(_ADD, entries)
-            memory.executemany(_PUT, documents)
-            self.close()
-            self._connection, self._refusal = memory, str(error)
-            if not self._read_only:
+            if self._behind:  # on a full disk the labels can still be seen and exported
                 self.notes.append(str(error))
+        self._rescued = self._behind
+        if self._entries or self._documents:
+            if self._identity is not None and not self._read_only:
+                self._announce(self.path)
+        elif gone := [p for p in store_places.announced(self.fingerprint) if store_places.gone(p)]:
+            self.notes.append(
+                f"This measurement had a label file, which is no longer there: {gone[0]}. If it "
+                "held labels or gates, put it beside the measurement and open that again."
+            )
 
-    def _select(self, what: str, where: str = "", *values: Any) -> list[Any]:
-        with self._lock, _explained(self.path, "read"):
-            if self._connection is None and not self._refusal and not self.path.exists():
-                return []
-            if not _has_tables(self._open(), self.path):
-                return []
-            query = f"SELECT {what} WHERE measurement = ? {where}"
-            return self._open().execute(query, (self.fingerprint, *values)).fetchall()
+    def _find_shorter(self, connection: sqlite3.Connection) -> None:
+        if self._growth is None:
+            return
+        query = "SELECT name, json FROM documents WHERE kind = 'extent'"
+        for fingerprint, text in connection.execute(query).fetchall():
+            start, *extent = json.loads(text)
+            if (
+                start == self._growth.start
+                and fingerprint not in self._fingerprints
+                and fingerprint == self._growth.fingerprint_at(*extent)
+            ):
+                self._fingerprints.append(fingerprint)
+
+    def _entries_in(self, connection: sqlite3.Connection, first: int = 0) -> list[Any]:
+        return self._select(connection, f"measurement, {COLUMNS}, number FROM entries", first)
+
+    def _documents_in(self, connection: sqlite3.Connection) -> list[Any]:
+        return self._select(connection, "kind, name, time_ns, json FROM documents", 0)
+
+    def _select(self, connection: sqlite3.Connection, what: str, first: int) -> list[Any]:
+        ours = ", ".join("?" * len(self._fingerprints))
+        # The plus keeps SQLite from going through all of a measurement's rows for the last few.
+        query = f"SELECT {what} WHERE rowid >= ? AND +measurement IN ({ours}) ORDER BY rowid"
+        return connection.execute(query, (first, *self._fingerprints)).fetchall()
+
+    def _learn(self, entries: list[Any], documents: list[Any]) -> None:
+        for row in entries:
+            if (entry := Entry(*row[1:9])).id not in self._entries:
+                self._entries[entry.id] = row[0], entry
+                self._tasks.setdefault(entry.task, []).append(entry)
+        _keep_latest(self._documents, documents)
+
+    def _read(self, documents: bool = False) -> None:
+        """Take in what is new in our own file, and notice what it has lost."""
+        with self._connected("read") as connection:
+            has_rows = connection is not None and has_tables(connection, self.path)
+            self._compare(connection if has_rows else None, documents)
+        if self._behind and not self._rescued and not self._read_only:
+            self._rescued, spare = True, store_places.in_user_folder(self.fingerprint)
+            with suppress(HolotomoError), explained(spare, "saved"):
+                store_places.make_room(spare)
+                with closing(connect(spare)) as other, transaction(other, spare):
+                    self._announce(spare)
+                    self._copy_to(other)
+
+    def _compare(self, connection: sqlite3.Connection | None, documents: bool) -> None:
+        last = self._last
+        rows = self._entries_in(connection, last[0]) if connection and last else []
+        anew = not rows or (rows[0][-1], rows[0][2]) != last  # or an older copy was put over it
+        if anew:
+            rows = self._entries_in(connection) if connection else []
+        self._last = (rows[-1][-1], rows[-1][2]) if rows else None
+        stored = self._documents_in(connection) if connection and (documents or anew) else []
+        self._learn(rows, stored)
+        if anew and len(rows) < len(self._entries):
+            self._behind = True
+        if (documents or anew) and _keep_latest({}, stored) != self._documents:
+            self._behind = True
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, _explained(self.path, "saved"):
-            if self._refusal:
-                raise HolotomoError(self._refusal)
-            if self._read_only:
-                raise HolotomoError("The measurement was opened read-only. Open it again.")
-            if self._connection is None:
-                store_places.make_room(self.path)
-            connection = self._open()
-            with connection:  # commits, or rolls back
-                connection.execute("BEGIN IMMEDIATE")
-                if not _has_tables(connection, self.path):
-                    for statement in _SCHEMA:
-                        connection.execute(statement)
+        if self._read_only:
+            raise HolotomoError("The measurement was opened read-only. Open it again.")
+        self._read()
+        with self._connected("saved", create=True) as connection:
+            assert connection is not None
+            with transaction(connection, self.path):
                 if not self._announced:  # first, so that no kill leaves labels unlisted
-                    self._announced = store_places.announce(self.fingerprint, self.path)
+                    self._announced = self._announce(self.path)
+                if self._behind:
+                    self._copy_to(connection)
+                extent = self._new_extent()
+                connection.executemany(PUT, [(self.fingerprint, *row) for row in extent])
                 yield connection
+        self._learn([], extent)
+        self._behind = self._rescued = False
 
-    def _open(self) -> sqlite3.Connection:
-        if self._connection is None:
-            if self._refusal:
-                raise HolotomoError(self._refusal)
-            self._connection = _connect(self.path)
-        return self._connection
+    def _new_extent(self) -> list[Any]:
+        if self._growth is None or ("extent", self.fingerprint) in self._documents:
+            return []
+        text = json.dumps([self._growth.start, *self._growth.extent])
+        return [("extent", self.fingerprint, 0, text)]
+
+    def _copy_to(self, connection: sqlite3.Connection) -> None:
+        connection.executemany(ADD, ((of, *entry) for of, entry in self._entries.values()))
+        rows = ((self.fingerprint, *key, *value) for key, value in self._documents.items())
+        connection.executemany(PUT, rows)
+
+    def _announce(self, path: Path) -> bool:
+        return all(store_places.announce(key, path) for key in self._keys)
+
+    @contextmanager
+    def _connected(self, verb: str, create: bool = False) -> Iterator[sqlite3.Connection | None]:
+        """To the file that is at our path now, if there is one."""
+        if self._closed:
+            raise HolotomoError("The measurement is closed. Open it again.")
+        try:
+            with explained(self.path, verb):
+                if (identity := store_places.identity(self.path)) != self._identity:
+                    self._disconnect()
+                if identity is None and create:
+                    store_places.create(self.path)
+                    identity = store_places.identity(self.path)
+                if self._connection is None and identity is not None:
+                    self._connection, self._identity = connect(self.path), identity
+                yield self._connection
+        except HolotomoError:
+            self._disconnect()  # a drive that comes back does not revive its open files
+            raise
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = self._identity = self._last = None
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, _WAIT_S, check_same_thread=False, isolation_level=None)
-    # The journal stays SQLite's rollback journal: WAL needs shared memory, which network drives
-    # lack. EXTRA and fullfsync make a commit survive a power cut.
-    try:
-        connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
-
-
-def _has_tables(connection: sqlite3.Connection, path: Path) -> bool:
-    application, version, tables = connection.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) "
-        "FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if tables and application != _APPLICATION_ID:
-        raise HolotomoError(f"{path}: This belongs to another program. Move it away.")
-    if version > FORMAT_VERSION:
-        raise HolotomoError(f"{path}: This is from a newer napari-holotomo. Update the plugin.")
-    return bool(tables)
-
-
-@contextmanager
-def _explained(path: Path, verb: str) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            advice = "The file is damaged. Restore it from a backup, or move it away to start anew."
-        elif name.startswith("SQLITE_BUSY"):
-            advice = "Close the other program that holds it, and try again."
-        else:
-            advice = "Free some space or reconnect the drive, and open the measurement again."
-        raise HolotomoError(
-            f"{path}: Labels and gates could not be {verb} ({error}). {advice}"
-        ) from error
+def _keep_latest(documents: _Documents, rows: list[Any]) -> _Documents:
+    for kind, name, time_ns, text in rows:
+        if time_ns > documents.get((kind, name), (-1,))[0]:
+            documents[kind, name] = time_ns, text
+    return documents

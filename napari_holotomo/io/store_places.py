@@ -3,6 +3,8 @@
 import errno
 import hashlib
 import os
+import sqlite3
+import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -45,20 +47,49 @@ def make_room(store: Path) -> None:
         store.parent.mkdir(parents=True, exist_ok=True)
 
 
-def candidates(own: Path, fingerprint: str) -> list[Path]:
+def create(store: Path) -> None:
+    """An empty label file. Colleagues who may write to its folder may add their labels to it."""
+    make_room(store)
+    if not store.parent.is_dir():
+        raise FileNotFoundError("its folder has been moved, renamed or disconnected")
+    sqlite3.connect(store).close()  # closing it in any other way would drop this process's locks
+    with suppress(OSError):  # many network drives have no such permissions
+        folder, file = store.parent.stat(), store.stat()
+        shared = 0o022 if folder.st_gid == file.st_gid else 0o002
+        if not folder.st_mode & stat.S_ISVTX:  # else they could not replace it either
+            store.chmod(file.st_mode | (folder.st_mode & shared & file.st_mode >> 1))
+
+
+def identity(store: Path) -> tuple[int, int] | None:
+    """It changes when another file takes the place. None if there is no file."""
+    try:
+        status = store.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def gone(store: Path) -> bool:
+    return not os.path.isfile(store)  # noqa: PTH113 never raises
+
+
+def candidates(own: Path, fingerprint: str, listed: list[Path]) -> list[Path]:
     """The existing files that may hold labels for these events.
 
     Those in the same folder count too, for a file that was renamed on another computer.
     """
-    known = [own, in_user_folder(fingerprint), *announced(fingerprint)]
+    known = [own, in_user_folder(fingerprint), *listed]
     with suppress(OSError):
         known += sorted(own.parent.glob(f"[!.]*{SUFFIX}"))
-    return [path for path in dict.fromkeys(known) if os.path.isfile(path)]  # noqa: PTH113 never raises
+    return [path for path in dict.fromkeys(known) if not gone(path)]
 
 
 def announced(fingerprint: str) -> list[Path]:
-    cards = sorted((data_folder() / "index" / fingerprint).glob("*.path"))
-    return [Path(os.fsdecode(card.read_bytes())) for card in cards]
+    paths = []
+    with suppress(OSError):  # the stores beside the measurement need no index
+        for card in sorted((data_folder() / "index" / fingerprint).glob("*.path")):
+            paths.append(Path(os.fsdecode(card.read_bytes())))
+    return paths
 
 
 def announce(fingerprint: str, store: Path) -> bool:

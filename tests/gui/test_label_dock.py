@@ -233,12 +233,12 @@ def test_a_whole_gate_and_exchange(window, dock, path, tmp_path, monkeypatch):
 
 
 def test_a_failed_write_stops_and_another_window_shows(window, dock, path, qtbot, monkeypatch):
-    def full(path):
+    def full(*_):
         raise sqlite3.OperationalError("database or disk is full")
 
     window.press(Key.Key_T)
     with monkeypatch.context() as patch:
-        patch.setattr(store.Store, "_open", full)
+        patch.setattr(store, "transaction", full)
         window.press(Key.Key_T)
     window.press(Key.Key_T)
     assert (stored(path), window.workspace.events.event) == ({0: YES}, 1)

@@ -59,8 +59,8 @@ class TaskState:
 
     def resume(self) -> None:
         """Let the user try again after a failed write."""
-        self.failure = ""
-        self.say("")
+        self.news = self.failure = ""
+        self._read()
 
     def exchange(self, doing: str, work: Callable[[Progress], object]) -> None:
         """Import or export in the background. What `work` returns becomes the `report`."""
