@@ -8,6 +8,7 @@ from psygnal import Signal
 from napari_holotomo.events.labels import Label
 from napari_holotomo.gui.state.events import EventsState
 from napari_holotomo.gui.state.jobs import Jobs
+from napari_holotomo.gui.state.queue_order import sorted_rows
 from napari_holotomo.progress import Progress
 
 _NO_ROWS = np.empty(0, np.int32)
@@ -156,8 +157,6 @@ class Queue:
 
 
 def _sorted(values: np.ndarray, descending: bool, before: _Sorting | None) -> _Sorting:
-    """Either way, ties stay in the file's order and NaN comes last."""
     if before is not None and before.values is values and before.descending == descending:
         return before
-    rows = np.argsort(-values.astype(float) if descending else values, kind="stable")
-    return _Sorting(values, descending, rows.astype(np.int32))
+    return _Sorting(values, descending, sorted_rows(values, descending))

@@ -1,0 +1,33 @@
+"""Sorting millions of events by a feature."""
+
+import numpy as np
+
+_BLOCK = 2**15  # values whose working copies stay in the processor's cache
+
+
+def sorted_rows(values: np.ndarray, descending: bool) -> np.ndarray:
+    """Either way, ties stay in the file's order and NaN comes last.
+
+    Each value's leading bits and its row share one integer. Sorting those is many times faster
+    than a stable `argsort`, which jumps about in memory.
+    """
+    sign, row_bits = -1.0 if descending else 1.0, (1 << len(values).bit_length()) - 1
+    keys, rounded = np.empty(len(values), np.int64), False
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK].astype(float) * sign + 0.0  # -0 becomes 0
+        block[np.isnan(block)] = np.nan  # one with a sign would come first
+        size = np.abs(block).view(np.int64)
+        rounded = rounded or bool((size & row_bits).any())
+        leading = np.where(block < 0, -size, size) & ~row_bits
+        keys[start : start + _BLOCK] = leading | np.arange(start, start + len(block))
+    keys.sort()
+    rows = keys.astype(np.int32)
+    rows &= row_bits
+    if rounded:  # neighbours with the same leading bits may differ in the rest
+        keys &= ~row_bits
+        same = keys[1:] == keys[:-1]
+        places = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        close = values[rows[places]].astype(float) * sign
+        if (close[1:] < close[:-1]).any():
+            rows[places] = rows[places][np.argsort(close, kind="stable")]
+    return rows
