@@ -13,7 +13,7 @@ EIGHT = np.ones((3, 3), bool)
 _FEWEST_POINTS = 4
 _FINER = 3  # waists are sought between the grid's points
 _WAIST = 0.78  # of the narrower neighbour's width
-_SMALLEST_RADIUS_UM = 2.4
+_SMALLEST_RADIUS_UM = 2.0
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,11 @@ def _parted(body: np.ndarray, smooth: np.ndarray, least_radius: float) -> np.nda
         return None
     if np.pi * (ndimage.distance_transform_edt(body).max() - 0.2) ** 2 > 0.7 * area:
         return None
-    height = np.where(body, np.maximum(smooth, 1.01), np.minimum(smooth, 0.99))
-    fine = ndimage.zoom(height, _FINER, order=1, mode="nearest", grid_mode=True) > 1
+    # Smoothing fills a waist in. An outline near the top keeps more of it.
+    level = 0.3 + 0.7 * np.percentile(smooth[body], 80)
+    height = np.where(body, smooth, np.minimum(smooth, 1))
+    fine = ndimage.zoom(height, _FINER, order=1, mode="nearest", grid_mode=True) > level
+    fine = ndimage.binary_fill_holes(fine)
     depth = ndimage.distance_transform_edt(fine) / _FINER
     centres = h_maxima(np.log(np.maximum(depth, 0.1)), -np.log(_WAIST))
     seeds, count = ndimage.label(centres & (depth > least_radius), EIGHT)

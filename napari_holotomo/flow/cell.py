@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.errors import HolotomoError
+from napari_holotomo.flow import crops
 from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
-from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.holography.steps import spread
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.progress import Progress, no_progress
-from napari_holotomo.tomography.alignment import centres_px
 from napari_holotomo.tomography.inclusions import find_inclusions
 from napari_holotomo.tomography.readouts import measure_segmentation
 from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
@@ -27,7 +26,12 @@ OVERLAPS = "overlaps another cell"
 TOUCHES = "touches another cell"
 LEAVES = "leaves the view too early"
 AT_EDGE = "cut by the edge of the frame"
-_MEASURED_VIEWS = 7
+TOO_SMALL = "too small for a cell"
+TOO_FAINT = "too faint to measure"
+UNEXPLAINED = "the tomogram does not explain the views"
+_MEASURED_VIEWS = 5
+_LEAST_AREA_UM2 = 5
+_WORST_VIEW_ERROR = 0.1
 
 
 @dataclass
@@ -55,31 +59,49 @@ def analyse_cell(
     **phase_options: Any,
 ) -> CellResult:
     """Measure a cell in 2D and, with `tomogram`, in 3D. A bad cell gives a status, not an error."""
-    views = track.longest_spell()
-    views = views if tomogram else [views[i] for i in spread(len(views), 15)]
-    if not views:
+    if not (longest := track.longest_spell()):
         return CellResult(OVERLAPS if track.crowded_frames else AT_EDGE)
-    result = CellResult(OK)
-    try:
-        holograms = np.stack([view.hologram for view in views])
-        references = [_patchwork(view) for view in views]
-        reconstructor = PhaseReconstructor(holograms, optics, references, **phase_options)
-        maps = reconstructor.reconstruct(progress=progress)
-        _measure_in_2d(result, maps, holograms, alpha_ml_per_g)
-        if result.status == OK and not tomogram:
-            result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
-        elif result.status == OK:
-            centred, travel = _centred(maps, views, reconstructor.binning, track)
-            volume = reconstruct_tomogram(
-                centred, None, algorithm, travel=travel, progress=progress
-            )
-            volume.settings["phase"] = maps.settings
-            result.values |= tomogram_values(volume, alpha_ml_per_g)
-            result.tomogram = volume
-    except RollError as error:
-        result.status = _why_no_roll(track, error.status)
-    except HolotomoError as error:
-        result.status = str(error).split(". ")[0]
+
+    def analyse(views: list[View]) -> CellResult:
+        result, touched = CellResult(OK), False
+        try:
+            holograms = np.stack([view.hologram for view in views])
+            references = [crops.patchwork(view) for view in views]
+            reconstructor = PhaseReconstructor(holograms, optics, references, **phase_options)
+            maps = reconstructor.reconstruct(progress=progress)
+            bodies = crops.isolate(maps)
+            apart = ~np.array(list(map(crops.touches, views, bodies)))
+            touched = np.count_nonzero(~apart) > track.crowded_frames / 2
+            trusted = apart & [view.spell == longest[0].spell for view in views]
+            if np.count_nonzero(trusted) < min(5, len(longest) // 2 + 1):
+                return CellResult(TOUCHES)
+            sound = apart & bodies.any(axis=(1, 2)) & crops.same_mass(maps, bodies, trusted)
+            maps = _frames_of(maps, np.flatnonzero(sound))
+            _measure_in_2d(result, maps, holograms[sound], alpha_ml_per_g)
+            if result.status == OK and not tomogram:
+                result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
+            elif result.status == OK:
+                close, centres = crops.centred(maps, bodies[sound])
+                corners = np.array([view.corner for view in views])[sound]
+                travel = (corners + centres * reconstructor.binning) @ track.travel_px
+                device = phase_options.get("device", "cpu")
+                volume = reconstruct_tomogram(
+                    close, None, algorithm, travel=travel, device=device, progress=progress
+                )
+                if volume.settings["view_error"] > _WORST_VIEW_ERROR:
+                    raise RollError("", UNEXPLAINED)
+                volume.settings["phase"] = maps.settings
+                result.values |= tomogram_values(volume, alpha_ml_per_g)
+                result.tomogram = volume
+        except RollError as error:
+            result.status = TOUCHES if touched else _why_no_roll(track, error.status)
+        except HolotomoError as error:
+            result.status = str(error).split(". ")[0]
+        return result
+
+    result = analyse(longest if tomogram else [longest[i] for i in spread(len(longest), 15)])
+    if tomogram and result.status == OVERLAPS and len(track.views) > len(longest):
+        return analyse(track.views)  # before and after a meeting, it may have rolled enough
     return result
 
 
@@ -95,21 +117,11 @@ def tomogram_values(tomogram: Tomogram, alpha_ml_per_g: float) -> dict[str, Any]
     }
 
 
-def _patchwork(view: View) -> Patchwork:
-    """The same window in the scene's frames, as few of them as leave no part occupied."""
-    scene, step = view.scene, view.scene.probe.step
-    window = tuple(slice(a, a + n) for a, n in zip(view.corner, view.hologram.shape, strict=True))
-    grid = tuple(slice(part.start // step, part.stop // step) for part in window)
-    empty = ~np.array([occupied[grid] for occupied in scene.occupied])
-    lacking = np.ones(empty.shape[1:], bool)
-    chosen: list[int] = []
-    # Each view starts its search elsewhere, so that no one frame's noise is in all of them.
-    order = np.roll(np.arange(len(empty)), view.frame)
-    while not chosen or (len(chosen) < 4 and (empty & lacking).any()):
-        chosen.append(order[np.argmax((empty[order] & lacking).sum(axis=(1, 2)))])
-        lacking &= ~empty[chosen[-1]]
-    pieces = [scene.holograms[i][window] for i in chosen]
-    return Patchwork(pieces, empty[chosen], view.others, view.clear)
+def _frames_of(maps: PhaseMaps, frames: np.ndarray) -> PhaseMaps:
+    if not len(frames):
+        raise HolotomoError(TOO_FAINT)
+    phase, amplitude = maps.phase[frames], maps.amplitude[frames]
+    return PhaseMaps(phase, maps.optics, amplitude, maps.focus_um[frames], maps.settings)
 
 
 def _measure_in_2d(
@@ -124,11 +136,10 @@ def _measure_in_2d(
             pairs += int(np.count_nonzero(mass > 0.2 * mass.max()) > 1)
             rows[frame] = {name: values[mass.argmax()] for name, values in table.items()}
     if not rows:
-        raise HolotomoError("too faint to measure")
+        raise HolotomoError(TOO_FAINT)
     typical = sorted(rows, key=lambda frame: rows[frame]["dry_mass_pg"])[len(rows) // 2]
-    result.hologram = holograms[typical]
-    one = slice(typical, typical + 1)
-    result.maps = PhaseMaps(maps.phase[one], maps.optics, maps.amplitude[one], maps.focus_um[one])
+    result.hologram = holograms[typical].copy()
+    result.maps = _frames_of(maps, np.array([typical]))
     result.values["focus_um"] = float(np.median(maps.focus_um))
     if pairs > 0.35 * len(rows):
         result.status = TOUCHES
@@ -140,42 +151,16 @@ def _measure_in_2d(
     }
     for column, name in columns.items():
         result.values[column] = float(np.median([row[name] for row in rows.values()]))
-
-
-def _centred(
-    maps: PhaseMaps, views: list[View], binning: float, track: Track
-) -> tuple[PhaseMaps, np.ndarray]:
-    """The sound frames, cropped close around the cell, and how far it had travelled in each."""
-    centres = centres_px(maps.phase) + (np.array(maps.phase.shape[1:]) - 1) / 2
-    places = np.array([view.corner for view in views]) + (centres + 0.5) * binning
-    y, x = np.indices(maps.phase.shape[1:], dtype=float)
-    body = maps.phase > 0.2 * np.median(maps.phase.max(axis=(1, 2)))
-    reach = [
-        np.hypot(y[b] - cy, x[b] - cx).max(initial=0)
-        for b, (cy, cx) in zip(body, centres, strict=True)
-    ]
-    half = int(1.3 * np.percentile(reach, 90)) + 5
-    corners = np.round(centres).astype(int)
-
-    def crop(stack: np.ndarray, outside: float) -> np.ndarray:
-        padded = np.pad(stack, ((0, 0), (half, half), (half, half)), constant_values=outside)
-        size = 2 * half + 1
-        return np.stack(
-            [p[y : y + size, x : x + size] for p, (y, x) in zip(padded, corners, strict=True)]
-        )
-
-    phase, amplitude = crop(maps.phase, 0), crop(maps.amplitude, 1)
-    # A cell's mass is the same in every view, unless that frame is spoilt.
-    mass = phase.sum(axis=(1, 2), dtype=float)
-    stray = np.abs(mass / np.median(mass) - 1)
-    sound = stray < max(0.06, 6 * np.median(stray))
-    travel = places[sound] @ track.travel_px
-    return PhaseMaps(phase[sound], maps.optics, amplitude[sound], maps.focus_um[sound]), travel
+    if result.values["area_um2"] < _LEAST_AREA_UM2:
+        result.status = TOO_SMALL
 
 
 def _why_no_roll(track: Track, status: str) -> str:
     """A cell that was seen alone for only part of its way did not get the chance to roll."""
-    if track.crowded_frames:
+    if (
+        track.crowded_frames > 0.05 * len(track.path)
+        or track.views[0].spell != track.views[-1].spell
+    ):
         return OVERLAPS
     probe = track.views[0].scene.probe
     travel = np.abs(track.travel_px) / (np.array(probe.shape) * probe.step)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.flow.blobs import EIGHT, label_blobs
+from napari_holotomo.flow.blobs import label_blobs
 from napari_holotomo.flow.probe import Probe, aligned
 from napari_holotomo.holography.frames import Frames
 from napari_holotomo.holography.steps import spread
@@ -21,7 +21,7 @@ _FAINTEST = 0.22  # change of the field, about radians, that counts as a cell
 
 
 class Scene:
-    """`holograms` are whole frames that later serve as references, where not `occupied`.
+    """`holograms` are whole frames, of about these `times`, that serve as references, where not `occupied`.
 
     `labels` holds the blobs in the sampled frames, whose numbers are `indices`.
     """
@@ -49,10 +49,13 @@ class Scene:
         least = np.maximum(_FAINTEST, 6 * np.median(unrest))
         self._least = np.maximum(least, np.minimum(5 * unrest, 0.6 if reference is not None else 9))
         self.labels = [label_blobs(change / self._least, probe) for change in changes]
-        self.occupied = [
-            ndimage.binary_dilation(labels, EIGHT, 2) if reference is None else labels < 0
-            for labels, _ in zip(self.labels, self.holograms, strict=False)
-        ]
+        if reference is None:  # specks too small for a blob would spoil a reference too
+            self.times = self.indices
+            seen = (np.array(self.labels) > 0) | (changes > 2.5 * self._least)
+            self.occupied = ndimage.maximum_filter(seen, (0, 5, 5))
+        else:
+            self.times = np.linspace(stretch.start, stretch.stop, len(self.holograms)).tolist()
+            self.occupied = np.zeros((len(self.holograms), *probe.shape), bool)
 
     def find(self, frame: np.ndarray) -> np.ndarray | None:
         """The blobs' labels on the probe's grid, or None for a frame with no fringes."""

@@ -6,6 +6,7 @@ smooth volume and matching its reprojections, at the cost of a few small matrix 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -53,15 +54,29 @@ class Consistency:
         self.travel = travel
         self.energy = (self.moments**2).sum(axis=(1, 2)) + 1e-30
 
-    def pace(self) -> np.ndarray:
-        """From 0 to 1, as fast as the views change: a first guess at an uneven roll."""
+    def paces(self) -> list[np.ndarray]:
+        """Angles up to a factor, as fast as the views change: first guesses at an uneven roll."""
         frames = len(self.travel)
         smooth = ndimage.gaussian_filter1d(self.moments, frames / 60, axis=1, mode="nearest")
         speed = np.sqrt((np.diff(smooth, axis=1) ** 2).sum(axis=(0, 2))) + 1e-30
-        path = np.cumulative_sum(
-            ndimage.gaussian_filter1d(speed, frames / 20), include_initial=True
-        )
-        return path / path[-1]
+        speeds = [ndimage.gaussian_filter1d(speed, frames / 20)]
+        signed = [self._signed_speed(width) for width in (1, 2.5)]
+        speeds += [
+            speed for speed in signed if 0 < np.count_nonzero(np.diff(speed > 0)) <= frames / 15
+        ]
+        paths = [np.cumulative_sum(speed, include_initial=True) for speed in speeds]
+        return [path / np.ptp(path) for path in paths]
+
+    def _signed_speed(self, width: float) -> np.ndarray:
+        """Where the views stop and then retrace their last change, the roll has reversed."""
+        smooth = ndimage.gaussian_filter1d(self.moments[:4], width, axis=1, mode="nearest")
+        steps = np.diff(smooth, axis=1).swapaxes(0, 1).reshape(len(self.travel) - 1, -1)
+        speed = np.linalg.norm(steps, axis=1) + 1e-30
+        sense = np.ones(len(speed))
+        for last, now in pairwise(np.flatnonzero(speed > 0.45 * np.median(speed))):
+            if steps[last] @ steps[now] < -0.3 * speed[last] * speed[now]:
+                sense[(last + now + 1) // 2 :] *= -1
+        return speed * sense * (1 if speed @ sense > 0 else -1)
 
     def score(self, angles: np.ndarray, orders: int = ORDERS) -> Fit:
         misfit = np.array([self._solve(angles, k)[0] for k in range(1, orders + 1)])
@@ -95,6 +110,17 @@ class Consistency:
             fit, weights, damping = trial, weights + step, damping / 8
             if np.std(basis @ step) < 2e-3:
                 break
+        return fit
+
+    def loosen(self, fit: Fit) -> Fit:
+        """Let each frame find its own angle, for a roll that is jerky from frame to frame."""
+        each = np.eye(len(fit.angles))
+        for _ in range(3):
+            curvature, slope = self._derivatives(fit.angles, ORDERS, each)
+            step = np.linalg.solve(curvature + 0.05 * np.trace(curvature) / len(each) * each, slope)
+            if (trial := self.score(fit.angles + step)).cost > fit.cost - 0.05:
+                break
+            fit = trial
         return fit
 
     def _floor(self, orders: int) -> np.ndarray:

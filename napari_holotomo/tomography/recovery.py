@@ -91,7 +91,7 @@ def _best_fit(model: Consistency) -> Fit:
     """
     starts = []
     totals = np.geomspace(0.8, 0.65 * len(model.travel), 40 + len(model.travel) // 4)
-    for pace in (model.travel, model.pace()):
+    for pace in (model.travel, *model.paces()):
         costs = np.array([model.score(total * pace, 4).cost for total in totals])
         valleys = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 5))
         starts += [totals[i] * pace for i in valleys[np.argsort(costs[valleys])[:3]]]
@@ -100,10 +100,15 @@ def _best_fit(model: Consistency) -> Fit:
 
     uneven = _refine(model, start, ORDERS, pieces_per_turn=12)
     even = model.improve(uneven.angles, 0, ORDERS)
-    # Diffraction and noise alone make an even roll look slightly uneven: ask for evidence.
-    gain = max(even.cost - uneven.cost, 0)
+    smooth = _as_far_as_shown(model, even, uneven)
+    return _as_far_as_shown(model, smooth, model.loosen(smooth))
+
+
+def _as_far_as_shown(model: Consistency, plain: Fit, freer: Fit) -> Fit:
+    """Diffraction and noise alone make an even roll look slightly uneven: ask for evidence."""
+    gain = max(plain.cost - freer.cost, 0)
     trust = gain**2 / (gain**2 + 0.8**2)
-    return model.score(even.angles + trust * (uneven.angles - even.angles))
+    return model.score(plain.angles + trust * (freer.angles - plain.angles))
 
 
 def _refine(model: Consistency, angles: np.ndarray, orders: int, pieces_per_turn: int) -> Fit:

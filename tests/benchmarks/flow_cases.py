@@ -107,7 +107,7 @@ CASES = {
         0,
         lambda: video([cell(-6.5, -48, 1.3, depth_um=8), cell(6.5, -75, 2.1, depth_um=-8)]),
     ),
-    "overtaking": (0, 2, lambda: video([cell(0, -48, 1.3), cell(2, -85, 2.4, 4, depth_um=12)])),
+    "overtaking": (1, 1, lambda: video([cell(0, -48, 1.3), cell(2, -85, 2.4, 4, depth_um=12)])),
     "doublet": (0, 2, lambda: video([cell(-4.6, -50), cell(4.6, -51, radius=4.5)])),
     "doublet in line": (0, 2, lambda: video([cell(0, -48), cell(1, -56, radius=4.5)], 75)),
     "one behind the other": (0, 1, lambda: video([cell(0, -50), cell(3, -51, depth_um=14)])),

@@ -1,0 +1,81 @@
+"""A track's views: their references, and their maps with nothing but the cell in them."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.flow.tracks import View
+from napari_holotomo.holography.reference import Patchwork
+from napari_holotomo.maps import PhaseMaps
+from napari_holotomo.tomography.alignment import centres_px
+
+_IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
+
+
+def patchwork(view: View) -> Patchwork:
+    """The same window in the scene's frames, as few of them as leave no part occupied."""
+    scene, step = view.scene, view.scene.probe.step
+    window = tuple(slice(a, a + n) for a, n in zip(view.corner, view.hologram.shape, strict=True))
+    grid = tuple(slice(part.start // step, part.stop // step) for part in window)
+    empty = ~scene.occupied[:, *grid]
+    lacking = np.ones(empty.shape[1:], bool)
+    chosen: list[int] = []
+    # The frames nearest in time have the most alike dust and drift.
+    order = np.argsort(np.abs(np.array(scene.times) - view.frame), kind="stable")
+    while not chosen or (len(chosen) < 4 and (empty & lacking).any()):
+        chosen.append(order[np.argmax((empty[order] & lacking).sum(axis=(1, 2)))])
+        lacking &= ~empty[chosen[-1]]
+    pieces = [scene.holograms[i][window] for i in chosen]
+    return Patchwork(pieces, empty[chosen], view.others, view.clear)
+
+
+def isolate(maps: PhaseMaps) -> np.ndarray:
+    """Erase, in place, specks that were too small to be followed. Returns the cell's masks."""
+    smooth = ndimage.uniform_filter(maps.phase, (0, 3, 3))
+    labels, _ = ndimage.label(smooth > 0.12 * np.median(smooth.max(axis=(1, 2))), _IN_PLANE)
+    masses = np.bincount(labels.ravel(), smooth.ravel())
+    bodies = np.zeros(labels.shape, bool)
+    for frame, numbers in enumerate(labels):
+        present = np.unique(numbers[numbers > 0])
+        if len(present):
+            bodies[frame] = numbers == present[np.argmax(masses[present])]
+        if len(present) > 1:
+            specks = ndimage.maximum_filter((numbers > 0) & ~bodies[frame], 7)
+            specks &= ~ndimage.maximum_filter(bodies[frame], 5)
+            maps.phase[frame][specks], maps.amplitude[frame][specks] = 0, 1
+    return bodies
+
+
+def touches(view: View, body: np.ndarray) -> bool:
+    """Whether the cell, now in focus, reaches into what was erased as its neighbour's."""
+    if view.others is None:
+        return False
+    points = (np.argwhere(body) + 0.5) * np.divide(view.others.shape, body.shape) - 0.5
+    erased = ndimage.map_coordinates(view.others.astype(float), points.T, order=1, mode="nearest")
+    return bool(erased.max(initial=0) > 0.2)
+
+
+def same_mass(maps: PhaseMaps, bodies: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    """A cell's mass is the same in every view, unless that one is spoilt or of another cell."""
+    mass = (maps.phase * ndimage.maximum_filter(bodies, (0, 13, 13))).sum(axis=(1, 2), dtype=float)
+    stray = np.abs(mass - (usual := np.median(mass[trusted])))
+    return stray < np.clip(6 * np.median(stray[trusted]), 0.025 * usual, 0.15 * usual)
+
+
+def centred(maps: PhaseMaps, bodies: np.ndarray) -> tuple[PhaseMaps, np.ndarray]:
+    """The maps cropped close around the cell, and its centres `(frame, 2)` in the originals."""
+    centres = centres_px(maps.phase) + (np.array(maps.phase.shape[1:]) - 1) / 2
+    reach = [np.hypot(*(np.argwhere(b) - c).T).max() for b, c in zip(bodies, centres, strict=True)]
+    half = int(1.25 * np.percentile(reach, 90)) + 4
+    corners, size = (
+        np.round(centres).astype(int).clip(0, np.array(bodies.shape[1:]) - 1),
+        2 * half + 1,
+    )
+
+    def crop(stack: np.ndarray, outside: float) -> np.ndarray:
+        padded = np.pad(stack, ((0, 0), (half, half), (half, half)), constant_values=outside)
+        return np.stack(
+            [p[y : y + size, x : x + size] for p, (y, x) in zip(padded, corners, strict=True)]
+        )
+
+    phase, amplitude = crop(maps.phase, 0), crop(maps.amplitude, 1)
+    return PhaseMaps(phase, maps.optics, amplitude, maps.focus_um), centres
