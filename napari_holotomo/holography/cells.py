@@ -55,6 +55,10 @@ def measure_cells(
         y, x = np.argwhere(inside).mean(axis=0) + np.array([s.start for s in box])
         rows[cell - 1] = y, x, local[inside].mean(), local[mine & (beyond <= 0)].sum(dtype=float)
 
+    for row, y, x in maps.settings.get("unresolved_at", []):  # turns were lost at these rims
+        if row == frame and labels[y, x]:
+            rows[labels[y, x] - 1, 2:] = np.nan
+
     table: dict[str, np.ndarray] = {"cell": np.arange(1, count + 1)}
     if (pixel_um := maps.optics.pixel_size_um) is None:
         table |= {"y_px": rows[:, 0], "x_px": rows[:, 1], "area_px": area_px[1:]}

@@ -19,6 +19,7 @@ from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames
 from napari_holotomo.holography.reference import Patchwork
+from napari_holotomo.holography.rims import unresolved_objects
 from napari_holotomo.holography.steps import Flattened, Steps
 from napari_holotomo.learning.device import Device
 from napari_holotomo.maps import PhaseMaps
@@ -133,6 +134,7 @@ class PhaseReconstructor:
         phase = np.empty((len(wanted), *self.map_shape), np.float32)
         amplitude, defocus = np.empty_like(phase), np.empty(len(wanted))
         denoised = np.empty(len(wanted), bool)
+        unresolved: list[list[int]] = []
         threads, size = self._share_out(len(wanted))
 
         def run(start: int) -> int:
@@ -141,6 +143,9 @@ class PhaseReconstructor:
             flat = self._flatten(fields)
             phase[part], amplitude[part] = to_numpy(flat.phase), to_numpy(flat.amplitude)
             denoised[part] = flat.denoised
+            for row in start + np.flatnonzero(np.ptp(flat.background.residual, (1, 2)) > 4):
+                places = self._unresolved(phase[row], amplitude[row], wanted[row])
+                unresolved.extend([int(row), *place] for place in places)
             return min(start + size, len(wanted))
 
         pool = ThreadPoolExecutor(threads)
@@ -153,6 +158,8 @@ class PhaseReconstructor:
             finally:
                 pool.shutdown(cancel_futures=True)
         settings = self.settings | {"denoised_frames": int(denoised.sum())}
+        if unresolved:
+            settings["unresolved_at"] = sorted(unresolved)
         focus_um = defocus * self._steps.propagate.um_per_defocus
         return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
 
@@ -194,6 +201,18 @@ class PhaseReconstructor:
             cells = [steps.fitter.enlarge(cell) for cell in flat.background.cells(frame, labels)]
             changed |= sharpen(fields[frame, ...], steps.propagate, cells)
         return steps.flatten(fields) if changed else flat
+
+    def _unresolved(self, phase: np.ndarray, amplitude: np.ndarray, index: int) -> list[list[int]]:
+        """A point in each object that has lost turns. If there is little else, it is an error."""
+        objects = unresolved_objects(phase, amplitude, self.sideband.radius * self.binning)
+        weight = np.where(np.abs(phase) > 0.5, np.abs(phase), 0)
+        if sum(weight[mask].sum() for mask in objects) > 0.9 * weight.sum():
+            raise HolotomoError(
+                f"The object's rim in frame {index} is steeper than the hologram resolves. Whole "
+                "turns of its phase are lost, so its mass would be far too low. Use a higher "
+                "magnification, or a medium nearer to its refractive index."
+            )
+        return [list(divmod(int(np.argmax(weight * mask)), mask.shape[1])) for mask in objects]
 
     def _find_sideband(self, frames: Frames, centre: tuple[float, float] | None) -> Sideband:
         sideband = find_sideband(frames.read([len(frames) // 2])[0], centre)

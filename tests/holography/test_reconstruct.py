@@ -107,6 +107,17 @@ def test_a_field_stop_inside_the_frame(with_reference):
     assert np.abs(maps.phase[0, :5, :5]).max() == 0
 
 
+@pytest.mark.parametrize(("radius", "defocus_um"), [(45, 0), (60, 0), (80, 10)])
+def test_a_rim_too_steep_for_the_hologram_gives_no_mass(radius, defocus_um):
+    y, x = np.indices((301, 480))
+    bead = 20 * np.sqrt((1 - ((y - 150) ** 2 + (x - 140) ** 2) / radius**2).clip(0))
+    with pytest.raises(ht.HolotomoError, match="steeper than the hologram resolves"):
+        ht.reconstruct_phase(record(np.exp(1j * bead), defocus_um=defocus_um), OPTICS)
+    both = np.exp(1j * (bead + sphere_phase(y.shape, (190, 370), 70, 4)))
+    cells = ht.measure_cells(ht.reconstruct_phase(record(both, defocus_um=defocus_um), OPTICS))
+    assert np.isnan(cells.table["dry_mass_pg"]).tolist() == [True, False]
+
+
 def test_a_thick_cell_is_unwrapped():
     truth = sphere_phase((301, 301), radius=90, peak=14)
     assert_recovered(ht.reconstruct_phase(record(np.exp(1j * truth)), OPTICS).phase[0], truth)
