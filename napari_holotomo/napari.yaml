@@ -10,6 +10,9 @@ contributions:
     - id: napari-holotomo.tomogram
       title: Show the Tomogram dock
       python_name: napari_holotomo.gui.tomogram_dock:TomogramDock
+    - id: napari-holotomo.flow
+      title: Show the Flow dock
+      python_name: napari_holotomo.gui.flow_dock:FlowDock
     - id: napari-holotomo.events
       title: Show the Events dock
       python_name: napari_holotomo.gui.events_dock:EventsDock
@@ -34,6 +37,9 @@ contributions:
     - id: napari-holotomo.cell_field
       title: Simulate a field of cells
       python_name: napari_holotomo.gui.plugin:cell_field
+    - id: napari-holotomo.flow_video
+      title: Simulate a flow video
+      python_name: napari_holotomo.gui.plugin:flow_video
     - id: napari-holotomo.measurement
       title: Simulate an RT-DC measurement
       python_name: napari_holotomo.gui.plugin:measurement
@@ -43,6 +49,9 @@ contributions:
       tabify: true
     - command: napari-holotomo.tomogram
       display_name: Tomogram
+      tabify: true
+    - command: napari-holotomo.flow
+      display_name: Flow
       tabify: true
     - command: napari-holotomo.events
       display_name: Events
@@ -65,7 +74,7 @@ contributions:
       filename_patterns: [
         "*.tif", "*.tiff", "*.btf", "*.tf8",
         "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.pgm", "*.ppm", "*.gif",
-        "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc", "*.tdms",
+        "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc", "*.tdms", "*.poly",
         "*.avi", "*.mp4", "*.m4v", "*.mov", "*.mkv", "*.webm",
       ]
   sample_data:
@@ -75,6 +84,9 @@ contributions:
     - command: napari-holotomo.cell_field
       key: cell_field
       display_name: Field of cells (simulated hologram)
+    - command: napari-holotomo.flow_video
+      key: flow_video
+      display_name: Flow video (simulated holograms)
     - command: napari-holotomo.measurement
       key: measurement
       display_name: RT-DC measurement (simulated cells)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.cytometry.boxes import Box, box_of
 from napari_holotomo.cytometry.density import Axis, Cloud, Grid, contours
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.errors import HolotomoError
@@ -17,6 +18,7 @@ from napari_holotomo.progress import Progress, no_progress
 COLOURS = ("#2fa4e7", "#f28e2b", "#20b28a", "#d77fb4", "#b5a822", "#e15759", "#9c82e0", "#8a9aa6")
 LEAST_FOR_CONTOURS = 300  # fewer events are compared as dots
 _USUAL_AXES = (("area_um", "deform"), ("dry_mass_pg", "sphericity"), ("area_um2", "dry_mass_pg"))
+_NONE = np.empty(0)
 _COUNTERS = ("index", "cell", "frame", "first_frame", "last_frame")
 
 
@@ -58,6 +60,7 @@ class Picture:
     statistics: dict[str | None, Statistics]
     compared: list[Compared]
     isoelastics: list[tuple[float | None, np.ndarray]]
+    boxes: list[tuple[str, Box]]  # with a histogram: the selected gate in each measurement
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -142,8 +145,9 @@ class Plotter:
             stiffness = events.isoelastics(*features)
         mine = cloud(events, grid, chosen), cloud(events, grid, shown)
         self._clouds = clouds
+        boxes = boxes_of(compare or [events], chosen, features[0]) if len(axes) == 1 else []
         return Picture(
-            events, grid, lineages, chosen, shown, *mine, statistics, compared, stiffness
+            events, grid, lineages, chosen, shown, *mine, statistics, compared, stiffness, boxes
         )
 
     def _grid(
@@ -175,6 +179,15 @@ def statistics_of(events: Events, line: Lineage, features: Sequence[str]) -> Sta
         100 * count / len(events) if len(events) else np.nan,
         tuple(gates.median(line, f) if f in events else np.nan for f in features),
     )
+
+
+def boxes_of(measurements: Sequence[Events], line: Lineage, feature: str) -> list[tuple[str, Box]]:
+    """Each one's name, and the box of its events in the gate: empty if it lacks a feature."""
+    needed = [feature, *(name for gate in line for name in gate.features)]
+    return [
+        (name, box_of(e[feature][e.gates.select(line)] if all(f in e for f in needed) else _NONE))
+        for name, e in zip(names_of(measurements), measurements, strict=True)
+    ]
 
 
 def lies_on(gate: Gate, axes: Sequence[Axis]) -> bool:

@@ -1,5 +1,6 @@
 """The current event on the canvas, with its outline."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from napari_holotomo.gui.state.labelling import WORDS
 from napari_holotomo.gui.state.pictures import Look, View
 from napari_holotomo.gui.state.workspace import Workspace
 from napari_holotomo.gui.widgets.plots import lookup_table
+from napari_holotomo.imports import collector_paused
 
 CELL, OUTLINE = "Cell", "Cell outline"
 _CROP_PX = 240  # the outline is drawn this fine, so that it does not hide the cell's rim
@@ -34,6 +36,7 @@ class EventLayers(LayerGroup):
         self._look: Look | None = None
         self._view: View | None = None
         self._drawn: View | None = None
+        self.has_drawn = threading.Event()  # any cell yet
         self._fitted_zoom = 0.0
         self._canvas = canvas
         canvas.installEventFilter(_Watcher(canvas, self))
@@ -49,6 +52,8 @@ class EventLayers(LayerGroup):
     def painted(self) -> None:
         layer = self.get(CELL)
         self._drawn = self._view if layer is not None and layer.visible else None
+        if self._drawn is not None:
+            self.has_drawn.set()
 
     def resized(self) -> None:
         if self._look is not None and np.isclose(self.viewer.scene.camera.zoom, self._fitted_zoom):
@@ -61,20 +66,21 @@ class EventLayers(LayerGroup):
 
     def _leave(self) -> None:
         workspace = self._workspace
-        if workspace.on_canvas != "Events" or workspace.events.channel is None:
+        if workspace.on_canvas != "Events" or workspace.in_3d or workspace.events.channel is None:
             self.remove()
             self._look = self._view = self._drawn = None
 
     def _update(self) -> None:
         self._leave()
         look, view = self._pictures.look, self._pictures.view
-        if self._workspace.on_canvas != "Events":
+        if self._workspace.on_canvas != "Events" or self._workspace.in_3d:
             return
         if view is None and look is self._look:
             return  # the last cell stays for the moment, and takes no label
         fresh = view is not None and (look is not self._look or self.get(CELL) is None)
         if fresh:
-            self._place()
+            with collector_paused():  # napari loads its units with the first layer
+                self._place()
         if view is not self._view or fresh:
             self._view = view
             self._fill(view, thumbnail=fresh)
@@ -183,7 +189,7 @@ class _Watcher(QObject):
 
 def _caption(workspace: Workspace) -> str:
     labelling, view = workspace.labelling, workspace.pictures.view
-    if workspace.on_canvas != "Events" or view is None:
+    if workspace.on_canvas != "Events" or workspace.in_3d or view is None:
         return ""
     if workspace.front == "Label" and labelling.failure:
         return "NOT SAVED. Labelling has stopped."

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.box_export import save_box_plot
 from napari_holotomo.events.plot_export import plot_paths, save_plot
 from napari_holotomo.gui.dock import Dock
 from napari_holotomo.gui.widgets.basics import (
@@ -24,6 +25,7 @@ from napari_holotomo.gui.widgets.basics import (
     row,
     tooltip,
 )
+from napari_holotomo.gui.widgets.box_plot import BoxPlots
 from napari_holotomo.gui.widgets.gate_canvas import GateCanvas
 from napari_holotomo.gui.widgets.gate_panels import (
     AxesPanel,
@@ -34,6 +36,7 @@ from napari_holotomo.gui.widgets.gate_panels import (
 from napari_holotomo.gui.widgets.gate_tree import GateTree
 from napari_holotomo.io.poly import write_poly
 from napari_holotomo.progress import Progress
+from napari_holotomo.workflows.figures import figure_paths
 
 _HOW = {
     "polygon": "Click each corner, then the first one again.",
@@ -53,9 +56,10 @@ class GatesDock(Dock):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.state = state = self.workspace.gates
-        self.empty = Text("Drop a measurement (.rtdc) here to plot its features and draw gates.")
+        self.empty = Text("Drop a measurement or results here to plot them and draw gates.")
         self.axes = AxesPanel(state)
         self.plot = GateCanvas(state, 230)
+        self.boxes = BoxPlots(self.plot)
         self.tools = {name: button(name.title(), partial(self._toggle, name)) for name in _HOW}
         for tool in self.tools.values():
             tool.setCheckable(True)
@@ -76,6 +80,7 @@ class GatesDock(Dock):
         edits = self.show_button, self.rename_button, self.invert_button, self.delete_button
         self._top = column(self.axes, row(*self.tools.values(), self.fit_button, stretch=None))
         self._bottom = column(
+            self.boxes,
             self.unseen,
             self.tree,
             row(*edits, self.undo_button, stretch=None),
@@ -108,12 +113,6 @@ class GatesDock(Dock):
             self.listen(signal, self.limits.refresh)
         self.listen(state.picture_changed, self._refresh_controls)
 
-    def open_dropped(self, paths: list[Path]) -> None:
-        if all(path.suffix.lower() == ".poly" for path in paths):
-            self.state.import_gates(paths)
-        else:
-            super().open_dropped(paths)
-
     def _add_exports(self) -> None:
         menu = QMenu(self.export_button)
         self.exports: dict[str, Any] = {
@@ -126,6 +125,7 @@ class GatesDock(Dock):
         self.exports["gates"] = menu.addAction("All gates as .poly…", self._save_gates)
         menu.addSeparator()
         self.exports["plot"] = menu.addAction("Plot as PNG, SVG and CSV…", self._save_plot)
+        self.exports["boxes"] = menu.addAction("Box plots as PNG, SVG and CSV…", self._save_boxes)
         self.export_button.setMenu(menu)
 
     def _refresh_controls(self) -> None:
@@ -133,7 +133,7 @@ class GatesDock(Dock):
         self.empty.setVisible(events is None)
         for widget in (self._top, self.hint, self.plot, self._bottom):
             widget.setVisible(events is not None)
-        for panel in (self.tree, self.compare, self.elasticity):
+        for panel in (self.boxes, self.tree, self.compare, self.elasticity):
             panel.refresh()
         if events is None:
             return
@@ -152,6 +152,7 @@ class GatesDock(Dock):
         self.exports["gate"].setEnabled(gate is not None)
         self.exports["gates"].setEnabled(len(events.gates) > 0)
         self.exports["plot"].setEnabled(state.picture is not None)
+        self.exports["boxes"].setEnabled(bool(state.picture and state.picture.boxes))
         self.unseen.say((state.picture and state.picture.unseen) or " ")  # keeps its room
         self._refresh_hint()
 
@@ -241,6 +242,14 @@ class GatesDock(Dock):
         if (path := self._ask(events, "Export gates", name, ".poly")) is not None:
             write = partial(write_poly, path, gates, overwrite=True, inputs=events.files)
             self.state.save(path, lambda _: write())
+
+    def _save_boxes(self) -> None:
+        if (picture := self.state.picture) is None:
+            return
+        path = self._ask(picture.events, "Save the box plots", "box plots", ".png")
+        if path is not None and may_replace(self, figure_paths(path)[1:]):
+            save = partial(save_box_plot, path, picture, overwrite=True)
+            self.state.save(path, lambda progress: save(progress=progress))
 
     def _save_plot(self) -> None:
         if (picture := self.state.picture) is None:

@@ -39,7 +39,14 @@ class HologramLayers(LayerGroup):
         for signal in (self._state.changed, workspace.front_changed, workspace.tomogram.changed):
             signal.connect(self._update, priority=-1)  # after the tomogram's layers have left
         self._state.opening.changed.connect(self._leave_if_empty)
+        self._fitted_zoom = 0.0
         viewer.dims.events.point.connect(self._scrolled)
+        viewer.canvas.events.size.connect(self._resized)
+
+    def _resized(self) -> None:
+        """Docks come and go. The frame stays whole, unless the user has zoomed."""
+        if self._visible and np.isclose(self.viewer.scene.camera.zoom, self._fitted_zoom):
+            self._fit()
 
     def _scrolled(self) -> None:
         dims = self.viewer.dims
@@ -169,9 +176,10 @@ class HologramLayers(LayerGroup):
     def _choose_visible(self) -> None:
         state = self._state
         visible: tuple[str, ...] = (RECORDING,)
-        if self._workspace.on_canvas != "Holograms" or state.recording is None:
+        on_canvas = self._workspace.on_canvas
+        if on_canvas not in ("Holograms", "Flow") or state.recording is None:
             visible = ()
-        elif state.phase is not None and state.picture != "Recording":
+        elif on_canvas == "Holograms" and state.phase is not None and state.picture != "Recording":
             visible = (PHASE, CELLS, NUMBERS) if state.picture == "Phase" else (AMPLITUDE,)
         if visible == self._visible:
             return
@@ -187,11 +195,18 @@ class HologramLayers(LayerGroup):
             self._fitted = (None, None)
 
     def _face_the_frame(self) -> None:
-        recording, pixel_um = self._fitted = self._placed
+        self._fitted = self._placed
         dims = self.viewer.dims
         dims.ndisplay = 2
         dims.order = tuple(range(dims.ndim))
         if dims.ndim >= 3:
             dims.set_point(dims.ndim - 3, 0)
+        self._fit()
+
+    def _fit(self) -> None:
+        recording, pixel_um = self._fitted
+        if recording is None:
+            return
         size = np.multiply(recording.frames.shape[1:], pixel_um or 1).tolist()
         look_at(self.viewer, (0, size[0] / 2, size[1] / 2), size)
+        self._fitted_zoom = self.viewer.scene.camera.zoom

@@ -7,8 +7,11 @@ from typing import Any
 import napari
 import numpy as np
 
-from napari_holotomo.gui.session import session_of
-from napari_holotomo.gui.state.samples import CELL_FIELD, MEASUREMENT, ROLLING_CELL
+from napari_holotomo.imports import collector_paused
+
+with collector_paused():
+    from napari_holotomo.gui.session import session_of
+    from napari_holotomo.gui.state.samples import CELL_FIELD, FLOW_VIDEO, MEASUREMENT, ROLLING_CELL
 
 
 def get_reader(path: str | list[str]) -> Callable[..., list[tuple[None]]] | None:
@@ -21,6 +24,10 @@ def rolling_cell() -> list[tuple[Any, ...]]:
 
 def cell_field() -> list[tuple[Any, ...]]:
     return _sample(CELL_FIELD)
+
+
+def flow_video() -> list[tuple[Any, ...]]:
+    return _sample(FLOW_VIDEO)
 
 
 def measurement() -> list[tuple[Any, ...]]:

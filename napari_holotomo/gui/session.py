@@ -11,7 +11,9 @@ from qtpy.QtWidgets import QMainWindow, QTabBar, QWidget
 
 from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES
 from napari_holotomo.gui.event_layers import EventLayers
+from napari_holotomo.gui.flow_layers import CellLayers, TrackLayers
 from napari_holotomo.gui.hologram_layers import HologramLayers
+from napari_holotomo.gui.state.cell_list import is_population
 from napari_holotomo.gui.state.workspace import HOLOGRAM_DOCKS, Workspace
 from napari_holotomo.gui.tomogram_layers import TomogramLayers
 from napari_holotomo.gui.widgets.basics import confirm
@@ -25,7 +27,7 @@ EVENT_DOCKS: tuple[str, ...] = (
     "Gates",
     "Threshold",
 )
-DOCKS = (*HOLOGRAM_DOCKS, *EVENT_DOCKS)
+DOCKS = (*HOLOGRAM_DOCKS, "Flow", *EVENT_DOCKS)
 POLL_MS = 2000  # for labels from other windows
 
 _sessions: dict[int, "Session"] = {}
@@ -52,8 +54,11 @@ class Session(QObject):
         self.hologram_layers = HologramLayers(viewer, workspace)
         self.tomogram_layers = TomogramLayers(viewer, workspace)
         self.event_layers = EventLayers(viewer, workspace, viewer.window._qt_viewer.canvas.native)
+        self.track_layers = TrackLayers(viewer, workspace)
+        self.cell_layers = CellLayers(viewer, workspace)
         self.arranging = False  # a dock that comes into sight meanwhile is not the user's choice
         self._has_gallery = False
+        self._other_docks, self._puts_off = workspace.jobs.new(), True
         workspace.docks_wanted.connect(self.show_docks)
         workspace.front_changed.connect(self._place_gallery)
         timer = QTimer(self)
@@ -76,7 +81,7 @@ class Session(QObject):
         workspace, self.arranging = self.workspace, True
         try:
             suited = self._suited()
-            for name in suited:
+            for name in self._needed_now(suited):
                 self._frame(name).show()
             for name in set(DOCKS) - set(suited):
                 self._hide(name)
@@ -107,11 +112,30 @@ class Session(QObject):
         suited: list[str] = []
         if holograms.recording is not None or tomogram.volume is not None or coming:
             suited += HOLOGRAM_DOCKS
+        has_flow = workspace.flow.is_flow or any(map(is_population, events.measurements))
+        if has_flow or workspace.front == "Flow":
+            suited.append("Flow")
         if events.measurements:
             suited += EVENT_DOCKS
-        elif workspace.front not in HOLOGRAM_DOCKS:
+        elif workspace.front == "Gates" and workspace.gates.editing.error:
+            suited += ["Events", "Gates"]  # gates were dropped with nothing to put them on
+        elif workspace.front in EVENT_DOCKS:
             suited.append("Events")
         return suited or [*HOLOGRAM_DOCKS, "Events"]
+
+    def _needed_now(self, suited: list[str]) -> list[str]:
+        """The first cell does not wait for docks that are built behind the front one."""
+        workspace, drawn = self.workspace, self.event_layers.has_drawn
+        coming = workspace.on_canvas == "Events" and workspace.events.channel is not None
+        if not (self._puts_off and coming and workspace.front in suited):
+            return suited
+
+        def build(_: bool) -> None:
+            self._puts_off = False
+            self.show_docks()
+
+        self._other_docks.start("Opening", lambda _: drawn.wait(2), build)
+        return suited[: suited.index(workspace.front) + 1]
 
     def _fit_tabs(self) -> None:
         """Widen the docks until their tabs can be read."""
@@ -181,6 +205,6 @@ def dropped_paths(event: QDropEvent) -> list[Path]:
 
 def _is_ours(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return suffix in (*SUFFIXES, *MEASUREMENT_SUFFIXES, ".txt") or (
+    return suffix in (*SUFFIXES, *MEASUREMENT_SUFFIXES, ".txt", ".poly") or (
         path.is_dir() and suffix != ".zarr"
     )

@@ -23,13 +23,14 @@ from napari_holotomo.gui.widgets.basics import (
     show_value,
 )
 from napari_holotomo.gui.widgets.file_row import FileRow
+from napari_holotomo.gui.widgets.flow_text import angles_text
 from napari_holotomo.gui.widgets.outline_panel import OutlinePanel
 from napari_holotomo.gui.widgets.plots import lookup_table
 from napari_holotomo.gui.widgets.slices import Slices
 from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.workflows.tomogram import readout_texts, tomogram_outputs
 
-_ALGORITHMS = [("Rytov (diffraction)", "rytov"), ("Filtered back-projection", "fbp")]
+ALGORITHMS = [("Rytov (diffraction)", "rytov"), ("Filtered back-projection", "fbp")]
 _AXES = [("the axis that it shows", ""), ("y (vertical)", "y"), ("x (horizontal)", "x")]
 
 
@@ -50,7 +51,8 @@ class TomogramDock(Dock):
         self.reconstruct_button.setMinimumHeight(32)
         self.reconstruct_button.setStyleSheet("font-weight: bold;")
         self.readouts = Table(most_rows=9)
-        self.note = Text()
+        self.note, self.trust = Text(), Text()
+        self.flow_button = button("Go to the Flow dock", lambda: self.workspace.call_up("Flow"))
         self.show_button = button(
             "Show in 3D", state.rendering_wanted.emit, "Bring the 3D view back"
         )
@@ -62,7 +64,7 @@ class TomogramDock(Dock):
         self.tabs.addTab(self.slices, "Slices and profile")
         self.tabs.addTab(self.outline, "Histogram and surface")
 
-        self.algorithm = ComboBox(choices=_ALGORITHMS, label="Algorithm")
+        self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm")
         self.axis = ComboBox(choices=_AXES, label="Cell rolls about")
         for box in (self.algorithm, self.axis):
             box.changed.connect(lambda: state.set_method(self.algorithm.value, self.axis.value))
@@ -71,14 +73,16 @@ class TomogramDock(Dock):
         self._form = form(self.algorithm, self.axis, self.alpha)
 
         buttons = row(self.show_button, self.copy_button, self.save_button, stretch=None)
-        self._results = column(self.readouts, self.note, buttons, self.tabs)
-        for widget in (self.name, self.angles, self.hint, self.reconstruct_button, self._results):
+        self._results = column(self.readouts, self.trust, self.note, buttons, self.tabs)
+        start = (self.name, self.angles, self.hint, self.flow_button, self.reconstruct_button)
+        for widget in (*start, self._results):
             self.body.addWidget(widget)
         self.body.addWidget(folded("Advanced", self._form.native))
         self.body.addStretch(1)
 
         self.listen(state.changed, self._refresh)
         self.listen(holograms.changed, self._refresh_start)
+        self.listen(self.workspace.flow.changed, self._refresh_start)
         self.watch(self._refresh, state.making, state.measuring, state.saving)
         self.follow_theme()
 
@@ -89,6 +93,7 @@ class TomogramDock(Dock):
         if volume is not self._volume:
             self._volume = volume
             if volume is not None:
+                self.trust.say(angles_text(volume.tomogram.settings))
                 colours = lookup_table(ri_colormap(volume.is_faint))
                 self.slices.show_volume(volume.tomogram, volume.limits, colours)
         if state.measured is not self._measured:
@@ -115,10 +120,14 @@ class TomogramDock(Dock):
         recording, volume = holograms.recording, state.volume
         shown = volume or recording
         self.name.say(shown.path.name if shown else "No file is open")
-        self.angles.setVisible(recording is not None and len(recording) > 1)
+        is_flow = bool(self.workspace.flow.is_flow) and state.angles is None
+        self.angles.setVisible(recording is not None and len(recording) > 1 and not is_flow)
+        self.flow_button.setVisible(is_flow and volume is None)
         own = "from the images" if state.recovers_angles() else "from the file"
         self.angles.show_file(state.angles, own, recording.path if recording else None)
         obstacle, hints = state.obstacle(), []
+        if is_flow:
+            obstacle = "Cells flow through this video. The Flow dock makes a tomogram of each."
         if volume is None and obstacle:
             hints.append(obstacle)
         if names := ", ".join(p.name for p in state.unsaved_strokes() if p in state.set_aside):
@@ -126,7 +135,7 @@ class TomogramDock(Dock):
         self.hint.say("\n".join(hints))
         stopped = state.measured is None and not (state.measuring.doing or state.measuring.error)
         self.reconstruct_button.setText("Measure" if volume else "Reconstruct in 3D")
-        self.reconstruct_button.setVisible(volume is None or stopped)
+        self.reconstruct_button.setVisible(stopped if volume else not is_flow)
         busy = "It is under way." if state.making.doing else ""
         enable(self.reconstruct_button, "" if volume else obstacle or busy)
         show_value(self.algorithm, state.algorithm)

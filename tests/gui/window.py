@@ -61,9 +61,8 @@ class Window:
         for _ in range(2):  # a new layout can ask for more
             self.wait()
             QTest.qWait(20)
-        self._qtbot.waitUntil(
-            lambda: self.workspace.on_canvas != "Events" or pictures.view is pictures.drawn_view()
-        )
+        if self.workspace.on_canvas == "Events" and not self.workspace.in_3d:
+            self._qtbot.waitUntil(lambda: pictures.view is pictures.drawn_view())
 
     def press(self, key, modifier=NO_KEY, on=None):
         QTest.keyClick(on or self.canvas, key, modifier)
@@ -134,5 +133,6 @@ class Window:
         """What the next file dialogs return. `yes` answers every question."""
         for name in ("getOpenFileName", "getSaveFileName"):
             self._monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
+        self._monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
         reply = QMessageBox.StandardButton.Yes if yes else QMessageBox.StandardButton.Cancel
         self._monkeypatch.setattr(QMessageBox, "exec", lambda _: reply)

@@ -21,6 +21,16 @@ from napari_holotomo.workflows.phase import PhaseSource
 PICTURES = ("Phase", "Amplitude", "Recording")
 
 
+def typed_optics(optics: Optics, digits: int = 12) -> dict[str, str]:
+    """As a user would type them, by their names in `parse_optics`."""
+    values = {
+        "wavelength": (optics.wavelength_nm, " nm"),
+        "pixel_size": (optics.pixel_size_um, " µm"),
+        "medium_index": (optics.medium_index, ""),
+    }
+    return {name: f"{v:.{digits}g}{unit}" for name, (v, unit) in values.items() if v is not None}
+
+
 @dataclass(frozen=True, eq=False)
 class FramePhase:
     source: PhaseSource
@@ -79,7 +89,11 @@ class HologramState:
             if recording is not None:
                 recording.close()
 
-    def open(self, opener: Callable[[], Recording], doing: str = "Opening") -> None:
+    def open(
+        self, opener: Callable[[], Recording], doing: str = "Opening", optics: Optics | None = None
+    ) -> None:
+        """`optics` are as if typed, unless the file states the same."""
+
         def work(progress: Progress) -> tuple[Recording, np.ndarray, np.ndarray | None]:
             recording = opener()
             frame = recording.frames[0]
@@ -92,6 +106,8 @@ class HologramState:
             self.recording, greys, self.spectrum = result
             low, high = float(greys.min()), float(greys.max())
             self.grey_range = (low, high if high > low else low + 1)
+            if optics is not None and optics != self.recording.optics:
+                self.typed = typed_optics(optics)
             self._calibrate()
 
         self.close()

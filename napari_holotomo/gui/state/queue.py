@@ -152,7 +152,8 @@ class Queue:
         self.position = self._find(self._events.event)
         if self.position is not None:
             into_page = 0 if self.anchored else (self.position - self.start) % self.page_size
-            self.start = max(0, self.position - into_page)
+            all_fit = len(self.rows) <= self.page_size and not self.anchored
+            self.start = 0 if all_fit else max(0, self.position - into_page)
         self.moved.emit()
 
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, is_results_folder
+from napari_holotomo.io.results import read_record, recording_folders
 
 
 def measurements_among(paths: Sequence[Path]) -> list[Path]:
@@ -13,7 +15,7 @@ def measurements_among(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         with suppress(OSError):  # opening it will say what is wrong
             if path.suffix.lower() in MEASUREMENT_SUFFIXES or is_results_folder(path):
-                found.append(path)
+                found += _within(path) or [path]
             elif path.is_dir():
                 found += sorted(filter(_is_measurement, path.iterdir()))
     return list(dict.fromkeys(map(_main_file, found)))
@@ -21,7 +23,17 @@ def measurements_among(paths: Sequence[Path]) -> list[Path]:
 
 def is_one_tomogram(paths: Sequence[Path]) -> bool:
     """The results of a single cell, which are better seen in 3D than in a gallery."""
-    return len(paths) == 1 and len(list(paths[0].glob("cell_*.ome.tif"))) == 1
+    with suppress(HolotomoError):
+        if len(paths) != 1 or (read_record(paths[0]) or {}).get("flow"):
+            return False
+    return len(list(paths[0].glob("cell_*.ome.tif"))) == 1
+
+
+def _within(path: Path) -> list[Path]:
+    """The results of each recording, where several were analysed together."""
+    with suppress(HolotomoError):
+        return recording_folders(path)
+    return []
 
 
 def _is_measurement(path: Path) -> bool:

@@ -1,24 +1,30 @@
 """The simulated samples, as recordings and as a measurement."""
 
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.contents import Contents
 from napari_holotomo.io.frames import Source, array_frames
-from napari_holotomo.io.recording import Recording
+from napari_holotomo.io.output import atomic_outputs
+from napari_holotomo.io.recording import Recording, open_recording
 from napari_holotomo.io.store_places import data_folder
 from napari_holotomo.progress import Progress
-from napari_holotomo.simulate.samples import cell_field, rolling_cell
+from napari_holotomo.simulate.samples import cell_field, flow_video, rolling_cell
 
 ROLLING_CELL, CELL_FIELD = "Simulated rolling cell", "Simulated field of cells"
-MEASUREMENT = "Simulated measurement"
+MEASUREMENT, FLOW_VIDEO = "Simulated measurement", "Simulated flow video"
 _MEASURED_EVENTS = 1000
 _SIMULATORS = {ROLLING_CELL: cache(rolling_cell), CELL_FIELD: cache(cell_field)}
 
 
 def sample_recording(name: str) -> Recording:
+    if name == FLOW_VIDEO:
+        return _flow_recording()
     sample, source = _SIMULATORS[name](), Source(Path(name))
     contents = Contents(
         array_frames(source, sample.holograms),
@@ -28,6 +34,16 @@ def sample_recording(name: str) -> Recording:
         angles=sample.angles,
     )
     return Recording(source, contents, [])
+
+
+def _flow_recording() -> Recording:
+    """It is made once and kept, so that its results have a video to lie beside."""
+    path = data_folder() / "samples" / f"{FLOW_VIDEO}.npz"
+    if not path.exists():
+        sample = flow_video()
+        with atomic_outputs([path], overwrite=True) as (draft,), draft.open("wb") as stream:
+            np.savez(stream, holograms=np.asarray(sample.holograms), **asdict(sample.optics))
+    return open_recording(path)
 
 
 def sample_events(progress: Progress) -> Events:

@@ -9,8 +9,11 @@ from psygnal import Signal
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
+from napari_holotomo.gui.state.cell_list import is_population
+from napari_holotomo.gui.state.cell_view import CellView
 from napari_holotomo.gui.state.details import Details
 from napari_holotomo.gui.state.events import EventsState, Opener
+from napari_holotomo.gui.state.flow import FlowState
 from napari_holotomo.gui.state.gates import GatesState
 from napari_holotomo.gui.state.holograms import HologramState
 from napari_holotomo.gui.state.jobs import Jobs, Post
@@ -29,6 +32,8 @@ from napari_holotomo.units import parse_optics
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
 HOLOGRAM_DOCKS = ("Holograms", "Tomogram")
+_VIDEO_DOCKS = (*HOLOGRAM_DOCKS, "Flow")
+_READOUT_DOCKS = ("Flow", "Gates")  # in which a cell of a results folder comes with its numbers
 
 
 class Workspace:
@@ -48,7 +53,12 @@ class Workspace:
         self.labelling = Labelling(self.jobs, self.events, self.queue, self.pictures)
         self.gates = GatesState(self.jobs, self.events)
         self.threshold = ThresholdState(self.jobs, self.events)
+        self.flow = FlowState(self.jobs, post, self.holograms, self.events)
+        self.cell = CellView(self.jobs, self.events, self.pictures)
         self.front = "Holograms"
+        self.front_changed.connect(self._follow_front, priority=-3)
+        self.flow.view_changed.connect(self.front_changed.emit)
+        self.flow.recognised.connect(self._offer_flow)
         tomogram = self.tomogram
         for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
             signal.connect(self._show_tomogram)
@@ -59,22 +69,43 @@ class Workspace:
     @property
     def on_canvas(self) -> str:
         """The front dock, unless it has nothing to show yet."""
+        has_recording = self.holograms.recording is not None
+        if self.front == "Flow" and has_recording and not self.flow.shows_cell:
+            return "Flow"
         if self.events.current is not None and self.front not in HOLOGRAM_DOCKS:
             return "Events"
         has_volume = self.tomogram.volume is not None
-        if has_volume and (self.front == "Tomogram" or self.holograms.recording is None):
+        if has_volume and (self.front == "Tomogram" or not has_recording):
             return "Tomogram"
         return "Holograms"
+
+    @property
+    def in_3d(self) -> bool:
+        """Whether the current event is on the canvas as a volume, and not as an image."""
+        return self._shows_readouts and self.cell.has_volumes
+
+    @property
+    def _shows_readouts(self) -> bool:
+        return self.on_canvas == "Events" and self.front in _READOUT_DOCKS
+
+    def call_up(self, dock: str) -> None:
+        """Show a dock that may not be there yet."""
+        self.show(dock)
+        self.docks_wanted.emit()
 
     def show(self, dock: str) -> None:
         if dock != self.front:
             self.front = dock
-            if dock not in HOLOGRAM_DOCKS and not self.events.opening.doing:
+            if dock not in _VIDEO_DOCKS and not self.events.opening.doing:
                 self.events.remember("dock", dock)
             self.front_changed.emit()
 
     def open(self, paths: Sequence[Path]) -> None:
-        """Open measurements, or else what `open_holograms` takes."""
+        """Open measurements or gates, or else what `open_holograms` takes."""
+        if paths and all(path.suffix.lower() == ".poly" for path in paths):
+            self.gates.import_gates(paths)
+            self.call_up("Gates")
+            return
         measurements = measurements_among(paths)
         openers = [partial(_open_events, path) for path in measurements]
         if measurements and not is_one_tomogram(measurements):
@@ -114,19 +145,23 @@ class Workspace:
 
         self.holograms.close()
         self.holograms.opening.start("Opening", work, done)
-        self._call_up("Holograms")
+        self.call_up("Holograms")
 
-    def open_tomogram(self, path: Path) -> None:
-        self.holograms.close()
+    def open_tomogram(self, path: Path | None) -> None:
+        if path is None:
+            self.events.opening.fail("This cell has no tomogram. The Flow dock says why.")
+            return
+        if not self.flow.is_flow:  # whose cells these are, and whose run may still go on
+            self.holograms.close()
         self.tomogram.load(path)
-        self._call_up("Tomogram")
+        self.call_up("Tomogram")
 
     def open_sample(self, name: str) -> None:
         if name == MEASUREMENT:
             self._open_events([sample_events], "Simulating the sample")
         else:
             self.holograms.open(partial(sample_recording, name), "Simulating the sample")
-            self._call_up("Holograms")
+            self.call_up("Holograms")
 
     def browse_obstacle(self) -> str:
         """Why the recording's cells cannot be opened as events."""
@@ -164,13 +199,14 @@ class Workspace:
             self.holograms.recording.close()
 
     def _open_events(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
-        self._dock_before = "Events" if self.front in HOLOGRAM_DOCKS else self.front
+        self._dock_before = "Events" if self.front in _VIDEO_DOCKS else self.front
         self.events.open(openers, doing)
-        self._call_up("Events")
+        self.call_up("Events")
 
     def _resume_dock(self) -> None:
         if self.front == "Events":
-            self.show(self.events.recall("dock", self._dock_before))
+            first = "Gates" if is_population(self.events.current) else self._dock_before
+            self.show(self.events.recall("dock", first))
         self.docks_wanted.emit()
 
     def _follow_measurement(self) -> None:
@@ -179,9 +215,12 @@ class Workspace:
             self._measurement_count = count
             self.docks_wanted.emit()
 
-    def _call_up(self, dock: str) -> None:
-        self.show(dock)
-        self.docks_wanted.emit()
+    def _offer_flow(self) -> None:
+        self.call_up("Flow" if self.front == "Holograms" else self.front)
+        self.front_changed.emit()
+
+    def _follow_front(self) -> None:
+        self.cell.want(self._shows_readouts)
 
     def _show_tomogram(self) -> None:
         self.show("Tomogram")

@@ -68,7 +68,9 @@ class AxesPanel(_Panel):
         listed = [] if events is None else [(events.title_of(f), f) for f in events.features]
         if listed != self._listed:
             self._listed = listed
-            for menu, first in zip(self.menus, ([], [("Histogram", "")]), strict=True):
+            for menu, first in zip(
+                self.menus, ([], [("Histogram and box plots", "")]), strict=True
+            ):
                 menu.clear()
                 for title, feature in (*first, *sorted(listed, key=lambda pair: pair[0].lower())):
                     menu.addItem(title, feature)

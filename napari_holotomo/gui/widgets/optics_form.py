@@ -6,7 +6,7 @@ from magicgui.widgets import ComboBox, Container, LineEdit, PushButton
 from qtpy.QtWidgets import QInputDialog, QVBoxLayout, QWidget
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.gui.state.holograms import HologramState
+from napari_holotomo.gui.state.holograms import HologramState, typed_optics
 from napari_holotomo.gui.widgets.basics import Text, confirm, enable, form, ignore_wheel, show_value
 from napari_holotomo.io.microscopes import delete_microscope, save_microscope, saved_microscopes
 from napari_holotomo.optics import Optics
@@ -18,15 +18,6 @@ _FIELDS = {
     "medium_index": ("Medium index", "1.335"),
 }
 _CAMERA = {"camera_pixel": "camera pixel", "magnification": "magnification"}
-
-
-def as_typed(optics: Optics, digits: int = 12) -> dict[str, str]:
-    values = (optics.wavelength_nm, optics.pixel_size_um, optics.medium_index)
-    return {
-        name: f"{value:.{digits}g}{unit}"
-        for name, value, unit in zip(_FIELDS, values, (" nm", " µm", ""), strict=True)
-        if value is not None
-    }
 
 
 class OpticsForm(QWidget):
@@ -75,7 +66,7 @@ class OpticsForm(QWidget):
         if state.recording is None or (state.recording, state.typed) == self._shown:
             return
         self._shown = (state.recording, state.typed)
-        stated = as_typed(state.recording.optics, digits=5)
+        stated = typed_optics(state.recording.optics, digits=5)
         for name, field in self.fields.items():
             show_value(field, state.typed.get(name, ""))
         for name, (_, example) in _FIELDS.items():
@@ -100,7 +91,7 @@ class OpticsForm(QWidget):
         except HolotomoError as error:
             self._saved = {}
             self.message.say(str(error))
-        self._choices = {name: as_typed(optics) for name, optics in self._saved.items()}
+        self._choices = {name: typed_optics(optics) for name, optics in self._saved.items()}
         current = next(
             (name for name, optics in self._saved.items() if optics == state.optics), None
         )

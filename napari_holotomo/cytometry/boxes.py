@@ -1,0 +1,36 @@
+"""The numbers of a box plot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_MOST_OUTLIERS = 400  # that are drawn; all are counted
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """Tukey's box: whiskers end at the last values within 1.5 box lengths of the quartiles."""
+
+    count: int
+    lower_whisker: float
+    lower_quartile: float
+    median: float
+    upper_quartile: float
+    upper_whisker: float
+    outlier_count: int
+    outliers: np.ndarray
+
+
+def box_of(values: np.ndarray) -> Box:
+    """Of the finite values. Quartiles are interpolated linearly, as by NumPy, R and Excel."""
+    values = values[np.isfinite(values)].astype(float, copy=False)
+    if not len(values):
+        return Box(0, np.nan, np.nan, np.nan, np.nan, np.nan, 0, values)
+    low, median, high = np.percentile(values, (25, 50, 75)).tolist()
+    within = (values >= low - 1.5 * (high - low)) & (values <= high + 1.5 * (high - low))
+    first, last = values.min(where=within, initial=low), values.max(where=within, initial=high)
+    beyond = np.sort(values[~within])
+    drawn = np.linspace(0, len(beyond) - 1, min(len(beyond), _MOST_OUTLIERS)).round().astype(int)
+    return Box(
+        len(values), float(first), low, median, high, float(last), len(beyond), beyond[drawn]
+    )
