@@ -32,11 +32,11 @@ def run_demo(
 ) -> DemoResult:
     """Write the sample's results into `folder`, with its video and a PNG summary."""
     video, summary, sample = Path(folder) / VIDEO, Path(folder) / SUMMARY, flow_video()
-    # The summary comes last, so results of this video without one are an interrupted demo.
+    # The summary comes last, so the video without it is from an interrupted demo.
     record = results.read_record(folder) or {}
     source = Path(record.get("inputs", {}).get("recording", {}).get("path", ""))
-    interrupted = source.name == VIDEO and video.is_file() and not summary.exists()
-    if not interrupted:
+    interrupted = (not record or source.name == VIDEO) and video.is_file() and not summary.exists()
+    if overwrite or not interrupted:
         with writing_results(folder, None, overwrite=overwrite) as writer:
             check_outputs([video, summary], overwrite=overwrite)
             holograms = _frames(sample, lambda done, total: progress(50 * done // total, 100))

@@ -33,6 +33,11 @@ def analyse_series(
     """`guessed` means that nothing flows, so that it may as well be a video of an empty channel."""
     alpha = analysis["alpha_ml_per_g"]
     result, count = _measure_in_2d(source, alpha)
+    if count > 1 and not analysis["tomograms"]:
+        raise HolotomoError(
+            "No cells were found flowing through it, only several that lie still. Measure those "
+            "with 'holotomo phase --cells'."
+        )
     if guessed and (not count or _is_debris(result)):
         raise HolotomoError(NO_CELLS)
     if analysis["tomograms"]:
@@ -41,13 +46,8 @@ def analyse_series(
             source, angles, algorithm, axis=axis, device=device, progress=progress
         )
         result.values |= tomogram_values(result.tomogram, alpha)
-    elif count == 1:
-        result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
     elif count:
-        raise HolotomoError(
-            "Its frames hold several cells that do not flow. Measure them with "
-            "'holotomo phase --cells'."
-        )
+        result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
     else:
         raise HolotomoError("No whole cell was found in it. Choose another file.")
     return result

@@ -37,7 +37,7 @@ def draw_summary(path: Path, sample: SimulatedFlow, recording: Recording, folder
     _video(_axes(figure, _MARGIN, _TOP_ROW, width, _TOP_HEIGHT), recording, cells)
     left = width + 2 * _MARGIN
     table = _axes(figure, left, _TOP_ROW, _WIDTH - left - _MARGIN, _TOP_HEIGHT)
-    _table(table, [(row, _truth(sample, trail)) for row, trail in cells if row in made])
+    _table(table, [(row, _truth(sample, trail)) for row, trail in cells])
     _tomograms(figure, folder, made)
     figure.savefig(path, format="png")
 
@@ -117,12 +117,16 @@ def _table(axes: Axes, cells: list[tuple[Row, Truth]]) -> None:
     for line, (row, _) in enumerate(cells):
         axes.axhline(line + 1.3, color=_RULE, lw=1)
         put(0.01, line + 1.8, row["cell"], _colour(row), ha="left", size=14, weight="bold")
+        if row["status"] != "ok":
+            put(0.17, line + 1.8, f"No tomogram: {row['status']}", _FAINT, ha="left", size=12)
     for x, (name, form) in zip((0.37, 0.68, 1.0), _COMPARED.items(), strict=True):
         words, unit = COLUMN_LABELS[name]
         put(x, 0.45, f"{words} [{unit}]" if unit else words, _INK, size=11.5)
         put(x - 0.11, 0.95, "measured", _FAINT, size=10)
         put(x, 0.95, "truth", _FAINT, size=10)
         for line, (row, truth) in enumerate(cells):
+            if row["status"] != "ok":
+                continue
             put(x - 0.11, line + 1.8, f"{row[name]:{form}}", _INK, size=12, weight="bold")
             put(x, line + 1.8, f"{getattr(truth, name):{form}}", _FAINT, size=12)
 
