@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from napari_holotomo.events.base import Events
+from napari_holotomo.imports import collector_paused
 from napari_holotomo.io.frames import Source
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.optics import Optics
@@ -31,7 +32,8 @@ def open_events(
     source = Source(Path(path))
     try:  # each kind loads its own libraries
         if source.path.suffix.lower() in MEASUREMENT_SUFFIXES:
-            from napari_holotomo.events.rtdc import RtdcEvents
+            with collector_paused():
+                from napari_holotomo.events.rtdc import RtdcEvents
 
             return RtdcEvents(source, read_only)
         if is_results_folder(source.path):
