@@ -21,12 +21,15 @@ def sorted_rows(values: np.ndarray, descending: bool) -> np.ndarray:
         leading = np.where(block < 0, -size, size) & ~row_bits
         keys[start : start + _BLOCK] = leading | np.arange(start, start + len(block))
     keys.sort()
-    rows = keys.astype(np.int32)
-    rows &= row_bits
+    rows, tied = np.empty(len(keys), np.int32), np.zeros(len(keys), bool)
+    for start in range(0, len(keys), _BLOCK):
+        rows[start : start + _BLOCK] = keys[start : start + _BLOCK] & row_bits
+        if rounded:
+            leading = keys[start : start + _BLOCK + 1] & ~row_bits
+            first = start + np.flatnonzero(leading[1:] == leading[:-1])
+            tied[first] = tied[first + 1] = True
     if rounded:  # neighbours with the same leading bits may differ in the rest
-        keys &= ~row_bits
-        same = keys[1:] == keys[:-1]
-        places = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        places = np.flatnonzero(tied)
         close = values[rows[places]].astype(float) * sign
         if (close[1:] < close[:-1]).any():
             rows[places] = rows[places][np.argsort(close, kind="stable")]
