@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from skimage.morphology import h_maxima
 from skimage.segmentation import watershed
 
 from napari_holotomo.flow.probe import Probe
@@ -64,17 +63,32 @@ def _parted(body: np.ndarray, smooth: np.ndarray, least_radius: float) -> np.nda
     area = np.count_nonzero(body)
     if area < 2 * np.pi * least_radius**2 or body.all():
         return None
-    if np.pi * (ndimage.distance_transform_edt(body).max() - 0.2) ** 2 > 0.7 * area:
-        return None
+    points = np.argwhere(body)
+    if np.hypot(*(points - points.mean(axis=0)).T).max() < 1.1 * np.sqrt(area / np.pi):
+        return None  # round
     # Smoothing fills a waist in. An outline near the top keeps more of it.
     level = 0.3 + 0.7 * np.percentile(smooth[body], 80)
     height = np.where(body, smooth, np.minimum(smooth, 1))
     fine = ndimage.zoom(height, _FINER, order=1, mode="nearest", grid_mode=True) > level
     fine = ndimage.binary_fill_holes(fine)
     depth = ndimage.distance_transform_edt(fine) / _FINER
-    centres = h_maxima(np.log(np.maximum(depth, 0.1)), -np.log(_WAIST))
-    seeds, count = ndimage.label(centres & (depth > least_radius), EIGHT)
-    if count < 2:
+    if len(centres := _centres(depth, least_radius)) < 2:
         return None
+    seeds = np.zeros(depth.shape, np.int32)
+    seeds[*np.transpose(centres)] = 1 + np.arange(len(centres))
     middle = slice(_FINER // 2, None, _FINER)
     return watershed(-depth, seeds)[middle, middle] * body
+
+
+def _centres(depth: np.ndarray, least_radius: float) -> list[np.ndarray]:
+    """The deepest points, each beyond a waist from the deeper ones and well clear of them."""
+    peaks = np.argwhere((depth == ndimage.maximum_filter(depth, 3)) & (depth > least_radius))
+    centres: list[np.ndarray] = []
+    for peak in peaks[np.argsort(-depth[*peaks.T], kind="stable")]:
+        radius = depth[*peak]
+        if any(np.hypot(*(peak - c)) / _FINER < 0.8 * (radius + depth[*c]) for c in centres):
+            continue
+        ridges, _ = ndimage.label(depth > _WAIST * radius, EIGHT)
+        if all(ridges[*c] != ridges[*peak] for c in centres):
+            centres.append(peak)
+    return centres

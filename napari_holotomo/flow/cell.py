@@ -71,7 +71,7 @@ def analyse_cell(
             maps = reconstructor.reconstruct(progress=progress)
             bodies = crops.isolate(maps)
             apart = ~np.array(list(map(crops.touches, views, bodies)))
-            touched = np.count_nonzero(~apart) > track.crowded_frames / 2
+            touched = int(np.count_nonzero(~apart)) > track.crowded_frames / 2
             trusted = apart & [view.spell == longest[0].spell for view in views]
             if np.count_nonzero(trusted) < min(5, len(longest) // 2 + 1):
                 return CellResult(TOUCHES)

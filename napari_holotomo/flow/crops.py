@@ -58,7 +58,11 @@ def same_mass(maps: PhaseMaps, bodies: np.ndarray, trusted: np.ndarray) -> np.nd
     """A cell's mass is the same in every view, unless that one is spoilt or of another cell."""
     mass = (maps.phase * ndimage.maximum_filter(bodies, (0, 13, 13))).sum(axis=(1, 2), dtype=float)
     stray = np.abs(mass - (usual := np.median(mass[trusted])))
-    return stray < np.clip(6 * np.median(stray[trusted]), 0.025 * usual, 0.15 * usual)
+    tolerance = np.clip(6 * np.median(stray[trusted]), 0.04 * usual, 0.15 * usual)
+    # A flat cell seen edge-on refracts, and seems heavier. Its thickness rests on those views.
+    area = np.count_nonzero(bodies, axis=(1, 2))
+    edge_on = (area < 0.9 * np.median(area[trusted])) & (mass > usual) & trusted
+    return stray < np.where(edge_on, 0.2 * usual, tolerance)
 
 
 def centred(maps: PhaseMaps, bodies: np.ndarray) -> tuple[PhaseMaps, np.ndarray]:

@@ -31,7 +31,7 @@ class Linker:
 
         # A track that has no blob of its own, and should be inside another's, has met that cell.
         shared = set()
-        for track in (t for t in self.live if t not in owners.values() and len(t.path) >= 3):
+        for track in (t for t in self.live if t not in owners.values() and t.is_established):
             point = (expected[track] // self.probe.step).astype(int)
             inside = (point >= 0).all() and (point < labels.shape).all()
             if inside and labels[*point]:
@@ -89,6 +89,6 @@ class Linker:
 
 def _is_crowded(track: Track, blob: Blob, shared: bool) -> bool:
     """A blob also swells when it is joined by a cell that has no track of its own yet."""
-    if len(track.path) < 3:
+    if not track.is_established:
         return False
     return shared or (len(track.whole) >= 3 and blob.area > 1.5 * track.area + 6)

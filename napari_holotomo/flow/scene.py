@@ -21,7 +21,7 @@ _FAINTEST = 0.22  # change of the field, about radians, that counts as a cell
 
 
 class Scene:
-    """`holograms` are whole frames, of about these `times`, that serve as references, where not `occupied`.
+    """`holograms`, of about these `times`, later serve as references where not `occupied`.
 
     `labels` holds the blobs in the sampled frames, whose numbers are `indices`.
     """

@@ -61,6 +61,13 @@ class Track:
         """From the first sighting to the last, as `(y, x)`."""
         return np.subtract(self.path[-1][1:], self.path[0][1:])
 
+    @property
+    def is_established(self) -> bool:
+        """Seen in most frames of a few, unlike a part that now and then splits off a cell."""
+        return len(self.path) >= 8 or (
+            len(self.path) >= 3 and self.last_frame - self.path[-3][0] < 4
+        )
+
     def longest_spell(self) -> list[View]:
         """The most views in a row alone. After a meeting, two cells may have changed places."""
         spells = [view.spell for view in self.views]

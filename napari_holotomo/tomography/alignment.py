@@ -34,6 +34,25 @@ def centres_px(phase: np.ndarray) -> np.ndarray:
     return np.column_stack([small.sum(axis=2) @ y, small.sum(axis=1) @ x]) / total[:, None]
 
 
+def centre_closely(field: np.ndarray) -> np.ndarray:
+    """Complex maps centred on their cell, and without the empty field far around it."""
+    centres = centres_px(field.real)
+    small, y, x = shrink(field.real)
+    seen = np.abs(small) > 0.1 * np.median(np.abs(small).max(axis=(1, 2)))
+    frames, rows, columns = np.nonzero(seen)
+    reach = np.hypot(y[rows] - centres[frames, 0], x[columns] - centres[frames, 1]).max()
+    shape = np.array(field.shape[1:])
+    margins = np.maximum(shape - (2.5 * reach + 12), 0).astype(int) // 2
+    if not margins.all():
+        return shift(field, -centres)
+    steps = np.clip(np.round(centres).astype(int), -margins, margins)
+    height, width = shape - 2 * margins
+    close = [
+        f[y : y + height, x : x + width] for f, (y, x) in zip(field, margins + steps, strict=True)
+    ]
+    return shift(np.stack(close), steps - centres)
+
+
 def shift(field: np.ndarray, by_px: np.ndarray) -> np.ndarray:
     """Complex `(frame, y, x)` maps whose background is 0, each moved by its own `(y, x)`."""
     for axis in (1, 2):

@@ -79,9 +79,23 @@ class Consistency:
         return speed * sense * (1 if speed @ sense > 0 else -1)
 
     def score(self, angles: np.ndarray, orders: int = ORDERS) -> Fit:
-        misfit = np.array([self._solve(angles, k)[0] for k in range(1, orders + 1)])
+        misfit = self.energy[:orders].copy()
+        for order in range(1, orders + 1):
+            waves = _waves(angles, order)[0]
+            shares = waves.T @ self.moments[order - 1]
+            misfit[order - 1] -= np.vdot(shares, np.linalg.solve(_gram(waves), shares))
         cost = np.log(misfit + self._floor(orders)).sum()
         return Fit(angles, float(cost), float(1 - misfit.sum() / self.change))
+
+    def costs(self, candidates: np.ndarray, orders: int) -> np.ndarray:
+        """The cost of each of many `(candidate, frame)` angles."""
+        total = np.zeros(len(candidates))
+        for order, floor in enumerate(self._floor(orders), start=1):
+            waves = _waves(candidates, order)[0]
+            shares = waves.mT @ self.moments[order - 1]
+            fitted = (shares * np.linalg.solve(_gram(waves), shares)).sum(axis=(1, 2))
+            total += np.log(self.energy[order - 1] - fitted + floor)
+        return total
 
     def improve(self, angles: np.ndarray, pieces: int, orders: int, stiffness: float = 0.0) -> Fit:
         """Gauss-Newton steps on an even roll plus a spline of `pieces` (0 for none)."""
@@ -135,31 +149,32 @@ class Consistency:
         basis = BSpline.design_matrix(self.travel, knots, 3, extrapolate=True).toarray()
         return basis, second.T @ second * pieces**3
 
-    def _solve(
-        self, angles: np.ndarray, order: int
-    ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        harmonics = np.arange(order, 0, -2)
-        cos, sin = np.cos(np.outer(angles, harmonics)), np.sin(np.outer(angles, harmonics))
-        waves, slopes = np.hstack([cos, sin]), np.hstack([-sin * harmonics, cos * harmonics])
-        if order % 2 == 0:  # even orders also have a constant
-            waves = waves - waves.mean(axis=0)
-        gram = waves.T @ waves + _RIDGE * len(angles) / 2 * np.eye(waves.shape[1])
-        inverse = np.linalg.solve(gram, waves.T)
-        moments = self.moments[order - 1]
-        amounts = inverse @ moments
-        misfit = self.energy[order - 1] - np.vdot(waves.T @ moments, amounts)
-        return float(misfit), waves, slopes, inverse, amounts
-
     def _derivatives(
         self, angles: np.ndarray, orders: int, basis: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Half the cost's curvature and descent, with the harmonics refitted as the angles move."""
-        curvature, slope = np.zeros((basis.shape[1],) * 2), np.zeros(len(angles))
+        curvature, slope = np.zeros((len(angles),) * 2), np.zeros(len(angles))
         for order, floor in enumerate(self._floor(orders), start=1):
-            misfit, waves, slopes, inverse, amounts = self._solve(angles, order)
+            (waves, slopes), moments = _waves(angles, order), self.moments[order - 1]
+            inverse = np.linalg.solve(_gram(waves), waves.T)
+            amounts = inverse @ moments
+            misfit = self.energy[order - 1] - np.vdot(waves.T @ moments, amounts) + floor
             speed = slopes @ amounts
-            residual = self.moments[order - 1] - waves @ amounts
             free = np.eye(len(angles)) - waves @ inverse - (order % 2 == 0) / len(angles)
-            curvature += basis.T @ ((speed @ speed.T) * free) @ basis / (misfit + floor)
-            slope += (speed * residual).sum(axis=1) / (misfit + floor)
-        return curvature, basis.T @ slope
+            curvature += (speed @ speed.T) * free / misfit
+            slope += (speed * (moments - waves @ amounts)).sum(axis=1) / misfit
+        return basis.T @ curvature @ basis, basis.T @ slope
+
+
+def _waves(angles: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """The harmonics `(..., frame, wave)` that an order holds, and their slopes."""
+    harmonics = np.arange(order, 0, -2)
+    turns = np.exp(1j * angles[..., None] * harmonics)
+    waves, slopes = turns.view(float), (1j * harmonics * turns).view(float)
+    # Even orders also have a constant.
+    return (waves if order % 2 else waves - waves.mean(axis=-2, keepdims=True)), slopes
+
+
+def _gram(waves: np.ndarray) -> np.ndarray:
+    frames, count = waves.shape[-2:]
+    return waves.mT @ waves + _RIDGE * frames / 2 * np.eye(count)

@@ -103,6 +103,9 @@ def reconstruct_tomogram(
         # A wave scatters off RI² − medium², where a ray is delayed by RI − medium.
         volume = np.sqrt(np.maximum(1 + volume * np.float32(2 / medium), 0)) - 1
         volume *= np.float32(medium)
+    height, width = maps.phase.shape[1:][:: 1 if axis == "y" else -1]
+    if (missing := np.subtract((width, height, width), volume.shape)).any():
+        volume = np.pad(volume, missing[:, None] // 2)  # the empty field that was cropped away
     volume += np.float32(medium)
     progress(100, 100)
     ri = volume if axis == "y" else np.ascontiguousarray(volume.swapaxes(1, 2))
@@ -128,7 +131,7 @@ def _recover(
 ) -> tuple[np.ndarray, np.ndarray, str]:
     """The maps centred and with the roll axis along y, their angles, and which axis that was."""
     views.isolate_cell(field.real)
-    field = alignment.shift(field, -alignment.centres_px(field.real))
+    field = alignment.centre_closely(field)
     roll = recover_roll(field.real, axis, travel)
     axis, tilt = ("y", roll.tilt) if roll.tilt < np.pi / 4 else ("x", np.pi / 2 - roll.tilt)
     field = field if axis == "y" else field.swapaxes(1, 2)

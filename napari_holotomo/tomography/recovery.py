@@ -17,6 +17,7 @@ FEATURELESS = "not recoverable: the cell is a featureless sphere"
 _FEWEST_FRAMES = 10
 _MOST_FRAMES = 300  # longer series are fitted on this many, and interpolated
 _STIFFNESS = 1e-4
+_CONVINCING = 0.96  # of the change between views
 
 
 class RollError(HolotomoError):
@@ -85,19 +86,32 @@ def recover_roll(
 
 
 def _best_fit(model: Consistency) -> Fit:
-    """Refine several even rolls, and let the low orders choose among them.
+    """Start from an even roll, and from more unusual ones only if that explains too little."""
+    fits: list[Fit] = []
+    for pace in (model.travel, *model.paces()):
+        fits.append(_rough_fit(model, pace))
+        if len(fits) == 1:
+            first = _fine_fit(model, fits[0].angles)
+            if first.explained > _CONVINCING and np.ptp(first.angles) > np.pi:
+                return first
+    best = min(fits, key=lambda fit: fit.cost)
+    return first if best is fits[0] else _fine_fit(model, best.angles)
+
+
+def _rough_fit(model: Consistency, pace: np.ndarray) -> Fit:
+    """Refine the likeliest multiples of this pace, and let the low orders choose among them.
 
     The high orders have so many harmonics that they fit anything over a short range of angles.
     """
-    starts = []
-    totals = np.geomspace(0.8, 0.65 * len(model.travel), 40 + len(model.travel) // 4)
-    for pace in (model.travel, *model.paces()):
-        costs = np.array([model.score(total * pace, 4).cost for total in totals])
-        valleys = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 5))
-        starts += [totals[i] * pace for i in valleys[np.argsort(costs[valleys])[:3]]]
+    totals = np.geomspace(0.8, 0.65 * len(pace), 40 + len(pace) // 4)
+    costs = model.costs(np.outer(totals, pace), 4)
+    valleys = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 5))
+    starts = [totals[i] * pace for i in valleys[np.argsort(costs[valleys])[:3]]]
     rough = [_refine(model, start, 4, pieces_per_turn=4) for start in starts]
-    start = min(rough, key=lambda fit: fit.cost).angles
+    return min(rough, key=lambda fit: fit.cost)
 
+
+def _fine_fit(model: Consistency, start: np.ndarray) -> Fit:
     uneven = _refine(model, start, ORDERS, pieces_per_turn=12)
     even = model.improve(uneven.angles, 0, ORDERS)
     smooth = _as_far_as_shown(model, even, uneven)

@@ -56,6 +56,19 @@ CASES = {
     "faint": (2, 0, lambda: video(two(contrast=0.005))),
     "faint and small": (2, 0, lambda: video(two(contrast=0.007, radius=3.2))),
     "dense": (2, 0, lambda: video(two(contrast=0.04))),
+    "dense and large": (1, 0, lambda: video([cell(0, -55, 1.8, 9, 0.035, depth_um=-12)], 62)),
+    "odd shapes": (
+        4,
+        0,
+        lambda: video(
+            [
+                FlowingCell(phantoms.spheroid(7, 3, 0.018, 1), -12, -50, 2, 10),
+                FlowingCell(phantoms.distorted_cell(2), 12, -52, 2, -14),
+                FlowingCell(phantoms.dead_cell(1, 8), -11, -80, 2, 0),
+                FlowingCell(phantoms.spheroid(1.5, 4, 0.04, 2), 12, -80, 2, -6),
+            ]
+        ),
+    ),
     "far from focus": (
         2,
         0,
@@ -96,7 +109,11 @@ CASES = {
                       (40, 250), 0.2),
     ),
     "oblique": (2, 0, lambda: video(two(), size_um=(80, 80), direction_deg=215, walls_um=24)),
-    "one lane": (3, 0, lambda: video([cell(0, -48 - 14 * k, depth_um=8) for k in range(3)], 85, (30, 85))),
+    "one lane": (
+        3,
+        0,
+        lambda: video([cell(0, -48 - 14 * k, depth_um=8) for k in range(3)], 85, (30, 85)),
+    ),
     "fringes meet": (
         2,
         0,
@@ -141,10 +158,8 @@ def run(name, render=np.asarray):
     print(f"{name}: {'as expected' if sound else 'NOT AS EXPECTED'}, flow {flow.has_flow}")
     for f in found:
         errors = "" if f.errors is None else "{:+.1%} {:+.1%} {:+.3f}".format(*f.errors)
-        frames = f"frames {f.track.first_frame}-{f.track.last_frame}"
-        print(
-            f"    cell {f.cell}, {frames}, {f.result.values.get('views')} views: {f.result.status} {errors}"
-        )
+        seen = f"frames {f.track.first_frame} to {f.track.last_frame}"
+        print(f"    cell {f.cell}, {seen}: {f.result.status} {errors}")
 
 
 if __name__ == "__main__":

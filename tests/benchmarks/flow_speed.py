@@ -54,7 +54,7 @@ def write_large(path):
         for lap in (0, 1)
     ]  # fmt: skip
     video = SimulatedVideo(cells, OPTICS, (FRAMES, SIZE, SIZE), Channel(walls_um=270, debris=40))
-    with open(path, "wb") as file:
+    with Path(path).open("wb") as file:
         for index in range(FRAMES):
             video[index].tofile(file)
 

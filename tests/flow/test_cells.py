@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
 
+import napari_holotomo as ht
 from napari_holotomo.flow import cell as statuses
 from napari_holotomo.flow.cell import analyse_cell
 from napari_holotomo.flow.follow import FlowVideo
+from napari_holotomo.simulate.recorder import Recorder
+from tests.benchmarks import flow_cases
+from tests.flow.hl60 import flown
+from tests.flow.scoring import follow
 from tests.flow.video import OPTICS, Cell, Video
+from tests.tomography.real import hl60
 
 
 def analyse(cells, tomogram=True, **options):
@@ -38,7 +44,7 @@ def test_cells_are_found_once_each_and_measured(turn, direction_deg):
 def test_cells_without_a_tomogram_say_why():
     cells = [Cell(70, px_a_turn=3000), Cell(180, 300), Cell(280), Cell(332)]
     _, results = analyse(cells)
-    assert [r.status for r in results] == ["barely rolls", statuses.LEAVES, statuses.TOUCHES]
+    assert [r.status for r in results] == ["barely rolls", statuses.LEAVES, *[statuses.TOUCHES] * 2]
     assert not any(r.tomogram or "dry_mass_pg" in r.values for r in results)
 
 
@@ -66,3 +72,44 @@ def test_debris_alone_and_a_cell_that_rolls_on_the_spot_are_no_flow():
         video = FlowVideo(np.asarray(Video(cells, frames=40)), OPTICS)
         assert not video.has_flow
     assert not list(FlowVideo(np.asarray(Video([], frames=20)), OPTICS).cells())
+
+
+@pytest.mark.parametrize("name", ["fringes meet", "slower", "specks"])
+def test_hard_videos_of_diffracting_cells(name):
+    measured, _, make = flow_cases.CASES[name]
+    video, found = follow(make())
+    assert video.has_flow
+    assert sorted(f.cell for f in found) == list(range(measured))
+    assert all(f.result.status == "ok" and f.is_right for f in found)
+
+
+def test_a_reference_is_the_scene_for_a_cell_that_never_uncovers_its_place():
+    cell = flow_cases.cell(0, -4, 0.25, um_a_turn=7, depth_um=4)
+    simulation = flow_cases.video([cell], 32, (26, 32))
+    frames, optics = np.asarray(simulation), simulation.optics
+    [track] = FlowVideo(frames, optics, simulation.reference.astype("u2") * 200).cells()
+    mass = analyse_cell(track, optics).values["dry_mass_pg"]
+    assert mass == pytest.approx(cell.body.truth(1.335).dry_mass_pg, rel=0.02)
+    with pytest.raises(ht.HolotomoError, match="same camera area"):
+        FlowVideo(frames, optics, simulation.reference[:-8])
+    with pytest.raises(ht.HolotomoError, match="other fringes"):
+        FlowVideo(frames, optics, simulation.reference[::-1])
+
+
+def test_one_cell_in_a_long_empty_video_is_flow():
+    simulation = flow_cases.video([flow_cases.cell(0, -1281, 3)], 1200, (20, 40), 0.25)
+    assert FlowVideo(simulation, simulation.optics).has_flow
+
+
+def test_the_real_hl60_cell_in_flow_and_on_the_spot(real_data):
+    maps, angles = hl60(real_data)
+    simulation = flown(maps, every=4)
+    [track] = FlowVideo(np.asarray(simulation), simulation.optics).cells()
+    expected = ht.measure(ht.reconstruct_tomogram(maps, angles)).dry_mass_pg
+    found = analyse_cell(track, simulation.optics).values["dry_mass_pg"]
+    assert found == pytest.approx(expected, rel=0.03)
+
+    fields = np.pad((maps.amplitude * np.exp(1j * maps.phase))[::4] - 1, [(0,), (40,), (40,)]) + 1
+    drifting = [np.roll(field, k - 17, axis=1) for k, field in enumerate(fields)]
+    holograms, _ = Recorder(defocus_um=15).record(drifting, maps.optics)
+    assert not FlowVideo(holograms, maps.optics).has_flow

@@ -65,6 +65,30 @@ def test_positions_bridge_missing_frames():
     assert error_deg(tomogram.angles, angles) < 0.5
 
 
+@pytest.mark.parametrize(
+    "speeds",
+    [
+        np.random.default_rng(0).uniform(0.3, 1.7, 50),
+        1 - 1.8 * np.exp(-(((np.arange(90) - 36) / 6.3) ** 4)),
+    ],
+    ids=["jerky", "reversing"],
+)
+def test_rolls_that_are_far_from_even(speeds):
+    angles = 3 * np.pi * np.cumsum(speeds) / speeds.sum()
+    assert error_deg(recover(rolled(phantoms.cell(1), angles)).angles, angles) < 1.5
+
+
+def test_a_small_cell_in_wide_maps_keeps_the_whole_field():
+    phantom = phantoms.cell(1, 4)
+    phase = np.pad(rolled(phantom, roll(40, 1), noise=0), ((0, 0), (30, 5), (0, 18)))
+    tomogram = recover(phase.swapaxes(1, 2))
+    assert tomogram.ri.shape == (90, 90, 107)
+    centre = ndimage.center_of_mass(tomogram.ri - np.float32(1.335))
+    np.testing.assert_allclose(centre, (44.5, 44.5, 53), atol=0.2)
+    truth = phantom.truth(1.335).dry_mass_pg
+    assert ht.measure(tomogram).dry_mass_pg == pytest.approx(truth, rel=0.01)
+
+
 def test_given_angles_find_their_axis():
     angles = roll(45, 1)
     phase = rolled(phantoms.spheroid(6, 3, seed=3), angles, noise=0)
