@@ -82,6 +82,8 @@ def analyse_recordings(
     )
     folder = Path(folder)
     recordings = _named([Path(os.path.abspath(path)) for path in paths])  # noqa: PTH100 keeps links
+    if not any(path.exists() for path in recordings.values()):
+        raise HolotomoError(f"{paths[0]}: There is no such file or folder. Check the paths.")
     options = _absolute(options)
     for name, path in recordings.items():
         if (folder / name).resolve() == path.resolve():

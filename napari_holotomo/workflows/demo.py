@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from napari_holotomo.io import results
 from napari_holotomo.io.output import PathLike, check_outputs
@@ -77,9 +78,10 @@ def _frames(sample: SimulatedFlow, progress: Progress) -> np.ndarray:
     frames = np.empty(video.shape, video.dtype)
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        for index, frame in enumerate(pool.map(video.__getitem__, range(len(video)))):
-            frames[index] = frame
-            progress(index + 1, len(video))
+        with threadpool_limits(1, "blas"):  # its own threads would fight with these
+            for index, frame in enumerate(pool.map(video.__getitem__, range(len(video)))):
+                frames[index] = frame
+                progress(index + 1, len(video))
     finally:
         pool.shutdown(cancel_futures=True)
     return frames

@@ -146,6 +146,10 @@ def check_analysis(algorithm: str, alpha_ml_per_g: float, method: str) -> None:
     for what, name, known in (("algorithm", algorithm, ALGORITHMS), ("method", method, METHODS)):
         if name not in known:
             raise HolotomoError(f"There is no {what} {name!r}. Choose {' or '.join(known)}.")
+    if method == "can":
+        from napari_holotomo.learning.model_files import load_model
+
+        load_model(None)
 
 
 def fingerprint_of(recording: Recording) -> str:

@@ -106,6 +106,7 @@ def test_demo_without_a_screen(capsys, monkeypatch):
     assert "no screen" in capsys.readouterr().out
     with Image.open("demo/summary.png") as picture:
         assert np.asarray(picture).std() > 20
+    assert Path("demo/cells.csv").read_text().count(",ok,") == 6
     masses = sorted(truth.dry_mass_pg for truth in flow_video().truths)
     assert sorted(column("demo/cells.csv", "dry_mass_pg")) == pytest.approx(masses, rel=0.03)
     assert run(["demo", "-o", "demo"]) == 2

@@ -2,6 +2,7 @@ import csv
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import dclab
 import flowio
@@ -147,7 +148,9 @@ def test_a_full_disk_gives_a_message_and_no_file(tmp_path):
 
 
 def test_a_results_folder_exports_its_readouts_and_keeps_its_own_table(tmp_path):
-    assert run(["demo", "--no-viewer", "-o", str(tmp_path / "cell")]) == 0
+    series = Path(__file__).parents[2] / "sample_data/rolling_cell.tif"
+    optics = ["--wavelength", "532nm", "--pixel-size", "0.1um", "--medium-index", "1.335"]
+    assert run(["tomogram", str(series), "-o", str(tmp_path / "cell"), *optics]) == 0
     with ht.open_events(tmp_path / "cell") as events:
         with pytest.raises(ht.HolotomoError, match="is an input"):
             ht.export_events(events, [True], tmp_path / "cell/cells.csv", overwrite=True)
