@@ -2,6 +2,9 @@
 
 Run with `xvfb-run -a -s "-screen 0 1366x768x24" python -m tests.benchmarks.labelling`. Each
 measurement is opened in a new process, so that imports count and peak memory is its own.
+
+The simulated images repeat: an HDF5 virtual dataset maps 2,000 distinct ones onto all events. So
+every read is decompressed as usual, but comes from the system's file cache and not from a disk.
 """
 
 import argparse
@@ -16,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-KEYS = 200
+KEYS = 100
 SORT = "fl1_max"  # unlike the shapes, it does not repeat with the images: the reads are random
 PAUSE_MS = 100  # ten cells a second: faster than anyone can look
 
@@ -57,13 +60,14 @@ def with_dclab(path):
 def with_dclab_in_napari(path):
     """The least that any plugin could do: import dclab, and add one image."""
     viewer = new_viewer()
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     import dclab
 
     with dclab.new_dataset(path) as dataset:
         viewer.add_image(dataset["image"][0])
     viewer.window._qt_viewer.canvas.native.repaint()
-    print(f"  dclab and napari's add_image, first cell: {time.perf_counter() - start:.2f} s")
+    taken, cpu = time.perf_counter() - start, time.process_time() - cpu
+    print(f"  dclab and napari's add_image, first cell: {taken:.2f} s ({cpu:.2f} s CPU)")
     viewer.close()
 
 
@@ -92,7 +96,7 @@ def in_napari(path):
 
     viewer = new_viewer()
     print(f"  napari alone: {peak_mb():.0f} MB")
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     viewer.open(path, plugin="napari-holotomo")
     from napari_holotomo.gui.session import session_of
 
@@ -103,25 +107,38 @@ def in_napari(path):
     def is_drawn():
         return (view := pictures.drawn_view()) is not None and view.event == state.event
 
+    def note_first_event(*_):
+        if is_drawn() or (state.channel is None and workspace.details.current):
+            shown.append((time.perf_counter() - start, time.process_time() - cpu))
+
+    shown = []
+    canvas.frameSwapped.connect(note_first_event)
+    workspace.details.changed.connect(lambda: state.channel or note_first_event())
+
     def report_opening(how):
-        until(lambda: is_drawn() or (state.channel is None and workspace.details.current))
-        print(f"  opening to the first event, {how}: {time.perf_counter() - start:.2f} s")
-        until(lambda: not workspace.jobs.busy)
+        until(lambda: shown and not workspace.jobs.busy)
+        ready = time.perf_counter() - start
+        print(f"  opening to the first event, {how}: {shown[0][0]:.2f} s ({shown[0][1]:.2f} s CPU)")
+        print(f"    until all docks and the gallery are there: {ready:.2f} s")
 
     report_opening("with all imports")
     state.remove(state.current)
     pause(500)
-    start = time.perf_counter()
+    shown.clear()
+    start, cpu = time.perf_counter(), time.process_time()
     viewer.open(path, plugin="napari-holotomo")
     report_opening("libraries loaded")
+    canvas.frameSwapped.disconnect(note_first_event)
     session.show_dock("Label")
     workspace.labelling.add_task("doublet")
     for sort in (None, SORT):
-        start = time.perf_counter()
+        until(lambda: not workspace.jobs.busy)
+        start, cpu = time.perf_counter(), time.process_time()
         workspace.queue.set_sort(sort)
         until(lambda: workspace.queue.ready)
         if sort:
-            print(f"  sorting, in the background: {time.perf_counter() - start:.2f} s")
+            taken, cpu = time.perf_counter() - start, time.process_time() - cpu
+            print(f"  sorting, in the background: {taken:.3f} s ({cpu:.3f} s CPU)")
         if state.channel is None:
             continue
         until(lambda: is_drawn() and not workspace.jobs.busy)
