@@ -1,5 +1,6 @@
 """From one track to that cell's phase maps, tomogram and readouts."""
 
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -96,7 +97,7 @@ def analyse_cell(
         except RollError as error:
             result.status = TOUCHES if touched else _why_no_roll(track, error.status)
         except HolotomoError as error:
-            result.status = str(error).split(". ")[0]
+            result.status = re.sub(r" in frame \d+", "", str(error).split(". ")[0])
         return result
 
     result = analyse(longest if tomogram else [longest[i] for i in spread(len(longest), 15)])

@@ -10,6 +10,7 @@ from napari_holotomo.flow.blobs import EIGHT, Blob
 from napari_holotomo.flow.scene import Scene
 
 MOST_VIEWS = 300  # a slower cell keeps every second frame, or every fourth
+_ROOM_UM = 9  # around a cell, for rings too faint to be detected
 _REMEMBERED = 24  # sightings that give the velocity
 
 
@@ -111,7 +112,8 @@ class Track:
         if self.views:
             span = np.array(self.views[0].hologram.shape) // step
         else:  # room for the cell's fringes, and for a long cell to turn broadside
-            side = np.ceil(max(1.7 * self.last.size.max() + 3 * step, 64) / step)
+            width, room = self.last.size.max() / step, _ROOM_UM / scene.probe.step_um
+            side = np.ceil(max(1.7 * width + 3, width + 2 * room, 64 / step))
             span = np.minimum(int(side), labels.shape)
         start = np.round(self.last.centre / step - span / 2).astype(int)
         start = np.clip(start, 0, np.array(labels.shape) - span)
