@@ -52,7 +52,8 @@ class Axis:
         low, high = places[skip], places[-1 - skip]
         reach = (high - low) * (0.5 if len(places) > 200 else 10) or np.inf
         near = places[(places >= low - reach) & (places <= high + reach)]
-        margin = 0.05 * (near[-1] - near[0]) or 0.1 * abs(near[0]) or 0.5
+        share = 0.05 if len(places) > 60 else 0.15  # room to draw a gate around single dots
+        margin = share * (near[-1] - near[0]) or 0.1 * abs(near[0]) or 0.5
         return replace(self, limits=(float(near[0] - margin), float(near[-1] + margin)))
 
 

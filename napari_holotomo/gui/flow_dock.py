@@ -179,10 +179,9 @@ class FlowDock(Dock):
         suggestion = cells.folder.parent / f"{cells.folder.name}.csv"
         if (path := ask_to_save(self, "Save the table", suggestion, "CSV (*.csv)")) is None:
             return
-        if path.suffix.lower() == ".csv":
-            self._state.save_table(path)
-        elif may_replace(self, [path := path.with_name(f"{path.name}.csv")]):
-            self._state.save_table(path)
+        named = path if path.suffix.lower() == ".csv" else path.with_name(f"{path.name}.csv")
+        if named == path or may_replace(self, [named]):  # the dialog has asked about `path`
+            self._state.save_table(named)
 
     def _reveal(self) -> None:
         if (cells := self._state.cells) is not None:

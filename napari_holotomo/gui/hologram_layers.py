@@ -70,10 +70,11 @@ class HologramLayers(LayerGroup):
                 self._placed = (None, None)  # brings back what the user has removed
             if (state.recording, self._pixel_um()) != self._placed:
                 self._place_recording()
-            if state.phase is not self._phase:
-                self._put_phase(state.phase)
-            if state.cells is not self._cells:
-                self._put_cells(state.cells)
+            if self._workspace.on_canvas != "Flow":  # under the tracks, they would only be hidden
+                if state.phase is not self._phase:
+                    self._put_phase(state.phase)
+                if state.cells is not self._cells:
+                    self._put_cells(state.cells)
             self._choose_visible()
             if not self._visible and selected is not None and selected in self.viewer.layers:
                 self.viewer.layers.selection.active = selected  # a hidden new layer took it

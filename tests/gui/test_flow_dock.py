@@ -2,7 +2,9 @@
 
 import csv
 import shutil
+import time
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,20 +13,29 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtTest import QTest
 
 import napari_holotomo as ht
+from napari_holotomo.flow.cell import analyse_cell
 from napari_holotomo.gui.session import PLUGIN
+from napari_holotomo.gui.state import samples
 from napari_holotomo.gui.state.cell_list import usual_folder
 from napari_holotomo.gui.widgets.flow_text import angles_text
 from napari_holotomo.io.store_places import data_folder
 from napari_holotomo.io.tomograms import read_tomogram
-from napari_holotomo.simulate.samples import flow_video
 from napari_holotomo.tomography.recovery import FEATURELESS
+from napari_holotomo.workflows import population
+from tests.flow.video import OPTICS, Cell, Video
 from tests.gui.window import LEFT
+
+CELLS = [
+    Cell(90, -40, 14, radii=(4.8, 5, 5.2), contrast=0.03),
+    Cell(210, -120, 14, radii=(3.6, 4.2, 6)),
+    Cell(325, -200, 14, px_a_turn=4000),  # barely rolls
+    Cell(90, -380, 14, radii=(4.8, 5, 5.2), contrast=0.026),
+]
 
 
 @pytest.fixture(scope="module")
 def video():
-    sample = flow_video()
-    return {"holograms": np.asarray(sample.holograms), **asdict(sample.optics)}
+    return {"holograms": np.asarray(Video(CELLS, frames=64)), **asdict(OPTICS)}
 
 
 def rows_of(path):
@@ -65,26 +76,35 @@ def test_from_a_video_to_a_gate_a_cell_a_table_and_a_figure(
     assert "Flow dock" in window.tomogram.hint.said
 
     # Cells come while the rest run, and the same button goes on after Cancel.
+    def last_cell_never_ends(track, optics, progress, **options):
+        while track.number == 3:
+            progress(0, 1)
+            time.sleep(0.01)
+        return analyse_cell(track, optics, progress=progress, **options)
+
+    monkeypatch.setattr(population, "analyse_cell", last_cell_never_ends)
     window.click(dock.run_buttons[True], wait=False)
-    qtbot.waitUntil(lambda: dock.table.cells.count > 0, timeout=120_000)
-    window.click(dock.status.cancel_button)
+    cancel = dock.status.cancel_button
+    qtbot.waitUntil(lambda: dock.table.cells.count == 3 and cancel.isVisible(), timeout=120_000)
+    window.click(cancel)
+    monkeypatch.setattr(population, "analyse_cell", analyse_cell)
     assert dock.run_buttons[True].text() == "Resume in 3D" and not dock.save_button.isEnabled()
     first = folder / "cell_0000.ome.tif"
     made = first.stat().st_mtime_ns
     window.click(dock.run_buttons[True])
     rows = rows_of(folder / "cells.csv")
-    assert first.stat().st_mtime_ns == made and dock.table.cells.count == len(rows) == 6
+    assert first.stat().st_mtime_ns == made and dock.table.cells.count == len(rows) == 4
     measured = [row for row in rows if row["status"] == "ok"]
-    assert dock.counts.said.startswith(f"{len(measured)} measured")
+    assert dock.counts.said == "3 measured\n1 rolled too little for a tomogram"
 
     # Rings lie on the tracks of the frame on screen.
-    window.viewer.dims.set_point(0, 45)
+    window.viewer.dims.set_point(0, 20)
     window.settle()
     names = window.layers["Tracked cells"]
     assert window.visible == {"Recording", "Tracks", "Tracked cells"}
     assert names.features["name"][0] == "0: ok"
     track = flow.cells.tracks[0]
-    np.testing.assert_allclose(names.data[0], track[track[:, 0] == 45][0, 1:])
+    np.testing.assert_allclose(names.data[0], track[track[:, 0] == 20][0, 1:])
 
     window.answer(tmp_path / "table")
     window.click(dock.save_button)
@@ -93,6 +113,9 @@ def test_from_a_video_to_a_gate_a_cell_a_table_and_a_figure(
     monkeypatch.setattr(QDesktopServices, "openUrl", shown.append)
     window.click(dock.reveal_button)
     assert folder.samefile(shown[0].toLocalFile())
+    click_row(window, 2)
+    assert not window.visible
+    assert "rolled too little" in window.viewer.canvas.overlays["holotomo_cell"].text
     click_row(window, 1)
     assert_in_3d(window, folder, rows[1])
 
@@ -101,10 +124,10 @@ def test_from_a_video_to_a_gate_a_cell_a_table_and_a_figure(
     gates = window.dock("Gates")
     assert [axis.feature for axis in gates.plot.axes] == ["dry_mass_pg", "sphericity"]
     window.click(gates.tools["rectangle"])
-    window.drag_in_plot(gates.plot, (54, 0.97), (90, 1.01))
-    heavy = [r for r in measured if float(r["dry_mass_pg"]) > 54 and float(r["sphericity"]) > 0.97]
+    window.drag_in_plot(gates.plot, (54, 0.98), (100, 1.01))
+    heavy = [r for r in measured if float(r["dry_mass_pg"]) > 54 and float(r["sphericity"]) > 0.98]
     axes, gate = gates.plot.axes, gates.state.selected
-    assert gates.tree.rows[gate.id].text(1) == str(len(heavy))
+    assert gates.tree.rows[gate.id].text(1) == str(len(heavy)) == "2"
     place = QPointF(float(heavy[-1]["dry_mass_pg"]), float(heavy[-1]["sphericity"]))
     pixel = gates.plot.mapFromScene(gates.plot.plotItem.vb.mapViewToScene(place))
     QTest.mouseClick(gates.plot.viewport(), LEFT, pos=pixel)
@@ -128,15 +151,11 @@ def test_from_a_video_to_a_gate_a_cell_a_table_and_a_figure(
 
 
 def test_results_are_kept_compared_and_reopened_with_their_tracks(window, video, tmp_path):
-    np.save(path := tmp_path / "a.npy", video["holograms"])
+    stated = {name: value for name, value in video.items() if name != "medium_index"}
+    np.savez(path := tmp_path / "a.npz", **stated)
     window.open(path)
     assert "Flow" not in window.tabs
-    for name, text in (
-        ("wavelength", "532 nm"),
-        ("pixel_size", "0.14 um"),
-        ("medium_index", "1.335"),
-    ):
-        window.type(window.holograms.optics.fields[name], text)
+    window.type(window.holograms.optics.fields["medium_index"], "1.335")
     dock, folder, workspace = window.dock("Flow"), tmp_path / "a_cells_2d", window.workspace
     window.click(dock.run_buttons[False])
     before = rows_of(folder / "cells.csv")
@@ -176,9 +195,9 @@ def test_results_are_kept_compared_and_reopened_with_their_tracks(window, video,
     assert workspace.flow.cells.folder == other and len(window.layers["Tracked cells"].data)
 
 
-def test_the_sample_opens_in_the_flow_dock(window, video):
-    (data_folder() / "samples").mkdir(parents=True, exist_ok=True)
-    np.savez(data_folder() / "samples" / "Simulated flow video.npz", **video)  # as after first use
+def test_the_sample_opens_in_the_flow_dock(window, video, monkeypatch):
+    quicker = SimpleNamespace(holograms=video["holograms"], optics=OPTICS)
+    monkeypatch.setattr(samples, "flow_video", lambda: quicker)
     window.viewer.open_sample(PLUGIN, "flow_video")
     window.settle()
     assert window.dock("Flow").in_front and window.visible == {"Recording"}
