@@ -41,6 +41,11 @@ class PhaseMaps:
     def __len__(self) -> int:
         return len(self.phase)
 
+    @property
+    def classical_frames(self) -> list[int]:
+        """The recording's frames in which a CAN disagreed with the field, and was not used."""
+        return list(self.settings.get("classical_frames", []))
+
 
 def _stack(values: ArrayLike, name: str) -> np.ndarray:
     stack = np.asarray(values)

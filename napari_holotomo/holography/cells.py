@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from skimage.morphology import h_maxima
+from skimage.morphology import local_maxima, reconstruction
 from skimage.segmentation import watershed
 
 from napari_holotomo.holography.background import BackgroundFitter
@@ -121,6 +121,7 @@ def _rim_level(phase: np.ndarray, slope: np.ndarray) -> float:
 def _split(body: np.ndarray) -> np.ndarray:
     """Touching cells, parted where the outline narrows to a waist."""
     depth = ndimage.distance_transform_edt(body)
-    centres = h_maxima(depth, max(1.0, 0.2 * depth.max())) if body.any() else depth
+    # Cutting the tops off joins equal peaks along a long cell's ridge, which `h_maxima` would not.
+    centres = local_maxima(reconstruction(depth - max(1.0, 0.2 * depth.max()), depth)) & body
     seeds, _ = ndimage.label(centres, np.ones((3, 3)))
     return watershed(-depth, seeds, mask=body)

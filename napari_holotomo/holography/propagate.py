@@ -32,6 +32,7 @@ class Propagator:
             wavelength_px = wavelength_nm * 1e-3 / medium / pixel_um
             self.um_per_defocus = pixel_um / wavelength_px
         cosine = np.sqrt(np.maximum(1 - wavelength_px**2 * squared, 0))
+        self._rings: dict[float, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         self._phase_per_defocus = (-2 * np.pi * squared / (1 + cosine)).astype(np.float32)
 
     def for_shape(self, shape: tuple[int, ...]) -> "Propagator":
@@ -54,6 +55,25 @@ class Propagator:
         kernels = phasor(distances * constant(self._phase_per_defocus, spectra))
         fields = fft_of(spectra).ifftn(spectra * kernels, axes=(-2, -1))
         return fields[:, : self.shape[0], : self.shape[1]]
+
+    def distance(self, spectra: np.ndarray, targets: np.ndarray, most: float) -> np.ndarray:
+        """The defocus, within ±`most`, that makes each spectrum most like its target."""
+        rings, planes, kernels = self._ring_kernels(most)
+        found = []
+        for product in (spectra * targets.conj()).reshape(len(spectra), -1):
+            sums = np.bincount(rings, product.real) + 1j * np.bincount(rings, product.imag)
+            found.append(planes[np.argmax(np.abs(kernels @ sums.astype(np.complex64)))])
+        return np.array(found)
+
+    def _ring_kernels(self, most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Propagation depends on the frequency's size alone, so a spectrum sums into rings."""
+        if most not in self._rings:
+            size = np.sqrt(-self._phase_per_defocus.ravel())
+            rings = np.round(size / size.max() * 400).astype(int)
+            rates = np.bincount(rings, -(size**2)) / np.maximum(np.bincount(rings), 1)
+            planes = most * np.sinh(np.linspace(-5, 5, 401)) / np.sinh(5)
+            self._rings[most] = rings, planes, phasor(np.outer(planes, rates))
+        return self._rings[most]
 
     def __call__(self, fields: Array, defocus: np.ndarray) -> Array:
         """Each of the `(frame, y, x)` fields at its own distance."""

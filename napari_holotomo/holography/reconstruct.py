@@ -18,15 +18,17 @@ from napari_holotomo.holography.calibrate import calibrate, find_focus
 from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames
+from napari_holotomo.holography.network import NetworkMaps, network_maps
 from napari_holotomo.holography.reference import Patchwork
-from napari_holotomo.holography.rims import unresolved_objects
+from napari_holotomo.holography.rims import LEAST_SPAN_RAD, unresolved_objects
 from napari_holotomo.holography.steps import Flattened, Steps
 from napari_holotomo.learning.device import Device
+from napari_holotomo.learning.model_files import Model, load_model
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress, no_progress
 
-METHODS = ("classical",)
+METHODS = ("classical", "can")
 _BATCH_PX = 150_000  # map pixels: enough to hide Python's overhead, few enough for the cache
 _CARD_BATCH_PX = 16_000_000  # camera pixels that a graphics card is given at once
 _BUSY_PX = 100_000_000  # camera pixels in all threads together, which bounds the memory
@@ -38,16 +40,19 @@ def reconstruct_phase(
     reference: Any = None,
     method: str = "classical",
     *,
+    model: Model | str | os.PathLike[str] | None = None,
     device: str = "cpu",
     progress: Progress = no_progress,
 ) -> PhaseMaps:
     """Unwrapped, focused phase and amplitude from off-axis holograms, `(y, x)` or `(frame, y, x)`.
 
     `reference` is a hologram of the empty field, one for each hologram, or several to average.
+    With the method "can", `model` replaces the bundled network; frames in which it disagrees with
+    the measured field get the classical result, and are listed in the maps' `classical_frames`.
     `device` is "cpu", or "cuda" for a graphics card.
     """
     return PhaseReconstructor(
-        holograms, optics, reference, method=method, device=device, progress=progress
+        holograms, optics, reference, method=method, model=model, device=device, progress=progress
     ).reconstruct(progress=progress)
 
 
@@ -66,14 +71,14 @@ class PhaseReconstructor:
         reference: Any = None,
         *,
         method: str = "classical",
+        model: Model | str | os.PathLike[str] | None = None,
         sideband: tuple[float, float] | None = None,
         focus: float | None = None,
         device: str = "cpu",
         progress: Progress = no_progress,
     ) -> None:
-        if method not in METHODS:
-            raise HolotomoError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
-        self._method, self._focus, self._device = method, focus, Device(device)
+        self.model = _model_for(method, model)
+        self._focus, self._device = focus, Device(device)
         self._camera = optics or Optics()
         frames = Frames(holograms, "hologram")
         pieced = isinstance(reference, list) and any(isinstance(r, Patchwork) for r in reference)
@@ -106,7 +111,8 @@ class PhaseReconstructor:
     def settings(self) -> dict[str, Any]:
         """What was chosen, for a result's provenance."""
         return {
-            "method": self._method,
+            "method": "classical" if self.model is None else "can",
+            **({"model": f"{self.model.name} ({self.model.digest})"} if self.model else {}),
             "device": self._device.name,
             "camera_optics": asdict(self._camera),
             "sideband_cycles_per_px": asdict(self.sideband),
@@ -121,6 +127,25 @@ class PhaseReconstructor:
         other._focus = focus
         return other
 
+    def with_method(
+        self, method: str, model: Model | str | os.PathLike[str] | None = None
+    ) -> "PhaseReconstructor":
+        """A copy that uses this method, with the same calibration."""
+        other = copy.copy(self)
+        other.model = _model_for(method, model)
+        return other
+
+    def rough_fields(self, indices: list[int]) -> np.ndarray:
+        """What a CAN reads: the fields over the reference, at the series' coarse focus."""
+        with self._device.working():
+            fields = self._steps.propagate(self._steps.fields(indices), self._rough_focus(indices))
+            return to_numpy(fields)
+
+    def network_maps(self, indices: list[int]) -> NetworkMaps:
+        """The CAN's own output, whether or not it agrees with the measured field."""
+        model = self.model or load_model(None)
+        return network_maps(self._steps, model, indices, self.rough_fields(indices))
+
     def focus_of(self, index: int) -> float:
         """The distance by which this frame is refocused, in `focus_unit`."""
         with self._device.working():
@@ -133,17 +158,26 @@ class PhaseReconstructor:
         wanted = [range(len(self))[i] for i in (range(len(self)) if indices is None else indices)]
         phase = np.empty((len(wanted), *self.map_shape), np.float32)
         amplitude, defocus = np.empty_like(phase), np.empty(len(wanted))
-        denoised = np.empty(len(wanted), bool)
+        denoised, classical = np.zeros(len(wanted), bool), np.ones(len(wanted), bool)
         unresolved: list[list[int]] = []
         threads, size = self._share_out(len(wanted))
 
         def run(start: int) -> int:
             part = slice(start, start + size)
-            fields, defocus[part] = self._in_focus(wanted[part])
-            flat = self._flatten(fields)
-            phase[part], amplitude[part] = to_numpy(flat.phase), to_numpy(flat.amplitude)
-            denoised[part] = flat.denoised
-            for row in start + np.flatnonzero(np.ptp(flat.background.residual, (1, 2)) > 4):
+            if self.model is not None:
+                own = self.network_maps(wanted[part])
+                phase[part], amplitude[part], classical[part] = (
+                    own.phase,
+                    own.amplitude,
+                    ~own.agrees,
+                )
+                defocus[part] = self._rough_focus(wanted[part]) + own.defocus
+            if (rows := start + np.flatnonzero(classical[part])).size:
+                fields, defocus[rows] = self._in_focus([wanted[row] for row in rows])
+                flat = self._flatten(fields)
+                phase[rows], amplitude[rows] = to_numpy(flat.phase), to_numpy(flat.amplitude)
+                denoised[rows] = flat.denoised
+            for row in start + np.flatnonzero(np.ptp(phase[part], (1, 2)) > LEAST_SPAN_RAD):
                 places = self._unresolved(phase[row], amplitude[row], wanted[row])
                 unresolved.extend([int(row), *place] for place in places)
             return min(start + size, len(wanted))
@@ -158,6 +192,8 @@ class PhaseReconstructor:
             finally:
                 pool.shutdown(cancel_futures=True)
         settings = self.settings | {"denoised_frames": int(denoised.sum())}
+        if self.model is not None:
+            settings["classical_frames"] = np.array(wanted, int)[classical].tolist()
         if unresolved:
             settings["unresolved_at"] = sorted(unresolved)
         focus_um = defocus * self._steps.propagate.um_per_defocus
@@ -172,14 +208,18 @@ class PhaseReconstructor:
         threads = max(1, min(os.cpu_count() or 1, _BUSY_PX // busy_px))
         return threads, max(1, min(most, -(-count // threads)))
 
+    def _rough_focus(self, indices: list[int]) -> np.ndarray:
+        if self._focus is not None:
+            return np.full(len(indices), self._focus / self._focus_scale)
+        return self._calibration.expected(indices)
+
     def _in_focus(self, indices: list[int]) -> tuple[Array, np.ndarray]:
         steps, calibration = self._steps, self._calibration
         fields = steps.fields(indices)
-        if self._focus is not None:
-            defocus = np.full(len(indices), self._focus / self._focus_scale)
-            return steps.propagate(fields, defocus), defocus
-        defocus = calibration.expected(indices)
+        defocus = self._rough_focus(indices)
         focused = steps.propagate(fields, defocus)
+        if self._focus is not None:
+            return focused, defocus
         doubtful = ~np.isin(indices, calibration.frames)
         if calibration.steady:
             doubtful &= contrast(namespace(focused).abs(focused)) > calibration.blur_limit
@@ -221,6 +261,14 @@ class PhaseReconstructor:
             finest = medium * pixel_um / (wavelength_nm * 1e-3)  # finer light does not propagate
             sideband = Sideband(sideband.fy, sideband.fx, min(sideband.radius, finest))
         return sideband
+
+
+def _model_for(method: str, model: Model | str | os.PathLike[str] | None) -> Model | None:
+    if method not in METHODS:
+        raise HolotomoError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
+    if method == "classical" and model is not None:
+        raise HolotomoError("A model is for the method 'can'. Choose that, or leave the model out.")
+    return load_model(model) if method == "can" else None
 
 
 @cache

@@ -1,0 +1,95 @@
+"""Phase from a CAN, and its check against the field that was measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from napari_holotomo.holography.arrays import angle, phasor
+from napari_holotomo.holography.focus import reach
+from napari_holotomo.holography.steps import Steps
+from napari_holotomo.holography.unwrap import unwrap
+from napari_holotomo.learning import run
+from napari_holotomo.learning.model_files import Model
+
+_MASS_TOLERANCE = 0.03
+_MISFIT = 0.15  # of a cell's RMS phase
+
+
+@dataclass(frozen=True)
+class NetworkMaps:
+    """`defocus` is the network's own fine focus. `agrees` says which frames pass the check."""
+
+    phase: np.ndarray
+    amplitude: np.ndarray
+    defocus: np.ndarray
+    agrees: np.ndarray
+
+
+def hologram_input(holograms: np.ndarray, size_px: int) -> np.ndarray:
+    """Raw frames as the published network takes them: square, and of one brightness."""
+    frames = resized(holograms, (size_px, size_px))
+    frames -= frames.mean(axis=(1, 2), keepdims=True)
+    return frames / (frames.std(axis=(1, 2), keepdims=True) + 1e-20)
+
+
+def resized(stack: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Float32 frames over the same field, edge to edge."""
+    images = (Image.fromarray(frame.astype(np.float32)) for frame in stack)
+    return np.array(
+        [image.resize((shape[1], shape[0]), Image.Resampling.BICUBIC) for image in images]
+    )
+
+
+def network_maps(steps: Steps, model: Model, indices: list[int], fields: np.ndarray) -> NetworkMaps:
+    """The network's maps of these frames, whose flattened `fields` are roughly in focus."""
+    if model.size_px is None:
+        raw = run.predict(model, np.ascontiguousarray(fields))
+    else:
+        raw = run.predict(model, hologram_input(steps.holograms.read(indices), model.size_px))
+        raw = resized(raw, fields.shape[1:])
+    raw = np.clip(np.nan_to_num(raw), -1e3, 1e3)
+    background = steps.fitter.fit(raw)
+    phase = raw - steps.fitter.surface(background.coefficients, raw)
+    if steps.fitter.lit is not None:
+        phase *= steps.fitter.lit
+
+    # The network focuses as it goes, so it is compared with the measured field at its own focus.
+    claimed = phasor(raw)
+    spectra = steps.propagate.spectrum(fields)
+    defocus = steps.propagate.distance(
+        spectra, steps.propagate.spectrum(claimed), reach(raw.shape[1:])
+    )
+    measured = steps.propagate.planes(spectra, defocus)
+    amplitude = np.abs(measured)
+    difference = ndimage.uniform_filter(measured * claimed.conj(), (0, 3, 3), mode="nearest")
+    missed = unwrap(angle(difference), np.abs(difference))
+    missed -= steps.fitter.surface(steps.fitter.fit_where(missed, background.clear), missed)
+    amplitude /= steps.fitter.shrink(amplitude).mean((1, 2), where=background.clear, keepdims=True)
+    agrees = [_agrees(*maps) for maps in zip(phase, missed, strict=True)]
+    return NetworkMaps(phase, amplitude, defocus, np.array(agrees))
+
+
+def _agrees(phase: np.ndarray, missed: np.ndarray) -> bool:
+    """Whether every object, claimed or `missed`, has the mass and the shape that were measured.
+
+    The measured field cannot contradict a step of a whole turn, so none is accepted.
+    """
+    if max(np.abs(np.diff(phase, axis=axis)).max() for axis in (0, 1)) > 1.15 * np.pi:
+        return False
+    noise = 1.48 * float(np.median(np.abs(missed[::2, ::2])))
+    size = np.maximum(np.abs(phase), np.abs(phase + missed) - 4 * noise)
+    objects = ndimage.maximum_filter(size > max(0.1 * float(size.max()), 0.1), 5)
+    labels, count = ndimage.label(objects)
+    labels, claimed, missed = labels[objects], phase[objects], missed[objects]
+
+    def total(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(labels, values, count + 1)[1:]
+
+    area, mass, energy = total(None), total(np.abs(claimed)), total(claimed**2)
+    # Noise is correlated over several pixels, and specks far lighter than a cell change no result.
+    chance = 12 * noise * np.sqrt(area) + 0.01 * mass.max(initial=0)
+    right_mass = np.abs(total(missed)) <= _MASS_TOLERANCE * mass + chance
+    allowed = _MISFIT**2 * (energy + 0.1 * energy.max(initial=0)) + 3 * noise**2 * area
+    return bool((right_mass & (total(missed**2) <= allowed)).all())

@@ -1,0 +1,116 @@
+"""CAN model files: safetensors, with a record of what they are. Reading them needs no torch."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from napari_holotomo import __version__
+from napari_holotomo.errors import HolotomoError, about
+
+FORMAT, FORMAT_VERSION = "can", 1
+BUNDLED = Path(__file__).with_name("bundled_can.safetensors")
+DILATIONS = (1, 2, 4, 8, 16, 32, 1)
+INPUT_CHANNELS = {"hologram": 1, "field": 5}
+SIZES_PX = range(32, 2049)
+_KEY = "napari-holotomo"
+_FOREIGN = "This is not a CAN model of napari-holotomo. Choose one made by 'holotomo train can'."
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A network's weights. One that `reads` the raw "hologram" takes it resized to `size_px`.
+
+    `record` says how it was made: its optics, its training and its scores.
+    """
+
+    weights: dict[str, np.ndarray]
+    reads: str
+    width: int
+    size_px: int | None = None
+    record: dict[str, Any] = field(default_factory=dict)
+    name: str = ""
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the weights in a result's provenance."""
+        parts = (self.weights[name].tobytes() for name in sorted(self.weights))
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+    def to_bytes(self) -> bytes:
+        record = self.record | {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "version": __version__,
+            "digest": self.digest,
+            "architecture": {"reads": self.reads, "width": self.width, "size_px": self.size_px},
+        }
+        weights = {name: np.array(values, order="C") for name, values in self.weights.items()}
+        return safetensors.numpy.save(weights, {_KEY: json.dumps(record)})
+
+
+def load_model(model: "Model | str | PathLike[str] | None") -> Model:
+    """The model in a file; with None, the bundled one."""
+    if isinstance(model, Model):
+        return model
+    return _bundled() if model is None else _read(Path(model))
+
+
+@cache
+def _bundled() -> Model:
+    return _read(BUNDLED)
+
+
+def _read(path: Path) -> Model:
+    with about(path):
+        if not path.is_file():
+            raise HolotomoError("There is no such model file. Check the path.")
+        try:
+            with safetensors.safe_open(path, "np") as file:
+                if _KEY not in (file.metadata() or {}):
+                    raise HolotomoError(_FOREIGN)
+                record = json.loads(file.metadata()[_KEY])
+                _check_format(record)
+                names = file.keys()
+                weights = {name: file.get_tensor(name) for name in names}
+            model = Model(weights, record=record, name=path.name, **record["architecture"])
+            sound = _is_sound(model) and record["digest"] == model.digest
+        except (safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError):
+            sound = False
+        if not sound:
+            raise HolotomoError(
+                "This model file is damaged, or of another kind (PyTorch's .pt files are never "
+                "opened, as they can run code). Choose one made by 'holotomo train can'."
+            )
+    return model
+
+
+def _check_format(record: dict[str, Any]) -> None:
+    if record["format"] != FORMAT:
+        raise HolotomoError(_FOREIGN)
+    if record["format_version"] > FORMAT_VERSION:
+        raise HolotomoError("This model is from a newer napari-holotomo. Update the plugin.")
+
+
+def _is_sound(model: Model) -> bool:
+    width = model.width
+    shapes: dict[str, tuple[int, ...]] = {"last.weight": (1, width, 1, 1), "last.bias": (1,)}
+    for i in range(len(DILATIONS)):
+        shapes[f"layers.{i}.weight"] = (width, width if i else INPUT_CHANNELS[model.reads], 3, 3)
+        shapes[f"layers.{i}.bias"] = (width,)
+        for name in ("weight", "bias", "running_mean", "running_var"):
+            shapes[f"norms.{i}.norm.{name}"] = (width,)
+        for name in ("plain", "normed", "norm.num_batches_tracked"):
+            shapes[f"norms.{i}.{name}"] = ()
+    return (
+        {name: values.shape for name, values in model.weights.items()} == shapes
+        and all(np.isfinite(values).all() for values in model.weights.values())
+        and (model.reads == "field" or model.size_px in SIZES_PX)
+    )

@@ -1,0 +1,86 @@
+"""Trains the bundled CAN, on simulated fields alone.
+
+python -m napari_holotomo.learning.pretrain napari_holotomo/learning/bundled_can.safetensors
+"""
+
+import argparse
+import itertools
+import random
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from napari_holotomo.learning.can import CAN
+from napari_holotomo.learning.inference import weights_of
+from napari_holotomo.learning.losses import field_loss
+from napari_holotomo.learning.model_files import Model
+from napari_holotomo.learning.synthetic import FieldSimulator
+
+WIDTH, STEPS, SEED = 32, 30_000, 0
+_BATCHES = ((48, 8), (64, 5), (48, 8), (80, 3), (64, 5), (128, 2))  # size in pixels, and frames
+_RATE = 2e-3
+_REUSE = 6  # a field takes longer to simulate than to learn from, so it returns, turned over
+
+
+def pretrain(steps: int, output: Path) -> None:
+    """Train, and write the model as it goes."""
+    torch.manual_seed(SEED)
+    network = CAN("field", WIDTH, dropout=0.0).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # Batches this small have no statistics to normalise by, so the normalisations stay at λ = 1.
+    norms, network.norms = network.norms, nn.ModuleList(nn.Identity() for _ in network.norms)
+    optimiser = torch.optim.AdamW(network.parameters(), _RATE, (0.9, 0.99), 1e-8, 0.01, fused=True)
+    unseen = FieldSimulator(128, "cpu", SEED + 100)(24)
+    streams = {size: _batches(size, frames) for size, frames in _BATCHES}
+    start = time.monotonic()
+    for number, (size, _) in zip(range(1, steps + 1), itertools.cycle(_BATCHES)):
+        optimiser.param_groups[0]["lr"] = _RATE * min(
+            number / 200, 1, (1.005 - number / steps) / 0.7
+        )
+        fields, phase, weight = next(streams[size])
+        with torch.autocast("cpu", torch.bfloat16, enabled=number < 0.95 * steps):
+            predicted = network(fields)
+        optimiser.zero_grad()
+        field_loss(predicted, phase, weight * (1 + 2 * (phase > 0.5))).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        if number % 500 == 0 or number == steps:
+            with torch.no_grad():
+                error = float(((network(unseen[0]) - unseen[1]).abs() * unseen[2]).mean())
+            print(f"step {number}, {time.monotonic() - start:.0f} s: {error:.4f} rad", flush=True)
+            weights = weights_of(network) | weights_of(nn.ModuleDict({"norms": norms}))
+            record = {
+                "trained_on": "simulated fields only",
+                "optics": None,  # it suits any
+                "training": {"seed": SEED, "steps": number},
+                "scores": {"simulated_error_rad": round(error, 4)},
+            }
+            output.write_bytes(Model(weights, "field", WIDTH, record=record).to_bytes())
+
+
+def _batches(size_px: int, frames: int) -> Iterator[list[Tensor]]:
+    simulate, chance = FieldSimulator(size_px, "cpu", SEED + size_px), random.Random(size_px)
+    pool: list[tuple[Tensor, ...]] = []
+    for number in itertools.count():
+        if number % _REUSE == 0 or len(pool) < 20 * frames:
+            pool = [*pool[-200 * frames :], *zip(*simulate(frames), strict=True)]
+        flips, turned = [axis for axis in (1, 2) if chance.random() < 0.5], chance.random() < 0.5
+        parts = (
+            torch.stack(part).flip(flips) for part in zip(*chance.sample(pool, frames), strict=True)
+        )
+        yield [part.mT if turned else part for part in parts]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--steps", type=int, default=STEPS)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)  # the same sums in the same order on every run
+    pretrain(arguments.steps, arguments.output)
+
+
+if __name__ == "__main__":
+    main()
