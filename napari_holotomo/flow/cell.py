@@ -32,7 +32,7 @@ TOO_FAINT = "too faint to measure"
 UNEXPLAINED = "the tomogram does not explain the views"
 _MEASURED_VIEWS = 5
 _LEAST_AREA_UM2 = 5
-_WORST_VIEW_ERROR = 0.1
+_WORST_VIEW_ERROR = 0.2  # noise alone can give 0.1
 
 
 @dataclass
@@ -71,6 +71,9 @@ def analyse_cell(
             reconstructor = PhaseReconstructor(holograms, optics, references, **phase_options)
             maps = reconstructor.reconstruct(progress=progress)
             bodies = crops.isolate(maps)
+            if (focus_um := crops.better_focus_um(maps, bodies)) is not None:
+                maps = reconstructor.refocused(focus_um).reconstruct(progress=progress)
+                bodies = crops.isolate(maps)
             apart = ~np.array(list(map(crops.touches, views, bodies)))
             touched = int(np.count_nonzero(~apart)) > track.crowded_frames / 2
             trusted = apart & [view.spell == longest[0].spell for view in views]

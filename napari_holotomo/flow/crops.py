@@ -45,6 +45,16 @@ def isolate(maps: PhaseMaps) -> np.ndarray:
     return bodies
 
 
+def better_focus_um(maps: PhaseMaps, bodies: np.ndarray) -> float | None:
+    """The focus of the sharpest views, if a dense speck has drawn that of many others away."""
+    near = ndimage.maximum_filter(bodies, (0, 3, 3))
+    blur = ((maps.amplitude - 1) ** 2 * near).sum(axis=(1, 2)) / (near.sum(axis=(1, 2)) + 1)
+    usual = np.quantile(blur, 0.2)
+    focus_um = float(np.median(maps.focus_um[blur <= usual]))
+    misled = (blur > 1.5 * usual) & (np.abs(maps.focus_um - focus_um) > 3)
+    return focus_um if misled.mean() > 0.15 else None
+
+
 def touches(view: View, body: np.ndarray) -> bool:
     """Whether the cell, now in focus, reaches into what was erased as its neighbour's."""
     if view.others is None:

@@ -52,7 +52,8 @@ class Scene:
         if reference is None:  # specks too small for a blob would spoil a reference too
             self.times = self.indices
             seen = (np.array(self.labels) > 0) | (changes > 2.5 * self._least)
-            self.occupied = ndimage.maximum_filter(seen, (0, 5, 5))
+            near = ndimage.uniform_filter(seen.astype(np.float32), (0, 5, 5))
+            self.occupied = near > near.min(axis=0) + 0.01  # or emptiest, where none is empty
         else:
             self.times = np.linspace(stretch.start, stretch.stop, len(self.holograms)).tolist()
             self.occupied = np.zeros((len(self.holograms), *probe.shape), bool)

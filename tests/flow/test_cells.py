@@ -5,6 +5,9 @@ import napari_holotomo as ht
 from napari_holotomo.flow import cell as statuses
 from napari_holotomo.flow.cell import analyse_cell
 from napari_holotomo.flow.follow import FlowVideo
+from napari_holotomo.holography.cells import measure_cells
+from napari_holotomo.simulate import phantoms
+from napari_holotomo.simulate.fields import projected_phase
 from napari_holotomo.simulate.recorder import Recorder
 from tests.benchmarks import flow_cases
 from tests.flow.hl60 import flown
@@ -81,6 +84,15 @@ def test_hard_videos_of_diffracting_cells(name):
     assert video.has_flow
     assert sorted(f.cell for f in found) == list(range(measured))
     assert all(f.result.status == "ok" and f.is_right for f in found)
+
+
+def test_a_long_cell_is_not_taken_for_two():
+    optics = ht.Optics(532, 0.45, 1.335)
+    phase = projected_phase(
+        phantoms.spheroid(7, 3, seed=1), optics, (64, 64), np.linspace(0, 3, 12)
+    )
+    maps = ht.PhaseMaps(phase, optics)
+    assert [len(measure_cells(maps, frame)) for frame in range(12)] == [1] * 12
 
 
 def test_a_reference_is_the_scene_for_a_cell_that_never_uncovers_its_place():
