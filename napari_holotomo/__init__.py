@@ -39,6 +39,7 @@ _HOMES = {
     "save_tomogram": "workflows.tomogram",
     "saved_microscopes": "io.microscopes",
     "threshold_curve": "cytometry.threshold",
+    "train_can": "workflows.train_can",
     "write_poly": "io.poly",
 }
 __all__ = list(_HOMES)

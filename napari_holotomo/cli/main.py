@@ -10,7 +10,17 @@ from typing import Annotated
 import typer
 
 from napari_holotomo import __version__
-from napari_holotomo.cli import gate, info, labels, microscopes, phase, threshold, tomogram, viewer
+from napari_holotomo.cli import (
+    gate,
+    info,
+    labels,
+    microscopes,
+    phase,
+    threshold,
+    tomogram,
+    train,
+    viewer,
+)
 from napari_holotomo.errors import HolotomoError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -27,6 +37,7 @@ for command in _COMMANDS:
     app.command()(command)
 app.add_typer(labels.app, name="labels")
 app.add_typer(microscopes.app, name="microscope")
+app.add_typer(train.app, name="train")
 
 
 @app.callback(invoke_without_command=True)

@@ -28,6 +28,7 @@ FORMAT_VERSIONS = {
     "labels": 1,
     "events": 1,
     "curve": 1,
+    "can": 1,
 }
 
 # What a result was made from, by role: "recording", "reference", "angles".

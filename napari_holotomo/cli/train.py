@@ -1,0 +1,99 @@
+"""`holotomo train`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from napari_holotomo.cli import options
+from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.units import parse_number, parse_optics
+
+app = typer.Typer(help="Train a network on your own recordings.")
+
+_VALIDATED = {"recording": "recordings", "track": "cells", "stretch": "last frames"}
+
+
+@app.command()
+def can(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE", help="Holograms: files, or folders of images.")
+    ],
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file.")],
+    wavelength: options.Wavelength = None,
+    pixel_size: options.PixelSize = None,
+    medium_index: options.MediumIndex = None,
+    camera_pixel: options.CameraPixel = None,
+    magnification: options.Magnification = None,
+    microscope: options.Microscope = None,
+    reference: options.Reference = None,
+    architecture: Annotated[
+        Literal["bundled", "published"],
+        Option(help="Fine-tune the bundled CAN, or train the paper's on raw holograms."),
+    ] = "bundled",
+    width: Annotated[
+        int | None, Option(metavar="64", help="The published network's channels.")
+    ] = None,
+    size: Annotated[
+        int | None, Option(metavar="256", help="The published network's input, in pixels.")
+    ] = None,
+    minutes: Annotated[str, Option(metavar="NUMBER", help="The longest time to train.")] = "10",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a CAN for this microscope, with the classical phase as its target.
+
+    An interrupted run goes on when the same command is given again.
+    """
+    with about(files[0]):
+        typed = parse_optics(wavelength, pixel_size, medium_index, camera_pixel, magnification)
+    shape: dict[str, Any] = {"width": width, "size_px": size}
+    shape = {name: value for name, value in shape.items() if value is not None}
+    if shape and architecture == "bundled":
+        raise HolotomoError(
+            "The bundled network's width is fixed, and it takes any size. Leave --width and "
+            "--size out, or add --architecture published."
+        )
+
+    from napari_holotomo.io.microscopes import load_microscope
+    from napari_holotomo.workflows.train_can import train_can
+
+    with options.progress_bar("Training") as progress:
+        model = train_can(
+            files,
+            output,
+            typed,
+            reference,
+            architecture=architecture,
+            minutes=parse_number(minutes, "time in minutes", "10", ("min",)),
+            microscope=load_microscope(microscope) if microscope else None,
+            overwrite=overwrite,
+            progress=progress,
+            **shape,
+        )
+    _print_record(model.record)
+    print(f"Saved {output}. Use it with --method can --model {output}")
+
+
+def _print_record(record: dict[str, Any]) -> None:
+    training, validation = record["training"], record["validation"]
+    course = f"{training['steps']:,} steps in {training['seconds']:.0f} s"
+    if training["resumed_at_step"]:
+        course += f", resumed at step {training['resumed_at_step']:,}"
+    fields = {
+        "Trained": f"on {options.counted(training['examples'], 'example')}, {course}",
+        "Stopped": training["stopped_by"],
+        "Validated": f"on {options.counted(validation['examples'], 'example')} of held-out "
+        f"{_VALIDATED[validation['by']]}, against the classical phase",
+    }
+    for title, name, form in (
+        ("SSIM", "ssim", "{:.3f}"),
+        ("Phase error", "error_rad", "{:.3f} rad"),
+        ("Dry-mass error", "dry_mass_error", "{:.1%}"),
+    ):
+        scores = (f"{form.format(s[name])} {when}" for when, s in record["scores"].items())
+        fields[title] = ", ".join(scores)
+    options.print_fields(fields)
+    for note in record["notes"]:
+        print("Note:", note, file=sys.stderr)
