@@ -11,7 +11,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.events.opening import open_events
+from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, open_events
 from napari_holotomo.events.results import ResultEvents
 from napari_holotomo.gui.state.cell_list import CellList, save_table, usual_folder
 from napari_holotomo.gui.state.events import EventsState
@@ -19,6 +19,7 @@ from napari_holotomo.gui.state.holograms import HologramState
 from napari_holotomo.gui.state.jobs import Jobs, Post
 from napari_holotomo.io.recording import Recording, open_recording
 from napari_holotomo.io.results import Row
+from napari_holotomo.learning.worker import call_once
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress
 from napari_holotomo.workflows.population import analyse_recording, fingerprint_of, is_flow_video
@@ -27,6 +28,8 @@ _ADVICE = ". Choose another folder, or replace it with --overwrite."  # the comm
 
 
 def _may_flow(recording: Recording) -> bool:
+    if recording.path.suffix.lower() in MEASUREMENT_SUFFIXES:  # each frame is another event
+        return False
     return recording.kind == "holograms" and recording.angles is None and len(recording) > 2
 
 
