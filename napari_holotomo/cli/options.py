@@ -1,10 +1,11 @@
 """Options and output that several commands share."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,6 +15,9 @@ from napari_holotomo.units import parse_number
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events
+    from napari_holotomo.io.recording import Recording
+
+FELL_BACK = "The CAN disagreed with the measured field in {}, which got the classical result"
 
 EventsFile = Annotated[
     Path, Argument(metavar="FILE", help="A measurement, a recording or a results folder.")
@@ -30,7 +34,13 @@ Microscope = Annotated[
 ]
 Alpha = Annotated[str, Option(metavar="ML/G", help="The refractive-index increment for dry mass.")]
 Reference = Annotated[Path | None, Option(metavar="FILE", help="A hologram of the empty field.")]
-Method = Annotated[str, Option(metavar="NAME", help="How holograms become phase.")]
+Method = Annotated[
+    str | None,
+    Option(metavar="classical|can", help="How holograms become phase.  [default: classical]"),
+]
+Model = Annotated[
+    Path | None, Option(metavar="FILE", help="A CAN from 'train can'; implies --method can.")
+]
 Device = Annotated[str, Option(metavar="cpu|cuda", help="The processor, or a graphics card.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -38,6 +48,25 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 def parse_alpha(text: str) -> float:
     return check_alpha(parse_number(text, "refractive-index increment", "0.2", ("ml/g",)))
+
+
+def phase_method(method: str | None, model: Path | None) -> dict[str, Any]:
+    return {"method": method or ("can" if model else "classical"), "model": model}
+
+
+def fallback_text(frames: Sequence[int]) -> str:
+    """What became of the frames that were given to a CAN."""
+    if not frames:
+        return "The CAN agreed with the measured field in every frame."
+    runs = [[f for _, f in run] for _, run in groupby(enumerate(frames), lambda n: n[1] - n[0])]
+    listed = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    listed[12:] = ["and more, as the record lists"] if listed[12:] else []
+    return f"{FELL_BACK.format(counted(len(frames), 'frame'))}: {', '.join(listed)}."
+
+
+def note_unused_can(recording: "Recording", method: str) -> None:
+    if recording.kind == "phase" and method == "can":
+        print("Note: The file holds phase maps already, so no CAN was used.", file=sys.stderr)
 
 
 def optics_text(optics: Optics) -> str:

@@ -25,7 +25,8 @@ def phase(
     magnification: options.Magnification = None,
     microscope: options.Microscope = None,
     reference: options.Reference = None,
-    method: options.Method = "classical",
+    method: options.Method = None,
+    model: options.Model = None,
     cells: Annotated[
         Path | None,
         Option(metavar="OUT.csv", help="Also save each cell's area, mean phase and dry mass."),
@@ -45,10 +46,11 @@ def phase(
     from napari_holotomo.workflows.phase import PhaseSource, phase_outputs, save_phase
 
     with open_recording(files) as recording, options.progress_bar("Phase") as progress:
-        inputs = recording.files + input_files({"reference": reference})
+        inputs = recording.files + input_files({"reference": reference, "model": model})
         check_outputs(phase_outputs(output, cells), overwrite=overwrite, inputs=inputs)
         optics = _optics(typed, recording.optics, microscope)
-        source = PhaseSource(recording, optics, reference, method=method, device=device)
+        chosen = options.phase_method(method, model)
+        source = PhaseSource(recording, optics, reference, device=device, **chosen)
         count = save_phase(
             output,
             source,
@@ -60,6 +62,10 @@ def phase(
     height, width = source.map_shape
     maps = f"{options.counted(len(source), 'phase map')} of {width} × {height} px"
     print(f"{output}: {maps} ({options.optics_text(source.optics)})")
+    options.note_unused_can(recording, chosen["method"])
+    if source.reconstructor and source.reconstructor.model:
+        with open_recording(output) as saved:
+            print(options.fallback_text(saved.provenance["settings"]["classical_frames"]))
     if cells:
         missing = source.optics.missing("wavelength_nm", "pixel_size_um")
         note = f"; dry mass needs the {' and the '.join(missing)}" if missing else ""

@@ -44,7 +44,8 @@ def tomogram(
         Literal["rytov", "fbp"], Option(help="Diffraction tomography, or back-projection.")
     ] = "rytov",
     reference: options.Reference = None,
-    method: options.Method = "classical",
+    method: options.Method = None,
+    model: options.Model = None,
     alpha: options.Alpha = str(DEFAULT_ALPHA_ML_PER_G),
     device: options.Device = "cpu",
     scheduler: Annotated[
@@ -61,7 +62,7 @@ def tomogram(
         settings: dict[str, Any] = {"alpha_ml_per_g": options.parse_alpha(alpha)}
     settings |= {"tomograms": not only_2d, "flow": None if kind == "auto" else kind == "flow"}
     settings |= {"angles": angles, "axis": axis, "algorithm": algorithm, "reference": reference}
-    settings |= {"method": method, "device": device, "overwrite": overwrite}
+    settings |= {"device": device, "overwrite": overwrite, **options.phase_method(method, model)}
 
     from napari_holotomo.io.microscopes import load_microscope
     from napari_holotomo.io.recording import open_recording
@@ -82,6 +83,7 @@ def tomogram(
             )
         if found.counts:
             options.print_fields({n: options.counted(c, "cell") for n, c in found.counts.items()})
+            _print_fallbacks(found.classical_frames)
             print(f"Saved in {output}, with all cells in cells.csv")
         if found.failed:
             raise HolotomoError(
@@ -104,6 +106,7 @@ def tomogram(
         else:
             run = batch.analyse_on_cluster(files, output, optics, scheduler, progress, **settings)
     print_run(run)
+    options.note_unused_can(recording, settings["method"])
     if run.flow and (reference or axis):
         note = "A flow video shows its own background and roll axes"
         print(f"Note: {note}, so --reference and --axis were not used.", file=sys.stderr)
@@ -112,10 +115,13 @@ def tomogram(
 
 def print_run(run: "Run") -> None:
     from napari_holotomo.tomography.recovery import FEATURELESS
+    from napari_holotomo.workflows.cells import fallback_total
     from napari_holotomo.workflows.tomogram import angle_texts, readout_texts
 
     if not run.flow:
         options.print_fields(readout_texts(run.rows[0]) | angle_texts(run.rows[0]))
+        if (numbers := run.rows[0].get("classical_frame_numbers")) is not None:
+            print(options.fallback_text([int(number) for number in numbers.split()]))
         return
     fields = {"Cells": f"{len(run.rows):,}"}
     fields |= {f"  {status}": f"{count:,}" for status, count in run.statuses.most_common()}
@@ -127,3 +133,12 @@ def print_run(run: "Run") -> None:
         "Bad frames, left out": len(run.bad_frames),
     }
     options.print_fields(fields | {name: f"{n:,}" for name, n in others.items() if n})
+    _print_fallbacks(fallback_total(run.rows).get("classical_frames"))
+
+
+def _print_fallbacks(count: int | None) -> None:
+    if count:
+        views = options.counted(count, "view")
+        print(f"{options.FELL_BACK.format(views)}. cells.csv lists each cell's frames.")
+    elif count == 0:
+        print(options.fallback_text([]))

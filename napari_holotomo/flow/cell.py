@@ -74,6 +74,9 @@ def analyse_cell(
             if (focus_um := crops.better_focus_um(maps, bodies)) is not None:
                 maps = reconstructor.refocused(focus_um).reconstruct(progress=progress)
                 bodies = crops.isolate(maps)
+            if "classical_frames" in maps.settings:  # by their numbers in the video
+                maps.settings["classical_frames"] = [views[i].frame for i in maps.classical_frames]
+                result.values |= fallback_values(maps.settings)
             apart = ~np.array(list(map(crops.touches, views, bodies)))
             touched = int(np.count_nonzero(~apart)) > track.crowded_frames / 2
             trusted = apart & [view.spell == longest[0].spell for view in views]
@@ -119,6 +122,13 @@ def tomogram_values(tomogram: Tomogram, alpha_ml_per_g: float) -> dict[str, Any]
         "views": len(tomogram.angles),
         **{k: tomogram.settings.get(k) for k in ("angular_coverage_deg", "view_error", "angles")},
     }
+
+
+def fallback_values(phase_settings: dict[str, Any]) -> dict[str, Any]:
+    """For phase from a CAN, the frames that got the classical result instead."""
+    if (frames := phase_settings.get("classical_frames")) is None:
+        return {}
+    return {"classical_frames": len(frames), "classical_frame_numbers": " ".join(map(str, frames))}
 
 
 def _frames_of(maps: PhaseMaps, frames: np.ndarray) -> PhaseMaps:

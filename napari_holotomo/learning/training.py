@@ -61,7 +61,7 @@ class Trainer:
         # A running mean of the weights is steadier than the last of them, and is what is scored.
         self._mean = copy.deepcopy(self._network)
         self._optimiser = torch.optim.Adam(self._network.parameters(), betas=(0.9, 0.99))
-        self._bfloat16 = _has_bfloat16(self.device)
+        self._bfloat16 = _has_bfloat16(self.device, start.width)
 
     @property
     def stopped_by(self) -> str | None:
@@ -163,8 +163,9 @@ class Trainer:
             course.last_gain, course.stalls = number, course.stalls + 1
 
 
-def _has_bfloat16(device: str) -> bool:
+def _has_bfloat16(device: str, width: int) -> bool:
     """Where it has to be emulated, it is slower than float32."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    # oneDNN's gradients of a dilated convolution crash at some other widths, such as 24.
+    return width in (16, 32, 64) and torch.cpu._is_avx512_bf16_supported()

@@ -24,7 +24,8 @@ from napari_holotomo.io.results_writer import writing_results
 from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.workflows import cluster
-from napari_holotomo.workflows.cells import columns_of
+from napari_holotomo.workflows.cells import columns_of, fallback_total
+from napari_holotomo.workflows.methods import chosen_model, model_record
 from napari_holotomo.workflows.population import Run, analyse_recording, check_analysis
 from napari_holotomo.workflows.tracking import Cancelled
 
@@ -41,6 +42,7 @@ class Batch:
     folder: Path
     counts: dict[str, int]
     failed: dict[str, str]
+    classical_frames: int | None = None  # of all cells, where a CAN was asked for
 
 
 def separate_recordings(paths: Sequence[Path]) -> list[Path]:
@@ -78,20 +80,20 @@ def analyse_recordings(
     check_analysis(
         options.get("algorithm", "rytov"),
         options.get("alpha_ml_per_g", DEFAULT_ALPHA_ML_PER_G),
-        options.get("method", "classical"),
     )
     folder = Path(folder)
     recordings = _named([Path(os.path.abspath(path)) for path in paths])  # noqa: PTH100 keeps links
     if not any(path.exists() for path in recordings.values()):
         raise HolotomoError(f"{paths[0]}: There is no such file or folder. Check the paths.")
-    options = _absolute(options)
+    options = _portable(options)
+    analysis = options | model_record(options.get("model"))
     for name, path in recordings.items():
         if (folder / name).resolve() == path.resolve():
             raise HolotomoError(
                 f"{path}: Results would mix with its frames. Choose another folder."
             )
     details = {"recordings": recordings, "optics": optics, "microscope": microscope}
-    job = {"version": __version__, **details, **options}
+    job = {"version": __version__, **details, **analysis}
     with (
         cluster.connected(scheduler) as client,
         writing_results(folder, job, overwrite=overwrite, inputs=recordings.values()) as writer,
@@ -103,7 +105,7 @@ def analyse_recordings(
             for name in recordings:
                 with writing_results(folder / name, None, overwrite=overwrite) as inner:
                     inner.clear()
-            writer.begin(provenance("recordings", None, analysis=options, **details))
+            writer.begin(provenance("recordings", None, analysis=analysis, **details))
         writer.reopen()
         work = partial(_analyse, optics or Optics(), microscope or Optics(), options, overwrite)
         tasks = [partial(work, path, folder.absolute() / n) for n, path in recordings.items()]
@@ -124,8 +126,9 @@ def analyse_recordings(
                 yield from (row | {"recording": name} for row in found)
 
         columns = [name for name in columns_of(rows()) if name != "recording"]
-        writer.finish([*columns, "recording"], rows(), failed=failed)
-    return Batch(folder, counts, failed)
+        fallbacks = fallback_total(rows())
+        writer.finish([*columns, "recording"], rows(), failed=failed, **fallbacks)
+    return Batch(folder, counts, failed, fallbacks.get("classical_frames"))
 
 
 def analyse_on_cluster(
@@ -139,7 +142,7 @@ def analyse_on_cluster(
     **options: Any,
 ) -> Run:
     """One recording, a file or its images, on a worker. Its folder is as from a local run."""
-    paths, options = [path.absolute() for path in paths], _absolute(options)
+    paths, options = [path.absolute() for path in paths], _portable(options)
     with cluster.connected(scheduler) as client:
         if results.is_finished(folder):  # a task would keep it, as it may be run twice
             with writing_results(folder, None, overwrite=overwrite, inputs=paths) as writer:
@@ -151,8 +154,10 @@ def analyse_on_cluster(
     return Run.of(folder)
 
 
-def _absolute(options: dict[str, Any]) -> dict[str, Any]:
-    """Workers have other working folders."""
+def _portable(options: dict[str, Any]) -> dict[str, Any]:
+    """Workers have other working folders, and get the model itself."""
+    if model := chosen_model(options.get("method", "classical"), options.get("model")):
+        options = options | {"model": model}
     paths = {role: options.get(role) for role in ("reference", "angles")}
     return options | {
         role: Path(p).absolute() for role, p in paths.items() if isinstance(p, str | os.PathLike)

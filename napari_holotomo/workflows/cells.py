@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.flow.cell import CellResult
+from napari_holotomo.flow.cell import CellResult, fallback_values
 from napari_holotomo.io import results
 from napari_holotomo.io.ome import write_ome_tiff
 from napari_holotomo.io.provenance import Inputs, provenance
@@ -38,11 +38,17 @@ COLUMN_LABELS = {
     "view_error": ("View error", ""),
     "angles": ("Angles", ""),
 }
-TEXT_COLUMNS = ("status", "angles")
+TEXT_COLUMNS = ("status", "angles", "classical_frame_numbers")
 
 
 def columns_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys([*COLUMN_LABELS, *(name for row in rows for name in row)]))
+
+
+def fallback_total(rows: Iterable[Row]) -> dict[str, int]:
+    """For a run's record: in how many frames, over all cells, a CAN was not used."""
+    counts = [row["classical_frames"] for row in rows if row.get("classical_frames") is not None]
+    return {"classical_frames": sum(counts)} if counts else {}
 
 
 def finished_cell(
@@ -58,7 +64,9 @@ def finished_cell(
     row = {"cell": number, "first_frame": frames[0], "last_frame": frames[1]}
     pictures: dict[str, Picture] = {}
     files: dict[str, Callable[[Path], None]] = {}
+    values = result.values
     if result.tomogram is not None:
+        values = values | fallback_values(result.tomogram.settings.get("phase") or {})
         pictures[RI] = middle_slice(result.tomogram)
         files[results.tomogram_name(number)] = partial(
             write_tomogram, tomogram=result.tomogram, inputs=inputs, analysis=analysis
@@ -77,7 +85,7 @@ def finished_cell(
                 files[f"{results.CROPS}/cell_{number:04d}_{name}.ome.tif"] = partial(
                     _write_crop, name=name, picture=picture, inputs=inputs
                 )
-    return FinishedCell(row | {"status": result.status} | result.values, trail, pictures, files)
+    return FinishedCell(row | {"status": result.status} | values, trail, pictures, files)
 
 
 def middle_slice(tomogram: Tomogram) -> Picture:

@@ -31,8 +31,8 @@ class PhaseSource:
     """A recording's phase on demand: reconstructed from its holograms, or read as it is stored.
 
     `optics` win over the file's own, and `reference` (a path or frames) over the file's own.
-    Other options (`sideband`, `focus`) go to the `PhaseReconstructor`, which is `.reconstructor`
-    (None for stored phase). `.optics` and `.map_shape` describe the maps.
+    Other options (`model`, `sideband`, `focus`) go to the `PhaseReconstructor`, which is
+    `.reconstructor` (None for stored phase). `.optics` and `.map_shape` describe the maps.
     """
 
     def __init__(
@@ -61,7 +61,10 @@ class PhaseSource:
             return
 
         from napari_holotomo.holography.reconstruct import PhaseReconstructor
+        from napari_holotomo.workflows.methods import chosen_model, model_input
 
+        self.inputs |= model_input(options.get("model"))
+        options["model"] = chosen_model(method, options.get("model"))
         if isinstance(reference, str | os.PathLike):
             self.inputs["reference"] = reference
             reference = load_reference(reference, recording)
@@ -185,6 +188,7 @@ def save_phase(
         def planes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for start, maps in source.batches(progress):
                 focus_um.extend(maps.focus_um.tolist())
+                _add_fallbacks(record, source, maps)
                 if table:
                     table.add(maps, start)
                 yield from zip(maps.phase, maps.amplitude, strict=True)
@@ -198,6 +202,8 @@ def save_phase(
             pixel_size_um=source.optics.pixel_size_um,
             record=record,
         )
+        if table:
+            table.finish()
     return table.count if table else 0
 
 
@@ -224,6 +230,7 @@ def save_cells(
             for done, frame in enumerate(frames, 1):
                 table.add(source.reconstruct([frame]), frame)
                 progress(done, len(frames))
+        table.finish()
     return table.count
 
 
@@ -236,13 +243,23 @@ class _CellTable:
         self.count = 0
         self._cleanup, self._path, self._alpha = cleanup, drafts[0], check_alpha(alpha_ml_per_g)
         self._add_row: Any = None
-        write_json(drafts[1], _record("phase-cells", source, alpha_ml_per_g=self._alpha))
+        self._source, self._sidecar = source, drafts[1]
+        self._record = _record("phase-cells", source, alpha_ml_per_g=self._alpha)
+
+    def finish(self) -> None:
+        write_json(self._sidecar, self._record)
 
     def add(self, maps: PhaseMaps, first_frame: int) -> None:
         from napari_holotomo.holography.cells import measure_cells
 
+        _add_fallbacks(self._record, self._source, maps)
+        settings = maps.settings if self._source.reconstructor else self._record["settings"]
+        fell_back = settings.get("classical_frames")
         for frame in range(len(maps)):
             table = measure_cells(maps, frame, self._alpha).table
+            if fell_back is not None:
+                method = "classical" if first_frame + frame in fell_back else "can"
+                table["method"] = np.full(len(table["cell"]), method)
             if self._add_row is None:
                 columns = ["frame", *table]
                 self._add_row = self._cleanup.enter_context(csv_rows(self._path, columns))
@@ -263,5 +280,11 @@ def _record(kind: str, source: PhaseSource, **details: Any) -> dict[str, Any]:
     )
 
 
+def _add_fallbacks(record: dict[str, Any], source: PhaseSource, maps: PhaseMaps) -> None:
+    if source.reconstructor is not None and "classical_frames" in maps.settings:
+        record["settings"].setdefault("classical_frames", []).extend(maps.classical_frames)
+
+
 def _files(source: PhaseSource) -> list[Path]:
-    return source.recording.files + input_files({"reference": source.inputs.get("reference")})
+    others = {role: source.inputs.get(role) for role in ("reference", "model")}
+    return source.recording.files + input_files(others)

@@ -17,7 +17,6 @@ from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.flow.cell import CellResult, analyse_cell
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.flow.tracks import Track
-from napari_holotomo.holography.reconstruct import METHODS
 from napari_holotomo.io import results
 from napari_holotomo.io.fingerprint import files_fingerprint
 from napari_holotomo.io.output import PathLike
@@ -26,10 +25,12 @@ from napari_holotomo.io.recording import Recording
 from napari_holotomo.io.results import Row
 from napari_holotomo.io.results_writer import FinishedCell, ResultsWriter, writing_results
 from napari_holotomo.learning.device import Device
+from napari_holotomo.learning.model_files import Model
 from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
 from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.tomography.reconstruct import ALGORITHMS
-from napari_holotomo.workflows.cells import columns_of, finished_cell
+from napari_holotomo.workflows.cells import columns_of, fallback_total, finished_cell
+from napari_holotomo.workflows.methods import ModelChoice, chosen_model, model_input, model_record
 from napari_holotomo.workflows.phase import PhaseSource, Reference
 from napari_holotomo.workflows.series import NO_CELLS, analyse_series
 from napari_holotomo.workflows.tomogram import angles_for
@@ -75,6 +76,7 @@ def analyse_recording(
     algorithm: str = "rytov",
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
     method: str = "classical",
+    model: ModelChoice = None,
     device: str = "cpu",
     reference: Reference = None,
     overwrite: bool = False,
@@ -88,13 +90,15 @@ def analyse_recording(
     `flow` overrules which of the two it is taken for. Without `tomograms`, cells are measured in
     2D. `angles`, `axis` and `reference` are for a series. An interrupted run goes on when it is
     called again; with `keep_finished`, its finished results are no obstacle either. `on_cell` is
-    told of each cell once it is on disk, first of those from the interrupted run.
+    told of each cell once it is on disk, first of those from the interrupted run. With the method
+    "can", `model` replaces the bundled network.
     """
     optics = (optics or Optics()).over(recording.optics)
     analysis = {"tomograms": tomograms, "algorithm": algorithm, "method": method, "device": device}
-    analysis |= {"alpha_ml_per_g": alpha_ml_per_g}
+    network = chosen_model(method, model)
+    analysis |= {"alpha_ml_per_g": alpha_ml_per_g, **model_record(network)}
     with about(recording.path):
-        check_analysis(algorithm, alpha_ml_per_g, method)
+        check_analysis(algorithm, alpha_ml_per_g)
         Device(device)
         optics.require("A tomogram" if tomograms else "Measuring cells")
         if flow and (recording.kind == "phase" or angles is not None):
@@ -103,6 +107,7 @@ def analyse_recording(
             )
     given = {"reference": reference, "angles": angles}
     companions = {role: p for role, p in given.items() if isinstance(p, str | os.PathLike)}
+    companions |= model_input(model)
     radians = None if flow else angles_for(recording, angles)
     others = input_files({"reference": companions.get("reference")})
     job: dict[str, Any] = {
@@ -122,7 +127,9 @@ def analyse_recording(
         wait_s=30 if keep_finished else 1,  # a lost worker's task takes a moment to stop
     ) as writer:
         inputs = {"recording": recording.path, **companions}
-        work = _Work(recording, optics, writer, inputs, analysis, job["recording"], on_cell)
+        work = _Work(
+            recording, optics, writer, inputs, analysis, job["recording"], on_cell, network
+        )
         for row, trail in results.read_cells(folder) if writer.resumed else ():
             on_cell(row, trail.path)
         if not (writer.resumed and results.is_finished(folder)):
@@ -136,20 +143,17 @@ def analyse_recording(
             elif not writer.done:
                 work.one_cell(radians, axis, reference, chosen, progress)
             rows = results.read_rows(folder)
-            writer.finish(columns_of(rows), rows, cells=len(rows))
+            writer.finish(columns_of(rows), rows, cells=len(rows), **fallback_total(rows))
         return Run.of(folder, len(writer.done))
 
 
-def check_analysis(algorithm: str, alpha_ml_per_g: float, method: str) -> None:
+def check_analysis(algorithm: str, alpha_ml_per_g: float) -> None:
     """Refuse now what would otherwise fail for every cell."""
     check_alpha(alpha_ml_per_g)
-    for what, name, known in (("algorithm", algorithm, ALGORITHMS), ("method", method, METHODS)):
-        if name not in known:
-            raise HolotomoError(f"There is no {what} {name!r}. Choose {' or '.join(known)}.")
-    if method == "can":
-        from napari_holotomo.learning.model_files import load_model
-
-        load_model(None)
+    if algorithm not in ALGORITHMS:
+        raise HolotomoError(
+            f"There is no algorithm {algorithm!r}. Choose {' or '.join(ALGORITHMS)}."
+        )
 
 
 def fingerprint_of(recording: Recording) -> str:
@@ -177,6 +181,7 @@ class _Work:
     analysis: dict[str, Any]
     fingerprint: str
     on_cell: OnCell
+    model: Model | None
 
     def follow(self, threads: int | None, progress: Progress) -> None:
         recording, writer = self.recording, self.writer
@@ -213,7 +218,7 @@ class _Work:
         progress: Progress,
     ) -> None:
         options = {name: self.analysis[name] for name in ("method", "device")}
-        source = PhaseSource(self.recording, self.optics, reference, **options)
+        source = PhaseSource(self.recording, self.optics, reference, model=self.model, **options)
         guessed = not chosen and self.recording.kind == "holograms"
         with about(self.recording.path):
             result = analyse_series(source, angles, axis, self.analysis, guessed, progress)
@@ -228,7 +233,7 @@ class _Work:
             details: dict[str, Any] = {"inputs": self.inputs, "analysis": self.analysis}
             return finished_cell(track.number, frames, result, trail_of(track), **details)
 
-        options = dict(self.analysis)
+        options = self.analysis | {"model": self.model}
         options["tomogram"] = options.pop("tomograms")
         try:
             return finished(analyse_cell(track, self.optics, progress=progress, **options))

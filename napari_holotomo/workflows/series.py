@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.flow.cell import OK, CellResult, tomogram_values
+from napari_holotomo.flow.cell import OK, CellResult, fallback_values, tomogram_values
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.steps import spread
 from napari_holotomo.progress import Progress
@@ -75,6 +75,7 @@ def _measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> tuple[CellResu
     }
     typical = sorted(rows, key=lambda frame: rows[frame]["dry_mass_pg"])[len(rows) // 2]
     result = CellResult(OK, values, maps=source.reconstruct([typical]))
+    result.values |= fallback_values(maps.settings)
     if source.recording.kind == "holograms":
         result.hologram = source.recording.frames[typical]
         result.values["focus_um"] = float(np.median(maps.focus_um))
