@@ -192,7 +192,9 @@ def _radius(spectrum: _Spectrum, carrier: np.ndarray) -> float:
     step = max(reach / 20, 1.5 / min(spectrum.power.shape))
     while radius < limit:
         ring = power[away & (offset > 0.85 * radius) & (offset <= 0.85 * radius + step)]
-        if ring.size and ring.mean() < 1.5 * noise:
+        # A few clipped pixels put sparse, faint peaks all over the spectrum.
+        sparse = ring.size and np.median(ring) < 0.9 * noise
+        if ring.size and ring.mean() < (3 if sparse else 1.5) * noise:
             break
         radius += step
     return max(min(radius, limit), 2.0 / min(spectrum.power.shape))

@@ -39,6 +39,11 @@ def fit_rim(smooth: np.ndarray, body: np.ndarray) -> Rim:
     flat = (inward < 0.03 * inward[0]) | (inward > gentlest + 0.03 * inward[0])
     last = int(np.argmax(flat)) if flat.any() else len(inward) - 1
     top = steepest + int(np.argmin(inward[: last + 1]))
+    # A wide blur runs the rim into the nucleus's rise. The rim is as wide inside as outside.
+    foot = int(np.argmax(slope[steepest::-1] < 0.25 * inward[0]))
+    unsettled = slope[top] > 0.1 * inward[0] or top > steepest + 2.5 * foot
+    if unsettled and profile.max() > 1.25 * profile[min(top, steepest + foot)]:
+        top = min(top, steepest + foot)
     plateau = float(profile[top])
     width = plateau / max(float(slope[steepest]), plateau / radius)
 
