@@ -10,6 +10,9 @@ contributions:
     - id: napari-holotomo.tomogram
       title: Show the Tomogram dock
       python_name: napari_holotomo.gui.tomogram_dock:TomogramDock
+    - id: napari-holotomo.can
+      title: Show the CAN dock
+      python_name: napari_holotomo.gui.can_dock:CanDock
     - id: napari-holotomo.flow
       title: Show the Flow dock
       python_name: napari_holotomo.gui.flow_dock:FlowDock
@@ -49,6 +52,9 @@ contributions:
       tabify: true
     - command: napari-holotomo.tomogram
       display_name: Tomogram
+      tabify: true
+    - command: napari-holotomo.can
+      display_name: CAN
       tabify: true
     - command: napari-holotomo.flow
       display_name: Flow

@@ -10,6 +10,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QLabel
 
 from napari_holotomo.gui.dock import Dock
+from napari_holotomo.gui.state.cell_list import CellList
 from napari_holotomo.gui.state.samples import FLOW_VIDEO
 from napari_holotomo.gui.tomogram_dock import ALGORITHMS
 from napari_holotomo.gui.widgets.basics import (
@@ -28,6 +29,7 @@ from napari_holotomo.gui.widgets.basics import (
 )
 from napari_holotomo.gui.widgets.cell_table import CellTable
 from napari_holotomo.gui.widgets.flow_text import reason
+from napari_holotomo.gui.widgets.method_panel import cells_made_by_text
 
 _DEVICES = [("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
 _BOLD = "font-weight: bold;"
@@ -46,6 +48,7 @@ class FlowDock(Dock):
         self._state = state = workspace.flow
 
         self.name, self.hint, self.counts, self.news = Text(bold=True), Text(), Text(), Text()
+        self.method, self.made_by = Text(), Text()
         self.sample_button = button(
             "Try a simulated flow video", partial(workspace.open_sample, FLOW_VIDEO)
         )
@@ -80,10 +83,11 @@ class FlowDock(Dock):
         self._start = column(
             row(*self.run_buttons.values()),
             row(QLabel("Results:"), self.folder, self.folder_button, stretch=1),
+            self.method,
             self._asking,
         )
         actions = row(self.video_button, self.save_button, self.reveal_button, stretch=None)
-        self._cells = column(self.counts, self.table, self.gate_button, actions)
+        self._cells = column(self.counts, self.made_by, self.table, self.gate_button, actions)
         self._advanced = folded("Advanced", self._form.native)
         for widget in (self.name, self.hint, self.sample_button, self._start):
             self.body.addWidget(widget)
@@ -132,6 +136,7 @@ class FlowDock(Dock):
         if cells.rows is not self.table.cells.rows or len(cells.rows) != self.table.cells.count:
             self.counts.say("\n".join(f"{n:,} {reason(status)}" for status, n in cells.statuses))
         tomograms = cells.record.get("analysis", {}).get("tomograms", state.tomograms)
+        self._say_method(cells)
         self.table.show_cells(cells.rows, tomograms)
         self.gate_button.setText("Open the results" if cells.finished else "Open the cells so far")
         shown = "The video is on the canvas." * (state.has_video and not state.shows_cell)
@@ -139,6 +144,14 @@ class FlowDock(Dock):
         unfinished = "" if cells.finished else "The run is not finished."
         enable(self.save_button, unfinished, "Every cell with its status and readouts, as CSV")
         self._mark()
+
+    def _say_method(self, cells: CellList) -> None:
+        method = self.workspace.holograms.method
+        text = f"Runs use {method.words}, as chosen in the Holograms dock."
+        if method.frames is not None:
+            text = "Runs use the classical method, unless the CAN is chosen for all frames."
+        self.method.say(text)
+        self.made_by.say(cells_made_by_text(cells.record.get("analysis", {}), cells.rows))
 
     def _hint(self) -> str:
         state, cells = self._state, self._state.cells

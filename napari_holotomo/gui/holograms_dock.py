@@ -24,10 +24,12 @@ from napari_holotomo.gui.widgets.basics import (
 from napari_holotomo.gui.widgets.cells_panel import CellsPanel
 from napari_holotomo.gui.widgets.file_row import FileRow
 from napari_holotomo.gui.widgets.focus import FocusControl
+from napari_holotomo.gui.widgets.method_panel import MethodPanel
 from napari_holotomo.gui.widgets.optics_form import OpticsForm
 from napari_holotomo.gui.widgets.spectrum import SpectrumPlot
 from napari_holotomo.io.frames import size_text
 
+_BROWSE_TIP = "Find the cells of all frames, always by the classical method"
 _FLIP_TIP = "Use the mirror image, which inverts the phase."
 
 
@@ -49,6 +51,7 @@ class HologramsDock(Dock):
         self.retry_button = button("Compute the phase", state.start_again)
         self.optics = OpticsForm(state)
         self.reference = FileRow("Reference", "A hologram of the empty field", state.set_reference)
+        self.method = MethodPanel(state, self.workspace.show_comparison)
         self.picture = RadioButtons(choices=PICTURES, orientation="horizontal")
         self.picture.native.layout().setContentsMargins(0, 0, 0, 0)
         self.picture.changed.connect(self._show_picture)
@@ -70,6 +73,7 @@ class HologramsDock(Dock):
         self._details = column(
             self.optics,
             self.reference,
+            self.method,
             self.retry_button,
             self.picture.native,
             self._tuning,
@@ -83,7 +87,8 @@ class HologramsDock(Dock):
         self.body.addStretch(1)
 
         self.listen(state.changed, self._refresh)
-        self.watch(self._refresh, state.opening, state.computing, state.measuring, state.saving)
+        jobs = state.opening, state.computing, state.measuring, state.saving
+        self.watch(self._refresh, state.method.choosing, *jobs, state.method.checking)
         self.follow_theme()
 
     def _refresh(self) -> None:
@@ -95,7 +100,7 @@ class HologramsDock(Dock):
         self.cells.setVisible(state.source is not None)
         self.cells.refresh()
         self.browse_button.setVisible(state.source is not None)
-        enable(self.browse_button, self.workspace.browse_obstacle(), "Find the cells of all frames")
+        enable(self.browse_button, self.workspace.browse_obstacle(), _BROWSE_TIP)
         if recording is None:
             self.summary.say(
                 "Drop off-axis holograms or phase maps on napari: an image, a stack, a folder of "
@@ -108,6 +113,8 @@ class HologramsDock(Dock):
         self.summary.say(f"{len(recording):,} {kind} of {size_text(recording.frames.shape)}")
         self.optics.refresh()
         self.reference.setVisible(holograms)
+        self.method.setVisible(holograms)
+        self.method.refresh()
         own = "none; fitted background" if recording.reference is None else "from the file"
         self.reference.show_file(state.reference, own, recording.path)
         idle = not any(job.doing or job.error for job in (state.opening, state.computing))

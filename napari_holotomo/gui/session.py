@@ -27,7 +27,7 @@ EVENT_DOCKS: tuple[str, ...] = (
     "Gates",
     "Threshold",
 )
-DOCKS = (*HOLOGRAM_DOCKS, "Flow", *EVENT_DOCKS)
+DOCKS = (*HOLOGRAM_DOCKS, "CAN", "Flow", *EVENT_DOCKS)
 POLL_MS = 2000  # for labels from other windows
 
 _sessions: dict[int, "Session"] = {}
@@ -112,6 +112,10 @@ class Session(QObject):
         suited: list[str] = []
         if holograms.recording is not None or tomogram.volume is not None or coming:
             suited += HOLOGRAM_DOCKS
+        # Its tab comes when it is asked for, and then stays with the holograms.
+        has_can = suited and f"CAN ({PLUGIN})" in self.viewer.window.dock_widgets
+        if has_can or workspace.front == "CAN" or workspace.training.running.doing:
+            suited.append("CAN")
         has_flow = workspace.flow.is_flow or any(map(is_population, events.measurements))
         if has_flow or workspace.front == "Flow":
             suited.append("Flow")

@@ -24,6 +24,7 @@ from napari_holotomo.gui.widgets.basics import (
 )
 from napari_holotomo.gui.widgets.file_row import FileRow
 from napari_holotomo.gui.widgets.flow_text import angles_text
+from napari_holotomo.gui.widgets.method_panel import made_by_text
 from napari_holotomo.gui.widgets.outline_panel import OutlinePanel
 from napari_holotomo.gui.widgets.plots import lookup_table
 from napari_holotomo.gui.widgets.slices import Slices
@@ -93,7 +94,9 @@ class TomogramDock(Dock):
         if volume is not self._volume:
             self._volume = volume
             if volume is not None:
-                self.trust.say(angles_text(volume.tomogram.settings))
+                settings = volume.tomogram.settings
+                made_by = made_by_text(settings.get("phase") or {})
+                self.trust.say(f"{angles_text(settings)} {made_by}".strip())
                 colours = lookup_table(ri_colormap(volume.is_faint))
                 self.slices.show_volume(volume.tomogram, volume.limits, colours)
         if state.measured is not self._measured:
@@ -130,6 +133,8 @@ class TomogramDock(Dock):
             obstacle = "Cells flow through this video. The Flow dock makes a tomogram of each."
         if volume is None and obstacle:
             hints.append(obstacle)
+        elif volume is None and recording is not None and recording.kind == "holograms":
+            hints.append(f"Phase by {holograms.method.words}, as chosen in the Holograms dock.")
         if names := ", ".join(p.name for p in state.unsaved_strokes() if p in state.set_aside):
             hints.append(f"Your brush strokes on {names} are kept, and return with its tomogram.")
         self.hint.say("\n".join(hints))

@@ -8,9 +8,15 @@ from napari.qt import get_qapp
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
+from napari_holotomo.learning import run
 from napari_holotomo.simulate.samples import rolling_cell
 from napari_holotomo.workflows.demo import write_sample
 from tests.gui.window import Window
+
+
+@pytest.fixture(autouse=True)
+def networks_in_process_afterwards(monkeypatch):
+    monkeypatch.setattr(run, "apart", False)
 
 
 @pytest.fixture(scope="session")

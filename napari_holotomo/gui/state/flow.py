@@ -13,16 +13,16 @@ from psygnal import Signal
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, open_events
 from napari_holotomo.events.results import ResultEvents
+from napari_holotomo.gui.state import flow_run
 from napari_holotomo.gui.state.cell_list import CellList, save_table, usual_folder
 from napari_holotomo.gui.state.events import EventsState
 from napari_holotomo.gui.state.holograms import HologramState
 from napari_holotomo.gui.state.jobs import Jobs, Post
 from napari_holotomo.io.recording import Recording, open_recording
 from napari_holotomo.io.results import Row
-from napari_holotomo.learning.worker import call_once
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress
-from napari_holotomo.workflows.population import analyse_recording, fingerprint_of, is_flow_video
+from napari_holotomo.workflows.population import fingerprint_of, is_flow_video
 
 _ADVICE = ". Choose another folder, or replace it with --overwrite."  # the command's words
 
@@ -116,6 +116,8 @@ class FlowState:
         cells = CellList(folder or usual_folder(recording.path, tomograms))
         options: dict[str, Any] = {"algorithm": self.algorithm, "device": self.device}
         options |= {"alpha_ml_per_g": self._holograms.alpha_ml_per_g, "tomograms": tomograms}
+        options |= {"folder": cells.folder, "optics": optics, **self._holograms.method.for_flow}
+        options |= {"overwrite": overwrite, "keep_finished": not overwrite}
         # As the command has it, so that either can go on with the other's run.
         options["flow"] = before.record.get("job", {}).get("flow") if self.is_flow else True
 
@@ -125,16 +127,7 @@ class FlowState:
         def work(progress: Progress) -> CellList | str:
             try:
                 with self._one_run:
-                    analyse_recording(
-                        recording,
-                        cells.folder,
-                        optics,
-                        overwrite=overwrite,
-                        keep_finished=not overwrite,
-                        progress=progress,
-                        on_cell=on_cell,
-                        **options,
-                    )
+                    flow_run.analyse(recording, progress, on_cell, **options)
             except HolotomoError as error:
                 if _ADVICE not in str(error):
                     raise
@@ -300,4 +293,5 @@ class FlowState:
         if analysis and not cells.finished:  # only the same settings go on with a run
             self.algorithm, self.device = analysis["algorithm"], analysis["device"]
             self._holograms.set_alpha(analysis["alpha_ml_per_g"])
+            self._holograms.method.set_name(analysis["method"])
         self.changed.emit()

@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.gui.state.jobs import Jobs
+from napari_holotomo.gui.state.method import Method
 from napari_holotomo.holography.carrier import MIN_SIZE_PX, log_spectrum
 from napari_holotomo.holography.cells import PhaseCells, measure_cells
 from napari_holotomo.io.recording import Recording
@@ -55,8 +56,12 @@ class HologramState:
         self.opening, self.computing, self.measuring, self.saving = (jobs.new() for _ in range(4))
         self.alpha_ml_per_g = DEFAULT_ALPHA_ML_PER_G
         self.earlier_typed: dict[str, str] = {}  # offered for the next file, never applied to it
+        self.method = Method(jobs)
         self._forget()
         self.computing.changed.connect(self._after_computing)
+        self.method.chosen.connect(self._apply_method)
+        self.method.changed.connect(lambda: self.changed.emit())
+        self.outdated.connect(self.method.forget_check)
 
     def _forget(self) -> None:
         self.recording: Recording | None = None
@@ -80,6 +85,7 @@ class HologramState:
         if self.typed and self.source is not None:
             self.earlier_typed = self.typed
         self._forget()
+        self.method.forget_file()
         for job in (self.opening, self.computing, self.measuring):
             job.cancel()
         self.closed.emit()
@@ -167,6 +173,7 @@ class HologramState:
 
     def start_again(self) -> None:
         if self.recording is not None:
+            self.method.choosing.cancel()  # its message would hide a new one
             self.source = self.phase = self.cells = self.saved = None
             self._asked = (None, 0)
             self.computing.cancel()
@@ -174,13 +181,22 @@ class HologramState:
             self.outdated.emit()
             self._calibrate()
 
+    def _apply_method(self) -> None:
+        if self.source is not None and self.source.reconstructor is not None:
+            self.source, self.saved = self.method.applied_to(self.source), None
+            self.computing.cancel()  # a CAN that is still starting is not waited for
+            self.outdated.emit()
+            self._compute()
+            if self.method.frames is not None:
+                self.method.check(self.source)
+
     def _calibrate(self) -> None:
         assert self.recording is not None
         recording, reference = self.recording, self.reference
         choices = {"sideband": self.sideband, "focus": self.focus}
 
         def done(source: PhaseSource) -> None:
-            self.source = source
+            self.source = self.method.applied_to(source)
             self._compute()
 
         try:

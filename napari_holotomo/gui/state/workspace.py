@@ -11,6 +11,7 @@ from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.state.cell_list import is_population
 from napari_holotomo.gui.state.cell_view import CellView
+from napari_holotomo.gui.state.compare import CompareState
 from napari_holotomo.gui.state.details import Details
 from napari_holotomo.gui.state.events import EventsState, Opener
 from napari_holotomo.gui.state.flow import FlowState
@@ -24,15 +25,18 @@ from napari_holotomo.gui.state.routing import is_one_tomogram, measurements_amon
 from napari_holotomo.gui.state.samples import MEASUREMENT, sample_events, sample_recording
 from napari_holotomo.gui.state.threshold import ThresholdState
 from napari_holotomo.gui.state.tomogram import TomogramState
+from napari_holotomo.gui.state.training import TrainingState
 from napari_holotomo.io.images import images_in
 from napari_holotomo.io.recording import open_recording
 from napari_holotomo.io.tomograms import is_tomogram
+from napari_holotomo.learning import run
 from napari_holotomo.progress import Progress
 from napari_holotomo.units import parse_optics
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
 HOLOGRAM_DOCKS = ("Holograms", "Tomogram")
-_VIDEO_DOCKS = (*HOLOGRAM_DOCKS, "Flow")
+_PHASE_DOCKS = (*HOLOGRAM_DOCKS, "CAN")
+_VIDEO_DOCKS = (*_PHASE_DOCKS, "Flow")
 _READOUT_DOCKS = ("Flow", "Gates")  # in which a cell of a results folder comes with its numbers
 
 
@@ -41,11 +45,15 @@ class Workspace:
 
     front_changed = Signal()  # or `on_canvas`
     docks_wanted = Signal()  # other kinds of file are open
+    comparison_wanted = Signal()
 
     def __init__(self, post: Post) -> None:
+        run.keep_apart(self)
         self.jobs = Jobs(post)
         self.holograms = HologramState(self.jobs)
         self.tomogram = TomogramState(self.jobs, self.holograms)
+        self.compare = CompareState(self.jobs, self.holograms, self.tomogram)
+        self.training = TrainingState(self.jobs, post, self.holograms)
         self.events = EventsState(self.jobs)
         self.queue = Queue(self.jobs, self.events)
         self.pictures = Pictures(self.jobs, post, self.events, self.queue)
@@ -72,7 +80,7 @@ class Workspace:
         has_recording = self.holograms.recording is not None
         if self.front == "Flow" and has_recording and not self.flow.shows_cell:
             return "Flow"
-        if self.events.current is not None and self.front not in HOLOGRAM_DOCKS:
+        if self.events.current is not None and self.front not in _PHASE_DOCKS:
             return "Events"
         has_volume = self.tomogram.volume is not None
         if has_volume and (self.front == "Tomogram" or not has_recording):
@@ -99,6 +107,10 @@ class Workspace:
             if dock not in _VIDEO_DOCKS and not self.events.opening.doing:
                 self.events.remember("dock", dock)
             self.front_changed.emit()
+
+    def show_comparison(self) -> None:
+        self.call_up("CAN")
+        self.comparison_wanted.emit()
 
     def open(self, paths: Sequence[Path]) -> None:
         """Open measurements or gates, or else what `open_holograms` takes."""
@@ -184,6 +196,8 @@ class Workspace:
         """What closing the window would lose, if anything."""
         if self.holograms.saving.doing or self.tomogram.saving.doing:
             return "A save is still under way."
+        if self.training.running.doing:
+            return "A CAN is still being trained. It can be resumed."
         if self.labelling.exchanging.doing:
             return "Labels are still being imported or exported."
         if clicks := self.labelling.unconfirmed:
@@ -194,6 +208,7 @@ class Workspace:
     def close(self) -> None:
         """Stop all work, once nothing shows the workspace any more."""
         self.jobs.close()
+        run.release(self)
         self.events.close()
         if self.holograms.recording is not None:
             self.holograms.recording.close()

@@ -9,6 +9,7 @@ from napari_holotomo.gui.widgets.basics import tooltip
 from napari_holotomo.gui.widgets.flow_text import reason
 from napari_holotomo.gui.widgets.table import ROW_HEIGHT
 from napari_holotomo.io.results import Row
+from napari_holotomo.workflows.selection import frames_text
 
 _Role = Qt.ItemDataRole
 # (column, heading, format)
@@ -41,7 +42,10 @@ class _Cells(QAbstractTableModel):
             return "–" if row.get(name) is None else format(row[name], form)
         if role == _Role.TextAlignmentRole and name != "status":
             return Qt.AlignmentFlag.AlignCenter
-        return tooltip(reason(row["status"])) if role == _Role.ToolTipRole else None
+        if role != _Role.ToolTipRole:
+            return None
+        fallen = frames_text(map(int, str(row.get("classical_frame_numbers") or "").split()))
+        return tooltip(reason(row["status"]) + f"; classical in frames {fallen}" * bool(fallen))
 
 
 class CellTable(QTableView):
