@@ -22,7 +22,7 @@ from napari_holotomo.learning.training_data import Batches, Split, score
 _RATE = {"field": 6e-4, "hologram": 3e-3}
 # Epochs without gain that make a stall. A new network is slow to find its first.
 _PATIENCE = {"field": 4, "hologram": 15}
-_GAIN = 0.01
+_GAIN, _GAIN_RAD = 0.01, 0.001  # a gain is at least this share of the loss, and this much
 _STALLS = 3  # each of the earlier ones lowers the learning rate
 _LONGEST_EPOCH_S = 20  # what a kill can lose
 _DROPOUT = 0.5  # of the published network
@@ -74,7 +74,7 @@ class Trainer:
         """Train and validate. `tick` hears the share of the time that is used, and may raise."""
         course, began = self.course, time.monotonic()
         last = course.epochs[-1] if course.epochs else {"step": 0, "seconds": 0.0}
-        step, losses = last["step"], []
+        step, losses = int(last["step"]), []
         rng = np.random.default_rng(step)
         torch.manual_seed(step)
         with Device(self.device).working():
@@ -158,7 +158,8 @@ class Trainer:
         ):
             self.best, course.best = model, number
         if not number or now["validation_loss"] < course.loss_to_beat:
-            course.last_gain, course.loss_to_beat = number, (1 - _GAIN) * now["validation_loss"]
+            loss = now["validation_loss"]
+            course.last_gain, course.loss_to_beat = number, loss - max(_GAIN * loss, _GAIN_RAD)
         elif number - course.last_gain >= _PATIENCE[model.reads]:
             course.last_gain, course.stalls = number, course.stalls + 1
 

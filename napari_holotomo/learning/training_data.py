@@ -101,7 +101,7 @@ class Batches:
         parts += [np.pad(part, lacking) for part in (phase + background, lit.astype(np.float32))]
         if self._reads == "hologram":  # turning a hologram over would turn its carrier too
             return parts
-        flips, turned = tuple(np.flatnonzero(rng.random(2) < 0.5)), rng.random() < 0.5
+        flips, turned = tuple(axis for axis in (0, 1) if rng.random() < 0.5), rng.random() < 0.5
         return [np.flip(part.T if turned else part, flips) for part in parts]
 
 

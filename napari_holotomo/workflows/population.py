@@ -233,7 +233,7 @@ class _Work:
             details: dict[str, Any] = {"inputs": self.inputs, "analysis": self.analysis}
             return finished_cell(track.number, frames, result, trail_of(track), **details)
 
-        options = self.analysis | {"model": self.model}
+        options: dict[str, Any] = self.analysis | {"model": self.model}
         options["tomogram"] = options.pop("tomograms")
         try:
             return finished(analyse_cell(track, self.optics, progress=progress, **options))

@@ -82,8 +82,10 @@ def train_can(
     from napari_holotomo.learning.training import Course, Trainer, new_model
 
     trainer = Trainer(bundled or new_model(width, size_px), split, 60 * minutes)
+    resumed_at_step = None
     if saved:
         trainer.restore(saved[0], Course(**saved[1]))
+        resumed_at_step = trainer.course.epochs[-1]["step"]
     for epoch in trainer.course.epochs:
         on_epoch(dict(epoch))
     while not trainer.stopped_by:
@@ -108,7 +110,7 @@ def train_can(
             "steps": epochs[-1]["step"],
             "best_step": epochs[best]["step"],
             "seconds": round(epochs[-1]["seconds"], 1),
-            "resumed_at_step": saved and saved[1]["epochs"][-1]["step"],
+            "resumed_at_step": resumed_at_step,
             "stopped_by": trainer.stopped_by,
             "device": trainer.device,
         },
