@@ -147,9 +147,8 @@ def _inputs(
 ) -> list[_Input]:
     """Each recording once, as a copy on both sides of the split would flatter the scores."""
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
-    separate: list[Path | list[Path]] = [*separate_recordings(given)] if given else []
     inputs: dict[str, _Input] = {}
-    for opens in separate or [given]:
+    for opens in _recordings(given):
         with open_recording(opens) as recording:
             known = optics.over(recording.optics).over(microscope)
             found = _Input(opens, recording.path, recording.files, known)
@@ -157,6 +156,18 @@ def _inputs(
             if first is not found:
                 first.files.extend(found.files)  # a copy is still never overwritten
     return list(inputs.values())
+
+
+def _recordings(paths: list[Path]) -> Sequence[Path | list[Path]]:
+    """Single images are one series, unless they are too unlike to be."""
+    if separate := separate_recordings(paths):
+        return separate
+    if len(paths) > 1:
+        try:
+            open_recording(paths).close()
+        except HolotomoError:
+            return paths
+    return [paths]
 
 
 def _prepare(

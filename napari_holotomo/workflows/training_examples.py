@@ -47,7 +47,9 @@ class Collector:
                 raise HolotomoError(
                     "It holds phase maps, and a CAN learns from holograms. Choose the holograms."
                 )
-            if optics.pixel_size_um and is_flow_video(recording, optics, progress):
+            # An instrument that keeps a reference for each frame has cut its cells out already.
+            cut_out = recording.reference is not None and len(recording.reference.shape) == 3
+            if optics.pixel_size_um and not cut_out and is_flow_video(recording, optics, progress):
                 found = self._of_tracks(recording, optics, progress)
             else:
                 source = PhaseSource(recording, optics, reference, progress=progress)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
@@ -132,6 +133,20 @@ def test_a_resumed_run_ends_as_an_unbroken_one(paths, tmp_path, epochs):
 def test_a_width_that_bfloat16_cannot_take_trains(paths, tmp_path):
     options = TINY | {"width": 24, "size_px": 80}
     assert ht.train_can(paths, tmp_path / "model", minutes=1e-4, **options).width == 24
+
+
+def test_images_of_different_sizes_are_separate_recordings(tmp_path):
+    images = [tmp_path / f"{size}.png" for size in (128, 144, 161)]
+    for path in images:
+        Image.fromarray(record(np.exp(1j * sphere_phase((int(path.stem),) * 2)))).save(path)
+    model = ht.train_can(images, tmp_path / "model", minutes=1e-4)
+    assert model.record["validation"]["by"] == "recording"
+
+
+def test_every_real_red_cell_is_an_example(real_data):
+    with ht.open_recording(real_data / "rtdc/red_cells_holograms.rtdc") as recording:
+        found = Collector(None, 99)(recording, recording.optics, None, lambda *_: None)
+    assert sorted(example.frame for example in found) == list(range(10))
 
 
 def test_the_command_needs_only_files(paths, tmp_path, capsys):
