@@ -61,8 +61,13 @@ class Collector:
     def _of_series(self, source: PhaseSource, progress: Progress) -> Iterator[Example]:
         # In this order, the frames are from all over the recording wherever the taking stops.
         frames = np.random.default_rng(0).permutation(spread(len(source), 3 * self._most)).tolist()
+        seen = set()
         for done, frame in enumerate(frames):
             progress(min(done, self._most), min(len(frames), self._most))
+            with suppress(HolotomoError):  # events that share a frame each hold a copy of it
+                if (key := hash(source.recording.frames[frame].tobytes())) in seen:
+                    continue
+                seen.add(key)
             yield from self._of_frame(
                 source.reconstructor, frame, source.recording.frames.__getitem__
             )

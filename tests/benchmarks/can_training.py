@@ -1,6 +1,6 @@
 """Training on simulated microscopes, scored on other cells, by the network's own output.
 
-python -m tests.benchmarks.can_training bundled|published [MINUTES]
+python -m tests.benchmarks.can_training narrow|absorbing|published [MINUTES]
 """
 
 import sys
@@ -14,11 +14,12 @@ from skimage.transform import resize
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.workflows.train_can import train_can
 from tests.holography.recorder import compare
-from tests.learning.microscopes import ABSORBING, SMALL
+from tests.learning.microscopes import ABSORBING, NARROW, SMALL
 
 CASES = {
-    "bundled": (ABSORBING, 20, 8, {}),
-    "published": (SMALL, 60, 12, {"width": 32, "size_px": 80}),
+    "narrow": (NARROW, 20, 8, {}),
+    "absorbing": (ABSORBING, 20, 8, {}),
+    "published": (SMALL, 60, 12, {"architecture": "published", "width": 32, "size_px": 80}),
 }
 UNSEEN = range(1000, 1012)
 
@@ -48,8 +49,8 @@ def show(epoch):
     print(*(f"{name} {value:.4g}" for name, value in epoch.items()), file=sys.stderr, flush=True)
 
 
-def main(architecture, minutes=10):
-    microscope, cells, frames, options = CASES[architecture]
+def main(case, minutes=10):
+    microscope, cells, frames, options = CASES[case]
     with tempfile.TemporaryDirectory() as folder:
         paths = microscope.save(Path(folder), cells, frames)
         start = time.monotonic()
@@ -57,14 +58,13 @@ def main(architecture, minutes=10):
             paths,
             Path(folder) / "model.safetensors",
             microscope.optics,
-            architecture=architecture,
             minutes=float(minutes),
             on_epoch=show,
             **options,
         )
     print(f"{time.monotonic() - start:.0f} s in all", model.record["training"])
     print("validation", model.record["scores"], *model.record["notes"])
-    if architecture == "bundled":
+    if case != "published":
         report("bundled", microscope, None)
     report("trained", microscope, model)
 

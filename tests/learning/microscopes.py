@@ -51,6 +51,8 @@ def _phase(views):
     return np.unwrap(np.angle(views), axis=2)
 
 
+# A pupil so narrow that a cell is only a few resolved spots across.
+NARROW = Microscope(ht.Optics(647, 0.139, 1.335), 192, (0.21, 0.27), 0.15)
 # Pigmented cells in blue light: their middles pass a tenth of the intensity.
 ABSORBING = Microscope(ht.Optics(450, 0.139, 1.335), 192, (0.21, 0.27), 0.36, absorption=0.3)
 # Small frames with coarse fringes, which the published network can learn on two cores.

@@ -143,10 +143,11 @@ def test_images_of_different_sizes_are_separate_recordings(tmp_path):
     assert model.record["validation"]["by"] == "recording"
 
 
-def test_every_real_red_cell_is_an_example(real_data):
+def test_an_rtdc_file_gives_each_of_its_frames_once(real_data):
     with ht.open_recording(real_data / "rtdc/red_cells_holograms.rtdc") as recording:
         found = Collector(None, 99)(recording, recording.optics, None, lambda *_: None)
-    assert sorted(example.frame for example in found) == list(range(10))
+        frames = [recording.frames[i].tobytes() for i in range(10)]
+    assert sorted(frames[i] for i in {e.frame for e in found}) == sorted(set(frames))
 
 
 def test_the_command_needs_only_files(paths, tmp_path, capsys):
