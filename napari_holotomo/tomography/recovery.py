@@ -94,6 +94,9 @@ def _best_fit(model: Consistency) -> Fit:
             first = _fine_fit(model, fits[0].angles)
             if first.explained > _CONVINCING and np.ptp(first.angles) > np.pi:
                 return first
+    if first.explained > 0.9 and np.ptp(first.angles) > np.pi:
+        # Rocking to and fro can mimic any roll that repeats, and has more freedom to fit.
+        fits = [fits[0], *(fit for fit in fits[1:] if np.ptp(fit.angles) > np.pi)]
     best = min(fits, key=lambda fit: fit.cost)
     return first if best is fits[0] else _fine_fit(model, best.angles)
 
