@@ -31,7 +31,7 @@ from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.tomography.reconstruct import ALGORITHMS
 from napari_holotomo.workflows.cells import columns_of, fallback_total, finished_cell
 from napari_holotomo.workflows.methods import ModelChoice, chosen_model, model_input, model_record
-from napari_holotomo.workflows.phase import PhaseSource, Reference
+from napari_holotomo.workflows.phase import PhaseSource, Reference, load_reference
 from napari_holotomo.workflows.series import NO_CELLS, analyse_series
 from napari_holotomo.workflows.tomogram import angles_for
 from napari_holotomo.workflows.tracking import follow_cells, is_flow_video, trail_of
@@ -88,14 +88,16 @@ def analyse_recording(
     """Measure every cell of a flow video, or the one cell of a series, into `folder`.
 
     `flow` overrules which of the two it is taken for. Without `tomograms`, cells are measured in
-    2D. `angles`, `axis` and `reference` are for a series. An interrupted run goes on when it is
+    2D. `angles` and `axis` are for a series. An interrupted run goes on when it is
     called again; with `keep_finished`, its finished results are no obstacle either. `on_cell` is
     told of each cell once it is on disk, first of those from the interrupted run. With the method
     "can", `model` replaces the bundled network.
     """
     optics = (optics or Optics()).over(recording.optics)
-    analysis = {"tomograms": tomograms, "algorithm": algorithm, "method": method, "device": device}
     network = chosen_model(method, model)
+    if recording.kind == "phase":  # no network will run, so the record names none
+        method, model, network = "classical", None, None
+    analysis = {"tomograms": tomograms, "algorithm": algorithm, "method": method, "device": device}
     analysis |= {"alpha_ml_per_g": alpha_ml_per_g, **model_record(network)}
     with about(recording.path):
         check_analysis(algorithm, alpha_ml_per_g)
@@ -139,7 +141,7 @@ def analyse_recording(
             elif not chosen:
                 flow = is_flow_video(recording, optics, progress)
             if flow:
-                work.follow(threads, progress)
+                work.follow(reference, threads, progress)
             elif not writer.done:
                 work.one_cell(radians, axis, reference, chosen, progress)
             rows = results.read_rows(folder)
@@ -183,15 +185,17 @@ class _Work:
     on_cell: OnCell
     model: Model | None
 
-    def follow(self, threads: int | None, progress: Progress) -> None:
+    def follow(self, reference: Reference, threads: int | None, progress: Progress) -> None:
         recording, writer = self.recording, self.writer
         if recording.path.is_dir() and recording.path.samefile(writer.folder):
             raise HolotomoError(
                 f"{writer.folder}: Results would mix with the frames here. Choose another folder."
             )
         stamp = stamp_of(recording.files)
+        if isinstance(reference, str | os.PathLike):
+            reference = load_reference(reference, recording)
         with about(recording.path):
-            video = FlowVideo(recording.frames, self.optics)
+            video = FlowVideo(recording.frames, self.optics, reference)
         follow_cells(
             video,
             self._analyse,

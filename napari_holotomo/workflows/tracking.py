@@ -28,12 +28,18 @@ class Cancelled(BaseException):
     """Stops work on another thread. It is no `Exception`, so it never passes for a bad cell."""
 
 
+def may_flow(recording: Recording) -> bool:
+    """Phase maps, and frames with angles, are of one cell; an .rtdc file has an event a frame."""
+    video = recording.kind == "holograms" and recording.path.suffix.lower() != ".rtdc"
+    return video and recording.angles is None and len(recording) > 2
+
+
 def is_flow_video(
     recording: Recording, optics: Optics | None = None, progress: Progress = no_progress
 ) -> bool:
-    """Whether cells cross these holograms. Phase maps, and frames with angles, are of one cell."""
+    """Whether cells cross these holograms."""
     optics = (optics or Optics()).over(recording.optics)
-    if recording.kind == "phase" or recording.angles is not None or len(recording) < 3:
+    if not may_flow(recording):
         return False
     (pixel_um,) = optics.require("Following cells", "pixel_size_um")
     field_um = np.array(recording.frames.shape[1:]) * pixel_um

@@ -11,7 +11,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, open_events
+from napari_holotomo.events.opening import open_events
 from napari_holotomo.events.results import ResultEvents
 from napari_holotomo.gui.state import flow_run
 from napari_holotomo.gui.state.cell_list import CellList, save_table, usual_folder
@@ -23,14 +23,9 @@ from napari_holotomo.io.results import Row
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress
 from napari_holotomo.workflows.population import fingerprint_of, is_flow_video
+from napari_holotomo.workflows.tracking import may_flow
 
 _ADVICE = ". Choose another folder, or replace it with --overwrite."  # the command's words
-
-
-def _may_flow(recording: Recording) -> bool:
-    if recording.path.suffix.lower() in MEASUREMENT_SUFFIXES:  # each frame is another event
-        return False
-    return recording.kind == "holograms" and recording.angles is None and len(recording) > 2
 
 
 class FlowState:
@@ -90,7 +85,7 @@ class FlowState:
         recording = self._holograms.recording
         if recording is None:
             return "Drop a video of cells that flow through a channel on napari, or its results."
-        if not _may_flow(recording):
+        if not may_flow(recording):
             return "This file is no flow video, in which holograms show cells crossing the frame."
         if missing := self._holograms.optics.missing():
             return f"Give the {' and the '.join(missing)} in the Holograms dock."
@@ -233,7 +228,7 @@ class FlowState:
         self.running.cancel()
         self.looking.cancel()
         self._follow_results()
-        if now[0] is not None and _may_flow(now[0]) and not now[1].missing():
+        if now[0] is not None and may_flow(now[0]) and not now[1].missing():
             self._look(None)
         if self.cells is not None:
             self.view_changed.emit()
