@@ -43,7 +43,7 @@ class CAN(nn.Module):
         with torch.no_grad():  # each layer starts by passing its input on, as in Yu and Koltun
             for layer in list(self.layers)[1:]:
                 weight = layer.get_parameter("weight")
-                weight *= 0.3
+                weight.mul_(0.3)
                 weight[:, :, 1, 1] += torch.eye(width)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:

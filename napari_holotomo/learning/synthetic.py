@@ -31,10 +31,11 @@ class FieldSimulator:
 
         # Two groups of cells, each at its own depth. Most series arrive nearly in focus.
         depth_of_field = (0.5 / band) ** 2 * 5 + 0.03 * radius**2
-        fields, phase, weight = 1, 0, 1
-        for group in (cells[:, :3].sum(1), cells[:, 3:].sum(1)):
+        phase = torch.zeros_like(cells[:, 0])
+        fields, weight = phase + 1, phase + 1
+        for group, second in ((cells[:, :3].sum(1), False), (cells[:, 3:].sum(1), True)):
             defocus = depth_of_field * self._normal(one) * self._log_uniform(0.08, 1.3, one)
-            far = self._chance(0.2, one) & isinstance(phase, Tensor)
+            far = self._chance(0.2, one) & second
             defocus = torch.where(far, depth_of_field * self._uniform(-8, 8, one), defocus)
             spectrum = torch.fft.fft2(self._exit_field(group)) * pupil
             smooth = self._filtered(group, pupil)
@@ -45,8 +46,8 @@ class FieldSimulator:
         background = self._background(one)
         fields = (fields + self._noise(pupil, one)) * _phasor(background)
         fields = fields * (1 + 0.06 * self._normal(one) + 0.3 * self._background(one))
-        inside = (..., *[slice(16, 16 + self._size)] * 2)
-        return fields[inside], (phase + background)[inside], weight[inside]  # type: ignore[index]
+        inside = slice(None), slice(16, 16 + self._size), slice(16, 16 + self._size)
+        return fields[inside], (phase + background)[inside], weight[inside]
 
     def _cells(self, typical: Tensor, band: Tensor) -> Tensor:
         """The phase `(count, cell, y, x)` of each cell."""
