@@ -85,7 +85,8 @@ class Worker:
             stdout=subprocess.PIPE,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._replies = replies = queue.SimpleQueue()
+        self._replies = queue.SimpleQueue()
+        replies = self._replies
         _listen(process.stdout, replies.put, partial(replies.put, ("ended", None)))
         return process
 

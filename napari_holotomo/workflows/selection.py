@@ -84,7 +84,7 @@ class _Selected(PhaseSource):
         wanted = np.arange(len(self))[slice(None) if indices is None else list(indices)]
         phase = np.empty((len(wanted), *self.map_shape), np.float32)
         amplitude, focus_um = np.empty_like(phase), np.empty(len(wanted))
-        settings = self.settings | {"denoised_frames": 0}
+        settings: dict[str, Any] = self.settings | {"denoised_frames": 0}
         chosen, before = np.isin(wanted, self._frames), 0
         classical = wanted[~chosen].tolist()
 

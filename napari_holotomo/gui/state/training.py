@@ -87,11 +87,11 @@ class TrainingState:
         if (output := self.output) is None or not self.paths:
             return
         try:
-            options = self._known() | vars(self.plan) | {"overwrite": self._may_replace}
+            options = self._known() | vars(self.plan)
         except HolotomoError as error:
             self.running.fail(str(error))
             return
-        task = partial(train_can, self.paths, output, **options)
+        task = partial(train_can, self.paths, output, overwrite=self._may_replace, **options)
         epochs: list[dict[str, Any]] = []
 
         def on_epoch(epoch: dict[str, Any]) -> None:

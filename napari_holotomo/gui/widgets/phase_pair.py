@@ -99,6 +99,7 @@ class PhasePair(QWidget):
         ends = np.array([(point.y(), point.x()) for point in points])
         self._twin.setData(ends[:, 1], ends[:, 0])
         length = np.linalg.norm(ends[1] - ends[0]) * (shown.pixel_size_um or 1)
+        start, end = ends - 0.5
         for curve, phase in zip(self.profiles, (shown.classical, shown.can), strict=True):
-            values = profile_line(phase, *(ends - 0.5), order=1, mode="constant", cval=np.nan)
+            values = profile_line(phase, start, end, order=1, mode="constant", cval=np.nan)
             curve.setData(np.linspace(0, length, len(values)), values, connect="finite")
