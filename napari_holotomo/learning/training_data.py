@@ -12,6 +12,7 @@ FEWEST_FRAMES = 3
 _HELD_OUT = 0.2
 _MOST_VALIDATED = 40
 _BATCH_PX = 24_000
+_WIDEST_PX = 256  # of a window, which bounds the memory for the gradients
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,7 @@ class Batches:
             self._side = min(smallest, max(56, int(np.percentile(sides, 90)) + 8))
         else:  # whole frames, but for a shift that moves the fringes, as drift does
             self._side = smallest - 4
+        self._side = min(self._side, _WIDEST_PX)
         self.size = max(2, _BATCH_PX // self._side**2)
 
     def __call__(self, rng: np.random.Generator) -> list[np.ndarray]:
@@ -90,7 +92,8 @@ class Batches:
         side, window = self._side, []
         for box, size in zip(example.box, example.image.shape, strict=True):
             first, last = sorted((box.start, box.stop - side))
-            start = np.clip(rng.integers(first - 4, last + 5), 0, max(0, size - side))
+            first, last = np.clip([first - 4, last + 4], 0, max(0, size - side))
+            start = rng.integers(first, last + 1)
             window.append(slice(start, start + side))
         image, phase, background, lit = (
             values[*window]
