@@ -17,11 +17,12 @@ from napari_holotomo.holography.network import hologram_input, resized
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.holography.steps import spread
 from napari_holotomo.holography.unwrap import unwrap
+from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recording import Recording
 from napari_holotomo.learning.training_data import Example
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress
-from napari_holotomo.workflows.phase import PhaseSource, Reference
+from napari_holotomo.workflows.phase import PhaseSource, load_reference
 from napari_holotomo.workflows.tracking import is_flow_video
 
 WINDOW_PX = 160  # of a larger map, only windows around its cells are kept
@@ -40,17 +41,15 @@ class Collector:
         self._size_px, self._most, self.least_size_px = size_px, most, 0
 
     def __call__(
-        self, recording: Recording, optics: Optics, reference: Reference, progress: Progress
+        self, recording: Recording, optics: Optics, reference: PathLike | None, progress: Progress
     ) -> list[Example]:
         with about(recording.path):
             if recording.kind == "phase":
                 raise HolotomoError(
                     "It holds phase maps, and a CAN learns from holograms. Choose the holograms."
                 )
-            # An instrument that keeps a reference for each frame has cut its cells out already.
-            cut_out = recording.reference is not None and len(recording.reference.shape) == 3
-            if optics.pixel_size_um and not cut_out and is_flow_video(recording, optics, progress):
-                found = self._of_tracks(recording, optics, progress)
+            if optics.pixel_size_um and is_flow_video(recording, optics, progress):
+                found = self._of_tracks(recording, optics, reference, progress)
             else:
                 source = PhaseSource(recording, optics, reference, progress=progress)
                 found = self._of_series(source, progress)
@@ -73,9 +72,10 @@ class Collector:
             )
 
     def _of_tracks(
-        self, recording: Recording, optics: Optics, progress: Progress
+        self, recording: Recording, optics: Optics, reference: PathLike | None, progress: Progress
     ) -> Iterator[Example]:
-        for track in FlowVideo(recording.frames, optics).cells(progress):
+        empty = None if reference is None else load_reference(reference, recording)
+        for track in FlowVideo(recording.frames, optics, empty).cells(progress):
             spell = track.longest_spell()
             if not (views := [spell[i] for i in spread(len(spell), _VIEWS_A_TRACK)]):
                 continue
