@@ -107,9 +107,9 @@ def tomogram(
             run = batch.analyse_on_cluster(files, output, optics, scheduler, progress, **settings)
     print_run(run)
     options.note_unused_can(recording, settings["method"])
-    if run.flow and (reference or axis):
-        note = "A flow video shows its own background and roll axes"
-        print(f"Note: {note}, so --reference and --axis were not used.", file=sys.stderr)
+    if run.flow and axis:
+        note = "A flow video shows its own roll axes"
+        print(f"Note: {note}, so --axis was not used.", file=sys.stderr)
     print(f"Saved in {output} ({options.optics_text(optics)})")
 
 
