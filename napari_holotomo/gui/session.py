@@ -147,7 +147,7 @@ class Session(QObject):
         bars = [bar for bar in window.children() if isinstance(bar, QTabBar) and bar.isVisible()]
         for bar in bars:
             names = {bar.tabText(index) for index in range(bar.count())}
-            needed = min(bar.sizeHint().width() + 4, window.width() // 3)
+            needed = min(bar.sizeHint().width() + 4, window.width() * 2 // 5)
             if self.workspace.front in names and bar.width() < needed:
                 frame = self._frame(self.workspace.front)
                 window.resizeDocks([frame], [needed], Qt.Orientation.Horizontal)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 from skimage.metrics import structural_similarity
+from threadpoolctl import threadpool_limits
 
 from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.holography.cells import measure_cells
@@ -26,7 +27,7 @@ from napari_holotomo.workflows.tomogram import angles_for
 COMPARED = ("mean_ri", "equivalent_radius_um", "dry_mass_pg", "ri_sd", "sphericity")
 _MARGIN_PX = 4
 _BATCH_PX = 150_000
-_TIMING_S = 0.2  # work that is quicker than this is timed again
+_TIMING_S, _MOST_ROUNDS = 0.6, 8  # quick work is timed again and again
 
 Box = tuple[slice, ...]
 
@@ -76,9 +77,11 @@ def compare_phase(
     The times leave out the calibration, which both share. The CAN's includes its check.
     """
     classical, network = _both(source, model)
-    with about(source.recording.path):
-        own, can_s = _timed(lambda: network.network_maps([frame]))
-        maps, classical_s = _timed(lambda: classical.reconstruct([frame]))
+    # BLAS is held as `reconstruct` holds it, or the times would not be alike.
+    with about(source.recording.path), threadpool_limits(1, "blas"):
+        (own, maps), (can_s, classical_s) = _timed(
+            lambda: network.network_maps([frame]), lambda: classical.reconstruct([frame])
+        )
     plain, can = maps.phase[0], own.phase[0]
     boxes = [
         tuple(slice(max(0, s.start - _MARGIN_PX), s.stop + _MARGIN_PX) for s in box)
@@ -126,7 +129,8 @@ def compare_tomograms(
         start = time.perf_counter()
         maps = classical.reconstruct(progress=quarter(0))
         middle = time.perf_counter()
-        own, failed = _own_maps(network, quarter(1))
+        with threadpool_limits(1, "blas"):
+            own, failed = _own_maps(network, quarter(1))
         seconds = middle - start, time.perf_counter() - middle
         plain = readouts(maps, quarter(2))
         try:
@@ -157,11 +161,14 @@ def _own_maps(network: PhaseReconstructor, progress: Progress) -> tuple[PhaseMap
     return PhaseMaps(phase, network.optics, amplitude), np.flatnonzero(~agrees).tolist()
 
 
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    """The best of two to five runs, as the first may have to load the network."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 5 and sum(times[1:]) < _TIMING_S):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
+def _timed(*works: Callable[[], Any]) -> tuple[list[Any], list[float]]:
+    """Each one's result and best time. They take turns, so a busy moment slows all alike."""
+    rounds: list[list[float]] = []
+    # The first round may have to load the network.
+    while len(rounds) < 2 or (len(rounds) < _MOST_ROUNDS and np.sum(rounds[1:]) < _TIMING_S):
+        results, clock = [], [time.perf_counter()]
+        for work in works:
+            results.append(work())
+            clock.append(time.perf_counter())
+        rounds.append(np.diff(clock).tolist())
+    return results, np.min(rounds, axis=0).tolist()
