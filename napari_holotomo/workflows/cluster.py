@@ -19,7 +19,7 @@ def connected(address: str | None) -> Iterator[Any]:
         yield None
         return
     try:
-        from distributed import Client
+        from dask.distributed import Client
     except ImportError:
         raise HolotomoError(
             "A cluster needs dask.distributed. Install it with: "
@@ -38,7 +38,7 @@ def connected(address: str | None) -> Iterator[Any]:
 
 def run(client: Any, tasks: Sequence[Callable[..., str]], progress: Progress) -> list[str]:
     """What each task returns. The scheduler gives a lost worker's task to another."""
-    from distributed import KilledWorker
+    from dask.distributed import KilledWorker
 
     futures = [client.submit(_on_worker, task, pure=False) for task in tasks]
     answers: dict[int, str] = {}
@@ -63,7 +63,7 @@ def run(client: Any, tasks: Sequence[Callable[..., str]], progress: Progress) ->
 
 
 def _on_worker(task: Callable[..., str]) -> str:
-    from distributed import get_worker
+    from dask.distributed import get_worker
 
     worker = get_worker()
     key = worker.get_current_task()

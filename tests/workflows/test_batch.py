@@ -74,7 +74,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_plain_table(video, plain, tmp_p
 
 
 def test_without_distributed_a_scheduler_says_how_to_get_it(video, tmp_path, monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.setitem(sys.modules, "dask.distributed", None)
     assert holotomo(video, "-o", tmp_path / "out", "--scheduler", "tcp://127.0.0.1:8786") == 2
     assert "napari-holotomo[cluster]" in capsys.readouterr().err
     assert not names(tmp_path)
