@@ -1,6 +1,5 @@
 """The cells of a results folder, each with its tomogram if it has one."""
 
-import csv
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,6 @@ from napari_holotomo.events.identities import Tracks
 from napari_holotomo.io import results
 from napari_holotomo.io.fingerprint import files_fingerprint
 from napari_holotomo.io.frames import MIN_FRAME_SIDE, Frames, Source, reading
-from napari_holotomo.io.results import Picture, Row, Trail
-from napari_holotomo.io.tomograms import read_tomogram
 from napari_holotomo.workflows.cells import (
     COLUMN_LABELS,
     HOLOGRAM,
@@ -23,7 +20,6 @@ from napari_holotomo.workflows.cells import (
     RI,
     TEXT_COLUMNS,
     columns_of,
-    middle_slice,
 )
 
 _OK = "ok"
@@ -43,7 +39,7 @@ class ResultEvents(Events):
         self.finished = results.is_finished(folder)
         with reading(folder):
             self.record = record = _record(folder)
-            cells = results.read_cells(folder) if "run" in record else _first_format(folder)
+            cells = results.read_cells(folder)
             if not cells:
                 raise HolotomoError(
                     f"Its {results.DATABASE} is missing. Copy the whole folder."
@@ -102,11 +98,7 @@ class ResultEvents(Events):
         return self._contrasts[name]
 
     def _add_channels(self) -> None:
-        if "run" in self.record:
-            found = results.select(self.path, "channel, cell, pixel_size_um, side_um FROM images")
-        else:
-            only = self._picture(RI, 0)
-            found = [(RI, 0, only.pixel_size_um, max(only.image.shape) * only.pixel_size_um)]
+        found = results.select(self.path, "channel, cell, pixel_size_um, side_um FROM images")
         numbers = self._read_feature("cell")
         areas = self._read_feature("area_um2")
         for name in (RI, PHASE, HOLOGRAM):
@@ -123,12 +115,6 @@ class ResultEvents(Events):
                 Frames(self._source, read, len(self), shape, "f4"), pixel_um
             )
 
-    def _picture(self, channel: str, event: int) -> Picture:
-        cell = self.rows[event]["cell"]
-        if "run" in self.record:
-            return results.read_picture(self.path, self.record["run"], cell, channel)
-        return middle_slice(read_tomogram(self.path / results.tomogram_name(cell)))
-
     def _image(
         self, channel: str, pixel_um: float, shape: tuple[int, int], event: int
     ) -> np.ndarray:
@@ -136,7 +122,9 @@ class ResultEvents(Events):
         empty = self.record["optics"]["medium_index"] if channel == RI else 0
         if not self._pictured[channel][event]:
             return np.full(shape, empty, np.float32)
-        picture = self._picture(channel, event)
+        picture = results.read_picture(
+            self.path, self.record["run"], self.rows[event]["cell"], channel
+        )
         image = picture.image.astype(np.float32)
         if channel == HOLOGRAM:  # fringes do not bear resampling
             framed = np.pad(image, 1, constant_values=image.mean())
@@ -161,11 +149,3 @@ def _record(folder: Path) -> dict[str, Any]:
             f"{next(iter(record['recordings']))}."
         )
     return record
-
-
-def _first_format(folder: Path) -> list[tuple[Row, Trail]]:
-    """Version 1 has one cell, and only its table and its tomogram."""
-    with (folder / results.TABLE).open(encoding="utf-8", newline="") as stream:
-        row: Row = next(csv.DictReader(stream))
-    numbers = {name: float(text) for name, text in row.items() if name != "status" and text}
-    return [(numbers | {"cell": 0, "status": row["status"]}, results.NOWHERE)]

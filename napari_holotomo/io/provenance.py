@@ -18,7 +18,7 @@ SOFTWARE = "napari-holotomo"
 FORMAT_VERSIONS = {
     "phase": 1,
     "tomogram": 1,
-    "cells": 2,
+    "cells": 1,
     "recordings": 1,
     "crop": 1,
     "phase-cells": 1,

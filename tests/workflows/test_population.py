@@ -1,5 +1,4 @@
 import errno
-import json
 import shutil
 import subprocess
 import sys
@@ -181,16 +180,6 @@ def test_one_series_tells_of_its_angles(tmp_path, capsys):
     row, screen = series("bead", radii=(5, 5, 5), droplets=())
     assert "featureless" in row["angles"] and row["angles"] in screen
     assert float(row["volume_fl"]) == pytest.approx(524, rel=0.05)
-
-
-def test_a_folder_of_the_first_format_opens(plain, tmp_path):
-    shutil.copy(plain / "cell_0000.ome.tif", tmp_path)
-    (tmp_path / "cells.csv").write_text("cell,first_frame,status,mean_ri,ri_sd\n0,0,ok,1.36,\n")
-    record = {"software": "napari-holotomo", "format": "cells", "format_version": 1}
-    record |= {"optics": {"medium_index": 1.335}, "settings": {}, "analysis": {}}
-    (tmp_path / "cells.csv.json").write_text(json.dumps(record))
-    with ht.open_events(tmp_path, read_only=True) as events:
-        assert events["mean_ri"].tolist() == [1.36] and events.images[0].max() > 1.35
 
 
 def test_damaged_images_at_either_end_of_a_folder_are_left_out(video, tmp_path):
