@@ -10,7 +10,8 @@ from napari_holotomo.holography.propagate import Propagator
 
 _WINDOW_PX = 320  # larger maps are focused on their busiest part
 _NEIGHBOUR_MARGIN_PX = 16
-_SCAN_PLANES = 33
+_SCAN_PLANES = np.sinh(np.linspace(-3, 3, 33)) / np.sinh(3)  # shares of the reach
+_ABSORBING = 0.2  # of the light that falls on a cell's neighbourhood
 _FINEST_STEP = 1.5  # of defocus; the depth of field at the band's edge is about 4
 
 
@@ -43,6 +44,25 @@ def contrast(amplitude: Array, where: Array | None = None) -> np.ndarray:
     return to_numpy(spread / (mean[:, 0] ** 2 + 1e-30))
 
 
+def edge_contrast(fields: Array, where: Array) -> np.ndarray:
+    """For cells that absorb: the share of the field's edges that a thin object cannot explain.
+
+    In focus such a cell is dark in proportion to its phase, so its amplitude is far from flat.
+    """
+    xp = namespace(fields)
+    inner = fields[:, :-1, :-1]
+    steps = []
+    for beside in (fields[:, 1:, :-1], fields[:, :-1, 1:]):
+        middle = beside + inner
+        step = (beside - inner) * xp.conj(middle) / (xp.abs(middle) + 1e-9)
+        steps.append(xp.take(xp.reshape(step, (fields.shape[0], -1)), where, axis=1))
+    both = xp.concat(steps, axis=1)
+    fading, turning = xp.real(both), xp.imag(both)
+    explained = xp.vecdot(fading, turning) ** 2 / (xp.vecdot(turning, turning) + 1e-30)
+    total = xp.sum(xp.abs(both) ** 2, axis=1) + 1e-30
+    return to_numpy((xp.vecdot(fading, fading) - explained) / total)
+
+
 def scan(field: Array, propagator: Propagator) -> float:
     """Roughly, the deepest valley over the whole range, or 0 if there is none.
 
@@ -51,7 +71,7 @@ def scan(field: Array, propagator: Propagator) -> float:
     field = field[_busiest_window(field)]
     propagator = propagator.for_shape(field.shape)
     spectrum, xp = propagator.spectrum(field[None, ...]), namespace(field)
-    planes = reach(field.shape) * np.sinh(np.linspace(-3, 3, _SCAN_PLANES)) / np.sinh(3)
+    planes = reach(field.shape) * _SCAN_PLANES
     values = np.concatenate(
         [contrast(xp.abs(propagator.planes(spectrum, part))) for part in np.array_split(planes, 5)]
     )
@@ -93,11 +113,19 @@ class FocusSearch:
         field = field[window]
         self._propagator = propagator.for_shape(field.shape)
         self._spectrum = self._propagator.spectrum(field[None, ...])
-        self._where = like(np.flatnonzero(near_cell[window]), field)
+        near_cell = near_cell[window]
+        light = np.abs(to_numpy(field)) ** 2  # whose sum is the same at any focus
+        self._absorbs = (1 - light.mean() / np.median(light)) > _ABSORBING * near_cell.mean()
+        self._where = like(
+            np.flatnonzero(near_cell[:-1, :-1] if self._absorbs else near_cell), field
+        )
         self._reach = reach(field.shape)
 
     def refine(self, start: float) -> Focus:
         """Walk downhill from `start`, looking only at the cell's neighbourhood."""
+        if self._absorbs:  # the start came from Tamura's coefficient, and may be far off
+            planes = np.append(start, self._reach * _SCAN_PLANES / 2)
+            start = float(planes[np.argmin(self._contrast(planes))])
         step = max(2 * _FINEST_STEP, abs(start) / 10)
         planes = start + step * np.array([-1.0, 0, 1])
         values = self._contrast(planes)
@@ -123,6 +151,8 @@ class FocusSearch:
 
     def _contrast(self, planes: np.ndarray) -> np.ndarray:
         fields = self._propagator.planes(self._spectrum, planes)
+        if self._absorbs:
+            return edge_contrast(fields, self._where)
         return contrast(namespace(fields).abs(fields), self._where)
 
 

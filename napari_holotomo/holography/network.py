@@ -65,7 +65,7 @@ def network_maps(steps: Steps, model: Model, indices: list[int], fields: np.ndar
     amplitude = np.abs(measured)
     difference = ndimage.uniform_filter(measured * claimed.conj(), (0, 3, 3), mode="nearest")
     missed = unwrap(angle(difference), np.abs(difference))
-    missed -= steps.fitter.surface(steps.fitter.fit_where(missed, background.clear), missed)
+    missed -= steps.fitter.surface(steps.fitter.fit(missed).coefficients, missed)
     amplitude /= steps.fitter.shrink(amplitude).mean((1, 2), where=background.clear, keepdims=True)
     agrees = [_agrees(*maps) for maps in zip(phase, missed, strict=True)]
     return NetworkMaps(phase, amplitude, defocus, np.array(agrees))
@@ -78,7 +78,8 @@ def _agrees(phase: np.ndarray, missed: np.ndarray) -> bool:
     """
     if max(np.abs(np.diff(phase, axis=axis)).max() for axis in (0, 1)) > 1.15 * np.pi:
         return False
-    noise = 1.48 * float(np.median(np.abs(missed[::2, ::2])))
+    # From differences, so that a large cell that was missed cannot pass for noise.
+    noise = 1.05 * float(np.median(np.abs(np.diff(missed[::2, ::3]))))
     size = np.maximum(np.abs(phase), np.abs(phase + missed) - 4 * noise)
     objects = ndimage.maximum_filter(size > max(0.1 * float(size.max()), 0.1), 5)
     labels, count = ndimage.label(objects)

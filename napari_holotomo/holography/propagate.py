@@ -62,7 +62,9 @@ class Propagator:
         found = []
         for product in (spectra * targets.conj()).reshape(len(spectra), -1):
             sums = np.bincount(rings, product.real) + 1j * np.bincount(rings, product.imag)
-            found.append(planes[np.argmax(np.abs(kernels @ sums.astype(np.complex64)))])
+            likeness = np.abs(kernels @ sums.astype(np.complex64))
+            # An empty target is equally like every plane: stay, or a cell would be blurred away.
+            found.append(planes[np.argmax(likeness * (1 - 1e-4 * np.abs(planes) / most))])
         return np.array(found)
 
     def _ring_kernels(self, most: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -17,7 +17,8 @@ def unresolved_objects(phase: np.ndarray, amplitude: np.ndarray, band: float) ->
     labels, _ = ndimage.label(solid)
     slope, found = np.hypot(*np.gradient(phase)), []
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        if np.ptp(phase[box]) < LEAST_SPAN_RAD:
+        is_wall = (np.array(phase[box].shape) >= np.array(phase.shape) - 4).sum() == 1
+        if is_wall or np.ptp(phase[box]) < LEAST_SPAN_RAD:
             continue
         body = labels == label
         radius = np.sqrt(body.sum() / np.pi)

@@ -40,6 +40,10 @@ class CAN(nn.Module):
         self.norms = nn.ModuleList(AdaptiveNorm(width) for _ in DILATIONS)
         self.dropout = nn.Dropout(dropout)
         self.last = nn.Conv2d(width, 1, 1)
+        if reads == "field":
+            self.gate = nn.Conv2d(width, 1, 3, padding=1)
+            for parameter in self.gate.parameters():
+                nn.init.zeros_(parameter)
         with torch.no_grad():  # each layer starts by passing its input on, as in Yu and Koltun
             for layer in list(self.layers)[1:]:
                 weight = layer.get_parameter("weight")
@@ -52,7 +56,14 @@ class CAN(nn.Module):
         for layer, norm in zip(self.layers, self.norms, strict=True):
             x = functional.leaky_relu(norm(layer(x)), SLOPE, inplace=True)
         with torch.autocast(x.device.type, enabled=False):
-            return self.last(self.dropout(x).float())[:, 0]
+            x = self.dropout(x).float()
+            phase = self.last(x)[:, 0]
+            if self.reads != "field":
+                return phase
+            # So few channels blur fine detail. Where the field is clean and sharp, a learnt gate
+            # lets through what it holds beyond the network's estimate.
+            detail = images.imag * phase.cos() - images.real * phase.sin()
+            return phase + self.gate(x)[:, 0].clamp(-0.2, 1) * detail / images.abs().clamp(min=0.5)
 
     @torch.no_grad()
     def folded(self) -> "CAN":

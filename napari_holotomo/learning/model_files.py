@@ -102,6 +102,8 @@ def _check_format(record: dict[str, Any]) -> None:
 def _is_sound(model: Model) -> bool:
     width = model.width
     shapes: dict[str, tuple[int, ...]] = {"last.weight": (1, width, 1, 1), "last.bias": (1,)}
+    if model.reads == "field":
+        shapes |= {"gate.weight": (1, width, 3, 3), "gate.bias": (1,)}
     for i in range(len(DILATIONS)):
         shapes[f"layers.{i}.weight"] = (width, width if i else INPUT_CHANNELS[model.reads], 3, 3)
         shapes[f"layers.{i}.bias"] = (width,)

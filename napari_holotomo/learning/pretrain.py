@@ -19,26 +19,32 @@ from napari_holotomo.learning.losses import field_loss
 from napari_holotomo.learning.model_files import Model
 from napari_holotomo.learning.synthetic import FieldSimulator
 
-WIDTH, STEPS, SEED = 32, 30_000, 0
+WIDTH, STEPS, SEED = 32, (30_000, 8_000), 0
 _BATCHES = ((48, 8), (64, 5), (48, 8), (80, 3), (64, 5), (128, 2))  # size in pixels, and frames
-_RATE = 2e-3
 _REUSE = 6  # a field takes longer to simulate than to learn from, so it returns, turned over
 
 
-def pretrain(steps: int, output: Path) -> None:
-    """Train, and write the model as it goes."""
+def pretrain(steps: tuple[int, int], output: Path) -> None:
+    """First learn to focus, denoise and unwrap; then open the gate, and learn fine detail."""
     torch.manual_seed(SEED)
     network = CAN("field", WIDTH, dropout=0.0).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    train(network, steps[0], 2e-3, crisp=False)
+    error = train(network, steps[1], 7e-4, crisp=True)
+    save(network, steps, error, output)
+
+
+def train(network: CAN, steps: int, rate: float, crisp: bool) -> float:
+    """Returns the mean absolute error, in radians, on fields that it has not seen."""
     # Batches this small have no statistics to normalise by, so the normalisations stay at λ = 1.
     norms, network.norms = network.norms, nn.ModuleList(nn.Identity() for _ in network.norms)
-    optimiser = torch.optim.AdamW(network.parameters(), _RATE, (0.9, 0.99), 1e-8, 0.01, fused=True)
+    network.gate.requires_grad_(crisp)
+    optimiser = torch.optim.AdamW(network.parameters(), rate, (0.9, 0.99), 1e-8, 0.01, fused=True)
     unseen = FieldSimulator(128, "cpu", SEED + 100)(24)
-    streams = {size: _batches(size, frames) for size, frames in _BATCHES}
+    streams = {size: _batches(size, frames, crisp) for size, frames in _BATCHES}
     start = time.monotonic()
     for number, (size, _) in zip(range(1, steps + 1), itertools.cycle(_BATCHES)):
-        optimiser.param_groups[0]["lr"] = _RATE * min(
-            number / 200, 1, (1.005 - number / steps) / 0.7
-        )
+        share = min(number / 200, 1, (1.005 - number / steps) / 0.7)
+        optimiser.param_groups[0]["lr"] = rate * share
         fields, phase, weight = next(streams[size])
         with torch.autocast("cpu", torch.bfloat16, enabled=number < 0.95 * steps):
             predicted = network(fields)
@@ -50,18 +56,25 @@ def pretrain(steps: int, output: Path) -> None:
             with torch.no_grad():
                 error = float(((network(unseen[0]) - unseen[1]).abs() * unseen[2]).mean())
             print(f"step {number}, {time.monotonic() - start:.0f} s: {error:.4f} rad", flush=True)
-            weights = weights_of(network) | weights_of(nn.ModuleDict({"norms": norms}))
-            record = {
-                "trained_on": "simulated fields only",
-                "optics": None,  # it suits any
-                "training": {"seed": SEED, "steps": number},
-                "scores": {"simulated_error_rad": round(error, 4)},
-            }
-            output.write_bytes(Model(weights, "field", WIDTH, record=record).to_bytes())
+    network.norms = norms
+    return error
 
 
-def _batches(size_px: int, frames: int) -> Iterator[list[Tensor]]:
-    simulate, chance = FieldSimulator(size_px, "cpu", SEED + size_px), random.Random(size_px)
+def save(network: CAN, steps: tuple[int, int], error_rad: float, output: Path) -> None:
+    record = {
+        "trained_on": "simulated fields only",
+        "optics": None,  # it suits any
+        "training": {"seed": SEED, "steps": list(steps)},
+        "scores": {"simulated_error_rad": round(error_rad, 4)},
+    }
+    output.write_bytes(Model(weights_of(network), "field", WIDTH, record=record).to_bytes())
+
+
+def _batches(size_px: int, frames: int, crisp: bool) -> Iterator[list[Tensor]]:
+    simulate, chance = (
+        FieldSimulator(size_px, "cpu", SEED + size_px + 1000 * crisp, crisp),
+        random.Random(size_px),
+    )
     pool: list[tuple[Tensor, ...]] = []
     for number in itertools.count():
         if number % _REUSE == 0 or len(pool) < 20 * frames:
@@ -76,10 +89,10 @@ def _batches(size_px: int, frames: int) -> Iterator[list[Tensor]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--steps", type=int, nargs=2, default=STEPS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # the same sums in the same order on every run
-    pretrain(arguments.steps, arguments.output)
+    pretrain(tuple(arguments.steps), arguments.output)
 
 
 if __name__ == "__main__":

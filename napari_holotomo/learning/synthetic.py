@@ -13,8 +13,12 @@ _CELLS = 6  # at most, in one field
 
 
 class FieldSimulator:
-    def __init__(self, size_px: int, device: torch.device | str, seed: int) -> None:
-        self._size, self._device = size_px, device
+    """With `crisp`, more of the fields are clean, in focus, sharp-rimmed and hollow."""
+
+    def __init__(
+        self, size_px: int, device: torch.device | str, seed: int, crisp: bool = False
+    ) -> None:
+        self._size, self._device, self._crisp = size_px, device, crisp
         self._random = torch.Generator(device).manual_seed(seed)
         self._padded = size_px + 32  # so that cells can be cut by the edge without wrapping around
         self._axis = torch.arange(self._padded, device=device) - (self._padded - 1) / 2
@@ -35,6 +39,7 @@ class FieldSimulator:
         fields, weight = phase + 1, phase + 1
         for group, second in ((cells[:, :3].sum(1), False), (cells[:, 3:].sum(1), True)):
             defocus = depth_of_field * self._normal(one) * self._log_uniform(0.08, 1.3, one)
+            defocus = defocus * self._lessened(one)
             far = self._chance(0.2, one) & second
             defocus = torch.where(far, depth_of_field * self._uniform(-8, 8, one), defocus)
             spectrum = torch.fft.fft2(self._exit_field(group)) * pupil
@@ -44,7 +49,7 @@ class FieldSimulator:
             weight = weight * (1 - 0.9 * far * (self._blurred(group, 3.0) > 0.02))
 
         background = self._background(one)
-        fields = (fields + self._noise(pupil, one)) * _phasor(background)
+        fields = (fields + self._noise(pupil, one) * self._lessened(one)) * _phasor(background)
         fields = fields * (1 + 0.06 * self._normal(one) + 0.3 * self._background(one))
         inside = slice(None), slice(16, 16 + self._size), slice(16, 16 + self._size)
         return fields[inside], (phase + background)[inside], weight[inside]
@@ -81,6 +86,9 @@ class FieldSimulator:
         body = (1 - r2).clamp(min=0) ** power
         dimple = self._chance(0.2, each) * self._uniform(0.2, 0.75, each)  # red or dead cells
         shape = body * (1 - dimple * torch.exp(-r2 / self._uniform(0.15, 0.5, each)))
+        if self._crisp:
+            hollow = (self._uniform(0.1, 0.6, each) - r2).clamp(min=0).sqrt()
+            shape = (shape - self._chance(0.15, each) * hollow).clamp(min=0)
         for size, height, share in [
             ((0.3, 0.65), (-0.2, 0.4), 0.6),
             *[((0.07, 0.22), (-0.08, 0.3), 0.4)] * 4,
@@ -96,6 +104,7 @@ class FieldSimulator:
         grain = self._smooth_noise(self._log_uniform(0.7, 5, one), one)
         phase = phase * (1 + self._log_uniform(0.002, 0.07, one) * grain)[:, None]
         softness = (typical * self._log_uniform(0.01, 0.13, one)).clamp(min=0.45)
+        softness = (softness * self._lessened(one)).clamp(min=0.25)
         return self._blurred(phase, softness[:, None])
 
     def _exit_field(self, phase: Tensor) -> Tensor:
@@ -127,6 +136,11 @@ class FieldSimulator:
             strength = most * self._log_uniform(0.01, 1, one) * self._uniform(0.3, 1, one)
             total = total + strength * torch.fft.ifft2(white * gain, norm="ortho")
         return total  # type: ignore[return-value]
+
+    def _lessened(self, one: tuple[int, ...]) -> Tensor | float:
+        if not self._crisp:
+            return 1.0
+        return torch.where(self._chance(0.55, one), self._uniform(0, 0.3, one), 1.0)
 
     def _smooth_noise(self, width: Tensor, one: tuple[int, ...]) -> Tensor:
         noise = self._blurred(self._normal((one[0], self._padded, self._padded)), width)

@@ -118,6 +118,14 @@ def test_a_rim_too_steep_for_the_hologram_gives_no_mass(radius, defocus_um):
     assert np.isnan(cells.table["dry_mass_pg"]).tolist() == [True, False]
 
 
+@pytest.mark.parametrize(("absorption", "defocus_um"), [(0.12, 10), (0.3, -14), (0.3, 0)])
+def test_an_absorbing_cell_is_focused(absorption, defocus_um):
+    hologram = record(FIELD * np.exp(-absorption * TRUTH), defocus_um=defocus_um)
+    maps = ht.reconstruct_phase(hologram, OPTICS)
+    assert maps.focus_um == pytest.approx([-defocus_um], abs=1)
+    assert_recovered(maps.phase[0])
+
+
 def test_a_thick_cell_is_unwrapped():
     truth = sphere_phase((301, 301), radius=90, peak=14)
     assert_recovered(ht.reconstruct_phase(record(np.exp(1j * truth)), OPTICS).phase[0], truth)

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+import napari_holotomo as ht
+from napari_holotomo.learning import run
+from tests.holography import can_cases
+from tests.holography.recorder import OPTICS, compare, record, sphere_phase
+
+SHAPE = (221, 263)
+TRUTH = sphere_phase(SHAPE, (90, 100))
+HOLOGRAM = record(np.exp(1j * TRUTH), defocus_um=7)
+
+
+def can(holograms):
+    return ht.reconstruct_phase(holograms, OPTICS, method="can")
+
+
+def test_the_real_hl60_fields(real_data):
+    ssim, mass, agrees, _ = can_cases.hl60(real_data, 3).T
+    assert ssim.min() >= 0.95
+    assert np.abs(mass - 1).max() <= 0.039
+    assert agrees.all()
+
+
+def test_the_real_red_cells(real_data):
+    assert can_cases.red_cells(real_data)[0] == pytest.approx(np.ones(10), abs=0.1)
+
+
+def test_several_cells_in_one_frame():
+    truth = TRUTH + sphere_phase(SHAPE, (160, 200), 28, 2)
+    maps = can(record(np.exp(1j * truth), defocus_um=-9))
+    assert maps.classical_frames == []
+    assert maps.settings["method"] == "can"
+    assert maps.focus_um == pytest.approx([9], abs=1)
+    ssim, mass = compare(maps.phase[0], truth)
+    assert ssim > 0.95
+    assert mass == pytest.approx(1, abs=0.03)
+
+
+def _plateau(phase, softness_px):
+    y, x = np.indices(phase.shape)
+    distance = np.hypot(y - 0.41 * len(y), x - 0.38 * x.shape[1])
+    return phase + 2 * np.pi * np.clip((5 - distance) / softness_px, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "invent",
+    [
+        lambda phase: 1.07 * phase,
+        lambda phase: 0 * phase,
+        lambda phase: np.roll(phase, 3, axis=1),
+        lambda phase: phase + np.roll(phase, (30, 35), axis=(0, 1)) / 2,
+        lambda phase: _plateau(phase, 0.01),
+        lambda phase: _plateau(phase, 3),
+        lambda phase: phase * np.nan,
+    ],
+    ids=["heavy", "no cell", "moved", "extra cell", "sharp turn", "soft turn", "NaN"],
+)
+def test_an_invented_frame_gets_the_classical_result(monkeypatch, invent):
+    classical = ht.reconstruct_phase([HOLOGRAM] * 2, OPTICS).phase
+    answers = [classical[0] * 1.005, invent(classical[1])]
+    monkeypatch.setattr("os.cpu_count", lambda: 1)  # so that both frames are one batch
+    monkeypatch.setattr(run, "predict", lambda model, images: np.array(answers, np.float32))
+    maps = can([HOLOGRAM] * 2)
+    assert maps.classical_frames == [1]
+    np.testing.assert_allclose(maps.phase[1], classical[1], atol=1e-3)
+    assert maps.phase[0].max() == pytest.approx(1.005 * classical[0].max(), abs=0.005)
+
+
+def test_a_missed_cell_that_fills_the_frame_is_noticed(monkeypatch):
+    monkeypatch.setattr(run, "predict", lambda model, images: np.zeros(images.shape, np.float32))
+    assert can(record(np.exp(1j * sphere_phase((140, 140), radius=55)))).classical_frames == [0]
+
+
+def test_noise_and_blank_frames_give_no_cell():
+    with pytest.raises(ht.HolotomoError, match="No interference fringes"):
+        can(np.random.default_rng(0).normal(100, 20, SHAPE))
+    for noise in (0, 3, 40):
+        assert len(ht.measure_cells(can(record(np.ones(SHAPE), noise=noise)))) == 0
+
+
+@pytest.mark.parametrize("radius", [70, 100])
+def test_a_20_rad_object_keeps_its_mass(radius):
+    truth = sphere_phase((301, 301), radius=radius, peak=20)
+    assert compare(can(record(np.exp(1j * truth))).phase[0], truth)[1] == pytest.approx(
+        1, abs=0.035
+    )
+
+
+def test_a_model_needs_the_method():
+    with pytest.raises(ht.HolotomoError, match="for the method 'can'"):
+        ht.reconstruct_phase(HOLOGRAM, OPTICS, model="any")
