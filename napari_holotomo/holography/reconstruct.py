@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
@@ -137,14 +137,14 @@ class PhaseReconstructor:
 
     def rough_fields(self, indices: list[int]) -> np.ndarray:
         """What a CAN reads: the fields over the reference, at the series' coarse focus."""
-        with self._device.working():
-            fields = self._steps.propagate(self._steps.fields(indices), self._rough_focus(indices))
-            return to_numpy(fields)
+        return self._rough(indices)[0]
 
     def network_maps(self, indices: list[int]) -> NetworkMaps:
         """The CAN's own output, whether or not it agrees with the measured field."""
         model = self.model or load_model(None)
-        return network_maps(self._steps, model, indices, self.rough_fields(indices))
+        fields, defocus = self._rough(indices)
+        own = network_maps(self._steps, model, indices, fields)
+        return replace(own, defocus=defocus + own.defocus)
 
     def focus_of(self, index: int) -> float:
         """The distance by which this frame is refocused, in `focus_unit`."""
@@ -171,7 +171,7 @@ class PhaseReconstructor:
                     own.amplitude,
                     ~own.agrees,
                 )
-                defocus[part] = self._rough_focus(wanted[part]) + own.defocus
+                defocus[part] = own.defocus
             if (rows := start + np.flatnonzero(classical[part])).size:
                 fields, defocus[rows] = self._in_focus([wanted[row] for row in rows])
                 flat = self._flatten(fields)
@@ -207,6 +207,15 @@ class PhaseReconstructor:
             busy_px, most = max(frame_px, _CARD_BATCH_PX), _CARD_BATCH_PX // frame_px
         threads = max(1, min(os.cpu_count() or 1, _BUSY_PX // busy_px))
         return threads, max(1, min(most, -(-count // threads)))
+
+    def _rough(self, indices: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        with self._device.working():
+            if self._calibration.steady:
+                defocus = self._rough_focus(indices)
+                fields = self._steps.propagate(self._steps.fields(indices), defocus)
+            else:  # unrelated frames share no focus
+                fields, defocus = self._in_focus(indices)
+            return to_numpy(fields), defocus
 
     def _rough_focus(self, indices: list[int]) -> np.ndarray:
         if self._focus is not None:
