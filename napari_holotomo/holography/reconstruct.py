@@ -213,8 +213,9 @@ class PhaseReconstructor:
             if self._calibration.steady:
                 defocus = self._rough_focus(indices)
                 fields = self._steps.propagate(self._steps.fields(indices), defocus)
-            else:  # unrelated frames share no focus
+            else:  # unrelated cells share no focus
                 fields, defocus = self._in_focus(indices)
+                self._sharpen_neighbours(fields, self._steps.flatten(fields))
             return to_numpy(fields), defocus
 
     def _rough_focus(self, indices: list[int]) -> np.ndarray:
@@ -240,16 +241,20 @@ class PhaseReconstructor:
         return steps.propagate(fields, defocus), defocus
 
     def _flatten(self, fields: Array) -> Flattened:
+        flat = self._steps.flatten(fields)
+        return self._steps.flatten(fields) if self._sharpen_neighbours(fields, flat) else flat
+
+    def _sharpen_neighbours(self, fields: Array, flat: Flattened) -> bool:
+        """Give each further cell its own focus, in place. Returns whether any needed it."""
         steps = self._steps
-        flat = steps.flatten(fields)
         if self._focus is not None:
-            return flat
+            return False
         labels, counts = flat.background.neighbourhoods()
         changed = False
         for frame in np.flatnonzero(counts > 1).tolist():
             cells = [steps.fitter.enlarge(cell) for cell in flat.background.cells(frame, labels)]
             changed |= sharpen(fields[frame, ...], steps.propagate, cells)
-        return steps.flatten(fields) if changed else flat
+        return changed
 
     def _unresolved(self, phase: np.ndarray, amplitude: np.ndarray, index: int) -> list[list[int]]:
         """A point in each object that has lost turns. If there is little else, it is an error."""

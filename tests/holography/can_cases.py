@@ -91,7 +91,9 @@ def simulated(kind, cases, model=None):
         if "speckle" in kind:
             grains = ndimage.gaussian_filter(rng.normal(size=(*SHAPE, 2)) @ [1, 1j], 1.5)
             field *= 1 + float(kind.split()[1]) * grains / grains.std()
-        rows += scores([record(field, curve=2, noise=3, seed=seed)], [truth], model=model)
+        # As a series, so that only the first cell's focus is given to the network.
+        series = [record(field, curve=2, noise=3, seed=10 * seed + i) for i in range(6)]
+        rows += scores(series, [truth] * 6, model=model)[1:2]
     return np.array(rows)
 
 
