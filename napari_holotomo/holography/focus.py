@@ -44,6 +44,12 @@ def contrast(amplitude: Array, where: Array | None = None) -> np.ndarray:
     return to_numpy(spread / (mean[:, 0] ** 2 + 1e-30))
 
 
+def absorbs(field: np.ndarray, near_cell: np.ndarray) -> bool:
+    """Whether the cell takes light out of the field. The sum is the same at any focus."""
+    light = np.abs(field) ** 2
+    return bool(1 - light.mean() / np.median(light) > _ABSORBING * near_cell.mean())
+
+
 def edge_contrast(fields: Array, where: Array) -> np.ndarray:
     """For cells that absorb: the share of the field's edges that a thin object cannot explain.
 
@@ -114,8 +120,7 @@ class FocusSearch:
         self._propagator = propagator.for_shape(field.shape)
         self._spectrum = self._propagator.spectrum(field[None, ...])
         near_cell = near_cell[window]
-        light = np.abs(to_numpy(field)) ** 2  # whose sum is the same at any focus
-        self._absorbs = (1 - light.mean() / np.median(light)) > _ABSORBING * near_cell.mean()
+        self._absorbs = absorbs(to_numpy(field), near_cell)
         self._where = like(
             np.flatnonzero(near_cell[:-1, :-1] if self._absorbs else near_cell), field
         )

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from napari_holotomo.holography.arrays import angle, phasor
-from napari_holotomo.holography.focus import reach
+from napari_holotomo.holography.focus import absorbs, reach
 from napari_holotomo.holography.steps import Steps
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
@@ -61,11 +61,18 @@ def network_maps(steps: Steps, model: Model, indices: list[int], fields: np.ndar
     defocus = steps.propagate.distance(
         spectra, steps.propagate.spectrum(claimed), reach(raw.shape[1:])
     )
+    # It takes a dark cell for a defocused clear one, so there the coarse focus is what counts.
+    for frame, (field, clear) in enumerate(zip(fields, background.clear, strict=True)):
+        if absorbs(field, ~clear):
+            defocus[frame] = 0
     measured = steps.propagate.planes(spectra, defocus)
     amplitude = np.abs(measured)
     difference = ndimage.uniform_filter(measured * claimed.conj(), (0, 3, 3), mode="nearest")
     missed = unwrap(angle(difference), np.abs(difference))
-    missed -= steps.fitter.surface(steps.fitter.fit(missed).coefficients, missed)
+    # Fitted away from both what was claimed and what was missed, so that it hides neither.
+    clear = background.clear & steps.fitter.fit(missed).clear
+    clear |= background.clear & (clear.mean(axis=(1, 2), keepdims=True) < 0.03)
+    missed -= steps.fitter.surface(steps.fitter.fit_where(missed, clear), missed)
     amplitude /= steps.fitter.shrink(amplitude).mean((1, 2), where=background.clear, keepdims=True)
     agrees = [_agrees(*maps) for maps in zip(phase, missed, strict=True)]
     return NetworkMaps(phase, amplitude, defocus, np.array(agrees))

@@ -29,7 +29,7 @@ from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress, no_progress
 
 METHODS = ("classical", "can")
-_BATCH_PX = 150_000  # map pixels: enough to hide Python's overhead, few enough for the cache
+_BATCH_PX = 430_000  # map pixels: enough that threads seldom wait for Python's lock
 _CARD_BATCH_PX = 16_000_000  # camera pixels that a graphics card is given at once
 _BUSY_PX = 100_000_000  # camera pixels in all threads together, which bounds the memory
 

@@ -72,6 +72,13 @@ def test_a_missed_cell_that_fills_the_frame_is_noticed(monkeypatch):
     assert can(record(np.exp(1j * sphere_phase((140, 140), radius=55)))).classical_frames == [0]
 
 
+@pytest.mark.parametrize(("absorption", "peak"), [(0.3, 4), (0.3, 3), (0.2, 5)])
+def test_an_absorbing_cell_keeps_its_mass(absorption, peak):
+    truth = sphere_phase((192, 192), radius=42, peak=peak)
+    maps = can(record(np.exp((1j - absorption) * truth), defocus_um=5))
+    assert compare(maps.phase[0], truth)[1] == pytest.approx(1, abs=0.035)
+
+
 def test_noise_and_blank_frames_give_no_cell():
     with pytest.raises(ht.HolotomoError, match="No interference fringes"):
         can(np.random.default_rng(0).normal(100, 20, SHAPE))
