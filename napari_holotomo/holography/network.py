@@ -19,7 +19,7 @@ _MISFIT = 0.15  # of a cell's RMS phase
 
 @dataclass(frozen=True)
 class NetworkMaps:
-    """`defocus` is where the network's phase is in focus. `agrees` says which frames pass the check."""
+    """`defocus` is where its phase is in focus. `agrees` says which frames pass the check."""
 
     phase: np.ndarray
     amplitude: np.ndarray

@@ -134,6 +134,7 @@ def test_the_real_worker_keeps_torch_out_of_the_window(window, path, tmp_path, q
         return
     bundled = load_model(None)
     weights = bundled.weights | {"last.weight": bundled.weights["last.weight"] * 0.5}
+    weights |= {name: 0 * weights[name] for name in ("gate.weight", "gate.bias")}  # no repair
     (tmp_path / "half.safetensors").write_bytes(replace(bundled, weights=weights).to_bytes())
     window.open(path)
     panel, state = window.holograms.method, window.workspace.training
