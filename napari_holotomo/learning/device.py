@@ -10,8 +10,6 @@ import numpy as np
 
 from napari_holotomo.errors import HolotomoError
 
-DEVICES = ("cpu", "cuda")
-
 
 @dataclass(frozen=True)
 class Device:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import fft
 from skimage.restoration import unwrap_phase
 
+from napari_holotomo.holography.arrays import phasor
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import Optics
 from napari_holotomo.simulate.phantoms import Ellipsoid, Phantom
@@ -83,14 +84,6 @@ def propagator(shape: tuple[int, int], optics: Optics, distance_um: float) -> np
     ky, kx = (2 * np.pi * fft.fftfreq(size, pixel_um) for size in shape)
     axial = wavenumber**2 - ky[:, None] ** 2 - kx**2
     return phasor((np.sqrt(np.maximum(axial, 0)) - wavenumber) * distance_um) * (axial > 0)
-
-
-def phasor(phase: np.ndarray) -> np.ndarray:
-    """exp(i phase) as complex64, several times as fast as the complex exponential."""
-    phase = phase.astype(np.float32, copy=False)
-    result = np.empty(phase.shape, np.complex64)
-    result.real, result.imag = np.cos(phase), np.sin(phase)
-    return result
 
 
 def _chords(
