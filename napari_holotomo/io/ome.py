@@ -47,8 +47,9 @@ def write_ome_tiff(
 
     # ImageJ needs the first layer in one piece, so the others wait in a temporary file.
     with (
-        tempfile.TemporaryFile(dir=path.parent) as waiting,
         tifffile.TiffWriter(path, bigtiff=big, byteorder="<", ome=False) as tif,
+        # Opened second: on Windows, tempfile hangs in a folder that denies writing.
+        tempfile.TemporaryFile(dir=path.parent) as waiting,
     ):
 
         def first_layer() -> Iterator[bytes]:

@@ -1,12 +1,12 @@
 """Writing files so that they appear whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_holotomo.errors import HolotomoError
+from napari_holotomo.io.drafts import draft_in, remove_abandoned_drafts, try_writing_in
 
 PathLike = str | os.PathLike[str]
 
@@ -39,9 +39,7 @@ def check_outputs(
             folder = next(parent for parent in path.resolve().parents if parent.exists())
             if not folder.is_dir():
                 raise HolotomoError(f"{path}: {folder} is a file, not a folder. Choose a folder.")
-            probe = _draft_in(folder)  # permissions do not tell on network drives
-            probe.touch()
-            probe.unlink()
+            try_writing_in(folder)
 
 
 @contextmanager
@@ -52,7 +50,9 @@ def atomic_outputs(
     inputs = list(inputs)
     check_outputs(paths, overwrite=overwrite, inputs=inputs)
     targets = [Path(path).resolve() for path in paths]
-    drafts = [_draft_in(target.parent) for target in targets]
+    for folder in {target.parent for target in targets}:
+        remove_abandoned_drafts(folder)
+    drafts = [draft_in(target.parent) for target in targets]
     new_folders = {parent for target in targets for parent in target.parents if not parent.exists()}
     try:
         with writing(Path(paths[0])):
@@ -74,10 +74,6 @@ def atomic_outputs(
             with suppress(OSError):
                 folder.rmdir()
         raise
-
-
-def _draft_in(folder: Path) -> Path:
-    return folder / f".holotomo-{secrets.token_hex(6)}.part"
 
 
 @contextmanager
