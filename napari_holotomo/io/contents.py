@@ -31,6 +31,7 @@ class Contents:
     amplitude: Frames | None = None
     angles: np.ndarray | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def stated_optics(values: Mapping[str, Any], **keys: tuple[str, float]) -> Optics:

@@ -12,6 +12,7 @@ from napari_holotomo.io import images
 from napari_holotomo.io.colour import choose_grey
 from napari_holotomo.io.contents import Contents, Kind
 from napari_holotomo.io.empty_field import empty_fields, read_empty_fields
+from napari_holotomo.io.frame_order import in_frame_order
 from napari_holotomo.io.frames import Frames, Source, reading, size_text
 from napari_holotomo.io.hot_pixels import mend_hot_pixels
 from napari_holotomo.io.numpy_files import read_npy, read_npz
@@ -45,7 +46,7 @@ class Recording:
         self.kind: Kind = contents.kind or ("phase" if holds_phase(self.frames) else "holograms")
         self.states_kind = contents.kind is not None or self.frames.dtype.kind == "c"
         self.cut_short = source.cut_short
-        self.notes: list[str] = list(contents.provenance.get("notes", ()))
+        self.notes: list[str] = [*contents.provenance.get("notes", ()), *contents.notes]
         if self.cut_short:
             complete = f"{len(self):,} frames are" if len(self) > 1 else "frame is"
             self.notes.append(f"{self.path.name} is cut short: only its first {complete} complete.")
@@ -108,7 +109,7 @@ class Recording:
 def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = False) -> Recording:
     """Open a file, a folder of images, or a list of images. Frames load on demand.
 
-    Images are put in the natural order of their names, since a drop or a shell gives any order.
+    Images are put in the order that their names mean, since a drop or a shell gives any order.
     One that is named as the empty field is the reference, unless `every_image` is a frame.
     """
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(p) for p in path]
@@ -122,9 +123,10 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
             if len(paths) == 1 and not source.path.is_dir():
                 contents = _reader(source.path)(source)
             else:
-                paths = _image_files(paths)
+                paths, doubts = in_frame_order(_image_files(paths))
                 aside = [] if every_image else empty_fields(paths)
                 contents = images.read_sequence(source, _without(paths, set(aside)))
+                contents.notes += doubts
                 if aside:
                     contents.reference = read_empty_fields(source, aside, contents.frames)
             if contents.provenance.get("format") == "tomogram":
@@ -162,7 +164,7 @@ def _image_files(paths: list[Path]) -> list[Path]:
     for path in paths:
         if path.suffix.lower() not in IMAGE_SUFFIXES:
             raise HolotomoError(f"{path} is not an image. Open it on its own.")
-    return sorted(paths, key=lambda path: images.natural_key(str(path)))
+    return paths
 
 
 def _reader(path: Path) -> Callable[[Source], Contents]:
