@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.io.frames import DAMAGED, Frames, Source
+from napari_holotomo.io.frames import DamagedFileError, Frames, Source
 
 
 def keep_first(source: Source, frames: Frames, count: int) -> None:
     if count <= 0:
-        raise HolotomoError(DAMAGED)
+        raise DamagedFileError
     frames.shape = (min(count, len(frames)), *frames.shape[1:])
     source.cut_short = True
 
@@ -23,7 +23,7 @@ def drop_unfinished(source: Source, frames: Frames) -> None:
         try:
             row = frames.stored(index)[-1]
         except HolotomoError as error:
-            return DAMAGED in str(error)
+            return isinstance(error, DamagedFileError)
         if row.dtype.kind != "f" and not row.any():  # zero is a valid phase
             with suppress(HolotomoError):
                 return bool(np.mean(frames.stored(0)[-1] != 0) > 0.9)

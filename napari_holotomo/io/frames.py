@@ -1,8 +1,13 @@
 """Frames that are read on demand from an open file."""
 
+import errno
 import math
+import sqlite3
+import struct
 import threading
 import weakref
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,6 +27,25 @@ MIN_FRAME_SIDE = 8
 DAMAGED = "The file is cut off or damaged. Copy or export it again."
 UNLIKE = "Frame {} differs from the first in size or type. Keep frames of one kind together."
 
+# What decoders raise when they meet bad bytes. Pillow uses SyntaxError.
+_DECODING_ERRORS = (
+    EOFError,
+    LookupError,
+    SyntaxError,
+    ValueError,
+    sqlite3.DatabaseError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+class DamagedFileError(HolotomoError):
+    """The bytes of a file, or of one of its frames, are missing or wrong."""
+
+    def __init__(self, message: str = DAMAGED) -> None:
+        super().__init__(message)
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -37,8 +61,25 @@ def reading(path: Path) -> Iterator[None]:
             raise HolotomoError("This is a folder. Choose a file.") from None
         except PermissionError:
             raise HolotomoError("You may not read this file. Check its permissions.") from None
-        except Exception as error:  # decoders meet bad bytes with every kind of exception
-            raise HolotomoError(DAMAGED) from error
+        except Exception as error:
+            raise _explain(error) from error
+
+
+def _explain(error: Exception) -> HolotomoError:
+    """Call a file damaged only for the errors that bad bytes are known to cause."""
+    if isinstance(error, OSError):
+        # Decoders give no error number. A wrong offset in the file gives EINVAL.
+        if error.errno in (None, errno.EINVAL):
+            return DamagedFileError()
+        return HolotomoError(f"The system could not read it ({error.strerror}). Try again.")
+    # imagecodecs has an error class for each codec, and no base class of its own.
+    if isinstance(error, _DECODING_ERRORS) or type(error).__module__.startswith("imagecodecs"):
+        return DamagedFileError()
+    return HolotomoError(
+        f"Reading it failed with an unexpected error ({type(error).__name__}: {error}). If other "
+        "programs open this file, the fault is in napari-holotomo or in a library that it uses. "
+        "Please report it."
+    )
 
 
 class Source:

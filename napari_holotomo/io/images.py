@@ -12,7 +12,15 @@ from PIL import Image
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io.contents import Contents
 from napari_holotomo.io.cut_short import drop_unfinished
-from napari_holotomo.io.frames import DAMAGED, Frames, Source, check_size, reading, size_text
+from napari_holotomo.io.frames import (
+    DAMAGED,
+    DamagedFileError,
+    Frames,
+    Source,
+    check_size,
+    reading,
+    size_text,
+)
 from napari_holotomo.io.tiff import read_tiff
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
@@ -91,7 +99,7 @@ def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
         try:
             opened(path)
         except HolotomoError as error:
-            return DAMAGED in str(error)
+            return isinstance(error, DamagedFileError)
         return False
 
     # One damaged frame must not cost the whole video.
@@ -109,7 +117,7 @@ def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
             )
         frames = contents.frames
         if current[path][0].cut_short and path != files[-1]:  # later frames would be misnumbered
-            raise HolotomoError(f"{path}: {DAMAGED}")
+            raise DamagedFileError(f"{path}: {DAMAGED}")
         kinds = {(f.shape[1:], f.dtype, f.is_colour) for f in (frames, like)}
         if len(kinds) > 1:
             raise HolotomoError(

@@ -13,7 +13,12 @@ from numpy.typing import DTypeLike
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io.contents import Contents, named_contents
 from napari_holotomo.io.cut_short import drop_unfinished, keep_first
-from napari_holotomo.io.frames import DAMAGED, Source, array_frames, check_loadable
+from napari_holotomo.io.frames import (
+    DamagedFileError,
+    Source,
+    array_frames,
+    check_loadable,
+)
 
 # Stepping back in a zip member inflates it from its start, so small ones are kept in memory.
 _KEPT_BYTES = 64 * 2**20
@@ -59,7 +64,7 @@ class _StoredArray:
         self.nbytes = math.prod(self.shape) * self.dtype.itemsize
         self.held_bytes = size - self._start
         if self.held_bytes < self.nbytes and (zipped or self.fortran) and not self.dtype.hasobject:
-            raise HolotomoError(DAMAGED)
+            raise DamagedFileError
         self._keep = self.fortran or (zipped and self.nbytes <= _KEPT_BYTES)
 
     def __getitem__(self, leading: tuple[int, ...]) -> np.ndarray:

@@ -17,7 +17,7 @@ from napari_holotomo.inline.calibration import Reference
 from napari_holotomo.inline.recognition import NONE
 from napari_holotomo.inline.sections import Organism
 from napari_holotomo.inline.specimen import Specimen
-from napari_holotomo.io.frames import DAMAGED, reading
+from napari_holotomo.io.frames import DamagedFileError, reading
 from napari_holotomo.io.output import PathLike, atomic_outputs, writing
 from napari_holotomo.io.provenance import parse_provenance, provenance
 from napari_holotomo.io.store_places import data_folder
@@ -35,7 +35,7 @@ def read_reference(path: PathLike) -> Reference:
     ):
         record = parse_provenance(str(arrays["record"]))
         if record is None or record["format"] != "reference" or not record["specimens"]:
-            raise HolotomoError(DAMAGED)
+            raise DamagedFileError
         specimens = [
             Specimen(
                 arrays[f"field_{number}"],

@@ -14,7 +14,7 @@ from dclab.rtdc_dataset.fmt_hdf5.basin import HDF5Basin
 from dclab.rtdc_dataset.fmt_hdf5.events import H5MaskEvent
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.io.frames import DAMAGED, check_pixels, reading
+from napari_holotomo.io.frames import DamagedFileError, check_pixels, reading
 from napari_holotomo.io.overwriting import Watch
 
 ONLINE = "an online copy"
@@ -114,7 +114,7 @@ def open_dataset(path: Path) -> Any:
                     has_events = "events" in file or "basins" in file
             except OSError as error:
                 if "h5clear" not in str(error):  # else still being recorded, which dclab can read
-                    raise HolotomoError(DAMAGED) from error
+                    raise DamagedFileError from error
                 has_events = True
         if not has_events:
             raise HolotomoError("This HDF5 file is not an RT-DC measurement: it has no events.")
@@ -122,7 +122,7 @@ def open_dataset(path: Path) -> Any:
 
 
 def _open_tdms(path: Path) -> Any:
-    from dclab.rtdc_dataset import RTDC_TDMS
+    from napari_holotomo.io.tdms import Local_TDMS
 
     logging.getLogger("nptdms").setLevel(logging.ERROR)
     measurement = path.with_name(path.name.replace("_traces.", ".")).absolute()
@@ -133,4 +133,4 @@ def _open_tdms(path: Path) -> Any:
                 f"An RT-DC measurement in this format needs {needed.name} beside it. Copy the "
                 "whole folder."
             )
-    return RTDC_TDMS(measurement)
+    return Local_TDMS(measurement)

@@ -13,7 +13,7 @@ import tifffile
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io.contents import Contents, stated_optics
 from napari_holotomo.io.cut_short import drop_unfinished
-from napari_holotomo.io.frames import DAMAGED, Frames, Source, check_pixels
+from napari_holotomo.io.frames import DamagedFileError, Frames, Source, check_pixels
 from napari_holotomo.io.provenance import SOFTWARE, parse_provenance
 from napari_holotomo.io.tiff_pages import Pages
 from napari_holotomo.optics import Optics
@@ -38,7 +38,7 @@ def read_tiff(source: Source) -> Contents:
                 record["optics"] = asdict(_stated_pixel(tif, ome))
             return _our_result(source, pages, record)
     elif first.software == SOFTWARE:  # our record is the file's last part
-        raise HolotomoError(DAMAGED)
+        raise DamagedFileError
     frames = _frames(source, tif, pages, _described_count(tif, ome))
     drop_unfinished(source, frames)
     return Contents(frames, optics=_stated_pixel(tif, ome))

@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 
 from napari_holotomo.errors import HolotomoError
-from napari_holotomo.io.frames import DAMAGED, UNLIKE, check_pixels
+from napari_holotomo.io.frames import DAMAGED, UNLIKE, DamagedFileError, check_pixels
 
 _ALIGNMENT_BYTES = 16
 
@@ -34,7 +34,7 @@ class Pages:
             file.seek(link)
             (offset,) = struct.unpack(layout.offsetformat, file.read(layout.offsetsize))
         if not offsets or not self._is_whole(self.first):
-            raise HolotomoError(DAMAGED)
+            raise DamagedFileError
         self._offsets, self.missing = list(offsets), offset
 
     def __len__(self) -> int:
@@ -50,7 +50,7 @@ class Pages:
         def read(index: int) -> np.ndarray:
             page = self[start + index]
             if not self._is_whole(page):
-                raise HolotomoError(f"Frame {index} is missing. {DAMAGED}")
+                raise DamagedFileError(f"Frame {index} is missing. {DAMAGED}")
             if page.shape != self.first.shape or page.dtype != self.first.dtype:
                 raise HolotomoError(UNLIKE.format(index))
             check_pixels((page.tilelength, page.tilewidth))
@@ -78,7 +78,7 @@ class Pages:
         first, file = self.first, self._tif.filehandle
         start = first.dataoffsets[0] + index * first.nbytes
         if start + first.nbytes > file.size:
-            raise HolotomoError(f"Frame {index} is missing. {DAMAGED}")
+            raise DamagedFileError(f"Frame {index} is missing. {DAMAGED}")
         file.seek(start)
         dtype = self._tif.byteorder + first.dtype.char
         return file.read_array(dtype, first.size).reshape(first.shape)

@@ -115,7 +115,8 @@ def test_claims_are_refused_under_a_memory_cap(stack, tmp_path):
     answers = json.loads(done.stdout)
     assert len(answers) == 17
     for name, answer in answers.items():
-        assert answer.startswith("HolotomoError") and name in answer, (name, answer)
+        assert answer.startswith(("HolotomoError", "DamagedFileError")), (name, answer)
+        assert name in answer
         assert "Memory" not in answer, (name, answer)
         assert "claims" in answer or name.startswith(
             ("angles", "can", "class", "header", "wide.npz")
