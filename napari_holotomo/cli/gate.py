@@ -27,7 +27,7 @@ def gate(
     ] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Save the events that pass every polygon, as DCscope does."""
+    """Save the events that pass every polygon."""
     import numpy as np
 
     from napari_holotomo.events.exchange_events import export_events
@@ -40,19 +40,30 @@ def gate(
         for path, one in gates:
             if missing := [name for name in one.features if name not in events]:
                 raise HolotomoError(
-                    f'{path}: The gate "{one.name}" needs the feature {missing[0]}, which {file} '
+                    f'{path}: The gate "{one.label}" needs the feature {missing[0]}, which {file} '
                     "does not have. 'holotomo info' lists its features."
                 )
+        line = [one for _, one in gates]
+        kept = events.gates.select(line)
+        # Those that no gate has turned away, but that some gate could not judge.
+        undecided = [one.contains(events) | ~one.measured(events) for one in line]
+        unmeasured = int(np.count_nonzero(np.logical_and.reduce(undecided) & ~kept))
         report = export_events(
             events,
-            np.logical_and.reduce([one.contains(events) for _, one in gates]),
+            kept,
             output,
             overwrite=overwrite,
             progress=progress,
             features=events.features if all_features else [f for _, g in gates for f in g.features],
             inputs={f"gate {n}" if n > 1 else "gate": p for n, p in enumerate(gate_files, 1)},
             gates=[one.to_json() for _, one in gates],
+            unmeasured=unmeasured,
         )
     print(report)
+    if unmeasured:
+        print(
+            f"{unmeasured:,} events have no value on a gate's axes, and are not saved. "
+            f"The gates hold {report.count:,} of the other {len(kept) - unmeasured:,} events."
+        )
     if len(gates) > 1:
-        print("They pass all of:", ", ".join(f'"{one.name}"' for _, one in gates))
+        print("They pass all of:", ", ".join(f'"{one.label}"' for _, one in gates))

@@ -1,6 +1,7 @@
 """A gate: a named region of one or two features."""
 
 import math
+import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,9 +12,12 @@ import numpy as np
 from napari_holotomo.cytometry.polygons import inside_polygon, straightened
 from napari_holotomo.errors import HolotomoError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FAR = 1e150  # stands for "no limit" in a polygon; products of two such numbers are still finite
 _SIZES = {"polygon": (2, 3), "rectangle": (2, 2), "range": (1, 2), "above": (1, 1)}
+NO_AVALANCHE = "No avalanche"
+TIME_GAP = "time_gap_ms"
+_OPPOSITE = {">": "≤", "≥": "<", "<": "≥", "≤": ">"}
 
 
 class Columns(Protocol):
@@ -28,8 +32,11 @@ class Gate:
 
     `points` hold a value for each of the `features`: a polygon's corners, the lowest and highest
     corner of a rectangle or range (both included), or a threshold (excluded). `log` says on which
-    axes a polygon's edges are straight. NaN and infinity are outside every gate, as in dclab, so
-    an `inverted` gate keeps them.
+    axes a polygon's edges are straight. An event with NaN or infinity in one of the `features` is
+    unmeasured: no gate holds it, `inverted` or not.
+
+    Show users the `label`. `named_inverted` is what `inverted` was when the gate got its name, or
+    None if that is not known.
     """
 
     name: str
@@ -40,6 +47,7 @@ class Gate:
     inverted: bool = False
     parent: str | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))
+    named_inverted: bool | None = None
 
     def __post_init__(self) -> None:
         points = [tuple(map(float, point)) for point in self.points]
@@ -60,6 +68,26 @@ class Gate:
         for name, value in (("points", points), ("log", log), ("features", self.features)):
             object.__setattr__(self, name, tuple(value))
         object.__setattr__(self, "inverted", bool(self.inverted))
+        if stated := self._threshold_name():
+            object.__setattr__(self, "name", stated)
+        ours = self.features == (TIME_GAP,) and self.name.startswith(NO_AVALANCHE)
+        if stated or (self.named_inverted is None and (ours or not self.inverted)):
+            object.__setattr__(self, "named_inverted", self.inverted)
+
+    def _threshold_name(self) -> str | None:
+        """Update a name such as "score > 0.5" to what the gate holds. None for other names."""
+        pattern = rf"{re.escape(self.features[0])} [<>≤≥] (-?\d+\.?\d*(e[+-]?\d+)?)"
+        limits = [point[0] for point in self.points if abs(point[0]) < FAR]
+        named = re.fullmatch(pattern, self.name)
+        if not named or len(self.features) > 1 or len(limits) != 1:
+            return None
+        limit, number = limits[0], named[1]
+        if not math.isclose(float(number), limit, rel_tol=5e-4, abs_tol=1e-300):  # it was moved
+            number = f"{limit:.4g}"
+        included = self.shape == "range" and float(number) == limit
+        signs = (">", "≥") if limit == self.points[0][0] else ("<", "≤")
+        sign = _OPPOSITE[signs[included]] if self.inverted else signs[included]
+        return f"{self.features[0]} {sign} {number}"
 
     @classmethod
     def polygon(cls, x: str, y: str, corners: Any, name: str = "Polygon", **more: Any) -> Self:
@@ -88,6 +116,13 @@ class Gate:
         return cls(name, "above", (feature,), ((threshold,),), **more)
 
     @property
+    def label(self) -> str:
+        """The name, with "not" if the gate has been inverted since it was named."""
+        if self.named_inverted is None:
+            return f"{self.name} (outside)"
+        return self.name if self.inverted == self.named_inverted else f"not {self.name}"
+
+    @property
     def region(self) -> tuple[Any, ...]:
         """All that decides which events it keeps, apart from its parent."""
         return self.shape, self.features, self.points, self.log, self.inverted
@@ -102,7 +137,15 @@ class Gate:
             inside = np.ones(len(values[0]), bool)
             for column, low, beyond in zip(values, outline[0], outline[2], strict=False):
                 inside &= (column >= low) & (column < beyond)
-        return ~inside if self.inverted else inside
+        return ~inside & self.measured(columns) if self.inverted else inside
+
+    def measured(self, columns: Columns) -> np.ndarray:
+        """Which events have a value for each of the gate's features."""
+        measured = np.ones(len(columns[self.features[0]]), bool)
+        # The first event has no time gap because nothing came before it. That is a result.
+        for feature in set(self.features) - {TIME_GAP}:
+            measured &= np.isfinite(columns[feature])
+        return measured
 
     def outline(self) -> np.ndarray:
         """The polygon with straight edges in linear units that keeps the same events.

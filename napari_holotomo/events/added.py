@@ -80,7 +80,7 @@ class AddedFeatures:
 
     def remove(self, name: str) -> None:
         events = self._events
-        if users := [gate.name for gate in events.gates if name in gate.features]:
+        if users := [gate.label for gate in events.gates if name in gate.features]:
             raise HolotomoError(f"The gate “{users[0]}” is drawn on {name}. Delete that first.")
         with self._lock:
             events.store.put(_RECORDS, {name: None})

@@ -47,7 +47,7 @@ def save_box_plot(
 ) -> list[Path]:
     """One box for each compared measurement, of its events in the selected gate."""
     axis, boxes = picture.axes[0], picture.boxes
-    gate = " / ".join(gate.name for gate in picture.selected) or "All events"
+    gate = " / ".join(gate.label for gate in picture.selected) or "All events"
     table: dict[str, list[Any]] = {
         "measurement": [name for name, _ in boxes],
         "gate": [gate] * len(boxes),

@@ -69,7 +69,7 @@ class GateSet:
         for gate in gates:
             if gate.id not in tree:
                 raise HolotomoError(
-                    f"{self._events.path}: The gate {gate.name!r} lies within a gate that is "
+                    f"{self._events.path}: The gate {gate.label!r} lies within a gate that is "
                     "missing, or within itself. Choose another parent."
                 )
         self._change({gate.id: gate for gate in gates})
@@ -105,7 +105,7 @@ class GateSet:
                         advice = "Young's modulus needs the medium and the temperature."
                     raise HolotomoError(
                         f"{self._events.path}: It has no feature {feature!r}, which the gate "
-                        f"{gate.name!r} needs. {advice}"
+                        f"{gate.label!r} needs. {advice}"
                     )
 
     def mask(self, id: str | None) -> np.ndarray:
@@ -122,6 +122,30 @@ class GateSet:
 
     def count(self, gates: Lineage) -> int:
         return self._number(gates, (), lambda: int(np.count_nonzero(self.select(gates))))
+
+    def unmeasured(self, gates: Lineage) -> np.ndarray:
+        """Which events of the last gate's parent have no value on that gate's axes."""
+        self.check(gates)
+        if not gates:
+            return np.zeros(len(self._events), bool)
+        return self.select(gates[:-1]) & ~gates[-1].measured(self._events)
+
+    def count_unmeasured(self, gates: Lineage) -> int:
+        def compute() -> int:
+            return int(np.count_nonzero(self.unmeasured(gates)))
+
+        if not gates:
+            return 0
+        # Without the last gate's region, so that dragging it does not count again.
+        self.check(gates)
+        features = [feature for gate in gates for feature in gate.features]
+        key = "unmeasured", gates[-1].features, *(gate.region for gate in gates[:-1])
+        return self._numbers.get(key, features, compute)
+
+    def percent(self, gates: Lineage) -> float:
+        """The last gate's share of those events of its parent that have a value on its axes."""
+        measured = self.count(gates[:-1]) - self.count_unmeasured(gates)
+        return 100 * self.count(gates) / measured if measured else np.nan
 
     def median(self, gates: Lineage, feature: str) -> float:
         """Of the events that pass and have a value; NaN if there are none."""

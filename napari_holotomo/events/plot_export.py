@@ -26,7 +26,7 @@ def save_plot(
 ) -> list[Path]:
     """NAME.csv holds the plotted events or bars, and NAME-gates.csv each gate's statistics."""
     axes, events = picture.axes, picture.events
-    paths = {id: " / ".join(gate.name for gate in line) for id, line in picture.lineages.items()}
+    paths = {id: " / ".join(gate.label for gate in line) for id, line in picture.lineages.items()}
     tables = {
         "": _points_table(picture) if len(axes) == 2 else _bars_table(picture),
         "gates": _numbers_table(
@@ -49,7 +49,7 @@ def save_plot(
         ranges[0],
         ranges[1] if len(axes) == 2 else None,
     )
-    population = picture.shown[-1].name if picture.shown else "All events"
+    population = picture.shown[-1].label if picture.shown else "All events"
     counts = [f"{each.name}: {each.cloud.total:,}" for each in picture.compared if each.cloud]
     others = {f"compared {n}": each.events.path for n, each in enumerate(picture.compared, 1)}
     return figures.save_figure(
@@ -108,9 +108,11 @@ def _gate_layers(picture: Picture) -> list[Any]:
     layers: list[Any] = []
     for number, gate in enumerate(reversed(picture.gates)):
         colour = _GATE_COLOURS[number % len(_GATE_COLOURS)]
-        name = f"{gate.name}{' (outside)' * gate.inverted}"
+        name = gate.label
         if not picture.compared and np.isfinite(percent := picture.statistics[gate.id].percent):
             name += f": {percent:.3g}%"
+            if unmeasured := picture.statistics[gate.id].unmeasured:
+                name += f" ({unmeasured:,} without a value not counted)"
         if len(picture.axes) == 2:
             outline = _values(outline_on(gate, picture.axes), picture.axes)
             layers.append(figures.Line(*outline, name, colour))
@@ -159,4 +161,5 @@ def _numbers_table(
         "percent_of_parent": [numbers.percent for _, numbers in rows],
         "percent_of_all": [numbers.percent_of_all for _, numbers in rows],
         **{f"median_{a.feature}": [s.medians[n] for _, s in rows] for n, a in enumerate(axes)},
+        "unmeasured": [numbers.unmeasured for _, numbers in rows],
     }

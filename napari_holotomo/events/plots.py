@@ -24,13 +24,18 @@ _COUNTERS = ("index", "cell", "frame", "first_frame", "last_frame")
 
 @dataclass(frozen=True)
 class Statistics:
-    """`percent` is of the parent gate's events, and `medians` are of the plot's features."""
+    """A gate's numbers. `medians` are of the plot's features.
+
+    `unmeasured` counts the parent's events without a value on the gate's axes, and `percent` is of
+    the parent's other events. `percent_of_all` multiplies the shares of the gate and its ancestors.
+    """
 
     count: int | None = None
     percent: float = np.nan
     percent_of_all: float = np.nan
     medians: tuple[float, ...] = ()
     problem: str = ""  # why there is no count
+    unmeasured: int | None = None
 
 
 @dataclass(frozen=True)
@@ -187,12 +192,13 @@ def statistics_of(events: Events, line: Lineage, features: Sequence[str]) -> Sta
         gates.check(line)
     except HolotomoError as error:
         return Statistics(medians=(np.nan,) * len(features), problem=str(error))
-    count, whole = gates.count(line), gates.count(line[:-1])
+    shares = [gates.percent(line[:depth]) / 100 for depth in range(len(line) + 1)]
     return Statistics(
-        count,
-        100 * count / whole if whole else np.nan,
-        100 * count / len(events) if len(events) else np.nan,
+        gates.count(line),
+        gates.percent(line),
+        0.0 if 0 in shares else 100 * float(np.prod(shares)),
         tuple(gates.median(line, f) if f in events else np.nan for f in features),
+        unmeasured=gates.count_unmeasured(line),
     )
 
 

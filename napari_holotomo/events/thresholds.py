@@ -138,7 +138,7 @@ def assess(events: Events, question: Question) -> Assessment:
     left_out = {why: int(np.count_nonzero(mask & within)) for why, mask in truth.reasons.items()}
     left_out["without a score (NaN)"] = curve.undefined
     if gates["within"]:
-        left_out[f"outside “{gates['within'][-1].name}”"] = int(np.count_nonzero(~within))
+        left_out[f"outside “{gates['within'][-1].label}”"] = int(np.count_nonzero(~within))
     finite = np.concatenate([scores[np.isfinite(scores)], curve.threshold[[0, -1]]])
     return Assessment(
         events,

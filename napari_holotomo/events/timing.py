@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_holotomo.cytometry.avalanches import AVALANCHE_MS, events_in_frame, gaps_ms, is_clock
-from napari_holotomo.cytometry.gates import Gate
+from napari_holotomo.cytometry.gates import NO_AVALANCHE, TIME_GAP, Gate
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
 
-CONTOURS, GAP = "contour_count", "time_gap_ms"
+CONTOURS, GAP = "contour_count", TIME_GAP
 
 
 def offered(events: Events) -> dict[str, str]:
@@ -76,7 +76,7 @@ def avalanches(events: Events, limit_ms: float = AVALANCHE_MS) -> Avalanches:
 
 def avalanche_gate(limit_ms: float = AVALANCHE_MS) -> Gate:
     """Keeps the events outside avalanches, and the first, which has no event before it."""
-    return Gate.range(GAP, 0, limit_ms, f"No avalanche ({limit_ms:g} ms)", inverted=True)
+    return Gate.range(GAP, 0, limit_ms, f"{NO_AVALANCHE} ({limit_ms:g} ms)", inverted=True)
 
 
 def _clock(events: Events, feature: str) -> np.ndarray | None:

@@ -108,13 +108,21 @@ def gated(events: Events, score: str, first: tuple[Gate, ...], second: tuple[Gat
     """The first gate's events against the second's, or against all the rest."""
     if not first:
         raise HolotomoError("A threshold needs a truth: name a task, or a gate of targets.")
-    targets, words = events.gates.select(first), f"the gate “{first[-1].name}” against "
-    if not second:
-        return Truth(events[score], targets, ~targets, words + "all other events")
+    targets, words = events.gates.select(first), f"the gate “{first[-1].label}” against "
+    # An event that a gate could not judge is neither a target nor one of the others.
+    unmeasured = np.logical_or.reduce(
+        [events.gates.unmeasured(first[: n + 1]) for n in range(len(first))]
+    )
     others = events.gates.select(second)
-    words += f"the gate “{second[-1].name}”"
+    unmeasured &= others
+    reasons = {"without a value on the gate's axes": unmeasured} if unmeasured.any() else {}
+    if not second:
+        rest = ~targets & ~unmeasured
+        return Truth(events[score], targets, rest, words + "all other events", reasons)
+    words += f"the gate “{second[-1].label}”"
     if second[-1] in first[:-1]:  # a gate against its parent is against the rest of the parent
-        return Truth(events[score], targets, others & ~targets, words, {"in neither gate": ~others})
+        reasons["in neither gate"] = ~others
+        return Truth(events[score], targets, others & ~targets & ~unmeasured, words, reasons)
     reasons = {"in both gates": targets & others, "in neither gate": ~(targets | others)}
     return Truth(events[score], targets & ~others, others & ~targets, words, reasons)
 

@@ -33,7 +33,7 @@ from napari_holotomo.gui.widgets.gate_panels import (
     ElasticityPanel,
     LimitsPanel,
 )
-from napari_holotomo.gui.widgets.gate_tree import GateTree
+from napari_holotomo.gui.widgets.gate_tree import GateTree, unmeasured_footnote
 from napari_holotomo.io.poly import write_poly
 from napari_holotomo.progress import Progress
 from napari_holotomo.workflows.figures import figure_paths
@@ -49,6 +49,7 @@ _MORE = (
 )
 _TABLE_TIP = "The events in the selected gate, or else all, as CSV"
 _NO_GATE = "Select a gate first"
+_SIGNS = {" > ": " above ", " < ": " below ", " ≥ ": " at least ", " ≤ ": " at most "}
 
 
 class GatesDock(Dock):
@@ -69,7 +70,7 @@ class GatesDock(Dock):
         self.with_trained = QCheckBox("Show the cells that the model trained on")
         self.with_trained.setToolTip("Their scores flatter it. Gates hold them either way.")
         self.with_trained.clicked.connect(state.show_trained)
-        self.tree = GateTree(state)
+        self.tree, self.footnote = GateTree(state), Text()
         self.show_button = button("Show", self._show_gate)
         self.rename_button = button("Rename", self.tree.rename)
         self.invert_button = button("Invert", self._invert)
@@ -89,6 +90,7 @@ class GatesDock(Dock):
             self.unseen,
             self.with_trained,
             self.tree,
+            self.footnote,
             row(*edits, self.undo_button, stretch=None),
             self.limits,
             self.compare,
@@ -161,6 +163,12 @@ class GatesDock(Dock):
         enable(self.figure_button, undrawn, "This plot as PNG and SVG, with its data as CSV")
         self.exports["boxes"].setEnabled(bool(state.picture and state.picture.boxes))
         self.unseen.say((state.picture and state.picture.unseen) or " ")  # keeps its room
+        rows = []
+        if (picture := state.picture) is not None:
+            rows = [
+                (line[-1].label, picture.statistics[id]) for id, line in picture.lineages.items()
+            ]
+        self.footnote.say(unmeasured_footnote(rows))
         self.with_trained.setVisible(bool(state.picture and state.picture.trained))
         self.with_trained.setChecked(state.with_trained)
         self._refresh_hint()
@@ -178,7 +186,7 @@ class GatesDock(Dock):
         elif not picture.selected:
             hint = "This gate needs a feature that the file lacks."
         elif picture.shown == picture.selected:
-            hint = f"Only the events in “{gate.name}”."
+            hint = f"Only the events in “{gate.label}”."
         elif gate.inverted:
             hint = "This gate keeps the events outside it."
         else:
@@ -205,6 +213,8 @@ class GatesDock(Dock):
                 self.state.import_gates([Path(name)])
 
     def _ask(self, events: Events, title: str, what: str, suffix: str) -> Path | None:
+        for sign, words in _SIGNS.items():  # else a gate and its inverse would get one file name
+            what = what.replace(sign, words)
         what = re.sub(r"[^\w-]+", " ", what).strip()[:60]  # what any file system takes
         suggestion = named_after(events.path, f" {what}{suffix}")
         return ask_to_save_as(self, title, suggestion, suffix)
@@ -213,7 +223,7 @@ class GatesDock(Dock):
         if (events := self.state.events.current) is None:
             return
         line = events.gates.lineage(self.state.events.gate)
-        path = self._ask(events, "Export gated events", line[-1].name if line else "all", suffix)
+        path = self._ask(events, "Export gated events", line[-1].label if line else "all", suffix)
         if path is None:
             return
         features = [each.feature for each in self.state.axes]
@@ -227,7 +237,7 @@ class GatesDock(Dock):
 
     def _save_gate(self) -> None:
         if (events := self.state.events.current) is not None and (gate := self.state.selected):
-            self._save_poly(events, events.gates.lineage(gate.id), gate.name)
+            self._save_poly(events, events.gates.lineage(gate.id), gate.label)
 
     def _save_gates(self) -> None:
         if (events := self.state.events.current) is not None:

@@ -121,7 +121,7 @@ class ThresholdDock(Dock):
         self.more.setVisible(events is not None)
         if events is None:
             return
-        gates = [(gate.name, gate.id) for gate in events.gates]
+        gates = [(gate.label, gate.id) for gate in events.gates]
         tasks = dict.fromkeys([*events.tasks, *filter(None, [question.task])])
         scores = [(events.title_of(name), name) for name in events.features]
         self.score.offer(sorted(scores, key=lambda score: score[0].lower()), question.score)

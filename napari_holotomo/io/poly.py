@@ -53,14 +53,16 @@ def read_population(paths: Sequence[Path], names: Sequence[str] = ()) -> list[tu
     lines = [(path, line) for path in paths for line in lineages(read_poly(path)).values()]
 
     def full_name(line: tuple[Gate, ...]) -> str:
-        return " / ".join(gate.name for gate in line)
+        return " / ".join(gate.label for gate in line)
 
     def listed(some: Iterable[tuple[Path, tuple[Gate, ...]]]) -> str:
         return ", ".join(f'"{full_name(line)}"' for _, line in some)
 
     for name in names:
         found = [(path, line) for path, line in lines if name == full_name(line)]
-        found = found or [(path, line) for path, line in lines if name == line[-1].name]
+        found = found or [
+            (path, line) for path, line in lines if name in (line[-1].label, line[-1].name)
+        ]
         if len(found) != 1:
             cause = "Several gates are" if found else "No gate is"
             raise HolotomoError(
@@ -110,7 +112,8 @@ def write_poly(
 
 def _name(gate: Gate) -> str:
     """dclab cannot read a name with "=" or a line break."""
-    return " ".join(gate.name.replace("=", ":").replace("\0", " ").split()) or "Gate"
+    name = gate.label.replace("≤", "at most").replace("≥", "at least")
+    return " ".join(name.replace("=", ":").replace("\0", " ").split()) or "Gate"
 
 
 def _read_text(path: Path) -> str:
@@ -182,10 +185,12 @@ def _restored(polygons: list[Gate], originals: list[Gate]) -> list[Gate]:
             and outline.shape == np.shape(new.points)
             and np.allclose(outline, new.points, rtol=1e-13, atol=0)
         )
+        named = old if _name(old) == new.name else new
         gates[index] = replace(
             old if same else new,
             id=new.id,
-            name=old.name if _name(old) == new.name else new.name,
+            name=named.name,
+            named_inverted=named.named_inverted,
             inverted=new.inverted,
             parent=ids.get(old.parent or ""),
         )

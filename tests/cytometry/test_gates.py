@@ -54,7 +54,9 @@ def test_any_gate_keeps_the_same_events_as_in_dclab(seed, tmp_path):
     ):
         columns = hard_points(rng, gate.outline(), (np.float64, np.float32, np.int32)[seed % 3])
         ours = gate.contains(columns)
-        assert np.array_equal(ours, in_dclab([gate], columns, tmp_path / "g.poly"))
+        # In dclab, an inverted gate also holds the events that have no value.
+        measured = np.all([np.isfinite(columns[feature]) for feature in gate.features], axis=0)
+        assert np.array_equal(ours, in_dclab([gate], columns, tmp_path / "g.poly") & measured)
         (again,) = read_poly(tmp_path / "g.poly")
         assert (again.region, again.name) == (gate.region, gate.name)
 

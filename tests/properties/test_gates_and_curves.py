@@ -31,8 +31,10 @@ gates = st.one_of(
 def test_a_gate_keeps_what_dclab_finds_in_its_outline(gate):
     points = np.column_stack([EVENTS[gate.features[0]], EVENTS[gate.features[-1]]])
     kept = gate.contains(EVENTS)
-    assert np.array_equal(kept, points_in_poly(points, gate.outline()) ^ gate.inverted)
-    assert np.array_equal(~kept, replace(gate, inverted=not gate.inverted).contains(EVENTS))
+    measured = np.isfinite(points).all(axis=1)
+    assert np.array_equal(kept, (points_in_poly(points, gate.outline()) ^ gate.inverted) & measured)
+    others = replace(gate, inverted=not gate.inverted).contains(EVENTS)
+    assert np.array_equal(~kept & measured, others)
 
 
 @seeded(25)

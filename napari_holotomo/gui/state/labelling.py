@@ -120,7 +120,7 @@ class Labelling(TaskState):
         if self.obstacle() or state.current is None or state.gate is None:
             return
         self._take_in()
-        rows, name = self.gate_rows(replace), state.current.gates[state.gate].name
+        rows, name = self.gate_rows(replace), state.current.gates[state.gate].label
         by = f", {BY_SCORE}" if self._gated_by_score() else ""
         if self._store(rows, label, f"gate {name}{by}"):
             self.news = f"Gate {name}: {len(rows):,} {WORDS[label]}"

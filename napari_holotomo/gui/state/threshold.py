@@ -158,7 +158,9 @@ class ThresholdState:
             self.saving.fail(str(error))
             return None
         count = gates.count(gates.lineage(gate.id))
-        self.news = f"The gate “{gate.name}” holds {count:,} of {len(shown.events):,} events."
+        self.news = f"The gate “{gate.label}” holds {count:,} of {len(shown.events):,} events."
+        if unmeasured := gates.count_unmeasured(gates.lineage(gate.id)):
+            self.news += f" {unmeasured:,} have no score."
         self._events.gates_edited()
         self.moved.emit()
         return gate

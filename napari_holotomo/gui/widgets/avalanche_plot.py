@@ -87,7 +87,7 @@ class AvalanchePlot(QWidget):
             self.news.say(str(error))
             return
         self._gates_edited()
-        self.news.say(f"The gate “{gate.name}” keeps {gates.count([gate]):,} events.")
+        self.news.say(f"The gate “{gate.label}” keeps {gates.count([gate]):,} events.")
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ class GateChoice(Choice):
         if (events := self._state.current) is not None:
             for gate in events.gates:
                 depth = len(events.gates.lineage(gate.id)) - 1
-                options.append((f"{'   ' * depth}In {gate.name}", gate.id))
+                options.append((f"{'   ' * depth}In {gate.label}", gate.id))
         self.offer(options, self._state.gate)
 
 

@@ -102,7 +102,7 @@ class DensityPlot(Plot):
                 seen = np.clip(outline, low, high)
                 top = seen[seen[:, 1] == seen[:, 1].max()]
                 x, y = (top.min(axis=0) + top.max(axis=0)) / 2
-                name = gate.name if len(gate.name) <= 20 else gate.name[:19] + "…"
+                name = gate.label if len(gate.label) <= 20 else gate.label[:19] + "…"
                 room = (high - [x, y]) / (high - low)
                 label = pg.TextItem(name, self._ink, anchor=(1 - room[0], room[1] > 0.1))
                 label.setPos(x, y)

@@ -19,7 +19,7 @@ from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.events.plots import COLOURS, names_of
 from napari_holotomo.gui.state.gates import GatesState
 from napari_holotomo.gui.widgets.basics import Text, button, confirm, enable, ignore_wheel, tooltip
-from napari_holotomo.gui.widgets.gate_tree import COLUMNS, cells_of
+from napari_holotomo.gui.widgets.gate_tree import COLUMNS, cells_of, unmeasured_footnote
 from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.io.number_tables import split_number
 
@@ -133,10 +133,11 @@ class ComparePanel(_Panel):
         self.switch.setToolTip("Lines enclose the densest 50% and 90% of each one's events")
         self.switch.clicked.connect(lambda on: state.set_options(state.isoelastics, on))
         self.copy_button = button("Copy gate to all", self._copy)
-        self.table = Table(6)
+        self.table, self.footnote = Table(6), Text()
         self.grid.addWidget(self.switch, 0, 0)
         self.grid.addWidget(self.copy_button, 0, 1)
         self.grid.addWidget(self.table, 1, 0, 1, 2)
+        self.grid.addWidget(self.footnote, 2, 0, 1, 2)
 
     def refresh(self) -> None:
         state = self.state
@@ -145,7 +146,9 @@ class ComparePanel(_Panel):
         self.table.setVisible(state.comparing)
         tip = "Store the selected gate with every open measurement"
         enable(self.copy_button, "" if state.selected else "Select a gate first", tip)
-        if state.picture is None or not (compared := state.picture.compared):
+        compared = state.picture.compared if state.picture else []
+        self.footnote.say(unmeasured_footnote((each.name, each.statistics) for each in compared))
+        if not compared:
             self.table.blank()
             return
         rows = [[f"● {each.name}", *cells_of(each.statistics)] for each in compared]

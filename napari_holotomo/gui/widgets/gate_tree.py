@@ -1,6 +1,7 @@
 """The tree of gates, with each one's count, percentage and medians."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from qtpy.QtCore import QEvent, Qt
@@ -19,6 +20,8 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 def cells_of(numbers: Statistics) -> list[str]:
     """One text for each of `COLUMNS` that applies."""
     percent = f"{numbers.percent:.2g}" if 0 < numbers.percent < 1 else f"{numbers.percent:.1f}"
+    if numbers.unmeasured:
+        percent += "*"
     return [
         "–" if numbers.count is None else f"{numbers.count:,}",
         "–" if math.isnan(numbers.percent) else percent,
@@ -27,6 +30,16 @@ def cells_of(numbers: Statistics) -> list[str]:
             for m in numbers.medians
         ),
     ]
+
+
+def unmeasured_footnote(rows: Iterable[tuple[str, Statistics]]) -> str:
+    """Explains the stars of `cells_of`, for rows with these names. Empty if there is no star."""
+    counts = [
+        f"{numbers.unmeasured:,} for “{name}”" for name, numbers in rows if numbers.unmeasured
+    ]
+    if not counts:
+        return ""
+    return f"* Events with no value on the gate's axes are not counted: {', '.join(counts)}."
 
 
 class GateTree(QTreeWidget):
@@ -42,6 +55,7 @@ class GateTree(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setItemsExpandable(False)
         self.setUniformRowHeights(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # keeps the end of "score ≤ 0.5"
         self.setFixedHeight(100)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -79,8 +93,10 @@ class GateTree(QTreeWidget):
             if events is not None and key is not None:
                 gate = gates[key]
                 where = " and ".join(map(events.title_of, gate.features))
-                about = f"{gate.name}: {'outside' if gate.inverted else 'inside'}, on {where}"
-                item.setText(0, gate.name)
+                about = (
+                    f"{gate.label}: {'outside' if gate.inverted else 'inside'} the line, on {where}"
+                )
+                item.setText(0, gate.label)
                 font = item.font(0)
                 font.setItalic(gate.inverted)
                 item.setFont(0, font)
@@ -119,6 +135,7 @@ class GateTree(QTreeWidget):
     def _renamed(self, item: QTreeWidgetItem) -> None:
         events, id = self._state.events.current, item.data(0, _ID)
         if events is not None and id in events.gates and (name := item.text(0).strip()):
-            self._state.put(replace(events.gates[id], name=name))
+            gate = events.gates[id]
+            self._state.put(replace(gate, name=name, named_inverted=gate.inverted))
         else:
             self.refresh()
