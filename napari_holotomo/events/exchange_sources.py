@@ -11,9 +11,9 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange_contents import rtdc_contents
 from napari_holotomo.events.exchange_origin import rows_now
-from napari_holotomo.io.columns import read_columns
 from napari_holotomo.io.rtdc import dclab_reading, open_dataset
 from napari_holotomo.io.rtdc_writing import RECORD_LOG, Contents
+from napari_holotomo.io.table_reader import read_table
 
 LABEL_FEATURE = re.compile(r"ml_score_[a-z0-9]{3}|userdef[0-9]")
 
@@ -39,7 +39,7 @@ def are_labels(values: np.ndarray) -> bool:
 
 def from_table(events: Events, task: str, path: Path, column: str | None) -> Found:
     names = [column] if column else list(dict.fromkeys(["label", "labels", task.casefold()]))
-    table = read_columns(path, ["event", *names, "index"])
+    table = read_table(path, ["event", *names, "index"])
     if "event" not in table and "index" in table:
         raise HolotomoError(
             f'{path}: It has "index", which dclab counts from 1, and no column "event", which '

@@ -1,14 +1,15 @@
 """Rolling angles from a file, in radians or degrees."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.io.frames import reading
-from napari_holotomo.io.number_tables import Table, read_table, split_number
 from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.table_text import split_number, words
 
 _UNITS = dict.fromkeys(["rad", "rads", "radian", "radians"], "radians") | dict.fromkeys(
     ["°", "º", "deg", "degs", "degree", "degrees", "grad"], "degrees"
@@ -26,11 +27,7 @@ def read_angles(path: PathLike) -> np.ndarray:
             if values.ndim != 1 or values.dtype.kind not in "fiu":
                 raise HolotomoError("It is not a list of angles. Save one angle for each frame.")
             return to_radians(np.array(values, dtype=float))
-        table = read_table(path)
-        if len(table.rows) == 1:
-            table = _transposed(table)
-        column = _angle_column(table)
-        return to_radians(table.numbers(column, _UNITS), _stated_unit(table, column))
+        return _angle_column(_read_columns(path)).radians()
 
 
 def to_radians(values: np.ndarray, unit: str | None = None) -> np.ndarray:
@@ -44,7 +41,7 @@ def to_radians(values: np.ndarray, unit: str | None = None) -> np.ndarray:
     # As radians, these would be many turns in leaps; as degrees, those too narrow a sweep.
     surely_degrees = span >= 90 or (span > 30 and step >= 1)
     surely_radians = span <= 7 or (span <= 30 and step < 1)
-    if unit == "radians" and span >= 90 and step >= 1:
+    if unit == "radians" and span >= 90 and step >= 1 and not (values % 0.5).any():
         raise HolotomoError(f"{extent}, like degrees, but are called radians. Correct the unit.")
     if unit is None and not (surely_degrees or surely_radians):
         raise HolotomoError(
@@ -54,51 +51,75 @@ def to_radians(values: np.ndarray, unit: str | None = None) -> np.ndarray:
     return np.radians(values) if unit == "degrees" or (not unit and surely_degrees) else values
 
 
-def _transposed(table: Table) -> Table:
-    cells, names = table.rows[0], []
-    if len(cells) > 1 and _words(cells[0]) & _ANGLE_WORDS and not split_number(cells[0]):
-        names, cells = cells[:1], cells[1:]
-    rows = [[cell] for cell in cells]
-    return Table(table.path, names, rows, table.lines * len(rows), table.notes + table.header)
+@dataclass(frozen=True)
+class _Column:
+    """`lines` gives each cell's line in the file, and `notes` are the table's titles."""
 
+    name: str
+    cells: list[str]
+    lines: list[int]
+    notes: list[str]
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[°º]|[^\W\d_º]+", re.sub("([a-z])([A-Z])", r"\1 \2", text).lower()))
+    def radians(self) -> np.ndarray:
+        values = []
+        for line, cell in zip(self.lines, self.cells, strict=True):
+            number = split_number(cell)
+            if number is None or number[1] not in ("", *_UNITS):
+                found = f'"{cell[:40]}"' if cell else "an empty cell"
+                raise HolotomoError(
+                    f"Line {line} has {found} where a number should be. Correct or remove "
+                    "that line."
+                )
+            values.append(number[0])
+        return to_radians(np.array(values), self.stated_unit())
 
+    def stated_unit(self) -> str | None:
+        """The unit in the cells, else in the column's name, else in a title or comment."""
+        in_cells = {number[1] for cell in self.cells if (number := split_number(cell))}
+        if len({_UNITS[word] for word in in_cells & set(_UNITS)}) > 1:
+            raise HolotomoError("It mixes radians and degrees. Give all angles in one unit.")
+        # A title may speak of a "360° scan" or of 37 °C, and still list radians.
+        in_notes = words(re.sub(r"\d\s*(°|º|deg\w*)|[°º]\s*C", "", " ".join(self.notes)))
+        for found in (in_cells, words(self.name), in_notes):
+            if len(units := {_UNITS[word] for word in found & set(_UNITS)}) == 1:
+                return units.pop()
+        return None
 
-def _angle_column(table: Table) -> int:
-    def counts_frames(column: int) -> bool:
-        numbers = [split_number(row[column]) for row in table.rows]
-        values = [number[0] for number in numbers if number]
+    def counts_frames(self) -> bool:
+        values = [number[0] for cell in self.cells if (number := split_number(cell))]
         return not values or (values[0] % 1 == 0 and bool(np.all(np.diff(values) == 1)))
 
-    named = [i for i, name in enumerate(table.header) if _words(name) & _ANGLE_WORDS]
-    if table.width == 1 and not (table.header and counts_frames(0)):
-        return 0
-    columns = named or [i for i in range(table.width) if not counts_frames(i)]
-    if len(columns) == 2 and {_stated_unit(table, i) for i in columns} == set(_UNITS.values()):
-        first, second = (
-            to_radians(table.numbers(i, _UNITS), _stated_unit(table, i)) for i in columns
-        )
-        if np.allclose(first, second, atol=0.01):  # the same angles in both units
-            return columns[0]
-    if len(columns) != 1:
+
+def _read_columns(path: Path) -> list[_Column]:
+    """The columns that hold anything. A single row counts as a column."""
+    from napari_holotomo.io.table_reader import read_table  # pandas is slow to load
+
+    table = read_table(path, header_words=_ANGLE_WORDS)
+    names, notes, lines = table.layout.names, table.layout.notes, table.lines.tolist()
+    columns = [
+        _Column(names[i], cells, lines, notes)
+        for i, cells in table.columns.items()
+        if names[i] or any(cells)
+    ]
+    if len(lines) > 1:
+        return columns
+    cells, name = [column.cells[0] for column in columns], ""
+    if len(cells) > 1 and words(cells[0]) & _ANGLE_WORDS and not split_number(cells[0]):
+        name = cells.pop(0)
+    return [_Column(name, cells, lines * len(cells), notes + names)]
+
+
+def _angle_column(columns: list[_Column]) -> _Column:
+    if len(columns) == 1 and not (columns[0].name and columns[0].counts_frames()):
+        return columns[0]
+    named = [column for column in columns if words(column.name) & _ANGLE_WORDS]
+    likely = named or [column for column in columns if not column.counts_frames()]
+    in_both_units = len(likely) == 2 and {c.stated_unit() for c in likely} == set(_UNITS.values())
+    if in_both_units and np.allclose(likely[0].radians(), likely[1].radians(), atol=0.01):
+        return likely[0]
+    if len(likely) != 1:
         raise HolotomoError(
             'It is not clear which column holds the angles. Name just that one "angle" in the '
             "first line."
         )
-    return columns[0]
-
-
-def _stated_unit(table: Table, column: int) -> str | None:
-    """The unit in the cells, else in the column's name, else in a title or comment."""
-    in_cells = {number[1] for row in table.rows if (number := split_number(row[column]))}
-    if len({_UNITS[word] for word in in_cells & set(_UNITS)}) > 1:
-        raise HolotomoError("It mixes radians and degrees. Give all angles in one unit.")
-    in_name = _words(table.header[column]) if table.header else set()
-    # A title may speak of a "360° scan" or of 37 °C, and still list radians.
-    in_notes = _words(re.sub(r"\d\s*(°|º|deg\w*)|[°º]\s*C", "", " ".join(table.notes)))
-    for words in (in_cells, in_name, in_notes):
-        if len(units := {_UNITS[word] for word in words & set(_UNITS)}) == 1:
-            return units.pop()
-    return None
+    return likely[0]

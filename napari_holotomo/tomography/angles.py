@@ -12,8 +12,9 @@ from napari_holotomo.errors import HolotomoError
 LARGEST_GAP_DEG = 30.0
 
 
-def check_angles(angles: ArrayLike, frames: int) -> np.ndarray:
-    """The angles as a float vector, unless they cannot give a tomogram of `frames` views."""
+def check_angles(angles: ArrayLike, phase: np.ndarray) -> np.ndarray:
+    """The angles as a float vector, unless they cannot give a tomogram of these views."""
+    frames = len(phase)
     try:
         values = np.atleast_1d(np.array(angles, float).squeeze())
     except (TypeError, ValueError):
@@ -35,12 +36,11 @@ def check_angles(angles: ArrayLike, frames: int) -> np.ndarray:
             f"A tomogram needs at least {fewest} views, and there are {frames}. "
             "Give a series in which the cell rolls through half a turn or more."
         )
-    turns = np.ptp(values) / (2 * np.pi)
-    if turns > 20 or (turns > 3 and np.median(np.diff(np.unique(values))) > 0.9):
+    if _are_degrees(values, phase):
         raise HolotomoError(
             f"The angles run from {values.min():g} to {values.max():g}, which looks like degrees: "
-            f"in radians it is {turns:.0f} turns. Give them in radians (if they already are, "
-            "take them modulo 2π)."
+            f"in radians it is {np.ptp(values) / (2 * np.pi):.0f} turns, and the views do not "
+            "follow them. Give them in radians."
         )
     gap_deg = np.degrees(gaps(values)[1].max())
     if gap_deg > LARGEST_GAP_DEG + 0.5:
@@ -50,6 +50,19 @@ def check_angles(angles: ArrayLike, frames: int) -> np.ndarray:
             "their unit, or give more views over a longer roll."
         )
     return values
+
+
+def _are_degrees(angles: np.ndarray, phase: np.ndarray) -> bool:
+    """Many turns are possible, so the views decide: those at close angles must look alike."""
+    if np.ptp(angles) < 6 * np.pi:
+        return False
+    step = max(1, min(phase.shape[1:]) // 48)
+    views = phase[:, ::step, ::step]
+    as_degrees, as_radians = (
+        float(np.sum(np.diff(views[np.argsort(angles % turn)], axis=0) ** 2))
+        for turn in (360, 2 * np.pi)
+    )
+    return as_degrees < 0.9 * as_radians
 
 
 def gaps(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

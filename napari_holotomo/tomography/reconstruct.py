@@ -48,7 +48,7 @@ def reconstruct_tomogram(
         raise HolotomoError(f"The roll axis cannot be {axis!r}. Choose 'y' or 'x'.")
     where = Device(device)
     wavelength_nm, pixel_um, medium = maps.optics.require("A tomogram")
-    given = None if angles is None else check_angles(angles, len(maps))
+    given = None if angles is None else check_angles(angles, maps.phase)
     _check_size(maps.phase.shape, axis)
     progress(0, 100)
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from napari_holotomo.cytometry.threshold import ThresholdCurve, threshold_curve
 from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.io.columns import UNSURE, read_columns
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import provenance
+from napari_holotomo.io.table_reader import read_table
+from napari_holotomo.io.table_values import UNSURE
 from napari_holotomo.io.tables import saving_table, write_columns
 
 ALL_TRAINED = (
@@ -25,7 +26,7 @@ def read_curve(
     So are labelled rows that the score's model trained on, as our own tables mark them. Their
     number is returned too.
     """
-    table = read_columns(path, [score, truth])
+    table = read_table(path, [score, truth], optional=[f"{score}_trained"])
     scores, labels = table.numbers(score), table.labels(truth)
     if table[score] is table[truth]:
         raise HolotomoError(f"{path}: The score and the truth are the same column. Name two.")

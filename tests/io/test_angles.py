@@ -3,7 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_holotomo import HolotomoError, read_angles
+from napari_holotomo import (
+    HolotomoError,
+    Optics,
+    PhaseMaps,
+    measure,
+    read_angles,
+    reconstruct_tomogram,
+)
 
 DEGREES = np.array([-10.5, 31.25, 80.5, 118.75, 170.5, 200.25, 262.5, 301.5, 344.75])
 RADIANS = np.radians(DEGREES)
@@ -18,6 +25,7 @@ SAVED = {
     "degrees": lines("{v}"),
     "comment": lines("{v}", RADIANS, "# rotational positions [rad]\n"),
     "title": lines("{v}", RADIANS, "A 360° scan at 37 °C\n\nangle\n"),
+    "numbered title": lines("{v}", head="Cell 3\n"),
     "decimal comma": lines("{v}").replace(".", ","),
     "quoted decimal comma": lines('{i},"{v}"', head="n,Winkel\n").replace(".", ","),
     "semicolons": lines("{i};{v};", head="sep=;\nBild;Winkel (°);\n;;\n").replace(".", ","),
@@ -52,6 +60,21 @@ def test_several_turns_in_radians_and_npy(tmp_path):
     np.testing.assert_array_equal(read_angles(tmp_path / "a.npy"), turns)
 
 
+@pytest.mark.parametrize(("unit", "step"), [("deg", 137.508), ("deg", 61.85), ("rad", 2.39996)])
+def test_a_stated_unit_holds_over_many_turns(unit, step, tmp_path):
+    (tmp_path / "a.csv").write_text(lines("{v}", step * np.arange(72), f"angle ({unit})\n"))
+    angles = read_angles(tmp_path / "a.csv")
+    np.testing.assert_allclose(angles[1], np.radians(step) if unit == "deg" else step)
+    y, x = np.indices((48, 48)) - 23.5
+    balls = [(0, 16), (7, 5)]  # distance from the axis, and radius
+    phase = [
+        sum(np.sqrt((r**2 - (x - at * np.cos(a)) ** 2 - y**2).clip(0)) for at, r in balls) / 10
+        for a in angles
+    ]
+    tomogram = reconstruct_tomogram(PhaseMaps(phase, Optics(532, 0.3, 1.335)), angles)
+    assert measure(tomogram).equivalent_radius_um == pytest.approx(16 * 0.3, rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -66,6 +89,10 @@ def test_several_turns_in_radians_and_npy(tmp_path):
         ("#DIV/0!\n1.5\n3\n", "Line 1 has"),
         ("angle\n(0.4)\n1.5\n3\n", "Line 2 has"),
         ("0.5\n1.5\nlost\n3\n", 'Line 3 has "lost"'),
+        ("angle (deg)\nabout 0\n8\n16\n", 'Line 2 has "about 0"'),
+        ("about 3.25\n15.75\n28.25\n", 'Line 1 has "about 3.25"'),
+        ('angle (deg)\n""\n8\n16\n', "Line 2 has an empty cell"),
+        ('0\n""\n100\n150\n', "Line 2 has an empty cell"),
         ("0 rad\n90 deg\n", "mixes"),
         ("PK\3\4\0\0\0binary", "Save it as CSV"),
     ],

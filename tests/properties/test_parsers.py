@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from napari_holotomo import HolotomoError, read_poly
 from napari_holotomo.io.angles import read_angles
-from napari_holotomo.io.columns import read_columns
+from napari_holotomo.io.table_reader import read_table
 from tests.io.test_poly import TEXT
 from tests.properties.seeded import seeded
 
@@ -43,7 +43,7 @@ name = st.text('aä µ,;\t"#=<', max_size=5)
 )
 def test_scores_and_labels(folder, rows, style):
     path = save(folder / "a.csv", [("name", "Score", "truth"), *rows], **style)
-    table = read_columns(path, ["score", "truth"])
+    table = read_table(path, ["score", "truth"])
     np.testing.assert_allclose(table.numbers("score"), [row[1] for row in rows], atol=1e-5)
     assert table.labels("truth").tolist() == [row[2] for row in rows]
 
@@ -61,7 +61,7 @@ def test_angles(folder, degrees, numbered, style):
 def test_any_table_gives_a_value_a_row_or_a_message(folder, text):
     (path := folder / "any.csv").write_text(f"score,truth\n{text}", encoding="utf-8")
     try:
-        table = read_columns(path, ["score", "truth"])
+        table = read_table(path, ["score", "truth"])
         assert len(table.numbers("score")) == len(table.labels("truth")) == len(table.lines)
     except HolotomoError as error:
         assert "any.csv" in str(error)

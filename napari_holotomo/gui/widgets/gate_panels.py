@@ -21,7 +21,7 @@ from napari_holotomo.gui.state.gates import GatesState
 from napari_holotomo.gui.widgets.basics import Text, button, confirm, enable, ignore_wheel, tooltip
 from napari_holotomo.gui.widgets.gate_tree import COLUMNS, cells_of, unmeasured_footnote
 from napari_holotomo.gui.widgets.table import Table
-from napari_holotomo.io.number_tables import split_number
+from napari_holotomo.io.table_text import split_number
 
 
 class _Panel(QWidget):

@@ -20,7 +20,7 @@ from napari_holotomo.events.threshold_figure import COLOURS, percent_text
 from napari_holotomo.events.thresholds import number_text
 from napari_holotomo.gui.state.threshold import ThresholdState
 from napari_holotomo.gui.widgets.basics import ignore_wheel
-from napari_holotomo.io.number_tables import split_number
+from napari_holotomo.io.table_text import split_number
 
 FIELD_WIDTH = 90
 

@@ -1,0 +1,34 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from napari_holotomo import HolotomoError
+from napari_holotomo.io.table_reader import read_table
+
+
+def test_columns_that_are_not_wanted_take_no_memory(tmp_path):
+    others = ",".join(["0.12345678901234567"] * 100)
+    with (path := tmp_path / "wide.csv").open("w") as stream:
+        print("score", *(f"other{i}" for i in range(100)), "truth", sep=",", file=stream)
+        for row in range(50_000):
+            print(row, others, row % 2, sep=",", file=stream)
+    tracemalloc.start()
+    table = read_table(path, ["score", "truth"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(table.numbers("score"), np.arange(50_000))
+    assert table.lines[-1] == 50_001
+    assert peak < 0.75 * path.stat().st_size
+
+
+def test_lines_are_counted_past_cells_with_line_breaks(tmp_path):
+    (path := tmp_path / "a.csv").write_text('note,score\n"two\nlines",1\n\n# a note\nx,lost\n')
+    with pytest.raises(HolotomoError, match='Line 6 has "lost"'):
+        read_table(path, ["score"]).numbers("score")
+
+
+def test_a_row_that_is_too_long_is_named_though_its_last_cells_are_not_wanted(tmp_path):
+    (path := tmp_path / "a.csv").write_text("score,other\n0.5,1\n0,5,1\n")
+    with pytest.raises(HolotomoError, match="Line 3 has 3 cells"):
+        read_table(path, ["score"])
