@@ -1,17 +1,22 @@
 """Young's modulus and isoelasticity lines, by dclab."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from dclab import isoelastics as dclab_isoelastics
-from dclab.features.emodulus import viscosity
+from dclab.features.emodulus import get_emodulus, viscosity
 
 from napari_holotomo.errors import HolotomoError
+from napari_holotomo.io.rtdc import dclab_reading
+from napari_holotomo.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from napari_holotomo.events.rtdc import RtdcEvents
 
 MEDIA = tuple(viscosity.SAME_MEDIA)
 _TABLE = "LE-2D-FEM-19"
 _VISCOSITY_MODEL = "buyukurganci-2022"
-_PLAUSIBLE_C = (4, 50)  # instruments write 0 or -1 where they have no sensor
+_PLAUSIBLE_C = (4, 50)  # instruments write 0 or -1 where a sensor is missing or fails
 
 
 def checked(medium: str, temperature_c: float | None) -> dict[str, Any]:
@@ -23,45 +28,85 @@ def checked(medium: str, temperature_c: float | None) -> dict[str, Any]:
     return {"medium": medium, "temperature_c": temperature_c}
 
 
-def configure(dataset: Any, settings: dict[str, Any] | None) -> dict[str, Any]:
-    """Let dclab offer `emodulus` if medium and temperature are known, and return what is used.
+def choose(
+    dataset: Any, settings: dict[str, Any] | None, exported: dict[str, Any] | None
+) -> dict[str, Any]:
+    """What is used: the user's `settings`, or those that the file was `exported` with, or its own.
 
     `temperature_c` is None where it is unknown, or where each event has its own.
+    `stored` says that the values are the file's, however they were calculated.
     """
-    setup, calculation = dataset.config["setup"], dataset.config["calculation"]
-    medium = (settings or {}).get("medium") or setup.get("medium")
-    temperature_c = (settings or {}).get("temperature_c")
-    per_event = temperature_c is None and "temp" in dataset and _plausible(dataset["temp"][0])
-    if temperature_c is None and not per_event and _plausible(setup.get("temperature", 0)):
-        temperature_c = float(setup["temperature"])
-    calculation.clear()
+    setup, given = dataset.config["setup"], settings or exported or {}
+    medium = given.get("medium") or setup.get("medium")
+    temperature_c = given.get("temperature_c")
+    stated_c = setup.get("temperature", 0)
+    if temperature_c is None and _plausible(stated_c) and not _plausible(_sensor_c(dataset)).any():
+        temperature_c = float(stated_c)
     if str(medium).lower() not in viscosity.KNOWN_MEDIA:
         medium = None
-    elif per_event or temperature_c is not None:
-        calculation["emodulus lut"] = _TABLE
-        calculation["emodulus viscosity model"] = _VISCOSITY_MODEL
-        calculation["emodulus medium"] = medium
-        if temperature_c is not None:
-            calculation["emodulus temperature"] = temperature_c
-    return {"medium": medium, "temperature_c": temperature_c, "table": _TABLE}
+    used = {"medium": medium, "temperature_c": temperature_c}
+    stored = "emodulus" in (*dataset.features_innate, *dataset.features_basin) and not (
+        settings and can_calculate(dataset, used)
+    )
+    return used | {"table": None if stored else _TABLE, "stored": stored}
 
 
-def isoelastics(dataset: Any, x: str, y: str) -> list[tuple[float | None, np.ndarray]]:
+def can_calculate(dataset: Any, used: dict[str, Any]) -> bool:
+    return bool(
+        all(value > 0 for value in _instrument(dataset).values())
+        and _in_channel(dataset)
+        and "area_um" in dataset
+        and "deform" in dataset
+        and used["medium"]
+        and _mean_temperature_c(dataset, used) is not None
+    )
+
+
+def sensor_failures(dataset: Any, used: dict[str, Any]) -> int:
+    """How many events get no modulus because their temperature cannot be right."""
+    if used["stored"] or used["temperature_c"] is not None or not can_calculate(dataset, used):
+        return 0
+    return int(np.count_nonzero(~_plausible(_sensor_c(dataset))))
+
+
+def modulus_kpa(events: "RtdcEvents", used: dict[str, Any]) -> np.ndarray:
+    """NaN outside dclab's look-up table, and where the sensor failed."""
+    known, temperature_c = np.ones(len(events), bool), used["temperature_c"]
+    if temperature_c is None:
+        known = _plausible(events["temp"])
+        temperature_c = events["temp"][known]
+    area_um, deform = events["area_um"][known], events["deform"][known]
+    values = np.full(len(events), np.nan)
+    # The look-up table needs thousands of tiny solves, which threads slow many times over.
+    with one_blas_thread(), dclab_reading(events.path):
+        values[known] = get_emodulus(
+            area_um=area_um,
+            deform=deform,
+            medium=used["medium"].lower(),
+            temperature=temperature_c,
+            lut_data=_TABLE,
+            visc_model=_VISCOSITY_MODEL,
+            **_instrument(events.dataset),
+        )
+    return values
+
+
+def isoelastics(
+    dataset: Any, used: dict[str, Any], x: str, y: str
+) -> list[tuple[float | None, np.ndarray]]:
     """The lines for a plot of deformation against area or volume; none for other plots."""
-    setup, calculation = dataset.config["setup"], dataset.config["calculation"]
-    width_um, flow = setup.get("channel width"), setup.get("flow rate")
+    width_um, flow, pixel_um = _instrument(dataset).values()
     if (
         {x, y} not in ({"area_um", "deform"}, {"volume", "deform"})
-        or setup.get("chip region", "channel") != "channel"
-        or not width_um
+        or not _in_channel(dataset)
+        or not width_um > 0
     ):
         return []
-    thickness = None
-    if flow and "emodulus medium" in calculation:
-        temperature_c = calculation.get("emodulus temperature") or np.nanmean(dataset["temp"])
-        medium = calculation["emodulus medium"]
-        thickness = viscosity.get_viscosity(medium, width_um, flow, temperature_c, _VISCOSITY_MODEL)
-    pixel_um = dataset.config["imaging"].get("pixel size")
+    thickness, medium = None, used["medium"]
+    if flow and medium and (temperature_c := _mean_temperature_c(dataset, used)) is not None:
+        thickness = viscosity.get_viscosity(
+            medium.lower(), width_um, flow, temperature_c, _VISCOSITY_MODEL
+        )
     lines = dclab_isoelastics.get_default().get(
         x,
         y,
@@ -75,5 +120,31 @@ def isoelastics(dataset: Any, x: str, y: str) -> list[tuple[float | None, np.nda
     return [(None if thickness is None else float(line[0, 2]), line[:, :2]) for line in lines]
 
 
-def _plausible(temperature_c: float) -> bool:
-    return bool(_PLAUSIBLE_C[0] <= temperature_c <= _PLAUSIBLE_C[1])
+def _instrument(dataset: Any) -> dict[str, float]:
+    """By the names that dclab's functions take; 0 where the file does not say."""
+    setup = dataset.config["setup"]
+    return {
+        "channel_width": setup.get("channel width", 0),
+        "flow_rate": setup.get("flow rate", 0),
+        "px_um": dataset.config["imaging"].get("pixel size", 0),
+    }
+
+
+def _in_channel(dataset: Any) -> bool:
+    return bool(dataset.config["setup"].get("chip region", "channel") == "channel")
+
+
+def _sensor_c(dataset: Any) -> np.ndarray:
+    return np.asarray(dataset["temp"])[: len(dataset)] if "temp" in dataset else np.empty(0)
+
+
+def _mean_temperature_c(dataset: Any, used: dict[str, Any]) -> float | None:
+    if used["temperature_c"] is not None:
+        return float(used["temperature_c"])
+    readings = _sensor_c(dataset)
+    readings = readings[_plausible(readings)]
+    return float(readings.mean()) if len(readings) else None
+
+
+def _plausible(temperature_c: float | np.ndarray) -> np.ndarray:
+    return np.logical_and(temperature_c >= _PLAUSIBLE_C[0], temperature_c <= _PLAUSIBLE_C[1])

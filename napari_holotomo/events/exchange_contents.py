@@ -75,6 +75,8 @@ def _measured(events: RtdcEvents) -> Contents:
     """What the file and its basins store. dclab derives the rest again from the copy."""
     names = dict.fromkeys([*_stored(events), *FEATURES_RAPID])
     del names["index"]
+    if events.modulus_corrected:
+        names["emodulus"] = None
     scalars: dict[str, Callable[[], np.ndarray]] = {
         name: partial(_column, events, name) for name in names if name in events
     }
@@ -92,18 +94,16 @@ def _measured(events: RtdcEvents) -> Contents:
         derived = table_columns(events, np.arange(0))[0]
         scalars |= {n: partial(_column, events, n) for n in derived if n.startswith(_SLOW)}
     metadata = {section: dict(values) for section, values in events.metadata.items()}
+    for ours, theirs in (("medium", "medium"), ("temperature_c", "temperature")):
+        if events.elasticity[ours] is not None:
+            metadata.setdefault("setup", {})[theirs] = events.elasticity[ours]
     extras = {name: events[name] for name in timing.offered(events)}
     return Contents(scalars, stacks, metadata, logs, tables, extras, events.reading)
 
 
 def _column(events: Events, name: str) -> np.ndarray:
     """Past the caches where it can, or an export would leave every feature in memory."""
-    if isinstance(events, RtdcEvents):
-        with events.reading() as dataset:
-            stored = dataset.h5file.get(f"events/{name}") if dataset.format == "hdf5" else None
-            if stored is not None and len(stored) >= len(events):
-                return np.asarray(stored[: len(events)])
-    return events[name]
+    return events.read_once(name) if isinstance(events, RtdcEvents) else events[name]
 
 
 def _found(events: Events) -> Contents:

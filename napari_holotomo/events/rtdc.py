@@ -1,7 +1,7 @@
 """The events of an RT-DC measurement."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from dclab import definitions
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events import elasticity, timing
 from napari_holotomo.events.base import Channel, Events, outline_of
-from napari_holotomo.events.rtdc_export_source import ExportSource, export_source
+from napari_holotomo.events.rtdc_export_source import ExportSource, export_source, own_record
 from napari_holotomo.events.rtdc_identity import (
     PICTURES,
     check_identity,
@@ -23,11 +23,12 @@ from napari_holotomo.io.frames import Frames, Source
 from napari_holotomo.io.rtdc import dclab_reading, open_dataset
 from napari_holotomo.io.store import Store
 from napari_holotomo.optics import Optics
-from napari_holotomo.threads import one_blas_thread
 
 MAX_EVENTS = 200_000_000
 _MOST_TO_LOAD = 200_000  # events, for a whole feature to be read for the sake of one value
 _QUICKLY_DERIVED = 100  # events
+# dclab has renamed the dry mass. Gates and programs that use one name also find the other.
+OTHER_NAME = {"qpi_dm": "qpi_dm_avg", "qpi_dm_avg": "qpi_dm"}
 
 
 class RtdcEvents(Events):
@@ -61,6 +62,7 @@ class RtdcEvents(Events):
                 if section not in ("filtering", "calculation") and dataset.config[section]
             }
             self.files += [b.location for b in dataset.basins if b.basin_type == "file"]
+        self._sensor_note = ""
         self._use_elasticity(self.store.documents("settings").get("elasticity"))
         if absent:
             self.notes.append(
@@ -72,6 +74,9 @@ class RtdcEvents(Events):
             self.notes.append(f"It was cut short: only the first {count:,} events are complete.")
         if self.channels and len(self.images) < count:
             self.notes.append(f"Only the first {len(self.images):,} events have an image.")
+
+    def __contains__(self, feature: object) -> bool:
+        return super().__contains__(feature) or OTHER_NAME.get(str(feature)) in self.own_features
 
     @contextmanager
     def reading(self) -> Iterator[Any]:
@@ -87,6 +92,8 @@ class RtdcEvents(Events):
             stored, quick = dataset.features_innate, dataset.features_loaded
             for name in self.own_features:
                 column = self._columns.get(name)
+                if column is None and self._calculates(name):
+                    continue
                 if column is None and name in stored:
                     column = getattr(dataset[name], "h5ds", None)  # to read one value alone
                 if column is None and name in quick and len(self) <= _MOST_TO_LOAD:
@@ -96,6 +103,16 @@ class RtdcEvents(Events):
         if len(self) <= _MOST_TO_LOAD:
             values |= {name: float(self[name][event]) for name in timing.offered(self)}
         return values
+
+    def read_once(self, feature: str) -> np.ndarray:
+        """As `events[feature]`, but a stored feature does not stay in memory."""
+        with self.reading() as dataset:
+            # dclab does not call a stored feature innate if it knows the values to be wrong.
+            if feature in dataset.features_innate and not self._calculates(feature):
+                stored = getattr(dataset[feature], "h5ds", ())
+                if len(stored) >= len(self):
+                    return np.asarray(stored[: len(self)])
+        return self[feature]
 
     def _title_of(self, feature: str) -> str:
         if definitions.feature_exists(feature):
@@ -120,15 +137,22 @@ class RtdcEvents(Events):
             return export_source(dataset, len(self))
 
     def set_elasticity(self, medium: str, temperature_c: float | None) -> None:
-        """Say what Young's modulus needs where the file does not. This is stored."""
+        """Say what Young's modulus needs, or correct what the file says. This is stored."""
         settings = elasticity.checked(medium, temperature_c)
+        with self.reading() as dataset:
+            if elasticity.choose(dataset, settings, None)["stored"]:
+                raise HolotomoError(
+                    "Its Young's modulus stays as it is stored. To calculate it again, give the "
+                    "temperature. The file must also state the channel width, the flow rate and "
+                    "the pixel size."
+                )
         self.store.put("settings", {"elasticity": settings})
         self._use_elasticity(settings)
 
     def isoelastics(self, x: str, y: str) -> list[tuple[float | None, np.ndarray]]:
         """Lines of equal stiffness for these axes: kPa (None if unknown) and `(point, 2)`."""
         with self.reading() as dataset:
-            return elasticity.isoelastics(dataset, x, y)
+            return elasticity.isoelastics(dataset, self.elasticity, x, y)
 
     def centre(self, event: int, channel: str | None = None) -> tuple[float, float] | None:
         if "pos_x" not in self or "pos_y" not in self or not self._mask_pixel_um:
@@ -177,12 +201,15 @@ class RtdcEvents(Events):
             if source is not None and feature in (source.table.dtype.names or ()):
                 return np.array(source.table[feature])
             return timing.derive(self, feature)
-        settings = self.elasticity
-        # dclab's look-up table needs thousands of tiny solves, which threads slow many times over.
-        threads = one_blas_thread() if feature == "emodulus" else nullcontext()
-        with threads, self._reading_for(feature) as dataset:
-            values = np.asarray(dataset[feature])[: len(self)]
-        if feature == "emodulus" and settings is not self.elasticity:  # changed meanwhile
+        if feature in OTHER_NAME and feature not in self.own_features:
+            return self[OTHER_NAME[feature]]
+        used = self.elasticity
+        if self._calculates(feature):
+            values = elasticity.modulus_kpa(self, used)
+        else:
+            with self._reading_for(feature) as dataset:
+                values = np.asarray(dataset[feature])[: len(self)]
+        if feature == "emodulus" and used is not self.elasticity:  # changed meanwhile
             return self._read_feature(feature)
         if len(values) < len(self):  # derived from images that were cut short
             return np.pad(
@@ -202,16 +229,35 @@ class RtdcEvents(Events):
                 yield dataset
                 return
             own.config["experiment"]["event count"] = own._length = len(self)
-            own.config["calculation"].update(dataset.config["calculation"])
         with dclab_reading(self.path), own:
             yield own
 
+    def _calculates(self, feature: str) -> bool:
+        """Whether we calculate the feature ourselves, whatever the file stores."""
+        return feature == "emodulus" and not self.elasticity["stored"]
+
     def _use_elasticity(self, settings: dict[str, Any] | None) -> None:
         with self.reading() as dataset:
-            self.elasticity = elasticity.configure(dataset, settings)
+            exported = own_record(dataset).get("elasticity")
+            self.elasticity = used = elasticity.choose(dataset, settings, exported)
             self._columns.pop("emodulus", None)
-            self.own_features = [f for f in dataset.features_scalar if not f.startswith("basinmap")]
+            names = {f for f in dataset.features_scalar if not f.startswith("basinmap")}
+            names.discard("emodulus")
+            if used["stored"] or elasticity.can_calculate(dataset, used):
+                names.add("emodulus")
+            self.own_features = sorted(names)
             self.own_features += timing.offered(self)
+            failures = elasticity.sensor_failures(dataset, used)
+        # Whether other programs would get another modulus from the file alone.
+        self.modulus_corrected = bool(settings or failures)
+        if self._sensor_note in self.notes:
+            self.notes.remove(self._sensor_note)
+        if failures:
+            self._sensor_note = (
+                f"The temperature sensor failed for {failures:,} of {len(self):,} events, so they "
+                "have no Young's modulus. Give the temperature to get one for them."
+            )
+            self.notes.append(self._sensor_note)
 
     def _add_channels(self, pixel_size_um: float | None) -> None:
         dataset = self.dataset

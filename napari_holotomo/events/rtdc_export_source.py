@@ -15,11 +15,18 @@ class ExportSource(NamedTuple):
     table: np.ndarray
 
 
+def own_record(dataset: Any) -> dict[str, Any]:
+    """Empty for a file that we did not write."""
+    if RECORD_LOG not in dataset.logs:
+        return {}
+    return parse_provenance("".join(dataset.logs[RECORD_LOG])) or {}
+
+
 def export_source(dataset: Any, count: int) -> ExportSource | None:
     """None for any other file, and for one that another program has cut again."""
-    if RECORD_LOG not in dataset.logs or SOURCE_TABLE not in dataset.tables:
+    if SOURCE_TABLE not in dataset.tables:
         return None
-    record = parse_provenance("".join(dataset.logs[RECORD_LOG])) or {}
+    record = own_record(dataset)
     table = np.asarray(dataset.tables[SOURCE_TABLE])
     if record.get("events_kind") != "rtdc" or len(table) != count:
         return None

@@ -18,6 +18,7 @@ from napari_holotomo.io.video import video_frames
 class Local_TDMS(RTDC_TDMS):  # dclab takes the format's name from the end of the class's
     def __init__(self, path: Path) -> None:
         self._video: Source | None = None
+        self._closed = False
         try:
             super().__init__(path)
         except BaseException:
@@ -34,8 +35,10 @@ class Local_TDMS(RTDC_TDMS):  # dclab takes the format's name from the end of th
         return bool(super().__contains__(feature))
 
     def close(self) -> None:
-        self._close_video()
-        super().close()
+        if not self._closed:  # dclab's fails the second time
+            self._closed = True
+            self._close_video()
+            super().close()
 
     def _close_video(self) -> None:
         if self._video is not None:
