@@ -22,7 +22,10 @@ _ANGLE_UNITS = {"angles_rad": "radians", "angles_deg": "degrees", "angles": None
 
 @dataclass
 class Contents:
-    """`kind` is None where the file does not say. `provenance` is found in our own results."""
+    """`kind` is None where the file does not say. `provenance` is found in our own results.
+
+    `declared_pixel_um` is a TIFF's calibration, even one that `optics` does not trust, or 0.
+    """
 
     frames: Frames
     kind: Kind | None = None
@@ -32,6 +35,7 @@ class Contents:
     angles: np.ndarray | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    declared_pixel_um: float = 0.0
 
 
 def stated_optics(values: Mapping[str, Any], **keys: tuple[str, float]) -> Optics:

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +21,9 @@ from napari_holotomo.io.frames import (
     reading,
     size_text,
 )
-from napari_holotomo.io.tiff import read_tiff
+from napari_holotomo.io.ome_planes import TIFF_SUFFIXES, Plane
+from napari_holotomo.io.tiff import read_tiff, same_pixel
 
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif")
 _PICTURE_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF")
 _FIRST_TRIED = 4
@@ -77,8 +77,11 @@ def _read_picture(source: Source) -> Contents:
     return Contents(frames)
 
 
-def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
-    """Image files as one recording. Only the file being read is kept open."""
+def read_sequence(source: Source, files: Sequence[Path], planes: Sequence[Plane] = ()) -> Contents:
+    """Image files as one recording: these `planes` of them, or else all in turn.
+
+    Only the file being read is kept open.
+    """
     current: dict[Path, tuple[Source, Contents]] = {}
 
     def release() -> None:
@@ -107,8 +110,10 @@ def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
     model = next(itertools.filterfalse(is_damaged, tried), files[0])
     first = opened(model)
     like = first.frames
+    calibrated = model, first.declared_pixel_um
 
     def checked(path: Path) -> Frames:
+        nonlocal calibrated
         contents = opened(path)
         if contents.provenance:
             raise HolotomoError(
@@ -124,8 +129,29 @@ def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
                 f"{path} is {size_text(frames.shape)} of {frames.dtype}, but {model.name} is "
                 f"{size_text(like.shape)} of {like.dtype}. Keep frames of one kind together."
             )
+        other, pixel_um = calibrated
+        if not same_pixel(contents.declared_pixel_um, pixel_um):
+            raise HolotomoError(
+                f"{path} has pixels of {contents.declared_pixel_um:g} µm, but {other.name} has "
+                f"{pixel_um:g} µm. Keep frames of one pixel size together."
+            )
+        if not pixel_um:
+            calibrated = path, contents.declared_pixel_um
         return frames
 
+    def recording(read: Callable[[int], np.ndarray], count: int) -> Contents:
+        frames = Frames(source, read, count, like.stored_shape, like.stored_dtype)
+        drop_unfinished(source, frames)
+        return Contents(frames, optics=first.optics)
+
+    def read_plane(index: int) -> np.ndarray:
+        path, page = planes[index]
+        if page >= len(frames := checked(path)):
+            raise DamagedFileError(f"{path}: {DAMAGED}")
+        return frames.stored(page)
+
+    if planes:
+        return recording(read_plane, len(planes))
     while is_damaged(files[-1]):
         files, source.cut_short = files[:-1], True
     # Opening every file of a long recording takes minutes, so only stacks are counted.
@@ -143,6 +169,4 @@ def read_sequence(source: Source, files: Sequence[Path]) -> Contents:
             )
         return frames.stored(index - starts[number])
 
-    frames = Frames(source, read, starts[-1], like.stored_shape, like.stored_dtype)
-    drop_unfinished(source, frames)
-    return Contents(frames, optics=first.optics)
+    return recording(read, starts[-1])

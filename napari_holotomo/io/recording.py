@@ -16,6 +16,7 @@ from napari_holotomo.io.frame_order import in_frame_order
 from napari_holotomo.io.frames import Frames, Source, reading, size_text
 from napari_holotomo.io.hot_pixels import mend_hot_pixels
 from napari_holotomo.io.numpy_files import read_npy, read_npz
+from napari_holotomo.io.ome_planes import DataSet, data_set_of
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.stored_phase import holds_phase, load_phase
 from napari_holotomo.maps import PhaseMaps
@@ -110,7 +111,8 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
     """Open a file, a folder of images, or a list of images. Frames load on demand.
 
     Images are put in the order that their names mean, since a drop or a shell gives any order.
-    One that is named as the empty field is the reference, unless `every_image` is a frame.
+    An OME data set has its own order, and any one of its files opens all of them.
+    An image that is named as the empty field is the reference, unless `every_image` is set.
     """
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(p) for p in path]
     paths = without_strays(paths)
@@ -121,12 +123,19 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
     try:
         with reading(source.path):
             if len(paths) == 1 and not source.path.is_dir():
-                contents = _reader(source.path)(source)
+                if data_set := data_set_of(paths):
+                    paths, contents = data_set.files, _read_data_set(source, data_set)
+                else:
+                    contents = _reader(source.path)(source)
             else:
                 paths, doubts = in_frame_order(_image_files(paths))
                 aside = [] if every_image else empty_fields(paths)
-                contents = images.read_sequence(source, _without(paths, set(aside)))
-                contents.notes += doubts
+                members = _without(paths, set(aside))
+                if data_set := data_set_of(members):
+                    paths, contents = data_set.files + aside, _read_data_set(source, data_set)
+                else:
+                    contents = images.read_sequence(source, members)
+                    contents.notes += doubts
                 if aside:
                     contents.reference = read_empty_fields(source, aside, contents.frames)
             if contents.provenance.get("format") == "tomogram":
@@ -147,6 +156,15 @@ def without_strays(paths: Sequence[Path]) -> list[Path]:
         return (path.name.startswith(".") or path.suffix.lower() not in SUFFIXES) and path.is_file()
 
     return [path for path in paths if not is_stray(path)] or list(paths)
+
+
+def _read_data_set(source: Source, data_set: DataSet) -> Contents:
+    contents = images.read_sequence(source, data_set.files, data_set.planes)
+    source.cut_short |= data_set.cut_short
+    if missing := data_set.missing:
+        more = f" and {len(missing) - 1:,} more" * (len(missing) > 1)
+        contents.notes.append(f"Missing from the folder of this OME data set: {missing[0]}{more}.")
+    return contents
 
 
 def _without(paths: list[Path], others: set[Path]) -> list[Path]:

@@ -14,6 +14,7 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io.contents import Contents, stated_optics
 from napari_holotomo.io.cut_short import drop_unfinished
 from napari_holotomo.io.frames import DamagedFileError, Frames, Source, check_pixels
+from napari_holotomo.io.ome_planes import own_pixels, plane_counts
 from napari_holotomo.io.provenance import SOFTWARE, parse_provenance
 from napari_holotomo.io.tiff_pages import Pages
 from napari_holotomo.optics import Optics
@@ -29,29 +30,36 @@ def read_tiff(source: Source) -> Contents:
     check_pixels((first.imagelength, first.imagewidth))
     check_pixels((first.tilelength, first.tilewidth))
     pages = Pages(tif)
-    ome = ElementTree.fromstring(tif.ome_metadata or "") if tif.is_ome else None
-    if ome is not None:
+    series = own_pixels(tif, source.path)
+    pixel_um = _declared_pixel_um(tif, series)
+    if tif.is_ome:
+        ome = ElementTree.fromstring(tif.ome_metadata or "")
         record = parse_provenance(ome.findtext("{*}Image/{*}Description"))
         # Another program may have cropped our result and kept its description.
         if record and record["shape"] == [len(pages) // len(record["layers"]), *first.shape]:
             if "optics" not in record:  # as in the first crops
-                record["optics"] = asdict(_stated_pixel(tif, ome))
+                record["optics"] = asdict(_stated_pixel(pixel_um))
             return _our_result(source, pages, record)
     elif first.software == SOFTWARE:  # our record is the file's last part
         raise DamagedFileError
-    frames = _frames(source, tif, pages, _described_count(tif, ome))
+    frames = _frames(source, tif, pages, _described_count(tif, series))
     drop_unfinished(source, frames)
-    return Contents(frames, optics=_stated_pixel(tif, ome))
+    frames = _with_black_as_zero(source, tif, frames)
+    return Contents(frames, optics=_stated_pixel(pixel_um), declared_pixel_um=pixel_um)
 
 
-def _described_count(tif: tifffile.TiffFile, ome: ElementTree.Element | None) -> int:
+def same_pixel(a_um: float, b_um: float) -> bool:
+    """Whether two declared sizes agree, but for rounding. 0 is not declared, and agrees."""
+    return not (a_um and b_um) or math.isclose(a_um, b_um, rel_tol=0.01)
+
+
+def _described_count(tif: tifffile.TiffFile, series: list[ElementTree.Element]) -> int:
     """The frames that the file says it holds. Hyperstacks, whose pages interleave, are refused."""
     axes = _shaped(tif).get("shape", [])[: -len(tif.pages.first.shape)]
     count = math.prod(axes)
-    if ome is not None and (pixels := ome.find("{*}Image/{*}Pixels")) is not None:
-        axes = [int(pixels.get(f"Size{axis}", 1)) for axis in "TZC"]
-        axes[2] = max(1, axes[2] // tif.pages.first.samplesperpixel)
-        files = {uuid.text for uuid in pixels.iterfind("{*}TiffData/{*}UUID")}
+    if series:
+        axes = list(plane_counts(series[0], tif.pages.first.samplesperpixel).values())
+        files = {uuid.text for uuid in series[0].iterfind("{*}TiffData/{*}UUID")}
         count = math.prod(axes) if len(files) <= 1 else 1
     elif imagej := tif.imagej_metadata:
         axes = [imagej.get(axis, 1) for axis in ("frames", "slices", "channels")]
@@ -98,28 +106,62 @@ def _frames(source: Source, tif: tifffile.TiffFile, pages: Pages, described: int
     return Frames(source, read, count, shape, dtype)
 
 
-def _stated_pixel(tif: tifffile.TiffFile, ome: ElementTree.Element | None) -> Optics:
-    """The calibration of OME or ImageJ. TIFF's own resolution is a printer's, and is ignored."""
-    sizes = [0.0, 0.0]
-    if ome is not None and (pixels := ome.find("{*}Image/{*}Pixels")) is not None:
-        sizes = [
+def _with_black_as_zero(source: Source, tif: tifffile.TiffFile, frames: Frames) -> Frames:
+    """A TIFF may declare that zero is white, so that its numbers fall as the light grows."""
+    first, dtype = tif.pages.first, frames.stored_dtype
+    if first.tags.valueof("PhotometricInterpretation") != tifffile.PHOTOMETRIC.MINISWHITE:
+        return frames
+    if dtype.kind not in "iu":
+        if tif.is_imagej:  # it was only shown with an inverted lookup table
+            return frames
+        raise HolotomoError(
+            "It declares that zero is white, but holds decimal numbers, among which no value is "
+            "black. Save it again with zero as black."
+        )
+    black = dtype.type(2**first.bitspersample - 1 if dtype.kind == "u" else -1)
+    return Frames(
+        source, lambda i: black - frames.stored(i), len(frames), frames.stored_shape, dtype
+    )
+
+
+def _declared_pixel_um(tif: tifffile.TiffFile, series: list[ElementTree.Element]) -> float:
+    """The calibration of OME or ImageJ, or 0. TIFF's own resolution is a printer's."""
+    sizes = [
+        [
             float(pixels.get(f"PhysicalSize{axis}", 0))
             * (micrometres_per(pixels.get(f"PhysicalSize{axis}Unit", "µm")) or 0)
             for axis in "XY"
         ]
-    elif imagej := tif.imagej_metadata:
+        for pixels in series
+        if _size_px(pixels) == _size_px(series[0])  # not a thumbnail or an overview
+    ]
+    if not series and (imagej := tif.imagej_metadata):
         unit = str(imagej.get("unit", "")).lower().replace("\\u00b5", "u")
         scale = micrometres_per(unit) or 0
-        sizes = [scale / dots if dots else 0 for dots in tif.pages.first.resolution]
-    x, y = sizes
-    if x and y and not math.isclose(x, y, rel_tol=0.01):
-        raise HolotomoError(
-            f"Its pixels are {x:g} × {y:g} µm, and they must be square. Correct the calibration "
-            "(in Fiji: Image > Properties)."
-        )
-    if any(math.isclose(x, placeholder, rel_tol=1e-4) for placeholder in _PLACEHOLDERS_UM):
+        sizes = [[scale / dots if dots else 0 for dots in tif.pages.first.resolution]]
+    first = next((x for x, _ in sizes if x), 0.0)
+    for x, y in sizes:
+        if not same_pixel(x, y):
+            raise HolotomoError(
+                f"Its pixels are {x:g} × {y:g} µm, and they must be square. Correct the "
+                "calibration (in Fiji: Image > Properties)."
+            )
+        if not same_pixel(x, first):
+            raise HolotomoError(
+                f"It holds series with different pixel sizes ({first:g} and {x:g} µm). Save each "
+                "series as a file of its own."
+            )
+    return first
+
+
+def _size_px(pixels: ElementTree.Element) -> tuple[str | None, str | None]:
+    return pixels.get("SizeX"), pixels.get("SizeY")
+
+
+def _stated_pixel(pixel_um: float) -> Optics:
+    if any(math.isclose(pixel_um, placeholder, rel_tol=1e-4) for placeholder in _PLACEHOLDERS_UM):
         return Optics()
-    return stated_optics({"pixel_size_um": x})
+    return stated_optics({"pixel_size_um": pixel_um})
 
 
 def _our_result(source: Source, pages: Pages, record: dict[str, Any]) -> Contents:
