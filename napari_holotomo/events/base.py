@@ -15,7 +15,7 @@ import numpy as np
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.added import AddedFeatures
 from napari_holotomo.events.gates import GateSet
-from napari_holotomo.events.identities import Places, Rows
+from napari_holotomo.events.identities import FramePlaces, Places, Rows
 from napari_holotomo.events.labels import Labels
 from napari_holotomo.io.frames import Frames, Source
 from napari_holotomo.io.store import Store
@@ -120,6 +120,14 @@ class Events:
     def encode_rows(self, rows: np.ndarray) -> str:
         """Names events for storing, in a way that outlasts another analysis of the file."""
         return base64.b64encode(self._identities.encode(np.asarray(rows, np.int64))).decode()
+
+    def version_1_names(self) -> str | None:
+        """How version 1 named all events of a recording, if that still gives today's rows."""
+        if not isinstance(self._identities, FramePlaces):
+            return None
+        rows = np.arange(len(self))
+        stored = base64.b64encode(self._identities.encode_as_version_1(rows)).decode()
+        return stored if np.array_equal(self.decode_rows(stored), rows) else None
 
     def decode_rows(self, stored: str, count: int | None = None) -> np.ndarray:
         """The rows that `encode_rows` named, with -1 for events that are no longer there.

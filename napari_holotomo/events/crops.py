@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_holotomo.cytometry.sightings import same_cells
 from napari_holotomo.events.base import Channel, Events, cut, outline_of
-from napari_holotomo.events.identities import Places
+from napari_holotomo.events.identities import FramePlaces
 from napari_holotomo.events.recordings import OpenedRecording
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.io.frames import MIN_FRAME_SIDE, Frames
@@ -53,7 +53,7 @@ class CropEvents(Events):
         self._radius = radius
         self._zoom = {"phase": 1.0, "hologram": self._phase.camera_pixels}
         camera = np.column_stack([y + 0.5, x + 0.5, radius]) * self._phase.camera_pixels
-        self._identities = Places(self._table["frame"], *camera.T)
+        self._identities = FramePlaces(opened.store, self._table["frame"], *camera.T)
         self._maps = lru_cache(4)(lambda frame: self._phase.reconstruct([frame]))
         self._outlines = lru_cache(4)(lambda frame: measure_cells(self._maps(frame)))
         side = max(2 * MIN_FRAME_SIDE, 3.2 * float(np.percentile(radius, 98)))

@@ -27,7 +27,7 @@ def note_table(events: Events) -> None:
     """Remember that a table with this numbering is about, in case it loses its record."""
     if events.kind != "rtdc":
         with suppress(HolotomoError):
-            events.store.put("numbering", {_numbering(events): {}})
+            events.store.put("numbering", {_numbering(_places(events)): {}})
 
 
 def rows_now(events: Events, table: Path) -> np.ndarray:
@@ -37,9 +37,7 @@ def rows_now(events: Events, table: Path) -> np.ndarray:
         with reading(path):
             record = parse_provenance(path.read_text(encoding="utf-8-sig", errors="replace"))
     if record is None or "fingerprint" not in record:
-        if events.kind != "rtdc" and set(events.store.documents("numbering")) - {
-            _numbering(events)
-        }:
+        if events.kind != "rtdc" and _had_another_numbering(events):
             raise HolotomoError(
                 f"{table}: Another analysis numbered these cells differently, and without "
                 f"{path.name} it is not known which this table is from. Put that file beside it."
@@ -61,5 +59,11 @@ def _places(events: Events) -> str:
     return events.encode_rows(np.arange(len(events)))
 
 
-def _numbering(events: Events) -> str:
-    return hashlib.sha256(_places(events).encode()).hexdigest()[:32]
+def _numbering(places: str) -> str:
+    return hashlib.sha256(places.encode()).hexdigest()[:32]
+
+
+def _had_another_numbering(events: Events) -> bool:
+    if not (noted := set(events.store.documents("numbering"))):
+        return False
+    return bool(noted - {_numbering(_places(events)), _numbering(events.version_1_names() or "")})

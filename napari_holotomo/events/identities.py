@@ -3,10 +3,19 @@
 import math
 import zlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_holotomo.io.results import Trail
+
+if TYPE_CHECKING:
+    from napari_holotomo.io.recording_store import RecordingStore
+
+
+def unpack_places(stored: bytes) -> np.ndarray:
+    """Rows of frame, y and x."""
+    return np.frombuffer(zlib.decompress(stored), "<f8").reshape(-1, 3)
 
 
 class Rows:
@@ -38,9 +47,32 @@ class Places:
         return zlib.compress(self._places[events].tobytes(), 1)
 
     def decode(self, stored: bytes) -> np.ndarray:
-        places = np.frombuffer(zlib.decompress(stored), "<f8").reshape(-1, 3)
+        return self._events_at(unpack_places(stored))
+
+    def _events_at(self, places: np.ndarray) -> np.ndarray:
         distance, nearest = self._tree.query(places * self._apart)
         return np.where(distance <= self._reach[nearest], nearest, -1)
+
+
+class FramePlaces(Places):
+    """Places in a recording. Its frames may move, so each is named by the id that the store has."""
+
+    def __init__(self, store: "RecordingStore", *places: np.ndarray) -> None:
+        super().__init__(*places)
+        self._store = store
+
+    def encode(self, events: np.ndarray) -> bytes:
+        places = self._places[events]
+        places[:, 0] = self._store.ids_of(places[:, 0])
+        return zlib.compress(places.tobytes(), 1)
+
+    def encode_as_version_1(self, events: np.ndarray) -> bytes:
+        return super().encode(events)
+
+    def decode(self, stored: bytes) -> np.ndarray:
+        places = unpack_places(stored).copy()
+        places[:, 0] = self._store.rows_of(places[:, 0])
+        return self._events_at(places)
 
 
 class Tracks(Places):
@@ -59,7 +91,7 @@ class Tracks(Places):
         super().__init__(frame, y, x, np.array([trail.radius_px for trail in trails]))
 
     def decode(self, stored: bytes) -> np.ndarray:
-        places = np.frombuffer(zlib.decompress(stored), "<f8").reshape(-1, 3)
+        places = unpack_places(stored)
         return np.array([self._find(*place) for place in places.tolist()], np.int64)
 
     def _find(self, frame: float, y: float, x: float) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_holotomo.cytometry.sightings import same_cells
 from napari_holotomo.events.base import Channel, Events, cut
-from napari_holotomo.events.identities import Places
+from napari_holotomo.events.identities import FramePlaces
 from napari_holotomo.events.recordings import OpenedRecording, Table
 from napari_holotomo.inline.sections import Organism, Volume
 from napari_holotomo.io.frames import Frames
@@ -66,7 +66,7 @@ class OrganismEvents(Events):
         self.own_features = list(self._table)
         # Reach is half a radius. Another background or other optics move a speck by a pixel or two.
         y, x = (self._centres + 0.5).T
-        self._identities = Places(found["frame"], y, x, np.maximum(radius, 5))
+        self._identities = FramePlaces(opened.store, found["frame"], y, x, np.maximum(radius, 5))
 
         self._volume = lru_cache(2)(self._frame_volume)
         self._field = lru_cache(256)(self._in_focus)

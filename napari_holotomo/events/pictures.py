@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_holotomo.events.base import Channel, Events
-from napari_holotomo.events.identities import Places
+from napari_holotomo.events.identities import FramePlaces
 from napari_holotomo.events.recordings import OpenedRecording
 
 _TITLES = {"frame": "Picture", "brightness": "Mean brightness", "brightness_sd": "Brightness SD"}
@@ -27,7 +27,7 @@ class PictureEvents(Events):
         self.metadata = {"optics": asdict(optics)}
         self.channels["image"] = Channel(recording.frames, optics.pixel_size_um)
         y, x, radius = (np.full(count, n / 2) for n in (*shape, min(shape)))
-        self._identities = Places(np.arange(count), y, x, radius)
+        self._identities = FramePlaces(opened.store, np.arange(count), y, x, radius)
 
     def values_at(self, event: int) -> dict[str, float]:
         picture = self.images[event]

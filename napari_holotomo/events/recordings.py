@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -14,12 +14,12 @@ import platformdirs
 
 from napari_holotomo import __version__
 from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.io.fingerprint import files_fingerprint
+from napari_holotomo.events.identities import unpack_places
 from napari_holotomo.io.frames import Source
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import SOFTWARE, json_ready
 from napari_holotomo.io.recording import open_recording
-from napari_holotomo.io.store import Store
+from napari_holotomo.io.recording_store import RecordingStore
 from napari_holotomo.optics import Optics
 from napari_holotomo.workflows.sections_kind import (
     IN_LINE,
@@ -54,8 +54,8 @@ class OpenedRecording:
             check_kind(kind, OFF_AXIS, IN_LINE, PICTURES, PHASE)
         self.source = source
         self.recording = recording = source.handles.enter_context(open_recording(source.path))
-        self.fingerprint = f"crops-{files_fingerprint(recording.files)}"
-        store = Store(source.path, self.fingerprint, read_only)
+        store = RecordingStore(source.path, "crops", recording, read_only)
+        self.fingerprint = store.fingerprint
         self.store = source.handles.enter_context(closing(store))
         self._stored = stored = store.documents("settings").get("phase", {})
         self.optics = (optics or Optics()).over(Optics(**stored.get("optics", {})))
@@ -72,12 +72,19 @@ class OpenedRecording:
                 choices.pop("focus", None)  # it is in the units of the optics
         names = _CHOICES.get(self.kind, ())
         self.choices = {name: choices[name] for name in names if choices.get(name) is not None}
-        # "empty" may be a class of pictures. And labels name their frames by number, so those that
-        # were given while every image was a frame must keep that numbering.
-        was_labelled = store.tasks() and "set aside" not in store.documents("settings")
-        if recording.set_aside and (self.kind == PICTURES or was_labelled):
+        # "empty" may be a class of pictures. And in version 1, a folder that was labelled while
+        # every image was a frame stayed so.
+        settings = store.documents("settings")
+        self._every_image = "every image" in settings or bool(
+            recording.set_aside
+            and store.is_version_1
+            and store.tasks()
+            and "set aside" not in settings
+        )
+        if recording.set_aside and (self.kind == PICTURES or self._every_image):
             whole = open_recording(source.path, every_image=True)
             self.recording = source.handles.enter_context(whole)
+        store.follow(self.recording, self._version_1_frames())
         store.notes += self.recording.notes
 
     def remember(self) -> None:
@@ -89,15 +96,26 @@ class OpenedRecording:
         used |= {"choices": json_ready(self.choices)} if self.choices else {}
         if used != (self._stored or {"optics": asdict(Optics()), "reference": None}):
             self.store.put("settings", {"phase": used})
-        if self.recording.set_aside and "set aside" not in self.store.documents("settings"):
-            self.store.put("settings", {"set aside": [f.name for f in self.recording.set_aside]})
+        if self._every_image and "every image" not in self.store.documents("settings"):
+            self.store.put("settings", {"every image": True})
+
+    def _version_1_frames(self) -> Iterable[int]:
+        """The frames that a store of version 1 says something of."""
+        store = self.store
+        if not store.is_version_1:
+            return ()
+        if store.documents("feature") or store.documents("audit"):
+            return range(len(self.recording))
+        steps = [step.events for task in store.tasks() for step in store.entries(task)[0]]
+        return {int(frame) for step in steps if step for frame in unpack_places(step)[:, 0]}
 
     def table(self, settings: Any, make: Callable[[], Table]) -> Table:
         """The table of all cells, from the user's cache folder if it has been made before."""
         files = [Path(self.reference or self.recording.path), *self.recording.files]
-        stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        # With the inode, as two frames of one size and time may have swapped their names.
+        stamps = [(s.st_size, s.st_mtime_ns, s.st_ino) for s in map(Path.stat, files)]
         frames = len(self.recording)
-        key = json.dumps(json_ready([self.fingerprint, stamps, frames, settings, __version__]))
+        key = json.dumps(json_ready([self.store.edition, stamps, frames, settings, __version__]))
         cached = platformdirs.user_cache_path(SOFTWARE, False) / "cells"
         cached /= f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
         with suppress(OSError, ValueError, BadZipFile), np.load(cached) as stored:

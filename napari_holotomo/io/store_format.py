@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from napari_holotomo.errors import HolotomoError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has the same tables, but names a recording's frames by number
 _APPLICATION_ID = 0x486F6C6F  # "Holo"
 _WAIT_S = 20  # for another window's write
 _SCHEMA = (
@@ -21,7 +21,6 @@ _SCHEMA = (
         measurement TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
         time_ns INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (measurement, kind, name))""",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
 
@@ -95,4 +94,5 @@ def transaction(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
         if not has_tables(connection, path):
             for statement in _SCHEMA:
                 connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         yield
