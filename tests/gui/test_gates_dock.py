@@ -192,3 +192,11 @@ def test_pick_histogram_compare_and_export(gating, tmp_path):
     gating.choose(0, "emodulus")
     assert events.elasticity["temperature_c"] == 24.5
     assert f"{np.isnan(events['emodulus'][inside]).sum():,} without a value" in dock.unseen.said
+
+
+def test_backspace_deletes_a_gate_in_the_list(gating):
+    gating.press(gating.dock.tools["rectangle"])
+    gating.drag((30, 0.02), (60, 0.06))
+    assert len(gating.events.gates) == 1
+    gating.window.press(Qt.Key.Key_Backspace, on=gating.dock.tree)
+    assert len(gating.events.gates) == 0

@@ -34,7 +34,7 @@ class Gallery(QWidget):
         self._pixmaps: dict[int, tuple[Any, QPixmap]] = {}
         self._drawn: dict[int, tuple[np.ndarray, QRect, float]] = {}
         self._contrast: tuple[Any, Any] = (None, None)
-        self._wheel = 0
+        self._wheel, self._swiped = 0, False
         self._background, self._ink = QColor("black"), QColor("white")
         self.setMouseTracking(True)
         self.setMinimumHeight(_TILE_RANGE_PX[0])
@@ -112,9 +112,16 @@ class Gallery(QWidget):
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         if event is None:
             return
+        phase = event.phase()  # a mouse wheel has none
+        if phase == Qt.ScrollPhase.ScrollBegin:
+            self._wheel, self._swiped = 0, False
+        # One swipe of a trackpad is one step, however long it glides on.
+        in_swipe = phase != Qt.ScrollPhase.NoScrollPhase
+        if phase == Qt.ScrollPhase.ScrollMomentum or (in_swipe and self._swiped):
+            return
         self._wheel += event.angleDelta().y()
         if abs(self._wheel) >= _NOTCH:  # a touchpad sends many small steps
-            direction, self._wheel = int(np.sign(self._wheel)), 0
+            direction, self._wheel, self._swiped = int(np.sign(self._wheel)), 0, in_swipe
             if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
                 self.zoom(direction)
             else:

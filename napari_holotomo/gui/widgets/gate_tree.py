@@ -13,6 +13,7 @@ from napari_holotomo.gui.state.gates import GatesState
 from napari_holotomo.gui.widgets.basics import tooltip
 
 COLUMNS = ("Events", "%", "Median x", "Median y")
+_DELETE_KEYS = Qt.Key.Key_Delete, Qt.Key.Key_Backspace  # a Mac's "delete" key is Backspace
 _ID = Qt.ItemDataRole.UserRole
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
@@ -114,13 +115,13 @@ class GateTree(QTreeWidget):
     def event(self, event: QEvent | None) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
             keys = Qt.Key
-            if event.key() in (keys.Key_Delete, keys.Key_F2, keys.Key_Up, keys.Key_Down):
+            if event.key() in (*_DELETE_KEYS, keys.Key_F2, keys.Key_Up, keys.Key_Down):
                 event.accept()  # before the window's own use of these keys
                 return True
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        if event is not None and event.key() == Qt.Key.Key_Delete:
+        if event is not None and event.key() in _DELETE_KEYS:
             if not event.isAutoRepeat():  # a held key would go on to the parents
                 self._state.delete()
         elif event is not None and event.key() == Qt.Key.Key_F2:
