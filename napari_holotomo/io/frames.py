@@ -4,6 +4,7 @@ import errno
 import math
 import sqlite3
 import struct
+import sys
 import threading
 import weakref
 import zipfile
@@ -25,6 +26,10 @@ MAX_LOADED_BYTES = 8 * 2**30  # of anything that has to be in memory at once
 MIN_FRAME_SIDE = 8
 
 DAMAGED = "The file is cut off or damaged. Copy or export it again."
+_LOCKED = (
+    "Another program, such as the camera's software, has locked this file. Stop the recording or "
+    "close that program, and try again."
+)
 UNLIKE = "Frame {} differs from the first in size or type. Keep frames of one kind together."
 
 # What decoders raise when they meet bad bytes. Pillow uses SyntaxError.
@@ -59,10 +64,19 @@ def reading(path: Path) -> Iterator[None]:
             raise HolotomoError("There is no such file or folder. Check the path.") from None
         except IsADirectoryError:
             raise HolotomoError("This is a folder. Choose a file.") from None
+        except BlockingIOError:
+            raise HolotomoError(_LOCKED) from None
         except PermissionError:
-            raise HolotomoError("You may not read this file. Check its permissions.") from None
+            raise HolotomoError(_why_denied()) from None
         except Exception as error:
             raise _explain(error) from error
+
+
+def _why_denied() -> str:
+    if sys.platform != "win32":
+        return "You may not read this file. Check its permissions."
+    # On Windows, open() gives the same error for a lock as for a missing permission.
+    return f"{_LOCKED} If no program has it open, check its permissions."
 
 
 def _explain(error: Exception) -> HolotomoError:

@@ -34,18 +34,20 @@ def in_user_folder(fingerprint: str) -> Path:
 def can_write(store: Path) -> bool:
     """False for a read-only place. A full disk is not one: that is for the write to report."""
     try:
-        try_writing_in(store.parent)
         if sys.platform == "win32":
             # Only an attempt tells here: Documents has the read-only bit, yet can be written.
             if store.is_file():
                 store.open("r+b").close()
-            return True
-        # The file is not opened, as closing it would drop this process's SQLite locks. The
-        # bits are for an administrator, who could write, but is not meant to.
-        paths = [path for path in (store.parent, store) if path.exists()]
-        return all(path.stat().st_mode & 0o222 and os.access(path, os.W_OK) for path in paths)
+        else:
+            # The file is not opened, as closing it would drop this process's SQLite locks. The
+            # bits are for an administrator, who could write, but is not meant to.
+            paths = [path for path in (store.parent, store) if path.exists()]
+            if not all(path.stat().st_mode & 0o222 and os.access(path, os.W_OK) for path in paths):
+                return False
+        try_writing_in(store.parent)
     except OSError as error:
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return True
 
 
 def make_room(store: Path) -> None:
