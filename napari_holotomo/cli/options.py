@@ -51,7 +51,13 @@ Classifier = Annotated[
 ]
 ModelOutput = Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file.")]
 Minutes = Annotated[str, Option(metavar="NUMBER", help="The longest time to train.")]
-Device = Annotated[str, Option(metavar="cpu|cuda", help="The processor, or a graphics card.")]
+Device = Annotated[
+    str,
+    Option(
+        metavar="auto|cpu|cuda",
+        help="The processor, or a graphics card. auto: a card for networks only.",
+    ),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -34,7 +34,7 @@ def phase(
         Option(metavar="OUT.csv", help="Also save each cell's area, mean phase and dry mass."),
     ] = None,
     alpha: options.Alpha = str(DEFAULT_ALPHA_ML_PER_G),
-    device: options.Device = "cpu",
+    device: options.Device = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Turn holograms into phase maps. Without optics, they are in pixels."""

@@ -56,7 +56,7 @@ def tomogram(
         Option(metavar="FILE", help="A Mask R-CNN from 'train detector', to find a video's cells."),
     ] = None,
     alpha: options.Alpha = str(DEFAULT_ALPHA_ML_PER_G),
-    device: options.Device = "cpu",
+    device: options.Device = "auto",
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask cluster, in place of local cores.")
     ] = None,

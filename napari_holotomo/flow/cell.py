@@ -99,7 +99,7 @@ def analyse_cell(
             elif not tomogram:
                 result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
             else:
-                device = phase_options.get("device", "cpu")
+                device = phase_options.get("device", "auto")
                 volume = reconstruct_tomogram(
                     close, None, algorithm, travel=travel, device=device, progress=progress
                 )

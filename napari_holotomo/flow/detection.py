@@ -46,11 +46,12 @@ def finder(
     sideband: Sideband,
     pixel_size_um: float,
     least_score: float = SURE,
+    device: str = "auto",
 ) -> Finder:
     fringes = Fringes(shape, sideband, detector.pixel_size_um / pixel_size_um)
 
     def find(hologram: np.ndarray) -> list[Instance]:
-        found = mask_rcnn_run.detect(detector, fringes(hologram), least_score)
+        found = mask_rcnn_run.detect(detector, fringes(hologram), least_score, device)
         return [cell for each in found if (cell := each.resampled(fringes.shape, shape))]
 
     return find

@@ -17,7 +17,7 @@ from napari_holotomo.flow.scene import Scene
 from napari_holotomo.flow.tracks import Track
 from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.learning.detector_files import Detector
-from napari_holotomo.learning.instances import Instance
+from napari_holotomo.learning.instances import SURE, Instance
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.sampling import spread
@@ -32,7 +32,7 @@ class FlowVideo:
     """`frames` are lazy `(frame, y, x)` holograms. Memory does not grow with their number.
 
     The empty channel is learnt from them, unless `reference` holds holograms of it. A `detector`
-    says where the cells are, in place of the built-in one.
+    says where the cells are, in place of the built-in one. It runs on `device`.
     """
 
     def __init__(
@@ -41,13 +41,16 @@ class FlowVideo:
         optics: Optics,
         reference: Any = None,
         detector: Detector | Finder | None = None,
+        device: str = "auto",
     ) -> None:
         self.frames, self.optics, self._reference = frames, optics, reference
         (self._pixel_um,) = optics.require("Following cells", "pixel_size_um")
         self.sideband = _sideband(frames)
         self._probe = Probe(frames.shape[1:], self.sideband, self._pixel_um)
         if isinstance(detector, Detector):
-            detector = finder(detector, frames.shape[1:], self.sideband, self._pixel_um)
+            detector = finder(
+                detector, frames.shape[1:], self.sideband, self._pixel_um, SURE, device
+            )
         self._find = detector
         parts = np.array_split(np.arange(len(frames) + 1), 1 + len(frames) // _STRETCH)
         edges = [int(part[0]) for part in parts] + [len(frames)]

@@ -32,7 +32,7 @@ from napari_holotomo.gui.widgets.detector_panel import DetectorPanel
 from napari_holotomo.gui.widgets.flow_text import reason
 from napari_holotomo.gui.widgets.method_panel import cells_made_by_text
 
-_DEVICES = [("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
+_DEVICES = [("Automatic", "auto"), ("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
 _BOLD = "font-weight: bold;"
 _ROUTES = {
     True: ("3D", "A tomogram of each cell, with its dry mass, volume and sphericity"),
@@ -142,7 +142,7 @@ class FlowDock(Dock):
         self._asking.setVisible(bool(state.in_the_way))
         self.question.say(f"{state.in_the_way}. Choose another folder, or replace these results.")
         show_value(self.algorithm, state.algorithm)
-        show_value(self.device, state.device if state.device == "cpu" else "cuda")
+        show_value(self.device, state.device if state.device in ("auto", "cpu") else "cuda")
         show_value(self.alpha, self.workspace.holograms.alpha_ml_per_g)
         if cells.rows is not self.table.cells.rows or len(cells.rows) != self.table.cells.count:
             self.counts.say("\n".join(f"{n:,} {reason(status)}" for status, n in cells.statuses))

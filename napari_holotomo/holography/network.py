@@ -45,10 +45,10 @@ def resized(stack: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def network_maps(steps: Steps, model: Model, indices: list[int], fields: np.ndarray) -> NetworkMaps:
     """The network's maps of these frames, whose flattened `fields` are roughly in focus."""
     if model.size_px is None:
-        raw = run.predict(model, np.ascontiguousarray(fields))
+        raw = run.predict(model, np.ascontiguousarray(fields), steps.device.name)
     else:
-        raw = run.predict(model, hologram_input(steps.holograms.read(indices), model.size_px))
-        raw = resized(raw, fields.shape[1:])
+        holograms = hologram_input(steps.holograms.read(indices), model.size_px)
+        raw = resized(run.predict(model, holograms, steps.device.name), fields.shape[1:])
     raw = np.clip(np.nan_to_num(raw), -1e3, 1e3)
     phase, background = steps.level_phase(raw.copy())
 

@@ -39,7 +39,7 @@ def reconstruct_phase(
     method: str = "classical",
     *,
     model: ModelChoice = None,
-    device: str = "cpu",
+    device: str = "auto",
     progress: Progress = no_progress,
 ) -> PhaseMaps:
     """Unwrapped, focused phase and amplitude from off-axis holograms, `(y, x)` or `(frame, y, x)`.
@@ -47,7 +47,7 @@ def reconstruct_phase(
     `reference` is a hologram of the empty field, one for each hologram, or several to average.
     With the method "can", `model` replaces the bundled network; frames in which it disagrees with
     the measured field get the classical result, and are listed in the maps' `classical_frames`.
-    `device` is "cpu", or "cuda" for a graphics card.
+    `device` is "cpu", "cuda" for a graphics card, or "auto": a card for the network only.
     """
     return PhaseReconstructor(
         holograms, optics, reference, method=method, model=model, device=device, progress=progress
@@ -72,7 +72,7 @@ class PhaseReconstructor:
         model: ModelChoice = None,
         sideband: tuple[float, float] | None = None,
         focus: float | None = None,
-        device: str = "cpu",
+        device: str = "auto",
         progress: Progress = no_progress,
     ) -> None:
         self.model = chosen_model(method, model)
@@ -108,7 +108,7 @@ class PhaseReconstructor:
         return {
             "method": "classical" if self.model is None else "can",
             **model_record(self.model),
-            "device": self._device.name,
+            "device": self._device.for_arrays,
             "camera_optics": asdict(self._camera),
             "sideband_cycles_per_px": asdict(self.sideband),
             "binning": self.binning,

@@ -4,31 +4,41 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.errors import NOTES, HolotomoError
 
 
 @dataclass(frozen=True)
 class Device:
-    """A device that is known to be there. "cpu" never loads torch.
+    """A device that is known to work. "cpu" and "auto" never load torch.
 
+    "auto" is the processor, except for networks, which use a card if one works. A card that is
+    there but cannot be used becomes "cpu".
     "cuda:1" is a second card, and "torch:cpu" runs the card's code without one.
     """
 
     name: str = "cpu"
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"cpu|torch:cpu|cuda(:(0|[1-9][0-9]*))?", str(self.name)):
+        if not re.fullmatch(r"auto|cpu|torch:cpu|cuda(:(0|[1-9][0-9]*))?", str(self.name)):
             raise HolotomoError(f"There is no device {self.name!r}. Choose 'cpu' or 'cuda'.")
         if self.name.startswith("cuda"):
             _require_card(int(self.name.partition(":")[2] or 0))
+            if not _card_works(self.name):
+                object.__setattr__(self, "name", "cpu")
 
     @property
     def is_numpy(self) -> bool:
-        return self.name == "cpu"
+        return self.name in ("auto", "cpu")
+
+    @property
+    def for_arrays(self) -> str:
+        """The name of the device that does all work but the networks'."""
+        return "cpu" if self.is_numpy else self.name
 
     def put(self, values: np.ndarray) -> Any:
         """Real numbers on the device, where they are float32. NumPy takes them as they are."""
@@ -62,6 +72,32 @@ class Device:
                 "The graphics card has run out of memory. Close other programs that use it, "
                 "crop the frames, or choose the device 'cpu'."
             ) from None
+
+
+def network_device(name: str = "auto") -> str:
+    """torch's name of the device that runs a network. `name` is that of a `Device`."""
+    if name != "auto":
+        return name.removeprefix("torch:")
+    import torch
+
+    return "cuda" if torch.cuda.is_available() and _card_works("cuda") else "cpu"
+
+
+@cache
+def _card_works(name: str) -> bool:
+    """torch also calls a card available that it has no kernels for. Only an attempt tells."""
+    import torch
+
+    try:
+        ones = torch.ones(1, 1, 3, 3, device=name)
+        torch.conv2d(ones, ones).item()
+    except RuntimeError as error:
+        NOTES.warning(
+            "PyTorch cannot use the graphics card, so the processor does the work. It says: %s",
+            str(error).partition("\n")[0],
+        )
+        return False
+    return True
 
 
 def _require_card(index: int) -> None:

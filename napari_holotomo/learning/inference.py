@@ -6,19 +6,15 @@ import numpy as np
 import torch
 
 from napari_holotomo.learning.can import CAN
+from napari_holotomo.learning.device import network_device
 from napari_holotomo.learning.model_files import DILATIONS, Model
 
 _TILE_PX = 1024  # larger maps go through in pieces, which bounds the memory
 _REACH_PX = sum(DILATIONS) + 1
 _BATCH_PX = 30_000  # on the processor, a larger batch falls out of the cache
 
-_networks: dict[str, CAN] = {}
+_networks: dict[tuple[str, str], CAN] = {}
 _lock = threading.Lock()  # torch uses all cores for one call
-
-
-def best_device() -> str:
-    """A graphics card where there is one."""
-    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def network_of(model: Model, dropout: float = 0.0) -> CAN:
@@ -32,21 +28,22 @@ def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
     return {name: value.numpy(force=True).copy() for name, value in network.state_dict().items()}
 
 
-def predict(model: Model, images: np.ndarray) -> np.ndarray:
+def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
     """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
-    device = best_device()
+    device = network_device(device)
+    key = model.digest, device
     phase = np.empty(images.shape, np.float32)
     size = max(1, _BATCH_PX * (1 if device == "cpu" else 100) // images[0].size)
     # A card's default shortcut, TF32, would make its phase differ from the processor's.
     with _lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        if model.digest not in _networks:
+        if key not in _networks:
             _networks.clear()
-            _networks[model.digest] = network_of(model).folded().to(device)
+            _networks[key] = network_of(model).folded().to(device)
         for start in range(0, len(images), size):
             for rows, kept_rows in _tiles(images.shape[1]):
                 for columns, kept_columns in _tiles(images.shape[2]):
                     part = slice(start, start + size), rows, columns
-                    result = _networks[model.digest](torch.tensor(images[part], device=device))
+                    result = _networks[key](torch.tensor(images[part], device=device))
                     kept = ..., kept_rows, kept_columns
                     phase[part][kept] = result[kept].numpy(force=True)
     return phase

@@ -13,7 +13,7 @@ from torch import nn
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.learning.detector_files import CELL_PX, INSTALL, Detector
-from napari_holotomo.learning.inference import best_device
+from napari_holotomo.learning.device import network_device
 from napari_holotomo.learning.instances import Instance, each_once
 from napari_holotomo.learning.mask_rcnn_examples import channels
 
@@ -135,7 +135,7 @@ def _load(network: nn.Module, weights: dict[str, torch.Tensor], otherwise: str) 
 
 
 def detect(
-    digest: str, detector: Detector | None, fringes: np.ndarray, least_score: float
+    digest: str, detector: Detector | None, fringes: np.ndarray, least_score: float, device: str
 ) -> list[Instance] | None:
     """None if no `detector` is given and the last one had another `digest`."""
     with _lock:
@@ -143,8 +143,8 @@ def detect(
             if detector is None:
                 return None
             _networks.clear()
-            _networks[digest] = network_of(detector).to(best_device())
-        return cells_in(_networks[digest], fringes, least_score)
+            _networks[digest] = network_of(detector)
+        return cells_in(_networks[digest].to(network_device(device)), fringes, least_score)
 
 
 def cells_in(network: Any, fringes: np.ndarray, least_score: float) -> list[Instance]:

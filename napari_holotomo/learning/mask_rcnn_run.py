@@ -13,12 +13,14 @@ from napari_holotomo.learning.worker import call_once
 from napari_holotomo.progress import Progress
 
 
-def detect(detector: Detector, fringes: np.ndarray, least_score: float) -> list[Instance]:
+def detect(
+    detector: Detector, fringes: np.ndarray, least_score: float, device: str = "auto"
+) -> list[Instance]:
     """The cells on the detector's grid, the surest first."""
     require_extra()
     # The weights may be 170 MB, so the worker gets them only when it lacks them.
     for sent in (None, detector):
-        task = partial(_detect, detector.digest, sent, fringes, least_score)
+        task = partial(_detect, detector.digest, sent, fringes, least_score, device)
         if (found := run.worker.call(task) if run.apart else task()) is not None:
             break
     assert found is not None

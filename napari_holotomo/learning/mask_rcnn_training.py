@@ -13,7 +13,8 @@ import torch
 from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.learning import mask_rcnn
 from napari_holotomo.learning.detector_files import Detector, load_weights
-from napari_holotomo.learning.inference import best_device, weights_of
+from napari_holotomo.learning.device import network_device
+from napari_holotomo.learning.inference import weights_of
 from napari_holotomo.learning.instances import agreement
 from napari_holotomo.learning.mask_rcnn_examples import Crops, Example
 from napari_holotomo.progress import Progress
@@ -103,7 +104,7 @@ def _train(
 ) -> Iterator[float]:
     """After each step, the share of the budget that is spent. It keeps `course` up to date."""
     first, earlier_s = course["steps"], course["seconds"]
-    device, early = best_device(), Crops(examples, seed=2 * first)
+    device, early = network_device(), Crops(examples, seed=2 * first)
     # Uncorrected frames teach the very mistakes that were corrected, so training ends without them.
     corrected = [each for each in examples if each.corrected]
     enough = sum(len(each.cells) for each in corrected) >= _ENOUGH_CORRECTED

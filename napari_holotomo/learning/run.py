@@ -1,5 +1,6 @@
 """How the rest of the product runs a network, without importing torch itself."""
 
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
@@ -14,7 +15,9 @@ from napari_holotomo.learning.model_files import Model
 from napari_holotomo.learning.worker import Worker, call_once
 
 worker = Worker()
-apart = False  # stays True once a window has opened, as Qt stays loaded
+# Whether torch runs in the worker. On macOS it crashes beside finufft, as each brings its own
+# OpenMP. Elsewhere this turns True once a window has opened, and stays so, as Qt stays loaded.
+apart = sys.platform == "darwin"
 _windows: set[object] = set()
 
 
@@ -32,9 +35,9 @@ def release(window: object) -> None:
         worker.stop()
 
 
-def predict(model: Model, images: np.ndarray) -> np.ndarray:
+def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
     """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
-    return _call("inference.predict", model, images)
+    return _call("inference.predict", model, images, device)
 
 
 def score(model: Classifier, patches: np.ndarray) -> np.ndarray:
@@ -72,8 +75,8 @@ def long_call(
     return call_once(call, callbacks or {}, waiting) if apart else call(**(callbacks or {}))
 
 
-def _call(name: str, model: Model | Classifier, images: np.ndarray) -> np.ndarray:
-    call = partial(_named, name, model, images)
+def _call(name: str, *arguments: Any) -> np.ndarray:
+    call = partial(_named, name, *arguments)
     return worker.call(call) if apart else call()
 
 

@@ -13,8 +13,8 @@ from torch import nn
 
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.learning.can import CAN
-from napari_holotomo.learning.device import Device
-from napari_holotomo.learning.inference import best_device, network_of, predict, weights_of
+from napari_holotomo.learning.device import Device, network_device
+from napari_holotomo.learning.inference import network_of, predict, weights_of
 from napari_holotomo.learning.losses import field_loss
 from napari_holotomo.learning.model_files import Model
 from napari_holotomo.learning.training_data import Batches, Split, score
@@ -50,7 +50,7 @@ class Trainer:
     """Improves on `start`. `best` is never a model that validates worse than that."""
 
     def __init__(self, start: Model, split: Split, seconds: float) -> None:
-        self.best, self.course, self.device = start, Course(), best_device()
+        self.best, self.course, self.device = start, Course(), network_device()
         self._start, self._validation, self._seconds = start, split.validation, seconds
         self._batches = Batches(split.training, start.reads)
         self._steps = int(np.clip(2 * len(split.training) / self._batches.size, 10, 100))

@@ -30,7 +30,7 @@ def reconstruct_tomogram(
     *,
     axis: str | None = None,
     travel: ArrayLike | None = None,
-    device: str = "cpu",
+    device: str = "auto",
     progress: Progress = no_progress,
 ) -> Tomogram:
     """The refractive index of a cell that rolls about an axis in the image's plane.
@@ -39,7 +39,7 @@ def reconstruct_tomogram(
     maps show "x") through its centre. With None, the centre, the axis and the angles are recovered
     from maps in the order of time; `travel`, the cell's distance along the channel, helps.
     `algorithm` is "rytov" (diffraction tomography) or "fbp" (filtered back-projection).
-    `device` is "cpu", or "cuda" to back-project on a graphics card; Rytov stays on the CPU.
+    `device` "cuda" back-projects on a graphics card; Rytov stays on the CPU.
     """
     if not isinstance(maps, PhaseMaps):
         raise HolotomoError("A tomogram is made from PhaseMaps. Give PhaseMaps(phase, optics).")
@@ -90,7 +90,7 @@ def reconstruct_tomogram(
         wavenumber_per_px = medium * vacuum_per_px if diffracted else np.inf
         volume = back_propagate(field.real, field.imag, used, wavenumber_per_px, solving)
     else:
-        settings["device"] = device
+        settings["device"] = where.for_arrays
         volume = back_project(field.real, used, solving, where)
     volume *= _in_every_view(len(volume)) / np.float32(vacuum_per_px)
     settings["constraint"] = constrain(volume)

@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import finufft
 import numpy as np
 from array_api_compat import array_namespace
 from scipy import fft
@@ -93,6 +92,8 @@ def back_propagate(
     The roll leaves the frequency along y alone, so each such frequency is one small 2D
     non-uniform FFT. `wavenumber_per_px` is the light's in the medium; infinity flattens the caps.
     """
+    import finufft  # only when needed: on macOS it crashes in a process that has torch
+
     _, height, width = phase.shape
     rows, length = fft.next_fast_len(height + height // 8, real=True), fft.next_fast_len(2 * width)
     ky, ku = 2 * np.pi * fft.rfftfreq(rows), 2 * np.pi * fft.fftfreq(length)

@@ -56,7 +56,7 @@ def make_tomogram(
     algorithm: str = "rytov",
     *,
     axis: str | None = None,
-    device: str = "cpu",
+    device: str = "auto",
     progress: Progress = no_progress,
 ) -> Tomogram:
     """Reconstruct the phase of every frame, then the volume. Progress counts to 100."""

@@ -34,7 +34,7 @@ def path(tmp_path_factory):
 def fussy_network(monkeypatch):
     """Stands in for a network that is 1% high, and halves any cell above 2.15 rad."""
 
-    def predict(model, fields):
+    def predict(model, fields, device):
         phase = unwrap(np.angle(fields), np.abs(fields))
         phase -= np.median(phase, axis=(1, 2), keepdims=True)
         return phase * np.where(phase.max(axis=(1, 2), keepdims=True) > 2.15, 0.5, 1.01)
@@ -97,7 +97,9 @@ def test_switching_says_what_fell_back_and_compares(window, path, fussy_network,
 
 
 def test_a_flow_run_uses_the_chosen_method_and_says_so(window, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "predict", lambda _, fields: np.zeros(fields.shape, np.float32))
+    monkeypatch.setattr(
+        run, "predict", lambda _, fields, device: np.zeros(fields.shape, np.float32)
+    )
     cells = [video.Cell(90, -40, 14), video.Cell(210, -120, 14)]
     frames = np.asarray(video.Video(cells, frames=48))
     np.savez(tmp_path / "flow.npz", holograms=frames, **asdict(video.OPTICS))

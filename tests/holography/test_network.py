@@ -60,7 +60,7 @@ def test_an_invented_frame_gets_the_classical_result(monkeypatch, invent):
     classical = ht.reconstruct_phase([HOLOGRAM] * 2, OPTICS).phase
     answers = [classical[0] * 1.005, invent(classical[1])]
     monkeypatch.setattr("os.cpu_count", lambda: 1)  # so that both frames are one batch
-    monkeypatch.setattr(run, "predict", lambda model, images: np.array(answers, np.float32))
+    monkeypatch.setattr(run, "predict", lambda model, images, device: np.array(answers, np.float32))
     maps = can([HOLOGRAM] * 2)
     assert maps.classical_frames == [1]
     np.testing.assert_allclose(maps.phase[1], classical[1], atol=1e-3)
@@ -68,7 +68,9 @@ def test_an_invented_frame_gets_the_classical_result(monkeypatch, invent):
 
 
 def test_a_missed_cell_that_fills_the_frame_is_noticed(monkeypatch):
-    monkeypatch.setattr(run, "predict", lambda model, images: np.zeros(images.shape, np.float32))
+    monkeypatch.setattr(
+        run, "predict", lambda model, images, device: np.zeros(images.shape, np.float32)
+    )
     assert can(record(np.exp(1j * sphere_phase((140, 140), radius=55)))).classical_frames == [0]
 
 

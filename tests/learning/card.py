@@ -8,6 +8,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from napari_holotomo.learning import device
+
 _SLOW_OR_MISSING = (torch.float64, torch.complex128, torch.uint16, torch.uint32)
 
 
@@ -28,6 +30,7 @@ class Card(TorchFunctionMode):
         monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+        monkeypatch.setattr(device, "_card_works", lambda name: True)
         plain_run = threading.Thread.run
 
         def run(thread):

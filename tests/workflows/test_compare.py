@@ -25,7 +25,7 @@ def source(tmp_path_factory):
 
 
 def network_with_gain(monkeypatch, gain):
-    def predict(model, fields):
+    def predict(model, fields, device):
         phase = unwrap(np.angle(fields), np.abs(fields))
         return gain * (phase - phase[:, :1, :1])
 

@@ -13,7 +13,7 @@ from napari_holotomo.workflows.population import OnCell, analyse_recording
 def analyse(recording: Recording, progress: Progress, on_cell: OnCell, **options: Any) -> None:
     """As `analyse_recording`. A run on a graphics card gets a process of its own."""
     callbacks: dict[str, Any] = {"progress": progress, "on_cell": on_cell}
-    if options["device"] == "cpu":
+    if options["device"] in ("auto", "cpu"):
         analyse_recording(recording, **callbacks, **options)
     else:
         task = partial(_analyse_files, recording.files, **options)

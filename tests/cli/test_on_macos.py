@@ -1,0 +1,37 @@
+"""On macOS, finufft and torch crash in one process."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+SAMPLE = Path(__file__).parents[2] / "sample_data" / "rolling_cell.tif"
+AS_ON_MACOS = """
+import sys, numpy, napari_holotomo.learning.worker
+from napari_holotomo.learning import classifier_files, classifier_mlp, model_files
+real, sys.platform = sys.platform, "darwin"
+from napari_holotomo.learning import run
+sys.platform = real
+from napari_holotomo.cli.main import main
+assert main() == 0
+loaded = "[name for name in ('finufft', 'torch') if name in __import__('sys').modules]"
+print(eval(loaded), run.worker.call(__import__("functools").partial(eval, loaded)))
+"""
+
+
+def last_line(code, *arguments):
+    output = subprocess.check_output([sys.executable, "-c", code, *arguments], text=True)
+    return output.splitlines()[-1]
+
+
+def test_a_tomogram_with_the_can_keeps_them_in_two_processes(tmp_path):
+    optics = ["--wavelength", "532nm", "--pixel-size", "0.1um", "--medium-index", "1.335"]
+    command = ["tomogram", SAMPLE, "-o", tmp_path, "--method", "can", *optics]
+    assert last_line(AS_ON_MACOS, *command) == "['finufft'] ['torch']"
+
+
+def test_training_loads_no_finufft():
+    code = """
+import sys, napari_holotomo.cli.main, napari_holotomo.workflows.train_can
+import napari_holotomo.learning.training, napari_holotomo.workflows.population
+print("finufft" in sys.modules)"""
+    assert last_line(code) == "False"

@@ -1,0 +1,67 @@
+"""Which device the networks run on. torch claims a card here that cannot do any work."""
+
+import numpy as np
+import pytest
+import torch
+
+import napari_holotomo as ht
+from napari_holotomo.cli.main import run
+from napari_holotomo.learning import detector_files, device, mask_rcnn_run
+from napari_holotomo.workflows import population
+from tests.holography.recorder import OPTICS, record, sphere_phase
+
+CELL = record(np.exp(1j * sphere_phase((161, 190), (75, 100), 32)))
+
+
+@pytest.fixture
+def claimed_card(monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    attempts = []
+
+    def start_card():
+        attempts.append(1)
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "_lazy_init", start_card)
+    device._card_works.cache_clear()
+    yield attempts
+    device._card_works.cache_clear()
+
+
+@pytest.mark.parametrize("options", [{"method": "can"}, {"device": "cuda"}])
+def test_a_card_without_kernels_falls_back(options, claimed_card, caplog):
+    maps = ht.reconstruct_phase(CELL, OPTICS, **options)
+    expected = ht.reconstruct_phase(CELL, OPTICS, **options | {"device": "cpu"})
+    np.testing.assert_array_equal(maps.phase, expected.phase)
+    assert maps.settings["device"] == "cpu" and claimed_card == [1]
+    assert caplog.text.count("no kernel image") == 1
+
+
+def test_the_can_obeys_device_cpu(claimed_card, tmp_path):
+    np.save(tmp_path / "cell.npy", CELL)
+    command = ["phase", str(tmp_path / "cell.npy"), "-o", str(tmp_path / "phase.tif")]
+    assert run([*command, "--method", "can", "--device", "cpu"]) == 0
+    assert not claimed_card
+
+
+@pytest.mark.parametrize(("choice", "attempts"), [("cpu", []), ("auto", [1])])
+def test_the_detector_obeys_the_device(choice, attempts, claimed_card, monkeypatch, tmp_path):
+    class Stub(detector_files.Detector):
+        digest, title, path, pixel_size_um = "stub", "stub", None, 0.5
+
+        def __init__(self):
+            pass
+
+    def detect(digest, detector, fringes, least_score, name):  # the real one needs torchvision
+        device.network_device(name)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(population, "load_detector", lambda detector: detector)
+    monkeypatch.setattr(detector_files, "has_extra", lambda: True)
+    monkeypatch.setattr(mask_rcnn_run, "_detect", detect)
+    np.save(tmp_path / "flow.npy", [CELL] * 12)
+    with ht.open_recording(tmp_path / "flow.npy") as video, pytest.raises(KeyboardInterrupt):
+        ht.analyse_recording(video, tmp_path / "out", OPTICS, detector=Stub(), device=choice)
+    assert claimed_card == attempts
