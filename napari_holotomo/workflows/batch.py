@@ -28,7 +28,12 @@ from napari_holotomo.progress import Cancelled, Progress, no_progress
 from napari_holotomo.threads import one_blas_thread
 from napari_holotomo.workflows import cluster
 from napari_holotomo.workflows.cells import columns_of, fallback_total
-from napari_holotomo.workflows.population import Run, analyse_recording, check_analysis
+from napari_holotomo.workflows.population import (
+    LOST_WORKER_WAIT_S,
+    Run,
+    analyse_recording,
+    check_analysis,
+)
 
 _MOST_AT_ONCE = 4  # on this computer, as each recording uses several cores and its own memory
 _STEPS = 1000
@@ -106,20 +111,19 @@ def analyse_recordings(
     ):
         if not writer.resumed:
             for name in recordings:  # refuse before anything is replaced
-                with writing_results(folder / name, None, overwrite=overwrite):
-                    pass
-            for name in recordings:
                 with writing_results(folder / name, None, overwrite=overwrite) as inner:
-                    inner.clear()
+                    writer.replaces |= inner.replaces
             writer.begin(provenance("recordings", None, analysis=analysis, **details))
-        writer.reopen()
+        place = writer.work_folder
         work = partial(_analyse, optics or Optics(), microscope or Optics(), options, overwrite)
-        tasks = [partial(work, path, folder.absolute() / n) for n, path in recordings.items()]
+        tasks = [partial(work, path, place.absolute() / n) for n, path in recordings.items()]
         errors = cluster.run(client, tasks, progress) if client else _run_here(tasks, progress)
         failed = {name: error for name, error in zip(recordings, errors, strict=True) if error}
         for name in recordings:
-            if name not in failed and not results.is_finished(folder / name):
+            if name not in failed and not results.is_finished(place / name):
                 failed[name] = f"{folder / name}: {_UNSHARED}"
+        if writer.replaces:
+            _check_nothing_is_lost(folder, failed, len(recordings))
         counts = {}
 
         def rows() -> Iterator[Row]:
@@ -127,7 +131,7 @@ def analyse_recordings(
                 if name in failed:  # so that the table itself shows what it lacks
                     yield {"recording": name, "status": f"recording failed: {failed[name]}"}
                     continue
-                found = results.read_rows(folder / name)
+                found = results.read_rows(place / name)
                 counts[name] = len(found)
                 yield from (row | {"recording": name} for row in found)
 
@@ -135,6 +139,16 @@ def analyse_recordings(
         fallbacks = fallback_total(rows())
         writer.finish([*columns, "recording"], rows(), failed=failed, **fallbacks)
     return Batch(folder, counts, failed, fallbacks.get("classical_frames"))
+
+
+def _check_nothing_is_lost(folder: Path, failed: dict[str, str], total: int) -> None:
+    """Finished results are never replaced by a failure."""
+    for name, reason in failed.items():
+        if len(failed) == total or results.is_finished(folder / name):
+            raise HolotomoError(
+                f"{len(failed)} of {total} recordings failed, so the earlier results in {folder} "
+                f"were kept. Run it again once they can be analysed, or leave them out. {reason}"
+            )
 
 
 def analyse_on_cluster(
@@ -150,12 +164,14 @@ def analyse_on_cluster(
     """One recording, a file or its images, on a worker. Its folder is as from a local run."""
     paths, options = [path.absolute() for path in paths], _portable(options)
     with cluster.connected(scheduler) as client:
-        if results.is_finished(folder):  # a task would keep it, as it may be run twice
+        outdated_run = None
+        if results.is_finished(folder):
             with writing_results(folder, None, overwrite=overwrite, inputs=paths) as writer:
-                writer.clear()
+                outdated_run = writer.record.get("run")
         task = partial(_analyse, optics, Optics(), options, overwrite, paths, folder.absolute())
-        [error] = cluster.run(client, [task], progress)
-    if error or not results.is_finished(folder):
+        [error] = cluster.run(client, [partial(task, outdated_run=outdated_run)], progress)
+    new_run = (results.read_record(folder) or {}).get("run")
+    if error or new_run == outdated_run or not results.is_finished(folder):
         raise HolotomoError(error or f"{folder}: {_UNSHARED}")
     return Run.of(folder)
 
@@ -197,16 +213,24 @@ def _analyse(
     folder: Path,
     progress: Progress,
     threads: int | None = None,
+    outdated_run: str | None = None,
 ) -> str:
-    """Why this recording failed, or "". It can be run again after its worker has been lost."""
+    """Why this recording failed, or "". It can be run again after its worker has been lost.
+
+    So finished results of the same job are kept, unless they are those of `outdated_run`.
+    """
     try:
+        keep_finished = True
+        if outdated_run is not None:
+            with writing_results(folder, None, overwrite=True, wait_s=LOST_WORKER_WAIT_S) as writer:
+                keep_finished = writer.record.get("run") != outdated_run
         with open_recording(path) as recording:
             analyse_recording(
                 recording,
                 folder,
                 recording.optics_with(optics, microscope),
                 overwrite=overwrite,
-                keep_finished=True,
+                keep_finished=keep_finished,
                 threads=threads,
                 progress=progress,
                 **options,

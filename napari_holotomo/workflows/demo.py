@@ -40,8 +40,6 @@ def run_demo(
         with writing_results(folder, None, overwrite=overwrite) as writer:
             check_outputs([video, summary], overwrite=overwrite)
             holograms = _frames(sample, part_of(progress, 0, 50))
-            writer.clear()
-            summary.unlink(missing_ok=True)
             writer.write(
                 VIDEO, lambda path: _write(path, holograms=holograms, **asdict(sample.optics))
             )
@@ -50,7 +48,7 @@ def run_demo(
             recording,
             folder,
             overwrite=overwrite,
-            keep_finished=True,
+            keep_finished=not overwrite,
             progress=part_of(progress, 50, 95),
         )
         with writing_results(folder, None, overwrite=True) as writer:

@@ -44,6 +44,7 @@ from napari_holotomo.workflows.tracking import follow_cells, is_flow_video, trai
 # Called on the caller's thread with a cell's row, and its track as rows (frame, y, x).
 OnCell = Callable[[Row, np.ndarray], None]
 
+LOST_WORKER_WAIT_S = 30  # a lost worker's task takes a moment to let go of its folder
 _MOST_THREADS = 6  # each holds a cell's holograms and volume, and uses further cores itself
 
 
@@ -81,7 +82,7 @@ def analyse_recording(
     method: str = "classical",
     model: ModelChoice = None,
     detector: DetectorChoice | None = None,
-    device: str = "cpu",
+    device: str = "auto",
     reference: Reference = None,
     overwrite: bool = False,
     keep_finished: bool = False,
@@ -117,7 +118,8 @@ def analyse_recording(
                 )
             flow = True
         check_analysis(algorithm, alpha_ml_per_g)
-        Device(device)
+        where = Device(device)
+        analysis["device"] = where.name
         optics.require("A tomogram" if tomograms else "Measuring cells")
         if flow and (recording.kind == "phase" or angles is not None):
             raise HolotomoError(
@@ -137,6 +139,7 @@ def analyse_recording(
         "angles": radians is not None and digest_of(radians),
         "reference": reference is not None and (bool(others) or digest_of(np.asarray(reference))),
         **{"flow": flow, "axis": axis, **asdict(optics), **analysis},
+        "device": where.for_arrays,
     }
     with writing_results(
         folder,
@@ -144,15 +147,15 @@ def analyse_recording(
         overwrite=overwrite,
         inputs=recording.files + input_files(companions),
         keep_finished=keep_finished,
-        wait_s=30 if keep_finished else 1,  # a lost worker's task takes a moment to stop
+        wait_s=LOST_WORKER_WAIT_S if keep_finished else 1,
     ) as writer:
         inputs = {"recording": recording.path, **companions}
         work = _Work(
             recording, optics, writer, inputs, analysis, job["recording"], on_cell, network
         )
-        for row, trail in results.read_cells(folder) if writer.resumed else ():
+        for row, trail in results.read_cells(writer.work_folder) if writer.resumed else ():
             on_cell(row, trail.path)
-        if not (writer.resumed and results.is_finished(folder)):
+        if not (writer.resumed and results.is_finished(writer.work_folder)):
             chosen = flow is not None or radians is not None
             if writer.resumed:
                 flow = writer.record["flow"]
@@ -162,7 +165,7 @@ def analyse_recording(
                 work.follow(reference, detector, threads, progress)
             elif not writer.done:
                 work.one_cell(radians, axis, reference, chosen, progress)
-            rows = results.read_rows(folder)
+            rows = results.read_rows(writer.work_folder)
             writer.finish(columns_of(rows), rows, cells=len(rows), **fallback_total(rows))
         return Run.of(folder, len(writer.done))
 
@@ -200,7 +203,9 @@ class _Work:
         if isinstance(reference, str | os.PathLike):
             reference = load_reference(reference, recording)
         with about(recording.path):
-            video = FlowVideo(recording.frames, self.optics, reference, detector)
+            video = FlowVideo(
+                recording.frames, self.optics, reference, detector, self.analysis["device"]
+            )
         follow_cells(
             video,
             self._analyse,

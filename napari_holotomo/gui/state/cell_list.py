@@ -27,13 +27,17 @@ def is_population(events: Events | None) -> TypeGuard[ResultEvents]:
 
 @dataclass(eq=False)
 class CellList:
-    """`tracks` has rows (frame, y, x) for each of the `rows`. Both grow during a run."""
+    """`tracks` has rows (frame, y, x) for each of the `rows`. Both grow during a run.
+
+    While `replacing`, the folder still holds the earlier run's cells, not these.
+    """
 
     folder: Path
     record: dict[str, Any] = field(default_factory=dict)
     rows: list[Row] = field(default_factory=list)
     tracks: list[np.ndarray] = field(default_factory=list)
     finished: bool = False
+    replacing: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "CellList":
@@ -59,6 +63,11 @@ class CellList:
         """The measured cells first, then the commonest reason."""
         counts = Counter(row["status"] for row in self.rows)
         return sorted(counts.items(), key=lambda pair: (pair[0] != "ok", -pair[1]))
+
+    def same_as(self, events: ResultEvents) -> bool:
+        """Whether the open `events` are these cells, and all of them."""
+        same_run = not self.record or self.record.get("run") == events.record.get("run")
+        return same_run and (len(events), events.finished) == (len(self.rows), self.finished)
 
     def video(self) -> Path | None:
         """Where the video was, or else where it is if it has moved along with the results."""

@@ -48,7 +48,7 @@ class FlowState:
     ) -> None:
         self.looking, self.running, self.saving = (jobs.new() for _ in range(3))
         self._post, self._holograms, self._events = post, holograms, events
-        self.algorithm, self.device = "rytov", "cpu"
+        self.algorithm, self.device = "rytov", "auto"
         self.detector: Detector | None = None
         self.is_flow: bool | None = None
         self.cells: CellList | None = None
@@ -119,7 +119,7 @@ class FlowState:
             return
         same_route = tomograms == self.tomograms
         folder = before.folder if same_route else self._chosen
-        cells = CellList(folder or usual_folder(recording.path, tomograms))
+        cells = CellList(folder or usual_folder(recording.path, tomograms), replacing=overwrite)
         options: dict[str, Any] = {"algorithm": self.algorithm, "device": self.device}
         options |= {"alpha_ml_per_g": self._holograms.alpha_ml_per_g, "tomograms": tomograms}
         options |= {"folder": cells.folder, "optics": optics, **self._holograms.method.for_flow}
@@ -146,7 +146,7 @@ class FlowState:
                 self.in_the_way = result
                 self.cells = before if before.folder == cells.folder else cells
             else:
-                self.cells = result
+                self.cells, self.news = result, ""
                 # Never in place of a measurement that the user is working on.
                 if self._events.current in (None, self.results):
                     self.open_results()
@@ -163,7 +163,10 @@ class FlowState:
         cells, events = self.cells, self.results
         if cells is None:
             return
-        if events is None or (len(events), events.finished) != (len(cells.rows), cells.finished):
+        if cells.replacing:
+            self.news = "The new cells can be opened when the run has finished."
+            self.changed.emit()
+        elif events is None or not cells.same_as(events):
             self._after_opening = then
             self._events.open([lambda _: open_events(cells.folder)])
         else:
@@ -224,9 +227,11 @@ class FlowState:
             then()
 
     def _follow_run(self) -> None:
-        """A run that stops before its first cell has left the folder as it was."""
+        """A run that stops before its first cell, or while replacing, leaves the earlier cells."""
+        cells = self.cells
         stopped = not self.running.doing and not self.in_the_way
-        if stopped and self.has_video and (cells := self.cells) is not None and not cells.rows:
+        if stopped and self.has_video and cells is not None and (cells.replacing or not cells.rows):
+            self.news = ""
             self.looking.start("Reading", lambda _: self._read(cells.folder), self._take)
 
     def _follow_recording(self) -> None:
