@@ -187,7 +187,9 @@ def _image_files(paths: list[Path]) -> list[Path]:
 
 def _reader(path: Path) -> Callable[[Source], Contents]:
     suffix = path.suffix.lower()
-    if path.stat().st_size == 0:
+    with path.open("rb") as stream:  # a lock shows here; a decoder would take it for damage
+        start = stream.read(4)
+    if not start:
         raise HolotomoError("The file is empty. Copy or export it again.")
     if suffix in HDF5_SUFFIXES:  # HDF5 and FFmpeg load only when they are needed
         from napari_holotomo.io.hdf5 import read_hdf5
@@ -201,9 +203,8 @@ def _reader(path: Path) -> Callable[[Source], Contents]:
         return read_npy if suffix == ".npy" else read_npz
     if suffix in IMAGE_SUFFIXES:
         return images.read_image
-    with path.open("rb") as stream:
-        if stream.read(4) in (b"II*\0", b"II+\0"):  # -o lets our results have any name
-            return images.read_image
+    if start in (b"II*\0", b"II+\0"):  # -o lets our results have any name
+        return images.read_image
     raise HolotomoError(
         "This kind of file cannot be opened. Choose an image, a folder of images, a video, or "
         "an .npy, .npz, .h5 or .rtdc file."

@@ -107,6 +107,7 @@ def open_dataset(path: Path) -> Any:
         if path.suffix.lower() == ".tdms":
             return _open_tdms(path)
         with path.open("rb") as stream:
+            stream.read(1)  # a lock shows here; HDF5 would take it for damage
             if not h5py.is_hdf5(path):
                 raise HolotomoError("This is not an RT-DC measurement. Choose an .rtdc file.")
             try:

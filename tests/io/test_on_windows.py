@@ -75,7 +75,7 @@ class LockedBytes(io.RawIOBase):
     read = readinto = denied
 
 
-@pytest.mark.parametrize("opened", [denied])
+@pytest.mark.parametrize("opened", [denied, LockedBytes])
 @pytest.mark.parametrize("name", ["a.npy", "a.tif", "a.avi", "a.h5", "a.rtdc"])
 def test_a_locked_file_is_called_locked(name, opened, tmp_path, monkeypatch):
     locked, plain_open = tmp_path / name, Path.open
