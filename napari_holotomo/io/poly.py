@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from anyascii import anyascii
 
 from napari_holotomo.cytometry.gates import Gate, lineages
 from napari_holotomo.errors import HolotomoError, about
@@ -111,8 +112,12 @@ def write_poly(
 
 
 def _name(gate: Gate) -> str:
-    """dclab cannot read a name with "=" or a line break."""
-    name = gate.label.replace("≤", "at most").replace("≥", "at least")
+    return _readable(gate.label)
+
+
+def _readable(name: str) -> str:
+    """dclab cannot read a name with "=" or a line break, and on Windows it garbles UTF-8."""
+    name = anyascii(name.replace("≤", "at most").replace("≥", "at least"))
     return " ".join(name.replace("=", ":").replace("\0", " ").split()) or "Gate"
 
 
@@ -185,7 +190,7 @@ def _restored(polygons: list[Gate], originals: list[Gate]) -> list[Gate]:
             and outline.shape == np.shape(new.points)
             and np.allclose(outline, new.points, rtol=1e-13, atol=0)
         )
-        named = old if _name(old) == new.name else new
+        named = old if _name(old) == _readable(new.name) else new
         gates[index] = replace(
             old if same else new,
             id=new.id,

@@ -1,10 +1,16 @@
-"""Writing CSV: commas, decimal points and no comments."""
+"""Writing CSV: commas, decimal points and no comments.
 
+Excel reads a file as UTF-8 only if it starts with a byte-order mark. Other programs can take that
+mark for part of the first heading, so a table that is all ASCII gets none.
+"""
+
+import codecs
 import csv
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +21,9 @@ from napari_holotomo.io.provenance import write_json
 from napari_holotomo.progress import Progress, no_progress
 
 _BLOCK_ROWS = 20_000
+# Where decimals have commas, Excel starts a new cell at each semicolon. In East Asia it also takes
+# the full-width forms of these signs for the start of a formula.
+_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 def sidecar(path: PathLike) -> Path:
@@ -40,14 +49,20 @@ def saving_table(
 @contextmanager
 def csv_rows(path: Path, columns: Sequence[str]) -> Iterator[Any]:
     """Yield a function that adds a row, given as a mapping. What it lacks is left empty."""
+    all_ascii = True
     with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(_cell, columns))
 
         def add(row: Mapping[str, Any]) -> None:
-            writer.writerow(_cell(row.get(name)) for name in columns)
+            nonlocal all_ascii
+            cells = [_cell(row.get(name)) for name in columns]
+            all_ascii = all_ascii and all(map(str.isascii, cells))
+            writer.writerow(cells)
 
+        add({name: name for name in columns})
         yield add
+    if not all_ascii:  # known only after the last row
+        path.write_bytes(codecs.BOM_UTF8 + path.read_bytes())
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -61,8 +76,8 @@ def write_columns(
 ) -> None:
     """Long columns of numbers, with the digits that read back exactly. NaN is left empty."""
     count = len(next(iter(columns.values())))
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-        csv.writer(stream, lineterminator="\n").writerow(map(_cell, columns))
+    write_rows(path, list(columns), [])
+    with path.open("a", encoding="utf-8", newline="") as stream:
         for start in range(0, count, _BLOCK_ROWS):
             progress(start, count)
             block = (column[start : start + _BLOCK_ROWS] for column in columns.values())
@@ -74,13 +89,12 @@ def write_columns(
 
 def as_text(text: str) -> str:
     """On one line, and marked where a spreadsheet would run it as a formula."""
-    text = re.sub(r"[\t\r\n]", " ", text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return _FORMULA_START.sub(r"\1'", re.sub(r"[\t\r\n]", " ", text))
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return as_text(value)
     if value is None or (isinstance(value, float | np.floating) and not math.isfinite(value)):
         return ""
-    return str(int(value) if isinstance(value, bool | np.bool_) else value)
+    if isinstance(value, bool | np.bool_):
+        return str(int(value))
+    return str(value) if isinstance(value, Number) else as_text(str(value))
