@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from dclab.rtdc_dataset.feat_anc_core import FEATURES_RAPID
@@ -11,22 +10,14 @@ from dclab.rtdc_dataset.feat_anc_core import FEATURES_RAPID
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events import timing
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.exchange_cells import cell_contents
 from napari_holotomo.events.rtdc import RtdcEvents
-from napari_holotomo.io.rtdc_writing import Contents
+from napari_holotomo.io.rtdc_writing import Contents, Stack
 
 # dclab derives these one image at a time, for the whole measurement, at about a millisecond each.
 _SLOW = ("bright_", "inert_ratio_", "tilt", "volume")
 MAX_EVENTS_TO_DERIVE = 5_000
 SCORE_FEATURE = re.compile("ml_score_[a-z0-9]{3}")
-
-_DCLAB_NAMES = {
-    "frame": "frame",
-    "first_frame": "frame",
-    "area_um2": "area_um",
-    "dry_mass_pg": "qpi_dm_avg",
-    "mean_ri": "qpi_ri_avg",
-    "volume_fl": "volume",
-}
 
 
 def table_columns(
@@ -50,7 +41,7 @@ def table_columns(
 
 def rtdc_contents(events: Events, with_scores: bool = False) -> Contents:
     """Our scores become dclab's features only `with_scores`: DCTag would round them to labels."""
-    contents = _measured(events) if isinstance(events, RtdcEvents) else _found(events)
+    contents = _measured(events) if isinstance(events, RtdcEvents) else cell_contents(events)
     added = {name: events[name] for name in events.added.names}
     contents.extras |= added | _trained_marks(events)
     for name in filter(SCORE_FEATURE.fullmatch, added if with_scores else ()):
@@ -86,7 +77,7 @@ def _measured(events: RtdcEvents) -> Contents:
         stacks |= {f"trace/{name}": traces[name] for name in traces}
         if (contours := stacks.get("contour")) is not None:
             count = len(getattr(contours, "h5group", contours))  # its own len() trusts the metadata
-            stacks["contour"] = _Stack(contours.__getitem__, count)
+            stacks["contour"] = Stack(contours.__getitem__, count)
         cut_short = any(len(stack) < len(events) for stack in stacks.values())
         logs = {name: list(dataset.logs[name]) for name in dataset.logs.keys()}  # noqa: SIM118
         tables = {name: dataset.tables[name] for name in dataset.tables.keys()}  # noqa: SIM118
@@ -104,45 +95,3 @@ def _measured(events: RtdcEvents) -> Contents:
 def _column(events: Events, name: str) -> np.ndarray:
     """Past the caches where it can, or an export would leave every feature in memory."""
     return events.read_once(name) if isinstance(events, RtdcEvents) else events[name]
-
-
-def _found(events: Events) -> Contents:
-    """Crops and tomograms' middle slices become 8-bit images, at the gallery's contrast."""
-    channel, (black, white) = events.channel(), events.contrast()
-    pixel_um = channel.pixel_size_um
-
-    def image(event: int) -> np.ndarray:
-        grey = (np.nan_to_num(channel.frames[event]) - black) / (white - black)
-        return np.round(255 * grey.clip(0, 1)).astype(np.uint8)
-
-    def position_um(axis: int) -> np.ndarray:
-        middle = (np.array(channel.frames.shape[1:]) - 1) / 2
-        centres = [events.centre(event) or middle for event in range(len(events))]
-        return np.array(centres)[:, axis] * pixel_um
-
-    scalars: dict[str, Callable[[], np.ndarray]] = {
-        theirs: partial(_column, events, ours)
-        for ours, theirs in _DCLAB_NAMES.items()
-        if ours in events
-    }
-    stacks: dict[str, Any] = {"image": _Stack(image, len(events))}
-    metadata: dict[str, dict[str, Any]] = {"experiment": {"sample": events.path.stem}}
-    if "phase" in events.channels:
-        stacks["qpi_pha"] = events.channels["phase"].frames
-    if pixel_um:
-        scalars |= {"pos_y": partial(position_um, 0), "pos_x": partial(position_um, 1)}
-        metadata["imaging"] = {"pixel size": pixel_um}
-        if "qpi_pha" in stacks:
-            metadata["qpi"] = {"pixel size proc": pixel_um}
-    return Contents(scalars, stacks, metadata, extras={n: events[n] for n in events.features})
-
-
-class _Stack:
-    def __init__(self, read: Callable[[int], np.ndarray], count: int) -> None:
-        self._read, self._count = read, count
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, event: int) -> np.ndarray:
-        return self._read(event)

@@ -20,7 +20,7 @@ LABEL_FEATURE = re.compile(r"ml_score_[a-z0-9]{3}|userdef[0-9]")
 # What no program rewrites in a copy. dclab clips fluorescence, and renumbers `index`.
 _COMPARED = (
     *("frame", "pos_x", "pos_y", "size_x", "size_y", "area_cvx", "area_msd", "area_um"),
-    *("circ", "deform", "qpi_dm_avg"),
+    *("circ", "deform", "qpi_dm", "qpi_dm_avg"),
 )
 _CLASS_ENDING = re.compile(r"[_ .-](?:(true|yes|class[_ -]?1)|false|no|class[_ -]?0)$", re.I)
 

@@ -28,7 +28,7 @@ MAX_EVENTS = 200_000_000
 _MOST_TO_LOAD = 200_000  # events, for a whole feature to be read for the sake of one value
 _QUICKLY_DERIVED = 100  # events
 # dclab has renamed the dry mass. Gates and programs that use one name also find the other.
-OTHER_NAME = {"qpi_dm": "qpi_dm_avg", "qpi_dm_avg": "qpi_dm"}
+_OTHER_NAME = {"qpi_dm": "qpi_dm_avg", "qpi_dm_avg": "qpi_dm"}
 
 
 class RtdcEvents(Events):
@@ -76,7 +76,7 @@ class RtdcEvents(Events):
             self.notes.append(f"Only the first {len(self.images):,} events have an image.")
 
     def __contains__(self, feature: object) -> bool:
-        return super().__contains__(feature) or OTHER_NAME.get(str(feature)) in self.own_features
+        return super().__contains__(feature) or _OTHER_NAME.get(str(feature)) in self.own_features
 
     @contextmanager
     def reading(self) -> Iterator[Any]:
@@ -201,8 +201,8 @@ class RtdcEvents(Events):
             if source is not None and feature in (source.table.dtype.names or ()):
                 return np.array(source.table[feature])
             return timing.derive(self, feature)
-        if feature in OTHER_NAME and feature not in self.own_features:
-            return self[OTHER_NAME[feature]]
+        if feature in _OTHER_NAME and feature not in self.own_features:
+            return self[_OTHER_NAME[feature]]
         used = self.elasticity
         if self._calculates(feature):
             values = elasticity.modulus_kpa(self, used)

@@ -41,6 +41,22 @@ class Contents:
     tables: dict[str, Any] = field(default_factory=dict)
     extras: dict[str, np.ndarray] = field(default_factory=dict)  # features that dclab lacks
     reading: Callable[[], AbstractContextManager[Any]] = nullcontext
+    # Scalars that take long, and so are worked out only for the events that are written.
+    by_event: dict[str, Callable[[int], float]] = field(default_factory=dict)
+
+
+@dataclass
+class Stack:
+    """Images or contours that are read one at a time."""
+
+    read: Callable[[int], np.ndarray]
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, event: int) -> np.ndarray:
+        return self.read(event)
 
 
 def write_rtdc(
@@ -68,6 +84,8 @@ def write_rtdc(
             for count in write(group, name, stack, present, contents.reading):
                 progress(done + count, total)
             done += len(rows)
+        for name, measure in contents.by_event.items():
+            _write_scalar(group, name, np.array([measure(int(row)) for row in rows], float))
         _describe(file, contents, rows, record)
     progress(total, total)
 

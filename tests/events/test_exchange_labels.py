@@ -183,7 +183,7 @@ def test_an_old_table_follows_its_cells_into_another_analysis(tmp_path, monkeypa
         ht.import_labels(events, "copy", tmp_path / "big.rtdc")
         assert labelled(events, "copy") == {1: 1}
         with dclab.new_dataset(tmp_path / "big.rtdc") as copy:
-            np.testing.assert_array_equal(copy["qpi_dm_avg"][:], events["dry_mass_pg"])
+            np.testing.assert_array_equal(copy["qpi_dm"][:], events["dry_mass_pg"])
             np.testing.assert_array_equal(copy["qpi_pha"][3], events.images[3])
 
     def without_small_cells(*arguments):

@@ -205,7 +205,9 @@ class ElasticityPanel(_Panel):
         self.temperature.setText(
             "" if used["temperature_c"] is None else f"{used['temperature_c']:g}"
         )
-        if "emodulus" in events:
+        if used["stored"]:
+            self.about.say("The file stores Young's modulus. Apply calculates it again.")
+        elif "emodulus" in events:
             self.about.say("Young's modulus is among the features, from these values.")
         else:
             self.about.say("Give the medium and its temperature to get Young's modulus.")
