@@ -16,6 +16,8 @@ from napari_holotomo.flow.probe import Probe
 from napari_holotomo.flow.scene import Scene
 from napari_holotomo.flow.tracks import Track
 from napari_holotomo.holography.carrier import Sideband, find_sideband
+from napari_holotomo.holography.reconstruct import PhaseReconstructor
+from napari_holotomo.holography.scale import check_scale
 from napari_holotomo.learning.detector_files import Detector
 from napari_holotomo.learning.instances import SURE, Instance
 from napari_holotomo.optics import Optics
@@ -45,6 +47,7 @@ class FlowVideo:
     ) -> None:
         self.frames, self.optics, self._reference = frames, optics, reference
         (self._pixel_um,) = optics.require("Following cells", "pixel_size_um")
+        check_scale(self._pixel_um, lambda: PhaseReconstructor(frames, optics, reference).sample())
         self.sideband = _sideband(frames)
         self._probe = Probe(frames.shape[1:], self.sideband, self._pixel_um)
         if isinstance(detector, Detector):

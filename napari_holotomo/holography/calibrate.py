@@ -49,9 +49,9 @@ def calibrate(steps: Steps, tick: Callable[[], None]) -> Calibration:
     tick()
     count = len(steps.holograms)
     if steps.reference is None:
-        _fit_wavefront(steps, count // 2)
+        _fit_wavefront(steps, steps.holograms.whole_near(count // 2))
         tick()
-    indices = spread(count, _KEY_FRAMES)
+    indices = sorted(set(map(steps.holograms.whole_near, spread(count, _KEY_FRAMES))))
     fields = steps.fields(indices)
     rough = steps.flatten(fields).background
     steps.fitter = BackgroundFitter(steps.fitter.shape, int(rough.degree.max()), steps.fitter.lit)

@@ -1,6 +1,7 @@
 """Checked access to holograms, in memory or on disk."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,19 @@ import numpy as np
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.holography.carrier import MIN_SIZE_PX
 from napari_holotomo.holography.mosaic import Mosaic, find_mosaic
+from napari_holotomo.holography.torn import TornFrames
+
+_STEPS_ASIDE = (0, 1, -1, 2, -2, 3, -3)
 
 
 class Frames:
-    """One image or a stack of them. Anything with a `shape` is read a frame at a time."""
+    """One image or a stack of them. Anything with a `shape` is read a frame at a time.
 
-    def __init__(self, source: Any, name: str) -> None:
-        self.name = name
+    `screened` means that bad frames have been left out already, as in a flow video's crops.
+    """
+
+    def __init__(self, source: Any, name: str, screened: bool = False) -> None:
+        self.name, self._screened = name, screened
         try:
             source = source if hasattr(source, "shape") else np.asarray(source)
         except ValueError:
@@ -33,6 +40,17 @@ class Frames:
 
     def __len__(self) -> int:
         return int(self._source.shape[0])
+
+    def whole_near(self, index: int) -> int:
+        """This frame or, if it is torn, a neighbour. What it teaches is used for all frames."""
+        if self._screened:
+            return index
+        near = (index + step for step in _STEPS_ASIDE if 0 <= index + step < len(self))
+        return next((i for i in near if not self._torn.is_torn(np.asarray(self._source[i]))), index)
+
+    @cached_property
+    def _torn(self) -> TornFrames:
+        return TornFrames(self._source)
 
     def read(self, indices: Sequence[int]) -> np.ndarray:
         """These frames, as `(frame, y, x)`."""

@@ -19,6 +19,7 @@ from napari_holotomo.holography.methods import ModelChoice, chosen_model, model_
 from napari_holotomo.holography.network import NetworkMaps, network_maps
 from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.holography.rims import LEAST_SPAN_RAD, unresolved_objects
+from napari_holotomo.holography.scale import SAMPLE_FRAMES, check_scale
 from napari_holotomo.holography.steps import Flattened, Steps
 from napari_holotomo.learning.device import Device
 from napari_holotomo.learning.model_files import load_model
@@ -78,8 +79,8 @@ class PhaseReconstructor:
         self.model = chosen_model(method, model)
         self._focus, self._device = focus, Device(device)
         self._camera = optics or Optics()
-        frames = Frames(holograms, "hologram")
         pieced = isinstance(reference, list) and any(isinstance(r, Patchwork) for r in reference)
+        frames = Frames(holograms, "hologram", screened=pieced)
         empty = (
             reference if reference is None or pieced else reference_frames(reference, frames.shape)
         )
@@ -98,6 +99,7 @@ class PhaseReconstructor:
         um = self._steps.propagate.um_per_defocus
         self.focus_unit, self._focus_scale = ("steps", 1.0) if math.isnan(um) else ("µm", um)
         self.focus_range = tuple(s * reach(self.map_shape) * self._focus_scale for s in (-1, 1))
+        check_scale(self._camera.pixel_size_um, self.sample)
 
     def __len__(self) -> int:
         return len(self._steps.holograms)
@@ -127,6 +129,11 @@ class PhaseReconstructor:
         other = copy.copy(self)
         other.model = chosen_model(method, model)
         return other
+
+    def sample(self) -> PhaseMaps:
+        """The classical maps of a few frames, which show an object if any was found."""
+        frames = self._calibration.frames[:SAMPLE_FRAMES].astype(int).tolist()
+        return self.with_method("classical").reconstruct(frames)
 
     def rough_fields(self, indices: list[int]) -> np.ndarray:
         """What a CAN reads: the fields over the reference, at the series' coarse focus."""
@@ -258,7 +265,7 @@ class PhaseReconstructor:
         return [list(divmod(int(np.argmax(weight * mask)), mask.shape[1])) for mask in objects]
 
     def _find_sideband(self, frames: Frames, centre: tuple[float, float] | None) -> Sideband:
-        sideband = find_sideband(frames.read([len(frames) // 2])[0], centre)
+        sideband = find_sideband(frames.read([frames.whole_near(len(frames) // 2)])[0], centre)
         if not self._camera.missing():
             wavelength_nm, pixel_um, medium = self._camera.require("The sideband")
             finest = medium * pixel_um / (wavelength_nm * 1e-3)  # finer light does not propagate

@@ -104,7 +104,7 @@ def _declared(tif: tifffile.TiffFile, path: Path) -> Iterator[tuple[Path | str, 
     for pixels in own_pixels(tif, path):
         total = math.prod(plane_counts(pixels, tif.pages.first.samplesperpixel).values())
         check_pixels((1, 1), total)
-        places = {}
+        places: dict[int, tuple[Path | str, int]] = {}
         for part in pixels.iterfind("{*}TiffData"):
             # Hyperstacks are refused, so at most one of the three is not 0.
             first = sum(int(part.get(f"First{axis}", 0)) for axis in "TZC")
@@ -135,7 +135,7 @@ def _description(path: Path) -> Element:
 def _uuid_of(path: Path) -> str | None:
     with suppress(HolotomoError), reading(path), tifffile.TiffFile(path) as tif:
         # Each file may repeat the description of thousands, so only its start is parsed.
-        parser = XMLPullParser(["start"])
+        parser: XMLPullParser = XMLPullParser(["start"])
         parser.feed((tif.ome_metadata or "")[:4096])
         for event in parser.read_events():
             return event[-1].get("UUID")  # type: ignore[union-attr]

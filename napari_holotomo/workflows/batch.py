@@ -17,6 +17,7 @@ from napari_holotomo.errors import HolotomoError
 from napari_holotomo.holography.methods import chosen_model, model_record
 from napari_holotomo.io import results
 from napari_holotomo.io.images import images_in, natural_key
+from napari_holotomo.io.ome_planes import data_set_of
 from napari_holotomo.io.output import PathLike, bare_name
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.recording import IMAGE_SUFFIXES, SUFFIXES, open_recording, without_strays
@@ -63,9 +64,21 @@ def separate_recordings(paths: Sequence[Path]) -> list[Path]:
     if all(path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir() for path in paths):
         for path in paths:  # the first that opens tells
             with suppress(HolotomoError), open_recording(path) as recording:
-                return list(paths) if len(recording) > 1 else []
+                starts = _one_of_each_data_set(paths) if len(recording) > 1 else []
+                return starts if len(starts) > 1 else []
         return []
     return list(paths)
+
+
+def _one_of_each_data_set(paths: Sequence[Path]) -> list[Path]:
+    """Each file of an OME data set opens all of it, so its cells would be counted again."""
+    starts, covered = [], set[Path]()
+    for path in paths:
+        if path not in covered:
+            starts.append(path)
+            if data_set := data_set_of([path]):
+                covered.update(data_set.files)
+    return starts
 
 
 def analyse_recordings(

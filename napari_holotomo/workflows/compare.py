@@ -119,15 +119,16 @@ def compare_tomograms(
         return measure(tomogram, alpha_ml_per_g=alpha_ml_per_g)
 
     classical, network = _both(source, model)
-    radians = angles_for(source.recording, angles)
+    radians, whole = angles_for(source.recording, angles), source.whole_frames
+    radians = None if radians is None else radians[whole]
     with about(source.recording.path):
         source.optics.require("A tomogram")
-        network.network_maps([0])  # loading the network is no part of its time
+        network.network_maps(whole[:1])  # loading the network is no part of its time
         start = time.perf_counter()
-        maps = classical.reconstruct(progress=part_of(progress, 0, 25))
+        maps = classical.reconstruct(whole, part_of(progress, 0, 25))
         middle = time.perf_counter()
         with one_blas_thread():
-            own, failed = _own_maps(network, part_of(progress, 25, 50))
+            own, failed = _own_maps(network, whole, part_of(progress, 25, 50))
         seconds = middle - start, time.perf_counter() - middle
         plain = readouts(maps, part_of(progress, 50, 75))
         try:
@@ -145,17 +146,19 @@ def _both(source: PhaseSource, model: ModelChoice) -> tuple[PhaseReconstructor, 
     return reconstructor.with_method("classical"), can
 
 
-def _own_maps(network: PhaseReconstructor, progress: Progress) -> tuple[PhaseMaps, list[int]]:
-    count, parts = len(network), []
+def _own_maps(
+    network: PhaseReconstructor, frames: list[int], progress: Progress
+) -> tuple[PhaseMaps, list[int]]:
+    count, parts = len(frames), []
     size = max(1, _BATCH_PX // int(np.prod(network.map_shape)))
     for start in range(0, count, size):
         progress(start, count)
-        parts.append(network.network_maps(list(range(start, min(start + size, count)))))
+        parts.append(network.network_maps(frames[start : start + size]))
     phase, amplitude, agrees = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("phase", "amplitude", "agrees")
     )
-    return PhaseMaps(phase, network.optics, amplitude), np.flatnonzero(~agrees).tolist()
+    return PhaseMaps(phase, network.optics, amplitude), np.array(frames)[~agrees].tolist()
 
 
 def _timed(*works: Callable[[], Any]) -> tuple[list[Any], list[float]]:

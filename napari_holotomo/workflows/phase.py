@@ -6,21 +6,25 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.holography.torn import TornFrames, frames_text
 from napari_holotomo.io.frames import Frames, size_text
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recording import Recording, open_recording
 from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.optics import Optics
 from napari_holotomo.progress import Progress, no_progress, part_of
+from napari_holotomo.sampling import spread
 
 Reference = PathLike | np.ndarray | Frames | None
 
 _BATCH_PIXELS = 2**24  # of holograms, when streaming
+_MOST_TORN = 0.25  # of a series' frames
 
 
 class PhaseSource:
@@ -54,6 +58,7 @@ class PhaseSource:
                 self.optics = _stored_optics(recording, optics or Optics())
             self.map_shape = recording.frames.shape[1:]
             self.camera_pixels = recording.provenance.get("camera_pixels_per_pixel", 1.0)
+            self._check_stored_scale()
             return
 
         from napari_holotomo.holography.methods import chosen_model, model_input
@@ -86,6 +91,25 @@ class PhaseSource:
             return self.recording.provenance.get("settings") or {"method": "stored phase"}
         return self.reconstructor.settings
 
+    @cached_property
+    def torn_frames(self) -> list[int]:
+        """The frames that a series must do without. Finding them reads every frame once."""
+        frames: Any = self.recording.frames
+        if frames.dtype.kind == "c":
+            frames = np.angle(frames[:])
+        check = TornFrames(frames, fringes=self.recording.kind == "holograms")
+        torn = [index for index, frame in enumerate(frames) if check.is_torn(frame)]
+        if len(torn) > _MOST_TORN * len(self):
+            raise HolotomoError(
+                f"{self.recording.path}: Too many frames are torn or blank: {frames_text(torn)}, "
+                "counted from 0. Check the camera's cable and frame rate, and record it again."
+            )
+        return torn
+
+    @property
+    def whole_frames(self) -> list[int]:
+        return np.delete(np.arange(len(self)), self.torn_frames).tolist()
+
     def refocused(self, focus: float | None) -> "PhaseSource":
         """A copy with this focus for all holograms, or with None the automatic one."""
         other = copy.copy(self)
@@ -111,6 +135,13 @@ class PhaseSource:
             batch = wanted[start : start + size]
             report = part_of(progress, start, start + len(batch), len(wanted))
             yield batch[0], self.reconstruct(batch, report)
+
+    def _check_stored_scale(self) -> None:
+        from napari_holotomo.holography.scale import SAMPLE_FRAMES, check_scale
+
+        pixel_um = self.optics.pixel_size_um and self.optics.pixel_size_um / self.camera_pixels
+        with about(self.recording.path):
+            check_scale(pixel_um, lambda: self.reconstruct(spread(len(self), SAMPLE_FRAMES)))
 
 
 def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:

@@ -260,7 +260,7 @@ class _Work:
         if not self.writer.begun:
             settings = settings | {"recording": self.fingerprint}
             details = {"optics": self.optics, "settings": settings, "analysis": self.analysis}
-            notes = self.recording.notes
+            notes = settings.get("notes", self.recording.notes)
             self.writer.begin(provenance("cells", self.inputs, flow=flow, notes=notes, **details))
         self.writer.add(cell)
         self.on_cell(cell.row, cell.trail.path)

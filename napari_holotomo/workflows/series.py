@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.errors import NOTES, HolotomoError
 from napari_holotomo.flow.cell import OK, CellResult, fallback_values, tomogram_values, typical_view
 from napari_holotomo.holography.cells import measure_cells
+from napari_holotomo.holography.torn import torn_note
 from napari_holotomo.progress import Progress
 from napari_holotomo.sampling import spread
 from napari_holotomo.workflows.cells import centre_of
@@ -40,6 +41,8 @@ def analyse_series(
         )
     if guessed and (not count or _is_debris(result)):
         raise HolotomoError(NO_CELLS)
+    if source.torn_frames:
+        NOTES.warning(torn_note(source.torn_frames))
     if analysis["tomograms"]:
         algorithm, device = analysis["algorithm"], analysis["device"]
         result.tomogram = make_tomogram(
@@ -58,7 +61,8 @@ def _measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> tuple[CellResu
 
     The number tells how many cells of about its size a typical frame holds.
     """
-    frames = spread(len(source), _MEASURED_FRAMES)
+    whole = source.whole_frames
+    frames = [whole[i] for i in spread(len(whole), _MEASURED_FRAMES)]
     maps, rows, counts = source.reconstruct(frames), {}, []
     for index, frame in enumerate(frames):
         table = measure_cells(maps, index, alpha_ml_per_g).table

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.flow.cell import OK, CellResult, readout_values, tomogram_values
+from napari_holotomo.holography.torn import torn_note
 from napari_holotomo.io import results
 from napari_holotomo.io.angles import read_angles
 from napari_holotomo.io.fingerprint import files_fingerprint
@@ -59,12 +60,14 @@ def make_tomogram(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> Tomogram:
-    """Reconstruct the phase of every frame, then the volume. Progress counts to 100."""
+    """Reconstruct the phase of every whole frame, then the volume. Progress counts to 100."""
 
     with about(source.recording.path):
         source.optics.require("A tomogram")
     values = angles_for(source.recording, angles)
-    maps = source.reconstruct(progress=part_of(progress, 0, 50))
+    if values is not None and source.torn_frames:
+        values = values[source.whole_frames]
+    maps = source.reconstruct(source.whole_frames, part_of(progress, 0, 50))
     with about(source.recording.path):
         tomogram = reconstruct_tomogram(
             maps, values, algorithm, axis=axis, device=device, progress=part_of(progress, 50, 100)
@@ -72,6 +75,11 @@ def make_tomogram(
     tomogram.settings["phase"] = maps.settings or source.settings
     if source.recording.notes:
         tomogram.settings["notes"] = source.recording.notes
+    if torn := source.torn_frames:
+        tomogram.settings |= {
+            "torn_frames": torn,
+            "notes": [*source.recording.notes, torn_note(torn)],
+        }
     if files := [file for file in source.recording.files if file.is_file()]:  # samples have none
         tomogram.settings["recording"] = files_fingerprint(files)
     return tomogram
@@ -111,7 +119,8 @@ def save_tomogram(
         else:
             values = readout_values(tomogram, readouts, inclusions)
         analysis = {"alpha_ml_per_g": alpha_ml_per_g, **(settings or {})}
-        frames, result = (0, len(tomogram.angles) - 1), CellResult(OK, values, tomogram)
+        count = len(tomogram.angles) + len(tomogram.settings.get("torn_frames", ()))
+        frames, result = (0, count - 1), CellResult(OK, values, tomogram)
         cell = finished_cell(0, frames, result, inputs=inputs, analysis=analysis)
         details = {"optics": tomogram.optics, "settings": tomogram.settings, "analysis": analysis}
         notes = tomogram.settings.get("notes", [])

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 
 import napari_holotomo as ht
+from napari_holotomo.workflows.batch import separate_recordings
 
 STACK = np.random.default_rng(0).integers(1, 250, (6, 16, 20), np.uint8)
 NAMES = ["c.ome.tif", "a.ome.tif", "b.ome.tif"]  # in the order of time
@@ -77,6 +78,7 @@ def test_a_data_set_opens_whole_and_in_its_own_order(tmp_path, layout):
             np.testing.assert_array_equal(recording.frames[:], STACK)
             assert (recording.files, recording.notes) == (files, [])
             assert recording.optics.pixel_size_um == 0.1
+    assert separate_recordings(files) == []
 
 
 def test_renamed_files_of_a_set_are_found(tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from napari_holotomo.flow import cell
+from napari_holotomo.holography.torn import torn_note
 from napari_holotomo.tomography.recovery import FEATURELESS
 from napari_holotomo.workflows.tomogram import readout_texts
 
@@ -49,4 +50,6 @@ def angles_text(settings: Mapping[str, Any]) -> str:
         sentences.append(f"The angles were {source}{covered}.")
     if (error := settings.get("view_error")) is not None:
         sentences.append(f"The tomogram explains the views to within {error:.1%}.")
+    if torn := settings.get("torn_frames"):
+        sentences.append(torn_note(torn))
     return " ".join(sentences)

@@ -1,0 +1,120 @@
+"""Detect torn frames: a part is blank, or is noise, or has slipped."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.errors import HolotomoError
+from napari_holotomo.sampling import spread
+
+_SAMPLES, _FEWEST_SAMPLES = 5, 3
+_PLACES = 15  # along each line. A cell changes only some of them, and a tear nearly all.
+_FEWEST_BLANK_LINES = 2
+_BREAK = 0.15  # least error of the predicted fringe at a tear, as a share of the fringes' range
+_MOST_NAMED = 10
+
+
+class TornFrames:
+    """Compares a frame with a few others of its `(frame, y, x)` recording.
+
+    With `fringes`, the frames are off-axis holograms, and a line across which the fringes jump is
+    a tear too. With fewer than three frames there is nothing to compare, and none is torn.
+    """
+
+    def __init__(self, frames: Any, fringes: bool = True) -> None:
+        samples = []
+        for index in spread(frames.shape[0], _SAMPLES) if frames.shape[0] > 1 else ():
+            with suppress(HolotomoError):  # whoever needs a damaged frame will hear of it
+                if np.isfinite(frame := np.asarray(frames[index])).all():
+                    samples.append(frame)
+        self._directions: list[_Rows] = []
+        if len(samples) >= _FEWEST_SAMPLES:
+            turned = [frame.T for frame in samples]
+            self._directions = [_Rows(samples, fringes), _Rows(turned, fringes)]
+
+    def is_torn(self, frame: np.ndarray) -> bool:
+        views = zip(self._directions, (frame, frame.T), strict=False)
+        with np.errstate(invalid="ignore"):  # NaN is another fault, with its own message
+            return any(rows.are_torn(view) for rows, view in views)
+
+
+def frames_text(frames: Sequence[int]) -> str:
+    """Such as "frame 20" or "frames 3, 20, 21"."""
+    more = f" and {len(frames) - _MOST_NAMED:,} more" if len(frames) > _MOST_NAMED else ""
+    numbers = ", ".join(map(str, frames[:_MOST_NAMED]))
+    return f"{'frames' if len(frames) > 1 else 'frame'} {numbers}{more}"
+
+
+def torn_note(frames: Sequence[int]) -> str:
+    return f"Left out as torn or blank: {frames_text(frames)}, counted from 0."
+
+
+class _Rows:
+    """What each row of a frame usually looks like."""
+
+    def __init__(self, samples: list[np.ndarray], fringes: bool) -> None:
+        places = np.linspace(1, samples[0].shape[1] - 2, _PLACES).astype(int)
+        self._columns = places + np.array([[-1], [0], [1]])
+        strips = [self._strips(frame) for frame in samples]
+        ranges = np.median([_ranges(each) for each in strips], axis=0)
+        self._range = _median(ranges)
+        self._weights: np.ndarray | None = None
+        if not fringes:  # a masked phase map is flat wherever its cell is not
+            self._lively = ranges.min(axis=1) > 0
+            margin = len(ranges) // 8 + 1  # a map that was centred has zeros along its edge
+            self._lively[:margin] = self._lively[-margin:] = False
+            return
+        self._lively = self._range > 0.3 * np.median(self._range)
+        fits = []
+        for each in strips:
+            known, wanted = _above(each).reshape(-1, 7), each[2:, 1].ravel()
+            fits.append(np.linalg.lstsq(known.astype(float), wanted, rcond=1e-3)[0])
+        # One sample may be torn itself, so take the fit that suits most of them.
+        errors = [np.median([_errors(each, fit) for each in strips], axis=0) for fit in fits]
+        best = int(np.argmin([error.mean() for error in errors]))
+        self._weights, self._error = fits[best].astype(np.float32), errors[best]
+
+    def are_torn(self, frame: np.ndarray) -> bool:
+        strips = self._strips(frame)
+        blank = self._lively & (_ranges(strips).max(axis=1) == 0)
+        if np.count_nonzero(blank) >= _FEWEST_BLANK_LINES:
+            return True
+        if self._weights is None:
+            return False
+        error = _errors(strips, self._weights)
+        suspect = self._lively & (error > _BREAK * self._range) & (error > 4 * self._error)
+        # A tear begins within one row. A cell's rim, blurred by the optics, takes several.
+        return any(
+            error[row] > 4 * side.mean()
+            for row in np.flatnonzero(suspect)
+            for side in (error[max(0, row - 5) : max(0, row - 1)], error[row + 2 : row + 6])
+            if len(side) == 4
+        )
+
+    def _strips(self, frame: np.ndarray) -> np.ndarray:
+        """Narrow strips down the frame, as `(row, 3 columns, place)`."""
+        return frame[:, self._columns].astype(np.float32)
+
+
+def _ranges(strips: np.ndarray) -> np.ndarray:
+    """The range of the values in each 3 × 3 patch, as `(row, place)`."""
+    low, high = strips.min(axis=1), strips.max(axis=1)
+    highest = np.maximum(np.maximum(high[2:], high[1:-1]), high[:-2])
+    return highest - np.minimum(np.minimum(low[2:], low[1:-1]), low[:-2])
+
+
+def _above(strips: np.ndarray) -> np.ndarray:
+    """For each middle pixel, the six pixels above it and a constant, as `(row, place, 7)`."""
+    constant = np.full_like(strips[2:, :1], strips.mean())
+    return np.concatenate([strips[1:-1], strips[:-2], constant], axis=1).swapaxes(1, 2)
+
+
+def _errors(strips: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, how badly the two rows above predict it. Unbroken fringes predict well."""
+    return _median(np.abs(_above(strips) @ weights - strips[2:, 1]))
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    return np.sort(values, axis=1)[:, _PLACES // 2]  # faster than np.median for short rows
