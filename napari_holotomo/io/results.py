@@ -119,5 +119,5 @@ def select(folder: PathLike, query: str, values: tuple[Any, ...] = ()) -> list[A
 @contextmanager
 def database(path: Path) -> Iterator[sqlite3.Connection]:
     """One transaction. Nobody keeps the file open, as Windows could then not replace it."""
-    with closing(sqlite3.connect(path, _WAIT_S)) as connection, connection:
+    with closing(sqlite3.connect(path, timeout=_WAIT_S)) as connection, connection:
         yield connection

@@ -89,7 +89,7 @@ class _Video:
         stream = self._container.streams.video[0]
         if stream.codec_context is None:
             raise HolotomoError(_UNKNOWN_CODEC)
-        check_size(1, (stream.height, stream.width))
+        check_size(1, (stream.codec_context.height, stream.codec_context.width))
         packets, total, broken = [], 0, False
         for packet in self._container.demux(stream):
             if broken and packet.size:

@@ -42,8 +42,8 @@ def video(codec, pixels="gray", **options):
         container_options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
         with av.open(str(path), "w", options=container_options) as container:
             stream = container.add_stream(codec, rate=25, options=options)
-            stream.height, stream.width = stack.shape[1:]
-            stream.pix_fmt = pixels
+            stream.codec_context.height, stream.codec_context.width = stack.shape[1:]
+            stream.codec_context.pix_fmt = pixels
             for frame in stack:
                 form = "gray" if stack.dtype == np.uint8 else "gray16le"
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=form)))
