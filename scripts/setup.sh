@@ -1,7 +1,8 @@
 # Shared by the other scripts, which source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-venv=$root/.venv
+venv=${HOLOTOMO_VENV:-.venv}
+[[ $venv == /* ]] || venv=$root/$venv
 torch=(torch==2.13.0) # the release that is tested; left to itself, pip would take the newest
 
 # What Qt and OpenGL need on Debian and Ubuntu. Desktops have most of it already.
