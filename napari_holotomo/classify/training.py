@@ -144,18 +144,19 @@ def opened(measurements: Measurements) -> Iterator[list[Events]]:
     several = isinstance(measurements, Sequence) and not isinstance(measurements, str)
     given: Any = measurements if several else [measurements]
     with ExitStack() as stack:
-        known: dict[str, Events] = {}
+        known: list[Events] = []
         for one in given:
             events = one if isinstance(one, Events) else stack.enter_context(open_events(one))
-            if (other := known.get(events.fingerprint)) is not None:
-                raise HolotomoError(
-                    f"{events.path}: This is the same measurement as {other.path}, so its cells "
-                    "would validate themselves. Give it once."
-                )
-            known[events.fingerprint] = events
+            for other in known:
+                if events.store.shares_events_with(other.store):
+                    raise HolotomoError(
+                        f"{events.path}: This is the same measurement as {other.path}, in whole "
+                        "or in part, so its cells would validate themselves. Give it once."
+                    )
+            known.append(events)
         if not known:
             raise HolotomoError("There is no measurement to train on. Give at least one.")
-        yield list(known.values())
+        yield known
 
 
 def inputs_of(given: Sequence[Events], start_from: ClassifierLike | None) -> list[Path]:
@@ -228,7 +229,7 @@ def _record(
         {
             "file": events.path.name,
             "fingerprint": fingerprint,
-            "events": events.encode_rows(there[rows]),
+            "events": events.encode_rows(there[rows][there[rows] >= 0]),
         }
         for number, events in enumerate(every)
         if len(rows := data.trained_rows[data.training.measurement == number])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_holotomo.io.results import Trail
+from napari_holotomo.io.store_format import decode_rows, encode_rows
 
 if TYPE_CHECKING:
     from napari_holotomo.io.recording_store import RecordingStore
@@ -22,10 +23,10 @@ class Rows:
     """Events that the instrument found: the row never changes."""
 
     def encode(self, events: np.ndarray) -> bytes:
-        return zlib.compress(np.diff(events, prepend=0).astype("<i8").tobytes(), 1)
+        return encode_rows(events)
 
     def decode(self, stored: bytes) -> np.ndarray:
-        return np.frombuffer(zlib.decompress(stored), "<i8").cumsum()
+        return decode_rows(stored)
 
 
 class Places:

@@ -42,6 +42,7 @@ class _Step:
     events: np.ndarray
     codes: np.ndarray
     mine: bool  # this window may undo it
+    has_unmatched: bool  # labels for cells that are not there now
     live: bool = True
     beneath: np.ndarray | None = None  # the steps that had labelled its events before
 
@@ -85,6 +86,11 @@ class Labels:
     def counts(self) -> dict[Label, int]:
         codes = self.codes
         return {label: int(np.count_nonzero(codes == np.int8(label))) for label in Label}
+
+    @property
+    def has_unmatched(self) -> bool:
+        """Whether cells were labelled that are not there now."""
+        return any(step.live and step.has_unmatched for step in self._steps)
 
     @property
     def can_undo(self) -> bool:
@@ -195,10 +201,11 @@ class Labels:
             assert entry.events is not None and entry.labels is not None
             events = self._identities.decode(entry.events)
             codes = np.frombuffer(zlib.decompress(entry.labels), np.int8)
+            has_unmatched = bool((codes[events < 0] != Label.NONE).any())
             if (events < 0).any():
                 events, codes = events[events >= 0], codes[events >= 0]
             self._step_of[entry.id] = len(self._steps)
-            self._steps.append(_Step(entry, events, codes, mine))
+            self._steps.append(_Step(entry, events, codes, mine, has_unmatched))
             if mine:
                 self._undone.clear()
             return len(self._steps) - 1

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from napari_holotomo.errors import NOTES, about
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.unmatched import unmatched_notes
 from napari_holotomo.imports import collector_paused
 from napari_holotomo.io.frames import Source
 from napari_holotomo.io.output import PathLike
@@ -41,21 +43,28 @@ def open_events(
     """
     source = Source(Path(path))
     try:  # each kind loads its own libraries
+        events: Events
         if source.path.suffix.lower() in MEASUREMENT_SUFFIXES:
             with collector_paused():
                 from napari_holotomo.events.rtdc import RtdcEvents
 
-            return RtdcEvents(source, read_only, optics.pixel_size_um if optics else None)
-        if is_results_folder(source.path):
+            events = RtdcEvents(source, read_only, optics.pixel_size_um if optics else None)
+        elif is_results_folder(source.path):
             from napari_holotomo.events.results import ResultEvents
 
-            return ResultEvents(source, read_only)
-        from napari_holotomo.events.recordings import OpenedRecording
+            events = ResultEvents(source, read_only)
+        else:
+            from napari_holotomo.events.recordings import OpenedRecording
 
-        opened = OpenedRecording(source, optics, reference, kind, choices, read_only)
-        events = _found_in(opened, progress)
-        if not read_only:
-            opened.remember()
+            opened = OpenedRecording(source, optics, reference, kind, choices, read_only)
+            events = _found_in(opened, progress)
+            if not read_only:
+                opened.remember()
+        if source.watch:
+            events.store.before_label = about(source.path)(source.watch.check)
+        for note in unmatched_notes(events):
+            events.notes.append(note)
+            NOTES.warning(note)
         return events
     except BaseException:
         source.close()

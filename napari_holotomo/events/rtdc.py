@@ -11,17 +11,16 @@ from dclab import definitions
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events import elasticity, timing
 from napari_holotomo.events.base import Channel, Events, outline_of
+from napari_holotomo.events.rtdc_copies import open_store
 from napari_holotomo.events.rtdc_export_source import ExportSource, export_source, own_record
 from napari_holotomo.events.rtdc_identity import (
     PICTURES,
     check_identity,
     fingerprint,
-    growth,
     stored_scalars,
 )
 from napari_holotomo.io.frames import Frames, Source
 from napari_holotomo.io.rtdc import dclab_reading, open_dataset
-from napari_holotomo.io.store import Store
 from napari_holotomo.optics import Optics
 
 MAX_EVENTS = 200_000_000
@@ -51,9 +50,9 @@ class RtdcEvents(Events):
             dataset.config["experiment"]["event count"] = count  # which dclab's len() trusts
             dataset._length = count
             check_identity(dataset, absent)
-            known_as = fingerprint(dataset, count)
-            store = Store(source.path, known_as, read_only, growth(dataset, count))
-            super().__init__(source, count, known_as, source.handles.enter_context(closing(store)))
+            store = open_store(source, dataset, count, read_only)
+            source.handles.enter_context(closing(store))
+            super().__init__(source, count, store.fingerprint, store)
             self._outlines = [name for name in ("mask", "contour") if name in dataset]
             self._add_channels(pixel_size_um)
             self.metadata = {
@@ -127,9 +126,10 @@ class RtdcEvents(Events):
         return np.cumsum(np.r_[False, frames[1:] != frames[:-1]])
 
     def known_as(self) -> dict[str, np.ndarray]:
-        if (source := self._export_source) is None:
-            return super().known_as()
-        return {source.fingerprint: source.table["event"]} | super().known_as()
+        known = self.store.rows_in_copies()
+        if (source := self._export_source) is not None:
+            known[source.fingerprint] = source.table["event"]
+        return known | super().known_as()
 
     @cached_property
     def _export_source(self) -> ExportSource | None:

@@ -1,4 +1,4 @@
-"""Noticing that another file has been copied over one that is open."""
+"""Noticing that another file has taken the place of one that is open."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +11,8 @@ _BLOCKS, _BLOCK_BYTES = 16, 256
 class Watch:
     """A file that grows, or gains a feature, keeps most of its bytes; another file keeps few.
 
-    One that is moved, deleted or renamed over is still read through its open handle.
+    One that is moved or deleted is still read through its open handle. So is one that a sync
+    client has replaced by an equal copy.
     """
 
     def __init__(self, path: Path) -> None:
@@ -28,12 +29,14 @@ class Watch:
             return
         with suppress(OSError):
             inode, *version = self._status()
-            if inode != self._inode or version == self._version:
+            if (inode, version) == (self._inode, self._version):
                 return
             kept = self._read(list(self._blocks)).items() & self._blocks.items()
+            if inode != self._inode and len(kept) < len(self._blocks):
+                raise HolotomoError("The file has been replaced while open. Open it again.")
             if 2 * len(kept) < len(self._blocks):
                 raise HolotomoError("The file has been overwritten while open. Open it again.")
-            self._version = version
+            self._inode, self._version = inode, version
 
     def _status(self) -> tuple[int, int, int]:
         status = self._path.stat()

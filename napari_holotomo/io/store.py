@@ -15,6 +15,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from napari_holotomo.errors import HolotomoError
 from napari_holotomo.io import store_places
 from napari_holotomo.io.provenance import json_ready
@@ -48,7 +50,8 @@ class Store:
     """What users made of the events with this fingerprint. The file appears with the first write.
 
     A write is on disk when it returns, or raises and has changed nothing. `notes` tell the user
-    of anything unusual about where things are kept.
+    of anything unusual about where things are kept. `unmatched` are the files whose labels may be
+    meant for this measurement, but are for other events. `before_label` can refuse a label.
     """
 
     def __init__(
@@ -60,6 +63,9 @@ class Store:
     ) -> None:
         self.fingerprint = fingerprint
         self.notes: list[str] = []
+        self.unmatched: list[Path] = []
+        self.ambiguous_tasks: set[str] = set()  # with labels that fit several events
+        self.before_label: Callable[[], None] = lambda: None
         self._read_only, self._growth = read_only, growth
         self._keys = [fingerprint, *([growth.start] if growth else [])]  # in the index
         self._fingerprints = [fingerprint]  # and those of the same file when it was shorter
@@ -83,6 +89,7 @@ class Store:
         self._merge(beside)
 
     def add(self, entry: Entry) -> None:
+        self.before_label()
         with self._lock:
             with self._writing() as connection:
                 connection.execute(ADD, (self.fingerprint, *entry))
@@ -117,6 +124,13 @@ class Store:
                 connection.executemany(PUT, [(self.fingerprint, *row) for row in rows])
             self._learn([], rows)
 
+    def shares_events_with(self, other: "Store") -> bool:
+        return self.fingerprint == other.fingerprint
+
+    def rows_in_copies(self) -> dict[str, np.ndarray]:
+        """Each event's row in the labelled copies, by fingerprint. Negative where it has none."""
+        return {}
+
     def close(self) -> None:
         with self._lock:
             with suppress(HolotomoError):
@@ -126,16 +140,19 @@ class Store:
 
     def _merge(self, beside: Path) -> None:
         listed = [path for key in self._keys for path in store_places.announced(key)]
+        labelled: dict[Path, set[str]] = {}
         for path in store_places.candidates(beside, self.fingerprint, listed):
             try:
                 with explained(path, "read"), closing(connect(path)) as other:
                     if has_tables(other, path):
                         self._find_shorter(other)
+                        labelled[path] = self._labelled_in(other)
                         if path != self.path:
                             self._learn(self._entries_in(other), self._documents_in(other))
             except HolotomoError as error:
-                if path != self.path and path in (beside, *listed):
+                if path != self.path and (path in listed or store_places.is_copy(path, beside)):
                     self.notes.append(str(error))
+        self._find_unmatched(beside, labelled)
         self._rescued = True  # for now: all that we know is in other files
         try:
             self._read(documents=True)
@@ -155,6 +172,36 @@ class Store:
                 "held labels or gates, put it beside the measurement and open that again."
             )
 
+    def _labelled_in(self, connection: sqlite3.Connection) -> set[str]:
+        return {of for (of,) in connection.execute("SELECT DISTINCT measurement FROM entries")}
+
+    def _find_unmatched(self, beside: Path, labelled: dict[Path, set[str]]) -> None:
+        """Look in its own files, and if it has no labels, in those that have no measurement."""
+        ours = set(self._labelled_as())
+        orphans = [path for path in labelled if store_places.is_orphan(path)]
+        housed = {of for path in labelled.keys() - orphans for of in labelled[path]}
+        has_labels = any(ours & each for each in labelled.values())
+        for path, fingerprints in labelled.items():
+            if store_places.is_copy(path, beside):
+                if fingerprints - ours:
+                    self._cannot_match(path)
+            elif path in orphans and path.parent == beside.parent and not has_labels:
+                homes = (p for of in fingerprints - housed for p in store_places.announced(of))
+                if fingerprints - housed and all(map(store_places.is_orphan, homes)):
+                    self._cannot_match(path)
+
+    def _cannot_match(self, path: Path) -> None:
+        if path not in self.unmatched:
+            self.unmatched.append(path)
+
+    def _labelled_as(self) -> list[str]:
+        """The fingerprints whose labels are shown."""
+        return self._fingerprints
+
+    def _as_ours(self, of: str, entry: Entry) -> Entry | None:
+        """An entry made under the fingerprint `of`, for our events. None if it has none of them."""
+        return entry
+
     def _find_shorter(self, connection: sqlite3.Connection) -> None:
         if self._growth is None:
             return
@@ -169,22 +216,19 @@ class Store:
                 self._fingerprints.append(fingerprint)
 
     def _entries_in(self, connection: sqlite3.Connection, first: int = 0) -> list[Any]:
-        return self._select(connection, f"measurement, {COLUMNS}, number FROM entries", first)
+        what = f"measurement, {COLUMNS}, number FROM entries"
+        return _select(connection, what, self._labelled_as(), first)
 
     def _documents_in(self, connection: sqlite3.Connection) -> list[Any]:
-        return self._select(connection, "kind, name, time_ns, json FROM documents", 0)
-
-    def _select(self, connection: sqlite3.Connection, what: str, first: int) -> list[Any]:
-        ours = ", ".join("?" * len(self._fingerprints))
-        # The plus keeps SQLite from going through all of a measurement's rows for the last few.
-        query = f"SELECT {what} WHERE rowid >= ? AND +measurement IN ({ours}) ORDER BY rowid"
-        return connection.execute(query, (first, *self._fingerprints)).fetchall()
+        what = "kind, name, time_ns, json FROM documents"
+        return _select(connection, what, self._fingerprints, 0)
 
     def _learn(self, entries: list[Any], documents: list[Any]) -> None:
         for row in entries:
             if (entry := Entry(*row[1:9])).id not in self._entries:
                 self._entries[entry.id] = row[0], entry
-                self._tasks.setdefault(entry.task, []).append(entry)
+                if ours := self._as_ours(row[0], entry):
+                    self._tasks.setdefault(entry.task, []).append(ours)
         _keep_latest(self._documents, documents)
 
     def _read(self, documents: bool = False) -> None:
@@ -269,6 +313,15 @@ class Store:
         if self._connection is not None:
             self._connection.close()
         self._connection = self._identity = self._last = None
+
+
+def _select(
+    connection: sqlite3.Connection, what: str, fingerprints: list[str], first: int
+) -> list[Any]:
+    ours = ", ".join("?" * len(fingerprints))
+    # The plus keeps SQLite from going through all of a measurement's rows for the last few.
+    query = f"SELECT {what} WHERE rowid >= ? AND +measurement IN ({ours}) ORDER BY rowid"
+    return connection.execute(query, (first, *fingerprints)).fetchall()
 
 
 def _keep_latest(documents: _Documents, rows: list[Any]) -> _Documents:

@@ -1,10 +1,13 @@
 """The tables of a label file, and SQLite's errors in the user's words."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from napari_holotomo.errors import HolotomoError
 
@@ -43,6 +46,14 @@ ADD = f"INSERT OR IGNORE INTO entries (measurement, {COLUMNS}) VALUES (?{', ?' *
 PUT = """INSERT INTO documents VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (measurement, kind, name) DO UPDATE
     SET time_ns = excluded.time_ns, json = excluded.json WHERE excluded.time_ns > time_ns"""
+
+
+def encode_rows(rows: np.ndarray) -> bytes:
+    return zlib.compress(np.diff(rows, prepend=0).astype("<i8").tobytes(), 1)
+
+
+def decode_rows(stored: bytes) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(stored), "<i8").cumsum()
 
 
 def connect(path: Path) -> sqlite3.Connection:

@@ -27,6 +27,20 @@ def beside(measurement: Path) -> Path:
     return measurement.with_name(measurement.name + SUFFIX)
 
 
+def measurement_of(store: Path) -> Path:
+    """What a label file, or a conflict copy of one, is named after."""
+    return store.with_name(store.name.rpartition(".holotomo")[0] or store.name)
+
+
+def is_copy(store: Path, own: Path) -> bool:
+    """Whether it is `own`, or a conflict copy of it."""
+    return measurement_of(store) == measurement_of(own)
+
+
+def is_orphan(store: Path) -> bool:
+    return not os.path.exists(measurement_of(store))  # noqa: PTH110 never raises
+
+
 def in_user_folder(fingerprint: str) -> Path:
     return data_folder() / "labels" / f"{fingerprint}{SUFFIX}"
 
@@ -85,11 +99,13 @@ def gone(store: Path) -> bool:
 def candidates(own: Path, fingerprint: str, listed: list[Path]) -> list[Path]:
     """The existing files that may hold labels for these events.
 
-    Those in the same folder count too, for a file that was renamed on another computer.
+    Those in the same folder count too, for a file that was renamed on another computer. So do a
+    sync client's conflict copies, which have some words before or after ".sqlite".
     """
     known = [own, in_user_folder(fingerprint), *listed]
     with suppress(OSError):
-        known += sorted(own.parent.glob(f"[!.]*{SUFFIX}"))
+        near = own.parent.glob("[!.]*.holotomo*.sqlite*")
+        known += sorted(path for path in near if ".sqlite-journal" not in path.name)
     return [path for path in dict.fromkeys(known) if not gone(path)]
 
 
