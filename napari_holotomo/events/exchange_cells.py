@@ -76,7 +76,7 @@ def cell_contents(events: Events) -> Contents:
 
 
 def _metadata(events: Events) -> dict[str, dict[str, Any]]:
-    """What DCscope cannot do without. It fails on NaN, so an unknown width is 0."""
+    """What DCscope cannot do without. It fails on a width of 0 or NaN, so unknown is -1."""
     changed = datetime.fromtimestamp(events.path.stat().st_mtime)
     return {
         "experiment": {
@@ -85,7 +85,7 @@ def _metadata(events: Events) -> dict[str, dict[str, Any]]:
             "date": f"{changed:%Y-%m-%d}",
             "time": f"{changed:%H:%M:%S}",
         },
-        "setup": {"chip region": "channel", "channel width": 0.0},
+        "setup": {"chip region": "channel", "channel width": -1.0},
     }
 
 

@@ -34,7 +34,11 @@ def export_all(events, path):
 def check_what_they_read(copy):
     about, setup = copy.config["experiment"], copy.config["setup"]
     assert about["sample"] and about["run index"] == 1 and setup["chip region"] == "channel"
-    assert setup["channel width"] == 0
+    width_um = setup["channel width"]  # which DCscope draws these lines for, whatever it is
+    lines = dclab.isoelastics.get_default().get(
+        "area_um", "deform", width_um, lut_identifier="LE-2D-FEM-19"
+    )
+    assert width_um == -1 and all(np.isfinite(line).all() for line in lines)
     assert datetime.fromisoformat(f"{about['date']} {about['time']}") <= datetime.now()
     for feature in ("area_um", "deform", "bright_avg", "bright_sd", "pos_x"):
         assert np.isfinite(copy[feature][:]).all(), feature
