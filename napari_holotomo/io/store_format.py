@@ -57,7 +57,9 @@ def decode_rows(stored: bytes) -> np.ndarray:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, _WAIT_S, check_same_thread=False, isolation_level=None)
+    connection = sqlite3.connect(
+        path, timeout=_WAIT_S, check_same_thread=False, isolation_level=None
+    )
     # The journal stays SQLite's rollback journal: WAL needs shared memory, which network drives
     # lack. EXTRA and fullfsync make a commit survive a power cut.
     try:

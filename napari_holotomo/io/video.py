@@ -84,6 +84,8 @@ class _Video:
 
     def index(self) -> bool:
         """List the frames from their packets, which needs no decoding. False if it is cut off."""
+        if not len(self._container.streams):  # cut off before its streams are described
+            raise DamagedFileError
         if not self._container.streams.video:
             raise HolotomoError("It holds no video. Choose another file.")
         stream = self._container.streams.video[0]
