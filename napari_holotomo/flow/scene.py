@@ -51,7 +51,7 @@ class Scene:
         self._least = np.maximum(least, np.minimum(5 * unrest, 0.6 if reference is not None else 9))
         self.labels = [label_blobs(change / self._least, probe) for change in changes]
         if reference is None:  # specks too small for a blob would spoil a reference too
-            self.times = self.indices
+            self.times: list[float] = list(self.indices)
             seen = (np.array(self.labels) > 0) | (changes > 2.5 * self._least)
             near = ndimage.uniform_filter(seen.astype(np.float32), (0, 5, 5))
             self.occupied = near > near.min(axis=0) + 0.01  # or emptiest, where none is empty

@@ -124,7 +124,7 @@ def signature_of(outline: Outline, pixel_size_um: float) -> Signature:
     near = np.minimum(8 * ndimage.gaussian_filter(outline.inside.astype(np.float32), STEPS / 2), 1)
     values = _through_sections(outline.light * near, outline.inside, depths * STEPS**2)
     sections = np.arange(2 * SLIPS + 1)[:, None] + 2 * np.arange(SECTIONS)
-    chosen = (2 * sections[..., None] + (0, 1)).reshape(-1, VARIABLES)
+    chosen: np.ndarray = (2 * sections[..., None] + (0, 1)).reshape(-1, VARIABLES)
     mean = values.mean(0, dtype=np.float64)
     covariance = (values - mean).T @ (values - mean) / len(values)
     return Signature(

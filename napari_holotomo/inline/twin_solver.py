@@ -46,12 +46,12 @@ def retrieve(
     edge_price, area_price = _EDGE_PRICE * scale, _AREA_PRICE * scale
     trust = seen / (seen + _TIE_CAMERA)
     # The brightest pixels may be clipped, so the light may exceed them.
-    clipped = np.nonzero(amplitude > 1 + 0.9 * (amplitude.max() - 1))
+    rows, columns = np.nonzero(amplitude > 1 + 0.9 * (amplitude.max() - 1))
 
     def excess(light: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = np.abs(light) + 1e-9
         over = size - amplitude
-        over[:, *clipped] = np.minimum(over[:, *clipped], 0)
+        over[:, rows, columns] = np.minimum(over[:, rows, columns], 0)
         return over, size
 
     spectra = scipy.fft.fft2(amplitude - 1) * forward.conj()
