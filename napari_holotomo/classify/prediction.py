@@ -12,6 +12,7 @@ import numpy as np
 from napari_holotomo.classify.channels import channel_for
 from napari_holotomo.classify.patches import patch_blocks
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.exchange_origin import note_table, origin
 from napari_holotomo.io.output import PathLike, atomic_outputs, check_outputs
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.tables import saving_table, table_outputs, write_columns
@@ -103,14 +104,15 @@ def save_scores(
         architecture=model.architecture,
         digest=model.digest,
         preprocessing=asdict(model.preprocessing),
-        fingerprint=events.fingerprint,
         events=len(events),
         without_image=np.isnan(scores).sum(),
         trained_on=np.flatnonzero(trained_on(events, model)),
         notes=[*events.notes, *notes_on(events, model)],
+        **origin(events, table=True),
     )
     with saving_table(output, record, overwrite=overwrite, inputs=inputs) as table:
         write_columns(table, {"event": np.arange(len(events)), "score": scores})
+    note_table(events)
     return scores
 
 

@@ -101,8 +101,8 @@ def audit_of(events: Events, task: str, within: np.ndarray | None = None) -> Aud
     if record["format_version"] > FORMAT_VERSION:
         raise HolotomoError(f"{events.path}: Its audit is from a newer release. Update the plugin.")
     order = events.decode_rows(record["events"])
-    order = order[order >= 0]
     before = order[: record["labelled_before"]]
+    order, before = order[order >= 0], before[before >= 0]
     if within is not None:
         order, before = order[within[order]], before[within[before]]
     codes = labels.codes[order]

@@ -1,8 +1,9 @@
 """What a reader finds in a file, whatever its format."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -36,6 +37,7 @@ class Contents:
     provenance: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     declared_pixel_um: float = 0.0
+    planes: Sequence[tuple[Path, int]] = ()  # each frame's file and page, in an OME data set
 
 
 def stated_optics(values: Mapping[str, Any], **keys: tuple[str, float]) -> Optics:

@@ -61,6 +61,12 @@ class FrameList:
         frame_bytes = self._frames.size * self._frames.stored_dtype.itemsize
         self.are_quick_to_read = len(self) <= _QUICK_FRAMES and frame_bytes <= _QUICK_BYTES
 
+    @cached_property
+    def paths(self) -> set[str]:
+        """What opens these frames. Any file of an OME data set does."""
+        members = [] if self._path.is_dir() else self._files
+        return {str(path.resolve()) for path in (self._path, *members)}
+
     def __len__(self) -> int:
         return len(self.digests)
 
@@ -95,12 +101,13 @@ class FrameList:
         """Today's row of each frame that a store of version 1 names by its number, or -1."""
         aside = set(self._recording.set_aside)
         earlier = [file for file in _version_1_files(self._recording) if file not in aside]
-        if earlier == self._files or not self._files:
+        planes = self._recording.planes
+        if not planes and (earlier == self._files or not self._files):
             return range(len(self))
-        counts = [1 if self.are_files else _frame_count(file) for file in self._files]
-        ends = np.cumsum(counts).tolist()
-        rows = {f: range(e - n, e) for f, n, e in zip(self._files, counts, ends, strict=True)}
-        return [row if row < len(self) else -1 for file in earlier for row in rows.get(file, ())]
+        counts = {file: 1 if self.are_files else _frame_count(file) for file in earlier}
+        planes = planes or [(file, page) for file in self._files for page in range(counts[file])]
+        rows = {plane: row for row, plane in enumerate(planes[: len(self)])}
+        return [rows.get((file, page), -1) for file in earlier for page in range(counts[file])]
 
     def digest(self, row: int) -> int:
         """Raises if the frame cannot be read."""

@@ -44,6 +44,7 @@ class Recording:
         self._source, self._contents = source, contents
         self.path, self.files, self.set_aside = source.path, files, list(set_aside)
         self.frames: Frames = contents.frames
+        self.planes = contents.planes
         self.kind: Kind = contents.kind or ("phase" if holds_phase(self.frames) else "holograms")
         self.states_kind = contents.kind is not None or self.frames.dtype.kind == "c"
         self.cut_short = source.cut_short
@@ -160,6 +161,7 @@ def without_strays(paths: Sequence[Path]) -> list[Path]:
 
 def _read_data_set(source: Source, data_set: DataSet) -> Contents:
     contents = images.read_sequence(source, data_set.files, data_set.planes)
+    contents.planes = data_set.planes
     source.cut_short |= data_set.cut_short
     if missing := data_set.missing:
         more = f" and {len(missing) - 1:,} more" * (len(missing) > 1)

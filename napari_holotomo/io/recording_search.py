@@ -67,7 +67,7 @@ def find(path: Path, edition: str, frames: FrameList) -> str:
     ]
 
     def is_here(each: _Stored) -> bool:
-        return each.file == beside or each.summary.get("path") == str(path.resolve())
+        return each.file == beside or each.summary.get("path") in frames.paths
 
     def matches() -> Iterator[_Stored]:
         """The surest first."""

@@ -13,7 +13,6 @@ from napari_holotomo.io.store_places import data_folder
 from napari_holotomo.learning.detector_files import Detector, DetectorChoice, load_detector
 from napari_holotomo.learning.instances import SURE, Instance, instances_of, labels_of
 from napari_holotomo.optics import Optics
-from napari_holotomo.workflows.stamps import fingerprint_of
 from napari_holotomo.workflows.tracking import may_flow
 
 _CRUMB_UM2 = 2  # what an eraser leaves behind is no cell
@@ -33,10 +32,10 @@ class VideoMasks:
                 )
             (self.pixel_size_um,) = optics.require("Finding cells", "pixel_size_um")
             self.video = FlowVideo(recording.frames, optics)
-        self.recording, self.fingerprint = recording, fingerprint_of(recording)
+        self.recording = recording
         self.shape = recording.frames.shape[1], recording.frames.shape[2]
         place = recording.path if recording.files else data_folder() / recording.path.name
-        self.corrections = Corrections(place, self.fingerprint, read_only)
+        self.corrections = Corrections(place, recording, read_only)
         self._finder: tuple[Any, Any] = None, None
 
     def labels(self, frame: int) -> np.ndarray:

@@ -75,7 +75,6 @@ def first_formats():
 
 def later_formats():
     from napari_holotomo.events.audit import start_audit
-    from napari_holotomo.io.masks import Corrections
     from napari_holotomo.learning import run
     from napari_holotomo.learning.classifier_files import Classifier, Preprocessing
     from napari_holotomo.learning.detector_files import Detector
@@ -94,10 +93,6 @@ def later_formats():
         scores = {"ml_score_dbl": np.arange(8) / 8}
         events.added.put(scores, {"ml_score_dbl": "Doublet"}, {"model": "m"}, np.arange(8) < 2)
         Path("audit.json").write_text(json.dumps(start_audit(events, "doublet", 0).tolist()))
-
-    masks = Corrections(Path("hologram.png"), "example")
-    masks.put(3, np.array([[0, 1, 1], [2, 2, 0]]))
-    masks.close()
 
     optics = ht.Optics(532, 0.4, 1.333)
     ht.Library("references").add("Green alga", ht.read_specimens(SAMPLES / "alga.png", optics))

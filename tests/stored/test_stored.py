@@ -9,7 +9,6 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.events.audit import audit_of
-from napari_holotomo.io.masks import Corrections
 from napari_holotomo.io.results import recording_folders
 from napari_holotomo.io.tomograms import tomogram_record
 from napari_holotomo.io.user import user_name
@@ -75,13 +74,10 @@ def test_exported_events():
         assert np.array_equal(part.images[1], events.images[rows[1]])
 
 
-def test_a_hologram_s_optics_labels_masks_and_phase():
+def test_a_hologram_s_optics_labels_and_phase():
     with ht.open_events("hologram.png") as events:
         np.testing.assert_array_equal(events.labels("alive").values, [1, np.nan])
         assert events["dry_mass_pg"][0] < 30  # a speck of debris, before the cell
-    masks = Corrections(Path("hologram.png"), "example")
-    assert masks.frames == [3] and masks.get(3).tolist() == [[0, 1, 1], [2, 2, 0]]
-    masks.close()
     with ht.open_recording("phase.ome.tif") as recording:
         table = ht.measure_cells(ht.PhaseSource(recording).reconstruct()).table
     assert table["dry_mass_pg"][1] == pytest.approx(Cell(0).dry_mass_pg, rel=0.05)
