@@ -205,7 +205,7 @@ NAMES = ["=1+1", " @SUM(A1)", "a\r=1+1", "<b>a</b> & $x$", "</text><script>", "a
 def test_names_stay_text_in_csv_and_svg(tmp_path):
     with csv_rows(tmp_path / "a.csv", NAMES) as add:
         add(dict(zip(NAMES, NAMES, strict=True)))
-    with (tmp_path / "a.csv").open(newline="", encoding="utf-8") as stream:
+    with (tmp_path / "a.csv").open(newline="", encoding="utf-8-sig") as stream:
         header, row = csv.reader(stream)
     assert header == row and row[:4] == ["'=1+1", "' @SUM(A1)", "a =1+1", NAMES[3]]
     panel = figures.Panel([figures.Marker(1, name) for name in NAMES], NAMES[4], NAMES[5])
