@@ -6,61 +6,61 @@ contributions:
   commands:
     - id: napari-holotomo.start
       title: Show the Start dock
-      python_name: napari_holotomo.gui.start_dock:StartDock
+      python_name: napari_holotomo.gui.start.dock:StartDock
     - id: napari-holotomo.holograms
       title: Show the Holograms dock
-      python_name: napari_holotomo.gui.holograms_dock:HologramsDock
+      python_name: napari_holotomo.gui.holograms.dock:HologramsDock
     - id: napari-holotomo.tomogram
       title: Show the Tomogram dock
-      python_name: napari_holotomo.gui.tomogram_dock:TomogramDock
+      python_name: napari_holotomo.gui.tomogram.dock:TomogramDock
     - id: napari-holotomo.can
       title: Show the CAN dock
-      python_name: napari_holotomo.gui.can_dock:CanDock
+      python_name: napari_holotomo.gui.can.dock:CanDock
     - id: napari-holotomo.flow
       title: Show the Flow dock
-      python_name: napari_holotomo.gui.flow_dock:FlowDock
+      python_name: napari_holotomo.gui.flow.dock:FlowDock
     - id: napari-holotomo.events
       title: Show the Events dock
-      python_name: napari_holotomo.gui.events_dock:EventsDock
+      python_name: napari_holotomo.gui.events.dock:EventsDock
     - id: napari-holotomo.gallery
       title: Show the Gallery dock
-      python_name: napari_holotomo.gui.gallery_dock:GalleryDock
+      python_name: napari_holotomo.gui.gallery.dock:GalleryDock
     - id: napari-holotomo.label
       title: Show the Label dock
-      python_name: napari_holotomo.gui.label_dock:LabelDock
+      python_name: napari_holotomo.gui.label.dock:LabelDock
     - id: napari-holotomo.gates
       title: Show the Gates dock
-      python_name: napari_holotomo.gui.gates_dock:GatesDock
+      python_name: napari_holotomo.gui.gates.dock:GatesDock
     - id: napari-holotomo.threshold
       title: Show the Threshold dock
-      python_name: napari_holotomo.gui.threshold_dock:ThresholdDock
+      python_name: napari_holotomo.gui.threshold.dock:ThresholdDock
     - id: napari-holotomo.classify
       title: Show the Classify dock
-      python_name: napari_holotomo.gui.classify_dock:ClassifyDock
+      python_name: napari_holotomo.gui.classify.dock:ClassifyDock
     - id: napari-holotomo.plan
       title: Show the Plan dock
-      python_name: napari_holotomo.gui.plan_dock:PlanDock
+      python_name: napari_holotomo.gui.plan.dock:PlanDock
     - id: napari-holotomo.recognise
       title: Show the Recognise dock
-      python_name: napari_holotomo.gui.recognise_dock:RecogniseDock
+      python_name: napari_holotomo.gui.recognise.dock:RecogniseDock
     - id: napari-holotomo.get_reader
       title: Open measurements, holograms, phase maps or tomograms
-      python_name: napari_holotomo.gui.plugin:get_reader
+      python_name: napari_holotomo.gui.shell.plugin:get_reader
     - id: napari-holotomo.rolling_cell
       title: Simulate a rolling cell
-      python_name: napari_holotomo.gui.plugin:rolling_cell
+      python_name: napari_holotomo.gui.shell.plugin:rolling_cell
     - id: napari-holotomo.cell_field
       title: Simulate a field of cells
-      python_name: napari_holotomo.gui.plugin:cell_field
+      python_name: napari_holotomo.gui.shell.plugin:cell_field
     - id: napari-holotomo.flow_video
       title: Simulate a flow video
-      python_name: napari_holotomo.gui.plugin:flow_video
+      python_name: napari_holotomo.gui.shell.plugin:flow_video
     - id: napari-holotomo.measurement
       title: Simulate an RT-DC measurement
-      python_name: napari_holotomo.gui.plugin:measurement
+      python_name: napari_holotomo.gui.shell.plugin:measurement
     - id: napari-holotomo.inline_field
       title: Simulate an in-line hologram
-      python_name: napari_holotomo.gui.plugin:inline_field
+      python_name: napari_holotomo.gui.shell.plugin:inline_field
   widgets:
     - command: napari-holotomo.start
       display_name: Start

@@ -8,9 +8,9 @@ import numpy as np
 import tifffile
 from PIL import Image
 
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.io.poly import write_poly
-from napari_holotomo.optics import Optics
+from napari_holotomo.io.rtdc.poly import write_poly
 from napari_holotomo.simulate import phantoms, species
 from napari_holotomo.simulate.fields import diffracted_fields
 from napari_holotomo.simulate.recorder import Recorder

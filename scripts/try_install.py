@@ -28,8 +28,8 @@ def main() -> None:
     for widget in offers.widgets:
         viewer.window.add_plugin_dock_widget("napari-holotomo", widget.display_name)
 
-    from napari_holotomo.gui.session import session_of
-    from napari_holotomo.gui.startup import starter_of
+    from napari_holotomo.gui.shell.session import session_of
+    from napari_holotomo.gui.shell.startup import starter_of
 
     workspace = session_of(viewer).workspace
 

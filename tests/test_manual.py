@@ -28,7 +28,7 @@ TRUTH = json.loads((ROOT / "sample_data/truth.json").read_text())
 CANNOT_RUN = re.compile(r" view\b| train detector | --scheduler ")
 SHORT_TRAINING = {
     ("classify.training", "train_classifier"): {"steps": 40},
-    ("workflows.train_can", "train_can"): {"minutes": 0.01},
+    ("workflows.training.can", "train_can"): {"minutes": 0.01},
 }
 
 

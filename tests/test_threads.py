@@ -1,7 +1,7 @@
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from napari_holotomo.threads import one_blas_thread
+from napari_holotomo.core.threads import one_blas_thread
 
 
 def limits():

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_holotomo import HolotomoError, Optics
-from napari_holotomo.units import parse_length_um, parse_optics, parse_wavelength_nm
+from napari_holotomo.core.units import parse_length_um, parse_optics, parse_wavelength_nm
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class Taken(Exception):
 
 
 def make(name, folder):
-    from napari_holotomo.gui.state.sample_names import ROLLING_CELL
+    from napari_holotomo.gui.shell.sample_names import ROLLING_CELL
     from napari_holotomo.io.user import save_user_name
     from tests.gui import journeys
     from tests.gui.journey_files import simulated_inputs

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from napari_holotomo.inline.recognition_trials import curves
+from napari_holotomo.inline.recognition.specimen import specimen_of
+from napari_holotomo.inline.recognition.trials import curves
 from napari_holotomo.inline.sections import InlineVolume
-from napari_holotomo.inline.specimen import specimen_of
 from napari_holotomo.simulate.species import OPTICS, species_hologram
 
 

@@ -2,11 +2,11 @@
 
 from weakref import WeakKeyDictionary
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.events.base import Events
 from napari_holotomo.holography.carrier import has_fringes
-from napari_holotomo.learning.classifier_files import KINDS, Preprocessing
-from napari_holotomo.sampling import spread
+from napari_holotomo.learning.classifier.files import KINDS, Preprocessing
 
 _KINDS = {"image": "brightfield", "reconstructed phase": "phase"}  # others are their own names
 _IN_LINE_KINDS = {"image": "in-line amplitude", "hologram": "in-line hologram"}

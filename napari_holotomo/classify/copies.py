@@ -8,9 +8,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from napari_holotomo.classify.channels import channel_for
+from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.learning.classifier_files import Preprocessing
-from napari_holotomo.progress import Progress
+from napari_holotomo.learning.classifier.files import Preprocessing
 
 
 def find_copies(

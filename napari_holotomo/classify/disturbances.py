@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from napari_holotomo.classify.fringes import band_filter, band_radius, find_carrier
-from napari_holotomo.holography.arrays import phasor
+from napari_holotomo.core.arrays import phasor
 
 _DARK = 0.03  # of the usual fringe power, where phase means nothing
 

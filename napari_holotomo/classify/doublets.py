@@ -5,9 +5,9 @@ from functools import cache
 
 from napari_holotomo.classify.channels import shown_in
 from napari_holotomo.classify.prediction import add_scores
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.learning.classifier_files import BUNDLED, Classifier, load_classifier
-from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.learning.classifier.files import BUNDLED, Classifier, load_classifier
 
 # The change of light for one unit of each kind, best first. A cell of 3 rad is as dark as usual.
 _SHADES = {"brightfield": 1.0, "in-line amplitude": 2.0, "phase": -0.15}

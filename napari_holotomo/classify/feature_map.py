@@ -9,20 +9,20 @@ import numpy as np
 from napari_holotomo.classify.channels import channel_for
 from napari_holotomo.classify.embedding import FEWEST, Embedding
 from napari_holotomo.classify.patches import patch_blocks, preprocessing_for, read_patches
-from napari_holotomo.classify.patches_background import shows_channel
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.classify.patches.background import shows_channel
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_data import Examples
-from napari_holotomo.learning.classifier_files import (
+from napari_holotomo.learning.classifier.data import Examples
+from napari_holotomo.learning.classifier.files import (
     Classifier,
     ClassifierLike,
     Preprocessing,
     load_classifier,
 )
-from napari_holotomo.learning.classifier_ranges import estimate
+from napari_holotomo.learning.classifier.ranges import estimate
 from napari_holotomo.learning.worker import call_once
-from napari_holotomo.progress import Progress, no_progress
 
 SAMPLE = 4000  # events that t-SNE embeds
 _MOST_MASKED = 50_000  # events; tracing their masks takes most of the time
@@ -109,7 +109,7 @@ def _trained(
 ) -> Classifier:
     halves = Examples(patches, np.arange(len(patches)) % 2)  # the ranges are judged on two classes
     return run.long_call(
-        "autoencoder.fit_unlabelled",
+        "autoencoder.training.fit_unlabelled",
         patches,
         patch,
         estimate(halves, patch, in_channel=in_channel),

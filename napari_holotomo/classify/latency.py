@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.plan_text import parse_time_s
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.learning.classifier_files import Classifier, Preprocessing
-from napari_holotomo.learning.classifier_mlp import Mlp
-from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
+from napari_holotomo.learning.classifier.mlp import Mlp
 
 BUDGET_US = 175.0  # what Herbig et al. allowed
 PAPERS = ((24, 16, 24), (240,), (96, 80), (24, 88, 144))

@@ -11,14 +11,14 @@ import numpy as np
 
 from napari_holotomo.classify.channels import channel_for
 from napari_holotomo.classify.patches import patch_blocks
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.exchange_origin import note_table, origin
+from napari_holotomo.events.exchange.origin import note_table, origin
 from napari_holotomo.io.output import PathLike, atomic_outputs, check_outputs
 from napari_holotomo.io.provenance import provenance
-from napari_holotomo.io.tables import saving_table, table_outputs, write_columns
+from napari_holotomo.io.tables.writer import saving_table, table_outputs, write_columns
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_files import Classifier, ClassifierLike, load_classifier
-from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.learning.classifier.files import Classifier, ClassifierLike, load_classifier
 
 _COARSER = 1.3  # than the model's pixels, where it is worth a note
 
@@ -121,7 +121,7 @@ def export_onnx(model: ClassifierLike, path: PathLike, overwrite: bool = False) 
     inputs = [] if isinstance(model, Classifier) else [model]
     model = load_classifier(model)
     with atomic_outputs([path], overwrite=overwrite, inputs=inputs) as (draft,):
-        draft.write_bytes(run.long_call("onnx_export.to_onnx", model))
+        draft.write_bytes(run.long_call("classifier.onnx_export.to_onnx", model))
 
 
 def _feature_name(events: Events, task: str, digest: str) -> str:

@@ -1,7 +1,7 @@
 """Trains the bundled doublet model, on simulated events alone.
 
 python -m napari_holotomo.classify.pretrain_doublets \
-    napari_holotomo/learning/bundled_doublets.safetensors
+    napari_holotomo/learning/classifier/bundled_doublets.safetensors
 """
 
 import argparse
@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_holotomo.classify.patches_cutting import prepare_many
+from napari_holotomo.classify.patches.cutting import prepare_many
 from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_files import Classifier, Preprocessing
+from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
 from napari_holotomo.simulate.rtdc_scenes import Scene, scenes
 from napari_holotomo.simulate.rtdc_settings import (
     FAINT,

@@ -14,13 +14,13 @@ from napari_holotomo.classify.prediction import trained_on
 from napari_holotomo.classify.robustness_table import RobustnessTable, Row, row_of
 from napari_holotomo.classify.training import Measurements, opened
 from napari_holotomo.classify.training_labels import no_labels
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events import audit
 from napari_holotomo.events.base import Events
 from napari_holotomo.holography.carrier import find_sideband, has_fringes
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_files import Classifier, ClassifierLike, load_classifier
-from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.learning.classifier.files import Classifier, ClassifierLike, load_classifier
 
 MOST_EVENTS = 2000
 _FEWEST_EVENTS, _FEWEST_AUDITED, _FEW_CELLS = 5, 20, 100

@@ -10,8 +10,8 @@ import numpy as np
 from napari_holotomo.cytometry.intervals import wilson_interval
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
-from napari_holotomo.io.tables import saving_table, write_rows
-from napari_holotomo.learning.classifier_data import judged
+from napari_holotomo.io.tables.writer import saving_table, write_rows
+from napari_holotomo.learning.classifier.data import judged
 
 HEADINGS = ("Condition", "Accuracy [%]", "Change [points]", "AUC")
 

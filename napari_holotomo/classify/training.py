@@ -12,24 +12,24 @@ import numpy as np
 
 from napari_holotomo.classify.channels import channel_for
 from napari_holotomo.classify.patches import preprocessing_for, read_patches
-from napari_holotomo.classify.patches_background import shows_channel
+from napari_holotomo.classify.patches.background import shows_channel
 from napari_holotomo.classify.training_labels import LabelledSet, gather
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress, part_of
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.output import PathLike, atomic_outputs, check_outputs
 from napari_holotomo.io.provenance import json_ready, provenance
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_data import judged
-from napari_holotomo.learning.classifier_files import (
+from napari_holotomo.learning.classifier.data import judged
+from napari_holotomo.learning.classifier.files import (
     KINDS,
     Classifier,
     ClassifierLike,
     Preprocessing,
     load_classifier,
 )
-from napari_holotomo.learning.classifier_ranges import Augmentation, estimate
-from napari_holotomo.progress import Progress, no_progress, part_of
+from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
 
 Measurements = Events | PathLike | Sequence[Events | PathLike]
 
@@ -77,9 +77,9 @@ def train_classifier(
         data = gather(every, task, preprocessing, start, seed, _stage(progress, 0, 0.08))
         left_out = [events.path.name for events in given if events not in every]
         data.notes += [f"{name} has no labels for {task!r}, and was left out." for name in left_out]
-        function, extra = "classifier_training.fit", {}
+        function, extra = "classifier.training.fit", {}
         if architecture == "autoencoder":
-            function = "autoencoder.fit"
+            function = "autoencoder.training.fit"
             extra["unlabelled"] = _unlabelled(every, task, data, preprocessing, seed, progress)
         model = run.long_call(
             function,
@@ -125,7 +125,7 @@ def screen_learning_rates(
         augmentation = _augmentation(every, data, preprocessing)
     return Screening(
         *run.long_call(
-            "classifier_training.screen",
+            "classifier.training.screen",
             data.training,
             architecture,
             preprocessing,

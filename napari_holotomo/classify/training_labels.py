@@ -10,12 +10,12 @@ from napari_holotomo.classify.copies import find_copies, joined
 from napari_holotomo.classify.patches import read_with_backgrounds
 from napari_holotomo.classify.prediction import trained_on
 from napari_holotomo.classify.splits import hold_out
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress
 from napari_holotomo.events import audit
 from napari_holotomo.events.base import Events
-from napari_holotomo.learning.classifier_data import Examples
-from napari_holotomo.learning.classifier_files import Classifier, Preprocessing
-from napari_holotomo.progress import Progress
+from napari_holotomo.learning.classifier.data import Examples
+from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
 
 LEAST_LABELS = 5  # of each class
 _MOST_BYTES = 2**29  # of training patches

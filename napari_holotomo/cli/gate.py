@@ -7,7 +7,7 @@ from typer import Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import progress_bar
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 
 def gate(
@@ -30,9 +30,9 @@ def gate(
     """Save the events that pass every polygon."""
     import numpy as np
 
-    from napari_holotomo.events.exchange_events import export_events
+    from napari_holotomo.events.exchange.export import export_events
     from napari_holotomo.io.output import check_outputs
-    from napari_holotomo.io.poly import read_population
+    from napari_holotomo.io.rtdc.poly import read_population
 
     gates = read_population(gate_files, names or ())
     with options.opened(file) as events, progress_bar("Gate") as progress:

@@ -50,7 +50,7 @@ def info(
 
 
 def _looks_like(file: Path) -> str:
-    from napari_holotomo.io.recording import open_recording
+    from napari_holotomo.io.recordings.recording import open_recording
     from napari_holotomo.workflows.sections_kind import kind_of
 
     with open_recording(file) as recording:

@@ -8,7 +8,7 @@ from typer import Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import progress_bar
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 app = typer.Typer(help="Export and import a task's labels.")
 
@@ -32,7 +32,7 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Save labels as a table, in a copy of the measurement, or as one file a class."""
-    from napari_holotomo.events.exchange_labels import export_classes, export_labels
+    from napari_holotomo.events.exchange.labels import export_classes, export_labels
 
     if (classes or youlabel) and (feature or output.suffix.lower() in (".csv", ".rtdc")):
         raise HolotomoError(f"{output}: For one file a class, name a folder, and no --feature.")
@@ -64,7 +64,7 @@ def take(
     ] = None,
 ) -> None:
     """Add labels to a task, as one step that can be undone. --from may be repeated."""
-    from napari_holotomo.events.exchange_labels import import_labels
+    from napari_holotomo.events.exchange.labels import import_labels
 
     value = None if as_class is None else as_class == "yes"
     with options.opened(file) as events:

@@ -31,7 +31,7 @@ from napari_holotomo.cli import (
     train_detector,
     viewer,
 )
-from napari_holotomo.errors import NOTES, HolotomoError
+from napari_holotomo.core.errors import NOTES, HolotomoError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS: list[Callable[..., None]] = [

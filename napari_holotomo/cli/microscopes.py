@@ -6,8 +6,8 @@ import typer
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import optics_text, print_fields
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 
 app = typer.Typer(help="Save optics under a name, for --microscope and the docks.")
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from napari_holotomo.cli.printing import note, progress_bar
-from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.optics import Optics, check_alpha
-from napari_holotomo.units import parse_number, parse_optics
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.optics import Optics, check_alpha
+from napari_holotomo.core.units import parse_number, parse_optics
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events

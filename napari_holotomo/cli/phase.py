@@ -13,11 +13,11 @@ from napari_holotomo.cli.printing import (
     optics_text,
     progress_bar,
 )
-from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 
 if TYPE_CHECKING:
-    from napari_holotomo.io.recording import Recording
+    from napari_holotomo.io.recordings.recording import Recording
 
 
 @options.with_optics
@@ -43,7 +43,7 @@ def phase(
 
     from napari_holotomo.io.output import check_outputs
     from napari_holotomo.io.provenance import input_files
-    from napari_holotomo.io.recording import open_recording
+    from napari_holotomo.io.recordings.recording import open_recording
     from napari_holotomo.workflows.phase import PhaseSource
     from napari_holotomo.workflows.phase_saving import phase_outputs, save_phase
 

@@ -7,11 +7,11 @@ from typer import Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, note, progress_bar
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events
-    from napari_holotomo.learning.classifier_files import Classifier
+    from napari_holotomo.learning.classifier.files import Classifier
 
 Scores = Annotated[Path, Option("-o", "--output", metavar="SCORES.csv", help="event,score")]
 Store = Annotated[
@@ -34,7 +34,7 @@ def predict(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score every event from 0 (no) to 1 (yes)."""
-    from napari_holotomo.learning.classifier_files import load_classifier
+    from napari_holotomo.learning.classifier.files import load_classifier
 
     load_classifier(model)  # mistakes are told before the file is opened, which can take long
     with options.opened(file, optics, reference) as events:
@@ -68,7 +68,7 @@ def _score(
     import numpy as np
 
     from napari_holotomo.classify import prediction
-    from napari_holotomo.learning.classifier_files import load_classifier
+    from napari_holotomo.learning.classifier.files import load_classifier
 
     loaded = load_classifier(model)
     with progress_bar("Scoring") as progress:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from napari_holotomo.errors import NOTES
-from napari_holotomo.optics import Optics
-from napari_holotomo.progress import Progress
+from napari_holotomo.core.errors import NOTES
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress
 
 if TYPE_CHECKING:
-    from napari_holotomo.io.recording import Recording
+    from napari_holotomo.io.recordings.recording import Recording
 
 FELL_BACK = "The CAN disagreed with the measured field in {}, which got the classical result"
 

@@ -11,12 +11,12 @@ from typer.core import TyperCommand
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import note, progress_bar
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 
 if TYPE_CHECKING:
-    from napari_holotomo.workflows.recognition import Recognition
-    from napari_holotomo.workflows.sections import SectionSource
+    from napari_holotomo.workflows.inline.recognition import Recognition
+    from napari_holotomo.workflows.inline.sections import SectionSource
 
 Background = Annotated[
     Path | None, Option(metavar="FILE", help="A hologram of the empty field, for FILE.")
@@ -72,8 +72,8 @@ def recognize(
     from napari_holotomo.io.output import check_outputs
     from napari_holotomo.io.provenance import input_files
     from napari_holotomo.io.references import Library
-    from napari_holotomo.workflows import recognition, recognition_report
     from napari_holotomo.workflows.figures import figure_paths
+    from napari_holotomo.workflows.inline import recognition, recognition_report
 
     files, shelf = reference or [], Library()
     known: list[Any] = [*files, *(shelf.references() if library or not files else [])]
@@ -104,8 +104,8 @@ def recognize(
 def section_source(
     file: Path, optics: Optics, microscope: str | None, background: Path | None, kind: str | None
 ) -> Iterator["SectionSource"]:
-    from napari_holotomo.io.recording import open_recording
-    from napari_holotomo.workflows.sections import SectionSource
+    from napari_holotomo.io.recordings.recording import open_recording
+    from napari_holotomo.workflows.inline.sections import SectionSource
 
     saved = options.saved_optics(microscope)
     with open_recording(file) as recording:
@@ -113,7 +113,11 @@ def section_source(
 
 
 def _print_result(result: "Recognition") -> None:
-    from napari_holotomo.workflows.recognition_report import HEADER, counts_text, ranking_rows
+    from napari_holotomo.workflows.inline.recognition_report import (
+        HEADER,
+        counts_text,
+        ranking_rows,
+    )
 
     overall = result.overall
     if len(result.sightings) > 1:

@@ -9,8 +9,8 @@ from typer import Argument
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, note, optics_text, print_fields, progress_bar
 from napari_holotomo.cli.recognize import Background, Kind, section_source
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 
 app = typer.Typer(help="Keep a library of known organisms, for 'recognize' and the dock.")
 
@@ -32,7 +32,7 @@ def add(
     """Add the main organism of each frame to a reference, which may be new."""
 
     from napari_holotomo.io.references import SUFFIX, Library, clean_name
-    from napari_holotomo.workflows.recognition import read_specimens
+    from napari_holotomo.workflows.inline.recognition import read_specimens
 
     if Path(name).suffix and Path(name) in Path(name).parent.glob("*.*"):
         raise HolotomoError(f"{name}: This is a file. Give the reference's name first.")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, note, progress_bar
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 
 
 @options.with_optics
@@ -31,8 +31,8 @@ def robustness(
     from napari_holotomo.classify.robustness import robustness as measure
     from napari_holotomo.io.output import check_outputs
     from napari_holotomo.io.provenance import json_ready
-    from napari_holotomo.io.tables import table_outputs
-    from napari_holotomo.learning.classifier_files import load_classifier
+    from napari_holotomo.io.tables.writer import table_outputs
+    from napari_holotomo.learning.classifier.files import load_classifier
 
     load_classifier(model)  # mistakes are told before the files are opened, which can take long
     if output:

@@ -9,9 +9,9 @@ from typer import Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, note, progress_bar
-from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.optics import Optics
-from napari_holotomo.units import parse_length_um
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.units import parse_length_um
 
 
 @options.with_optics
@@ -45,9 +45,9 @@ def sections(
         ends = [None if end is None else _depth_um(end) for end in (first, last)]
 
     from napari_holotomo.io.output import check_outputs
-    from napari_holotomo.io.recording import open_recording
-    from napari_holotomo.workflows import sections_saving as saving
-    from napari_holotomo.workflows.sections import SectionSource
+    from napari_holotomo.io.recordings.recording import open_recording
+    from napari_holotomo.workflows.inline import sections_saving as saving
+    from napari_holotomo.workflows.inline.sections import SectionSource
     from napari_holotomo.workflows.sections_kind import PHASE, kind_of
 
     with open_recording(files) as recording:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, print_fields
-from napari_holotomo.errors import about
+from napari_holotomo.core.errors import about
 
 
 def threshold(
@@ -29,7 +29,7 @@ def threshold(
 ) -> None:
     """Concentration and yield against the threshold, selecting score > threshold."""
     from napari_holotomo.io.output import check_outputs
-    from napari_holotomo.io.tables import table_outputs
+    from napari_holotomo.io.tables.writer import table_outputs
     from napari_holotomo.workflows.curves import read_curve, save_curve
 
     typed = {"--min-yield": min_yield, "--min-concentration": min_concentration, "--share": share}

@@ -16,8 +16,8 @@ from napari_holotomo.cli.printing import (
     print_fields,
     progress_bar,
 )
-from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 
 if TYPE_CHECKING:
     from napari_holotomo.workflows.population import Run
@@ -73,7 +73,7 @@ def tomogram(
     settings |= {"detector": detector}
     settings |= {"device": device, "overwrite": overwrite, **options.phase_method(method, model)}
 
-    from napari_holotomo.io.recording import open_recording
+    from napari_holotomo.io.recordings.recording import open_recording
     from napari_holotomo.workflows import batch
     from napari_holotomo.workflows.population import analyse_recording
 

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, note, print_fields, progress_bar
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 
 app = typer.Typer(help="Train a network on your own recordings.")
 
@@ -51,7 +51,7 @@ def can(
             "--size out, or add --architecture published."
         )
 
-    from napari_holotomo.workflows.train_can import train_can
+    from napari_holotomo.workflows.training.can import train_can
 
     with progress_bar("Training") as progress:
         model = train_can(

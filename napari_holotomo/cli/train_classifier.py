@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, note, print_fields, progress_bar
-from napari_holotomo.learning.classifier_designs import DESIGNS, design_of
-from napari_holotomo.optics import Optics
-from napari_holotomo.units import parse_number
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.units import parse_number
+from napari_holotomo.learning.classifier.designs import DESIGNS, design_of
 
 _VALIDATED = {
     "measurement": "of held-out measurements",

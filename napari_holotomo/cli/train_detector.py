@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import note, print_fields, progress_bar
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 
 
 @options.with_optics
@@ -38,7 +38,7 @@ def detector(
     """
 
     from napari_holotomo.workflows.detector import summary
-    from napari_holotomo.workflows.detector_training import STARTS, train_detector
+    from napari_holotomo.workflows.training.detector import STARTS, train_detector
 
     with progress_bar("Training") as progress:
         model = train_detector(

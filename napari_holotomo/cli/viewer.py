@@ -11,7 +11,7 @@ from typer import Argument, Option
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import progress_bar
 from napari_holotomo.cli.tomogram import print_run
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 
 def view(
@@ -63,6 +63,6 @@ def _obstacle() -> str | None:
 
 
 def _launch(paths: list[Path]) -> None:
-    from napari_holotomo.gui.launch import launch
+    from napari_holotomo.gui.shell.launch import launch
 
     launch(paths)

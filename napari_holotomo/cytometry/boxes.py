@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_holotomo.sampling import spread
+from napari_holotomo.core.sampling import spread
 
 _MOST_OUTLIERS = 400  # that are drawn; all are counted
 

@@ -9,8 +9,8 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.polygons import inside_polygon, straightened
-from napari_holotomo.errors import HolotomoError
 
 FORMAT_VERSION = 2
 FAR = 1e150  # stands for "no limit" in a polygon; products of two such numbers are still finite

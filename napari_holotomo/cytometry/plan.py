@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 _POSITIVE = {
     "cells_per_ml": "concentration",

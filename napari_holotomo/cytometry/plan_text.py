@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.plan import SortPlan
-from napari_holotomo.errors import HolotomoError
 
 _QUANTITY = re.compile(r"((?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(\D*)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '’_])\d{3})(?:\1\d{3})*")

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.intervals import ratio_interval, wilson_interval
 from napari_holotomo.cytometry.mixture import EstimatedShare
-from napari_holotomo.errors import HolotomoError
 
 # A goal that is met exactly must count as met. This is more than the rounding of a few
 # operations, and less than one event makes among any number that fits in memory.

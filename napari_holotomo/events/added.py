@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.events.rtdc_export_source import export_source
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.events.sources.rtdc_export_source import export_source
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.intervals import wilson_interval
-from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.labels import Label
 

@@ -12,13 +12,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.added import AddedFeatures
 from napari_holotomo.events.gates import GateSet
 from napari_holotomo.events.identities import FramePlaces, Places, Rows
 from napari_holotomo.events.labels import Labels
-from napari_holotomo.io.frames import Frames, Source
-from napari_holotomo.io.store import Store
+from napari_holotomo.io.recordings.frames import Frames, Source
+from napari_holotomo.io.store.database import Store
 
 
 @dataclass(frozen=True)

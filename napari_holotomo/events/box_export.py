@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.boxes import Box
 from napari_holotomo.events.plots import COLOURS, Picture
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.workflows import figures
 
 

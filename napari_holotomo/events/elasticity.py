@@ -6,12 +6,12 @@ import numpy as np
 from dclab import isoelastics as dclab_isoelastics
 from dclab.features.emodulus import get_emodulus, viscosity
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.io.rtdc import dclab_reading
-from napari_holotomo.threads import one_blas_thread
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.threads import one_blas_thread
+from napari_holotomo.io.rtdc.reader import dclab_reading
 
 if TYPE_CHECKING:
-    from napari_holotomo.events.rtdc import RtdcEvents
+    from napari_holotomo.events.sources.rtdc import RtdcEvents
 
 MEDIA = tuple(viscosity.SAME_MEDIA)
 _TABLE = "LE-2D-FEM-19"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.cytometry.gates import Gate, lineages
-from napari_holotomo.errors import HolotomoError, about
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_holotomo.io.results import Trail
-from napari_holotomo.io.store_format import decode_rows, encode_rows
+from napari_holotomo.io.results.folder import Trail
+from napari_holotomo.io.store.schema import decode_rows, encode_rows
 
 if TYPE_CHECKING:
-    from napari_holotomo.io.recording_store import RecordingStore
+    from napari_holotomo.io.store.recording_store import RecordingStore
 
 
 def unpack_places(stored: bytes) -> np.ndarray:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.identities import Places, Rows
-from napari_holotomo.io.store import Store
-from napari_holotomo.io.store_format import Entry
+from napari_holotomo.io.store.database import Store
+from napari_holotomo.io.store.schema import Entry
 from napari_holotomo.io.user import user_name
 
 

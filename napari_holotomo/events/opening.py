@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from napari_holotomo.errors import NOTES, about
+from napari_holotomo.core.errors import NOTES, about
+from napari_holotomo.core.imports import collector_paused
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.unmatched import unmatched_notes
-from napari_holotomo.imports import collector_paused
-from napari_holotomo.io.frames import Source
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.io.results import RECORD
-from napari_holotomo.optics import Optics
-from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.io.recordings.frames import Source
+from napari_holotomo.io.results.folder import RECORD
 
 if TYPE_CHECKING:
-    from napari_holotomo.events.recordings import OpenedRecording
+    from napari_holotomo.events.sources.recordings import OpenedRecording
 
 MEASUREMENT_SUFFIXES = (".rtdc", ".tdms")
 
@@ -46,15 +46,15 @@ def open_events(
         events: Events
         if source.path.suffix.lower() in MEASUREMENT_SUFFIXES:
             with collector_paused():
-                from napari_holotomo.events.rtdc import RtdcEvents
+                from napari_holotomo.events.sources.rtdc import RtdcEvents
 
             events = RtdcEvents(source, read_only, optics.pixel_size_um if optics else None)
         elif is_results_folder(source.path):
-            from napari_holotomo.events.results import ResultEvents
+            from napari_holotomo.events.sources.results import ResultEvents
 
             events = ResultEvents(source, read_only)
         else:
-            from napari_holotomo.events.recordings import OpenedRecording
+            from napari_holotomo.events.sources.recordings import OpenedRecording
 
             opened = OpenedRecording(source, optics, reference, kind, choices, read_only)
             events = _found_in(opened, progress)
@@ -72,9 +72,9 @@ def open_events(
 
 
 def _found_in(opened: "OpenedRecording", progress: Progress) -> Events:
-    from napari_holotomo.events.crops import CropEvents
-    from napari_holotomo.events.organisms import OrganismEvents
-    from napari_holotomo.events.pictures import PictureEvents
+    from napari_holotomo.events.sources.crops import CropEvents
+    from napari_holotomo.events.sources.organisms import OrganismEvents
+    from napari_holotomo.events.sources.pictures import PictureEvents
     from napari_holotomo.workflows.sections_kind import IN_LINE, PICTURES
 
     if opened.kind == PICTURES:

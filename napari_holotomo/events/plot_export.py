@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.density import Axis, Cloud
 from napari_holotomo.cytometry.gate_shapes import outline_on
 from napari_holotomo.events.plots import COLOURS, Compared, Picture, Statistics
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.workflows import figures
 
 _GREY, _BLUE = "#b0b0b0", "#1f77b4"

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.boxes import Box, box_of
 from napari_holotomo.cytometry.density import Axis, Cloud, Grid, contours
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.gates import Lineage
-from napari_holotomo.progress import Progress, no_progress
 
 # Of compared measurements. They read on dark and light, and apart for colour-blind users.
 COLOURS = ("#2fa4e7", "#f28e2b", "#20b28a", "#d77fb4", "#b5a822", "#e15759", "#9c82e0", "#8a9aa6")

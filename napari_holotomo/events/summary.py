@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.labels import Label
 from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, is_results_folder, open_events
 from napari_holotomo.io.provenance import json_ready

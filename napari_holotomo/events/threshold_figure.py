@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.thresholds import Assessment, number_text
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.workflows.figures import (
     Histogram,
     Line,

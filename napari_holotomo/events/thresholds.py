@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.cytometry.gates import FAR, Gate
 from napari_holotomo.cytometry.mixture import estimate_share, is_mixture
 from napari_holotomo.cytometry.score_axis import ScoreAxis, score_axis
 from napari_holotomo.cytometry.threshold import ThresholdCurve, threshold_curve
-from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.events import truths
 from napari_holotomo.events.base import Events
 from napari_holotomo.workflows.curves import ALL_TRAINED

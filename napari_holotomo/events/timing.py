@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.avalanches import AVALANCHE_MS, events_in_frame, gaps_ms, is_clock
 from napari_holotomo.cytometry.gates import NO_AVALANCHE, TIME_GAP, Gate
-from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.base import Events
 
 CONTOURS, GAP = "contour_count", TIME_GAP

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.cytometry.mixture import is_fair, is_mixture
-from napari_holotomo.errors import HolotomoError
 from napari_holotomo.events.audit import audited, is_biased
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.labels import Label

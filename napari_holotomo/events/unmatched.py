@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.base import Events
 
 

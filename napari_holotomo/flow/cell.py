@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow import crops
 from napari_holotomo.flow.overlap import may_be_several
 from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
-from napari_holotomo.progress import Progress, no_progress
-from napari_holotomo.sampling import spread
-from napari_holotomo.tomography.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readouts import CellReadouts, measure_segmentation
+from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
+from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
+from napari_holotomo.tomography.readout.segment import segment
 from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
 from napari_holotomo.tomography.recovery import RollError
-from napari_holotomo.tomography.segment import segment
 from napari_holotomo.tomography.tomogram import Tomogram
 
 OK = "ok"

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.flow.tracks import View
 from napari_holotomo.holography.reference import Patchwork
-from napari_holotomo.maps import PhaseMaps
 from napari_holotomo.tomography.alignment import centres_px
 
 _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.flow.probe import Probe
 from napari_holotomo.holography.carrier import Sideband
 from napari_holotomo.holography.demodulate import Demodulator
-from napari_holotomo.learning import mask_rcnn_run
-from napari_holotomo.learning.detector_files import Detector
-from napari_holotomo.learning.instances import SURE, Instance, iou
+from napari_holotomo.learning.detector import run
+from napari_holotomo.learning.detector.files import Detector
+from napari_holotomo.learning.detector.instances import SURE, Instance, iou
 
 _CLAIM = 0.15  # of a blob, which masks must cover: a neighbour's may just reach into it
 
@@ -51,7 +51,7 @@ def finder(
     fringes = Fringes(shape, sideband, detector.pixel_size_um / pixel_size_um)
 
     def find(hologram: np.ndarray) -> list[Instance]:
-        found = mask_rcnn_run.detect(detector, fringes(hologram), least_score, device)
+        found = run.detect(detector, fringes(hologram), least_score, device)
         return [cell for each in found if (cell := each.resampled(fringes.shape, shape))]
 
     return find

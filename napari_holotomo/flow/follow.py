@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow.blobs import Blob, describe_blobs
 from napari_holotomo.flow.detection import Finder, finder, outlines, shared_out, without_stuck
 from napari_holotomo.flow.linking import Linker
@@ -18,11 +21,8 @@ from napari_holotomo.flow.tracks import Track
 from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.holography.scale import check_scale
-from napari_holotomo.learning.detector_files import Detector
-from napari_holotomo.learning.instances import SURE, Instance
-from napari_holotomo.optics import Optics
-from napari_holotomo.progress import Progress, no_progress
-from napari_holotomo.sampling import spread
+from napari_holotomo.learning.detector.files import Detector
+from napari_holotomo.learning.detector.instances import SURE, Instance
 
 _STRETCH = 1500  # frames that share one scene, as a background drifts over minutes
 _CROP_BYTES = 600e6  # of all cells under way together

@@ -5,10 +5,10 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.measure import find_contours
 
-from napari_holotomo.holography.arrays import phasor
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.propagate import Propagator
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.sampling import spread
 from napari_holotomo.tomography.recovery import moves_as_one
 
 _OUTLINE = 0.1  # of the height: low enough to take in a faint cell beside a dense one

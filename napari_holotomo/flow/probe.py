@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_holotomo.holography.arrays import phasor
+from napari_holotomo.core.arrays import phasor
 from napari_holotomo.holography.carrier import Sideband
 
 _SPACING_UM = 1.6  # several probes across the smallest cell

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow.blobs import label_blobs
 from napari_holotomo.flow.probe import Probe, aligned
 from napari_holotomo.holography.frames import reference_frames
-from napari_holotomo.sampling import spread
 
 _MOST_SAMPLES, _FEWEST_SAMPLES = 24, 9
 _SAMPLE_BYTES = 250e6

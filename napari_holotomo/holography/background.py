@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import ndimage
 
-from napari_holotomo.holography.arrays import Array, constant, like, to_numpy
+from napari_holotomo.core.arrays import Array, constant, like, to_numpy
 
 _DEGREES = (1, 2, 3, 4, 6, 8, 10)
 _PATCHES = 40  # a background's ripples are correlated: a small map holds so many independent ones

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_holotomo.holography.arrays import Array, like, namespace, phasor, to_numpy
+from napari_holotomo.core.arrays import Array, like, namespace, phasor, to_numpy
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.focus import Focus, FocusSearch, contrast, scan
 from napari_holotomo.holography.reference import divide
 from napari_holotomo.holography.steps import Steps
-from napari_holotomo.sampling import spread
 
 _KEY_FRAMES = 5
 _MOST_TRIED = 45

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 MIN_SIZE_PX = 32
 _CELLS = 96  # the spectrum is searched on a grid this fine, so a plateau counts as much as a peak

@@ -7,9 +7,9 @@ from scipy import ndimage
 from skimage.morphology import local_maxima, reconstruction
 from skimage.segmentation import watershed
 
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
 from napari_holotomo.holography.background import BackgroundFitter
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
 
 _OUTLINES = np.arange(0.2, 0.61, 0.025)  # of a cell's height
 _LEAST_RAD = 0.1

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.holography.arrays import Array, batches, constant, fft_of, namespace, phasor
+from napari_holotomo.core.arrays import Array, batches, constant, fft_of, namespace, phasor
 from napari_holotomo.holography.carrier import Sideband
 
 _MARGIN = 1.5  # padding, in periods of the band's edge, so that opposite edges do not bleed

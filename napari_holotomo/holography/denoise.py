@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.holography.arrays import Array, constant, like, namespace, to_numpy
+from napari_holotomo.core.arrays import Array, constant, like, namespace, to_numpy
 
 _HOP = 6  # resolution cells; windows are twice as wide, and overlap by half
 _THRESHOLD = 2.0  # in units of the noise's RMS in one coefficient

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.holography.arrays import Array, like, namespace, to_numpy
+from napari_holotomo.core.arrays import Array, like, namespace, to_numpy
 from napari_holotomo.holography.propagate import Propagator
 
 _WINDOW_PX = 320  # larger maps are focused on their busiest part

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.holography.carrier import MIN_SIZE_PX
 from napari_holotomo.holography.mosaic import Mosaic, find_mosaic
 from napari_holotomo.holography.torn import TornFrames

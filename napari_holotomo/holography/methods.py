@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.learning.model_files import Model, load_model
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.learning.can.files import Model, load_model
 
 METHODS = ("classical", "can")
 ModelChoice = Model | str | os.PathLike[str] | None

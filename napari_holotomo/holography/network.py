@@ -6,12 +6,12 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from napari_holotomo.holography.arrays import angle, phasor
+from napari_holotomo.core.arrays import angle, phasor
 from napari_holotomo.holography.focus import absorbs, reach
 from napari_holotomo.holography.steps import Steps
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
-from napari_holotomo.learning.model_files import Model
+from napari_holotomo.learning.can.files import Model
 
 _MASS_TOLERANCE = 0.03
 _MISFIT = 0.15  # of a cell's RMS phase

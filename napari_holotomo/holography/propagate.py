@@ -7,8 +7,8 @@ focused before anyone has said what microscope it came from.
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.holography.arrays import Array, constant, fft_of, like, namespace, phasor
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.arrays import Array, constant, fft_of, like, namespace, phasor
+from napari_holotomo.core.optics import Optics
 
 _MARGIN_PX = 8
 

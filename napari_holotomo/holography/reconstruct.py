@@ -9,8 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.holography.arrays import Array, like, namespace, to_numpy
+from napari_holotomo.core.arrays import Array, like, namespace, to_numpy
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import one_blas_thread, thread_pool
 from napari_holotomo.holography.calibrate import calibrate, find_focus
 from napari_holotomo.holography.carrier import Sideband, find_sideband
 from napari_holotomo.holography.focus import contrast, reach, sharpen
@@ -21,12 +25,8 @@ from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.holography.rims import LEAST_SPAN_RAD, unresolved_objects
 from napari_holotomo.holography.scale import SAMPLE_FRAMES, check_scale
 from napari_holotomo.holography.steps import Flattened, Steps
+from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.learning.device import Device
-from napari_holotomo.learning.model_files import load_model
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.optics import Optics
-from napari_holotomo.progress import Progress, no_progress
-from napari_holotomo.threads import one_blas_thread, thread_pool
 
 _BATCH_PX = 430_000  # map pixels: enough that threads seldom wait for Python's lock
 _CARD_BATCH_PX = 16_000_000  # camera pixels that a graphics card is given at once

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.holography.arrays import Array, angle, at_least, like, namespace, phasor
+from napari_holotomo.core.arrays import Array, angle, at_least, like, namespace, phasor
 
 _DARK = 0.15  # of the usual amplitude: where the reference is darker, it is not divided by
 

@@ -10,7 +10,7 @@ import scipy.fft
 from scipy import ndimage
 from scipy.sparse.linalg import LinearOperator, cg
 
-from napari_holotomo.holography.arrays import Array, count_each, like, namespace, to_numpy
+from napari_holotomo.core.arrays import Array, count_each, like, namespace, to_numpy
 from napari_holotomo.holography.carrier import Sideband
 
 _TILE_PX = 16

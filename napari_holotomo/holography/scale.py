@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.holography.cells import measure_cells
-from napari_holotomo.maps import PhaseMaps
 
 SAMPLE_FRAMES = 3
 _SMALLEST_CAMERA_PIXEL_UM = 1.5

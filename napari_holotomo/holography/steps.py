@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.holography.arrays import (
+from napari_holotomo.core.arrays import (
     Array,
     angle,
     batches,
@@ -16,6 +15,9 @@ from napari_holotomo.holography.arrays import (
     namespace,
     to_numpy,
 )
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.background import Background, BackgroundFitter, lit_part
 from napari_holotomo.holography.carrier import Sideband, camera_noise_rad
 from napari_holotomo.holography.demodulate import Demodulator
@@ -26,8 +28,6 @@ from napari_holotomo.holography.reference import Patchwork, divide, divide_by_pa
 from napari_holotomo.holography.saturation import restore_crests
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning.device import CPU, Device
-from napari_holotomo.optics import Optics
-from napari_holotomo.sampling import spread
 
 NOISY_RAD = 0.02  # frames with more phase noise than this are denoised
 _MOST_REFERENCES = 16

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.sampling import spread
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.sampling import spread
 
 _SAMPLES, _FEWEST_SAMPLES = 5, 3
 _PLACES = 15  # along each line. A cell changes only some of them, and a tear nearly all.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from napari_holotomo.holography.arrays import Array, like, namespace, to_numpy
+from napari_holotomo.core.arrays import Array, like, namespace, to_numpy
 from napari_holotomo.holography.branch_cuts import cheapest_turns
 
 _TURN = 2 * math.pi

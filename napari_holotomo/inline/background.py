@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import no_progress
 from napari_holotomo.inline.blind import blind_pixels
-from napari_holotomo.inline.focus_scan import scan
+from napari_holotomo.inline.focus.scan import scan
 from napari_holotomo.inline.glass_fringes import without_fringes
-from napari_holotomo.progress import no_progress
 
 _TILES = 24  # along the frame's longer side
 _MEDIAN_FRAMES = (5, 25)  # the fewest that make a median, and the most that are read

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.holography.arrays import phasor
-from napari_holotomo.inline.focus_crop import resized
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.inline.focus.crop import resized
 
 _SMALLEST_PX = 96
 _TILES = 8  # along each side

@@ -9,11 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_holotomo.inline.focus import SURE_RINGS, Focus, find_focus, is_blurred, quick_focus
-from napari_holotomo.inline.focus_scan import CLEAR, NEAREST, ON_SENSOR, Lead, scan, seen_again
-from napari_holotomo.inline.focus_starts import fitted_focus
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.inline.focus.autofocus import (
+    SURE_RINGS,
+    Focus,
+    find_focus,
+    is_blurred,
+    quick_focus,
+)
+from napari_holotomo.inline.focus.scan import CLEAR, NEAREST, ON_SENSOR, Lead, scan, seen_again
+from napari_holotomo.inline.focus.starts import fitted_focus
 from napari_holotomo.inline.twin import CAREFUL, QUICK, Cutout, Spot, cut_out
-from napari_holotomo.progress import Progress, no_progress
 
 MIN_SIDE_PX = 32
 _MOST_LEADS = 1500

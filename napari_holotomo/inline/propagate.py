@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.holography.arrays import phasor
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.holography.propagate import phase_rate
 
 METHODS = ("angular", "fresnel")

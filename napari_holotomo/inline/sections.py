@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.inline.background import normalised
 from napari_holotomo.inline.locate import locate
 from napari_holotomo.inline.propagate import Propagation, check_method
 from napari_holotomo.inline.still import Still, is_among, is_trace
 from napari_holotomo.inline.twin import Spot, retrieved_field
-from napari_holotomo.optics import Optics
-from napari_holotomo.progress import Progress, no_progress
 
 NOTHING_FOUND = (
     "Nothing in it comes into focus: it is blank, only noise, or has no diffraction rings. "

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 STEPS = 7  # of the grid, in one radius
 BLUR = 0.22  # in radii

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.holography.arrays import phasor
+from napari_holotomo.core.arrays import phasor
 from napari_holotomo.holography.propagate import phase_rate
 
 # How tightly the camera's, the object's and the edges' own estimates are tied to the common one.

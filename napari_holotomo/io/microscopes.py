@@ -5,11 +5,11 @@ from pathlib import Path
 
 import platformdirs
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.io.frames import reading
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.io.output import atomic_outputs
 from napari_holotomo.io.provenance import SOFTWARE, parse_provenance, provenance, write_json
-from napari_holotomo.optics import Optics
+from napari_holotomo.io.recordings.frames import reading
 
 
 def microscopes_file() -> Path:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 _BLOCKS, _BLOCK_BYTES = 16, 256
 

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.inline.calibration import Reference
-from napari_holotomo.inline.recognition import NONE
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.inline.recognition.calibration import Reference
+from napari_holotomo.inline.recognition.matching import NONE
+from napari_holotomo.inline.recognition.specimen import Specimen
 from napari_holotomo.inline.sections import Organism
-from napari_holotomo.inline.specimen import Specimen
-from napari_holotomo.io.frames import DamagedFileError, reading
 from napari_holotomo.io.output import PathLike, atomic_outputs, writing
 from napari_holotomo.io.provenance import parse_provenance, provenance
-from napari_holotomo.io.store_places import data_folder
-from napari_holotomo.optics import Optics
+from napari_holotomo.io.recordings.frames import DamagedFileError, reading
+from napari_holotomo.io.store.places import data_folder
 
 SUFFIX = ".holoref"
 _WAIT_S = 30

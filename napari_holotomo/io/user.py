@@ -4,11 +4,11 @@ import getpass
 from contextlib import suppress
 from pathlib import Path
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.io.frames import reading
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.microscopes import microscopes_file
 from napari_holotomo.io.output import atomic_outputs
 from napari_holotomo.io.provenance import parse_provenance, provenance, write_json
+from napari_holotomo.io.recordings.frames import reading
 
 
 def user_name() -> str:

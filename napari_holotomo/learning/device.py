@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import NOTES, HolotomoError
+from napari_holotomo.core.errors import NOTES, HolotomoError
 
 
 @dataclass(frozen=True)

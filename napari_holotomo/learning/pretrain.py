@@ -1,6 +1,6 @@
 """Trains the bundled CAN, on simulated fields alone.
 
-python -m napari_holotomo.learning.pretrain napari_holotomo/learning/bundled_can.safetensors
+python -m napari_holotomo.learning.pretrain napari_holotomo/learning/can/bundled_can.safetensors
 """
 
 import argparse
@@ -13,10 +13,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from napari_holotomo.learning.can import CAN
-from napari_holotomo.learning.inference import weights_of
-from napari_holotomo.learning.losses import field_loss
-from napari_holotomo.learning.model_files import Model
+from napari_holotomo.learning.can.files import Model
+from napari_holotomo.learning.can.inference import weights_of
+from napari_holotomo.learning.can.losses import field_loss
+from napari_holotomo.learning.can.network import CAN
 from napari_holotomo.learning.synthetic import FieldSimulator
 
 WIDTH, STEPS, SEED = 32, (30_000, 8_000), 0

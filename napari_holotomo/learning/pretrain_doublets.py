@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from napari_holotomo.learning.architectures import build
-from napari_holotomo.learning.classifier_files import Classifier
-from napari_holotomo.learning.classifier_inference import channels_last, network_of
+from napari_holotomo.learning.classifier.architectures import build
+from napari_holotomo.learning.classifier.files import Classifier
+from napari_holotomo.learning.classifier.inference import channels_last, network_of
 
 _BATCH = 128
 

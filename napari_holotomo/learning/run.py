@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.learning.classifier_designs import hidden_layers
-from napari_holotomo.learning.classifier_files import Classifier
-from napari_holotomo.learning.classifier_mlp import Mlp
-from napari_holotomo.learning.model_files import Model
+from napari_holotomo.learning.can.files import Model
+from napari_holotomo.learning.classifier.designs import hidden_layers
+from napari_holotomo.learning.classifier.files import Classifier
+from napari_holotomo.learning.classifier.mlp import Mlp
 from napari_holotomo.learning.worker import Worker, call_once
 
 worker = Worker()
@@ -37,7 +37,7 @@ def release(window: object) -> None:
 
 def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
     """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
-    return _call("inference.predict", model, images, device)
+    return _call("can.inference.predict", model, images, device)
 
 
 def score(model: Classifier, patches: np.ndarray) -> np.ndarray:
@@ -50,14 +50,14 @@ def score(model: Classifier, patches: np.ndarray) -> np.ndarray:
         if hidden_layers(model.architecture):
             odds = Mlp(model).log_odds(patches)
         else:
-            odds = _call("classifier_inference.log_odds", model, patches)
+            odds = _call("classifier.inference.log_odds", model, patches)
         scores[there] = expit(odds)
     return scores
 
 
 def features(model: Classifier, patches: np.ndarray) -> np.ndarray:
     """An autoencoder's, float32 `(n, 512)`, for `(n, side, side)`."""
-    return _call("classifier_inference.features", model, patches)
+    return _call("classifier.inference.features", model, patches)
 
 
 def long_call(
@@ -67,7 +67,7 @@ def long_call(
     waiting: Callable[[], None] = lambda: None,
     **options: Any,
 ) -> Any:
-    """Call a function of this package, such as "classifier_training.fit", wherever torch may run.
+    """Call a function of this package, such as "classifier.training.fit", wherever torch may run.
 
     `callbacks` are further keyword arguments. Raising from one, or from `waiting`, cancels it.
     """
@@ -81,5 +81,5 @@ def _call(name: str, *arguments: Any) -> np.ndarray:
 
 
 def _named(name: str, /, *arguments: Any, **options: Any) -> Any:
-    module, function = name.split(".")
+    module, function = name.rsplit(".", 1)
     return getattr(import_module(f"{__package__}.{module}"), function)(*arguments, **options)

@@ -11,7 +11,7 @@ import safetensors
 import safetensors.numpy
 
 from napari_holotomo import __version__
-from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.core.errors import HolotomoError, about
 
 Weights = dict[str, np.ndarray]
 NEWER = "This model is from a newer napari-holotomo. Update the plugin."

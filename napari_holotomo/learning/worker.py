@@ -17,7 +17,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 _POLL_S = 0.05
 _START = (

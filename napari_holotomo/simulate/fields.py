@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scipy import fft
 from skimage.restoration import unwrap_phase
 
-from napari_holotomo.holography.arrays import phasor
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.simulate.phantoms import Ellipsoid, Phantom
 
 Chord = tuple[np.ndarray, np.ndarray]  # the depths at which each ray enters and leaves

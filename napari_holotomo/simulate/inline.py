@@ -13,7 +13,7 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 
 SHAPES = ("disc", "sphere", "rod", "blob", "textured", "fibre", "bars")
 _FINER = 2

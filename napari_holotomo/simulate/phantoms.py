@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
 
 ORIGIN = (0.0, 0.0, 0.0)
 

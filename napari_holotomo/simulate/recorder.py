@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from napari_holotomo.holography.arrays import phasor
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.simulate.fields import propagator
 
 _MEAN_GREY = 90  # leaves room for the bright rings of a defocused cell

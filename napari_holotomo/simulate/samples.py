@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_fields
 from napari_holotomo.simulate.phantoms import Truth

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 
 OPTICS = Optics(wavelength_nm=532, pixel_size_um=0.4, medium_index=1.333)
 SIDE_PX = 256

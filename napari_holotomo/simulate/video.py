@@ -8,8 +8,8 @@ import numpy as np
 from scipy import fft
 from scipy.spatial.transform import Rotation
 
-from napari_holotomo.holography.arrays import phasor
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.simulate.fields import diffracted_fields, propagator
 from napari_holotomo.simulate.phantoms import Phantom
 from napari_holotomo.simulate.recorder import Recorder

@@ -7,7 +7,7 @@ centre, and lies z cos θ − x sin θ further along the beam.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 
 LARGEST_GAP_DEG = 30.0
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_holotomo.threads import one_blas_thread
+from napari_holotomo.core.threads import one_blas_thread
 
 
 def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:

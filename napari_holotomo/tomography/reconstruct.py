@@ -6,10 +6,10 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.progress import Progress, no_progress, part_of
 from napari_holotomo.learning.device import Device
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.progress import Progress, no_progress, part_of
 from napari_holotomo.tomography import alignment, views
 from napari_holotomo.tomography.angles import check_angles, coverage
 from napari_holotomo.tomography.constraint import constrain

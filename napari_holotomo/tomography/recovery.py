@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.sampling import spread
-from napari_holotomo.threads import one_blas_thread
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.sampling import spread
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.tomography import alignment
 from napari_holotomo.tomography.angles import LARGEST_GAP_DEG, gaps
 from napari_holotomo.tomography.consistency import ORDERS, Consistency, Fit, row_moments

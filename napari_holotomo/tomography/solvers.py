@@ -12,9 +12,9 @@ import numpy as np
 from array_api_compat import array_namespace
 from scipy import fft
 
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.threads import one_blas_thread, thread_pool
 from napari_holotomo.learning.device import CPU, Device
-from napari_holotomo.progress import Progress
-from napari_holotomo.threads import one_blas_thread, thread_pool
 from napari_holotomo.tomography.angles import view_weights
 
 _CORES = min(os.cpu_count() or 1, 8)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 
 
 @dataclass(eq=False)

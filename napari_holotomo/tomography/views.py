@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.tomography.angles import gaps
 from napari_holotomo.tomography.filters import gaussian_matrix, separable
 

@@ -13,20 +13,25 @@ from pathlib import Path
 from typing import Any
 
 from napari_holotomo import __version__
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.core.progress import Cancelled, Progress, no_progress
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.holography.methods import chosen_model, model_record
-from napari_holotomo.io import results
-from napari_holotomo.io.images import images_in, natural_key
-from napari_holotomo.io.ome_planes import data_set_of
 from napari_holotomo.io.output import PathLike, bare_name
 from napari_holotomo.io.provenance import provenance
-from napari_holotomo.io.recording import IMAGE_SUFFIXES, SUFFIXES, open_recording, without_strays
-from napari_holotomo.io.results import Row
-from napari_holotomo.io.results_writer import writing_results
-from napari_holotomo.learning.detector_files import load_detector, require_extra
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics
-from napari_holotomo.progress import Cancelled, Progress, no_progress
-from napari_holotomo.threads import one_blas_thread
+from napari_holotomo.io.recordings.images import images_in, natural_key
+from napari_holotomo.io.recordings.ome_planes import data_set_of
+from napari_holotomo.io.recordings.recording import (
+    IMAGE_SUFFIXES,
+    SUFFIXES,
+    open_recording,
+    without_strays,
+)
+from napari_holotomo.io.results import folder as results
+from napari_holotomo.io.results.folder import Row
+from napari_holotomo.io.results.writer import writing_results
+from napari_holotomo.learning.detector.files import load_detector, require_extra
 from napari_holotomo.workflows import cluster
 from napari_holotomo.workflows.cells import columns_of, fallback_total
 from napari_holotomo.workflows.population import (

@@ -10,13 +10,13 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.flow.cell import CellResult, fallback_values
-from napari_holotomo.io import results
 from napari_holotomo.io.ome import write_ome_tiff
 from napari_holotomo.io.provenance import Inputs, provenance
-from napari_holotomo.io.results import Picture, Row, Trail
-from napari_holotomo.io.results_writer import FinishedCell
-from napari_holotomo.io.tomograms import write_tomogram
-from napari_holotomo.tomography.readouts import READOUT_LABELS
+from napari_holotomo.io.results import folder
+from napari_holotomo.io.results.folder import Picture, Row, Trail
+from napari_holotomo.io.results.tomograms import write_tomogram
+from napari_holotomo.io.results.writer import FinishedCell
+from napari_holotomo.tomography.readout.measure import READOUT_LABELS
 from napari_holotomo.tomography.tomogram import Tomogram
 
 RI, PHASE, HOLOGRAM = "refractive index", "phase", "hologram"
@@ -56,7 +56,7 @@ def finished_cell(
     number: int,
     frames: tuple[int, int],
     result: CellResult,
-    trail: Trail = results.NOWHERE,
+    trail: Trail = folder.NOWHERE,
     *,
     inputs: Inputs | None,
     analysis: Mapping[str, Any],
@@ -69,7 +69,7 @@ def finished_cell(
     if result.tomogram is not None:
         values = values | fallback_values(result.tomogram.settings.get("phase") or {})
         pictures[RI] = middle_slice(result.tomogram)
-        files[results.tomogram_name(number)] = partial(
+        files[folder.tomogram_name(number)] = partial(
             write_tomogram, tomogram=result.tomogram, inputs=inputs, analysis=analysis
         )
     if result.maps is not None:
@@ -90,7 +90,7 @@ def finished_cell(
                     optics=replace(result.maps.optics, pixel_size_um=picture.pixel_size_um),
                     camera_pixels_per_pixel=picture.pixel_size_um / camera_um,
                 )
-                files[f"{results.CROPS}/cell_{number:04d}_{name}.ome.tif"] = partial(
+                files[f"{folder.CROPS}/cell_{number:04d}_{name}.ome.tif"] = partial(
                     _write_crop, name=name, picture=picture, record=record
                 )
     return FinishedCell(row | {"status": result.status} | values, trail, pictures, files)

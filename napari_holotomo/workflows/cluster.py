@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.progress import Cancelled, Progress
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Cancelled, Progress
 
 _CONNECT_S = 10
 

@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from skimage.metrics import structural_similarity
 
-from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
+from napari_holotomo.core.progress import Progress, no_progress, part_of
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.methods import ModelChoice
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G
-from napari_holotomo.progress import Progress, no_progress, part_of
-from napari_holotomo.threads import one_blas_thread
-from napari_holotomo.tomography.readouts import CellReadouts, measure
+from napari_holotomo.tomography.readout.measure import CellReadouts, measure
 from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
 from napari_holotomo.workflows.phase import PhaseSource
 from napari_holotomo.workflows.tomogram import angles_for

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.cytometry.threshold import ThresholdCurve, threshold_curve
-from napari_holotomo.errors import HolotomoError, about
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import provenance
-from napari_holotomo.io.table_reader import read_table
-from napari_holotomo.io.table_values import UNSURE
-from napari_holotomo.io.tables import saving_table, write_columns
+from napari_holotomo.io.tables.reader import read_table
+from napari_holotomo.io.tables.values import UNSURE
+from napari_holotomo.io.tables.writer import saving_table, write_columns
 
 ALL_TRAINED = (
     "The model has trained on these cells, so they cannot judge it. Label more cells, or score "

@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import json_ready
-from napari_holotomo.io.recording import open_recording
-from napari_holotomo.io.tomograms import tomogram_record
+from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.results.tomograms import tomogram_record
 
 
 def describe(path: PathLike) -> dict[str, Any]:

@@ -4,15 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.flow.detection import finder
 from napari_holotomo.flow.follow import FlowVideo
-from napari_holotomo.io.masks import Corrections
-from napari_holotomo.io.recording import Recording
-from napari_holotomo.io.store_places import data_folder
-from napari_holotomo.learning.detector_files import Detector, DetectorChoice, load_detector
-from napari_holotomo.learning.instances import SURE, Instance, instances_of, labels_of
-from napari_holotomo.optics import Optics
+from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.io.store.masks import Corrections
+from napari_holotomo.io.store.places import data_folder
+from napari_holotomo.learning.detector.files import Detector, DetectorChoice, load_detector
+from napari_holotomo.learning.detector.instances import SURE, Instance, instances_of, labels_of
 from napari_holotomo.workflows.tracking import may_flow
 
 _CRUMB_UM2 = 2  # what an eraser leaves behind is no cell

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import Inputs, input_files, provenance, write_json
-from napari_holotomo.io.tables import sidecar, write_columns, write_rows
-from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.io.tables.writer import sidecar, write_columns, write_rows
 
 Columns = Mapping[str, Any]  # of one length, by name
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress, no_progress, part_of
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.torn import TornFrames, frames_text
-from napari_holotomo.io.frames import Frames, size_text
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.io.recording import Recording, open_recording
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.optics import Optics
-from napari_holotomo.progress import Progress, no_progress, part_of
-from napari_holotomo.sampling import spread
+from napari_holotomo.io.recordings.frames import Frames, size_text
+from napari_holotomo.io.recordings.recording import Recording, open_recording
 
 Reference = PathLike | np.ndarray | Frames | None
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.io.ome import write_ome_tiff
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import input_files, provenance, write_json
-from napari_holotomo.io.tables import csv_rows, table_outputs
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
-from napari_holotomo.progress import Progress, no_progress
+from napari_holotomo.io.tables.writer import csv_rows, table_outputs
 from napari_holotomo.workflows.phase import PhaseSource
 
 

@@ -12,27 +12,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_holotomo import __version__
-from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.flow.cell import CellResult, analyse_cell
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.flow.tracks import Track
 from napari_holotomo.holography.methods import ModelChoice, chosen_model, model_input, model_record
-from napari_holotomo.io import results
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import input_files, provenance
-from napari_holotomo.io.recording import Recording
-from napari_holotomo.io.results import Row
-from napari_holotomo.io.results_writer import FinishedCell, ResultsWriter, writing_results
-from napari_holotomo.learning.detector_files import (
+from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.io.results import folder as results
+from napari_holotomo.io.results.folder import Row
+from napari_holotomo.io.results.writer import FinishedCell, ResultsWriter, writing_results
+from napari_holotomo.learning.can.files import Model
+from napari_holotomo.learning.detector.files import (
     Detector,
     DetectorChoice,
     load_detector,
     require_extra,
 )
 from napari_holotomo.learning.device import Device
-from napari_holotomo.learning.model_files import Model
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
-from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.tomography.reconstruct import check_algorithm
 from napari_holotomo.workflows.cells import columns_of, fallback_total, finished_cell
 from napari_holotomo.workflows.phase import PhaseSource, Reference, load_reference

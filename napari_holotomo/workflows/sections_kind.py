@@ -6,11 +6,11 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.holography.carrier import find_sideband, has_fringes
 from napari_holotomo.inline.background import normalised
 from napari_holotomo.inline.locate import has_rings
-from napari_holotomo.io.recording import Recording
+from napari_holotomo.io.recordings.recording import Recording
 
 IN_LINE, OFF_AXIS, PHASE, PICTURES = "in-line", "off-axis", "phase", "pictures"
 _LOOKED_AT_PX = 1280  # the middle of a larger frame

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError, about
-from napari_holotomo.learning.model_files import Model
-from napari_holotomo.maps import PhaseMaps
-from napari_holotomo.progress import Progress, no_progress, part_of
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.progress import Progress, no_progress, part_of
+from napari_holotomo.learning.can.files import Model
 from napari_holotomo.workflows.phase import PhaseSource
 
 

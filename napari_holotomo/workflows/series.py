@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.errors import NOTES, HolotomoError
+from napari_holotomo.core.errors import NOTES, HolotomoError
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow.cell import OK, CellResult, fallback_values, tomogram_values, typical_view
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.torn import torn_note
-from napari_holotomo.progress import Progress
-from napari_holotomo.sampling import spread
 from napari_holotomo.workflows.cells import centre_of
 from napari_holotomo.workflows.phase import PhaseSource
 from napari_holotomo.workflows.tomogram import make_tomogram

@@ -5,8 +5,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.io.output import PathLike, atomic_outputs
-from napari_holotomo.progress import Progress, no_progress
 from napari_holotomo.simulate import rtdc
 
 _CHUNK = 50  # images; what dclab writes for this frame size, to within a few

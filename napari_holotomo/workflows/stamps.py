@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_holotomo.io.fingerprint import files_fingerprint
-from napari_holotomo.io.recording import Recording
+from napari_holotomo.io.recordings.fingerprint import files_fingerprint
+from napari_holotomo.io.recordings.recording import Recording
 
 
 def fingerprint_of(recording: Recording) -> str:

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from napari_holotomo.io import results
-from napari_holotomo.io.recording import Recording
-from napari_holotomo.io.results import Row, Trail
-from napari_holotomo.io.tomograms import read_tomogram
+from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.io.results import folder as results
+from napari_holotomo.io.results.folder import Row, Trail
+from napari_holotomo.io.results.tomograms import read_tomogram
 from napari_holotomo.simulate.phantoms import Truth
 from napari_holotomo.simulate.samples import SimulatedFlow
 from napari_holotomo.workflows.cells import COLUMN_LABELS

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_holotomo.errors import HolotomoError, about
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
+from napari_holotomo.core.progress import Progress, no_progress, part_of
 from napari_holotomo.flow.cell import OK, CellResult, readout_values, tomogram_values
 from napari_holotomo.holography.torn import torn_note
-from napari_holotomo.io import results
-from napari_holotomo.io.angles import read_angles
-from napari_holotomo.io.fingerprint import files_fingerprint
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, input_files, provenance
-from napari_holotomo.io.recording import Recording
-from napari_holotomo.io.results_writer import writing_results
-from napari_holotomo.optics import DEFAULT_ALPHA_ML_PER_G
-from napari_holotomo.progress import Progress, no_progress, part_of
-from napari_holotomo.tomography.inclusions import Inclusions
-from napari_holotomo.tomography.readouts import READOUT_LABELS, CellReadouts
+from napari_holotomo.io.recordings.fingerprint import files_fingerprint
+from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.io.results import folder as results
+from napari_holotomo.io.results.writer import writing_results
+from napari_holotomo.io.tables.angles import read_angles
+from napari_holotomo.tomography.readout.inclusions import Inclusions
+from napari_holotomo.tomography.readout.measure import READOUT_LABELS, CellReadouts
 from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
 from napari_holotomo.tomography.tomogram import Tomogram
 from napari_holotomo.workflows.cells import COLUMN_LABELS, columns_of, finished_cell

@@ -8,15 +8,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Cancelled, Progress, no_progress
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.flow.tracks import Track
-from napari_holotomo.io.recording import Recording
-from napari_holotomo.io.results import Trail
-from napari_holotomo.io.results_writer import FinishedCell
-from napari_holotomo.optics import Optics
-from napari_holotomo.progress import Cancelled, Progress, no_progress
-from napari_holotomo.threads import one_blas_thread
+from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.io.results.folder import Trail
+from napari_holotomo.io.results.writer import FinishedCell
 
 _SHORT_SERIES_FRAMES, _SMALL_FIELD_UM = 400, 50
 _LARGEST_FIELD_UM = 120  # no series of one cell is as wide as this both ways

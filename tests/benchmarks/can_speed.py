@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 import napari_holotomo as ht
-from napari_holotomo.learning.can import CAN
+from napari_holotomo.learning.can.network import CAN
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
 

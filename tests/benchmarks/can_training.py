@@ -12,7 +12,7 @@ import numpy as np
 from skimage.transform import resize
 
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
-from napari_holotomo.workflows.train_can import train_can
+from napari_holotomo.workflows.training.can import train_can
 from tests.holography.recorder import compare
 from tests.learning.microscopes import ABSORBING, NARROW, SMALL
 

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from napari_holotomo.classify.doublets import doublet_model
 from napari_holotomo.classify.patches import prepare
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_files import load_classifier
+from napari_holotomo.learning.classifier.files import load_classifier
 from napari_holotomo.simulate import rtdc
 from napari_holotomo.simulate.rtdc_scenes import Scene, scenes
 from napari_holotomo.simulate.rtdc_settings import LEVELS

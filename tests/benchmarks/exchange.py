@@ -22,8 +22,8 @@ DCLAB = """if True:
 def prepare(count):
     import napari_holotomo as ht
     from napari_holotomo.cytometry.gates import Gate
-    from napari_holotomo.io.poly import write_poly
-    from napari_holotomo.io.tables import write_columns
+    from napari_holotomo.io.rtdc.poly import write_poly
+    from napari_holotomo.io.tables.writer import write_columns
     from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
     with ht.open_events(write_simulated_rtdc("a.rtdc", count)) as events:

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 import napari_holotomo as ht
+from napari_holotomo.core.progress import no_progress
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.learning.device import Device
-from napari_holotomo.progress import no_progress
 from napari_holotomo.tomography.solvers import back_project
 from tests.holography.recorder import OPTICS, record, sphere_phase
 

@@ -98,7 +98,7 @@ def in_napari(path):
     print(f"  napari alone: {peak_mb():.0f} MB")
     start, cpu = time.perf_counter(), time.process_time()
     viewer.open(path, plugin="napari-holotomo")
-    from napari_holotomo.gui.session import session_of
+    from napari_holotomo.gui.shell.session import session_of
 
     session = session_of(viewer)
     workspace, canvas = session.workspace, viewer.window._qt_viewer.canvas.native

@@ -15,11 +15,11 @@ import numpy as np
 
 from napari_holotomo.flow.cell import analyse_cell
 from napari_holotomo.flow.follow import FlowVideo
-from napari_holotomo.io.recording import open_recording
-from napari_holotomo.learning.detector_files import load_detector
-from napari_holotomo.learning.instances import agreement, labels_of
+from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.learning.detector.files import load_detector
+from napari_holotomo.learning.detector.instances import agreement, labels_of
 from napari_holotomo.workflows.detector import VideoMasks, summary
-from napari_holotomo.workflows.detector_training import train_detector
+from napari_holotomo.workflows.training.detector import train_detector
 from tests.flow.scoring import _nearest
 from tests.maskrcnn.videos import LEVELS, OPTICS, truth, video
 

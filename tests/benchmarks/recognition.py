@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_holotomo.inline.calibration import Reference
-from napari_holotomo.inline.recognition import rank
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.inline.recognition.calibration import Reference
+from napari_holotomo.inline.recognition.matching import rank
+from napari_holotomo.inline.recognition.specimen import specimen_of
 from napari_holotomo.inline.sections import InlineVolume
-from napari_holotomo.inline.specimen import specimen_of
 from napari_holotomo.io.references import Library
-from napari_holotomo.optics import Optics
 from napari_holotomo.simulate.species import OPTICS, SPECIES, species_hologram
-from napari_holotomo.workflows.recognition import recognize
+from napari_holotomo.workflows.inline.recognition import recognize
 from tests.conftest import REAL_DATA
 from tests.inline.copies import CELLS, copies, main_specimen, read_cell
 

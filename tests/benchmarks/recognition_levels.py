@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from napari_holotomo.inline.statistics import Moments, two_sample_tests
+from napari_holotomo.inline.recognition.statistics import Moments, two_sample_tests
 
 LEVELS = (0.05, 0.01, 1e-3, 1e-4)
 BATCH = 1000

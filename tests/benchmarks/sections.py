@@ -9,10 +9,10 @@ import tracemalloc
 import numpy as np
 import scipy.fft
 
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.inline.sections import InlineVolume
-from napari_holotomo.optics import Optics
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
-from napari_holotomo.workflows.sections_saving import saved_depths
+from napari_holotomo.workflows.inline.sections_saving import saved_depths
 
 SIDE, COUNT = 2048, 100
 OPTICS = Optics(532, 1.4, 1.335)

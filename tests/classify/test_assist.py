@@ -8,11 +8,13 @@ import pytest
 from scipy.special import expit
 
 import napari_holotomo as ht
-from napari_holotomo.classify import assist, assist_model, assist_table
-from napari_holotomo.classify.assist import Assistant, Search
-from napari_holotomo.classify.descriptors import COUNT, describe
+from napari_holotomo.classify.assist import assistant as assist
+from napari_holotomo.classify.assist import model
+from napari_holotomo.classify.assist import table as assist_table
+from napari_holotomo.classify.assist.assistant import Assistant, Search
+from napari_holotomo.classify.assist.descriptors import COUNT, describe
+from napari_holotomo.core.progress import no_progress
 from napari_holotomo.events.audit import LIKELIEST, is_biased, start_audit
-from napari_holotomo.progress import no_progress
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.classify.red_cells import load, write_pictures
 
@@ -151,10 +153,10 @@ def test_a_large_file_is_useful_after_one_step_and_ends_in_the_same_order(scalar
 def test_more_labels_than_the_model_takes_keep_their_balance(scalars, monkeypatch):
     table, rows = Assistant(scalars).table(), np.arange(3000)
     table.fill(rows, no_progress)
-    monkeypatch.setattr(assist_model, "_CENTRES", 50)
-    monkeypatch.setattr(assist_model, "_MOST_LABELS", 600)
+    monkeypatch.setattr(model, "_CENTRES", 50)
+    monkeypatch.setattr(model, "_MOST_LABELS", 600)
     is_yes = np.random.default_rng(0).random(3000) < 0.2
-    scores = assist_model.QuickModel(table, rows, is_yes, no_progress).scores(rows, no_progress)
+    scores = model.QuickModel(table, rows, is_yes, no_progress).scores(rows, no_progress)
     assert scores.mean() == pytest.approx(0.2, abs=0.03)
 
 

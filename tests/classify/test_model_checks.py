@@ -21,10 +21,10 @@ from napari_holotomo.classify.robustness import robustness
 from napari_holotomo.classify.robustness_table import paired_change, row_of
 from napari_holotomo.classify.training import train_classifier
 from napari_holotomo.cli.main import run
-from napari_holotomo.learning import autoencoder
 from napari_holotomo.learning import run as networks
-from napari_holotomo.learning.classifier_data import Examples
-from napari_holotomo.learning.classifier_files import Preprocessing, load_classifier
+from napari_holotomo.learning.autoencoder import training
+from napari_holotomo.learning.classifier.data import Examples
+from napari_holotomo.learning.classifier.files import Preprocessing, load_classifier
 from napari_holotomo.learning.run import features
 from napari_holotomo.simulate.cell_lines import OPTICS, Line, random_day, record_line
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
@@ -73,7 +73,7 @@ def test_labels_never_reach_the_features():
     patches = np.random.default_rng(0).random((12, 64, 64), np.float32)
     labels, patch = np.arange(12) % 2, Preprocessing("phase", 64, 0.4, masked=True)
     one, other = (
-        autoencoder.fit(Examples(patches, y), Examples(patches, y), "autoencoder", patch, steps=2)
+        training.fit(Examples(patches, y), Examples(patches, y), "autoencoder", patch, steps=2)
         for y in (labels, 1 - labels)
     )
     assert np.array_equal(features(one, patches), features(other, patches))

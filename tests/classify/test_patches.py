@@ -3,8 +3,8 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.classify.patches import prepare, preprocessing_for, read_patches
-from napari_holotomo.classify.patches_background import crop_level
-from napari_holotomo.learning.classifier_files import Preprocessing
+from napari_holotomo.classify.patches.background import crop_level
+from napari_holotomo.learning.classifier.files import Preprocessing
 from tests.classify import red_cells
 from tests.classify.blobs import discs
 from tests.holography.recorder import record

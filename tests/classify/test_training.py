@@ -12,7 +12,7 @@ from napari_holotomo.classify.prediction import add_scores, predict, trained_on
 from napari_holotomo.classify.training import train_classifier
 from napari_holotomo.events import audit
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_files import load_classifier
+from napari_holotomo.learning.classifier.files import load_classifier
 from tests.classify.blobs import QUICK, alternating, discs, labelled
 from tests.classify.red_cells import write_pictures
 from tests.events.files import write_rtdc

@@ -31,7 +31,7 @@ def test_a_tomogram_with_the_can_keeps_them_in_two_processes(tmp_path):
 
 def test_training_loads_no_finufft():
     code = """
-import sys, napari_holotomo.cli.main, napari_holotomo.workflows.train_can
-import napari_holotomo.learning.training, napari_holotomo.workflows.population
+import sys, napari_holotomo.cli.main, napari_holotomo.workflows.training.can
+import napari_holotomo.learning.can.training, napari_holotomo.workflows.population
 print("finufft" in sys.modules)"""
     assert last_line(code) == "False"

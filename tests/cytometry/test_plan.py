@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.plan import SortPlan
 from napari_holotomo.cytometry.plan_text import FIELDS, verdict
-from napari_holotomo.errors import HolotomoError
 
 
 @pytest.mark.parametrize(("per_ml", "percent", "rate"), [(50e6, 26.4, 500), (20e6, 6.2, 200)])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, mannwhitneyu
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.score_axis import score_axis
 from napari_holotomo.cytometry.threshold import threshold_curve
-from napari_holotomo.errors import HolotomoError
 
 SHARES = [None, Fraction(1, 2), Fraction(1, 10)]
 

@@ -12,7 +12,7 @@ from scipy.special import ellipe
 
 import napari_holotomo as ht
 from napari_holotomo.events.base import Channel, Events
-from napari_holotomo.io.frames import Frames, Source
+from napari_holotomo.io.recordings.frames import Frames, Source
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # dclab's own

@@ -6,7 +6,7 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
-from napari_holotomo.events import crops
+from napari_holotomo.events.sources import crops
 from napari_holotomo.holography.cells import PhaseCells, measure_cells
 from tests.holography.recorder import OPTICS, record, sphere_phase
 

@@ -13,7 +13,7 @@ from dclab.rtdc_dataset.check import check_dataset
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
-from napari_holotomo.events import exchange_contents
+from napari_holotomo.events.exchange import contents
 from tests.events.files import write_rtdc
 
 FILES = "beads_fluorescence beads_sorter blood_2021 blood_dense missing_basin no_positions"
@@ -109,7 +109,7 @@ def test_an_empty_selection_is_empty_in_every_format(rtdc, tmp_path):
 def test_slow_features_of_a_large_file_are_derived_only_on_request(
     real_data, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(exchange_contents, "MAX_EVENTS_TO_DERIVE", 5)
+    monkeypatch.setattr(contents, "MAX_EVENTS_TO_DERIVE", 5)
     with ht.open_events(shutil.copy(real_data / "rtdc/beads_sorter.rtdc", tmp_path)) as events:
         report = ht.export_events(events, np.ones(10, bool), tmp_path / "o.csv", features=["tilt"])
     assert str(report).endswith(": inert_ratio_prnc, volume.")

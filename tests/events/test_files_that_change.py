@@ -11,7 +11,7 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.io.store_places import data_folder
+from napari_holotomo.io.store.places import data_folder
 from tests.events.files import write_rtdc
 from tests.events.test_nothing_lost import label, yes
 

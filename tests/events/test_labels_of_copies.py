@@ -13,8 +13,8 @@ from PIL import Image
 import napari_holotomo as ht
 from napari_holotomo.classify.training import opened
 from napari_holotomo.cli.main import run
-from napari_holotomo.io.event_marks import AMBIGUOUS, mark, match
-from napari_holotomo.io.store_places import data_folder
+from napari_holotomo.io.store.event_marks import AMBIGUOUS, mark, match
+from napari_holotomo.io.store.places import data_folder
 from tests.events.files import write_rtdc
 from tests.events.test_files_that_change import posix, store_of
 from tests.events.test_nothing_lost import label, yes

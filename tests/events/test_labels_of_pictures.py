@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import napari_holotomo as ht
-from napari_holotomo.io import frame_list
+from napari_holotomo.io.recordings import frame_list
 from tests.stored.make_labels import picture, write_ome
 
 

@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 import napari_holotomo as ht
-from napari_holotomo.classify.assist import Search
+from napari_holotomo.classify.assist.assistant import Search
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.audit import (
     AUDIT,
@@ -20,7 +20,7 @@ from napari_holotomo.events.audit import (
     is_biased,
     start_audit,
 )
-from napari_holotomo.gui.state.queue_order import rearranged
+from napari_holotomo.gui.events.queue_order import rearranged
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.classify.red_cells import write_pictures
 from tests.gui.test_state import Loop

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from qtpy.QtWidgets import QFileDialog
 
-from napari_holotomo.gui.state import flow_run
+from napari_holotomo.gui.flow import run as flow_run
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
-from napari_holotomo.learning.model_files import load_model
+from napari_holotomo.learning.can.files import load_model
 from tests.flow import video
 from tests.gui.alone import pass_alone
 from tests.holography.recorder import OPTICS, record, sphere_phase

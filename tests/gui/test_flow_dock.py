@@ -13,12 +13,12 @@ from qtpy.QtTest import QTest
 
 import napari_holotomo as ht
 from napari_holotomo.flow.cell import analyse_cell
-from napari_holotomo.gui.startup import PLUGIN
-from napari_holotomo.gui.state import samples
-from napari_holotomo.gui.state.cell_list import usual_folder
-from napari_holotomo.gui.widgets.flow_text import angles_text
-from napari_holotomo.io.store_places import data_folder
-from napari_holotomo.io.tomograms import read_tomogram
+from napari_holotomo.gui.flow.cell_list import usual_folder
+from napari_holotomo.gui.flow.text import angles_text
+from napari_holotomo.gui.shell import samples
+from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.io.results.tomograms import read_tomogram
+from napari_holotomo.io.store.places import data_folder
 from napari_holotomo.tomography.recovery import FEATURELESS
 from napari_holotomo.workflows import population
 from tests.flow.video import OPTICS, Cell, Video

@@ -4,7 +4,7 @@ from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_holotomo.gui.widgets.gallery import Gallery
+from napari_holotomo.gui.gallery.page import Gallery
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.gui.window import NO_BUTTON, NO_KEY
 

@@ -7,10 +7,10 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QInputDialog
 
-from napari_holotomo.gui.startup import PLUGIN
-from napari_holotomo.io.frames import Frames
+from napari_holotomo.gui.shell.startup import PLUGIN
 from napari_holotomo.io.microscopes import saved_microscopes
-from napari_holotomo.io.recording import open_recording
+from napari_holotomo.io.recordings.frames import Frames
+from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.workflows.phase import PhaseSource
 
 PHASE = "Phase (rad)"

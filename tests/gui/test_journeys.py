@@ -8,7 +8,7 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.classify import training
-from napari_holotomo.io.tomograms import read_tomogram
+from napari_holotomo.io.results.tomograms import read_tomogram
 from napari_holotomo.learning import run
 from napari_holotomo.simulate.samples import cell_field
 from tests.flow.video import OPTICS, Cell, Video

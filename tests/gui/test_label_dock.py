@@ -14,9 +14,9 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.gui.startup import PLUGIN
-from napari_holotomo.gui.widgets import gallery as gallery_module
-from napari_holotomo.io import store
+from napari_holotomo.gui.gallery import page as gallery_module
+from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.io.store import database
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.gui.window import LEFT, NO_KEY, Window
 
@@ -239,7 +239,7 @@ def test_a_failed_write_stops_and_another_window_shows(window, dock, path, qtbot
 
     window.press(Key.Key_T)
     with monkeypatch.context() as patch:
-        patch.setattr(store, "transaction", full)
+        patch.setattr(database, "transaction", full)
         window.press(Key.Key_T)
     window.press(Key.Key_T)
     assert (stored(path), window.workspace.events.event) == ({0: YES}, 1)

@@ -2,8 +2,8 @@ import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
-from napari_holotomo.gui.startup import PLUGIN
-from napari_holotomo.gui.widgets.avalanche_plot import AvalanchePlot
+from napari_holotomo.gui.gates.avalanche_plot import AvalanchePlot
+from napari_holotomo.gui.shell.startup import PLUGIN
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_holotomo.gui.state.queue_order import sorted_rows
+from napari_holotomo.gui.events.queue_order import sorted_rows
 
 rng = np.random.default_rng(0)
 ODD = [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 5e-324, -5e-324, 1, -1]

@@ -5,9 +5,9 @@ import pytest
 import tifffile
 from qtpy.QtCore import Qt
 
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.inline.sections import Volume
-from napari_holotomo.optics import Optics
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
 
 BODIES = [Body("disc", 60, 50, 500, 8, absorption=2), Body("disc", 70, 140, 800, 5, absorption=1)]

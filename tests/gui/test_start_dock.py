@@ -8,10 +8,11 @@ import numpy as np
 import tifffile
 
 from napari_holotomo.classify import doublets, feature_map, training
-from napari_holotomo.gui.startup import PLUGIN
-from napari_holotomo.gui.state import recognition
+from napari_holotomo.gui.recognise import state as recognition
+from napari_holotomo.gui.shell.startup import PLUGIN
 from napari_holotomo.io.references import Library
-from napari_holotomo.learning import model_files, run
+from napari_holotomo.learning import run
+from napari_holotomo.learning.can import files
 from napari_holotomo.simulate.species import species_hologram
 from tests.gui import journey_files
 
@@ -28,7 +29,7 @@ def close(window, title):
 def test_the_first_drop_and_the_start_dock_import_nothing_heavy():
     code = (
         "import sys, napari.layers, napari.qt; before = set(sys.modules)\n"
-        "import napari_holotomo.gui.plugin, napari_holotomo.gui.start_dock\n"
+        "import napari_holotomo.gui.shell.plugin, napari_holotomo.gui.start.dock\n"
         "print(*{name.split('.')[0] for name in sys.modules.keys() - before})"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -51,11 +52,11 @@ def test_start_offers_what_suits_and_models_find_their_dock(window, sample, tmp_
     window.menu("Holograms")  # which napari would open a second time
     assert window.tabs == ["Holograms", "Recognise"] and window.holograms.in_front
 
-    window.drop(can := shutil.copy(model_files.BUNDLED, tmp_path / "mine.SAFETENSORS"))
+    window.drop(can := shutil.copy(files.BUNDLED, tmp_path / "mine.SAFETENSORS"))
     window.wait()
     method = window.workspace.holograms.method
     assert (method.name, method.model_path) == ("can", can) and window.holograms.in_front
-    window.drop(model_files.BUNDLED.with_name("bundled_doublets.safetensors"))
+    window.drop(files.BUNDLED.with_name("bundled_doublets.safetensors"))
     window.wait()
     assert window.workspace.classify.model.digest == doublets.doublet_model().digest
     assert window.tabs == ["Holograms", "Recognise", "Events", "Classify"]

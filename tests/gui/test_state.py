@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from npe2 import PluginManifest
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.gui.state.corrections import Corrections
-from napari_holotomo.gui.state.workspace import Workspace
-from napari_holotomo.io.recording import SUFFIXES
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.tomogram.corrections import Corrections
+from napari_holotomo.io.recordings.recording import SUFFIXES
 from napari_holotomo.workflows.phase import PhaseSource
 
 
@@ -40,7 +40,7 @@ def loop():
 
 
 def test_the_workspace_imports_no_qt():
-    code = "import sys, napari_holotomo.gui.state.workspace; print(*sys.modules)"
+    code = "import sys, napari_holotomo.gui.shell.workspace; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"qtpy", "napari"} & set(modules)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from qtpy.QtCore import QPoint
 
-import napari_holotomo.gui.state.tomogram as tomogram_state
-from napari_holotomo.gui.startup import PLUGIN
+import napari_holotomo.gui.tomogram.state as tomogram_state
+from napari_holotomo.gui.shell.startup import PLUGIN
 from tests.gui.alone import pass_alone
 
 RI = "Refractive index"

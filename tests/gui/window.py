@@ -11,7 +11,7 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar
 
-from napari_holotomo.gui.startup import PLUGIN, Starter, frame_of
+from napari_holotomo.gui.shell.startup import PLUGIN, Starter, frame_of
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 NO_KEY = Qt.KeyboardModifier.NoModifier
@@ -41,7 +41,7 @@ class Window:
 
     @property
     def workspace(self):
-        from napari_holotomo.gui.session import session_of  # late, as in a new napari
+        from napari_holotomo.gui.shell.session import session_of  # late, as in a new napari
 
         return session_of(self.viewer).workspace
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import napari_holotomo as ht
-from napari_holotomo.io.recording import open_recording
+from napari_holotomo.io.recordings.recording import open_recording
 from tests.holography.real_cases import hl60_scores, red_cell_scores
 
 

@@ -7,7 +7,7 @@ from scipy import optimize, sparse
 from skimage.restoration import unwrap_phase
 
 import napari_holotomo as ht
-from napari_holotomo.holography.arrays import to_numpy
+from napari_holotomo.core.arrays import to_numpy
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.carrier import Sideband
 from napari_holotomo.holography.demodulate import Demodulator

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.simulate.inline import SHAPES, Body, Camera, light_at_camera, record
 
 MATTER = ("absorbing", "transparent", "both")

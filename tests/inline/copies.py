@@ -7,9 +7,9 @@ import tifffile
 from PIL import Image
 from scipy import ndimage
 
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.inline.recognition.specimen import specimen_of
 from napari_holotomo.inline.sections import InlineVolume
-from napari_holotomo.inline.specimen import specimen_of
-from napari_holotomo.optics import Optics
 
 CELLS = {
     "E_coli": Optics(532, 0.25, 1.333),

@@ -10,7 +10,7 @@ import scipy.fft
 from PIL import Image
 from scipy import ndimage
 
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 from tests.inline.cases import log_uniform
 
 FORMS = ("disc", "ellipse", "rod", "gaussian", "dome", "soft disc", "clump")

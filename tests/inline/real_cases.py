@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
-from napari_holotomo.optics import Optics
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.simulate.inline import record
 from tests.inline.cases import camera, log_uniform
 from tests.tomography.real import hl60

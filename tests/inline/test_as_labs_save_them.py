@@ -7,13 +7,13 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import napari_holotomo as ht
-from napari_holotomo.events import recordings
+from napari_holotomo.events.sources import recordings
 from napari_holotomo.inline.background import normalised
 from napari_holotomo.inline.blind import blind_pixels
 from napari_holotomo.inline.glass_fringes import without_fringes
-from napari_holotomo.io.empty_field import empty_fields
+from napari_holotomo.io.recordings.empty_field import empty_fields
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
-from napari_holotomo.workflows.sections import SectionSource
+from napari_holotomo.workflows.inline.sections import SectionSource
 from napari_holotomo.workflows.sections_kind import kind_of
 
 OPTICS, SHAPE = ht.Optics(532, 1.4, 1.335), (192, 288)

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.inline.background import normalised, video_background
 from napari_holotomo.inline.sections import InlineVolume
-from napari_holotomo.optics import Optics
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
-from napari_holotomo.workflows.sections import SectionSource
+from napari_holotomo.workflows.inline.sections import SectionSource
 from tests.inline.real_cases import measured_light, refocused
 
 NOISY = Camera(noise=0.02, blur_px=0.5, uneven=0.15, jpeg_quality=75)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.inline.calibration import Reference
-from napari_holotomo.inline.recognition import NONE, rank
-from napari_holotomo.inline.recognition_series import followed
-from napari_holotomo.inline.recognition_trials import curves
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.inline.recognition.calibration import Reference
+from napari_holotomo.inline.recognition.matching import NONE, rank
+from napari_holotomo.inline.recognition.series import followed
+from napari_holotomo.inline.recognition.specimen import FOCUSED, SPACING, specimen_of
+from napari_holotomo.inline.recognition.trials import curves
 from napari_holotomo.inline.sections import Organism, Volume
-from napari_holotomo.inline.specimen import FOCUSED, SPACING, specimen_of
-from napari_holotomo.optics import Optics
 from napari_holotomo.simulate.species import OPTICS, SPECIES, species_hologram, specimen_field
 from tests.inline.copies import CELLS, copies, main_specimen, read_cell
 

@@ -7,7 +7,7 @@ import tifffile
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run as holotomo
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
-from napari_holotomo.workflows.sections import SectionSource
+from napari_holotomo.workflows.inline.sections import SectionSource
 from napari_holotomo.workflows.sections_kind import kind_of
 
 OPTICS = ht.Optics(532, 1.4, 1.335)

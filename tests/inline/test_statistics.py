@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from statsmodels.stats import multivariate
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.inline.statistics import Moments, intercorrelation, two_sample_tests
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.inline.recognition.statistics import (
+    Moments,
+    intercorrelation,
+    two_sample_tests,
+)
 
 
 def compare(a, b):

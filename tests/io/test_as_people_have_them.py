@@ -13,7 +13,7 @@ from PIL import Image
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
-from napari_holotomo.io.tables import csv_rows
+from napari_holotomo.io.tables.writer import csv_rows
 from napari_holotomo.workflows import figures
 from napari_holotomo.workflows.tomogram import angles_for
 from tests.events.files import write_rtdc

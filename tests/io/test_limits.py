@@ -24,10 +24,11 @@ import json, resource, sys
 from pathlib import Path
 import psutil
 import napari_holotomo as ht
-import napari_holotomo.events.rtdc, napari_holotomo.io.hdf5, napari_holotomo.io.video
-from napari_holotomo.io.angles import read_angles
-from napari_holotomo.learning.classifier_files import load_classifier
-from napari_holotomo.learning.model_files import load_model
+import napari_holotomo.events.sources.rtdc, napari_holotomo.io.recordings.hdf5
+import napari_holotomo.io.recordings.video
+from napari_holotomo.io.tables.angles import read_angles
+from napari_holotomo.learning.classifier.files import load_classifier
+from napari_holotomo.learning.can.files import load_model
 
 def frames(path):
     with ht.open_recording(path) as recording:

@@ -11,14 +11,15 @@ import numpy as np
 import pytest
 
 import napari_holotomo as ht
-from napari_holotomo.io import frames, store_places
-from napari_holotomo.io.results_writer import writing_results
+from napari_holotomo.io.recordings import frames
+from napari_holotomo.io.results.writer import writing_results
+from napari_holotomo.io.store import places
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 
 @pytest.fixture(autouse=True)
 def windows(monkeypatch):
-    for module in (frames, store_places):
+    for module in (frames, places):
         monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32"), raising=False)
 
 
@@ -46,7 +47,7 @@ def attempts(tmp_path, monkeypatch):
 
 
 def test_a_folder_that_denies_writing_is_tried_once(tmp_path, attempts):
-    assert not store_places.can_write(tmp_path / "m.rtdc.holotomo.sqlite")
+    assert not places.can_write(tmp_path / "m.rtdc.holotomo.sqlite")
     assert len(attempts) == 1
 
 
@@ -66,7 +67,7 @@ def test_labels_lie_beside_a_file_in_documents(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "stat", stat)
     with ht.open_events(path) as events:
         events.gates.put(ht.Gate.above("area_um", 30))
-    assert store_places.beside(path).is_file()
+    assert places.beside(path).is_file()
 
 
 class LockedBytes(io.RawIOBase):

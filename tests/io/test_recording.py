@@ -59,7 +59,7 @@ def test_frames_index_like_an_array_from_many_threads(stack, tmp_path):
 
 
 def test_long_npz_members_are_streamed(stack, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_holotomo.io.numpy_files._KEPT_BYTES", 0)
+    monkeypatch.setattr("napari_holotomo.io.recordings.numpy_files._KEPT_BYTES", 0)
     np.savez_compressed(tmp_path / "a.npz", data=stack, bg_data=stack[::-1])
     with open_recording(tmp_path / "a.npz") as recording:
         for index in (5, 1, 11):

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.inline.calibration import Reference
-from napari_holotomo.inline.recognition import rank
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.inline.recognition.calibration import Reference
+from napari_holotomo.inline.recognition.matching import rank
 from napari_holotomo.io.references import Library, read_reference, save_reference
 from napari_holotomo.simulate.species import OPTICS, species_hologram
 from tests.inline.copies import main_specimen

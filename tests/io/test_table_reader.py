@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from napari_holotomo import HolotomoError
-from napari_holotomo.io.table_reader import read_table
+from napari_holotomo.io.tables.reader import read_table
 
 
 def test_columns_that_are_not_wanted_take_no_memory(tmp_path):

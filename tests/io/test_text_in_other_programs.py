@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from napari_holotomo import Gate, read_poly, write_poly
-from napari_holotomo.io.tables import write_columns, write_rows
+from napari_holotomo.io.tables.writer import write_columns, write_rows
 
 CORNERS = ((10, 0.01), (50, 0.02), (30, 0.15))
 

@@ -8,8 +8,8 @@ import tifffile
 from napari_holotomo import HolotomoError, Optics, open_recording, read_tomogram
 from napari_holotomo.io import microscopes
 from napari_holotomo.io.output import atomic_outputs, check_outputs
-from napari_holotomo.io.tables import csv_rows
-from napari_holotomo.io.tomograms import is_tomogram, write_tomogram
+from napari_holotomo.io.results.tomograms import is_tomogram, write_tomogram
+from napari_holotomo.io.tables.writer import csv_rows
 from napari_holotomo.tomography.tomogram import Tomogram
 
 

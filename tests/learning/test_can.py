@@ -7,9 +7,10 @@ import safetensors.numpy
 import torch
 
 import napari_holotomo as ht
-from napari_holotomo.learning import inference, model_files, pretrain
-from napari_holotomo.learning.can import CAN
-from napari_holotomo.learning.model_files import BUNDLED, Model, load_model
+from napari_holotomo.learning import pretrain
+from napari_holotomo.learning.can import files, inference
+from napari_holotomo.learning.can.files import BUNDLED, Model, load_model
+from napari_holotomo.learning.can.network import CAN
 from napari_holotomo.learning.synthetic import FieldSimulator
 
 
@@ -76,7 +77,7 @@ def _with_record(**changes):
         (lambda: safetensors.numpy.save({"w": np.zeros(3)}), "not a CAN model"),
         (lambda: Model(load_model(None).weights, "field", 64).to_bytes(), "damaged"),
         (lambda: _with_record(format="classifier"), "not a CAN model"),
-        (lambda: _with_record(format_version=model_files.FORMAT_VERSION + 1), "newer"),
+        (lambda: _with_record(format_version=files.FORMAT_VERSION + 1), "newer"),
     ],
 )
 def test_damaged_and_foreign_models(tmp_path, content, message):

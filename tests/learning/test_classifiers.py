@@ -11,18 +11,19 @@ from sklearn.metrics import roc_auc_score
 
 import napari_holotomo as ht
 from napari_holotomo.classify.prediction import export_onnx
-from napari_holotomo.learning import classifier_files, run
-from napari_holotomo.learning.architectures import build
-from napari_holotomo.learning.augment import augment
-from napari_holotomo.learning.classifier_data import Examples, auc
-from napari_holotomo.learning.classifier_designs import DESIGNS
-from napari_holotomo.learning.classifier_files import Classifier, Preprocessing, load_classifier
-from napari_holotomo.learning.classifier_mlp import Mlp
-from napari_holotomo.learning.classifier_ranges import Augmentation, estimate
-from napari_holotomo.learning.classifier_stopping import Stopping
-from napari_holotomo.learning.classifier_training import fit
-from napari_holotomo.learning.inference import weights_of
-from napari_holotomo.learning.model_files import BUNDLED
+from napari_holotomo.learning import run
+from napari_holotomo.learning.can.files import BUNDLED
+from napari_holotomo.learning.can.inference import weights_of
+from napari_holotomo.learning.classifier import files
+from napari_holotomo.learning.classifier.architectures import build
+from napari_holotomo.learning.classifier.augment import augment
+from napari_holotomo.learning.classifier.data import Examples, auc
+from napari_holotomo.learning.classifier.designs import DESIGNS
+from napari_holotomo.learning.classifier.files import Classifier, Preprocessing, load_classifier
+from napari_holotomo.learning.classifier.mlp import Mlp
+from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
+from napari_holotomo.learning.classifier.stopping import Stopping
+from napari_holotomo.learning.classifier.training import fit
 
 PATCH = Preprocessing("brightfield", 18, 0.68)
 
@@ -80,7 +81,7 @@ def test_file_and_onnx_give_the_same_scores(name, tmp_path):
 def test_files_that_are_no_sound_classifier(tmp_path, monkeypatch):
     whole = untrained("mlp-96-80").to_bytes()
     with monkeypatch.context() as later:
-        later.setattr(classifier_files, "FORMAT_VERSION", 2)
+        later.setattr(files, "FORMAT_VERSION", 2)
         newer = untrained("mlp-96-80").to_bytes()
     for content, message in (
         (whole[:-9], "damaged"),

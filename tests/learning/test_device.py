@@ -10,11 +10,12 @@ import torch
 from skimage.transform import iradon
 
 import napari_holotomo as ht
-from napari_holotomo.holography import arrays, saturation, unwrap
+from napari_holotomo.core import arrays
+from napari_holotomo.core.progress import no_progress
+from napari_holotomo.holography import saturation, unwrap
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.learning.device import Device
-from napari_holotomo.progress import no_progress
 from napari_holotomo.tomography import solvers
 from tests.holography.recorder import OPTICS, defocused, record, sphere_phase
 from tests.learning.card import Card

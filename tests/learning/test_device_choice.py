@@ -6,7 +6,9 @@ import torch
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
-from napari_holotomo.learning import detector_files, device, mask_rcnn_run
+from napari_holotomo.learning import device
+from napari_holotomo.learning.detector import files
+from napari_holotomo.learning.detector import run as mask_rcnn_run
 from napari_holotomo.workflows import population
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
@@ -48,7 +50,7 @@ def test_the_can_obeys_device_cpu(claimed_card, tmp_path):
 
 @pytest.mark.parametrize(("choice", "attempts"), [("cpu", []), ("auto", [1])])
 def test_the_detector_obeys_the_device(choice, attempts, claimed_card, monkeypatch, tmp_path):
-    class Stub(detector_files.Detector):
+    class Stub(files.Detector):
         digest, title, path, pixel_size_um = "stub", "stub", None, 0.5
 
         def __init__(self):
@@ -59,7 +61,7 @@ def test_the_detector_obeys_the_device(choice, attempts, claimed_card, monkeypat
         raise KeyboardInterrupt
 
     monkeypatch.setattr(population, "load_detector", lambda detector: detector)
-    monkeypatch.setattr(detector_files, "has_extra", lambda: True)
+    monkeypatch.setattr(files, "has_extra", lambda: True)
     monkeypatch.setattr(mask_rcnn_run, "_detect", detect)
     np.save(tmp_path / "flow.npy", [CELL] * 12)
     with ht.open_recording(tmp_path / "flow.npy") as video, pytest.raises(KeyboardInterrupt):

@@ -7,10 +7,10 @@ from PIL import Image
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
-from napari_holotomo.learning import training
-from napari_holotomo.learning.model_files import load_model
-from napari_holotomo.learning.training_data import Example, score, split_by_cell
-from napari_holotomo.workflows.training_examples import WINDOW_PX, Collector
+from napari_holotomo.learning.can import training
+from napari_holotomo.learning.can.data import Example, score, split_by_cell
+from napari_holotomo.learning.can.files import load_model
+from napari_holotomo.workflows.training.can_examples import WINDOW_PX, Collector
 from tests.flow.video import Video
 from tests.holography.recorder import record, sphere_phase
 from tests.learning.microscopes import SMALL

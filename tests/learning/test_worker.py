@@ -7,8 +7,8 @@ from functools import partial
 import psutil
 import pytest
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.learning.model_files import load_model
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.learning.worker import Worker
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from napari_holotomo.learning import detector_files
+from napari_holotomo.learning.detector import files
 from tests.flow.video import OPTICS, Cell, Video
 from tests.gui.conftest import networks_in_process_afterwards, window  # noqa: F401
 
@@ -19,14 +19,14 @@ CELLS = [
 
 @pytest.fixture(scope="session")
 def extra():
-    if not detector_files.has_extra():
+    if not files.has_extra():
         skip = pytest.fail if os.environ.get("HOLOTOMO_NEEDS_MASKRCNN") else pytest.skip
         skip("torchvision has an environment of its own; run scripts/test-maskrcnn")
 
 
 @pytest.fixture
 def no_extra(monkeypatch):
-    monkeypatch.setattr(detector_files, "has_extra", lambda: False)
+    monkeypatch.setattr(files, "has_extra", lambda: False)
 
 
 @pytest.fixture(scope="session")

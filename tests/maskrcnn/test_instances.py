@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from napari_holotomo.learning.instances import (
+from napari_holotomo.learning.detector.instances import (
     Instance,
     agreement,
     each_once,

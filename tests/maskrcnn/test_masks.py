@@ -11,16 +11,18 @@ from napari_holotomo.cli.main import run
 from napari_holotomo.flow import follow
 from napari_holotomo.flow.cell import analyse_cell
 from napari_holotomo.flow.detection import Fringes
-from napari_holotomo.io import masks as stored
-from napari_holotomo.io import results
-from napari_holotomo.io.recording import open_recording
-from napari_holotomo.learning import detector_files, mask_rcnn_run, model_files
-from napari_holotomo.learning.detector_files import Detector, load_detector
-from napari_holotomo.learning.instances import Instance, agreement
-from napari_holotomo.learning.mask_rcnn_examples import Crops, channels
+from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.results import folder as results
+from napari_holotomo.io.store import masks as stored
+from napari_holotomo.learning.can import files as model_files
+from napari_holotomo.learning.detector import files
+from napari_holotomo.learning.detector import run as mask_rcnn_run
+from napari_holotomo.learning.detector.examples import Crops, channels
+from napari_holotomo.learning.detector.files import Detector, load_detector
+from napari_holotomo.learning.detector.instances import Instance, agreement
 from napari_holotomo.workflows.detector import VideoMasks
-from napari_holotomo.workflows.detector_training import train_detector
 from napari_holotomo.workflows.population import analyse_recording
+from napari_holotomo.workflows.training.detector import train_detector
 from tests.flow.video import OPTICS, Cell, Video
 from tests.maskrcnn.conftest import CELLS
 
@@ -49,7 +51,7 @@ def fitted(monkeypatch):
         record = {"training": {}, "scores": {}, "notes": []}
         return Detector({"weight": np.ones(3, "f4")}, "small", pixel_um, record)
 
-    monkeypatch.setattr(detector_files, "has_extra", lambda: True)
+    monkeypatch.setattr(files, "has_extra", lambda: True)
     monkeypatch.setattr(mask_rcnn_run, "fit", fit)
     return seen
 
@@ -195,7 +197,7 @@ def test_only_whole_detector_files_open(tmp_path, monkeypatch):
         with pytest.raises(ht.HolotomoError, match="damaged"):
             load_detector(path)
     path.write_bytes(data)
-    monkeypatch.setattr(detector_files, "FORMAT_VERSION", 0)
+    monkeypatch.setattr(files, "FORMAT_VERSION", 0)
     with pytest.raises(ht.HolotomoError, match="newer"):
         load_detector(path)
 

@@ -13,14 +13,14 @@ import pytest
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.flow.follow import FlowVideo
-from napari_holotomo.io import results
-from napari_holotomo.io.recording import open_recording
+from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.results import folder as results
 from napari_holotomo.learning import run as networks
-from napari_holotomo.learning.detector_files import load_detector
-from napari_holotomo.learning.instances import agreement
-from napari_holotomo.learning.mask_rcnn_examples import Example
+from napari_holotomo.learning.detector.examples import Example
+from napari_holotomo.learning.detector.files import load_detector
+from napari_holotomo.learning.detector.instances import agreement
 from napari_holotomo.workflows.detector import VideoMasks
-from napari_holotomo.workflows.detector_training import train_detector
+from napari_holotomo.workflows.training.detector import train_detector
 from tests.flow.video import OPTICS, Cell, Video
 from tests.maskrcnn.test_masks import discs
 
@@ -65,7 +65,7 @@ def test_it_learns_to_find_cells_in_another_video(model, other):
 
 def test_a_large_frame_gives_each_cell_once(model, frames):
     from napari_holotomo.flow.detection import Fringes
-    from napari_holotomo.learning import mask_rcnn
+    from napari_holotomo.learning.detector import network as mask_rcnn
 
     sideband = FlowVideo(frames, OPTICS).sideband
     fringes = Fringes(frames.shape[1:], sideband, model.pixel_size_um / 0.16)(frames[7])
@@ -99,7 +99,8 @@ def test_it_starts_from_coco_or_a_file(model, tmp_path):
     import torch
     from torchvision.models.detection import maskrcnn_resnet50_fpn
 
-    from napari_holotomo.learning import mask_rcnn, mask_rcnn_training
+    from napari_holotomo.learning.detector import network as mask_rcnn
+    from napari_holotomo.learning.detector import training
 
     # torchvision's own network, under the older names that the published file has.
     theirs = maskrcnn_resnet50_fpn(weights=None, weights_backbone=None).state_dict()
@@ -116,7 +117,7 @@ def test_it_starts_from_coco_or_a_file(model, tmp_path):
 
     def fit(start):
         examples = [Example(np.ones((48, 48), "c8"), discs([Cell(24, 24)], 0, (48, 48), 10))]
-        return mask_rcnn_training.fit(examples, [], 0.5, start, 1, 1, lambda *_: None)
+        return training.fit(examples, [], 0.5, start, 1, 1, lambda *_: None)
 
     coco = fit("auto")
     assert (coco.backbone, coco.record["training"]["started_from"]) == ("resnet50", "COCO")
@@ -125,7 +126,7 @@ def test_it_starts_from_coco_or_a_file(model, tmp_path):
     coco.weights["roi_heads.mask_predictor.mask_fcn_logits.bias"][:] = 1e3  # masks fill their boxes
     found = mask_rcnn.cells_in(mask_rcnn.network_of(coco), np.ones((16, 24), "c8"), 0)
     assert found and all(cell.box[2] <= 16 and cell.box[3] <= 24 for cell in found)
-    assert mask_rcnn_training._starting(local, [])[2].startswith("local.safetensors (")
+    assert training._starting(local, [])[2].startswith("local.safetensors (")
     assert fit(model.path).record["training"]["started_from"] == model.title
     with pytest.raises(ht.HolotomoError, match="never opened"):
         fit(cache)
@@ -137,7 +138,7 @@ def test_it_starts_from_coco_or_a_file(model, tmp_path):
 def test_with_a_window_torch_stays_in_the_worker(model, other):
     code = (
         "import sys; from napari_holotomo.learning import run; run.apart = True\n"
-        "from napari_holotomo.io.recording import open_recording\n"
+        "from napari_holotomo.io.recordings.recording import open_recording\n"
         "from napari_holotomo.workflows.detector import VideoMasks\n"
         "masks = VideoMasks(open_recording(sys.argv[1]))\n"
         "print([len(masks.detect(sys.argv[2], 10)), int('torch' in sys.modules)])"

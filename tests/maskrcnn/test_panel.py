@@ -3,10 +3,10 @@
 import numpy as np
 from qtpy.QtCore import QPointF
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.io.recording import open_recording
-from napari_holotomo.io.store import Store
-from napari_holotomo.learning import detector_files
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.store.database import Store
+from napari_holotomo.learning.detector import files
 from napari_holotomo.workflows.detector import VideoMasks
 
 
@@ -24,7 +24,7 @@ def test_masks_are_corrected_and_stored_with_each_stroke(window, video, no_extra
     window.settle()
     assert "napari-holotomo[maskrcnn]" in panel.hint.said and not panel.train_button.isVisible()
 
-    monkeypatch.setattr(detector_files, "has_extra", lambda: True)
+    monkeypatch.setattr(files, "has_extra", lambda: True)
     window.viewer.dims.set_point(0, 10)
     window.click(panel.correct_button)
     layer = window.layers["Masks"]

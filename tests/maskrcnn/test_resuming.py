@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from napari_holotomo import Optics, learning
-from napari_holotomo.learning import detector_files
-from napari_holotomo.learning.detector_files import load_detector
-from napari_holotomo.workflows.detector_training import train_detector
-from napari_holotomo.workflows.training_checkpoint import checkpoint_of
+from napari_holotomo.learning.detector import files
+from napari_holotomo.learning.detector.files import load_detector
+from napari_holotomo.workflows.training.checkpoint import checkpoint_of
+from napari_holotomo.workflows.training.detector import train_detector
 
 
 class Counter(torch.nn.Module):
@@ -52,7 +52,7 @@ def starts(monkeypatch):
     training._KEEP_EVERY_S = 0
     monkeypatch.setitem(sys.modules, name, training)
     monkeypatch.setattr(learning, "mask_rcnn_training", training, raising=False)
-    monkeypatch.setattr(detector_files, "has_extra", lambda: True)
+    monkeypatch.setattr(files, "has_extra", lambda: True)
     return made
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import napari_holotomo as ht
-from napari_holotomo.learning.instances import Instance
+from napari_holotomo.learning.detector.instances import Instance
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.recorder import Recorder
 from napari_holotomo.simulate.video import Channel, FlowingCell, SimulatedVideo

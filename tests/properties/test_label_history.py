@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from napari_holotomo.events.identities import Rows
 from napari_holotomo.events.labels import Label, Labels
-from napari_holotomo.io.store import Store
+from napari_holotomo.io.store.database import Store
 from tests.properties.seeded import seeded
 
 COUNT = 5

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 import napari_holotomo as ht
-from napari_holotomo.io import frame_list
+from napari_holotomo.io.recordings import frame_list
 
 
 @dataclass(eq=False)
@@ -128,7 +128,7 @@ class Stack(Folder):
 def test_no_label_moves_and_none_is_hidden(tmp_path, monkeypatch, kind, suffix, is_large, seed):
     if is_large:  # so that only the labelled frames and a few others are hashed
         monkeypatch.setattr(frame_list, "_QUICK_FRAMES", 0)
-        monkeypatch.setattr("napari_holotomo.io.recording_search._SAMPLE", 5)
+        monkeypatch.setattr("napari_holotomo.io.store.recording_search._SAMPLE", 5)
     rng = np.random.default_rng(seed)
     recording = kind(tmp_path, rng, suffix)
     for visit in range(8):

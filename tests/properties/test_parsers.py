@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_holotomo import HolotomoError, read_poly
-from napari_holotomo.io.angles import read_angles
-from napari_holotomo.io.table_reader import read_table
+from napari_holotomo.io.tables.angles import read_angles
+from napari_holotomo.io.tables.reader import read_table
 from tests.io.test_poly import TEXT
 from tests.properties.seeded import seeded
 

@@ -7,8 +7,8 @@ from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_fields, projected_phase
 from napari_holotomo.simulate.recorder import Recorder
 from napari_holotomo.simulate.samples import cell_field, rolling_cell
-from napari_holotomo.tomography.inclusions import find_inclusions
-from napari_holotomo.tomography.segment import segment
+from napari_holotomo.tomography.readout.inclusions import find_inclusions
+from napari_holotomo.tomography.readout.segment import segment
 from tests.tomography.exact import exact_sphere_field
 
 OPTICS = ht.Optics(532, 0.1, 1.335)

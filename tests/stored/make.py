@@ -24,7 +24,8 @@ RAMP = np.linspace(0, 1, 32 * 32, dtype=np.float32).reshape(1, 32, 32)
 
 
 def first_formats():
-    from napari_holotomo.learning import run, training
+    from napari_holotomo.learning import run
+    from napari_holotomo.learning.can import training
     from napari_holotomo.tomography.tomogram import Tomogram
 
     save_user_name("Zoë")
@@ -76,8 +77,8 @@ def first_formats():
 def later_formats():
     from napari_holotomo.events.audit import start_audit
     from napari_holotomo.learning import run
-    from napari_holotomo.learning.classifier_files import Classifier, Preprocessing
-    from napari_holotomo.learning.detector_files import Detector
+    from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
+    from napari_holotomo.learning.detector.files import Detector
 
     rng = np.random.default_rng(0)
     shapes = {"1.weight": (4, 18 * 18), "1.bias": (4,), "3.weight": (2, 4), "3.bias": (2,)}

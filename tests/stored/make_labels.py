@@ -17,7 +17,7 @@ from PIL import Image
 
 import napari_holotomo as ht
 from napari_holotomo.events.audit import start_audit
-from napari_holotomo.io.masks import Corrections
+from napari_holotomo.io.store.masks import Corrections
 from napari_holotomo.io.user import save_user_name
 
 # Version 1 put the first two in another order than today's, and read only a part of the third.

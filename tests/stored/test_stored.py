@@ -9,13 +9,13 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.events.audit import audit_of
-from napari_holotomo.io.results import recording_folders
-from napari_holotomo.io.tomograms import tomogram_record
+from napari_holotomo.io.results.folder import recording_folders
+from napari_holotomo.io.results.tomograms import tomogram_record
 from napari_holotomo.io.user import user_name
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier_files import load_classifier
-from napari_holotomo.learning.detector_files import load_detector
-from napari_holotomo.learning.model_files import load_model
+from napari_holotomo.learning.can.files import load_model
+from napari_holotomo.learning.classifier.files import load_classifier
+from napari_holotomo.learning.detector.files import load_detector
 from tests.flow.video import OPTICS, Cell
 from tests.stored.make import RAMP, SAMPLES
 

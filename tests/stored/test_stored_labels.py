@@ -12,9 +12,9 @@ from PIL import Image
 
 import napari_holotomo as ht
 from napari_holotomo.events.audit import audit_of
-from napari_holotomo.io import frame_list
-from napari_holotomo.io.masks import Corrections
-from napari_holotomo.io.store_format import FORMAT_VERSION
+from napari_holotomo.io.recordings import frame_list
+from napari_holotomo.io.store.masks import Corrections
+from napari_holotomo.io.store.schema import FORMAT_VERSION
 from napari_holotomo.io.user import save_user_name
 from tests.stored.make_labels import RECORDINGS, cells_of, picture
 
@@ -67,7 +67,7 @@ def test_labels_history_scores_audits_tables_and_masks(path, read_only):
 def test_opening_once_is_enough_for_all_to_follow_later_changes(is_large, monkeypatch):
     if is_large:
         monkeypatch.setattr(frame_list, "_QUICK_FRAMES", 0)
-        monkeypatch.setattr("napari_holotomo.io.recording_search._SAMPLE", 2)
+        monkeypatch.setattr("napari_holotomo.io.store.recording_search._SAMPLE", 2)
     ht.open_events("angles").close()
     with ht.open_recording("angles") as recording:
         Corrections(Path("angles"), recording).close()

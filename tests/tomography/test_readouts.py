@@ -6,9 +6,9 @@ import pytest
 import napari_holotomo as ht
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_maps
-from napari_holotomo.tomography.inclusions import find_inclusions
-from napari_holotomo.tomography.readouts import READOUT_LABELS
-from napari_holotomo.tomography.segment import segment
+from napari_holotomo.tomography.readout.inclusions import find_inclusions
+from napari_holotomo.tomography.readout.measure import READOUT_LABELS
+from napari_holotomo.tomography.readout.segment import segment
 from napari_holotomo.tomography.tomogram import Tomogram
 from tests.tomography.scenes import OPTICS, TURN, assert_true_to, tomogram_of
 

@@ -7,7 +7,7 @@ from skimage.metrics import structural_similarity
 import napari_holotomo as ht
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
-from napari_holotomo.learning.model_files import load_model
+from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.workflows.compare import compare_phase, compare_tomograms
 from napari_holotomo.workflows.selection import fallen_back, frames_text, parse_frames, with_method
 from tests.holography.recorder import OPTICS, record, sphere_phase

@@ -12,7 +12,7 @@ import pytest
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.cli.printing import fallback_text
-from napari_holotomo.learning.model_files import load_model
+from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.workflows import phase
 from tests.workflows.runs import holotomo, rows
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import napari_holotomo as ht
-from napari_holotomo.io import results
 from napari_holotomo.io.provenance import provenance
-from napari_holotomo.io.results_writer import FinishedCell, writing_results
+from napari_holotomo.io.results import folder as results
+from napari_holotomo.io.results.writer import FinishedCell, writing_results
 from napari_holotomo.workflows import demo, population
 from tests.flow.video import OPTICS
 from tests.workflows.runs import arguments, holotomo, names, rows, stamp
@@ -65,7 +65,7 @@ def test_a_killed_overwrite_keeps_the_results_and_resumes(video, plain, finished
     code = """
 import os, signal
 from napari_holotomo.cli.main import main
-from napari_holotomo.io.results_writer import ResultsWriter
+from napari_holotomo.io.results.writer import ResultsWriter
 ResultsWriter.finish = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
 main()"""
     command = [video, "-o", finished, "--2d", "--overwrite"]

@@ -9,7 +9,7 @@ import tifffile
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run as ht_run
-from napari_holotomo.io import results_writer
+from napari_holotomo.io.results import writer
 from napari_holotomo.workflows import population
 from tests.flow.video import OPTICS, Cell, Video
 from tests.workflows.runs import CELLS, arguments, holotomo, names, rows, stamp
@@ -151,7 +151,7 @@ def test_a_bad_cell_never_stops_a_run_and_a_full_disk_does(video, tmp_path, monk
 
     monkeypatch.setattr(population, "analyse_cell", faulty)
     with monkeypatch.context() as patch, pytest.raises(ht.HolotomoError, match="No space left"):
-        patch.setattr(results_writer.os, "fsync", full)
+        patch.setattr(writer.os, "fsync", full)
         analyse(video, tmp_path, tomograms=False)
     assert names(tmp_path) == ["cells.csv.json", "cells.sqlite"]
     run = analyse(video, tmp_path, tomograms=False)

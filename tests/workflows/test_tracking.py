@@ -3,8 +3,8 @@ import weakref
 
 import pytest
 
+from napari_holotomo.core.progress import no_progress
 from napari_holotomo.flow.tracks import Track
-from napari_holotomo.progress import no_progress
 from napari_holotomo.workflows.tracking import follow_cells
 
 

@@ -2,12 +2,12 @@ import numpy as np
 from PIL import Image
 
 import napari_holotomo as ht
-from napari_holotomo.workflows import train_can
+from napari_holotomo.workflows.training import can
 from tests.holography.recorder import record, sphere_phase
 
 
 def test_the_published_networks_input_grows_until_it_keeps_the_fringes(tmp_path, monkeypatch):
-    monkeypatch.setattr(train_can, "_PAPERS_PX", 32)
+    monkeypatch.setattr(can, "_PAPERS_PX", 32)
     images = [tmp_path / f"{size}.png" for size in (128, 130, 132)]
     for path in images:
         Image.fromarray(record(np.exp(1j * sphere_phase((int(path.stem),) * 2)))).save(path)

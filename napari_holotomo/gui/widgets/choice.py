@@ -6,7 +6,7 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
 
-from napari_holotomo.gui.state.events import EventsState
+from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.widgets.basics import ignore_wheel, row
 
 

@@ -5,8 +5,9 @@ from typing import Any
 from magicgui.widgets import ComboBox, Container, LineEdit, PushButton
 from qtpy.QtWidgets import QInputDialog, QSizePolicy, QVBoxLayout, QWidget
 
-from napari_holotomo.errors import HolotomoError
-from napari_holotomo.gui.state.holograms import HologramState, typed_optics
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.gui.holograms.state import HologramState, typed_optics
 from napari_holotomo.gui.widgets.basics import (
     Text,
     button,
@@ -17,7 +18,6 @@ from napari_holotomo.gui.widgets.basics import (
     show_value,
 )
 from napari_holotomo.io.microscopes import delete_microscope, save_microscope, saved_microscopes
-from napari_holotomo.optics import Optics
 
 # The name in `parse_optics`: (label, example)
 _FIELDS = {

@@ -5,7 +5,7 @@ from typing import Any
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QProgressBar, QPushButton, QVBoxLayout, QWidget
 
-from napari_holotomo.gui.state.jobs import Job
+from napari_holotomo.gui.shell.jobs import Job
 from napari_holotomo.gui.widgets.basics import Text, row
 
 PATIENCE_MS = 300  # quicker work shows no bar, which would only flicker

@@ -8,7 +8,7 @@ from qtpy.QtGui import QGuiApplication, QKeyEvent, QKeySequence
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from napari_holotomo.gui.widgets.basics import tooltip
-from napari_holotomo.io.tables import as_text
+from napari_holotomo.io.tables.writer import as_text
 
 ROW_HEIGHT = 19
 

@@ -1,0 +1,1 @@
+"""Choose which cells to label next."""

@@ -1,0 +1,248 @@
+"""Assisted labelling: which events to show next. Nothing here ever stores a label."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_holotomo.classify.assist.model import FOLDS, QuickModel
+from napari_holotomo.classify.assist.table import Table, blocks
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.events.audit import (
+    LIKELIEST,
+    SIMILAR,
+    UNCERTAIN,
+    Audit,
+    Share,
+    audit_of,
+    note_ordering,
+)
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.labels import Label
+
+LEAST_OF_EACH = 5  # labels, for the model to judge others by
+_DISPUTED = 0.6  # a score this far from the label
+# What one step of a search takes on, so that it ends within about a second.
+_NEW_BLOCKS, _LABELLED_BLOCKS, _BEST, _OTHERS = 32, 4, 10_000, 30_000
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    """The share of yes, and how the quick model does on audited events that it did not learn from.
+
+    The last three are None until there are enough labels of both classes.
+    """
+
+    audit: Audit
+    accuracy: Share | None = None
+    concentration: Share | None = None
+    yield_: Share | None = None
+
+    @property
+    def share(self) -> Share:
+        return self.audit.share
+
+
+class Assistant:
+    """Orders a measurement's events by the labels of a task, as they are at each call.
+
+    `within` is a gate's mask. What has been read of the events is kept, for any task.
+    """
+
+    def __init__(self, events: Events, channel: str | None = None) -> None:
+        self.events, self._channel = events, channel
+        self._table: Table | None = None
+        self._lock = threading.Lock()
+
+    def table(self, progress: Progress = no_progress) -> Table:
+        with self._lock:
+            if self._table is None:
+                self._table = Table(self.events, self._channel, progress)
+            return self._table
+
+    def likeliest(
+        self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
+    ) -> np.ndarray:
+        """The unlabelled events, the likeliest yes first. One label is enough."""
+        return Search(self, task, LIKELIEST, within).finish(progress)
+
+    def uncertain(
+        self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
+    ) -> np.ndarray:
+        """The unlabelled events, those that the model is least sure of first."""
+        return Search(self, task, UNCERTAIN, within).finish(progress)
+
+    def similar(
+        self,
+        task: str,
+        event: int,
+        within: np.ndarray | None = None,
+        progress: Progress = no_progress,
+    ) -> np.ndarray:
+        """The other unlabelled events, those most like `event` first."""
+        return Search(self, task, SIMILAR, within, event).finish(progress)
+
+    def disputed(
+        self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
+    ) -> np.ndarray:
+        """The events whose label a model of the other labels contradicts, the worst first."""
+        if (judged := self._out_of_fold(task, progress)) is None:
+            raise HolotomoError(
+                f"The model needs {LEAST_OF_EACH} yes and {LEAST_OF_EACH} no before it can dispute "
+                "any. Label some more first."
+            )
+        model, rows, is_yes = judged
+        doubt = np.abs(model.scores(rows, progress) - is_yes)
+        if within is not None:
+            doubt[~within[rows]] = 0
+        return rows[np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt > _DISPUTED)]]
+
+    def report(
+        self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
+    ) -> AuditReport:
+        """What the random audit shows so far."""
+        audit = audit_of(self.events, task, within)
+        if not len(audit.rows) or not (judged := self._out_of_fold(task, progress, audit.rows)):
+            return AuditReport(audit)
+        truth = audit.codes[audit.codes != Label.UNSURE] == Label.YES
+        said = (judged[0].scores(audit.rows, progress) > 0.5) & self.table().usable[audit.rows]
+        right, hits = int((said == truth).sum()), int((said & truth).sum())
+        shares = Share(right, len(truth)), Share(hits, int(said.sum())), Share(hits, audit.yes)
+        return AuditReport(audit, *shares)
+
+    def _out_of_fold(
+        self, task: str, progress: Progress, needed: np.ndarray | None = None
+    ) -> tuple[QuickModel, np.ndarray, np.ndarray] | None:
+        """A model, its events and their labels. With `needed`, few others are waited for."""
+        codes = self.events.labels(task).codes
+        if min(np.count_nonzero(codes == n) for n in (Label.YES, Label.NO)) < LEAST_OF_EACH:
+            return None
+        table = self.table(progress)
+        if needed is None:
+            table.fill(np.flatnonzero((codes == Label.YES) | (codes == Label.NO)), progress)
+        else:
+            table.fill(np.union1d(needed, _unread(table, codes, _NEW_BLOCKS)), progress)
+        rows, is_yes = _examples(table, codes)
+        # Dealt by class, so that no fold holds all of a rare one. A cell's frames stay together.
+        cells = np.unique(self.events.cells()[rows], return_inverse=True)[1]
+        dealt = np.argsort(np.argsort(np.bincount(cells, is_yes), kind="stable")) % FOLDS
+        folds = np.zeros(len(codes), np.int8)
+        folds[rows] = dealt[cells]
+        return QuickModel(table, rows, is_yes, progress, folds), rows, is_yes
+
+
+class Search:
+    """One order of the unlabelled events, which each short `step` brings up to date.
+
+    A step reads some more of the file, learns from new labels, and scores the best events so far
+    and those scored longest ago. `settled` says that another would change nothing, and `read`
+    counts the events that it has had to choose from.
+    """
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        task: str,
+        order: str,
+        within: np.ndarray | None = None,
+        like: int | None = None,
+    ) -> None:
+        count = len(assistant.events)
+        if like is not None and not 0 <= like < count:
+            raise HolotomoError(f"There is no event {like}: they run from 0 to {count - 1}.")
+        self.settled, self.read, self.share_read = False, 0, 0.0
+        self._assistant, self._labels = assistant, assistant.events.labels(task)
+        self._order, self._like = order, like
+        self._wanted = np.ones(count, bool) if within is None else np.array(within, bool)
+        if like is not None:
+            self._wanted[like] = False
+        self._cost = np.full(count, np.inf, np.float32)  # the least comes first
+        self._scored_by = np.zeros(count, np.int32)  # the model's number
+        self._model, self._learnt = 0, (np.empty(0, int), np.empty(0, bool))
+        self._costs: Callable[[np.ndarray, Progress], np.ndarray] | None = None
+
+    def finish(self, progress: Progress = no_progress) -> np.ndarray:
+        """The whole order, as a script takes it."""
+        note_ordering(self._assistant.events, self._labels.task)
+        while True:
+            rows = self.step(lambda *_: progress(round(1000 * self.share_read), 1000))
+            if self.settled:
+                return rows
+
+    def step(self, progress: Progress = no_progress) -> np.ndarray:
+        """The order so far. Events that are unread or have no picture come last."""
+        table, codes = self._assistant.table(progress), self._labels.codes
+        before, behind = self._model, self._learn(table, codes, progress)
+        # What new labels have taught should show soon.
+        most = table.block * (_NEW_BLOCKS if self._model == before else _NEW_BLOCKS // 4)
+        rows = np.flatnonzero(self._wanted & (codes == Label.NONE)).astype(np.int32)
+        unread = rows[~table.known[rows]]
+        table.fill(unread[:most], progress)
+        left = max(0, len(unread) - most)
+        stale = self._score(rows[table.usable[rows]], progress)
+        self.read, self.share_read = len(rows) - left, 1 - left / max(len(rows), 1)
+        self.settled = not (behind or left or stale)
+        progress(0, 0)
+        scored = np.isfinite(cost := self._cost[rows])
+        return np.concatenate([rows[scored][np.argsort(cost[scored])], rows[~scored]])
+
+    def _learn(self, table: Table, codes: np.ndarray, progress: Progress) -> bool:
+        """True if some labelled events are still unread."""
+        if self._like is not None:
+            like = np.array([self._like])
+            table.fill(like, progress)
+            if not table.usable[self._like]:
+                raise HolotomoError(f"Event {self._like} has no image to compare others with.")
+            self._model, self._costs = 1, partial(_distances, table, table[like])
+            return False
+        table.fill(_unread(table, codes, _LABELLED_BLOCKS), progress)
+        examples = _examples(table, codes)
+        if not all(map(np.array_equal, examples, self._learnt)):
+            self._costs = None
+            if len(examples[0]):
+                self._costs = partial(_doubts, QuickModel(table, *examples, progress), self._order)
+            self._model, self._learnt = self._model + 1, examples
+        return bool(len(_unread(table, codes, 1)))
+
+    def _score(self, rows: np.ndarray, progress: Progress) -> bool:
+        """True if some are left with an earlier model's score, or none."""
+        if self._costs is None:
+            self._cost[:] = np.inf
+            return False
+        chosen = stale = rows[self._scored_by[rows] != self._model]
+        others = max(_OTHERS, len(rows) // 30)
+        if len(stale) > _BEST + others:
+            best = np.argpartition(self._cost[stale], _BEST)[:_BEST]
+            progress(0, 0)
+            oldest = np.argsort(self._scored_by[stale], kind="stable")[:others]
+            chosen = stale[np.union1d(best, oldest)]
+        self._cost[chosen], self._scored_by[chosen] = self._costs(chosen, progress), self._model
+        return len(chosen) < len(stale)
+
+
+def _doubts(model: QuickModel, order: str, rows: np.ndarray, progress: Progress) -> np.ndarray:
+    scores = model.scores(rows, progress)
+    return np.abs(scores - 0.5) if order == UNCERTAIN else -scores
+
+
+def _distances(table: Table, like: np.ndarray, rows: np.ndarray, progress: Progress) -> np.ndarray:
+    parts = [np.empty(0, np.float32)]
+    for block in blocks(rows, 4096):
+        progress(0, 0)
+        parts.append(((table[block] - like) ** 2).sum(1))
+    return np.concatenate(parts)
+
+
+def _examples(table: Table, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.flatnonzero(((codes == Label.YES) | (codes == Label.NO)) & table.usable)
+    return rows, codes[rows] == Label.YES
+
+
+def _unread(table: Table, codes: np.ndarray, count: int) -> np.ndarray:
+    """So many blocks of labelled events, at most, of both classes alike."""
+    most = count * table.block // 2
+    parts = [np.flatnonzero((codes == n) & ~table.known)[:most] for n in (Label.YES, Label.NO)]
+    return np.concatenate(parts)

@@ -1,0 +1,117 @@
+"""Optics as people type them: 532nm, "0,532 µm", a camera pixel and a magnification."""
+
+import math
+import re
+import unicodedata
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+
+_QUANTITY = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(\D*)")
+_MICROMETRES = {
+    name: size
+    for size, symbols, prefix in [
+        (1e-3, ["nm"], "nano"),
+        (1.0, ["um", "μm", "micron", "microns"], "micro"),
+        (1e3, ["mm"], "milli"),
+        (1e4, ["cm"], "centi"),
+        (1e6, ["m"], ""),
+    ]
+    for name in [*symbols, *(prefix + word for word in ("meter", "meters", "metre", "metres"))]
+}
+# From here up, a bare pixel size could as well be meant in nanometres.
+_LARGEST_BARE_UM = 20.0
+
+Typed = str | float | None
+
+
+def micrometres_per(unit: str) -> float | None:
+    """The size of a unit of length, or None if it is not one that we know."""
+    return _MICROMETRES.get(_plain(unit))
+
+
+def parse_wavelength_nm(text: str | float) -> float:
+    """A wavelength such as "532nm" or "0,532 µm". A bare number is in nanometres."""
+    value, unit = _split(text, "wavelength", "532 nm")
+    nanometres = _tidy(value * 1e3 * _scale(unit or "nm", text, "wavelength"))
+    try:
+        Optics(wavelength_nm=nanometres)
+    except HolotomoError:
+        raise HolotomoError(
+            f'A wavelength of "{text}" is not plausible. Check its unit; green light is 532 nm.'
+        ) from None
+    return nanometres
+
+
+def parse_length_um(text: str | float, what: str = "pixel size") -> float:
+    """A length such as "0.11um" or "110 nm". A small bare number is in micrometres."""
+    value, unit = _split(text, what, "0.11 µm")
+    if not unit and value >= _LARGEST_BARE_UM:
+        raise HolotomoError(f'The {what} "{text}" needs a unit: {value:g} nm or {value:g} µm.')
+    return _tidy(value * _scale(unit or "um", text, what))
+
+
+def parse_number(text: str | float, what: str, example: str, units: tuple[str, ...] = ()) -> float:
+    """A positive number with a decimal point or comma, and perhaps one of `units`."""
+    value, unit = _split(text, what, example)
+    if unit and unit not in units:
+        raise HolotomoError(f'The {what} "{text}" cannot be read. Type it like this: {example}.')
+    return value
+
+
+def parse_optics(
+    wavelength: Typed = None,
+    pixel_size: Typed = None,
+    medium_index: Typed = None,
+    camera_pixel: Typed = None,
+    magnification: Typed = None,
+) -> Optics:
+    """Optics from typed text. Whatever is None or blank stays unknown."""
+    wavelength, pixel_size, medium_index, camera_pixel, magnification = (
+        "" if typed is None else str(typed).strip()
+        for typed in (wavelength, pixel_size, medium_index, camera_pixel, magnification)
+    )
+    pixel_um = parse_length_um(pixel_size) if pixel_size else None
+    if camera_pixel or magnification:
+        if pixel_size:
+            raise HolotomoError(
+                "Give either the pixel size, or the camera pixel and the magnification, not both."
+            )
+        if not (camera_pixel and magnification):
+            raise HolotomoError(
+                "The camera pixel and the magnification go together. Give both, or the pixel "
+                "size at the sample."
+            )
+        times = parse_number(magnification.lstrip("xX×"), "magnification", "40", ("x", "×"))
+        pixel_um = _tidy(parse_length_um(camera_pixel, "camera pixel") / times)
+    return Optics(
+        parse_wavelength_nm(wavelength) if wavelength else None,
+        pixel_um,
+        parse_number(medium_index, "medium index", "1.335") if medium_index else None,
+    )
+
+
+def _plain(text: str) -> str:
+    # NFKC folds the micro sign into Greek mu, and no-break spaces into spaces.
+    return unicodedata.normalize("NFKC", text).strip().lower()
+
+
+def _split(text: str | float, what: str, example: str) -> tuple[float, str]:
+    match = _QUANTITY.fullmatch(_plain(str(text)))
+    if not match:
+        raise HolotomoError(f'The {what} "{text}" cannot be read. Type it like this: {example}.')
+    value = float(match[1].replace(",", "."))
+    if not 0 < value < math.inf:
+        raise HolotomoError(f'The {what} "{text}" must be above zero, such as {example}.')
+    return value, re.sub(r"\s*(/|per)\s*(px|pixel)$", "", match[2])
+
+
+def _scale(unit: str, text: str | float, what: str) -> float:
+    if (scale := micrometres_per(unit)) is None:
+        raise HolotomoError(f'The {what} "{text}" has an unknown unit. Use nm, µm (um), mm or m.')
+    return scale
+
+
+def _tidy(value: float) -> float:
+    """Drop the rounding error of a change of unit, so that 0.532 µm is 532 nm exactly."""
+    return float(f"{value:.12g}")

@@ -1,0 +1,81 @@
+"""Selected events out, as a measurement or a table."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.cytometry.gates import Gate
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.exchange.contents import rtdc_contents, table_columns
+from napari_holotomo.events.exchange.output import (
+    Report,
+    as_subset,
+    chosen_suffix,
+    export_record,
+    protected_files,
+    write_csv,
+)
+from napari_holotomo.io.output import PathLike, atomic_outputs
+from napari_holotomo.io.provenance import Inputs
+from napari_holotomo.io.rtdc.writer import write_rtdc
+from napari_holotomo.io.tables.fcs import write_fcs
+
+
+def export_events(
+    events: Events,
+    mask: ArrayLike,
+    path: PathLike,
+    *,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+    features: Iterable[str] = (),
+    inputs: Inputs | None = None,
+    **details: Any,
+) -> Report:
+    """Write the events in `mask` as .rtdc, .csv or .fcs.
+
+    A table of a large measurement gets slowly derived features only if they are in `features`.
+    `inputs` and `details`, such as the gate, go into the record.
+    """
+    path, mask = Path(path), np.asarray(mask)
+    if mask.dtype != bool or mask.shape != (len(events),):
+        raise HolotomoError("Select the events with one True or False each.")
+    suffix, rows = chosen_suffix(path, ".rtdc", ".csv", ".fcs"), np.flatnonzero(mask)
+    record = export_record("events", events, inputs, table=suffix == ".csv", **details)
+    protected = [*protected_files(events), *filter(None, (inputs or {}).values())]
+    message = f"{path}: {len(rows):,} of {len(events):,} events."
+    if suffix == ".rtdc":
+        with atomic_outputs([path], overwrite=overwrite, inputs=protected) as (draft,):
+            write_rtdc(
+                draft, as_subset(rtdc_contents(events, with_scores=True)), rows, record, progress
+            )
+        return Report(len(rows), [path], message)
+    columns, record["features_left_out"] = table_columns(events, rows, features)
+    if suffix == ".csv":
+        write_csv(events, path, columns, record, overwrite, progress, protected)
+    else:
+        with atomic_outputs([path], overwrite=overwrite, inputs=protected) as (draft,):
+            write_fcs(draft, columns, {n: events.title_of(n) for n in columns}, record, progress)
+    if left_out := record["features_left_out"]:
+        message += (
+            f" Left out, as they would have to be derived from images: {', '.join(left_out)}."
+        )
+    return Report(len(rows), [path], message)
+
+
+def export_gated(
+    events: Events,
+    gates: Sequence[Gate],
+    path: PathLike,
+    features: Iterable[str] = (),
+    **options: Any,
+) -> Report:
+    """As `export_events`, for those that pass all the gates, which go into the record."""
+    features = [*features, *(feature for gate in gates for feature in gate.features)]
+    mask, stored = events.gates.select(gates), [gate.to_json() for gate in gates]
+    return export_events(events, mask, path, features=features, gates=stored, **options)

@@ -1,0 +1,69 @@
+"""Which events an exported table speaks of, so that its labels never land on other cells."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.events.base import Events
+from napari_holotomo.io.provenance import parse_provenance
+from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.tables.writer import sidecar
+
+
+def origin(events: Events, *, table: bool) -> dict[str, Any]:
+    """For an export's record. A table of events that we found also gets every row's place."""
+    record: dict[str, Any] = {"fingerprint": events.fingerprint, "event_count": len(events)}
+    record["events_kind"] = events.kind
+    if table and events.kind != "rtdc":
+        record["places"] = _places(events)
+    return record
+
+
+def note_table(events: Events) -> None:
+    """Remember that a table with this numbering is about, in case it loses its record."""
+    if events.kind != "rtdc":
+        with suppress(HolotomoError):
+            events.store.put("numbering", {_numbering(_places(events)): {}})
+
+
+def rows_now(events: Events, table: Path) -> np.ndarray:
+    """For each event of the table's numbering, its row today, or -1 if it is no longer found."""
+    path, record = sidecar(table), None
+    if path.is_file():
+        with reading(path):
+            record = parse_provenance(path.read_text(encoding="utf-8-sig", errors="replace"))
+    if record is None or "fingerprint" not in record:
+        if events.kind != "rtdc" and _had_another_numbering(events):
+            raise HolotomoError(
+                f"{table}: Another analysis numbered these cells differently, and without "
+                f"{path.name} it is not known which this table is from. Put that file beside it."
+            )
+        return np.arange(len(events))
+    if record["fingerprint"] != events.fingerprint:
+        other = record.get("inputs", {}).get("measurement", {}).get("path", "another measurement")
+        raise HolotomoError(
+            f"{table}: These labels are for another file: {path.name} says {other}, whose events "
+            f"are not those of {events.path.name}. Import them there."
+        )
+    if "places" not in record or record["places"] == _places(events):
+        return np.arange(len(events))
+    with reading(path):
+        return events.decode_rows(record["places"])
+
+
+def _places(events: Events) -> str:
+    return events.encode_rows(np.arange(len(events)))
+
+
+def _numbering(places: str) -> str:
+    return hashlib.sha256(places.encode()).hexdigest()[:32]
+
+
+def _had_another_numbering(events: Events) -> bool:
+    if not (noted := set(events.store.documents("numbering"))):
+        return False
+    return bool(noted - {_numbering(_places(events)), _numbering(events.version_1_names() or "")})

@@ -1,0 +1,113 @@
+"""The cells in the frames of a recording, each as an event."""
+
+from dataclasses import asdict
+from functools import lru_cache
+
+import numpy as np
+
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.cytometry.sightings import same_cells
+from napari_holotomo.events.base import Channel, Events, cut, outline_of
+from napari_holotomo.events.identities import FramePlaces
+from napari_holotomo.events.sources.recordings import OpenedRecording
+from napari_holotomo.holography.cells import measure_cells
+from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames
+from napari_holotomo.workflows.phase import PhaseSource
+
+_TITLES = {
+    "frame": "Frame",
+    "y_um": "y [µm]",
+    "x_um": "x [µm]",
+    "y_px": "y [px]",
+    "x_px": "x [px]",
+    "area_um2": "Area [µm²]",
+    "area_px": "Area [px]",
+    "mean_phase_rad": "Mean phase [rad]",
+    "dry_mass_pg": "Dry mass [pg]",
+    "at_edge": "Cut by the frame's edge",
+}
+
+
+class CropEvents(Events):
+    """Opening measures every frame, once."""
+
+    kind = "crops"
+    _titles = _TITLES
+
+    def __init__(self, opened: OpenedRecording, progress: Progress) -> None:
+        recording, source = opened.recording, opened.source
+        self._phase = PhaseSource(recording, opened.optics, opened.reference, **opened.choices)
+        settings = self._phase.optics, self._phase.settings
+        self._table = opened.table(settings, lambda: _cells(self._phase, progress))
+        super().__init__(source, len(self._table["frame"]), opened.fingerprint, opened.store)
+        self.files = recording.files
+        self.own_features = [name for name in self._table if name in _TITLES]
+        self.metadata = {"optics": asdict(self._phase.optics), "phase": self._phase.settings}
+        pixel_um = self._phase.optics.pixel_size_um
+        if pixel_um is None:
+            y, x, area = (self._table[name] for name in ("y_px", "x_px", "area_px"))
+        else:
+            y, x = (self._table[name] / pixel_um - 0.5 for name in ("y_um", "x_um"))
+            area = self._table["area_um2"] / pixel_um**2
+        self._centres, radius = np.column_stack([y, x]), np.sqrt(area / np.pi)
+        self._radius = radius
+        self._zoom = {"phase": 1.0, "hologram": self._phase.camera_pixels}
+        camera = np.column_stack([y + 0.5, x + 0.5, radius]) * self._phase.camera_pixels
+        self._identities = FramePlaces(opened.store, self._table["frame"], *camera.T)
+        self._maps = lru_cache(4)(lambda frame: self._phase.reconstruct([frame]))
+        self._outlines = lru_cache(4)(lambda frame: measure_cells(self._maps(frame)))
+        side = max(2 * MIN_FRAME_SIDE, 3.2 * float(np.percentile(radius, 98)))
+        self._add_channel("phase", side, np.dtype(np.float32))
+        if recording.kind == "holograms":
+            self._add_channel("hologram", side, recording.frames.dtype)
+
+    def cells(self) -> np.ndarray:
+        table = self._table
+        mass = self._radius**2 * table["mean_phase_rad"]
+        return same_cells(table["frame"], self._centres, self._radius, mass, table["at_edge"])
+
+    def centre(self, event: int, channel: str | None = None) -> tuple[float, float]:
+        y, x = self._in_crop(self._centres[event], event, channel or "phase")
+        return float(y), float(x)
+
+    def outline(self, event: int, channel: str | None = None) -> np.ndarray | None:
+        cells = self._outlines(int(self._table["frame"][event]))
+        points = outline_of(cells.labels == self._table["cell"][event])
+        return None if points is None else self._in_crop(points, event, channel or "phase")
+
+    def _in_crop(self, points: np.ndarray, event: int, channel: str) -> np.ndarray:
+        side = self.channels[channel].frames.shape[1]
+        corner = np.round(self._on(channel, self._centres[event]) - (side - 1) / 2)
+        return self._on(channel, points) - corner
+
+    def _on(self, channel: str, points: np.ndarray) -> np.ndarray:
+        return (points + 0.5) * self._zoom[channel] - 0.5
+
+    def _add_channel(self, name: str, side_px: float, dtype: np.dtype) -> None:
+        shape = (round(side_px * self._zoom[name]),) * 2
+
+        def read(event: int) -> np.ndarray:
+            frame = int(self._table["frame"][event])
+            whole = (
+                self._maps(frame).phase[0]
+                if name == "phase"
+                else self._phase.recording.frames[frame]
+            )
+            return cut(whole, tuple(self._on(name, self._centres[event])), shape)
+
+        pixel_um = self._phase.optics.pixel_size_um
+        frames = Frames(self._source, read, len(self), shape, dtype)
+        self.channels[name] = Channel(frames, pixel_um and pixel_um / self._zoom[name])
+
+    def _read_feature(self, feature: str) -> np.ndarray:
+        values = self._table[feature]
+        return values.astype(np.uint8) if values.dtype == bool else values
+
+
+def _cells(phase: PhaseSource, progress: Progress) -> dict[str, np.ndarray]:
+    parts = []
+    for start, maps in phase.batches(progress):
+        for frame in range(len(maps)):
+            cells = measure_cells(maps, frame)
+            parts.append({"frame": np.full(len(cells), start + frame)} | cells.table)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

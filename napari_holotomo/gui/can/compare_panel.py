@@ -1,0 +1,90 @@
+"""The Compare tab: the CAN's own output against the classical result."""
+
+import math
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QVBoxLayout, QWidget
+
+from napari_holotomo.gui.can.phase_pair import PhasePair
+from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.widgets.basics import Text, button, column, enable, tooltip
+from napari_holotomo.gui.widgets.table import Table
+from napari_holotomo.tomography.readout.measure import READOUT_LABELS
+from napari_holotomo.workflows.compare import PhaseComparison, TomogramComparison
+from napari_holotomo.workflows.selection import frames_text
+
+_DIGITS = {"mean_ri": 4, "ri_sd": 4, "sphericity": 3, "equivalent_radius_um": 2, "dry_mass_pg": 1}
+_NUMBERS_TIP = (
+    "SSIM and dry mass are taken in a box around each cell; an SSIM of 1 means identical. "
+    "The times are for this frame, and the CAN's includes its check."
+)
+
+
+class ComparePanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._state = workspace, workspace.compare
+        self._tomograms: TomogramComparison | None = None
+        self.hint, self.numbers, self.verdict, self.note = Text(), Text(), Text(bold=True), Text()
+        self.numbers.setToolTip(tooltip(_NUMBERS_TIP))
+        self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.retry_button = button("Compare", self._state.retry)
+        self.pair = PhasePair(column(self.numbers, self.verdict))
+        self.tomogram_button = button("Compare the tomograms", self._state.compare_tomograms)
+        self.table = Table(most_rows=6)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 4, 0, 0)
+        layout.setSpacing(4)
+        for widget in (self.hint, self.retry_button, self.pair, self.tomogram_button, self.table):
+            layout.addWidget(widget, 1000 * (widget is self.pair))
+        layout.addWidget(self.note)
+        layout.addStretch(1)
+
+    def refresh(self) -> None:
+        state, workspace = self._state, self._workspace
+        phase, obstacle = state.phase, state.obstacle()
+        count = len(workspace.holograms.recording or ())
+        starting = phase is None and bool(state.comparing.doing)
+        self.hint.say(obstacle or "The CAN takes a few seconds to start." * starting)
+        self.retry_button.setVisible(phase is None and not (obstacle or starting))
+        self.pair.setVisible(phase is not None)
+        self.pair.show_pair(phase)
+        if phase is not None:
+            self.numbers.say(f"Frame {phase.frame}\n" * (count > 1) + _numbers(phase))
+            passes = "The CAN passes the check."
+            self.verdict.say(
+                passes if phase.agrees else "⚠ The CAN fails the check: it falls back."
+            )
+
+        result = state.tomograms
+        rolling = count > 1 and not obstacle and not workspace.flow.is_flow
+        self.tomogram_button.setVisible(rolling and result is None)
+        reason = workspace.tomogram.obstacle() or "It is under way." * bool(state.making.doing)
+        enable(self.tomogram_button, reason, "For a series of one rolling cell")
+        self.table.setVisible(result is not None)
+        if result is not None and result is not self._tomograms:
+            self.table.fill(_rows(result), ["Tomogram", "Classical", "CAN", "Error"])
+        self._tomograms = result
+        self.note.say(_check_text(result.failed_frames, count) if result else "")
+
+
+def _numbers(phase: PhaseComparison) -> str:
+    mass = "No cell found" if math.isnan(phase.mass_error) else f"Dry mass {phase.mass_error:+.1%}"
+    times = f"Classical {phase.classical_s * 1e3:,.1f} ms\nCAN {phase.can_s * 1e3:,.1f} ms"
+    return f"SSIM {phase.ssim:.3f}\n{mass}\n{times}"
+
+
+def _rows(result: TomogramComparison) -> list[list[str]]:
+    rows = []
+    for name, error in result.errors.items():
+        label, unit = READOUT_LABELS[name]
+        values = (getattr(readouts, name) for readouts in (result.classical, result.can))
+        texts = (f"{value:.{_DIGITS[name]}f} {unit}".strip() for value in values)
+        rows.append([label.replace("Equivalent r", "R"), *texts, f"{error:+.2%}"])
+    return [*rows, ["Phase time", f"{result.classical_s:.2f} s", f"{result.can_s:.2f} s", ""]]
+
+
+def _check_text(failed: list[int], count: int) -> str:
+    if not failed:
+        return f"All {count:,} frames pass the check."
+    return f"{len(failed):,} of {count:,} frames would fall back: {frames_text(failed, 8)}."

@@ -1,0 +1,285 @@
+"""The classifier in hand: training it on the open measurements, and scoring them with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from psygnal import Signal
+
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.labels import Label
+from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.shell.jobs import Jobs, Post
+from napari_holotomo.gui.shell.model_places import free_model_path
+
+if TYPE_CHECKING:
+    from napari_holotomo.classify.robustness_table import RobustnessTable
+    from napari_holotomo.classify.training import Screening
+    from napari_holotomo.learning.classifier.files import Classifier
+
+_MEMORY = "classifier"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Arguments of `train_classifier`."""
+
+    architecture: str = "default"
+    channel: str | None = None
+    start_from: Path | str | None = None
+    learning_rate: float | None = None
+
+
+class ClassifyState:
+    """`model` stays in hand when another measurement is opened, so that it can score that one.
+
+    The classify package is imported in the background, as opening a file must not wait for it.
+    """
+
+    changed = Signal()
+
+    def __init__(self, jobs: Jobs, post: Post, events: EventsState) -> None:
+        self.training, self.loading, self.scoring = jobs.new(), jobs.new(), jobs.new()
+        self.doubling, self.checking, self.saving = jobs.new(), jobs.new(), jobs.new()
+        self.events = events
+        self.recipe = Recipe()
+        self.model: Classifier | None = None
+        self.model_path: Path | None = None
+        self.epochs: list[dict[str, Any]] = []
+        self.screening: Screening | None = None
+        self.table: RobustnessTable | None = None
+        self.news = ""
+        self._post = post
+        events.measurement_changed.connect(self._resume)
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(dict.fromkeys(task for each in self.events.measurements for task in each.tasks))
+
+    @property
+    def task(self) -> str | None:
+        """A file that is opened only to be scored has no task, and leaves the one before."""
+        if self.events.task:
+            return self.events.task
+        tasks, learnt = self.tasks, self.model.record.get("task") if self.model else None
+        return learnt if learnt in tasks else next(iter(tasks), None)
+
+    @property
+    def sources(self) -> list[Events]:
+        """The open measurements that have labels of the task."""
+        task = self.task
+        return [each for each in self.events.measurements if task in each.tasks and each.channels]
+
+    @property
+    def score(self) -> str | None:
+        """The feature that holds the model's scores of the current measurement, if it has one."""
+        if (events := self.events.current) is None or self.model is None:
+            return None
+        scores = (name for name in events.added.names if name.startswith("ml_score"))
+        digest = self.model.digest
+        return next((n for n in scores if events.added.about(n).get("digest") == digest), None)
+
+    def label_counts(self) -> tuple[int, int]:
+        """Yes and no, in all sources."""
+        counts = [each.labels(self.task or "").counts for each in self.sources]
+        return sum(each[Label.YES] for each in counts), sum(each[Label.NO] for each in counts)
+
+    def image_obstacle(self) -> str:
+        if (events := self.events.current) is None:
+            return "Open a measurement. Label some of its cells, and train a classifier here."
+        return "" if events.channels else "This measurement has no images to learn from or score."
+
+    def training_obstacle(self) -> str:
+        if obstacle := self.image_obstacle():
+            return obstacle
+        if not all(self.label_counts()):
+            return "Label some cells yes and no in the Label tab first."
+        return "It is under way." * bool(self.training.doing)
+
+    def model_obstacle(self) -> str:
+        return self.image_obstacle() or "Train or choose a model first." * (self.model is None)
+
+    def set_recipe(self, **changes: Any) -> None:
+        if "learning_rate" not in changes:  # that was found for another network
+            self.screening, changes["learning_rate"] = None, None
+        if changes.get("start_from"):  # which brings its own
+            changes |= {"architecture": "default", "channel": None}
+        self.recipe = replace(self.recipe, **changes)
+        self.changed.emit()
+
+    def train(self) -> None:
+        sources, task, recipe = self.sources, self.task, self.recipe
+        if self.training_obstacle() or task is None:
+            return
+        epochs: list[dict[str, Any]] = []
+
+        def add(epoch: dict[str, Any]) -> None:
+            epochs.append(epoch)
+            self.changed.emit()
+
+        def work(progress: Progress) -> tuple["Classifier", Path]:
+            from napari_holotomo.classify.training import train_classifier
+
+            path = free_model_path(sources[0].path, f"{task}_classifier")
+            options = vars(recipe).copy()
+            options["on_epoch"] = lambda epoch: self._post(partial(add, epoch))
+            return train_classifier(sources, task, path, progress=progress, **options), path
+
+        self.epochs, self.news = epochs, ""
+        self.loading.cancel()
+        self.training.start("Training", work, lambda result: self._take(*result, sources))
+
+    def screen(self) -> None:
+        sources, task, options = self.sources, self.task, vars(self.recipe).copy()
+        if self.training_obstacle() or task is None:
+            return
+        del options["learning_rate"]
+
+        def work(progress: Progress) -> "Screening":
+            from napari_holotomo.classify.training import screen_learning_rates
+
+            return screen_learning_rates(sources, task, progress=progress, **options)
+
+        def done(screening: "Screening") -> None:
+            self.screening = screening
+            self.set_recipe(learning_rate=float(f"{screening.best:.2g}"))
+
+        self.training.start("Trying learning rates", work, done)
+
+    def choose_model(self, path: Path | None) -> None:
+        if path is None:
+            self.loading.cancel()
+            self._take(None, None, [])
+            self.events.remember(_MEMORY, None)
+            return
+
+        def work(progress: Progress) -> "Classifier":
+            from napari_holotomo.learning.classifier.files import load_classifier
+
+            return load_classifier(path)
+
+        self.loading.start("Opening the model", work, lambda model: self._take(model, path, []))
+
+    def add_scores(self) -> None:
+        model = self.model
+        if (events := self.events.current) is None or model is None:
+            return
+
+        def work(progress: Progress) -> list[str]:
+            from napari_holotomo.classify.prediction import add_scores, notes_on
+
+            name = add_scores(events, model, progress)
+            return [f"The scores are the feature {name}.", *notes_on(events, model)]
+
+        def done(notes: list[str]) -> None:
+            if events is self.events.current:
+                self.news = " ".join(notes)
+            self._added(events)
+
+        self.scoring.start(f"Scoring {events.path.name}", work, done)
+
+    def find_doublets(self, found: Callable[[str], None]) -> None:
+        """`found` hears the score's name, unless the user has gone on to another file."""
+        if (events := self.events.current) is None:
+            return
+
+        def work(progress: Progress) -> str:
+            from napari_holotomo.classify.doublets import add_doublet_scores
+
+            return add_doublet_scores(events, progress)
+
+        def done(score: str) -> None:
+            self._added(events)
+            if events is self.events.current:
+                found(score)
+
+        self.doubling.start("Scoring doublets", work, done)
+
+    def make_map(self, made: Callable[[str, str], None]) -> None:
+        """`made` hears the map's two features, unless the user has gone on to another file."""
+        if (events := self.events.current) is None:
+            return
+        model = self.model if self.model and self.model.architecture == "autoencoder" else None
+        channel = None if model else self.recipe.channel
+
+        def work(progress: Progress) -> tuple[str, str]:
+            from napari_holotomo.classify.feature_map import add_map
+
+            return add_map(events, model, channel, progress=progress)
+
+        def done(names: tuple[str, str]) -> None:
+            self._added(events)
+            if events is self.events.current:
+                made(*names)
+
+        self.checking.start("Making the map", work, done)
+
+    def check_robustness(self) -> None:
+        if (model := self.model) is None:
+            return
+        task = model.record.get("task") or self.events.task or ""
+        sources = [each for each in self.events.measurements if task in each.tasks]
+        if not sources:
+            self.checking.fail(f"Open a measurement with labels of “{task}” to judge the model by.")
+            return
+
+        def work(progress: Progress) -> "RobustnessTable":
+            from napari_holotomo.classify.robustness import robustness
+
+            return robustness(sources, task, model, progress=progress)
+
+        def done(table: "RobustnessTable") -> None:
+            self.table = table if model is self.model else None
+            self.changed.emit()
+
+        self.checking.start("Disturbing the images", work, done)
+
+    def save_table(self, path: Path) -> None:
+        if (table := self.table) is not None:
+            self._save(path, lambda: table.save(path, overwrite=True))
+
+    def export_onnx(self, path: Path) -> None:
+        def work() -> None:
+            from napari_holotomo.classify.prediction import export_onnx
+
+            assert model is not None
+            export_onnx(model, path, overwrite=True)
+
+        if (model := self.model) is not None:
+            self._save(path, work)
+
+    def _save(self, path: Path, work: Callable[[], Any]) -> None:
+        def done(_: Any) -> None:
+            self.news = f"Saved {path}"
+            self.changed.emit()
+
+        self.saving.start(f"Saving {path.name}", lambda _: work(), done)
+
+    def _take(self, model: "Classifier | None", path: Path | None, sources: list[Events]) -> None:
+        self.model, self.model_path, self.table = model, path, None
+        self.news = f"Saved {path}" if sources else ""
+        if not self.training.doing:
+            self.epochs = model.record.get("validation", {}).get("history", []) if model else []
+        if path is not None:
+            self.events.remember(_MEMORY, str(path.absolute()))
+        self.changed.emit()
+
+    def _added(self, events: Events) -> None:
+        if events is self.events.current:
+            self.events.features_changed.emit()
+        self.changed.emit()
+
+    def _resume(self) -> None:
+        for job in (self.training, self.scoring, self.doubling, self.checking):
+            if job.error:  # about another file
+                job.cancel()
+        events, self.news = self.events.current, ""
+        if events is not None and self.recipe.channel not in (None, *events.channels):
+            self.recipe = replace(self.recipe, channel=None)
+        last = self.events.recall(_MEMORY)
+        if self.model is None and last and Path(last).is_file():
+            self.choose_model(Path(last))
+        self.changed.emit()

@@ -1,0 +1,50 @@
+"""The current event's features and traces, read only while a dock shows them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.base import Events
+from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.shell.jobs import Jobs
+
+
+@dataclass(frozen=True, eq=False)
+class EventDetails:
+    events: Events
+    event: int
+    values: dict[str, float]
+    traces: dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+class Details:
+    changed = Signal()
+
+    def __init__(self, jobs: Jobs, state: EventsState) -> None:
+        self.reading = jobs.new()
+        self._state = state
+        self._last: EventDetails | None = None
+
+    @property
+    def current(self) -> EventDetails | None:
+        """Never those of an earlier event."""
+        last, state = self._last, self._state
+        return last if last and (last.events, last.event) == (state.current, state.event) else None
+
+    def read(self) -> None:
+        events, event = self._state.current, self._state.event
+        if events is None:
+            self._last = None
+            self.reading.cancel()
+            return
+
+        def work(progress: Progress) -> EventDetails:
+            return EventDetails(events, event, events.values_at(event), events.traces(event))
+
+        def done(details: EventDetails) -> None:
+            self._last = details
+            self.changed.emit()
+
+        self.reading.start("Reading the features", work, done)

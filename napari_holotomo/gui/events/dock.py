@@ -1,0 +1,160 @@
+"""The Events dock: the open measurements, and all that is known of the current event."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
+
+from napari_holotomo.events.sources.results import ResultEvents
+from napari_holotomo.gui.events.details_panel import DetailTabs, TracePlot
+from napari_holotomo.gui.label.text import label_text
+from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.shell.sample_names import MEASUREMENT
+from napari_holotomo.gui.widgets.basics import Text, button, column, ignore_wheel, row, tooltip
+from napari_holotomo.gui.widgets.choice import Choice
+from napari_holotomo.gui.widgets.keys import Keys
+
+EMPTY = (
+    "Drop measurements on napari: .rtdc or .tdms files, or a results folder. They are never "
+    "written to."
+)
+
+
+class EventsDock(Dock):
+    title = "Events"
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        workspace = self.workspace
+        self._state, self._details = state, details = workspace.events, workspace.details
+        queue = workspace.queue
+
+        self.measurement = Choice("The open measurements", state.choose)
+        self.name = Text("No measurement is open", bold=True)
+        self.open_button = button("Open…", self._open_files, "Open more measurements")
+        self.close_button = button("Close", self._close, "Close this measurement. All is saved.")
+        self.summary, self.notes, self.label = Text(), Text(), Text()
+        self.sample_button = button(
+            "Try a simulated measurement", partial(workspace.open_sample, MEASUREMENT)
+        )
+        self.number = QSpinBox()
+        self.number.setKeyboardTracking(False)
+        self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+        self.number.setToolTip("The event's row in the file, counted from 0")
+        self.number.valueChanged.connect(state.go_to)
+        self.number.editingFinished.connect(self.number.clearFocus)
+        ignore_wheel(self.number)
+        self.back_button = button("←", partial(queue.step, -1), "The cell before")
+        self.next_button = button("→", partial(queue.step, 1), "The next cell")
+        self.channel = Choice("Which image to show", state.set_channel)
+        self.holograms_button = button(
+            "Open in the Holograms dock", self._send, "Focus them, and measure their dry mass"
+        )
+        self.volume_button = button("Show this cell in 3D", self._show_volume)
+        self.label_button = button("Label these cells…", partial(workspace.call_up, "Label"))
+        self.traces, self.tabs = TracePlot(), DetailTabs()
+        self.traces.hide()
+
+        self._open = column(
+            row(QLabel("Event"), self.number, self.back_button, self.next_button, stretch=1),
+            self.channel,
+            self.label,
+            self.traces,
+            self.tabs,
+            self.holograms_button,
+            self.volume_button,
+            self.label_button,
+        )
+        top = row(column(self.name, self.measurement), self.open_button, self.close_button)
+        for widget in (top, self.summary, self.notes, self.sample_button):
+            self.body.addWidget(widget)
+        self.body.addWidget(self._open, 1000)
+        self.body.addStretch(1)
+        moves = {"Left": partial(queue.step, -1), "Right": partial(queue.step, 1)}
+        moves |= {"PgUp": partial(queue.turn, -1), "PgDown": partial(queue.turn, 1)}
+        self._keys = Keys(self, moves)
+
+        self.listen(state.measurement_changed, self._refresh_measurement)
+        for signal in (state.event_changed, state.features_changed, queue.changed):
+            self.listen(signal, self._read)
+        for signal in (details.changed, state.labels_changed):
+            self.listen(signal, self._refresh_event)
+        self.watch(self._refresh_start, state.opening, details.reading)
+        self.follow_theme()
+
+    def sight_changed(self) -> None:
+        self._keys.set_active(self.in_front)
+        self._read()
+
+    def _refresh_start(self) -> None:
+        self.sample_button.setVisible(self._state.current is None and not self._state.opening.doing)
+
+    def _refresh_measurement(self) -> None:
+        state, events = self._state, self._state.current
+        names = [each.path.name for each in state.measurements]
+        options = [
+            (f"{each.path.parent.name}/{name}" if names.count(name) > 1 else name, each)
+            for name, each in zip(names, state.measurements, strict=True)
+        ]
+        self.measurement.offer(options, events)
+        self.name.setVisible(events is None)
+        for widget in (self.measurement, self.close_button, self._open):
+            widget.setVisible(events is not None)
+        self._refresh_start()
+        self.notes.say("\n".join(events.notes) if events is not None else "")
+        self.tabs.show_measurement(events)
+        if events is None:
+            self.summary.say(EMPTY)
+            self._details.read()
+            return
+        pixel_um = events.channel().pixel_size_um if events.channels else None
+        images = f"{pixel_um:.3g} µm pixels" if pixel_um else "pixel size unknown"
+        count = f"{len(events):,} event{'s' * (len(events) > 1)}"
+        self.summary.say(f"{count}, {images if events.channels else 'no images'}")
+        self.measurement.setToolTip(tooltip(str(events.path)))
+        self.number.blockSignals(True)
+        self.number.setRange(0, len(events) - 1)
+        self.number.blockSignals(False)
+        self.channel.offer([(name.capitalize(), name) for name in events.channels], state.channel)
+        self.channel.setVisible(len(events.channels) > 1)
+        self.holograms_button.setVisible("hologram" in events.channels and events.kind == "rtdc")
+        self.volume_button.setVisible(isinstance(events, ResultEvents))
+        self._read()
+
+    def _read(self) -> None:
+        if self.in_sight:
+            self._details.read()
+            self._refresh_event()
+
+    def _refresh_event(self) -> None:
+        state, details = self._state, self._details.current
+        if not self.in_sight or state.current is None:
+            return
+        self.number.blockSignals(True)
+        self.number.setValue(state.event)
+        self.number.blockSignals(False)
+        label = label_text(self.workspace, state.event)
+        self.label.say(label and f"{state.task}: {label}")
+        self.tabs.show_event(details)
+        self.traces.show_event(details)
+        if details is not None:
+            self.traces.setVisible(bool(details.traces))
+
+    def _open_files(self) -> None:
+        folder = str(self._state.current.path.parent) if self._state.current is not None else ""
+        kinds = "Measurements (*.rtdc *.tdms)"
+        if names := QFileDialog.getOpenFileNames(self, "Open measurements", folder, kinds)[0]:
+            self.session.open([Path(name) for name in names])
+
+    def _close(self) -> None:
+        if self._state.current is not None:
+            self._state.remove(self._state.current)
+
+    def _send(self) -> None:
+        if self._state.current is not None:
+            self.workspace.open_holograms([self._state.current.path])
+
+    def _show_volume(self) -> None:
+        if isinstance(events := self._state.current, ResultEvents):
+            self.workspace.open_tomogram(events.tomogram_path(self._state.event))

@@ -1,0 +1,214 @@
+"""The order in which the gallery shows the events, and labelling goes through them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.labels import Label
+from napari_holotomo.gui.events.queue_order import sorted_rows
+from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.shell.jobs import Jobs
+
+_NO_ROWS = np.empty(0, np.int32)
+_NEXT = 3  # cells after the current one that keep their places, as their images are ready
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """An order that takes the place of the sorted one. `rows` is given the gate's mask."""
+
+    name: str
+    doing: str
+    rows: Callable[[np.ndarray | None, Progress], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class _Sorting:
+    values: np.ndarray
+    descending: bool
+    rows: np.ndarray
+    trained: np.ndarray
+
+
+class Queue:
+    """`rows` are the events of the selected gate, sorted. They are empty until `ready`.
+
+    `position` is the current event's place in them, or None if it is not among them. The page
+    runs from `start`. It turns when the current event leaves it, or, if `anchored`, begins with it.
+    With a `guide`, the rows that the user has not reached may be rearranged at any time.
+    """
+
+    changed = Signal()  # other rows
+    moved = Signal()  # other rows, position or page
+
+    def __init__(self, jobs: Jobs, events: EventsState) -> None:
+        self.ordering = jobs.new()
+        self.sort: str | None = None
+        self.descending = False
+        self.only: Label | None = None  # judged when chosen, so that labelling moves no cell
+        self.guide: Guide | None = None
+        self.rows, self.ready = _NO_ROWS, False
+        self.members: np.ndarray | None = None  # the gate's mask
+        self.position: int | None = None
+        self.start, self.page_size, self.anchored = 0, 1, False
+        self._events, self._task = events, events.task
+        self._sorting: _Sorting | None = None
+        self._seen = 0  # places, from the first without a gap
+        events.measurement_changed.connect(self._resume, priority=1)
+        events.population_changed.connect(self.reorder)
+        events.features_changed.connect(self._follow_features)
+        events.labels_changed.connect(self._follow_task)
+        events.event_changed.connect(self._follow, priority=1)
+
+    @property
+    def page(self) -> list[int]:
+        return self.between(self.start, self.start + self.page_size)
+
+    @property
+    def values(self) -> np.ndarray | None:
+        """The feature that the rows are sorted by, for all events."""
+        return self._sorting.values if self._sorting and self.ready else None
+
+    def was_trained_on(self, event: int) -> bool:
+        """By the model whose score the rows are sorted by."""
+        return self._sorting is not None and self.ready and bool(self._sorting.trained[event])
+
+    @property
+    def reached(self) -> int:
+        """How many of the first rows must stay where they are."""
+        return max(self._seen, self.start + self.page_size, (self.position or 0) + 1 + _NEXT)
+
+    def between(self, start: int, stop: int) -> list[int]:
+        return list(self.rows[max(start, 0) : max(stop, 0)].tolist())
+
+    def set_sort(self, feature: str | None, descending: bool = False) -> None:
+        self.sort, self.descending, self.guide = feature, descending, None
+        self._events.remember("sort", [feature, descending])
+        self.reorder(rewind=True)
+
+    def set_only(self, label: Label | None) -> None:
+        self.only, self.guide = label, None
+        self._events.remember("only", None if label is None else int(label))
+        self.reorder(rewind=True)
+
+    def set_guide(self, guide: Guide | None) -> None:
+        self.guide = guide
+        self.reorder(rewind=guide is not None)
+
+    def rearrange(self, old: np.ndarray, new: np.ndarray) -> bool:
+        """Put the same rows in another order. False if that would move any that were reached."""
+        if old is not self.rows or not np.array_equal(old[: self.reached], new[: self.reached]):
+            return False
+        self.rows = new
+        self.moved.emit()
+        return True
+
+    def set_page(self, size: int, anchored: bool) -> None:
+        if (size, anchored) != (self.page_size, self.anchored):
+            self.page_size, self.anchored = size, anchored
+            self._follow()
+
+    def go(self, position: int) -> bool:
+        """Make that place's event the current one. False if there is no such place."""
+        if not 0 <= position < len(self.rows):
+            return False
+        self.position = position  # spares `_follow` its search
+        self._events.go_to(int(self.rows[position]))
+        return True
+
+    def step(self, cells: int) -> bool:
+        return self.go(self.start if self.position is None else self.position + cells)
+
+    def turn(self, pages: int) -> bool:
+        target = max(0, self.start + pages * self.page_size)
+        return target != self.position and self.go(target)
+
+    def reorder(self, rewind: bool = False) -> None:
+        state, events, before = self._events, self._events.current, self._sorting
+        self.rows, self.ready, self.members, self.position = _NO_ROWS, False, None, None
+        if events is None:
+            self._sorting = None
+            self.ordering.cancel()
+            self._announce()
+            return
+        self.sort = self.sort if self.sort in events else None
+        gate, sort, descending, only = state.gate, self.sort, self.descending, self.only
+        labels, self._task, guide = state.labels, state.task, self.guide
+
+        def work(progress: Progress) -> tuple[np.ndarray, np.ndarray | None, _Sorting | None]:
+            if guide is not None:
+                members = None if gate is None else events.gates.mask(gate)
+                return guide.rows(members, progress).astype(np.int32), members, None
+            sorting = None if sort is None else _sorted(events, sort, descending, before)
+            progress(0, 0)
+            if sorting is None:
+                rows = np.arange(len(events), dtype=np.int32)[:: -1 if descending else 1]
+            else:
+                rows = sorting.rows
+            kept = members = None if gate is None else events.gates.mask(gate)
+            if only is not None and labels is not None:
+                kept = (labels.codes == only) & (True if members is None else members)
+            return rows if kept is None else rows[kept[rows]], members, sorting
+
+        def done(result: tuple[np.ndarray, np.ndarray | None, _Sorting | None]) -> None:
+            self.rows, self.members, self._sorting = result
+            self.ready, self._seen = True, 0
+            self.position = None if rewind else self._find(state.event)
+            if self.position is None:
+                self.start = 0
+                self.go(0)
+            self.changed.emit()
+            self._follow()
+
+        doing = f"Sorting by {events.title_of(sort)}" if sort else "Finding the cells"
+        self.ordering.start(guide.doing if guide else doing, work, done)
+        self._announce()
+
+    def _announce(self) -> None:
+        self.changed.emit()
+        self.moved.emit()
+
+    def _resume(self) -> None:
+        self.sort, self.descending = self._events.recall("sort", (None, False))
+        only = self._events.recall("only")
+        self.only, self.start = None if only is None else Label(only), 0
+        self.reorder()
+
+    def _follow_features(self) -> None:
+        if self.guide is None:
+            self.reorder()
+        else:
+            self._announce()
+
+    def _follow_task(self) -> None:
+        if (self.only is not None or self.guide) and self._events.task != self._task:
+            self.set_guide(None)
+
+    def _find(self, event: int) -> int | None:
+        if self.position is not None and self.rows[self.position] == event:
+            return self.position
+        places = np.flatnonzero(self.rows == event)
+        return int(places[0]) if len(places) else None
+
+    def _follow(self) -> None:
+        self.position = self._find(self._events.event)
+        if self.position is not None:
+            into_page = 0 if self.anchored else (self.position - self.start) % self.page_size
+            all_fit = len(self.rows) <= self.page_size and not self.anchored
+            self.start = 0 if all_fit else max(0, self.position - into_page)
+        if self.ready and self.start <= self._seen:
+            self._seen = max(self._seen, self.start + self.page_size)
+        self.moved.emit()
+
+
+def _sorted(events: Events, feature: str, descending: bool, before: _Sorting | None) -> _Sorting:
+    values = events[feature]
+    if before is not None and before.values is values and before.descending == descending:
+        return before
+    return _Sorting(
+        values, descending, sorted_rows(values, descending), events.added.trained(feature)
+    )

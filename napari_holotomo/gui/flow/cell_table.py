@@ -1,0 +1,101 @@
+"""The list of a flow video's cells, which grows while a run goes on."""
+
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from napari_holotomo.gui.flow.text import reason
+from napari_holotomo.gui.widgets.basics import tooltip
+from napari_holotomo.gui.widgets.table import ROW_HEIGHT
+from napari_holotomo.io.results.folder import Row
+from napari_holotomo.workflows.selection import frames_text
+
+_Role = Qt.ItemDataRole
+# (column, heading, format)
+_FIRST = (("cell", "Cell", "d"), ("dry_mass_pg", "Mass [pg]", ".1f"))
+_3D, _2D = ("sphericity", "Sphericity", ".3f"), ("area_um2", "Area [µm²]", ".1f")
+
+
+class _Cells(QAbstractTableModel):
+    """A model, as items for tens of thousands of cells would take seconds to make."""
+
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.rows: list[Row] = []
+        self.count = 0
+        self.columns = (*_FIRST, _3D, ("status", "Status", "s"))
+
+    def rowCount(self, parent: Any = None) -> int:
+        return self.count
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Any, role: int = _Role.DisplayRole) -> Any:
+        named = role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.columns[section][1] if named else None
+
+    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        row, (name, _, form) = self.rows[index.row()], self.columns[index.column()]
+        if role == _Role.DisplayRole:
+            return "–" if row.get(name) is None else format(row[name], form)
+        if role == _Role.TextAlignmentRole and name != "status":
+            return Qt.AlignmentFlag.AlignCenter
+        if role != _Role.ToolTipRole:
+            return None
+        fallen = frames_text(map(int, str(row.get("classical_frame_numbers") or "").split()))
+        return tooltip(reason(row["status"]) + f"; classical in frames {fallen}" * bool(fallen))
+
+
+class CellTable(QTableView):
+    chosen = Signal(int)  # a cell's number
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cells = _Cells(self)
+        self._marking = False
+        self.setModel(self.cells)
+        self.setMinimumHeight(7 * ROW_HEIGHT)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setStyleSheet("QHeaderView::section { padding: 1px; }")
+        if (lines := self.verticalHeader()) is not None:
+            lines.setMinimumSectionSize(ROW_HEIGHT)
+            lines.setDefaultSectionSize(ROW_HEIGHT)
+            lines.hide()
+        if (header := self.horizontalHeader()) is not None:
+            header.setHighlightSections(False)
+            header.setSectionResizeMode(3, QHeaderView.ResizeMode.Stretch)
+        for column, width in enumerate((48, 76, 80)):
+            self.setColumnWidth(column, width)
+
+    def show_cells(self, rows: list[Row], tomograms: bool) -> None:
+        cells = self.cells
+        if rows is not cells.rows:
+            cells.beginResetModel()
+            cells.rows, cells.count = rows, len(rows)
+            cells.columns = (*_FIRST, _3D if tomograms else _2D, cells.columns[-1])
+            cells.endResetModel()
+        elif len(rows) > cells.count:
+            cells.beginInsertRows(QModelIndex(), cells.count, len(rows) - 1)
+            cells.count = len(rows)
+            cells.endInsertRows()
+
+    def mark(self, number: int | None) -> None:
+        """Select a cell without its passing for the user's doing."""
+        place = next((n for n, row in enumerate(self.cells.rows) if row["cell"] == number), None)
+        self._marking = True
+        if place is None:
+            self.clearSelection()
+        elif [place] != [index.row() for index in self.selectedIndexes()[:1]]:
+            self.selectRow(place)
+        self._marking = False
+
+    def selectionChanged(self, selected: Any, deselected: Any) -> None:
+        super().selectionChanged(selected, deselected)
+        if not self._marking and (indexes := selected.indexes()):
+            self.chosen.emit(self.cells.rows[indexes[0].row()]["cell"])

@@ -1,0 +1,217 @@
+"""The Flow dock: from a video of flowing cells to a table with a tomogram for each."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from magicgui.widgets import ComboBox
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy
+
+from napari_holotomo.gui.flow.cell_list import CellList
+from napari_holotomo.gui.flow.cell_table import CellTable
+from napari_holotomo.gui.flow.detector_panel import DetectorPanel
+from napari_holotomo.gui.flow.text import reason
+from napari_holotomo.gui.holograms.method_panel import cells_made_by_text
+from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.shell.sample_names import FLOW_VIDEO
+from napari_holotomo.gui.tomogram.dock import ALGORITHMS
+from napari_holotomo.gui.widgets.basics import (
+    Text,
+    alpha_box,
+    ask_to_save,
+    button,
+    column,
+    enable,
+    folded,
+    form,
+    may_replace,
+    row,
+    show_value,
+    tooltip,
+)
+
+_DEVICES = [("Automatic", "auto"), ("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
+_BOLD = "font-weight: bold;"
+_ROUTES = {
+    True: ("3D", "A tomogram of each cell, with its dry mass, volume and sphericity"),
+    False: ("2D", "For cells that do not roll: a phase map, area and dry mass for each"),
+}
+
+
+class FlowDock(Dock):
+    title = "Flow"
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        workspace = self.workspace
+        self._state = state = workspace.flow
+
+        self.name, self.hint, self.counts, self.news = Text(bold=True), Text(), Text(), Text()
+        self.method, self.made_by = Text(), Text()
+        self.sample_button = button(
+            "Try a simulated flow video", partial(workspace.open_sample, FLOW_VIDEO)
+        )
+        self.run_buttons = {route: button("", partial(state.analyse, route)) for route in _ROUTES}
+        self.gate_button = button("", self._open, "Plot the cells, gate them and see each one")
+        self.gate_button.setStyleSheet(_BOLD)
+        for each in (*self.run_buttons.values(), self.gate_button):
+            each.setMinimumHeight(32)
+        self.question = Text(bold=True)
+        self.replace_button = button(
+            "Replace them", lambda: state.analyse(state.tomograms, overwrite=True)
+        )
+        self.folder = Text()
+        self.folder_button = button("Choose…", self._choose_folder, "Another results folder")
+        self.table = CellTable()
+        self.table.chosen.connect(state.show_cell)
+        self.video_button = button("Show the video", state.show_video)
+        self.save_button = button("Save table…", self._save)
+        self.reveal_button = button(
+            "Show folder", self._reveal, "With cells.csv and each cell's files"
+        )
+
+        self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm")
+        self.device = ComboBox(choices=_DEVICES, label="Device")
+        for box in (self.algorithm, self.device):
+            box.changed.connect(lambda: state.set_method(self.algorithm.value, self.device.value))
+            # Else its longest text would push the dock's right edge under the scroll bar.
+            box.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.alpha = alpha_box()
+        self.alpha.changed.connect(workspace.holograms.set_alpha)
+        self._form = form(self.algorithm, self.device, self.alpha)
+
+        self._asking = column(self.question, self.replace_button)
+        self._start = column(
+            row(*self.run_buttons.values()),
+            row(QLabel("Results:"), self.folder, self.folder_button, stretch=1),
+            self.method,
+            self._asking,
+        )
+        actions = row(self.video_button, self.save_button, self.reveal_button, stretch=None)
+        self._cells = column(self.counts, self.made_by, self.table, self.gate_button, actions)
+        self._advanced = folded("Advanced", self._form.native)
+        self.detector = DetectorPanel(workspace)
+        self.detector_section = folded("Mask R-CNN", self.detector)
+        for widget in (self.name, self.hint, self.sample_button, self._start):
+            self.body.addWidget(widget)
+        self.body.addWidget(self._cells, 1000)
+        for widget in (self.news, self.detector_section, self._advanced):
+            self.body.addWidget(widget)
+        self.body.addStretch(1)
+
+        holograms, events = workspace.holograms, workspace.events
+        for signal in (state.changed, holograms.changed, holograms.alpha_changed):
+            self.listen(signal, self._refresh)
+        self.listen(holograms.opening.changed, self._refresh)
+        self.listen(events.event_changed, self._mark)
+        detector, masks = workspace.detector, workspace.detector.masks
+        for signal in (detector.changed, masks.changed):
+            self.listen(signal, self._refresh)
+        jobs = [masks.saving, state.running, state.looking, state.saving, events.opening]
+        self.watch(self._refresh, *jobs, detector.choosing, detector.training, masks.loading)
+        self.follow_theme()
+
+    def _refresh(self) -> None:
+        state, recording = self._state, self.workspace.holograms.recording
+        cells, running = state.cells, bool(state.running.doing)
+        named = cells.folder if cells and not state.has_video else recording and recording.path
+        self.name.say(named.name if isinstance(named, Path) else "No video is open")
+        self.hint.say(self._hint())
+        lost = self.workspace.holograms.opening.error if recording is None else ""
+        self.news.say(state.news or lost)
+        self.sample_button.setVisible(recording is None and cells is None)
+        for widget in (self._start, self.detector_section, self._advanced):
+            widget.setVisible(state.has_video and not (cells and state.obstacle()))
+        self._cells.setVisible(bool(cells and cells.rows))
+        if cells is None:
+            return
+        self.detector.refresh()
+        waiting = "The detector is being read." * bool(self.workspace.detector.choosing.doing)
+        for route, (name, tip) in _ROUTES.items():
+            stopped = route == state.tomograms and cells.rows and not (cells.finished or running)
+            self.run_buttons[route].setText(f"{'Resume' if stopped else 'Analyse'} in {name}")
+            enable(self.run_buttons[route], "A run is under way." * running or waiting, tip)
+        if (style := _BOLD * (not cells.finished)) != self.run_buttons[True].styleSheet():
+            self.run_buttons[True].setStyleSheet(style)
+        self.folder.say(cells.folder.name)
+        self.folder.setToolTip(tooltip(str(cells.folder)))
+        enable(self.folder_button, "A run is under way." * running, "Another results folder")
+        self._form.enabled = not running
+        self._asking.setVisible(bool(state.in_the_way))
+        self.question.say(f"{state.in_the_way}. Choose another folder, or replace these results.")
+        show_value(self.algorithm, state.algorithm)
+        show_value(self.device, state.device if state.device in ("auto", "cpu") else "cuda")
+        show_value(self.alpha, self.workspace.holograms.alpha_ml_per_g)
+        if cells.rows is not self.table.cells.rows or len(cells.rows) != self.table.cells.count:
+            self.counts.say("\n".join(f"{n:,} {reason(status)}" for status, n in cells.statuses))
+        tomograms = cells.record.get("analysis", {}).get("tomograms", state.tomograms)
+        self._say_method(cells)
+        self.table.show_cells(cells.rows, tomograms)
+        self.gate_button.setText("Plot and gate the cells" + " so far" * (not cells.finished))
+        shown = "The video is on the canvas." * (state.has_video and not state.shows_cell)
+        enable(self.video_button, shown, "With the tracks, at this cell")
+        unfinished = "" if cells.finished else "The run is not finished."
+        enable(self.save_button, unfinished, "Every cell with its status and readouts, as CSV")
+        self._mark()
+
+    def _say_method(self, cells: CellList) -> None:
+        method = self.workspace.holograms.method
+        text = f"Runs use {method.words}, as chosen in the Holograms dock."
+        if method.frames is not None:
+            text = "Runs use the classical method, unless the CAN is chosen for all frames."
+        if (detector := self._state.detector) is not None:
+            text += f" The Mask R-CNN {detector.title.rpartition(' (')[0]} finds their cells."
+        self.method.say(text)
+        made_by = cells_made_by_text(analysis := cells.record.get("analysis", {}), cells.rows)
+        if "detector" in analysis:
+            made_by += f" Found by the Mask R-CNN {analysis['detector'].rpartition(' (')[0]}."
+        self.made_by.say(made_by)
+
+    def _hint(self) -> str:
+        state, cells = self._state, self._state.cells
+        if cells is None or (state.has_video and state.obstacle()):
+            return state.obstacle()
+        if cells.rows:
+            count = f"{len(cells.rows):,} cell{'s' * (len(cells.rows) > 1)}"
+            if state.running.doing:
+                return f"{count} so far. Click one to see it."
+            if not cells.finished:
+                return f"The run stopped after {count}, which are kept."
+            lost = len(cells.record.get("bad_frames", ()))
+            skipped = f" Unusable frames: {lost:,}." if lost else ""
+            return f"Finished, with {count}.{skipped} Click one to see it."
+        if state.running.doing:
+            return "Each cell is listed here once it has left the frame."
+        if not state.is_flow:
+            return "No cell was seen to cross the frame. For one rolling cell, see Tomogram."
+        return "Cells flow through this video. Each is followed, focused and measured."
+
+    def _mark(self) -> None:
+        state = self._state
+        if not self.workspace.events.opening.doing:
+            self.table.mark(state.current_cell if state.shows_cell else None)
+
+    def _open(self) -> None:
+        self._state.open_results(partial(self.workspace.call_up, "Gates"))
+
+    def _choose_folder(self) -> None:
+        if (cells := self._state.cells) is not None:
+            near = str(cells.folder.parent)
+            if name := QFileDialog.getExistingDirectory(self, "Choose a results folder", near):
+                self._state.set_folder(Path(name))
+
+    def _save(self) -> None:
+        if (cells := self._state.cells) is None:
+            return
+        suggestion = cells.folder.parent / f"{cells.folder.name}.csv"
+        if (path := ask_to_save(self, "Save the table", suggestion, "CSV (*.csv)")) is None:
+            return
+        named = path if path.suffix.lower() == ".csv" else path.with_name(f"{path.name}.csv")
+        if named == path or may_replace(self, [named]):  # the dialog has asked about `path`
+            self._state.save_table(named)
+
+    def _reveal(self) -> None:
+        if (cells := self._state.cells) is not None:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(cells.folder.absolute())))

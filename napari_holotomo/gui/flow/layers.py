@@ -1,0 +1,137 @@
+"""Tracks on the flow video, and the current cell in 3D with its readouts."""
+
+from typing import Any
+
+import numpy as np
+from napari.components.overlays import TextOverlay
+from napari.layers import Image, Points, Vectors
+
+from napari_holotomo.gui.flow.mask_layers import MaskLayers
+from napari_holotomo.gui.flow.text import cell_caption
+from napari_holotomo.gui.shell.layers import LayerGroup, look_at, placed
+from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.tomogram.layers import ri_colormap
+from napari_holotomo.gui.tomogram.state import Volume
+from napari_holotomo.gui.widgets.plots import ORANGE
+
+TRACKS, NAMES, VOLUME = "Tracks", "Tracked cells", "Cell in 3D"
+_MEASURED = "#35e0ff"  # reads on grey fringes, as the orange of the others does
+_RING_UM = 18  # for a cell whose size was not measured
+
+
+class TrackLayers(LayerGroup):
+    """Only the cells of the frame on screen, so that a long video scrolls as a short one does."""
+
+    def __init__(self, viewer: Any, workspace: Workspace) -> None:
+        super().__init__(viewer)
+        self._workspace, self._state = workspace, workspace.flow
+        self._shown: Any = None
+        self.masks = MaskLayers(viewer, workspace)  # they take the tracks' place
+        masks, holograms = workspace.detector.masks, workspace.holograms
+        for signal in (
+            self._state.changed,
+            masks.changed,
+            holograms.changed,
+            workspace.front_changed,
+        ):
+            signal.connect(self._leave, priority=1)  # before layers with other units come
+            signal.connect(self._update, priority=-2)
+        self._state.frame_wanted.connect(self._go_to)
+
+    def _go_to(self, frame: int) -> None:
+        self._workspace.holograms.set_frame(frame)
+        if self.viewer.dims.ndim >= 4:
+            self.viewer.dims.set_point(self.viewer.dims.ndim - 4, frame)
+
+    def _leave(self) -> bool:
+        away = self._workspace.on_canvas != "Flow" or not self._state.has_video
+        away = away or bool(self._workspace.detector.masks.mode)
+        if away and self._shown is not None:
+            self._shown = None
+            self.remove()
+        return away
+
+    def _update(self) -> None:
+        cells, holograms = self._state.cells, self._workspace.holograms
+        frame, pixel_um = holograms.frame, holograms.optics.pixel_size_um
+        if self._leave() or cells is None or pixel_um is None:
+            return
+        now = [
+            (row, track)
+            for row, track in zip(cells.rows, cells.tracks, strict=True)
+            if row["first_frame"] <= frame <= row["last_frame"]
+        ]
+        shown = (cells, frame, len(now))
+        if shown == self._shown or (self._shown is None and not now):
+            return
+        new, self._shown = self._shown is None, shown
+        colours = [_MEASURED if row["status"] == "ok" else ORANGE for row, _ in now]
+        where = placed((1, 1), pixel_um)
+        if new or self.get(TRACKS) is not None:
+            steps = [np.stack([t[:-1, 1:], np.diff(t[:, 1:], axis=0)], axis=1) for _, t in now]
+            lines = np.concatenate([np.empty((0, 2, 2)), *steps])
+            layer = self.put(TRACKS, lines, Vectors, where, vector_style="line", opacity=0.8)
+            layer.edge_width = 1.5 / (self.viewer.scene.camera.zoom * pixel_um)
+            if len(lines):
+                layer.edge_color = np.repeat(colours, [len(step) for step in steps]).tolist()
+        if new or self.get(NAMES) is not None:
+            places = [[np.interp(frame, t[:, 0], t[:, axis]) for axis in (1, 2)] for _, t in now]
+            style = {"face_color": "transparent", "border_width": 0.025}
+            layer = self.put(NAMES, np.reshape(places, (-1, 2)), Points, where, **style)
+            layer.editable = False
+            layer.canvas_size_limits = (8, 10_000)
+            if now:
+                areas = np.array([row.get("area_um2") for row, _ in now], float)
+                sizes = np.nan_to_num(2.6 * np.sqrt(areas / np.pi), nan=_RING_UM) / pixel_um
+                layer.size, layer.border_color = sizes, colours
+                layer.features = {"name": [f"{row['cell']}: {row['status']}" for row, _ in now]}
+                above = (-0.5 * float(np.median(sizes)) - 2 / pixel_um, 0)
+                layer.text = {"string": "{name}", "color": "white", "translation": above}
+
+
+class CellLayers(LayerGroup):
+    """From cell to cell the camera stays as the user has turned it, so that sizes compare."""
+
+    def __init__(self, viewer: Any, workspace: Workspace) -> None:
+        super().__init__(viewer)
+        self._workspace, self._state = workspace, workspace.cell
+        self._volume: Volume | None = None
+        self._fitted_um = 0.0
+        self.caption = TextOverlay(position="top_left", font_size=8, box=False)
+        viewer.canvas.overlays["holotomo_cell"] = self.caption
+        workspace.front_changed.connect(self._leave, priority=1)
+        workspace.front_changed.connect(self._update, priority=-2)
+        self._state.changed.connect(self._update)
+
+    def _leave(self) -> None:
+        if not self._workspace.in_3d and self._fitted_um:
+            self._volume, self._fitted_um = None, 0.0
+            self.remove()
+
+    def _update(self) -> None:
+        state = self._state
+        self._leave()
+        self.caption.text = cell_caption(state.row, state.loading.error) if state.row else ""
+        self.caption.visible = bool(state.row)
+        if not self._workspace.in_3d or state.volume is self._volume:
+            return
+        self._volume = volume = state.volume
+        if volume is None:
+            self.show_only()
+            return
+        ri, voxel_um = volume.tomogram.ri, volume.tomogram.voxel_size_um
+        where = placed(ri.shape, voxel_um)
+        where["translate"] = tuple(-(side // 2) * voxel_um for side in ri.shape)
+        layer = self.put(VOLUME, ri, Image, where, rgb=False)
+        layer.translate = where["translate"]
+        layer.colormap = ri_colormap(volume.is_faint)
+        layer.rendering = "minip" if volume.is_faint else "mip"
+        layer.contrast_limits_range = layer.contrast_limits = volume.limits
+        layer.colorbar.visible = True
+        self.show_only(VOLUME)
+        if not self._fitted_um:
+            self.viewer.dims.ndisplay = 3
+            self.viewer.scene.camera.angles = (0, 25, -20)
+        if (size_um := max(ri.shape) * voxel_um) > 1.2 * self._fitted_um:
+            self._fitted_um = size_um
+            look_at(self.viewer, (0, 0, 0), (size_um, size_um))

@@ -1,0 +1,313 @@
+"""The open flow video, its analysis, and the cells that are done."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.opening import open_events
+from napari_holotomo.events.sources.results import ResultEvents
+from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.flow import run
+from napari_holotomo.gui.flow.cell_list import CellList, save_table, usual_folder
+from napari_holotomo.gui.holograms.state import HologramState
+from napari_holotomo.gui.shell.jobs import Jobs, Post
+from napari_holotomo.io.recordings.recording import Recording, open_recording
+from napari_holotomo.io.results.folder import Row
+from napari_holotomo.learning.detector.files import Detector
+from napari_holotomo.workflows.sections_kind import IN_LINE
+from napari_holotomo.workflows.stamps import fingerprint_of
+from napari_holotomo.workflows.tracking import is_flow_video, may_flow
+
+_ADVICE = ". Choose another folder, or replace it with --overwrite."  # the command's words
+
+
+class FlowState:
+    """`cells` are those of the open video; with none open, those of the current results.
+
+    `is_flow` is None until the video has been looked at, which needs its optics. `in_the_way`
+    says what a run would have replaced, had the user agreed.
+    """
+
+    changed = Signal()
+    recognised = Signal()
+    view_changed = Signal()  # `shows_cell`
+    frame_wanted = Signal(int)
+    detector_wanted = Signal(object)  # its file, or None for the built-in one
+
+    def __init__(
+        self, jobs: Jobs, post: Post, holograms: HologramState, events: EventsState
+    ) -> None:
+        self.looking, self.running, self.saving = (jobs.new() for _ in range(3))
+        self._post, self._holograms, self._events = post, holograms, events
+        self.algorithm, self.device = "rytov", "auto"
+        self.detector: Detector | None = None
+        self.is_flow: bool | None = None
+        self.cells: CellList | None = None
+        self.tomograms = True
+        self.shows_cell = False  # on the canvas, in place of the video
+        self.in_the_way = self.news = ""
+        self._chosen: Path | None = None
+        self._fingerprint = ""
+        self._seen: tuple[Recording | None, Optics] = (None, Optics())
+        self._in_line = False
+        self._after_opening: Callable[[], None] | None = None
+        self._one_run = threading.Lock()  # a cancelled run takes a moment to let go of its folder
+        holograms.changed.connect(self._follow_recording)
+        events.measurement_changed.connect(self._follow_results, priority=2)
+        events.arrived.connect(self._opened, priority=1)
+        self.running.changed.connect(self._follow_run)
+
+    @property
+    def has_video(self) -> bool:
+        """Whether `cells` belong to the open recording."""
+        return bool(self._fingerprint)
+
+    @property
+    def results(self) -> ResultEvents | None:
+        """The open measurement that `cells` are of."""
+        folder = self.cells and self.cells.folder.absolute()
+        found = (e for e in self._events.measurements if e.path.absolute() == folder)
+        return next((events for events in found if isinstance(events, ResultEvents)), None)
+
+    @property
+    def current_cell(self) -> int | None:
+        events = self.results
+        if events is None or events is not self._events.current:
+            return None
+        return int(events.rows[self._events.event]["cell"])
+
+    def obstacle(self) -> str:
+        """Why there is nothing to analyse."""
+        recording = self._holograms.recording
+        if recording is None:
+            return "Drop a video of cells that flow through a channel on napari, or its results."
+        if not may_flow(recording):
+            return "This file is no flow video, in which holograms show cells crossing the frame."
+        if self._in_line:
+            return "These holograms are in-line. Following cells needs off-axis ones."
+        if missing := self._holograms.optics.missing():
+            return f"Give the {' and the '.join(missing)} in the Holograms dock."
+        if self.looking.doing and not self.has_video:
+            return "Looking for cells that flow…"
+        return "" if self.has_video else "The search for cells has stopped. Open the video again."
+
+    def set_method(self, algorithm: str, device: str) -> None:
+        self.algorithm, self.device, self.in_the_way = algorithm, device, ""
+        self.changed.emit()
+
+    def set_detector(self, detector: Detector | None) -> None:
+        self.detector, self.in_the_way = detector, ""
+        self.changed.emit()
+
+    def set_folder(self, folder: Path) -> None:
+        self._chosen = folder
+        self._look(self.is_flow)
+
+    def analyse(self, tomograms: bool, overwrite: bool = False) -> None:
+        """Start a run, or go on with an interrupted one."""
+        recording, optics = self._seen
+        if recording is None or (before := self.cells) is None:
+            return
+        same_route = tomograms == self.tomograms
+        folder = before.folder if same_route else self._chosen
+        cells = CellList(folder or usual_folder(recording.path, tomograms), replacing=overwrite)
+        options: dict[str, Any] = {"algorithm": self.algorithm, "device": self.device}
+        options |= {"alpha_ml_per_g": self._holograms.alpha_ml_per_g, "tomograms": tomograms}
+        options |= {"folder": cells.folder, "optics": optics, **self._holograms.method.for_flow}
+        options |= {"overwrite": overwrite, "keep_finished": not overwrite}
+        options["detector"] = self.detector
+        # As the command has it, so that either can go on with the other's run.
+        options["flow"] = before.record.get("job", {}).get("flow") if self.is_flow else True
+
+        def on_cell(row: Row, track: np.ndarray) -> None:
+            self._post(partial(self._add, cells, row, track))
+
+        def work(progress: Progress) -> CellList | str:
+            try:
+                with self._one_run:
+                    run.analyse(recording, progress, on_cell, **options)
+            except HolotomoError as error:
+                if _ADVICE not in str(error):
+                    raise
+                return str(error).removesuffix(_ADVICE)
+            return CellList.read(cells.folder)
+
+        def done(result: CellList | str) -> None:
+            if isinstance(result, str):
+                self.in_the_way = result
+                self.cells = before if before.folder == cells.folder else cells
+            else:
+                self.cells, self.news = result, ""
+                # Never in place of a measurement that the user is working on.
+                if self._events.current in (None, self.results):
+                    self.open_results()
+            self.changed.emit()
+
+        self.cells, self.tomograms, self.in_the_way, self.news = cells, tomograms, "", ""
+        if overwrite and (outdated := self.results) is not None:
+            self._events.remove(outdated)
+        self.running.start("Following the cells", work, done)
+        self._show(cell=False)
+
+    def open_results(self, then: Callable[[], None] = lambda: None) -> None:
+        """Make the cells so far the current measurement."""
+        cells, events = self.cells, self.results
+        if cells is None:
+            return
+        if cells.replacing:
+            self.news = "The new cells can be opened when the run has finished."
+            self.changed.emit()
+        elif events is None or not cells.same_as(events):
+            self._after_opening = then
+            self._events.open([lambda _: open_events(cells.folder)])
+        else:
+            self._events.choose(events)
+            then()
+
+    def show_cell(self, number: int) -> None:
+        def show() -> None:
+            rows = self.results.rows if self.results is not None else []
+            self._events.go_to(next((n for n, row in enumerate(rows) if row["cell"] == number), -1))
+            self._show(cell=True)
+
+        self.open_results(show)
+
+    def show_video(self) -> None:
+        """At the current cell. Results that were opened alone fetch their video."""
+        if self.has_video or self.cells is None:
+            self._show(cell=False)
+            self._find_frame()
+        elif (video := self.cells.video()) is None:
+            self.news = "The video has been moved. Drop it on napari to see the tracks on it."
+            self.changed.emit()
+        else:
+            optics = Optics(**self.cells.record["optics"])
+            self._holograms.open(partial(open_recording, video), optics=optics)
+            self._show(cell=False)
+
+    def save_table(self, path: Path) -> None:
+        def done(_: None) -> None:
+            self.news = f"Saved {path.name}."
+            self.changed.emit()
+
+        if (cells := self.cells) is not None:
+            self.saving.start(f"Saving {path.name}", lambda _: save_table(path, cells.folder), done)
+
+    def _show(self, cell: bool) -> None:
+        self.shows_cell = cell
+        self.view_changed.emit()
+        self.changed.emit()
+
+    def _find_frame(self) -> None:
+        if (cells := self.cells) is not None and cells.rows:
+            numbers, current = [row["cell"] for row in cells.rows], self.current_cell
+            track = cells.tracks[numbers.index(current) if current in numbers else 0]
+            self.frame_wanted.emit(int(track[len(track) // 2, 0]))
+
+    def _add(self, cells: CellList, row: Row, track: np.ndarray) -> None:
+        cells.rows.append(row)
+        cells.tracks.append(track)
+        if cells is self.cells:
+            if len(cells.rows) == 1:
+                self._find_frame()
+            self.changed.emit()
+
+    def _opened(self) -> None:
+        then, self._after_opening = self._after_opening, None
+        if then is not None and self.results is self._events.current:
+            then()
+
+    def _follow_run(self) -> None:
+        """A run that stops before its first cell, or while replacing, leaves the earlier cells."""
+        cells = self.cells
+        stopped = not self.running.doing and not self.in_the_way
+        if stopped and self.has_video and cells is not None and (cells.replacing or not cells.rows):
+            self.news = ""
+            self.looking.start("Reading", lambda _: self._read(cells.folder), self._take)
+
+    def _follow_recording(self) -> None:
+        now = self._holograms.recording, self._holograms.optics
+        in_line = self._holograms.kind == IN_LINE
+        if now == self._seen and in_line == self._in_line:
+            return
+        self._in_line = in_line
+        if now[0] is not self._seen[0]:
+            self._chosen = None
+        self._seen, self.is_flow, self._fingerprint = now, None, ""
+        self.in_the_way = self.news = ""
+        self.running.cancel()
+        self.looking.cancel()
+        self._follow_results()
+        if now[0] is not None and may_flow(now[0]) and not (in_line or now[1].missing()):
+            self._look(None)
+        if self.cells is not None:
+            self.view_changed.emit()
+
+    def _follow_results(self) -> None:
+        found = CellList.of(self._events.current)
+        if not self.is_flow and not self.running.doing and (found or not self.has_video):
+            self._fingerprint, self.cells = "", found
+            self.shows_cell = found is not None and not self._holograms.opening.doing
+        elif found and found.fingerprint == self._fingerprint and not self.running.doing:
+            self._take(found)
+        self.changed.emit()
+
+    def _look(self, known: bool | None) -> None:
+        """Tell whether cells flow, and find what has been done with this video before."""
+        (recording, optics), chosen = self._seen, self._chosen
+        if recording is None:
+            return
+        opened = [CellList.of(e) for e in (self._events.current, *self._events.measurements)]
+
+        def work(progress: Progress) -> tuple[bool, str, CellList]:
+            fingerprint = fingerprint_of(recording)
+            if chosen is not None:
+                return bool(known), fingerprint, self._read(chosen, fingerprint)
+            places = [usual_folder(recording.path, route) for route in (True, False)]
+            found = [*opened, *(self._read(place, fingerprint) for place in places)]
+            mine = [cells for cells in found if cells and cells.fingerprint == fingerprint]
+            flows = bool(mine) or is_flow_video(recording, optics, progress)
+            return flows, fingerprint, mine[0] if mine else CellList(places[0])
+
+        def done(result: tuple[bool, str, CellList]) -> None:
+            self.is_flow, self._fingerprint, cells = result
+            self.in_the_way, self.tomograms, self.shows_cell = "", True, False
+            self._take(cells)
+            if not self.is_flow:
+                self._follow_results()
+            elif known is None:
+                self.recognised.emit()
+                self._find_frame()
+
+        self.looking.start("Looking for cells that flow", work, done)
+
+    def _read(self, folder: Path, fingerprint: str = "") -> CellList:
+        """Its cells, if they are this video's. A run says what is wrong with any other folder."""
+        with suppress(HolotomoError):
+            cells = CellList.read(folder)
+            if cells.record.get("flow") and cells.fingerprint == (fingerprint or self._fingerprint):
+                return cells
+        return CellList(folder)
+
+    def _take(self, cells: CellList) -> None:
+        if self.running.doing:
+            return
+        self.cells, analysis = cells, cells.record.get("analysis")
+        if analysis:
+            self.tomograms = analysis["tomograms"]
+        if analysis and not cells.finished:  # only the same settings go on with a run
+            self.algorithm, self.device = analysis["algorithm"], analysis["device"]
+            self._holograms.set_alpha(analysis["alpha_ml_per_g"])
+            self._holograms.method.set_name(analysis["method"])
+            if analysis.get("detector") != (self.detector and self.detector.title):
+                self.detector_wanted.emit(run.detector_file(cells.record))
+        self.changed.emit()

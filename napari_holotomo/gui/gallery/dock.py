@@ -1,0 +1,129 @@
+"""The Gallery dock, under the canvas: the queue's cells, a page at a time."""
+
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDockWidget, QHBoxLayout, QLabel, QMainWindow, QScrollBar, QWidget
+
+from napari_holotomo.events.labels import Label
+from napari_holotomo.gui.events.queue import Guide
+from napari_holotomo.gui.gallery.page import Gallery
+from napari_holotomo.gui.label.assist_panel import ORDERS
+from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.widgets.basics import button, row
+from napari_holotomo.gui.widgets.choice import Choice, GateChoice
+
+_ONLY = [
+    ("Any label", None),
+    ("Only unlabelled", Label.NONE),
+    ("Only yes", Label.YES),
+    ("Only no", Label.NO),
+    ("Only unsure", Label.UNSURE),
+]
+_SHARE, _GRID_SHARE, _BARE_SHARE = 0.4, 0.74, 0.1  # of the window's height
+
+
+class GalleryDock(Dock):
+    title = "Gallery"
+    can_be_front = False
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        workspace = self.workspace
+        self._state, self._queue = state, queue = workspace.events, workspace.queue
+        self._share = 0.0
+
+        self.gallery = gallery = Gallery(workspace)
+        gallery.clicked.connect(self._clicked)
+        self.gate = GateChoice(state)
+        self.only = Choice("Show cells by the label that they have now", queue.set_only)
+        self.sort = Choice("The order of the cells", self._sort_by)
+        self.reverse_button = button("", lambda: queue.set_sort(queue.sort, not queue.descending))
+        self.smaller_button = button("−", lambda: gallery.zoom(-1), "Smaller tiles")
+        self.larger_button = button("+", lambda: gallery.zoom(1), "Larger tiles")
+        self.place = QLabel()
+        self.place.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.bar = QScrollBar(Qt.Orientation.Vertical)
+        self.bar.actionTriggered.connect(lambda: queue.go(self.bar.sliderPosition()))
+
+        self._header = QWidget()
+        header = QHBoxLayout(self._header)
+        header.setContentsMargins(0, 0, 0, 0)
+        header.setSpacing(4)
+        for widget, stretch in ((self.gate, 4), (self.only, 4), (self.sort, 6)):
+            header.addWidget(widget, stretch)
+        for each in (self.reverse_button, self.smaller_button, self.larger_button):
+            each.setFixedWidth(24)
+            header.addWidget(each)
+        header.addWidget(self.place)
+        self.body.addWidget(self._header)
+        self.body.addWidget(row(gallery, self.bar), 1)
+        self.scroll_area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+        for signal in (queue.changed, state.gates_changed):
+            self.listen(signal, self._refresh_choices)
+        for signal in (queue.moved, workspace.labelling.changed, workspace.pictures.crops_changed):
+            self.listen(signal, self._refresh)
+        self.watch(self._refresh, queue.ordering, workspace.pictures.loading)
+        self.follow_theme()
+
+    def sight_changed(self) -> None:
+        self.workspace.pictures.drawn_crops = self.gallery.on_screen if self.in_sight else list
+        self._refresh()
+
+    def _clicked(self, event: int, right: bool) -> None:
+        labelling = self.workspace.labelling
+        if not labelling.grid:
+            self._state.go_to(event)
+        elif self.workspace.front != "Label":
+            self.workspace.pictures.peek(event)
+        elif not labelling.obstacle() and self.workspace.pictures.crops.get(event) is not None:
+            labelling.mark(event, unsure=right)
+
+    def _sort_by(self, feature: str | Guide | None) -> None:
+        if not isinstance(feature, Guide):
+            self._queue.set_sort(feature, self._queue.descending)
+
+    def _refresh_choices(self) -> None:
+        events, queue = self._state.current, self._queue
+        self._header.setEnabled(events is not None)
+        self.gate.refresh()
+        self.only.offer(_ONLY, None if queue.guide else queue.only)
+        titles = sorted((f"By {events.title_of(f)}", f) for f in events.features) if events else []
+        guided = [(ORDERS[queue.guide.name], queue.guide)] if queue.guide else []
+        options = [*guided, ("In the file's order", None), *titles]
+        self.sort.offer(options, queue.guide or queue.sort)
+        self.reverse_button.setEnabled(not guided)
+        self.reverse_button.setText("↓" if queue.descending else "↑")
+        self.reverse_button.setToolTip("Largest first" if queue.descending else "Smallest first")
+
+    def _refresh(self) -> None:
+        queue = self._queue
+        self.gallery.refresh()
+        count = len(queue.rows)
+        end = min(queue.start + queue.page_size, count)
+        self.place.setText(f"{queue.start + 1:,} to {end:,} of {count:,}" if count else "")
+        widest = self.place.fontMetrics().horizontalAdvance(f"{count:,} to {count:,} of {count:,}")
+        self.place.setFixedWidth(widest + 8)  # or each page would shift the lists beside it
+        self.only.setEnabled(self._state.task is not None and queue.guide is None)
+        self.bar.setRange(0, max(0, count - 1))
+        self.bar.setPageStep(queue.page_size)
+        self.bar.setSingleStep(queue.page_size)
+        if not self.bar.isSliderDown():
+            self.bar.setValue(queue.start)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """The grid takes most of the window. Otherwise the user's own size stands."""
+        grid = self.workspace.labelling.grid and self.workspace.front == "Label"
+        bare = self._state.current is not None and self._state.channel is None
+        share = _BARE_SHARE if bare else _GRID_SHARE if grid else _SHARE
+        frame, window = self.parentWidget(), self.window()
+        if share == self._share or not self.in_sight or not isinstance(frame, QDockWidget):
+            return
+        if isinstance(window, QMainWindow):
+            self._share = share
+            # napari lets a bottom dock span the window, which would cut the side docks short.
+            window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+            window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+            window.resizeDocks([frame], [round(share * window.height())], Qt.Orientation.Vertical)

@@ -1,0 +1,96 @@
+"""The cells of the frame on screen, and saving the phase and the cells of all frames."""
+
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtWidgets import QVBoxLayout, QWidget
+
+from napari_holotomo.gui.holograms.state import HologramState
+from napari_holotomo.gui.widgets.basics import (
+    Text,
+    ask_to_save,
+    button,
+    enable,
+    may_replace,
+    named_after,
+    row,
+)
+from napari_holotomo.gui.widgets.table import Table
+from napari_holotomo.holography.cells import PhaseCells
+from napari_holotomo.workflows.phase_saving import phase_outputs, save_cells, save_phase
+
+_COLUMNS = {
+    "cell": ("Cell", "{:d}"),
+    "area_um2": ("Area\n(µm²)", "{:.1f}"),
+    "area_px": ("Area\n(map px)", "{:.0f}"),
+    "mean_phase_rad": ("Mean phase\n(rad)", "{:.2f}"),
+    "dry_mass_pg": ("Dry mass\n(pg)", "{:.1f}"),
+}
+
+
+class CellsPanel(QWidget):
+    def __init__(self, state: HologramState) -> None:
+        super().__init__()
+        self._state = state
+        self._cells: PhaseCells | None = None
+        self.heading = Text(bold=True)
+        self.table = Table(most_rows=5)
+        self.note = Text()
+        self.saved_note = Text()
+        self.copy_button = button("Copy", self.table.copy)
+        self.save_cells_button = button("Save cells…", self._save_cells)
+        self.save_phase_button = button("Save phase…", self._save_phase)
+        buttons = row(
+            self.copy_button, self.save_cells_button, self.save_phase_button, stretch=None
+        )
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for widget in (self.heading, self.table, self.note, buttons, self.saved_note):
+            layout.addWidget(widget)
+
+    def refresh(self) -> None:
+        state, cells = self._state, self._state.cells
+        where = f" in frame {state.frame}" if len(state.recording or ()) > 1 else ""
+        count = "Cells" if cells is None else f"{len(cells) or 'No'} cell{'s' * (len(cells) != 1)}"
+        self.heading.say(count + where)
+        if cells is not self._cells:
+            self._cells = cells
+            self._fill(cells)
+        self.table.setVisible(bool(self.table.header))
+        missing = state.optics.missing("wavelength_nm", "pixel_size_um")
+        self.note.say(f"Dry mass needs the {' and '.join(missing)}." if missing else "")
+        self.saved_note.say(f"Saved {state.saved}" if state.saved else "")
+        busy = "A save is under way." if state.saving.doing else ""
+        unready = "There is no phase yet." if state.source is None else busy
+        enable(self.copy_button, "" if cells else "There are no cells.", "Copy this table")
+        enable(self.save_cells_button, unready, "Save the cells of all frames as CSV")
+        enable(self.save_phase_button, unready, "Save the phase of all frames as OME-TIFF")
+
+    def _fill(self, cells: PhaseCells | None) -> None:
+        if cells is None:
+            self.table.blank()
+            return
+        names = [name for name in _COLUMNS if name in cells.table]
+        rows = [
+            [_COLUMNS[name][1].format(cells.table[name][index]) for name in names]
+            for index in range(len(cells))
+        ]
+        for texts, at_edge in zip(rows, cells.table["at_edge"], strict=True):
+            texts[0] += " (cut off)" * bool(at_edge)
+        self.table.fill(rows, [_COLUMNS[name][0] for name in names])
+
+    def _save_cells(self) -> None:
+        path = self._ask("Save the cells of all frames", "_cells.csv", "CSV (*.csv)")
+        if path and (path.exists() or may_replace(self, phase_outputs(None, path))):
+            self._state.save(path, partial(save_cells, alpha_ml_per_g=self._state.alpha_ml_per_g))
+
+    def _save_phase(self) -> None:
+        if path := self._ask("Save the phase of all frames", "_phase.ome.tif", "OME-TIFF (*.tif)"):
+            self._state.save(path, save_phase)
+
+    def _ask(self, title: str, ending: str, kinds: str) -> Path | None:
+        recording = self._state.recording
+        if recording is None:
+            return None
+        return ask_to_save(self, title, named_after(recording.path, ending), kinds)

@@ -1,0 +1,287 @@
+"""The open recording, the user's choices for it, and the phase of the frame on screen."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.units import parse_optics
+from napari_holotomo.gui.holograms.method_state import Method
+from napari_holotomo.gui.shell.jobs import Jobs
+from napari_holotomo.holography.carrier import MIN_SIZE_PX, log_spectrum
+from napari_holotomo.holography.cells import PhaseCells, measure_cells
+from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.workflows.phase import PhaseSource
+from napari_holotomo.workflows.sections_kind import IN_LINE, OFF_AXIS, PHASE, kind_of
+
+PICTURES = ("Phase", "Amplitude", "Recording")
+Opened = tuple[Recording, np.ndarray, np.ndarray | None, str]
+
+
+def typed_optics(optics: Optics, digits: int = 12) -> dict[str, str]:
+    """As a user would type them, by their names in `parse_optics`."""
+    values = {
+        "wavelength": (optics.wavelength_nm, " nm"),
+        "pixel_size": (optics.pixel_size_um, " µm"),
+        "medium_index": (optics.medium_index, ""),
+    }
+    return {name: f"{v:.{digits}g}{unit}" for name, (v, unit) in values.items() if v is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class FramePhase:
+    source: PhaseSource
+    frame: int
+    maps: PhaseMaps
+    focus: float | None  # in the reconstructor's unit; None for stored phase
+
+
+class HologramState:
+    """Each result is None until it is ready, and again as soon as what it rests on changes.
+
+    The one exception is `phase`, which stays while its successor is computed, so that scrolling
+    and focusing do not flicker.
+    """
+
+    changed = Signal()
+    opened = Signal()
+    closed = Signal()  # the recording is gone
+    outdated = Signal()  # so is whatever was made from its phase
+    alpha_changed = Signal()
+
+    def __init__(self, jobs: Jobs) -> None:
+        self.opening, self.computing, self.measuring, self.saving = (jobs.new() for _ in range(4))
+        self.alpha_ml_per_g = DEFAULT_ALPHA_ML_PER_G
+        self.earlier_typed: dict[str, str] = {}  # offered for the next file, never applied to it
+        self.method, self._jobs = Method(jobs), jobs
+        self._forget()
+        self.computing.changed.connect(self._after_computing)
+        self.method.chosen.connect(self._apply_method)
+        self.method.changed.connect(lambda: self.changed.emit())
+        self.outdated.connect(self.method.forget_check)
+
+    def _forget(self) -> None:
+        self.recording: Recording | None = None
+        self.kind, self.overruled = "", False  # as `kind_of` has it, unless the user overrules
+        self.grey_range = (0.0, 1.0)
+        self.spectrum: np.ndarray | None = None
+        self.typed: dict[str, str] = {}  # arguments of `parse_optics`
+        self.optics = Optics()  # the typed ones over the file's own
+        self.reference: Path | None = None
+        self.sideband: tuple[float, float] | None = None
+        self.focus: float | None = None
+        self.frame = 0
+        self.picture = PICTURES[0]
+        self.source: PhaseSource | None = None
+        self.phase: FramePhase | None = None
+        self.cells: PhaseCells | None = None
+        self.saved: Path | None = None
+        self._asked: tuple[PhaseSource | None, int] = (None, 0)
+
+    def close(self) -> None:
+        recording = self.recording
+        if self.typed and self.optics != Optics():
+            self.earlier_typed = self.typed
+        self._forget()
+        self.method.forget_file()
+        for job in (self.opening, self.computing, self.measuring):
+            job.cancel()
+        self.closed.emit()
+        self.changed.emit()
+        if not self.saving.doing:
+            self.saving.cancel()
+        if recording is not None:
+            self._jobs.afterwards(recording.close)
+
+    def open(
+        self, opener: Callable[[], Recording], doing: str = "Opening", optics: Optics | None = None
+    ) -> None:
+        """`optics` are as if typed, unless the file states the same."""
+
+        def work(progress: Progress) -> Opened:
+            recording = opener()
+            frame = recording.frames[0]
+            finite = np.isfinite(frame)
+            usable = finite.all() and min(frame.shape) >= MIN_SIZE_PX
+            spectrum = log_spectrum(frame) if usable and recording.kind == "holograms" else None
+            greys, kind = np.real(frame[finite]), kind_of(recording)
+            if kind == IN_LINE and len(recording) > 1:  # a video may begin empty
+                with suppress(HolotomoError):
+                    later = recording.frames[len(recording) // 2]
+                    greys = np.append(greys, later[np.isfinite(later)])
+            if kind != IN_LINE or not finite.any():  # rings are faint on a scale that starts at 0
+                greys = np.append(greys, 0)
+            return recording, greys, spectrum, kind
+
+        def done(result: Opened) -> None:
+            self.recording, greys, self.spectrum, self.kind = result
+            low, high = float(greys.min()), float(greys.max())
+            self.grey_range = (low, high if high > low else low + 1)
+            if optics is not None and optics != self.recording.optics:
+                self.typed = typed_optics(optics)
+            self._calibrate()
+            self.opened.emit()
+
+        self.close()
+        self.opening.start(doing, work, done)
+
+    def set_optics(self, typed: dict[str, str]) -> None:
+        typed = {name: text.strip() for name, text in typed.items() if text.strip()}
+        # Half-typed text arrives as its box loses the focus, which may be after its file has gone.
+        if self.recording is not None and typed != self.typed:
+            self.typed, self.focus = typed, None  # the focus is in units of the optics
+            self.start_again()
+
+    def set_kind(self, kind: str) -> None:
+        if self.recording is not None and kind != self.kind:
+            self.kind, self.overruled = kind, True
+            self.start_again()
+
+    def set_reference(self, path: Path | None) -> None:
+        self.reference = path
+        self.start_again()
+
+    def set_sideband(self, position: tuple[float, float] | None) -> None:
+        self.sideband, self.focus = position, None  # the twin has the opposite focus
+        self.start_again()
+
+    def set_focus(self, focus: float | None) -> None:
+        if self.source is not None and focus != self.focus:
+            self.focus, self.source = focus, self.source.refocused(focus)
+            self.saved = None
+            self.outdated.emit()
+            self._compute()
+
+    def set_frame(self, frame: int) -> None:
+        if self.recording is not None and frame != self.frame and 0 <= frame < len(self.recording):
+            self.frame = frame
+            self._compute()
+
+    def set_picture(self, picture: str) -> None:
+        self.picture = picture
+        self.changed.emit()
+
+    def set_alpha(self, alpha_ml_per_g: float) -> None:
+        if alpha_ml_per_g != self.alpha_ml_per_g:
+            self.alpha_ml_per_g = check_alpha(alpha_ml_per_g)
+            self.alpha_changed.emit()
+            self._measure()
+
+    def save(self, path: Path, save: Callable[..., object]) -> None:
+        """Run `save_phase` or `save_cells`. It goes on if the user moves to another file."""
+        source = self.source
+
+        def done(_: object) -> None:
+            self.saved = path
+
+        if source is not None:
+            self.saved = None
+            self.saving.start(
+                f"Saving {path.name}",
+                lambda progress: save(path, source, overwrite=True, progress=progress),
+                done,
+            )
+
+    def start_again(self) -> None:
+        if self.recording is not None:
+            self.method.choosing.cancel()  # its message would hide a new one
+            self.source = self.phase = self.cells = self.saved = None
+            self._asked = (None, 0)
+            self.computing.cancel()
+            self.measuring.cancel()
+            self.outdated.emit()
+            self._calibrate()
+
+    def _apply_method(self) -> None:
+        if self.source is not None and self.source.reconstructor is not None:
+            self.source, self.saved = self.method.applied_to(self.source), None
+            self.computing.cancel()  # a CAN that is still starting is not waited for
+            self.outdated.emit()
+            self._compute()
+            if self.method.frames is not None:
+                self.method.check(self.source)
+
+    def _calibrate(self) -> None:
+        assert self.recording is not None
+        recording, reference = self.recording, self.reference
+        choices = {"sideband": self.sideband, "focus": self.focus}
+
+        def done(source: PhaseSource) -> None:
+            self.source = self.method.applied_to(source)
+            self._compute()
+
+        try:
+            typed = parse_optics(**self.typed)
+        except HolotomoError as error:
+            self.optics = Optics()
+            self.opening.fail(str(error))
+        else:
+            self.optics = typed.over(recording.optics)
+            if self.kind not in (OFF_AXIS, PHASE):  # the others have no phase map
+                self.opening.cancel()
+            else:
+                self.opening.start(
+                    "Finding the sideband and the focus",
+                    lambda progress: PhaseSource(recording, typed, reference, **choices),  # type: ignore[arg-type]
+                    done,
+                )
+        self.changed.emit()
+
+    def _compute(self) -> None:
+        source, frame = self.source, self.frame
+
+        def work(progress: Progress) -> FramePhase:
+            assert source is not None
+            maps, focus = source.reconstruct([frame]), None
+            if source.reconstructor is not None:
+                focus = float(maps.focus_um[0])
+                if np.isnan(focus):
+                    focus = source.reconstructor.focus_of(frame)
+            return FramePhase(source, frame, maps, focus)
+
+        def done(phase: FramePhase) -> None:
+            self.phase = phase
+            if self._current():
+                self._measure()
+            else:
+                self._compute()
+
+        self.cells = None
+        self.measuring.cancel()
+        # A frame under way is finished first, or steady scrolling would never show one.
+        if source is not None and not self.computing.doing:
+            self._asked = (source, frame)
+            self.computing.start("Computing the phase", work, done)
+        self.changed.emit()
+
+    def _current(self) -> bool:
+        phase = self.phase
+        return phase is not None and (phase.source, phase.frame) == (self.source, self.frame)
+
+    def _after_computing(self) -> None:
+        """If a frame failed or was cancelled, the one before must not stand in for it."""
+        if self.source is None or self.computing.doing or self._current():
+            return
+        self.phase = None
+        if self._asked == (self.source, self.frame):
+            self.changed.emit()
+        else:
+            self._compute()
+
+    def _measure(self) -> None:
+        def done(cells: PhaseCells) -> None:
+            self.cells = cells
+            self.changed.emit()
+
+        self.cells = None
+        if self.phase is not None and self._current():
+            maps, alpha = self.phase.maps, self.alpha_ml_per_g
+            self.measuring.start("Measuring", lambda _: measure_cells(maps, 0, alpha), done)
+        self.changed.emit()

@@ -1,0 +1,282 @@
+"""The queue in a model's order, kept up to date behind the user's back, and the random audit."""
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.audit import (
+    AUDIT,
+    DISPUTED,
+    LIKELIEST,
+    SIMILAR,
+    UNCERTAIN,
+    Audit,
+    audit_of,
+    start_audit,
+)
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.labels import Label
+from napari_holotomo.gui.events.queue import Guide, Queue
+from napari_holotomo.gui.events.queue_order import rearranged
+from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.label.state import Labelling
+from napari_holotomo.gui.shell.jobs import Jobs, Post
+
+if TYPE_CHECKING:
+    from napari_holotomo.classify.assist.assistant import Assistant, AuditReport, Search
+
+_GIVE_WAY_S = 0.06  # after a key, for storing the label and drawing the next cell
+_PATIENCE_S = 0.4  # keys that come even faster must not stop the model for good
+_FIRST_CELLS, _FIRST_S = 20_000, 4.0  # read for the first page, which then stays as it is
+_LOOKING = "Looking at the cells"
+_DOING = {AUDIT: "Drawing the sample", DISPUTED: "Checking the labels"}
+
+
+class _Found(NamedTuple):
+    search: "Search"
+    ranked: np.ndarray
+    within: np.ndarray | None
+
+
+class AssistState:
+    """`order` is one of the names in `events.audit`, or None for the gallery's own.
+
+    `coming` is one that is being prepared, and `problem` says why one could not be had. `like` is
+    the event that others are to resemble. `report` holds the model's figures on the `audit`.
+    """
+
+    changed = Signal()
+
+    def __init__(
+        self, jobs: Jobs, post: Post, events: EventsState, queue: Queue, labelling: Labelling
+    ) -> None:
+        self.preparing, self.updating = jobs.new(), jobs.new()
+        self.coming: str | None = None
+        self.like: int | None = None
+        self.audit: Audit | None = None
+        self.report: AuditReport | None = None
+        self.problem = ""
+        self._post, self._events, self._queue, self._labelling = post, events, queue, labelling
+        self._assistant: Assistant | None = None
+        self._search: tuple[Guide | None, Search] | None = None
+        self._behind, self._quiet_at = False, 0.0
+        self._task, self._resumed, self._unhindered_until = events.task, (None, None, None), 0.0
+        events.measurement_changed.connect(self._leave, priority=2)
+        events.measurement_changed.connect(self._resume)
+        events.labels_changed.connect(self._follow_labels)
+        self.preparing.changed.connect(self._follow_preparing)
+        queue.changed.connect(self._follow_queue, priority=1)
+        queue.ordering.changed.connect(self._fall_back)
+        for signal in (labelling.acting, events.event_changed):
+            signal.connect(self._give_way, priority=3)
+
+    @property
+    def order(self) -> str | None:
+        return None if self._queue.guide is None else self._queue.guide.name
+
+    @property
+    def share_read(self) -> float:
+        """Of the queue's unlabelled cells, by the model."""
+        return 1.0 if self._search is None else self._search[1].share_read
+
+    def set_order(self, order: str | None, like: int | None = None) -> None:
+        """With `SIMILAR`, `like` defaults to the current event."""
+        state = self._events
+        like = (state.event if like is None else like) if order == SIMILAR else None
+        unlabelled = self._labelling.label_of(state.event) is Label.NONE
+        stays = [state.event] if unlabelled and not self._labelling.grid else []
+        self._begin(order, like, stays if like is None else [like])
+
+    def _begin(self, order: str | None, like: int | None, first: list[int]) -> None:
+        """The queue stays in use until a model's order is ready. That starts with `first`."""
+        events, task = self._events.current, self._events.task
+        self.problem, self.coming = "", None
+        self.preparing.cancel()
+        if order is None or events is None or task is None:
+            self._queue.set_guide(None)
+            return
+        if order in _DOING:
+            self._queue.set_guide(
+                Guide(order, _DOING[order], partial(self._list, order, events, task))
+            )
+            return
+        gate, before = self._events.gate, (self._events.event, dict(self._labelling.marks))
+
+        def search(within: np.ndarray | None, progress: Progress) -> _Found:
+            from napari_holotomo.classify.assist.assistant import Search
+
+            found = Search(self._assistant_of(events), task, order, within, like)
+            start, tell = time.monotonic(), partial(self._politely, progress)
+            ranked = found.step(tell)
+            while found.read < _FIRST_CELLS and found.share_read < 1:
+                if time.monotonic() - start > _FIRST_S:
+                    break
+                ranked = found.step(tell)
+            return _Found(found, ranked, within)
+
+        def done(found: _Found) -> None:
+            state, labelling = self._events, self._labelling
+            head = first
+            if (state.event, labelling.marks) != before:  # the user is at work on these
+                head = self._queue.page if labelling.grid else [state.event]
+            self.like, self.coming, ready = like, None, [found]
+
+            def rows(within: np.ndarray | None, progress: Progress) -> np.ndarray:
+                now = ready.pop() if ready else None
+                kept = head
+                if now is None or not np.array_equal(np.asarray(now.within), np.asarray(within)):
+                    now, kept = search(within, progress), []  # the gate has changed
+                progress(0, 0)
+                self._search = guide, now.search
+                wanted = events.labels(task).codes == Label.NONE
+                wanted[kept] = False
+                return np.append(kept, now.ranked[wanted[now.ranked]])
+
+            guide = Guide(order, _LOOKING, rows)
+            self._queue.set_guide(guide)
+
+        self.coming = order
+        self.preparing.start(
+            _LOOKING,
+            lambda tell: search(None if gate is None else events.gates.mask(gate), tell),
+            done,
+        )
+
+    def _list(
+        self, order: str, events: Events, task: str, within: np.ndarray | None, progress: Progress
+    ) -> np.ndarray:
+        if order == DISPUTED:
+            return self._assistant_of(events).disputed(task, within, progress)
+        start_audit(events, task)
+        drawn = audit_of(events, task, within).order
+        return np.asarray(drawn[events.labels(task).codes[drawn] == Label.NONE])
+
+    def _assistant_of(self, events: Events) -> "Assistant":
+        from napari_holotomo.classify.assist.assistant import Assistant
+
+        assistant = self._assistant
+        if assistant is None or assistant.events is not events:
+            assistant = self._assistant = Assistant(events)
+        return assistant
+
+    def _leave(self) -> None:
+        """Before the queue takes up another measurement."""
+        if self._assistant is not None and self._assistant.events is not self._events.current:
+            self._assistant = None
+        self._resumed = self._events.recall("assist", (None, None, None))
+        self._queue.guide, self.problem = None, ""
+        self.preparing.cancel()
+
+    def _resume(self) -> None:
+        order, like, task = self._resumed
+        if order in (LIKELIEST, UNCERTAIN, SIMILAR, DISPUTED, AUDIT) and task == self._events.task:
+            self._begin(order, like, [self._events.event])
+
+    def _follow_labels(self) -> None:
+        if self._events.task != self._task:
+            self.preparing.cancel()
+        if self.problem:
+            self.problem = ""
+            self.changed.emit()
+        self._update()
+
+    def _follow_preparing(self) -> None:
+        self._task = self._events.task
+        if not self.preparing.doing:
+            self.coming, self.problem = None, self.preparing.error
+        self.changed.emit()
+
+    def _follow_queue(self) -> None:
+        state = self._events
+        if self._queue.ready and self.coming is None:
+            state.remember("assist", self.order and [self.order, self.like, state.task])
+        if not self._queue.ready:
+            self.updating.cancel()
+            self.audit = self.report = None
+        if self.order is None:
+            self._search = None
+        self._update()
+        self.changed.emit()
+
+    def _fall_back(self) -> None:
+        """An order that failed or was cancelled must not leave the queue empty."""
+        queue = self._queue
+        if queue.guide is not None and not queue.ready and not queue.ordering.doing:
+            self.problem = queue.ordering.error
+            queue.set_guide(None)
+
+    def _give_way(self) -> None:
+        self._quiet_at = time.monotonic() + _GIVE_WAY_S
+
+    def _politely(self, progress: Progress, *_: int) -> None:
+        """A thread that runs Python takes turns with the window, 5 ms at a time. So it waits."""
+        start = time.monotonic()
+        while self._unhindered_until < (now := time.monotonic()) < self._quiet_at:
+            if now - start > _PATIENCE_S:
+                self._unhindered_until = now + _PATIENCE_S
+            else:
+                time.sleep(self._quiet_at - now)
+        progress(0, 0)
+
+    def _update(self) -> None:
+        """One piece of work at a time: restarting with each key would never finish any."""
+        self._behind = True
+        if self.updating.doing or not self._queue.ready:
+            return
+        self._behind = False
+        if self.order == AUDIT:
+            self._count()
+        elif self._search is not None and self._search[0] is self._queue.guide:
+            self._rank(self._search[1])
+
+    def _rank(self, search: "Search") -> None:
+        def done(ranked: np.ndarray) -> None:
+            self._behind |= not search.settled
+            self._arrange(ranked)
+            self.changed.emit()
+
+        self.updating.start("Learning", lambda p: search.step(partial(self._politely, p)), done)
+
+    def _arrange(self, ranked: np.ndarray) -> None:
+        queue, count = self._queue, len(self._events.current or ())
+        rows, kept = queue.rows, queue.reached
+
+        def work(progress: Progress) -> np.ndarray:
+            self._politely(progress)
+            return rearranged(rows, kept, ranked, count)
+
+        def done(new: np.ndarray) -> None:
+            if not queue.rearrange(rows, new):  # the user has gone on meanwhile
+                self._arrange(ranked)
+            elif self._behind:
+                self._update()
+
+        self.updating.start("Learning", work, done)
+
+    def _count(self) -> None:
+        events, task, within = self._events.current, self._events.task, self._queue.members
+        assert events is not None and task is not None
+        rows = self._queue.rows
+
+        def take(audit: Audit) -> None:
+            if rows is self._queue.rows:
+                self.audit = audit
+                self.changed.emit()
+
+        def work(progress: Progress) -> "AuditReport":
+            self._politely(progress)
+            self._post(partial(take, audit_of(events, task, within)))  # the model takes longer
+            assistant = self._assistant_of(events)
+            return assistant.report(task, within, partial(self._politely, progress))
+
+        def done(report: "AuditReport") -> None:
+            self.report = report
+            take(report.audit)
+            if self._behind:
+                self._update()
+
+        self.updating.start("Counting", work, done)

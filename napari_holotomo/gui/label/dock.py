@@ -1,0 +1,208 @@
+"""The Label dock: yes or no for each cell, by key, by page or by gate."""
+
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QCheckBox, QLabel, QLineEdit, QProgressBar
+
+from napari_holotomo.events.labels import Label
+from napari_holotomo.gui.events.dock import EMPTY
+from napari_holotomo.gui.label.assist_panel import LabelAssist
+from napari_holotomo.gui.label.buttons import LabelButtons
+from napari_holotomo.gui.label.exchange_panel import LabelExchange
+from napari_holotomo.gui.label.state import WORDS
+from napari_holotomo.gui.label.text import label_text
+from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.widgets.basics import (
+    Line,
+    Text,
+    button,
+    column,
+    confirm,
+    enable,
+    folded,
+    row,
+)
+from napari_holotomo.gui.widgets.choice import Choice, GateChoice
+from napari_holotomo.gui.widgets.keys import Keys, is_text_box
+
+
+class LabelDock(Dock):
+    title = "Label"
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        workspace = self.workspace
+        self._state, self._queue = state, queue = workspace.events, workspace.queue
+        self._labelling = labelling = workspace.labelling
+        self._naming = self._in_grid = False
+
+        self.name, self.hint, self.failure = Text(bold=True), Text(), Text(bold=True)
+        self.retry_button = button("Try again", labelling.resume, "Go on from the same cell")
+        self.task = Choice("The yes/no question that you are answering", state.set_task)
+        self.new_button = button("New…", self._ask_for_name, "Another task for this measurement")
+        self.task_name = QLineEdit()
+        self.task_name.setPlaceholderText("A task's name, such as doublet")
+        self.task_name.returnPressed.connect(self._add_task)
+        self.start_button = button("Start", self._add_task)
+        self._tasks = row(QLabel("Task"), self.task, self.new_button, stretch=1)
+        self._new = row(self.task_name, self.start_button)
+
+        self.place, self.cell, self.news, self.counts = Line(True), Line(), Line(True, 2), Line()
+        self.progress = QProgressBar()
+        self.progress.setTextVisible(False)
+        self.progress.setFixedHeight(6)
+        self.buttons = LabelButtons(workspace)
+        self.assist = LabelAssist(workspace)
+        self.gate = GateChoice(state)
+        self.all_yes_button = button("All yes", partial(self._label_gate, Label.YES))
+        self.all_no_button = button("All no", partial(self._label_gate, Label.NO))
+        self.replace = QCheckBox("Replace the labels that they have")
+        whole = row(self.gate, self.all_yes_button, self.all_no_button)
+        self.whole_gate = folded("Label a whole gate", whole, self.replace)
+        self.exchange = LabelExchange(workspace)
+        self.files = folded("Import and export", self.exchange)
+        self.user = QLineEdit(labelling.user)
+        self.user.setToolTip("It is stored with each label that you make")
+        self.user.editingFinished.connect(self._set_user)
+        self._work = column(
+            *(self.place, self.cell, self.buttons, self.news, self.progress, self.counts),
+            self.assist,
+            *(self.whole_gate, self.files, row(QLabel("Your name"), self.user, stretch=1)),
+        )
+        for widget in (self.name, self.failure, self.retry_button, self._tasks, self.hint):
+            self.body.addWidget(widget)
+        self.body.addWidget(self._new)
+        self.body.addWidget(self._work)
+        self.body.addStretch(1)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._keys = Keys(self, self.buttons.by_key | {"M": self._more_like_this})
+
+        for signal in (queue.changed, state.gates_changed):
+            self.listen(signal, self._refresh_queue)
+        self.listen(labelling.changed, self._refresh)
+        self.listen(queue.moved, self._refresh_cell)
+        for signal in (workspace.assist.changed, workspace.assist.updating.changed):
+            self.listen(signal, self.assist.refresh)
+        self.watch(self.exchange.refresh, labelling.exchanging, state.opening)
+        self.follow_theme()
+        if isinstance(application := QApplication.instance(), QApplication):
+            application.focusChanged.connect(self._refresh_news)
+
+    def sight_changed(self) -> None:
+        arrived = self.in_front and not self._keys.active
+        self._keys.set_active(self.in_front)
+        self._refresh()
+        if arrived:  # a text box in a dock behind this one would go on taking the keys
+            (self.task_name if self._new.isVisibleTo(self) else self).setFocus()
+
+    def _refresh_queue(self) -> None:
+        self.gate.refresh()
+        reason = "Choose a gate. The Gates dock draws them." if self._state.gate is None else ""
+        for widget in (self.all_yes_button, self.all_no_button):
+            enable(widget, reason, "Label all the gate's events, as one undo step")
+        self._refresh()
+
+    def _refresh(self) -> None:
+        state, labelling, events = self._state, self._labelling, self._state.current
+        named = events is not None and state.task is not None
+        self.name.say("No measurement is open" if events is None else events.path.name)
+        self.failure.say(labelling.failure and f"Labelling has stopped. {labelling.failure}")
+        self.retry_button.setVisible(bool(labelling.failure))
+        self._tasks.setVisible(named)
+        self._work.setVisible(named)
+        asking = events is not None and (self._naming or not named)
+        if not asking and self.focusWidget() is self.task_name:
+            self.setFocus()  # else it would pass to the next text box
+        self._new.setVisible(asking)
+        if events is None:
+            self.hint.say(EMPTY)
+        elif not named:
+            self.hint.say(
+                "What are you looking for? Name it, and then answer yes or no for each cell. "
+                "Every label is saved at once."
+            )
+        else:
+            self.hint.say("" if events.channels else "It has no images: label a whole gate.")
+        self.task.offer([(task, task) for task in labelling.tasks], state.task)
+        self.exchange.refresh()
+        counts = labelling.counts
+        self.counts.say("   ".join(f"{counts[n]:,} {word}" for n, word in WORDS.items() if counts))
+        total = sum(counts.values())
+        self.progress.setUpdatesEnabled(False)  # or Qt would paint the whole window right now
+        self.progress.setValue(round(100 - 100 * counts[Label.NONE] / total) if total else 0)
+        self.progress.setUpdatesEnabled(True)
+        if (in_grid := labelling.grid and self.in_front) != self._in_grid:
+            self._in_grid = in_grid
+            if in_grid and not self.session.docks.under_way:  # the user may have closed it
+                self.session.docks.show("Gallery")
+        self._refresh_cell()
+
+    def _refresh_cell(self) -> None:
+        state, queue, labelling = self._state, self._queue, self._labelling
+        count = len(queue.rows)
+        if not queue.ready or not count:
+            self.place.say("The queue is empty" if queue.ready else "Putting the cells in order…")
+        elif labelling.ended:
+            self.place.say(labelling.ending())
+        elif labelling.grid:
+            end = min(queue.start + queue.page_size, count)
+            self.place.say(f"Cells {queue.start + 1:,} to {end:,} of {count:,}")
+        elif queue.position is None:
+            self.place.say("This cell is not in the queue")
+        else:
+            self.place.say(f"Cell {queue.position + 1:,} of {count:,}")
+        self.cell.setVisible(not labelling.grid)
+        if self.in_sight and state.current is not None:
+            self.cell.say(f"Event {state.event}: {label_text(self.workspace, state.event)}")
+        self.buttons.refresh()
+        self.assist.refresh()
+        self._refresh_news()
+
+    def _refresh_news(self, *_: object) -> None:
+        typing = is_text_box(QApplication.focusWidget())
+        off = self.in_sight and (typing or not self.in_front)
+        self.news.say("The keys are off. Click here for them." if off else self._labelling.news)
+
+    def _more_like_this(self) -> None:
+        if self._state.task is not None:
+            self.assist.more_like_this()
+
+    def _ask_for_name(self) -> None:
+        self._naming = not self._naming
+        self._refresh()
+        (self.task_name if self._naming else self).setFocus()
+
+    def _add_task(self) -> None:
+        if name := self.task_name.text().strip():
+            self._naming = False
+            self.task_name.clear()
+            self._labelling.add_task(name)
+            self._refresh()
+            self.setFocus()
+
+    def _set_user(self) -> None:
+        self._labelling.set_user(self.user.text())
+        self.user.setText(self._labelling.user)
+        if self.focusWidget() is self.user:
+            self.setFocus()
+
+    def _label_gate(self, label: Label) -> None:
+        labelling, replace = self._labelling, self.replace.isChecked()
+        if reason := labelling.obstacle():
+            labelling.say(reason)
+        elif not (count := len(labelling.gate_rows(replace))):
+            labelling.say(f"The gate has no {'' if replace else 'unlabelled '}events.")
+        else:
+            had = count - len(labelling.gate_rows(False))
+            question = f'Label {count:,} events {WORDS[label]} in "{self._state.task}"?'
+            question += f" {had:,} of them have a label, which this replaces." if had else ""
+            asked = self._state.current, self._state.task, self._state.gate
+            agreed = confirm(self, question)  # another file may finish opening meanwhile
+            if agreed and asked == (self._state.current, self._state.task, self._state.gate):
+                labelling.label_gate(label, replace)
+
+    def _apply_theme(self) -> None:
+        super()._apply_theme()
+        self.failure.setStyleSheet(self.status.message.styleSheet() + "font-weight: bold;")

@@ -1,0 +1,136 @@
+"""The current task's labels: reading them, storing them, and stopping when that fails."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.labels import Label, Labels
+from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.shell.jobs import Jobs
+from napari_holotomo.io.user import save_user_name, user_name
+
+
+class TaskState:
+    """`codes` are the labels, and `news` tells what the user's last action did.
+
+    After a failed write, `failure` says why, and nothing is labelled until `resume`.
+    """
+
+    changed = Signal()
+
+    def __init__(self, jobs: Jobs, events: EventsState) -> None:
+        self.exchanging, self._polling = jobs.new(), jobs.new()
+        self.user = user_name()
+        self.tasks: list[str] = []
+        self.codes: np.ndarray | None = None
+        self.counts: dict[Label, int] = {}
+        self.news = self.failure = self.report = ""
+        self.ended = False  # the last cell is done, and one key too many must not change it
+        self._events = events
+        self._seen: tuple[Labels | None, int] = (None, 0)
+        events.measurement_changed.connect(self._take_measurement, priority=2)
+        events.labels_changed.connect(self._read, priority=2)
+
+    def label_of(self, event: int) -> Label:
+        return Label.NONE if self.codes is None else Label(self.codes[event])
+
+    def add_task(self, name: str) -> None:
+        events = self._events.current
+        if events is not None and (labels := self._attempt(lambda: events.add_task(name))):
+            self._events.set_task(labels.task)
+
+    def set_user(self, name: str) -> None:
+        if name.strip() != self.user:
+            try:
+                save_user_name(name)
+            except HolotomoError as error:
+                self.exchanging.fail(str(error))
+            self.user = name.strip() or user_name()
+            self._read()
+
+    def say(self, news: str) -> None:
+        self.news = news
+        self.changed.emit()
+
+    def resume(self) -> None:
+        """Let the user try again after a failed write."""
+        self.news = self.failure = ""
+        self._read()
+
+    def exchange(self, doing: str, work: Callable[[Progress], object]) -> None:
+        """Import or export in the background. What `work` returns becomes the `report`."""
+
+        def done(report: object) -> None:
+            self.report = str(report)
+            self._events.labels_changed.emit()
+
+        self.report = ""
+        self.exchanging.start(doing, work, done)
+
+    def poll(self) -> None:
+        """Look for labels and tasks from other windows."""
+        events, labels = self._events.current, self._seen[0]
+        if events is None or self._polling.doing:
+            return
+
+        def work(progress: Progress) -> list[str]:
+            if labels is not None:
+                labels.refresh()
+            return events.tasks
+
+        def done(tasks: list[str]) -> None:
+            if events is not self._events.current:
+                return
+            new = [task for task in tasks if task not in self.tasks]
+            self.tasks += new
+            if new and self._events.task is None:
+                self._events.set_task(new[0])
+            elif new or (labels is not None and (labels, labels.revision) != self._seen):
+                self._events.labels_changed.emit()
+
+        self._polling.start("Looking for new labels", work, done)
+
+    def _store(self, rows: Any, value: Any, how: str) -> bool:
+        labels = self._seen[0]
+        assert labels is not None
+        self._attempt(lambda: labels.set(rows, value, how))
+        return not self.failure
+
+    def _attempt(self, write: Callable[[], Any]) -> Any:
+        try:
+            return write()
+        except HolotomoError as error:
+            self.failure = str(error)
+            self.say("NOT SAVED. Labelling has stopped.")
+            return None
+
+    def _take_in(self) -> None:
+        try:
+            labels = self._events.labels
+            if labels is not self._seen[0]:
+                self.codes, self.counts, self.ended, self._seen = None, {}, False, (labels, -1)
+            if labels is not None:
+                labels.user = self.user
+                self._seen = (labels, labels.revision)
+                self.codes = codes = labels.codes
+                self.counts = {n: int(np.count_nonzero(codes == np.int8(n))) for n in Label}
+        except HolotomoError as error:
+            self.codes, self.counts, self.failure = None, {}, str(error)
+
+    def _read(self) -> None:
+        self._take_in()
+        if (task := self._events.task) and task not in self.tasks:
+            self.tasks.append(task)
+        self.changed.emit()
+
+    def _take_measurement(self) -> None:
+        events = self._events.current
+        self.news, self.failure, self.report, self.tasks = "", "", "", []
+        with suppress(HolotomoError):  # reading the labels reports it
+            self.tasks = [] if events is None else events.tasks
+        self._take_in()

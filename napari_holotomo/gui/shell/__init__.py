@@ -1,0 +1,1 @@
+"""The window around the docks: starting, opening files, arranging docks and running jobs."""

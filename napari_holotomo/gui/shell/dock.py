@@ -1,0 +1,132 @@
+"""What every dock shares: scrolling, the workspace, the theme, and letting go when closed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QDockWidget, QSizePolicy, QVBoxLayout, QWidget
+
+from napari_holotomo.gui.shell.drops import DropTarget
+from napari_holotomo.gui.shell.jobs import Job
+from napari_holotomo.gui.shell.session import session_of
+from napari_holotomo.gui.shell.startup import remove_twin
+from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, scrolling
+from napari_holotomo.gui.widgets.status import StatusLine
+
+
+class Dock(DropTarget):
+    """A scrolling column, `body`, under a `status` line that always stays in sight.
+
+    A dock only shows the workspace and passes on what the user does. It keeps no results, so
+    closing it loses nothing and stops nothing.
+    """
+
+    title = ""  # as in napari.yaml
+    can_be_front = True  # False for one that serves the others
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        remove_twin(napari_viewer, self.title)
+        self.in_sight = False  # not hidden, closed or behind another tab
+        self.session = session_of(napari_viewer)
+        self.workspace = self.session.workspace
+        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._put_off: dict[Callable[[], None], None] = {}
+
+        self.status = StatusLine()
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.status)
+        self.scroll_area, self.body = scrolling(layout)
+        self.setMinimumWidth(DOCK_WIDTH)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.destroyed.connect(_disconnector(self._connections))
+        self.listen(self.workspace.front_changed, self._come_forward)
+
+    @property
+    def in_front(self) -> bool:
+        return self.in_sight and self.workspace.front == self.title
+
+    def sight_changed(self) -> None:
+        """Called when `in_sight` or `in_front` may have changed."""
+
+    def listen(self, signal: Any, slot: Callable[[], None]) -> None:
+        """Call `slot` now, and on each psygnal or napari `signal` until the dock is closed.
+
+        Out of sight, a dock puts off the signals that come with every labelling key.
+        """
+
+        def when_in_sight() -> None:
+            if self.in_sight:
+                slot()
+            else:
+                self._put_off[slot] = None
+
+        events = self.workspace.events
+        heard = when_in_sight if signal in (events.event_changed, events.labels_changed) else slot
+        signal.connect(heard)
+        self._connections.append((signal, heard))
+        slot()
+
+    def watch(self, refresh: Callable[[], None], *jobs: Job) -> None:
+        """Report on these jobs in the status line, and call `refresh` as they start and end."""
+        self.status.watch(*jobs)
+        for job in jobs:
+            self.listen(job.changed, self.status.refresh)
+            self.listen(job.changed, refresh)
+
+    def follow_theme(self) -> None:
+        """Pass the theme to each child that has a `set_theme`. Call it once all are added."""
+        self.listen(self.session.viewer.events.theme, self._apply_theme)
+
+    def open_dropped(self, paths: list[Path]) -> None:
+        self.session.open(paths)
+
+    def event(self, event: QEvent | None) -> bool:
+        # napari never calls closeEvent: it takes the widget out of its frame.
+        if event is not None and event.type() == QEvent.Type.ParentChange:
+            frame = self.parent()
+            if frame is None:
+                self._on_visibility(False)
+                _disconnector(self._connections)()
+                self.deleteLater()
+            elif isinstance(frame, QDockWidget):
+                frame.setWindowTitle(self.title)  # with the plugin's name, few tabs would fit
+                frame.visibilityChanged.connect(self._on_visibility)
+                self.session.post(self.session.docks.tidy_tabs)
+        elif event is not None and event.type() == QEvent.Type.MouseButtonPress:
+            self._on_visibility(True)  # for docks that the user has put side by side
+        return super().event(event)
+
+    def _on_visibility(self, visible: bool) -> None:
+        if not self._connections:
+            return
+        self.in_sight = visible
+        while visible and self._put_off:
+            self._put_off.popitem()[0]()
+        if visible and self.can_be_front and not self.session.docks.under_way:
+            self.workspace.show(self.title)
+        self.sight_changed()
+
+    def _come_forward(self) -> None:
+        if (frame := self.parentWidget()) is not None:
+            if self.workspace.front == self.title and not self.in_sight:
+                frame.lower()  # as in `Arrangement.show`
+                frame.raise_()
+            self.sight_changed()
+
+    def _apply_theme(self) -> None:
+        theme = get_theme(self.session.viewer.theme)
+        for child in self.findChildren(QWidget):
+            if hasattr(child, "set_theme"):
+                child.set_theme(theme)
+
+
+def _disconnector(connections: list[tuple[Any, Callable[..., None]]]) -> Callable[..., None]:
+    def disconnect(*_: object) -> None:
+        while connections:
+            signal, slot = connections.pop()
+            signal.disconnect(slot)
+
+    return disconnect

@@ -1,0 +1,137 @@
+"""Background work, with progress, Cancel and one message when it fails."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
+from typing import Any, TypeVar
+
+from psygnal import Signal
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Cancelled, Progress
+
+T = TypeVar("T")
+
+# Runs a function on the main thread, soon. May be called from any thread.
+Post = Callable[[Callable[[], None]], None]
+
+
+class Job:
+    """One kind of background work, of which only the latest request counts.
+
+    Requests are numbered. An older one stops at its next progress report, and whatever it still
+    returns is dropped. `doing` says what runs ("" when idle), `fraction` how far it has come (None
+    if unknown), and `error` why the last request failed.
+    """
+
+    changed = Signal()
+
+    def __init__(self, post: Post) -> None:
+        self.doing = ""
+        self.fraction: float | None = None
+        self.error = ""
+        self._post = post
+        self._request = 0
+        self.unfinished: set[Future[None]] = set()  # dropped requests too, until they notice
+        # Two, so that a request need not wait for one that is slow to notice its end.
+        self._threads = ThreadPoolExecutor(2, thread_name_prefix="holotomo")
+
+    def start(self, doing: str, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
+        """Run `work(progress)` off the main thread, then `done(result)` on it."""
+        self._request += 1
+        future = self._threads.submit(self._run, self._request, work, done)
+        self.unfinished.add(future)
+        future.add_done_callback(self.unfinished.discard)
+        self._show(doing)
+
+    def cancel(self) -> None:
+        """Drop the running request, and the last one's error."""
+        self.fail("")
+
+    def fail(self, error: str) -> None:
+        """Drop the running request, and show a message in its place."""
+        self._request += 1
+        self._show(error=error)
+
+    def close(self) -> None:
+        self._request += 1
+        self._threads.shutdown(wait=False)
+
+    def _run(self, request: int, work: Callable[[Progress], Any], done: Any) -> None:
+        def progress(count: int, total: int) -> None:
+            if request != self._request:
+                raise Cancelled
+            if total > 1:
+                self._post(partial(self._advance, request, count / total))
+
+        try:
+            progress(0, 0)
+            result = work(progress)
+        except Cancelled:
+            return
+        except Exception as error:
+            if request == self._request:
+                self._post(partial(self._failed, request, _message(error)))
+            return
+        self._post(partial(self._finish, request, result, done))
+
+    def _advance(self, request: int, fraction: float) -> None:
+        if request == self._request:
+            self._show(self.doing, fraction)
+
+    def _failed(self, request: int, message: str) -> None:
+        if request == self._request:
+            self._show(error=message)
+
+    def _finish(self, request: int, result: Any, done: Any) -> None:
+        if request != self._request:
+            return
+        self.doing, self.fraction = "", None
+        done(result)  # may start the next step, so that the progress bar does not blink
+        self.changed.emit()
+
+    def _show(self, doing: str = "", fraction: float | None = None, error: str = "") -> None:
+        if (doing, fraction, error) != (self.doing, self.fraction, self.error):
+            self.doing, self.fraction, self.error = doing, fraction, error
+            self.changed.emit()
+
+
+class Jobs:
+    """All the jobs of one viewer."""
+
+    def __init__(self, post: Post) -> None:
+        self._post = post
+        self._jobs: list[Job] = []
+
+    @property
+    def busy(self) -> bool:
+        return any(job.doing for job in self._jobs)
+
+    def new(self) -> Job:
+        self._jobs.append(Job(self._post))
+        return self._jobs[-1]
+
+    def afterwards(self, close: Callable[[], None]) -> None:
+        """Close a file once all the work that runs now has ended, as any of it may read it."""
+        running = [future for job in self._jobs for future in job.unfinished.copy()]
+
+        def close_later() -> None:
+            wait(running)
+            close()
+
+        threading.Thread(target=close_later, name="holotomo closing").start()
+
+    def close(self) -> None:
+        for job in self._jobs:
+            job.close()
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, HolotomoError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "This computer has too little free memory for that. Close other programs."
+    logging.getLogger(__name__).error("Background work failed", exc_info=error)
+    return f"An unexpected fault stopped the work. Please report it: {error!r}"

@@ -1,0 +1,113 @@
+"""What ties one workspace to one napari window, for as long as the window lives."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtGui import QCloseEvent, QDropEvent
+from qtpy.QtWidgets import QMainWindow, QWidget
+
+from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES
+from napari_holotomo.gui.events.layers import EventLayers
+from napari_holotomo.gui.flow.layers import CellLayers, TrackLayers
+from napari_holotomo.gui.holograms.layers import HologramLayers
+from napari_holotomo.gui.shell.arrangement import Arrangement
+from napari_holotomo.gui.shell.drops import dropped_paths
+from napari_holotomo.gui.shell.routing import COMPANION_SUFFIXES
+from napari_holotomo.gui.shell.startup import unwrapped
+from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.tomogram.layers import TomogramLayers
+from napari_holotomo.gui.widgets.basics import confirm
+from napari_holotomo.io.recordings.recording import SUFFIXES
+
+POLL_MS = 2000  # for labels from other windows
+
+_sessions: dict[int, "Session"] = {}
+
+
+def session_of(viewer: Any) -> "Session":
+    viewer = unwrapped(viewer)
+    if id(viewer) not in _sessions:
+        _sessions[id(viewer)] = Session(viewer)
+    return _sessions[id(viewer)]
+
+
+class Session(QObject):
+    """Brings results to the main thread, keeps the layers up to date, and takes drops."""
+
+    _posted = Signal(object)
+
+    def __init__(self, viewer: Any) -> None:
+        window = viewer.window._qt_window  # napari has no public way to its window
+        super().__init__(window)
+        self.viewer = viewer
+        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self.workspace = workspace = Workspace(self.post)
+        self.hologram_layers = HologramLayers(viewer, workspace)
+        self.tomogram_layers = TomogramLayers(viewer, workspace)
+        self.event_layers = EventLayers(viewer, workspace, viewer.window._qt_viewer.canvas.native)
+        self.track_layers = TrackLayers(viewer, workspace)
+        self.cell_layers = CellLayers(viewer, workspace)
+        self.docks = Arrangement(viewer, workspace, self.event_layers.has_drawn)
+        timer = QTimer(self)
+        timer.timeout.connect(lambda: self.post(workspace.labelling.poll))
+        timer.start(POLL_MS)
+        for child in window.centralWidget().findChildren(QWidget):
+            if child.acceptDrops():
+                child.installEventFilter(self)
+        window.installEventFilter(self)
+        key = id(viewer)
+
+        def end(*_: object) -> None:
+            workspace.close()
+            _sessions.pop(key, None)
+
+        self.destroyed.connect(end)
+
+    def open(self, paths: Sequence[Path]) -> None:
+        self.workspace.open(paths)
+        self.docks.show_suited()
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(event, QDropEvent) and event.type() == QEvent.Type.Drop:
+            return self._take_drop(event)
+        if isinstance(event, QCloseEvent) and isinstance(watched, QMainWindow):
+            self.workspace.events.flush()
+            # A script's viewer.close() removes the layers first, and must not meet a question.
+            loss = self.workspace.at_stake() if event.spontaneous() or self.viewer.layers else ""
+            if loss and not confirm(watched, f"{loss} Close anyway?"):
+                event.ignore()
+                return True
+        return False
+
+    def _take_drop(self, event: QDropEvent) -> bool:
+        """While a dock is open, take our files without napari's question about which reader."""
+        paths = dropped_paths(event)
+        if (
+            not paths
+            or event.modifiers() & Qt.KeyboardModifier.AltModifier  # napari's "let me choose"
+            or not all(map(_is_ours, paths))
+            or not self.docks.any_open
+        ):
+            return False
+        event.acceptProposedAction()
+        self.open(paths)
+        return True
+
+    def post(self, call: Callable[[], None]) -> None:
+        """Run `call` on the main thread, soon."""
+        with suppress(RuntimeError):  # the window has gone
+            self._posted.emit(call)
+
+    def _deliver(self, call: Callable[[], None]) -> None:
+        if hasattr(self.viewer.window, "_qt_window"):  # else closed, and about to be deleted
+            call()
+
+
+def _is_ours(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in (*SUFFIXES, *MEASUREMENT_SUFFIXES, ".txt", *COMPANION_SUFFIXES) or (
+        path.is_dir() and suffix != ".zarr"
+    )

@@ -1,0 +1,128 @@
+"""Starting the plugin in a window that stays live: its libraries load on a thread.
+
+napari imports this on the first drop, so it must import nothing heavy itself.
+"""
+
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import QObject, Qt, QTimer
+
+from napari_holotomo.core.imports import collector_paused
+
+if TYPE_CHECKING:
+    from napari_holotomo.gui.shell.session import Session
+
+PLUGIN = "napari-holotomo"
+_DOCKS = ("holograms", "flow", "gallery", "label", "gates", "classify", "threshold", "can", "plan")
+_TICK_MS = 20
+
+
+def unwrapped(viewer: Any) -> Any:
+    """napari gives each dock its own proxy of the viewer."""
+    return getattr(viewer, "__wrapped__", viewer)
+
+
+def starter_of(viewer: Any) -> "Starter":
+    viewer = unwrapped(viewer)
+    return viewer.window._qt_window.findChild(Starter) or Starter(viewer)
+
+
+class Starter(QObject):
+    """Keeps what the user asks for until the session can take it."""
+
+    def __init__(self, viewer: Any) -> None:
+        self._window = viewer.window._qt_window  # napari has no public way to its window
+        super().__init__(self._window)
+        self._viewer = viewer
+        self._acts: list[Callable[[Session], object]] = []
+        self._paths: list[Path] = []
+        self._loading = threading.Thread(target=_load, name="holotomo imports")
+        self._loading.start()
+        self._timer = QTimer(self)
+        self._timer.setInterval(_TICK_MS)
+        self._timer.timeout.connect(self._step)
+
+    @property
+    def busy(self) -> bool:
+        return self._timer.isActive()
+
+    def ask(self, act: Callable[["Session"], object]) -> None:
+        self._acts.append(act)
+        self._timer.start()
+
+    def open(self, paths: Sequence[Path]) -> None:
+        """napari hands over the files of one drop one by one. They are opened together."""
+        if not self._paths:
+            self._acts.append(self._open)
+        self._paths += paths
+        self._window.setCursor(Qt.CursorShape.BusyCursor)
+        self._timer.start()
+
+    def open_sample(self, name: str) -> None:
+        self._window.setCursor(Qt.CursorShape.BusyCursor)
+        self.ask(lambda session: session.workspace.open_sample(name))
+
+    def _open(self, session: "Session") -> None:
+        paths, self._paths = self._paths, []
+        session.open(paths)
+
+    def _step(self) -> None:
+        if not self._acts or not hasattr(self._viewer.window, "_qt_window"):
+            self._timer.stop()
+            self._window.unsetCursor()
+        elif not self._loading.is_alive():
+            act = self._acts.pop(0)
+            from napari_holotomo.gui.shell.session import session_of
+
+            act(session_of(self._viewer))
+
+
+def frame_of(viewer: Any, title: str) -> Any:
+    """A dock's frame, or None. napari's menu and its scripts name the same dock differently."""
+    docks = unwrapped(viewer).window.dock_widgets
+    names = (f"{title} ({plugin})" for plugin in (PLUGIN, "Holotomo"))
+    return next((docks[name].parent() for name in names if name in docks), None)
+
+
+def remove_twin(viewer: Any, title: str) -> None:
+    """A dock that is being built takes the place of one under the other name."""
+    if (frame := frame_of(viewer, title)) is not None:
+        unwrapped(viewer).window.remove_dock_widget(frame)
+
+
+def load_later(*modules: str) -> None:
+    """Import on a thread what the main thread is about to need."""
+
+    def load() -> None:
+        with collector_paused():
+            for name in modules:
+                import_module(name)
+
+    if not set(modules) <= sys.modules.keys():
+        threading.Thread(target=load, name="holotomo imports").start()
+
+
+def _load() -> None:
+    with collector_paused(), suppress(Exception):  # the main thread will meet it, and report it
+        for name in _DOCKS:
+            import_module(f"napari_holotomo.gui.{name}.dock")
+        _load_units()
+
+
+def _load_units() -> None:
+    """napari would read pint's definitions with the first layer, which takes half a second."""
+    import pint
+
+    def is_lazy() -> bool:
+        return isinstance(pint.get_application_registry().get(), pint.LazyRegistry)
+
+    if is_lazy():
+        registry: Any = pint.UnitRegistry(on_redefinition="raise")  # as the lazy one would be
+        if is_lazy():  # else a layer has come meanwhile, with units of that one
+            pint.set_application_registry(registry)

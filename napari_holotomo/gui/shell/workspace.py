@@ -1,0 +1,312 @@
+"""All that the docks of one viewer share. They talk to this, and never to each other."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from psygnal import Signal
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.units import parse_optics
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.opening import open_events
+from napari_holotomo.gui.can.compare_state import CompareState
+from napari_holotomo.gui.can.training_state import TrainingState
+from napari_holotomo.gui.classify.state import ClassifyState
+from napari_holotomo.gui.events.details_state import Details
+from napari_holotomo.gui.events.pictures import Pictures
+from napari_holotomo.gui.events.queue import Queue
+from napari_holotomo.gui.events.state import EventsState, Opener
+from napari_holotomo.gui.flow.cell_list import is_population
+from napari_holotomo.gui.flow.cell_view import CellView
+from napari_holotomo.gui.flow.detector_state import DetectorState
+from napari_holotomo.gui.flow.state import FlowState
+from napari_holotomo.gui.gates.state import GatesState
+from napari_holotomo.gui.holograms.sections_state import SectionsState
+from napari_holotomo.gui.holograms.state import HologramState
+from napari_holotomo.gui.label.assist_state import AssistState
+from napari_holotomo.gui.label.state import Labelling
+from napari_holotomo.gui.plan.state import PlanState
+from napari_holotomo.gui.recognise.state import RecognitionState
+from napari_holotomo.gui.shell.jobs import Jobs, Post
+from napari_holotomo.gui.shell.routing import (
+    COMPANION_SUFFIXES,
+    companion_kind,
+    is_one_tomogram,
+    measurements_among,
+)
+from napari_holotomo.gui.shell.sample_names import MEASUREMENT
+from napari_holotomo.gui.shell.samples import sample_events, sample_recording
+from napari_holotomo.gui.threshold.state import ThresholdState
+from napari_holotomo.gui.tomogram.state import TomogramState
+from napari_holotomo.io.recordings.images import images_in
+from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.results.tomograms import is_tomogram
+from napari_holotomo.learning import run
+from napari_holotomo.workflows.sections_kind import IN_LINE, OFF_AXIS, PICTURES
+
+ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
+_PHASE_DOCKS = ("Holograms", "Tomogram", "CAN", "Recognise")
+_VIDEO_DOCKS = (*_PHASE_DOCKS, "Flow")
+_READOUT_DOCKS = ("Flow", "Gates")  # in which a cell of a results folder comes with its numbers
+
+
+class Workspace:
+    """`front` names the dock that the user is working in, whose layers the canvas shows."""
+
+    front_changed = Signal()  # or `on_canvas`
+    docks_wanted = Signal()  # other kinds of file are open
+    comparison_wanted = Signal()
+
+    def __init__(self, post: Post) -> None:
+        run.keep_apart(self)
+        self.jobs = Jobs(post)
+        self.holograms = HologramState(self.jobs)
+        self.tomogram = TomogramState(self.jobs, self.holograms)
+        self.compare = CompareState(self.jobs, self.holograms, self.tomogram)
+        self.training = TrainingState(self.jobs, post, self.holograms)
+        self.events = EventsState(self.jobs)
+        self.queue = Queue(self.jobs, self.events)
+        self.pictures = Pictures(self.jobs, post, self.events, self.queue)
+        self.details = Details(self.jobs, self.events)
+        self.labelling = Labelling(self.jobs, self.events, self.queue, self.pictures)
+        self.gates = GatesState(self.jobs, self.events)
+        self.threshold = ThresholdState(self.jobs, self.events)
+        self.flow = FlowState(self.jobs, post, self.holograms, self.events)
+        self.cell = CellView(self.jobs, self.events, self.pictures)
+        self.assist = AssistState(self.jobs, post, self.events, self.queue, self.labelling)
+        self.classify = ClassifyState(self.jobs, post, self.events)
+        self.plan = PlanState(self.jobs, self.threshold)
+        self.detector = DetectorState(self.jobs, self.holograms, self.flow)
+        self.sections = SectionsState(self.jobs, self.holograms)
+        self.recognition = RecognitionState(self.jobs, self.holograms, self.sections)
+        self.front = "Holograms"
+        self.front_changed.connect(self._follow_front, priority=-3)
+        self.flow.view_changed.connect(self.front_changed.emit)
+        self.flow.recognised.connect(self._offer_flow)
+        self.holograms.opened.connect(self._follow_kind)
+        tomogram = self.tomogram
+        for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
+            signal.connect(self._show_tomogram)
+        self._dock_before, self._measurement_count = "Events", 0
+        self.events.arrived.connect(self._resume_dock)
+        self.events.measurement_changed.connect(self._follow_measurement, priority=-1)
+
+    @property
+    def on_canvas(self) -> str:
+        """The front dock, unless it has nothing to show yet."""
+        has_recording = self.holograms.recording is not None
+        if self.front == "Flow" and has_recording and not self.flow.shows_cell:
+            return "Flow"
+        if self.events.current is not None and self.front not in _PHASE_DOCKS:
+            return "Events"
+        has_volume = self.tomogram.volume is not None
+        if has_volume and (self.front == "Tomogram" or not has_recording):
+            return "Tomogram"
+        return "Holograms"
+
+    @property
+    def in_3d(self) -> bool:
+        """Whether the current event is on the canvas as a volume, and not as an image."""
+        return self._shows_readouts and self.cell.has_volumes
+
+    @property
+    def _shows_readouts(self) -> bool:
+        return self.on_canvas == "Events" and self.front in _READOUT_DOCKS
+
+    def call_up(self, dock: str) -> None:
+        """Show a dock that may not be there yet."""
+        self.show(dock)
+        self.docks_wanted.emit()
+
+    def show(self, dock: str) -> None:
+        if dock != self.front:
+            self.front = dock
+            if dock not in _VIDEO_DOCKS and not self.events.opening.doing:
+                self.events.remember("dock", dock)
+            self.front_changed.emit()
+
+    def show_comparison(self) -> None:
+        self.call_up("CAN")
+        self.comparison_wanted.emit()
+
+    def open(self, paths: Sequence[Path]) -> None:
+        """Open measurements, or else what `open_holograms` takes; or gates, a model, references."""
+        if paths and all(path.suffix.lower() in COMPANION_SUFFIXES for path in paths):
+            self._open_companions(paths)
+            return
+        measurements = measurements_among(paths)
+        openers = [partial(_open_events, path) for path in measurements]
+        if measurements and not is_one_tomogram(measurements):
+            self._open_events(openers)
+            return
+        self.open_holograms(paths)
+        if openers:
+            self.events.open(openers)
+
+    def open_holograms(self, paths: Sequence[Path]) -> None:
+        """Open a recording, its angles, a saved tomogram or a results folder, or one of each."""
+        angles = [path for path in paths if path.suffix.lower() in ANGLE_SUFFIXES]
+        others = [path for path in paths if path not in angles]
+        if not others:
+            if angles:
+                self.tomogram.set_angles(angles[0])
+                self._show_tomogram()
+            return
+
+        def work(progress: Progress) -> tuple[list[Path], list[Path]]:
+            # More paths than these are the images of a series.
+            saved = {path: _saved_tomogram(path) for path in others} if len(others) < 5 else {}
+            volumes = [volume for volume in saved.values() if volume]
+            if len(volumes) > 1:
+                raise HolotomoError("These are several tomograms. Open one at a time.")
+            return [path for path in others if not saved.get(path)], volumes
+
+        def done(result: tuple[list[Path], list[Path]]) -> None:
+            frames, volumes = result
+            if frames:
+                self.holograms.open(partial(open_recording, frames))
+            if angles:
+                self.tomogram.set_angles(angles[0])
+            if volumes:
+                self.tomogram.load(volumes[0])
+                self._show_tomogram()
+
+        self.holograms.close()
+        self.holograms.opening.start("Opening", work, done)
+        self.call_up("Holograms")
+
+    def open_tomogram(self, path: Path | None) -> None:
+        if path is None:
+            self.events.opening.fail("This cell has no tomogram. The Flow dock says why.")
+            return
+        if not self.flow.is_flow:  # whose cells these are, and whose run may still go on
+            self.holograms.close()
+        self.tomogram.load(path)
+        self.call_up("Tomogram")
+
+    def open_sample(self, name: str) -> None:
+        if name == MEASUREMENT:
+            self._open_events([sample_events], "Simulating the sample")
+        else:
+            self.holograms.open(partial(sample_recording, name), "Simulating the sample")
+            self.call_up("Holograms")
+
+    def browse_obstacle(self) -> str:
+        """Why the recording's cells cannot be opened as events."""
+        recording = self.holograms.recording
+        if self.holograms.kind == IN_LINE and self.sections.source is None:
+            return self.sections.obstacle()
+        has_cells = self.holograms.source is not None or self.holograms.kind in (IN_LINE, PICTURES)
+        if recording is None or not has_cells:
+            return "There is no phase yet."
+        if not recording.files:
+            return "Labels are kept beside a file, and this sample has none."
+        if recording.path.is_dir() and len(recording.files) != len(images_in(recording.path)):
+            return "These are some of a folder's images. Open the whole folder to label them."
+        return ""
+
+    def browse_recording(self) -> None:
+        state = self.holograms
+        if state.recording is not None and not self.browse_obstacle():
+            inputs = state.recording.path, parse_optics(**state.typed), state.reference
+            kind = state.kind if state.overruled else None
+            choices = {"sideband": state.sideband, "focus": state.focus} | self.sections.changes
+            opener = partial(open_events, *inputs, kind=kind, choices=choices)
+            self._open_events([lambda tell: opener(progress=tell)], "Finding cells")
+
+    def set_kind(self, kind: str) -> None:
+        self.holograms.set_kind(kind)
+        self.docks_wanted.emit()
+
+    def at_stake(self) -> str:
+        """What closing the window would lose, if anything."""
+        if loss := self.detector.at_stake():
+            return loss
+        if any(state.saving.doing for state in (self.holograms, self.tomogram, self.sections)):
+            return "A save is still under way."
+        if self.classify.training.doing:
+            return "A classifier is still being trained."
+        if self.training.running.doing:
+            return "A CAN is still being trained. It can be resumed."
+        if any(state.saving.doing for state in (self.gates, self.threshold)):
+            return "An export is still under way."
+        if self.labelling.exchanging.doing:
+            return "Labels are still being imported or exported."
+        if clicks := self.labelling.unconfirmed:
+            return f"Cells that you clicked in the grid are not confirmed ({clicks})."
+        names = ", ".join(path.name for path in self.tomogram.unsaved_strokes())
+        return names and f"Your brush strokes on {names} are not saved."
+
+    def close(self) -> None:
+        """Stop all work, once nothing shows the workspace any more."""
+        self.jobs.close()
+        run.release(self)
+        self.events.close()
+        if self.holograms.recording is not None:
+            self.holograms.recording.close()
+
+    def _open_companions(self, paths: Sequence[Path]) -> None:
+        """Each kind goes to the dock that uses it, which also says what is wrong with it."""
+        for kind, group in groupby(sorted(paths, key=companion_kind), companion_kind):
+            files = list(group)
+            if kind == "gates":
+                self.gates.import_gates(files)
+                self.call_up("Gates")
+            elif kind == "references":
+                self.recognition.add_files(files)
+                self.call_up("Recognise")
+            elif kind == "can":
+                self.holograms.method.set_model(files[0], "can")
+                self.call_up("Holograms" if self.holograms.kind == OFF_AXIS else "CAN")
+            elif kind == "detector":
+                self.detector.choose(files[0])
+                self.call_up("Flow")
+            else:
+                self.classify.choose_model(files[0])
+                self.call_up("Classify")
+
+    def _open_events(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
+        self._dock_before = "Events" if self.front in _VIDEO_DOCKS else self.front
+        self.events.open(openers, doing)
+        self.call_up("Events")
+
+    def _resume_dock(self) -> None:
+        if self.front == "Events":
+            first = "Gates" if is_population(self.events.current) else self._dock_before
+            self.show(self.events.recall("dock", first))
+        self.docks_wanted.emit()
+
+    def _follow_measurement(self) -> None:
+        self.front_changed.emit()
+        if (count := len(self.events.measurements)) != self._measurement_count:
+            self._measurement_count = count
+            self.docks_wanted.emit()
+
+    def _follow_kind(self) -> None:
+        if self.holograms.kind == PICTURES:
+            self.browse_recording()
+        self.docks_wanted.emit()
+
+    def _offer_flow(self) -> None:
+        if self.holograms.kind in (IN_LINE, PICTURES):
+            return
+        self.call_up("Flow" if self.front == "Holograms" else self.front)
+        self.front_changed.emit()
+
+    def _follow_front(self) -> None:
+        self.cell.want(self._shows_readouts)
+
+    def _show_tomogram(self) -> None:
+        self.show("Tomogram")
+
+
+def _open_events(path: Path, progress: Progress) -> Events:
+    return open_events(path, progress=progress)
+
+
+def _saved_tomogram(path: Path) -> Path | None:
+    file = min(path.glob("cell_*.ome.tif"), default=path) if path.is_dir() else path
+    return file if is_tomogram(file) else None

@@ -1,0 +1,183 @@
+"""The Threshold dock's goal and its outcome."""
+
+import math
+import re
+from collections.abc import Callable
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QValidator
+from qtpy.QtWidgets import (
+    QDoubleSpinBox,
+    QGridLayout,
+    QLabel,
+    QLineEdit,
+    QRadioButton,
+    QWidget,
+)
+
+from napari_holotomo.cytometry.threshold import Sort
+from napari_holotomo.events.threshold_figure import COLOURS, percent_text
+from napari_holotomo.events.thresholds import number_text
+from napari_holotomo.gui.threshold.state import ThresholdState
+from napari_holotomo.gui.widgets.basics import ignore_wheel
+from napari_holotomo.io.tables.text import split_number
+
+FIELD_WIDTH = 90
+
+
+class PercentBox(QDoubleSpinBox):
+    """Shows a percentage and reports a fraction, once it has been typed."""
+
+    def __init__(self, changed: Callable[[float], None], decimals: int, margin: float = 0) -> None:
+        super().__init__()
+        self.setDecimals(decimals)
+        self.setRange(margin, 100 - margin)
+        self.setSuffix("%")
+        self.setKeyboardTracking(False)
+        self.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+        self.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setFixedWidth(FIELD_WIDTH)
+        self.valueChanged.connect(lambda percent: changed(percent / 100))
+        ignore_wheel(self)
+
+    def show_fraction(self, fraction: float) -> None:
+        if round(100 * fraction, self.decimals()) != self.value() and not self._being_typed():
+            self.blockSignals(True)
+            self.setValue(100 * fraction)
+            self.blockSignals(False)
+
+    def textFromValue(self, value: float) -> str:
+        return f"{value:.{self.decimals()}f}".rstrip("0").rstrip(".")
+
+    def valueFromText(self, text: str | None) -> float:
+        number = split_number((text or "").strip())
+        return self.value() if number is None else number[0]
+
+    def validate(self, text: str | None, position: int) -> tuple:
+        """A decimal point and a decimal comma both count, whatever the computer's language."""
+        number, states = split_number((text or "").strip()), QValidator.State
+        valid = number is not None and self.minimum() <= number[0] <= self.maximum()
+        return states.Acceptable if valid else states.Intermediate, text, position
+
+    def _being_typed(self) -> bool:
+        field = self.lineEdit()
+        return field is not None and self.hasFocus() and field.isModified()
+
+
+class GoalPanel(QWidget):
+    """Three ways to a threshold. Using one's field chooses it."""
+
+    def __init__(self, state: ThresholdState) -> None:
+        super().__init__()
+        self._state = state
+        self.min_yield = PercentBox(lambda v: state.aim(kind="yield", min_yield=v), 2)
+        self.min_concentration = PercentBox(
+            lambda v: state.aim(kind="concentration", min_concentration=v), 2
+        )
+        self.value = QLineEdit()
+        self.value.setFixedWidth(FIELD_WIDTH)
+        self.value.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.value.setToolTip("Type a threshold, or drag it in either plot")
+        self.value.editingFinished.connect(self._typed)
+        self.kinds = {}
+        layout = _grid(self)
+        for line, (kind, text, field) in enumerate(
+            (
+                ("yield", "Purest with a yield of at least", self.min_yield),
+                ("concentration", "Best yield at a concentration of", self.min_concentration),
+                ("fixed", "", self.value),
+            )
+        ):
+            self.kinds[kind] = choice = QRadioButton(text)
+            choice.clicked.connect(lambda _=False, kind=kind: self._choose(kind))
+            layout.addWidget(choice, line, 0)
+            layout.addWidget(field, line, 1)
+        layout.setColumnStretch(0, 1)
+
+    def refresh(self) -> None:
+        state = self._state
+        self.kinds[state.goal.kind].setChecked(True)
+        self.min_yield.show_fraction(state.goal.min_yield)
+        self.min_concentration.show_fraction(state.goal.min_concentration)
+        if state.assessment is not None and state.sort is not None:
+            side = "below" if state.assessment.curve.low else "above"
+            self.kinds["fixed"].setText(f"Threshold: select scores {side}")
+            if not (self.value.isModified() and self.value.hasFocus()):
+                self.value.setText(number_text(state.sort.threshold))
+                self.value.setCursorPosition(0)
+
+    def _choose(self, kind: str) -> None:
+        if self._state.sort is not None:
+            self._state.aim(kind=kind, value=self._state.sort.threshold)
+
+    def _typed(self) -> None:
+        if not self.value.isModified():
+            return
+        self.value.setModified(False)
+        text = self.value.text().strip().replace("−", "-")
+        number, problem = split_number(text), ""
+        if number is None or number[1] or not math.isfinite(number[0]):
+            problem = f"“{text}” is not a number. Type a threshold such as 0.67."
+        elif re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+            problem = (
+                f"The comma in “{text}” could mark thousands or decimals. Use a point, or none."
+            )
+        else:
+            self._state.aim(kind="fixed", value=number[0])
+        if not self._state.saving.doing:
+            self._state.saving.fail(problem)
+        self.refresh()
+
+
+class OutcomePanel(QWidget):
+    """Concentration and yield beside the confusion matrix. Its colours are the plots' legend."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.concentration, self.yield_ = QLabel(), QLabel()
+        self.counts = [QLabel() for _ in range(4)]
+        layout = _grid(self)
+        tips = {
+            "concentration": "The targets' share of the selected events",
+            "yield": "The share of all targets that is selected",
+        }
+        for line, (name, value) in enumerate(
+            (("concentration", self.concentration), ("yield", self.yield_))
+        ):
+            value.setStyleSheet("font-weight: bold;")
+            value.setToolTip(f"{tips[name]}, with its 95% confidence interval")
+            layout.addWidget(_legend("━", name), line, 0)
+            layout.addWidget(value, line, 1, 1, 2, Qt.AlignmentFlag.AlignRight)
+        for place, text in enumerate(("Selected", "Rejected"), 1):
+            layout.addWidget(QLabel(text), 2, place, Qt.AlignmentFlag.AlignRight)
+        for line, name in enumerate(("targets", "others")):
+            layout.addWidget(_legend("■", name), 3 + line, 0)
+            for place in (0, 1):
+                count = self.counts[2 * line + place]
+                layout.addWidget(count, 3 + line, 1 + place, Qt.AlignmentFlag.AlignRight)
+        for place in range(3):
+            layout.setColumnStretch(place, 1)
+
+    def show_sort(self, sort: Sort) -> None:
+        self.concentration.setText(percent_text(sort.concentration, sort.concentration_interval))
+        self.yield_.setText(percent_text(sort.yield_, sort.yield_interval))
+        counts = (
+            sort.true_positives,
+            sort.false_negatives,
+            sort.false_positives,
+            sort.true_negatives,
+        )
+        for label, count in zip(self.counts, counts, strict=True):
+            label.setText(f"{count:,}")
+
+
+def _legend(mark: str, name: str) -> QLabel:
+    return QLabel(f"<span style='color: {COLOURS[name]}'>{mark}</span> {name.title()}")
+
+
+def _grid(parent: QWidget) -> QGridLayout:
+    layout = QGridLayout(parent)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setHorizontalSpacing(4)
+    layout.setVerticalSpacing(2)
+    return layout

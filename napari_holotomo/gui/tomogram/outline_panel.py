@@ -1,0 +1,79 @@
+"""The RI histogram, and correcting the cell's surface by its level or with the brush."""
+
+import numpy as np
+import pyqtgraph as pg
+from qtpy.QtWidgets import QVBoxLayout, QWidget
+
+from napari_holotomo.gui.tomogram.state import TomogramState
+from napari_holotomo.gui.widgets.basics import (
+    button,
+    confirm,
+    enable,
+    form,
+    number_box,
+    row,
+    show_value,
+)
+from napari_holotomo.gui.widgets.plots import BLUE, ORANGE, Plot
+
+
+class OutlinePanel(QWidget):
+    def __init__(self, state: TomogramState) -> None:
+        super().__init__()
+        self._state = state
+        self.plot = Plot(140, "RI of the cell (blue) and the whole volume", "Voxels")
+        self.plot.plotItem.getAxis("left").setTicks(
+            [[(power, "10" + "⁰¹²³⁴⁵⁶⁷⁸"[power]) for power in range(0, 9, 2)]]
+        )
+        self.all_counts, self.cell_counts = (
+            self.plot.plotItem.plot(stepMode="center", fillLevel=0, brush=brush, pen=None)
+            for brush in ((128, 128, 128, 110), BLUE)
+        )
+        self.level_line = pg.InfiniteLine(
+            movable=True, pen=pg.mkPen(ORANGE, width=3), hoverPen=pg.mkPen(ORANGE, width=5)
+        )
+        self.level_line.sigPositionChangeFinished.connect(self._dragged)
+        self.plot.plotItem.addItem(self.level_line)
+        self.plot.setToolTip("Drag the orange line to change the surface's level.")
+
+        self.level = number_box("Surface level", "The RI at the cell's surface", 0.5, 3.0, 0.0001)
+        self.level.changed.connect(state.set_level)
+        self._form = form(self.level)
+        self.automatic_button = button("Automatic", lambda: state.set_level(None))
+        self.paint_button = button("Paint", lambda: state.brush_wanted.emit("paint"))
+        self.erase_button = button("Erase", lambda: state.brush_wanted.emit("erase"))
+        self.discard_button = button("Discard strokes", self._discard)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 2, 0, 0)
+        layout.setSpacing(4)
+        layout.addWidget(self.plot, 1)
+        layout.addWidget(row(self._form.native, self.automatic_button))
+        layout.addWidget(
+            row(self.paint_button, self.erase_button, self.discard_button, stretch=None)
+        )
+
+    def refresh(self) -> None:
+        state, volume = self._state, self._state.volume
+        if volume is None:
+            return
+        inside = state.measured.counts if state.measured else np.zeros_like(volume.counts)
+        for curve, counts in ((self.all_counts, volume.counts), (self.cell_counts, inside)):
+            curve.setData(volume.edges, np.log10(np.maximum(counts, 1)))
+        level = state.level or (state.outline.level if state.outline else volume.limits[0])
+        show_value(self.level, level)
+        if not self.level_line.moving:
+            self.level_line.setBounds((volume.edges[0], volume.edges[-1]))
+            self.level_line.setValue(level)
+        no_outline = "There is no surface yet." if state.mask is None else ""
+        enable(self.automatic_button, "" if state.level else "The level is automatic.")
+        enable(self.paint_button, no_outline, "Add to the cell with napari's brush")
+        enable(self.erase_button, no_outline, "Take from the cell with napari's eraser")
+        painted = state.corrections is not None and state.corrections.count
+        enable(self.discard_button, "" if painted else "Nothing is painted.")
+
+    def _dragged(self) -> None:
+        self._state.set_level(round(float(self.level_line.value()), 4))
+
+    def _discard(self) -> None:
+        if confirm(self, "Discard all brush strokes on this cell?"):
+            self._state.discard_corrections()

@@ -1,0 +1,246 @@
+"""The tomogram, its outline as the user has corrected it, and its readouts."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+from psygnal import Signal
+
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.gui.holograms.state import HologramState
+from napari_holotomo.gui.shell.jobs import Jobs
+from napari_holotomo.gui.tomogram.corrections import Corrections
+from napari_holotomo.io.results.tomograms import read_tomogram, tomogram_record
+from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
+from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
+from napari_holotomo.tomography.readout.segment import Segmentation, segment
+from napari_holotomo.tomography.tomogram import Tomogram
+from napari_holotomo.workflows.tomogram import angles_for, make_tomogram, save_tomogram
+
+HISTOGRAM_BINS = 96
+
+
+class Volume:
+    """A tomogram, where it came from, and how its values spread."""
+
+    def __init__(self, tomogram: Tomogram, path: Path, inputs: dict[str, Any]) -> None:
+        self.tomogram, self.path, self.inputs = tomogram, path, inputs
+        ri, medium = tomogram.ri, tomogram.medium_index
+        self.counts, self.edges = np.histogram(ri, HISTOGRAM_BINS)
+        low, high = np.percentile(ri[::2, ::2, ::2], (0.005, 99.995)).tolist()
+        self.is_faint = medium - low > high - medium  # a bubble, or a cell in a dense medium
+        self.limits = (low, medium) if self.is_faint else (medium, max(high, medium + 1e-4))
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    surface: Segmentation
+    readouts: CellReadouts
+    inclusions: Inclusions
+    counts: np.ndarray  # of the cell's voxels, in the volume's bins
+
+    def row(self) -> dict[str, Any]:
+        return asdict(self.readouts) | {
+            "inclusion_count": self.inclusions.count,
+            "inclusion_volume_fl": float(self.inclusions.volumes_fl.sum()),
+        }
+
+
+class TomogramState:
+    """`volume`, then `outline` (at the level alone), then `measured` (with the corrections)."""
+
+    changed = Signal()
+    arrived = Signal()
+    brush_wanted = Signal(str)  # "paint" or "erase"
+    rendering_wanted = Signal()
+
+    def __init__(self, jobs: Jobs, holograms: HologramState) -> None:
+        self.making, self.measuring, self.saving = (jobs.new() for _ in range(3))
+        self._holograms = holograms
+        self.angles: Path | None = None
+        self.algorithm, self.axis = "rytov", ""  # no axis: find it
+        self.set_aside: dict[Path, Corrections] = {}  # of files whose tomogram is not on screen
+        self._on_disk: WeakSet[Corrections] = WeakSet()
+        self.volume: Volume | None = None
+        self.level: float | None = None
+        self.outline: Segmentation | None = None
+        self.corrections: Corrections | None = None
+        self.mask: np.ndarray | None = None  # the outline with the corrections
+        self.measured: Measured | None = None
+        self.saved: Path | None = None  # where `measured` has been saved
+        self._outline_level: float | None = None
+        holograms.closed.connect(self._forget_angles)
+        holograms.outdated.connect(self.discard)
+        holograms.alpha_changed.connect(self.measure)
+
+    def obstacle(self) -> str:
+        """Why no tomogram can be made yet."""
+        holograms = self._holograms
+        if holograms.recording is None:
+            return "Open a series of one rolling cell: drop its holograms or phase maps on napari."
+        if len(holograms.recording) == 1:
+            return "This file has one frame. A tomogram needs a series of one rolling cell."
+        if holograms.source is None:
+            return "A tomogram needs the phase, which is not ready. See the Holograms dock."
+        if missing := holograms.source.optics.missing():
+            return f"Give the {' and the '.join(missing)} in the Holograms dock."
+        return ""
+
+    def recovers_angles(self) -> bool:
+        recording = self._holograms.recording
+        return recording is not None and recording.angles is None and self.angles is None
+
+    def unsaved_strokes(self) -> list[Path]:
+        """The files whose brush strokes would be lost with the window."""
+        strokes = dict(self.set_aside)
+        if self.volume is not None and self.corrections is not None:
+            strokes[self.volume.path] = self.corrections
+        return [path for path, each in strokes.items() if each.count and each not in self._on_disk]
+
+    def set_angles(self, path: Path | None) -> None:
+        self.angles = path
+        self.discard()
+        if path is not None and (recording := self._holograms.recording) is not None:
+            self.making.start("Reading", lambda _: angles_for(recording, path), lambda _: None)
+
+    def set_method(self, algorithm: str, axis: str) -> None:
+        if (algorithm, axis) != (self.algorithm, self.axis):
+            self.algorithm, self.axis = algorithm, axis
+            self.discard()
+
+    def discard(self) -> None:
+        if self.volume is not None and self.corrections is not None and self.corrections.count:
+            self.set_aside[self.volume.path] = self.corrections
+        self.volume = self.outline = self.corrections = self.mask = self.measured = None
+        self.level = self.saved = None
+        if self.saving.error:
+            self.saving.cancel()
+        self.making.cancel()
+        self.measuring.cancel()
+        self.changed.emit()
+
+    def reconstruct(self) -> None:
+        source, angles = self._holograms.source, self.angles
+        algorithm, axis = self.algorithm, self.axis or None
+        if source is None:
+            return
+
+        def work(progress: Progress) -> Volume:
+            tomogram = make_tomogram(source, angles, algorithm, axis=axis, progress=progress)
+            return Volume(tomogram, source.recording.path, {**source.inputs, "angles": angles})
+
+        self.discard()
+        self.making.start("Reconstructing", work, self._take)
+
+    def load(self, path: Path) -> None:
+        """Open a saved tomogram with the α, level and corrections that it was saved with."""
+
+        def work(progress: Progress) -> tuple[Volume, dict[str, Any]]:
+            volume = Volume(read_tomogram(path), path, {"tomogram": path})
+            return volume, (tomogram_record(path) or {}).get("analysis", {})
+
+        def done(result: tuple[Volume, dict[str, Any]]) -> None:
+            volume, analysis = result
+            if "alpha_ml_per_g" in analysis:
+                self._holograms.set_alpha(analysis["alpha_ml_per_g"])
+            if path not in self.unsaved_strokes():
+                stored = Corrections.from_record(analysis.get("brush"), volume.tomogram.ri.shape)
+                self.set_aside[path] = stored
+                self._on_disk.add(stored)
+            self._take(volume, analysis.get("level"))
+
+        self.discard()
+        self.making.start("Opening", work, done)
+
+    def save(self, folder: Path) -> None:
+        """Write the volume and the readouts on screen, with the corrections that gave them."""
+        volume, measured, corrections = self.volume, self.measured, self.corrections
+        if volume is None or measured is None or corrections is None:
+            return
+        level, alpha = self.level, self._holograms.alpha_ml_per_g
+
+        def work(progress: Progress) -> None:
+            brush = corrections.record() if corrections.count else None
+            save_tomogram(
+                folder,
+                volume.tomogram,
+                measured.readouts,
+                measured.inclusions,
+                inputs=volume.inputs,
+                settings={"level": level, "level_used": measured.surface.level, "brush": brush},
+                alpha_ml_per_g=alpha,
+                overwrite=True,
+            )
+
+        def done(_: None) -> None:
+            self._on_disk.add(corrections)
+            self.saved = folder if measured is self.measured else None
+
+        self.saved = None
+        self.saving.start(f"Saving {folder.name}", work, done)
+
+    def set_level(self, level: float | None) -> None:
+        if level != self.level:
+            self.level = level
+            self.measure()
+
+    def paint(self, mask: np.ndarray) -> None:
+        """Take the mask as the brush has left it."""
+        if self.outline is None or self.corrections is None or self.mask is None:
+            return
+        if not np.array_equal(mask, self.mask):
+            self.corrections, self.mask = self.corrections.painted(self.outline.mask, mask), mask
+            self.measure()
+
+    def discard_corrections(self) -> None:
+        if self.volume is not None:
+            self.corrections = Corrections.from_record(None, self.volume.tomogram.ri.shape)
+            self.mask = None if self.outline is None else self.outline.mask
+            self.measure()
+
+    def measure(self) -> None:
+        volume, outline, level, mask = self.volume, self.outline, self.level, self.mask
+        if volume is None or self.corrections is None:
+            return
+        tomogram, alpha = volume.tomogram, self._holograms.alpha_ml_per_g
+        painted = self.corrections.count > 0
+
+        def outlined(found: Segmentation) -> None:
+            assert self.corrections is not None
+            self.outline, self._outline_level = found, level
+            self.mask = self.corrections.over(found.mask)
+            self.measure()
+
+        def work(progress: Progress) -> Measured:
+            assert outline is not None
+            surface = segment(tomogram, outline.level, mask) if painted else outline
+            readouts = measure_segmentation(tomogram, surface, alpha)
+            progress(0, 0)
+            counts, _ = np.histogram(tomogram.ri[surface.mask], volume.edges)
+            return Measured(surface, readouts, find_inclusions(tomogram, surface.mask), counts)
+
+        def done(measured: Measured) -> None:
+            self.measured = measured
+            self.changed.emit()
+
+        self.measured = self.saved = None
+        if outline is None or level != self._outline_level:
+            self.measuring.start(
+                "Finding the surface", lambda _: segment(tomogram, level), outlined
+            )
+        else:
+            self.measuring.start("Measuring", work, done)
+        self.changed.emit()
+
+    def _take(self, volume: Volume, level: float | None = None) -> None:
+        shape = volume.tomogram.ri.shape
+        kept = self.set_aside.pop(volume.path, None)
+        self.corrections = kept.resized(shape) if kept else Corrections.from_record(None, shape)
+        self.volume, self.level = volume, level
+        self.measure()
+        self.arrived.emit()
+
+    def _forget_angles(self) -> None:
+        self.set_angles(None)

@@ -1,0 +1,1 @@
+"""Recognise an organism by comparing it with known ones."""

@@ -1,0 +1,1 @@
+"""Read holograms and phase maps from files and folders."""

@@ -1,0 +1,44 @@
+"""The picture of the empty field that people keep among their frames, as `background.tif`."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.recordings.frames import Frames, Source, reading
+from napari_holotomo.io.recordings.images import read_sequence
+
+_NAMES = {"background", "bg", "bkg", "reference", "ref", "empty", "blank"}
+_PLAIN = {"image", "img", "frame", "field", "hologram", "holo", "ome"}
+
+
+def empty_fields(files: Sequence[Path]) -> list[Path]:
+    """Those named so, with no other word that the frames lack: `bg_removed.tif` is a frame."""
+    words = {file: set(re.findall(r"[^\W\d_]+", file.stem.casefold())) for file in files}
+    # A word that all of them have, as in a series of references, tells none apart.
+    names = _NAMES - set.intersection(*words.values())
+    usual = _PLAIN.union(*(each for each in words.values() if not each & names))
+    named = [file for file in files if words[file] & names and words[file] <= names | usual]
+    return named if len(named) < len(files) else []
+
+
+def read_empty_fields(source: Source, files: Sequence[Path], frames: Frames) -> Frames | None:
+    """One for each frame, or else the first. None if it cannot serve these frames.
+
+    That is so of an off-axis microscope's reference beam alone, which has no fringes.
+    """
+    from napari_holotomo.holography.carrier import has_fringes
+
+    own = Source(source.path, watched=False)  # so that a short file says nothing of the frames
+    source.handles.callback(own.close)
+    with suppress(HolotomoError), reading(files[0]):
+        empty = read_sequence(own, files).frames
+        first, count = empty[0], len(empty) if len(empty) == len(frames) else 1
+        is_lit = np.isfinite(first).all() and np.median(first) > 0.2 * np.median(frames[0]) > 0
+        fits = is_lit and empty.shape[1:] == frames.shape[1:]
+        if fits and has_fringes(first) == has_fringes(frames[0]):
+            return Frames(source, empty.stored, count, empty.stored_shape, empty.stored_dtype)
+    return None

@@ -1,0 +1,1 @@
+"""Results folders and saved tomograms."""

@@ -1,0 +1,123 @@
+"""What a results folder holds, and reading it, also while a run is filling it."""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.provenance import parse_provenance
+from napari_holotomo.io.recordings.frames import reading
+
+TABLE, RECORD, DATABASE = "cells.csv", "cells.csv.json", "cells.sqlite"
+CROPS = "crops"
+REPLACED = "These results have been replaced. Open them again."
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS cells (
+    cell INTEGER PRIMARY KEY, run TEXT NOT NULL, row TEXT NOT NULL, files TEXT NOT NULL,
+    frame INTEGER NOT NULL, radius_px REAL NOT NULL, track BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS images (
+    cell INTEGER NOT NULL, channel TEXT NOT NULL, pixel_size_um REAL NOT NULL,
+    side_um REAL NOT NULL, y REAL NOT NULL, x REAL NOT NULL, npy BLOB NOT NULL,
+    PRIMARY KEY (cell, channel));
+"""
+_WAIT_S = 60  # for another program's turn at the database
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A small image of a cell, whose `centre` is `(y, x)` in its pixels."""
+
+    image: np.ndarray
+    pixel_size_um: float
+    centre: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Trail:
+    """`path` has rows `(frame, y, x)` in camera pixels. In `frame` the cell is best seen."""
+
+    path: np.ndarray
+    frame: int
+    radius_px: float
+
+
+# The one cell of a series has no position to tell: it is the same wherever it lies.
+NOWHERE = Trail(np.zeros((1, 3)), 0, 0.0)
+
+
+def tomogram_name(cell: int) -> str:
+    return f"cell_{cell:04d}.ome.tif"
+
+
+def read_record(folder: PathLike) -> dict[str, Any] | None:
+    """The provenance of the folder's run, finished or not, or None if it has none."""
+    path = Path(folder) / RECORD
+    if not path.is_file():
+        return None
+    with reading(path):
+        return parse_provenance(path.read_text(encoding="utf-8", errors="replace"))
+
+
+def is_finished(folder: PathLike) -> bool:
+    """The table is the last file that a run writes."""
+    return (Path(folder) / TABLE).is_file()
+
+
+def recording_folders(folder: PathLike) -> list[Path]:
+    """The results folders inside that of several recordings; for any other folder, none."""
+    names = (read_record(folder) or {}).get("recordings", {})
+    return [path for name in names if ((path := Path(folder) / Path(name).name) / RECORD).is_file()]
+
+
+def read_rows(folder: PathLike) -> list[Row]:
+    """The rows of the cells that are done, in order."""
+    return [json.loads(row) for (row,) in select(folder, "row FROM cells ORDER BY cell")]
+
+
+def read_cells(folder: PathLike) -> list[tuple[Row, Trail]]:
+    """The row and the track of each cell that is done, in order."""
+    found = select(folder, "row, track, frame, radius_px FROM cells ORDER BY cell")
+    return [
+        (json.loads(row), Trail(np.frombuffer(track, "<f8").reshape(-1, 3), frame, radius_px))
+        for row, track, frame, radius_px in found
+    ]
+
+
+def read_picture(folder: PathLike, run: str, cell: int, channel: str) -> Picture:
+    found = select(
+        folder,
+        "npy, pixel_size_um, y, x FROM images JOIN cells USING (cell) "
+        "WHERE run = ? AND cell = ? AND channel = ?",
+        (run, cell, channel),
+    )
+    if not found:
+        raise HolotomoError(f"{folder}: {REPLACED}")
+    npy, pixel_size_um, y, x = found[0]
+    return Picture(np.load(io.BytesIO(npy), allow_pickle=False), pixel_size_um, (y, x))
+
+
+def select(folder: PathLike, query: str, values: tuple[Any, ...] = ()) -> list[Any]:
+    path = Path(folder) / DATABASE
+    if not path.is_file():
+        return []
+    with reading(path), database(path) as connection:
+        if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            return []
+        return connection.execute(f"SELECT {query}", values).fetchall()
+
+
+@contextmanager
+def database(path: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction. Nobody keeps the file open, as Windows could then not replace it."""
+    with closing(sqlite3.connect(path, timeout=_WAIT_S)) as connection, connection:
+        yield connection

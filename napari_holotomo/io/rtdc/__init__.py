@@ -1,0 +1,1 @@
+"""Read and write RT-DC measurements and their gates."""

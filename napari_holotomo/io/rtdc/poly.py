@@ -1,0 +1,204 @@
+"""DCscope's .poly files.
+
+The format knows only polygons with straight edges in linear units. What else a gate is (its
+parent, its shape, the corners that were drawn) goes in a first line, which dclab skips.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from anyascii import anyascii
+
+from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.cytometry.gates import Gate, lineages
+from napari_holotomo.io.output import PathLike, atomic_outputs
+from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.tables.text import read_text
+
+_OURS = "# napari-holotomo gates "
+_MAX_BYTES = 20 * 2**20
+_AGAIN = "Export the gate from DCscope again."
+
+
+def read_poly(path: PathLike) -> list[Gate]:
+    """Every gate in the file, each with a new id. Only our own files nest them."""
+    path = Path(path)
+    with about(path):
+        text = _read_text(path)
+        sections: list[list[tuple[int, str]]] = []
+        originals: list[Gate] = []
+        for number, line in enumerate(map(str.strip, re.split(r"\r\n|\r|\n", text)), 1):
+            if line.startswith(_OURS):
+                originals += _originals(line)
+            elif re.fullmatch(r"\[Polygon\s*\d*\]", line, re.IGNORECASE):
+                sections.append([])
+            elif sections and line and not line.startswith("#"):
+                sections[-1].append((number, line))
+        if not sections:
+            raise HolotomoError("It holds no polygon. Choose a .poly file from DCscope.")
+        gates = [_polygon(lines, n) for n, lines in enumerate(sections, 1)]
+        _check_end(text)
+        return _restored(gates, originals)
+
+
+def read_population(paths: Sequence[Path], names: Sequence[str] = ()) -> list[tuple[Path, Gate]]:
+    """The gates that an event must all pass: those named, with their parents, or else every one.
+
+    In our own files, gates side by side are different populations, so one must be named.
+    """
+    paths, chosen = list(dict.fromkeys(paths)), dict[str, tuple[Path, Gate]]()
+    lines = [(path, line) for path in paths for line in lineages(read_poly(path)).values()]
+
+    def full_name(line: tuple[Gate, ...]) -> str:
+        return " / ".join(gate.label for gate in line)
+
+    def listed(some: Iterable[tuple[Path, tuple[Gate, ...]]]) -> str:
+        return ", ".join(f'"{full_name(line)}"' for _, line in some)
+
+    for name in names:
+        found = [(path, line) for path, line in lines if name == full_name(line)]
+        found = found or [
+            (path, line) for path, line in lines if name in (line[-1].label, line[-1].name)
+        ]
+        if len(found) != 1:
+            cause = "Several gates are" if found else "No gate is"
+            raise HolotomoError(
+                f'{paths[0]}: {cause} named "{name}". Choose one of {listed(found or lines)}.'
+            )
+        chosen |= {gate.id: (found[0][0], gate) for gate in found[0][1]}
+    if names:
+        return list(chosen.values())
+    for path in paths:
+        own = [(source, line) for source, line in lines if source == path]
+        if len(own) > len(own[-1][1]) and _OURS in _read_text(path):
+            raise HolotomoError(
+                f"{path}: It holds several populations: {listed(own)}. Choose one with --name."
+            )
+    return [(path, line[-1]) for path, line in lines]
+
+
+def write_poly(
+    path: PathLike,
+    gates: Iterable[Gate],
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[PathLike] = (),
+) -> None:
+    """One polygon a gate. For a nested gate give its lineage: DCscope keeps what passes all."""
+    gates = list(gates)
+    if not gates:
+        raise HolotomoError(f"{path}: There is no gate to save. Draw one first.")
+    lines = []
+    first = gates[0]
+    plain = first.shape == "polygon" and not any(first.log) and first.name == _name(first)
+    if len(gates) > 1 or first.parent or not plain:
+        lines.append(_OURS + json.dumps([gate.to_json() for gate in gates]))
+    for number, gate in enumerate(gates):
+        lines += [
+            f"[Polygon {number:08d}]",
+            f"X Axis = {gate.features[0]}",
+            f"Y Axis = {gate.features[-1]}",
+            f"Name = {_name(gate)}",
+            f"Inverted = {gate.inverted}",
+            # Seventeen digits give back the very same numbers.
+            *(f"point{n:08d} = {x:.16e} {y:.16e}" for n, (x, y) in enumerate(gate.outline())),
+        ]
+    with atomic_outputs([path], overwrite=overwrite, inputs=inputs) as (draft,):
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _name(gate: Gate) -> str:
+    return _readable(gate.label)
+
+
+def _readable(name: str) -> str:
+    """dclab cannot read a name with "=" or a line break, and on Windows it garbles UTF-8."""
+    name = anyascii(name.replace("≤", "at most").replace("≥", "at least"))
+    return " ".join(name.replace("=", ":").replace("\0", " ").split()) or "Gate"
+
+
+def _read_text(path: Path) -> str:
+    with reading(path):
+        if path.stat().st_size > _MAX_BYTES or (text := read_text(path)) is None:
+            raise HolotomoError("It is no gate file. Choose a .poly file from DCscope.")
+    return text
+
+
+def _polygon(lines: list[tuple[int, str]], number: int) -> Gate:
+    fields: dict[str, str] = {}
+    points: dict[int, tuple[float, float]] = {}
+    for line_number, line in lines:
+        key, equals, value = (part.strip() for part in line.partition("="))
+        key = key.lower()
+        try:
+            if equals and key in ("x axis", "y axis", "name", "inverted") and key not in fields:
+                fields[key] = value
+            elif key.startswith("point") and int(key[5:]) not in points:
+                x, y = map(float, value.strip("[]").split())
+                points[int(key[5:])] = x, y
+            else:
+                raise ValueError
+        except ValueError:
+            raise HolotomoError(
+                f'Line {line_number} is damaged or repeated: "{line[:70]}". {_AGAIN}'
+            ) from None
+    name = fields.get("name") or f"Polygon {number}"
+    if not fields.get("x axis") or not fields.get("y axis"):
+        raise HolotomoError(f"The gate {name!r} does not name both its axes. {_AGAIN}")
+    if (inverted := fields.get("inverted", "False")) != "True" and inverted.lower() != "false":
+        raise HolotomoError(f'The gate {name!r} has "Inverted = {inverted}". Write True or False.')
+    return Gate.polygon(
+        fields["x axis"].lower(),
+        fields["y axis"].lower(),
+        [points[key] for key in sorted(points)],
+        name,
+        inverted=inverted == "True",
+    )
+
+
+def _check_end(text: str) -> None:
+    """A file that is cut inside its last number would still give a polygon, but a wrong one."""
+    *earlier, last = text.splitlines(keepends=True)
+    whole = r"point\d+ = \S+ \S+e[+-]\d{2,3}\s*"
+    if last == last.rstrip() and re.fullmatch(whole, earlier[-1]) and not re.fullmatch(whole, last):
+        raise HolotomoError(f"It is cut off in its last line. {_AGAIN}")
+
+
+def _originals(line: str) -> list[Gate]:
+    try:
+        return [Gate.from_json(record) for record in json.loads(line.removeprefix(_OURS))]
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise HolotomoError("Its first line is damaged. Remove that line.") from None
+
+
+def _restored(polygons: list[Gate], originals: list[Gate]) -> list[Gate]:
+    """The gates as they were drawn. A polygon that has been edited since stays as it is."""
+    if len(polygons) < len(originals):
+        raise HolotomoError(
+            f"It has only {len(polygons)} of its {len(originals)} gates. Save them again."
+        )
+    ids = {old.id: new.id for old, new in zip(originals, polygons, strict=False)}
+    gates = list(polygons)
+    for index, (old, new) in enumerate(zip(originals, polygons, strict=False)):
+        outline = old.outline()
+        same = (
+            (old.features[0].lower(), old.features[-1].lower()) == new.features
+            and outline.shape == np.shape(new.points)
+            and np.allclose(outline, new.points, rtol=1e-13, atol=0)
+        )
+        named = old if _name(old) == _readable(new.name) else new
+        gates[index] = replace(
+            old if same else new,
+            id=new.id,
+            name=named.name,
+            named_inverted=named.named_inverted,
+            inverted=new.inverted,
+            parent=ids.get(old.parent or ""),
+        )
+    if len(lineages(gates)) < len(gates):
+        raise HolotomoError("Its first line is damaged. Remove that line.")
+    return gates

@@ -1,0 +1,1 @@
+"""The SQLite file that holds a measurement's labels, gates and history."""

@@ -1,0 +1,331 @@
+"""The SQLite file that holds a measurement's labels, gates and history.
+
+Labels are a log that only grows, and every entry has its own id. So two files for the same events
+are merged by copying the entries that one lacks, and nothing is ever overwritten. That is how
+labels follow a renamed, moved or copied measurement, or one on a read-only drive, and how a label
+file that is deleted or replaced while it is open gets them back.
+"""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.provenance import json_ready
+from napari_holotomo.io.store import places
+from napari_holotomo.io.store.schema import (
+    ADD,
+    COLUMNS,
+    PUT,
+    Entry,
+    connect,
+    explained,
+    has_tables,
+    transaction,
+)
+
+_Documents = dict[tuple[str, str], tuple[int, str]]  # time and JSON, by kind and name
+
+
+class Growth(NamedTuple):
+    """How a file that was labelled during its recording is known again once it is longer.
+
+    `start` is a hash that growing leaves alone. `fingerprint_at(*extent)` is the fingerprint that
+    the file had at an earlier `extent`, or None if it has never been that size.
+    """
+
+    start: str
+    extent: tuple[int, ...]
+    fingerprint_at: Callable[..., str | None]
+
+
+class Store:
+    """What users made of the events with this fingerprint. The file appears with the first write.
+
+    A write is on disk when it returns, or raises and has changed nothing. `notes` tell the user
+    of anything unusual about where things are kept. `unmatched` are the files whose labels may be
+    meant for this measurement, but are for other events. `before_label` can refuse a label.
+    """
+
+    def __init__(
+        self,
+        measurement: Path,
+        fingerprint: str,
+        read_only: bool = False,
+        growth: Growth | None = None,
+    ) -> None:
+        self.fingerprint = fingerprint
+        self.notes: list[str] = []
+        self.unmatched: list[Path] = []
+        self.ambiguous_tasks: set[str] = set()  # with labels that fit several events
+        self.before_label: Callable[[], None] = lambda: None
+        self._read_only, self._growth = read_only, growth
+        self._keys = [fingerprint, *([growth.start] if growth else [])]  # in the index
+        self._fingerprints = [fingerprint]  # and those of the same file when it was shorter
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._identity: tuple[int, int] | None = None  # of the file that it has open
+        self._announced = self._closed = False
+        # All that has ever been seen, in any file. `_behind`: our own file lacks some of it.
+        self._entries: dict[str, tuple[str, Entry]] = {}
+        self._tasks: dict[str, list[Entry]] = {}
+        self._documents: _Documents = {}
+        self._last: tuple[int, str] | None = None  # the last row read, with its id
+        self._behind = self._rescued = False
+        self.path = beside = places.beside(measurement)
+        if not places.can_write(beside):
+            self.path = places.in_user_folder(fingerprint)
+            self.notes.append(
+                f"The folder or its label file is read-only, so labels and gates are kept in "
+                f"{self.path}."
+            )
+        self._merge(beside)
+
+    def add(self, entry: Entry) -> None:
+        self.before_label()
+        with self._lock:
+            with self._writing() as connection:
+                connection.execute(ADD, (self.fingerprint, *entry))
+            self._learn([(self.fingerprint, *entry)], [])
+
+    def entries(self, task: str, after: int = 0) -> tuple[list[Entry], int]:
+        """A task's entries since an earlier call, and the `after` for the next one."""
+        with self._lock:
+            self._read()
+            known = self._tasks.get(task, [])
+            return known[after:], len(known)
+
+    def tasks(self) -> list[str]:
+        with self._lock:
+            self._read()
+            return list(self._tasks)
+
+    def documents(self, kind: str) -> dict[str, Any]:
+        """The JSON values of one kind (gates, say) by name, in the order that they were made."""
+        with self._lock:
+            self._read(documents=True)
+            texts = {key[1]: text for key, (_, text) in self._documents.items() if key[0] == kind}
+        return {name: json.loads(text) for name, text in texts.items() if text != "null"}
+
+    def put(self, kind: str, values: Mapping[str, Any]) -> None:
+        """Store JSON values by name, all or none. None deletes; other names stay as they are."""
+        with self._lock:
+            with self._writing() as connection:
+                latest = connection.execute("SELECT max(time_ns) FROM documents").fetchone()[0]
+                now = max(time.time_ns(), (latest or 0) + 1)  # clocks differ between computers
+                rows = [(kind, name, now, json.dumps(json_ready(v))) for name, v in values.items()]
+                connection.executemany(PUT, [(self.fingerprint, *row) for row in rows])
+            self._learn([], rows)
+
+    def shares_events_with(self, other: "Store") -> bool:
+        return self.fingerprint == other.fingerprint
+
+    def rows_in_copies(self) -> dict[str, np.ndarray]:
+        """Each event's row in the labelled copies, by fingerprint. Negative where it has none."""
+        return {}
+
+    def close(self) -> None:
+        with self._lock:
+            with suppress(HolotomoError):
+                self._read(documents=True)  # the last chance to see that the file has gone
+            self._disconnect()
+            self._closed = True
+
+    def _merge(self, beside: Path) -> None:
+        listed = [path for key in self._keys for path in places.announced(key)]
+        labelled: dict[Path, set[str]] = {}
+        for path in places.candidates(beside, self.fingerprint, listed):
+            try:
+                with explained(path, "read"), closing(connect(path)) as other:
+                    if has_tables(other, path):
+                        self._find_shorter(other)
+                        labelled[path] = self._labelled_in(other)
+                        if path != self.path:
+                            self._learn(self._entries_in(other), self._documents_in(other))
+            except HolotomoError as error:
+                if path != self.path and (path in listed or places.is_copy(path, beside)):
+                    self.notes.append(str(error))
+        self._find_unmatched(beside, labelled)
+        self._rescued = True  # for now: all that we know is in other files
+        try:
+            self._read(documents=True)
+            if self._behind and not self._read_only:
+                with self._writing():
+                    pass
+        except HolotomoError as error:
+            if self._behind:  # on a full disk the labels can still be seen and exported
+                self.notes.append(str(error))
+        self._rescued = self._behind
+        if self._entries or self._documents:
+            if self._identity is not None and not self._read_only:
+                self._announce(self.path)
+        elif gone := [p for p in places.announced(self.fingerprint) if places.gone(p)]:
+            self.notes.append(
+                f"This measurement had a label file, which is no longer there: {gone[0]}. If it "
+                "held labels or gates, put it beside the measurement and open that again."
+            )
+
+    def _labelled_in(self, connection: sqlite3.Connection) -> set[str]:
+        return {of for (of,) in connection.execute("SELECT DISTINCT measurement FROM entries")}
+
+    def _find_unmatched(self, beside: Path, labelled: dict[Path, set[str]]) -> None:
+        """Look in its own files, and if it has no labels, in those that have no measurement."""
+        ours = set(self._labelled_as())
+        orphans = [path for path in labelled if places.is_orphan(path)]
+        housed = {of for path in labelled.keys() - orphans for of in labelled[path]}
+        has_labels = any(ours & each for each in labelled.values())
+        for path, fingerprints in labelled.items():
+            if places.is_copy(path, beside):
+                if fingerprints - ours:
+                    self._cannot_match(path)
+            elif path in orphans and path.parent == beside.parent and not has_labels:
+                homes = (p for of in fingerprints - housed for p in places.announced(of))
+                if fingerprints - housed and all(map(places.is_orphan, homes)):
+                    self._cannot_match(path)
+
+    def _cannot_match(self, path: Path) -> None:
+        if path not in self.unmatched:
+            self.unmatched.append(path)
+
+    def _labelled_as(self) -> list[str]:
+        """The fingerprints whose labels are shown."""
+        return self._fingerprints
+
+    def _as_ours(self, of: str, entry: Entry) -> Entry | None:
+        """An entry made under the fingerprint `of`, for our events. None if it has none of them."""
+        return entry
+
+    def _find_shorter(self, connection: sqlite3.Connection) -> None:
+        if self._growth is None:
+            return
+        query = "SELECT name, json FROM documents WHERE kind = 'extent'"
+        for fingerprint, text in connection.execute(query).fetchall():
+            start, *extent = json.loads(text)
+            if (
+                start == self._growth.start
+                and fingerprint not in self._fingerprints
+                and fingerprint == self._growth.fingerprint_at(*extent)
+            ):
+                self._fingerprints.append(fingerprint)
+
+    def _entries_in(self, connection: sqlite3.Connection, first: int = 0) -> list[Any]:
+        what = f"measurement, {COLUMNS}, number FROM entries"
+        return _select(connection, what, self._labelled_as(), first)
+
+    def _documents_in(self, connection: sqlite3.Connection) -> list[Any]:
+        what = "kind, name, time_ns, json FROM documents"
+        return _select(connection, what, self._fingerprints, 0)
+
+    def _learn(self, entries: list[Any], documents: list[Any]) -> None:
+        for row in entries:
+            if (entry := Entry(*row[1:9])).id not in self._entries:
+                self._entries[entry.id] = row[0], entry
+                if ours := self._as_ours(row[0], entry):
+                    self._tasks.setdefault(entry.task, []).append(ours)
+        _keep_latest(self._documents, documents)
+
+    def _read(self, documents: bool = False) -> None:
+        """Take in what is new in our own file, and notice what it has lost."""
+        with self._connected("read") as connection:
+            has_rows = connection is not None and has_tables(connection, self.path)
+            self._compare(connection if has_rows else None, documents)
+        if self._behind and not self._rescued and not self._read_only:
+            self._rescued, spare = True, places.in_user_folder(self.fingerprint)
+            with suppress(HolotomoError), explained(spare, "saved"):
+                places.make_room(spare)
+                with closing(connect(spare)) as other, transaction(other, spare):
+                    self._announce(spare)
+                    self._copy_to(other)
+
+    def _compare(self, connection: sqlite3.Connection | None, documents: bool) -> None:
+        last = self._last
+        rows = self._entries_in(connection, last[0]) if connection and last else []
+        anew = not rows or (rows[0][-1], rows[0][2]) != last  # or an older copy was put over it
+        if anew:
+            rows = self._entries_in(connection) if connection else []
+        self._last = (rows[-1][-1], rows[-1][2]) if rows else None
+        stored = self._documents_in(connection) if connection and (documents or anew) else []
+        self._learn(rows, stored)
+        if anew and len(rows) < len(self._entries):
+            self._behind = True
+        if (documents or anew) and _keep_latest({}, stored) != self._documents:
+            self._behind = True
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        if self._read_only:
+            raise HolotomoError("The measurement was opened read-only. Open it again.")
+        self._read()
+        with self._connected("saved", create=True) as connection:
+            assert connection is not None
+            with transaction(connection, self.path):
+                if not self._announced:  # first, so that no kill leaves labels unlisted
+                    self._announced = self._announce(self.path)
+                if self._behind:
+                    self._copy_to(connection)
+                extent = self._new_extent()
+                connection.executemany(PUT, [(self.fingerprint, *row) for row in extent])
+                yield connection
+        self._learn([], extent)
+        self._behind = self._rescued = False
+
+    def _new_extent(self) -> list[Any]:
+        if self._growth is None or ("extent", self.fingerprint) in self._documents:
+            return []
+        text = json.dumps([self._growth.start, *self._growth.extent])
+        return [("extent", self.fingerprint, 0, text)]
+
+    def _copy_to(self, connection: sqlite3.Connection) -> None:
+        connection.executemany(ADD, ((of, *entry) for of, entry in self._entries.values()))
+        rows = ((self.fingerprint, *key, *value) for key, value in self._documents.items())
+        connection.executemany(PUT, rows)
+
+    def _announce(self, path: Path) -> bool:
+        return all(places.announce(key, path) for key in self._keys)
+
+    @contextmanager
+    def _connected(self, verb: str, create: bool = False) -> Iterator[sqlite3.Connection | None]:
+        """To the file that is at our path now, if there is one."""
+        if self._closed:
+            raise HolotomoError("The measurement is closed. Open it again.")
+        try:
+            with explained(self.path, verb):
+                if (identity := places.identity(self.path)) != self._identity:
+                    self._disconnect()
+                if identity is None and create:
+                    places.create(self.path)
+                    identity = places.identity(self.path)
+                if self._connection is None and identity is not None:
+                    self._connection, self._identity = connect(self.path), identity
+                yield self._connection
+        except HolotomoError:
+            self._disconnect()  # a drive that comes back does not revive its open files
+            raise
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = self._identity = self._last = None
+
+
+def _select(
+    connection: sqlite3.Connection, what: str, fingerprints: list[str], first: int
+) -> list[Any]:
+    ours = ", ".join("?" * len(fingerprints))
+    # The plus keeps SQLite from going through all of a measurement's rows for the last few.
+    query = f"SELECT {what} WHERE rowid >= ? AND +measurement IN ({ours}) ORDER BY rowid"
+    return connection.execute(query, (first, *fingerprints)).fetchall()
+
+
+def _keep_latest(documents: _Documents, rows: list[Any]) -> _Documents:
+    for kind, name, time_ns, text in rows:
+        if time_ns > documents.get((kind, name), (-1,))[0]:
+            documents[kind, name] = time_ns, text
+    return documents

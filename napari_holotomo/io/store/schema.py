@@ -1,0 +1,111 @@
+"""The tables of a label file, and SQLite's errors in the user's words."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError
+
+FORMAT_VERSION = 2  # version 1 has the same tables, but names a recording's frames by number
+_APPLICATION_ID = 0x486F6C6F  # "Holo"
+_WAIT_S = 20  # for another window's write
+_SCHEMA = (
+    """CREATE TABLE entries (
+        number INTEGER PRIMARY KEY, measurement TEXT NOT NULL, task TEXT NOT NULL,
+        id TEXT NOT NULL UNIQUE, time_ns INTEGER NOT NULL, user TEXT NOT NULL, how TEXT NOT NULL,
+        target TEXT, events BLOB, labels BLOB)""",
+    "CREATE INDEX entries_of_task ON entries (measurement, task, number)",
+    """CREATE TABLE documents (
+        measurement TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
+        time_ns INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (measurement, kind, name))""",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+)
+
+
+class Entry(NamedTuple):
+    """Labels for some events; or, with a `target`, the undo or redo of the entry with that id."""
+
+    task: str
+    id: str
+    time_ns: int
+    user: str
+    how: str
+    target: str | None = None
+    events: bytes | None = None
+    labels: bytes | None = None
+
+
+COLUMNS = ", ".join(Entry._fields)
+ADD = f"INSERT OR IGNORE INTO entries (measurement, {COLUMNS}) VALUES (?{', ?' * 8})"
+# Before 3.35, SQLite wants the conflict's columns named.
+PUT = """INSERT INTO documents VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT (measurement, kind, name) DO UPDATE
+    SET time_ns = excluded.time_ns, json = excluded.json WHERE excluded.time_ns > time_ns"""
+
+
+def encode_rows(rows: np.ndarray) -> bytes:
+    return zlib.compress(np.diff(rows, prepend=0).astype("<i8").tobytes(), 1)
+
+
+def decode_rows(stored: bytes) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(stored), "<i8").cumsum()
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, timeout=_WAIT_S, check_same_thread=False, isolation_level=None
+    )
+    # The journal stays SQLite's rollback journal: WAL needs shared memory, which network drives
+    # lack. EXTRA and fullfsync make a commit survive a power cut.
+    try:
+        connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def has_tables(connection: sqlite3.Connection, path: Path) -> bool:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != _APPLICATION_ID:
+        raise HolotomoError(f"{path}: This belongs to another program. Move it away.")
+    if version > FORMAT_VERSION:
+        raise HolotomoError(f"{path}: This is from a newer napari-holotomo. Update the plugin.")
+    return bool(tables)
+
+
+@contextmanager
+def explained(path: Path, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            advice = "The file is damaged. Restore it from a backup, or move it away to start anew."
+        elif name.startswith("SQLITE_BUSY"):
+            advice = "Close the other program that holds it, and try again."
+        else:
+            advice = "Free some space or reconnect the drive, and try again."
+        raise HolotomoError(
+            f"{path}: Labels and gates could not be {verb} ({error}). {advice}"
+        ) from error
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
+    """Commits, or rolls back. An empty file gets its tables."""
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if not has_tables(connection, path):
+            for statement in _SCHEMA:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        yield

@@ -1,0 +1,100 @@
+"""Writing CSV: commas, decimal points and no comments.
+
+Excel reads a file as UTF-8 only if it starts with a byte-order mark. Other programs can take that
+mark for part of the first heading, so a table that is all ASCII gets none.
+"""
+
+import codecs
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.io.output import PathLike, atomic_outputs
+from napari_holotomo.io.provenance import write_json
+
+_BLOCK_ROWS = 20_000
+# Where decimals have commas, Excel starts a new cell at each semicolon. In East Asia it also takes
+# the full-width forms of these signs for the start of a formula.
+_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
+
+
+def sidecar(path: PathLike) -> Path:
+    """Where the provenance of a CSV file goes."""
+    return Path(f"{Path(path)}.json")
+
+
+def table_outputs(path: PathLike) -> list[Path]:
+    """The files that `saving_table` writes, for `check_outputs`."""
+    return [Path(path), sidecar(path)]
+
+
+@contextmanager
+def saving_table(
+    path: PathLike, record: Mapping[str, Any], *, overwrite: bool, inputs: Iterable[PathLike]
+) -> Iterator[Path]:
+    """Yield a draft for the CSV file. It appears with its provenance beside it, or not at all."""
+    with atomic_outputs(table_outputs(path), overwrite=overwrite, inputs=inputs) as (table, about):
+        yield table
+        write_json(about, record)
+
+
+@contextmanager
+def csv_rows(path: Path, columns: Sequence[str]) -> Iterator[Any]:
+    """Yield a function that adds a row, given as a mapping. What it lacks is left empty."""
+    all_ascii = True
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+
+        def add(row: Mapping[str, Any]) -> None:
+            nonlocal all_ascii
+            cells = [_cell(row.get(name)) for name in columns]
+            all_ascii = all_ascii and all(map(str.isascii, cells))
+            writer.writerow(cells)
+
+        add({name: name for name in columns})
+        yield add
+    if not all_ascii:  # known only after the last row
+        path.write_bytes(codecs.BOM_UTF8 + path.read_bytes())
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    with csv_rows(path, columns) as add:
+        for row in rows:
+            add(row)
+
+
+def write_columns(
+    path: Path, columns: Mapping[str, np.ndarray], progress: Progress = no_progress
+) -> None:
+    """Long columns of numbers, with the digits that read back exactly. NaN is left empty."""
+    count = len(next(iter(columns.values())))
+    write_rows(path, list(columns), [])
+    with path.open("a", encoding="utf-8", newline="") as stream:
+        for start in range(0, count, _BLOCK_ROWS):
+            progress(start, count)
+            block = (column[start : start + _BLOCK_ROWS] for column in columns.values())
+            texts = (map(repr, (v.astype(int) if v.dtype == bool else v).tolist()) for v in block)
+            lines = "\n".join(map(",".join, zip(*texts, strict=True)))
+            stream.write(lines.replace("nan", "") + "\n")
+    progress(count, count)
+
+
+def as_text(text: str) -> str:
+    """On one line, and marked where a spreadsheet would run it as a formula."""
+    return _FORMULA_START.sub(r"\1'", re.sub(r"[\t\r\n]", " ", text))
+
+
+def _cell(value: Any) -> str:
+    if value is None or (isinstance(value, float | np.floating) and not math.isfinite(value)):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return str(int(value))
+    return str(value) if isinstance(value, Number) else as_text(str(value))

@@ -1,0 +1,1 @@
+"""An autoencoder that learns features of cells without labels."""

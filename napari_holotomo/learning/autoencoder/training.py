@@ -1,0 +1,212 @@
+"""Training the autoencoder without labels, and then its head. Importing this loads torch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.learning.autoencoder.network import Autoencoder
+from napari_holotomo.learning.can.inference import weights_of
+from napari_holotomo.learning.classifier.augment import augment
+from napari_holotomo.learning.classifier.data import Examples
+from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
+from napari_holotomo.learning.classifier.history import CONTINUING, Course, OnEpoch, repeatable
+from napari_holotomo.learning.classifier.inference import channels_last, forward, network_of
+from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
+
+_NAME = "autoencoder"
+_STEPS, _BATCH, _RATE = 1000, 32, 0.01  # of the autoencoder, on a thousand cells
+_EPOCHS, _HEAD_BATCH, _HEAD_RATE = 12, 128, 2e-3
+# Of the patches' RMS. It drowns the camera's own noise, which tells how bright the lamp was.
+_NOISE = 0.16
+
+
+def fit(
+    training: Examples,
+    validation: Examples,
+    architecture: str,
+    preprocessing: Preprocessing,
+    *,
+    unlabelled: np.ndarray | None = None,
+    start: Classifier | None = None,
+    augmentation: Augmentation | None = None,
+    learning_rate: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    on_epoch: OnEpoch = lambda epoch: None,
+    progress: Progress = no_progress,
+) -> Classifier:
+    """As `classifier_training.fit`. The features are learnt from `training` and `unlabelled` alike.
+
+    `steps` is the length of each stage. `learning_rate` and `on_epoch` are the head's.
+    """
+    ranges = augmentation or estimate(training, preprocessing)
+    cells = np.concatenate([training.patches, *([] if unlabelled is None else [unlabelled])])
+    steps, slower = steps or _step_budget(len(cells)), CONTINUING if start else 1
+    rate, total = learning_rate or _HEAD_RATE * slower, steps + steps // 2
+    course = Course(training, validation, on_epoch)
+    with repeatable(seed, _NAME):
+        network, gain = _network(cells, preprocessing, start)
+        if start:  # it is kept if nothing matches it
+            loss = course.log_loss(forward(network, training.patches, gain), training.labels)
+            course.judge(network, 0, 0, loss, forward(network, validation.patches, gain))
+        views = _Views(ranges, gain, preprocessing.masked)
+        errors = _learn_features(network, cells, views, steps, slower, lambda n: progress(n, total))
+        head = _Head(network, training, views, standardise=start is None)
+        held_out = _features(network, validation.patches, gain)
+        per_epoch = math.ceil(steps / _EPOCHS)
+        for epoch in range(1, _EPOCHS + 1):
+            progress(steps + (total - steps) * (epoch - 1) // _EPOCHS, total)
+            cooled = (1 + math.cos(math.pi * (epoch - 1) / _EPOCHS)) / 2
+            loss = head.learn(per_epoch, rate * cooled)
+            with torch.no_grad():
+                odds = network.log_odds(held_out).double().numpy()
+            course.judge(network, epoch, epoch * per_epoch, loss, odds)
+            if course.is_over:
+                break
+    progress(total, total)
+    first_stage = {"cells": len(cells), "steps": steps, "errors": errors}
+    settings = {"learning_rate": rate, "seed": seed, "autoencoder": first_stage}
+    return course.result(architecture, preprocessing, gain, ranges, **settings)
+
+
+def fit_unlabelled(
+    cells: np.ndarray,
+    preprocessing: Preprocessing,
+    ranges: Augmentation,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> Classifier:
+    """An autoencoder for its features alone. Its head is untrained, so its scores mean nothing."""
+    count = steps or _step_budget(len(cells)) // 2
+    with repeatable(seed, _NAME):
+        network, gain = _network(cells, preprocessing, None)
+        _learn_features(
+            network,
+            cells,
+            _Views(ranges, gain, preprocessing.masked),
+            count,
+            1,
+            lambda n: progress(n, count),
+        )
+    return Classifier(weights_of(network), _NAME, preprocessing, gain=gain)
+
+
+class _Views:
+    """Altered copies of patches, scaled for the network."""
+
+    def __init__(self, ranges: Augmentation, gain: float, masked: bool) -> None:
+        self._ranges, self._gain = replace(ranges, offset=0.0, noise=0.0), gain
+        self._noise, self._masked = max(_NOISE, ranges.noise * gain), masked
+
+    def __call__(self, patches: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        """Without and with added noise, which is grainy as speckle is."""
+        layers = torch.tensor(patches[:, None], dtype=torch.float32)
+        if self._masked:  # interpolation must not widen the mask
+            layers = torch.cat([layers, (layers != 0).float()], 1)
+        layers = augment(layers, self._ranges)
+        inside = layers[:, 1:] > 0.5 if self._masked else 1
+        count, side = len(layers), layers.shape[-1]
+        grains = torch.randn(count, 1, side * 5 // 8, side * 5 // 8) * torch.rand(count, 1, 1, 1)
+        noise = functional.interpolate(self._noise * grains, side, mode="bilinear")
+        clean = layers[:, :1] * self._gain
+        return clean * inside, (clean + noise) * inside
+
+
+class _Head:
+    """Trains the head on the features of a growing pool of views. The encoder stays as it is."""
+
+    def __init__(
+        self, network: Autoencoder, examples: Examples, views: _Views, standardise: bool
+    ) -> None:
+        self._network, self._examples, self._views = network, examples, views
+        self._edges = np.cumsum(examples.chances())[:-1]
+        self._pool, self._labels = self._draw(32)
+        if standardise:
+            spread = self._pool.std(0)
+            network.feature_mean.copy_(self._pool.mean(0))
+            network.feature_scale.copy_(spread + 0.05 * spread.mean() + 1e-6)
+        self._optimiser = torch.optim.AdamW(network.head.parameters(), weight_decay=0.1)
+
+    def learn(self, steps: int, rate: float) -> float:
+        """The mean loss."""
+        features, labels = self._draw(steps)
+        self._pool = torch.cat([self._pool, features])
+        self._labels = torch.cat([self._labels, labels])
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._network.head.train()
+        losses = []
+        for rows in torch.randint(len(self._pool), (steps, _HEAD_BATCH)):
+            odds = self._network.log_odds(self._pool[rows])
+            loss = functional.binary_cross_entropy_with_logits(odds, self._labels[rows])
+            losses.append(_descend(self._optimiser, loss))
+        self._network.head.eval()
+        return float(np.mean(losses))
+
+    def _draw(self, batches: int) -> tuple[torch.Tensor, torch.Tensor]:
+        drawn = np.searchsorted(self._edges, torch.rand(batches, _BATCH).double().numpy())
+        with torch.no_grad():
+            views = (self._views(self._examples.patches[rows])[1] for rows in drawn)
+            features = torch.cat([self._network.features(view) for view in views])
+        return features, torch.tensor(self._examples.labels[drawn.ravel()], dtype=torch.float32)
+
+
+def _network(
+    cells: np.ndarray, preprocessing: Preprocessing, start: Classifier | None
+) -> tuple[Autoencoder, float]:
+    """The network, ready to score, and the factor for its patches."""
+    if start:
+        return cast(Autoencoder, channels_last(network_of(start)).eval()), start.gain
+    sample = torch.tensor(cells[:: max(1, len(cells) // 500), None], dtype=torch.float32)
+    gain = 1 / (float(sample.square().mean().sqrt()) or 1)
+    network = Autoencoder(preprocessing.side_px)
+    network.adapt(sample * gain, preprocessing.masked)
+    return cast(Autoencoder, channels_last(network).eval()), gain
+
+
+def _learn_features(
+    network: Autoencoder,
+    cells: np.ndarray,
+    views: _Views,
+    steps: int,
+    slower: float,
+    report: Callable[[int], None],
+) -> list[float]:
+    """Learn to draw each cell from a noisy view of it. Returns the error in each tenth of that."""
+    optimiser = torch.optim.Adam([*network.encoder.parameters(), *network.decoder.parameters()])
+    errors = []
+    network.train()
+    for step in range(steps):
+        report(step)
+        cooled = (1 + math.cos(math.pi * step / steps)) / 2
+        optimiser.param_groups[0]["lr"] = _RATE * slower * min(10 * (step + 1) / steps, 1) * cooled
+        clean, noisy = views(cells[torch.randint(len(cells), (_BATCH,)).numpy()])
+        error = functional.mse_loss(network.reconstruct(noisy), network.picture(clean))
+        errors.append(_descend(optimiser, error))
+    network.eval()
+    return [float(part.mean()) for part in np.array_split(np.array(errors), min(steps, 10))]
+
+
+def _features(network: Autoencoder, patches: np.ndarray, gain: float) -> torch.Tensor:
+    with torch.no_grad():
+        batches = torch.tensor(patches[:, None], dtype=torch.float32).split(_BATCH)
+        return torch.cat([network.features(batch * gain) for batch in batches])
+
+
+def _descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> float:
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+    return loss.item()
+
+
+def _step_budget(cells: int) -> int:
+    """By steps and not by the clock, so that a busy computer trains the same model."""
+    return int(_STEPS * np.clip(math.sqrt(cells / 1000), 0.5, 2.5))

@@ -1,0 +1,59 @@
+"""Running a CAN. Importing this loads torch."""
+
+import threading
+
+import numpy as np
+import torch
+
+from napari_holotomo.learning.can.files import DILATIONS, Model
+from napari_holotomo.learning.can.network import CAN
+from napari_holotomo.learning.device import network_device
+
+_TILE_PX = 1024  # larger maps go through in pieces, which bounds the memory
+_REACH_PX = sum(DILATIONS) + 1
+_BATCH_PX = 30_000  # on the processor, a larger batch falls out of the cache
+
+_networks: dict[tuple[str, str], CAN] = {}
+_lock = threading.Lock()  # torch uses all cores for one call
+
+
+def network_of(model: Model, dropout: float = 0.0) -> CAN:
+    """The trainable network with this model's weights."""
+    network = CAN(model.reads, model.width, dropout)
+    network.load_state_dict({name: torch.tensor(value) for name, value in model.weights.items()})
+    return network
+
+
+def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.numpy(force=True).copy() for name, value in network.state_dict().items()}
+
+
+def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
+    """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
+    device = network_device(device)
+    key = model.digest, device
+    phase = np.empty(images.shape, np.float32)
+    size = max(1, _BATCH_PX * (1 if device == "cpu" else 100) // images[0].size)
+    # A card's default shortcut, TF32, would make its phase differ from the processor's.
+    with _lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        if key not in _networks:
+            _networks.clear()
+            _networks[key] = network_of(model).folded().to(device)
+        for start in range(0, len(images), size):
+            for rows, kept_rows in _tiles(images.shape[1]):
+                for columns, kept_columns in _tiles(images.shape[2]):
+                    part = slice(start, start + size), rows, columns
+                    result = _networks[key](torch.tensor(images[part], device=device))
+                    kept = ..., kept_rows, kept_columns
+                    phase[part][kept] = result[kept].numpy(force=True)
+    return phase
+
+
+def _tiles(size: int) -> list[tuple[slice, slice]]:
+    """Each tile with the margin that the network sees, and the tile within that."""
+    tiles = []
+    for start in range(0, size, _TILE_PX):
+        before = min(start, _REACH_PX)
+        whole = slice(start - before, start + _TILE_PX + _REACH_PX)
+        tiles.append((whole, slice(before, before + _TILE_PX)))
+    return tiles

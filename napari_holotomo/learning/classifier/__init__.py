@@ -1,0 +1,1 @@
+"""Networks that classify pictures of cells."""

@@ -1,0 +1,69 @@
+"""Running a classifier in torch. Importing this loads torch."""
+
+from functools import lru_cache
+from typing import cast
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.learning.autoencoder.network import Autoencoder
+from napari_holotomo.learning.classifier.architectures import build
+from napari_holotomo.learning.classifier.files import FORMAT, Classifier
+
+_BATCH_PX = 160_000  # a larger batch falls out of the cache
+
+
+def network_of(model: Classifier) -> nn.Module:
+    """The trainable network with this model's weights."""
+    with torch.random.fork_rng([]):
+        network = build(model.architecture, model.preprocessing.side_px)
+    try:
+        network.load_state_dict({name: torch.tensor(v) for name, v in model.weights.items()})
+    except RuntimeError:
+        raise HolotomoError(f"{model.name}: {FORMAT.damaged}") from None
+    return network
+
+
+def channels_last(network: nn.Module) -> nn.Module:
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+
+def forward(network: nn.Module, patches: np.ndarray, gain: float) -> np.ndarray:
+    """A network's own log odds for `(n, side, side)`."""
+    size, odds = _size(patches), np.empty(len(patches))
+    with torch.inference_mode():
+        for start in range(0, len(patches), size):
+            batch = torch.tensor(patches[start : start + size, None], dtype=torch.float32)
+            odds[start : start + size] = network(batch.mul_(gain)).numpy()
+    return odds
+
+
+def log_odds(model: Classifier, patches: np.ndarray) -> np.ndarray:
+    return model.slope * forward(folded(model), patches, model.gain) + model.offset
+
+
+def features(model: Classifier, patches: np.ndarray) -> np.ndarray:
+    """An autoencoder's, float32 `(n, 512)`."""
+    network = cast(Autoencoder, folded(model))
+    with torch.inference_mode():
+        batches = torch.tensor(patches[:, None], dtype=torch.float32).split(_size(patches))
+        return torch.cat([network.features(batch * model.gain) for batch in batches]).numpy()
+
+
+def _size(patches: np.ndarray) -> int:
+    return max(1, _BATCH_PX // int(patches.shape[-1]) ** 2)
+
+
+@lru_cache(2)
+def folded(model: Classifier) -> nn.Module:
+    """For scoring only: each batch normalisation is merged into its convolution."""
+    network = network_of(model).eval()
+    for layers in [part for part in network.modules() if isinstance(part, nn.Sequential)]:
+        for i in range(1, len(layers)):
+            before, layer = layers[i - 1], layers[i]
+            if isinstance(before, nn.Conv2d) and isinstance(layer, nn.BatchNorm2d):
+                layers[i - 1], layers[i] = fuse_conv_bn_eval(before, layer), nn.Identity()
+    return channels_last(network).eval()

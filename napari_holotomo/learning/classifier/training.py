@@ -1,0 +1,160 @@
+"""Training a classifier on patches. Importing this loads torch."""
+
+import copy
+import math
+
+import numpy as np
+import torch
+from torch import nn
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.learning.classifier.architectures import build
+from napari_holotomo.learning.classifier.augment import augment
+from napari_holotomo.learning.classifier.data import Examples
+from napari_holotomo.learning.classifier.designs import design_of
+from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
+from napari_holotomo.learning.classifier.history import CONTINUING, Course, OnEpoch, repeatable
+from napari_holotomo.learning.classifier.inference import channels_last, forward, network_of
+from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
+
+_BATCH = 32
+_EPOCHS = 25
+_SMOOTHING = 0.01  # some labels are wrong
+_SCREENED_RATES, _USEFUL_RATES = (1e-6, 1.0), (1e-4, 1e-2)
+
+
+def fit(
+    training: Examples,
+    validation: Examples,
+    architecture: str,
+    preprocessing: Preprocessing,
+    *,
+    start: Classifier | None = None,
+    augmentation: Augmentation | None = None,
+    learning_rate: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    on_epoch: OnEpoch = lambda epoch: None,
+    progress: Progress = no_progress,
+) -> Classifier:
+    """A new classifier, or `start` trained further. The same arguments give the same weights.
+
+    Its scores are probabilities where "yes" is as common as among all these examples. Its record
+    has "training" and "validation".
+    """
+    ranges = augmentation or estimate(training, preprocessing)
+    rate = learning_rate or design_of(architecture).learning_rate * (CONTINUING if start else 1)
+    steps = steps or _step_budget(architecture, preprocessing.side_px, len(training))
+    course = Course(training, validation, on_epoch)
+    with repeatable(seed, architecture):
+        learner = _Learner(training, architecture, preprocessing, start, ranges)
+        # A running mean of the weights is steadier than the last of them, and is what is scored.
+        mean, memory = copy.deepcopy(learner.network).eval(), max(1, steps / 20)
+        states = mean.state_dict().values(), learner.network.state_dict().values()
+        pairs = [(a, b) for a, b in zip(*states, strict=True) if a.is_floating_point()]
+        ends, step = np.unique(np.linspace(0, steps, _EPOCHS + 1).astype(int)).tolist(), 0
+        # Epoch 0 is the start, which is kept if nothing matches it.
+        for epoch, end in list(enumerate(ends))[0 if start else 1 :]:
+            losses = []
+            while step < end:
+                progress(step, steps)
+                step += 1
+                cooled = (1 + math.cos(math.pi * step / steps)) / 2
+                losses.append(learner.learn(rate * min(20 * step / steps, 1) * max(cooled, 0.02)))
+                for old, new in pairs:
+                    old.lerp_(new, max(1 / memory, 8 / (step + 7)))
+            loss = float(np.mean(losses)) if losses else learner.first_loss()
+            course.judge(mean, epoch, step, loss, forward(mean, validation.patches, learner.gain))
+            if course.is_over:
+                break
+    progress(steps, steps)
+    settings = {"learning_rate": rate, "seed": seed}
+    return course.result(architecture, preprocessing, learner.gain, ranges, **settings)
+
+
+def _step_budget(architecture: str, side_px: int, examples: int) -> int:
+    """By steps and not by the clock, so that a busy computer trains the same model."""
+    steps = design_of(architecture).steps * np.clip(math.sqrt(examples / 800), 0.3, 3)
+    if architecture == "default":  # larger patches take longer each
+        steps *= min(1, (40 / side_px) ** 2)
+    return int(steps)
+
+
+def screen(
+    training: Examples,
+    architecture: str,
+    preprocessing: Preprocessing,
+    *,
+    start: Classifier | None = None,
+    augmentation: Augmentation | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Rates, the loss as one run climbs through them, and a third of the rate where it turns up."""
+    from scipy.ndimage import gaussian_filter1d
+
+    count = int(np.clip(design_of(architecture).steps // 6, 100, 1200))
+    rates, losses = np.geomspace(*_SCREENED_RATES, count), []
+    with repeatable(seed, architecture):
+        ranges = augmentation or estimate(training, preprocessing)
+        learner = _Learner(training, architecture, preprocessing, start, ranges)
+        for step, rate in enumerate(rates):
+            progress(step, count)
+            losses.append(learner.learn(float(rate)))
+            if not np.mean(losses[-5:]) < 4 * max(losses[0], math.log(2)):
+                losses.pop()
+                break
+    progress(count, count)
+    if len(losses) < count // 6:
+        raise HolotomoError("This model is far off on these labels. Train a new one instead.")
+    smooth = gaussian_filter1d(np.array(losses), count / 30, mode="reflect")
+    # The steepest fall comes at rates that would need hours.
+    lowest = int(smooth.argmin())
+    risen = smooth[lowest:] > smooth[lowest] + 0.1 * (smooth[0] - smooth[lowest])
+    best = np.clip(rates[lowest + np.argmax(np.append(risen[1:], True))] / 3, *_USEFUL_RATES)
+    return rates[: len(smooth)], smooth, float(f"{best:.1e}")
+
+
+class _Learner:
+    def __init__(
+        self,
+        examples: Examples,
+        architecture: str,
+        preprocessing: Preprocessing,
+        start: Classifier | None,
+        ranges: Augmentation,
+    ) -> None:
+        network = network_of(start) if start else build(architecture, preprocessing.side_px)
+        self.network = channels_last(network).train()
+        sample = examples.patches[:: max(1, len(examples) // 2000)]
+        # One number for all patches, so that a brighter or thicker cell stays so.
+        self.gain = start.gain if start else 1 / (float(np.sqrt(np.mean(sample**2))) or 1)
+        self._examples, self._ranges = examples, ranges
+        self._edges = np.cumsum(examples.chances())[:-1]
+        self._optimiser = torch.optim.AdamW(
+            self.network.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True
+        )
+
+    def learn(self, rate: float) -> float:
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.zero_grad()
+        loss = self._loss()
+        loss.backward()
+        self._optimiser.step()
+        return loss.item()
+
+    def first_loss(self) -> float:
+        self.network.eval()
+        with torch.no_grad():
+            loss = np.mean([self._loss().item() for _ in range(8)])
+        self.network.train()
+        return float(loss)
+
+    def _loss(self) -> torch.Tensor:
+        drawn = np.searchsorted(self._edges, torch.rand(_BATCH, dtype=torch.float64).numpy())
+        patches = torch.tensor(self._examples.patches[drawn, None], dtype=torch.float32)
+        labels = torch.tensor(self._examples.labels[drawn], dtype=torch.float32)
+        odds = self.network(augment(patches, self._ranges) * self.gain)
+        targets = labels * (1 - 2 * _SMOOTHING) + _SMOOTHING
+        return nn.functional.binary_cross_entropy_with_logits(odds, targets)

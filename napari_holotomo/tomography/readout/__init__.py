@@ -1,0 +1,1 @@
+"""Step 4: measure the cell in a volume."""

@@ -1,0 +1,122 @@
+"""Finding the cell in a volume: its sign, its box, its smoothing and its rim."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.tomography.filters import blur, robust_sd
+from napari_holotomo.tomography.readout.rim import Rim, fit_rim
+from napari_holotomo.tomography.tomogram import Tomogram
+
+Box = tuple[slice, ...]
+_NO_CELL = (
+    "The tomogram shows no cell: nothing stands out from the medium. "
+    "Check the phase maps and the medium index."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """`smooth` is sign × (RI − medium), denoised; `sign` is −1 for a bubble or a dense medium."""
+
+    sign: float
+    smooth: np.ndarray
+    body: np.ndarray  # a generous outline of the cell
+    rim: Rim
+
+
+def locate(tomogram: Tomogram) -> Located:
+    contrast = tomogram.ri - np.float32(tomogram.medium_index)
+    step = 2 if min(contrast.shape) >= 64 else 1
+    coarse = blur(contrast, 0.8 * step, step)
+    sign = 1.0 if np.sum(coarse * np.abs(coarse)) >= 0 else -1.0
+    coarse *= sign
+    contrast *= sign
+    noise = _background_noise(coarse)
+    if coarse.max() < max(8 * noise, 1e-5):
+        raise HolotomoError(_NO_CELL)
+
+    # Most of the mass lies above the cytoplasm's contrast, however bright the rest is.
+    values = np.sort(coarse[main_object(coarse, max(0.02 * coarse.max(), 3 * noise))])
+    faint = float(values[np.searchsorted(np.cumsum(values, dtype=float), 0.15 * values.sum())])
+    rough_level = max(0.45 * faint, min(3 * noise, faint))
+    rough = main_object(coarse, rough_level)
+    radius_px = step * (3 * np.count_nonzero(rough) / (4 * np.pi)) ** (1 / 3)
+    if radius_px < 3:
+        raise HolotomoError(_NO_CELL)
+
+    sigma_px = max(0.8, radius_px / 30)
+    smooth = blur(contrast, sigma_px)
+    core = np.argwhere(blur(rough, radius_px / step / 8) > 0.9)
+    sample = tuple(core[:: 1 + len(core) // 5000].T * step)
+    grain = robust_sd(contrast[sample] - smooth[sample]) if len(core) else 0.0
+    # Noise would crumple the surface and add to its area.
+    if (wanted := min(2.0 * np.sqrt(grain / faint), radius_px / 9)) > sigma_px:
+        smooth = blur(contrast, wanted)
+    body = main_object(smooth, rough_level)
+    if body.all() or not body.any():
+        raise HolotomoError(_NO_CELL)
+    rim = fit_rim(smooth, body)
+    if not rim.level > 0:
+        raise HolotomoError(_NO_CELL)
+    return Located(sign, smooth, body, rim)
+
+
+def main_object(smooth: np.ndarray, level: float, within: np.ndarray | None = None) -> np.ndarray:
+    """The heaviest region above `level`, favouring the centre, with its hollows filled."""
+    above = smooth > level
+    mask = np.zeros(smooth.shape, bool)
+    if not above.any():
+        return mask
+    box = bounding_box(above)
+    labels, count = ndimage.label(above[box])
+    chosen = 1
+    if count > 1:
+        values = smooth[box] if within is None else smooth[box] * within[box]
+        sizes = np.bincount(labels.ravel())[1:]
+        scores = np.bincount(labels.ravel(), values.ravel())[1:]
+        for index, part in enumerate(ndimage.find_objects(labels)):
+            middle = [b.start + (p.start + p.stop) / 2 for b, p in zip(box, part, strict=True)]
+            away = np.linalg.norm(middle - np.array(smooth.shape) / 2)
+            scores[index] /= 1 + (away / (0.62 * sizes.max() ** (1 / 3))) ** 2
+        chosen += int(np.argmax(scores))
+    mask[box] = labels == chosen
+    box = bounding_box(mask)
+    mask[box] = _sealed(_filled(mask[box]))
+    return mask
+
+
+def _filled(mask: np.ndarray) -> np.ndarray:
+    outside, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
+    return outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]
+
+
+def _sealed(mask: np.ndarray) -> np.ndarray:
+    """The mask with any hollow that opens only through a tear, as a dead cell's may."""
+    sigma_px = max(0.1 * min(mask.shape), 1.0)
+    rough = blur(mask, sigma_px, step=max(1, int(sigma_px / 2)))
+    for level in (0.4, 0.3, 0.2, 0.1):
+        if (_filled(rough > level) & (rough < level / 2)).any():
+            margin = int(3 * sigma_px)
+            swollen = _filled(blur(np.pad(mask, margin), sigma_px) > level)
+            closed = blur(swollen, sigma_px)[(slice(margin, -margin),) * 3] > 1 - level
+            return _filled(mask | closed)
+    return mask
+
+
+def bounding_box(mask: np.ndarray, margin_px: int = 0) -> Box:
+    """The slices around a mask that is not empty."""
+    box = []
+    for others in ((1, 2), (0, 2), (0, 1)):
+        used = np.asarray(mask.any(axis=others))
+        first, last = np.flatnonzero(used)[[0, -1]].tolist()
+        box.append(slice(max(first - margin_px, 0), min(last + 1 + margin_px, len(used))))
+    return tuple(box)
+
+
+def _background_noise(coarse: np.ndarray) -> float:
+    """From the dips below the medium, which no cell of this sign contributes to."""
+    dips = coarse[coarse < -1e-7]
+    return -1.4826 * float(np.median(dips)) if dips.size > coarse.size / 20 else 0.0

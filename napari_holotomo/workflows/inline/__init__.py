@@ -1,0 +1,1 @@
+"""Whole jobs on in-line holograms: sections and recognition."""

@@ -1,0 +1,1 @@
+"""Whole jobs that train a network on the user's recordings."""
