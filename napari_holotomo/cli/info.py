@@ -29,10 +29,6 @@ def info(
     from napari_holotomo.events.summary import summarise
 
     found = summarise(file)
-    if found["kind"] == "holograms" and "events" not in found:
-        found["looks_like"] = _looks_like(file)
-    elif (found.get("provenance") or {}).get("format") == "sections":
-        found["kind"] = "sections"
     if as_json:
         print(json.dumps(found, indent=2, default=str))
         return
@@ -47,14 +43,6 @@ def info(
     print_fields(fields)
     for note in found.get("notes", ()):
         print("Note:", note)
-
-
-def _looks_like(file: Path) -> str:
-    from napari_holotomo.io.recordings.recording import open_recording
-    from napari_holotomo.workflows.sections_kind import kind_of
-
-    with open_recording(file) as recording:
-        return kind_of(recording)
 
 
 def _events(found: dict[str, Any]) -> dict[str, str]:

@@ -79,7 +79,7 @@ def phase(
 
 
 def _explain_in_line(recording: "Recording") -> None:
-    from napari_holotomo.workflows.sections_kind import IN_LINE, kind_of
+    from napari_holotomo.workflows.kinds.frames import IN_LINE, kind_of
 
     if kind_of(recording) == IN_LINE:
         raise HolotomoError(

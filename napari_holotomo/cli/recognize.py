@@ -69,11 +69,12 @@ def recognize(
 
     from dataclasses import replace
 
+    from napari_holotomo.figures import recognition_report
+    from napari_holotomo.figures.drawing import figure_paths
     from napari_holotomo.io.output import check_outputs
     from napari_holotomo.io.provenance import input_files
     from napari_holotomo.io.references import Library
-    from napari_holotomo.workflows.figures import figure_paths
-    from napari_holotomo.workflows.inline import recognition, recognition_report
+    from napari_holotomo.workflows.inline import recognition
 
     files, shelf = reference or [], Library()
     known: list[Any] = [*files, *(shelf.references() if library or not files else [])]
@@ -113,7 +114,7 @@ def section_source(
 
 
 def _print_result(result: "Recognition") -> None:
-    from napari_holotomo.workflows.inline.recognition_report import (
+    from napari_holotomo.figures.recognition_report import (
         HEADER,
         counts_text,
         ranking_rows,

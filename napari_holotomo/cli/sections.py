@@ -48,7 +48,7 @@ def sections(
     from napari_holotomo.io.recordings.recording import open_recording
     from napari_holotomo.workflows.inline import sections_saving as saving
     from napari_holotomo.workflows.inline.sections import SectionSource
-    from napari_holotomo.workflows.sections_kind import PHASE, kind_of
+    from napari_holotomo.workflows.kinds.frames import PHASE, kind_of
 
     with open_recording(files) as recording:
         if recording.kind == "phase" and kind is None and kind_of(recording) == PHASE:

@@ -55,10 +55,10 @@ def classifier(
 
     from napari_holotomo.classify import training
     from napari_holotomo.classify.prediction import export_onnx
-    from napari_holotomo.classify.training_figure import save_screening
+    from napari_holotomo.figures.drawing import figure_paths
+    from napari_holotomo.figures.learning_rates import save_screening
     from napari_holotomo.io.output import check_outputs
     from napari_holotomo.io.provenance import input_files
-    from napari_holotomo.workflows.figures import figure_paths
 
     chosen: dict[str, Any] = {"architecture": architecture, "channel": channel}
     chosen |= {"start_from": start_from, "seed": seed}

@@ -36,7 +36,7 @@ def demo(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Turn a simulated flow video into tomograms, and show them in napari."""
-    from napari_holotomo.workflows.demo import run_demo
+    from napari_holotomo.demo import run_demo
 
     with progress_bar("Demo") as progress:
         result = run_demo(output, overwrite=overwrite, progress=progress)

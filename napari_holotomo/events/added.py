@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.events.sources.rtdc_export_source import export_source
+from napari_holotomo.io.rtdc.export_source import export_source
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events

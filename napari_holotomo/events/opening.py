@@ -12,16 +12,10 @@ from napari_holotomo.events.base import Events
 from napari_holotomo.events.unmatched import unmatched_notes
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.frames import Source
-from napari_holotomo.io.results.folder import RECORD
+from napari_holotomo.workflows.kinds.files import FileKind, file_kind
 
 if TYPE_CHECKING:
     from napari_holotomo.events.sources.recordings import OpenedRecording
-
-MEASUREMENT_SUFFIXES = (".rtdc", ".tdms")
-
-
-def is_results_folder(path: Path) -> bool:
-    return (path / RECORD).is_file()
 
 
 def open_events(
@@ -44,12 +38,13 @@ def open_events(
     source = Source(Path(path))
     try:  # each kind loads its own libraries
         events: Events
-        if source.path.suffix.lower() in MEASUREMENT_SUFFIXES:
+        found = file_kind(source.path)
+        if found is FileKind.MEASUREMENT:
             with collector_paused():
                 from napari_holotomo.events.sources.rtdc import RtdcEvents
 
             events = RtdcEvents(source, read_only, optics.pixel_size_um if optics else None)
-        elif is_results_folder(source.path):
+        elif found is FileKind.RESULTS:
             from napari_holotomo.events.sources.results import ResultEvents
 
             events = ResultEvents(source, read_only)
@@ -75,7 +70,7 @@ def _found_in(opened: "OpenedRecording", progress: Progress) -> Events:
     from napari_holotomo.events.sources.crops import CropEvents
     from napari_holotomo.events.sources.organisms import OrganismEvents
     from napari_holotomo.events.sources.pictures import PictureEvents
-    from napari_holotomo.workflows.sections_kind import IN_LINE, PICTURES
+    from napari_holotomo.workflows.kinds.frames import IN_LINE, PICTURES
 
     if opened.kind == PICTURES:
         return PictureEvents(opened)

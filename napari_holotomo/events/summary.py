@@ -1,4 +1,4 @@
-"""What a measurement or a results folder holds."""
+"""A summary of what any file holds, for `holotomo info`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,22 +6,37 @@ from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.labels import Label
-from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES, is_results_folder, open_events
+from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.provenance import json_ready
+from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.workflows.describe import describe
+from napari_holotomo.workflows.kinds.files import FileKind, file_kind
 
 _COUNTED = (Label.YES, Label.NO, Label.UNSURE)
 
 
 def summarise(path: Path) -> dict[str, Any]:
     """A JSON-ready summary of any file. Nothing is written, nor any recording analysed."""
-    if path.suffix.lower() not in MEASUREMENT_SUFFIXES and not is_results_folder(path):
-        return describe(path)
+    kind = file_kind(path)
+    if kind in (FileKind.MEASUREMENT, FileKind.RESULTS):
+        return _summarise_events(path, kind)
+    summary = describe(path)
+    if summary["kind"] == "holograms":
+        from napari_holotomo.workflows.kinds.frames import kind_of  # slow to load
+
+        with open_recording(path) as recording:
+            summary["looks_like"] = kind_of(recording)
+    elif (summary["provenance"] or {}).get("format") == "sections":
+        summary["kind"] = "sections"
+    return summary
+
+
+def _summarise_events(path: Path, kind: FileKind) -> dict[str, Any]:
     with open_events(path, read_only=True) as events:
         counts = {task: events.labels(task).counts for task in events.tasks}
         summary = {
             "path": str(path),
-            "kind": "measurement" if events.kind == "rtdc" else "results",
+            "kind": kind.value,
             "events": len(events),
             "features": events.features,
             "images": {

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 
 from napari_holotomo.core.arrays import phasor
-from napari_holotomo.inline.focus.crop import resized
+from napari_holotomo.inline.crop import resized
 
 _SMALLEST_PX = 96
 _TILES = 8  # along each side

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.core.arrays import phasor
-from napari_holotomo.inline.focus.crop import Crop
+from napari_holotomo.inline.crop import Crop
 from napari_holotomo.inline.propagate import propagate
 from napari_holotomo.inline.twin_solver import retrieve
 

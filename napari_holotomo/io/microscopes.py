@@ -9,7 +9,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.io.output import atomic_outputs
 from napari_holotomo.io.provenance import SOFTWARE, parse_provenance, provenance, write_json
-from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.reading import reading
 
 
 def microscopes_file() -> Path:

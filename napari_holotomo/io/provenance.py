@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.listing import images_in
 from napari_holotomo.io.output import PathLike
 
 SOFTWARE = "napari-holotomo"
@@ -57,8 +58,6 @@ def provenance(kind: str, inputs: Inputs | None = None, **details: Any) -> dict[
 
 def input_files(inputs: Inputs | None) -> list[Path]:
     """The files that a result must never replace. A folder stands for the images in it."""
-    from napari_holotomo.io.recordings.images import images_in
-
     paths = [Path(path) for path in (inputs or {}).values() if path]
     return [file for path in paths for file in (images_in(path) if path.is_dir() else [path])]
 

@@ -20,7 +20,7 @@ from napari_holotomo.inline.recognition.specimen import Specimen
 from napari_holotomo.inline.sections import Organism
 from napari_holotomo.io.output import PathLike, atomic_outputs, writing
 from napari_holotomo.io.provenance import parse_provenance, provenance
-from napari_holotomo.io.recordings.frames import DamagedFileError, reading
+from napari_holotomo.io.reading import DamagedFileError, reading
 from napari_holotomo.io.store.places import data_folder
 
 SUFFIX = ".holoref"

@@ -8,7 +8,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.microscopes import microscopes_file
 from napari_holotomo.io.output import atomic_outputs
 from napari_holotomo.io.provenance import parse_provenance, provenance, write_json
-from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.reading import reading
 
 
 def user_name() -> str:

@@ -18,9 +18,9 @@ from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.core.progress import Cancelled, Progress, no_progress
 from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.holography.methods import chosen_model, model_record
+from napari_holotomo.io.listing import images_in, natural_key
 from napari_holotomo.io.output import PathLike, bare_name
 from napari_holotomo.io.provenance import provenance
-from napari_holotomo.io.recordings.images import images_in, natural_key
 from napari_holotomo.io.recordings.ome_planes import data_set_of
 from napari_holotomo.io.recordings.recording import (
     IMAGE_SUFFIXES,

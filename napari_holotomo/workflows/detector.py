@@ -13,7 +13,7 @@ from napari_holotomo.io.store.masks import Corrections
 from napari_holotomo.io.store.places import data_folder
 from napari_holotomo.learning.detector.files import Detector, DetectorChoice, load_detector
 from napari_holotomo.learning.detector.instances import SURE, Instance, instances_of, labels_of
-from napari_holotomo.workflows.tracking import may_flow
+from napari_holotomo.workflows.kinds.flow import may_flow
 
 _CRUMB_UM2 = 2  # what an eraser leaves behind is no cell
 

@@ -35,11 +35,12 @@ from napari_holotomo.learning.detector.files import (
 from napari_holotomo.learning.device import Device
 from napari_holotomo.tomography.reconstruct import check_algorithm
 from napari_holotomo.workflows.cells import columns_of, fallback_total, finished_cell
+from napari_holotomo.workflows.kinds.flow import is_flow_video
 from napari_holotomo.workflows.phase import PhaseSource, Reference, load_reference
 from napari_holotomo.workflows.series import NO_CELLS, analyse_series
 from napari_holotomo.workflows.stamps import digest_of, fingerprint_of, stamp_of
 from napari_holotomo.workflows.tomogram import angles_for
-from napari_holotomo.workflows.tracking import follow_cells, is_flow_video, trail_of
+from napari_holotomo.workflows.tracking import follow_cells, trail_of
 
 # Called on the caller's thread with a cell's row, and its track as rows (frame, y, x).
 OnCell = Callable[[Row, np.ndarray], None]

@@ -8,9 +8,9 @@ import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.events.audit import start_audit
-from napari_holotomo.events.plot_export import save_plot
 from napari_holotomo.events.plots import Plotter
 from napari_holotomo.events.thresholds import Question, assess
+from napari_holotomo.figures.gating_plot import save_plot
 from tests.events.files import write_rtdc
 
 SCORE = "ml_score_rod"

@@ -12,9 +12,9 @@ from napari_holotomo import Gate
 from napari_holotomo.cli.main import run
 from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.events import truths
-from napari_holotomo.events.plot_export import save_plot
 from napari_holotomo.events.plots import Plotter, statistics_of
 from napari_holotomo.events.timing import avalanche_gate
+from napari_holotomo.figures.gating_plot import save_plot
 from tests.events.files import write_rtdc
 
 

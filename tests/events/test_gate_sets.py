@@ -11,8 +11,8 @@ import napari_holotomo as ht
 from napari_holotomo import Gate
 from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.cytometry.gates import lineages
-from napari_holotomo.events.plot_export import save_plot
 from napari_holotomo.events.plots import Plotter
+from napari_holotomo.figures.gating_plot import save_plot
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.cytometry.test_gates import in_dclab
 

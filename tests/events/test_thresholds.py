@@ -7,8 +7,8 @@ from matplotlib.image import imread
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.events.threshold_figure import percent_text, save_threshold_figure
 from napari_holotomo.events.thresholds import Question, assess
+from napari_holotomo.figures.threshold_plot import percent_text, save_threshold_figure
 from tests.events.files import write_rtdc
 
 ROW = np.arange(200)

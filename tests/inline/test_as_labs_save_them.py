@@ -14,7 +14,7 @@ from napari_holotomo.inline.glass_fringes import without_fringes
 from napari_holotomo.io.recordings.empty_field import empty_fields
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
 from napari_holotomo.workflows.inline.sections import SectionSource
-from napari_holotomo.workflows.sections_kind import kind_of
+from napari_holotomo.workflows.kinds.frames import kind_of
 
 OPTICS, SHAPE = ht.Optics(532, 1.4, 1.335), (192, 288)
 Y, X = np.indices(SHAPE)

@@ -8,7 +8,7 @@ import napari_holotomo as ht
 from napari_holotomo.cli.main import run as holotomo
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
 from napari_holotomo.workflows.inline.sections import SectionSource
-from napari_holotomo.workflows.sections_kind import kind_of
+from napari_holotomo.workflows.kinds.frames import kind_of
 
 OPTICS = ht.Optics(532, 1.4, 1.335)
 TYPED = "--wavelength 532nm --pixel-size 1.4um --medium-index 1.335"

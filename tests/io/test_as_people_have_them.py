@@ -13,8 +13,8 @@ from PIL import Image
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
+from napari_holotomo.figures import drawing
 from napari_holotomo.io.tables.writer import csv_rows
-from napari_holotomo.workflows import figures
 from napari_holotomo.workflows.tomogram import angles_for
 from tests.events.files import write_rtdc
 
@@ -208,8 +208,8 @@ def test_names_stay_text_in_csv_and_svg(tmp_path):
     with (tmp_path / "a.csv").open(newline="", encoding="utf-8-sig") as stream:
         header, row = csv.reader(stream)
     assert header == row and row[:4] == ["'=1+1", "' @SUM(A1)", "a =1+1", NAMES[3]]
-    panel = figures.Panel([figures.Marker(1, name) for name in NAMES], NAMES[4], NAMES[5])
-    figures.save_figure(tmp_path / "Plot.SVG", [panel], {"": {"name": NAMES}}, title=NAMES[3])
+    panel = drawing.Panel([drawing.Marker(1, name) for name in NAMES], NAMES[4], NAMES[5])
+    drawing.save_figure(tmp_path / "Plot.SVG", [panel], {"": {"name": NAMES}}, title=NAMES[3])
     assert "Plot.SVG" in [path.name for path in tmp_path.iterdir()]
     texts = [node.text for node in ElementTree.parse(tmp_path / "Plot.SVG").iterfind(".//{*}text")]
     assert {NAMES[0], NAMES[3], NAMES[4]} <= set(texts)

@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 import napari_holotomo as ht
+from napari_holotomo import demo
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.results.writer import FinishedCell, writing_results
-from napari_holotomo.workflows import demo, population
+from napari_holotomo.workflows import population
 from tests.flow.video import OPTICS
 from tests.workflows.runs import arguments, holotomo, names, rows, stamp
 

@@ -10,7 +10,7 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.io.provenance import parse_provenance
-from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.writer import sidecar
 
 

@@ -14,7 +14,7 @@ from napari_holotomo.events.sources.recordings import OpenedRecording, Table
 from napari_holotomo.inline.sections import Organism, Volume
 from napari_holotomo.io.recordings.frames import Frames
 from napari_holotomo.workflows.inline.sections import SectionSource
-from napari_holotomo.workflows.sections_kind import IN_LINE
+from napari_holotomo.workflows.kinds.frames import IN_LINE
 
 _TITLES = {
     "frame": "Frame",

@@ -21,7 +21,7 @@ from napari_holotomo.io.provenance import SOFTWARE, json_ready
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.io.store.recording_store import RecordingStore
-from napari_holotomo.workflows.sections_kind import (
+from napari_holotomo.workflows.kinds.frames import (
     IN_LINE,
     OFF_AXIS,
     PHASE,

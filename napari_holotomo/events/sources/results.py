@@ -10,8 +10,9 @@ from scipy import ndimage
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.base import Channel, Events, cut
 from napari_holotomo.events.identities import Tracks
+from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
-from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames, Source, reading
+from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames, Source
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.workflows.cells import (
     COLUMN_LABELS,

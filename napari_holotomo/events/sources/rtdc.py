@@ -13,11 +13,6 @@ from napari_holotomo.core.optics import Optics
 from napari_holotomo.events import elasticity, timing
 from napari_holotomo.events.base import Channel, Events, outline_of
 from napari_holotomo.events.sources.rtdc_copies import open_store
-from napari_holotomo.events.sources.rtdc_export_source import (
-    ExportSource,
-    export_source,
-    own_record,
-)
 from napari_holotomo.events.sources.rtdc_identity import (
     PICTURES,
     check_identity,
@@ -25,6 +20,11 @@ from napari_holotomo.events.sources.rtdc_identity import (
     stored_scalars,
 )
 from napari_holotomo.io.recordings.frames import Frames, Source
+from napari_holotomo.io.rtdc.export_source import (
+    ExportSource,
+    export_source,
+    own_record,
+)
 from napari_holotomo.io.rtdc.reader import dclab_reading, open_dataset
 
 MAX_EVENTS = 200_000_000

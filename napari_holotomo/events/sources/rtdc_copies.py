@@ -12,6 +12,7 @@ from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.rtdc.reader import dclab_reading, open_dataset
 from napari_holotomo.io.store.event_marks import MOST_FEATURES, Marks, mark
 from napari_holotomo.io.store.measurement_store import MeasurementStore
+from napari_holotomo.workflows.kinds.files import MEASUREMENT_SUFFIXES
 
 # What an instrument measures, with those first that an export is most likely to keep.
 _MARKED = (
@@ -31,7 +32,7 @@ def open_store(source: Source, dataset: Any, count: int, read_only: bool) -> Mea
             return _marks_of(dataset, count)
 
     def read_marks_of(path: Path, labelled_as: str) -> Marks | None:
-        if path.suffix.lower() not in (".rtdc", ".tdms") or path == source.path.resolve():
+        if path.suffix.lower() not in MEASUREMENT_SUFFIXES or path == source.path.resolve():
             return None
         with suppress(HolotomoError), open_dataset(path) as other, dclab_reading(path):
             if run and _run_of(other) not in (run, ""):

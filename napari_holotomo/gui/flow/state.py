@@ -23,9 +23,9 @@ from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.io.results.folder import Row
 from napari_holotomo.learning.detector.files import Detector
-from napari_holotomo.workflows.sections_kind import IN_LINE
+from napari_holotomo.workflows.kinds.flow import is_flow_video, may_flow
+from napari_holotomo.workflows.kinds.frames import IN_LINE
 from napari_holotomo.workflows.stamps import fingerprint_of
-from napari_holotomo.workflows.tracking import is_flow_video, may_flow
 
 _ADVICE = ". Choose another folder, or replace it with --overwrite."  # the command's words
 

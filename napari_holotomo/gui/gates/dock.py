@@ -11,8 +11,9 @@ from qtpy.QtWidgets import QCheckBox, QFileDialog, QMenu, QPushButton
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.box_export import save_box_plot
-from napari_holotomo.events.plot_export import plot_paths, save_plot
+from napari_holotomo.figures.box_plot import save_box_plot
+from napari_holotomo.figures.drawing import figure_paths
+from napari_holotomo.figures.gating_plot import plot_paths, save_plot
 from napari_holotomo.gui.gates.box_plot import BoxPlots
 from napari_holotomo.gui.gates.canvas import GateCanvas
 from napari_holotomo.gui.gates.panels import (
@@ -36,7 +37,6 @@ from napari_holotomo.gui.widgets.basics import (
     tooltip,
 )
 from napari_holotomo.io.rtdc.poly import write_poly
-from napari_holotomo.workflows.figures import figure_paths
 
 _HOW = {
     "polygon": "Click each corner, then the first one again.",

@@ -30,7 +30,7 @@ from napari_holotomo.gui.widgets.choice import Choice
 from napari_holotomo.gui.widgets.file_row import FileRow
 from napari_holotomo.gui.widgets.optics_form import OpticsForm
 from napari_holotomo.io.recordings.frames import size_text
-from napari_holotomo.workflows import sections_kind as kinds
+from napari_holotomo.workflows.kinds import frames as kinds
 
 _BROWSE_TIP = "Find the cells of all frames, always by the classical method"
 _KINDS = [("Off-axis", kinds.OFF_AXIS), ("In-line", kinds.IN_LINE), ("Pictures", kinds.PICTURES)]

@@ -28,7 +28,7 @@ from napari_holotomo.workflows.inline.sections_saving import (
     save_sections,
     saved_depths,
 )
-from napari_holotomo.workflows.sections_kind import IN_LINE
+from napari_holotomo.workflows.kinds.frames import IN_LINE
 
 _HEADER = ("No.", "x (µm)", "y (µm)", "z (µm)", "Radius\n(µm)")
 _METHODS = [("Propagation: angular spectrum", "angular"), ("Propagation: Fresnel", "fresnel")]

@@ -14,7 +14,7 @@ from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.inline.sections import NOTHING_FOUND, InlineVolume, Organism, Volume
 from napari_holotomo.workflows.inline.sections import SectionSource, phase_volume
 from napari_holotomo.workflows.inline.sections_saving import browsed_depths
-from napari_holotomo.workflows.sections_kind import IN_LINE
+from napari_holotomo.workflows.kinds.frames import IN_LINE
 
 _USUAL = {"method": "angular", "suppress_twin": True, "background": "auto"}
 

@@ -18,8 +18,8 @@ from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.holography.carrier import MIN_SIZE_PX, log_spectrum
 from napari_holotomo.holography.cells import PhaseCells, measure_cells
 from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PHASE, kind_of
 from napari_holotomo.workflows.phase import PhaseSource
-from napari_holotomo.workflows.sections_kind import IN_LINE, OFF_AXIS, PHASE, kind_of
 
 PICTURES = ("Phase", "Amplitude", "Recording")
 Opened = tuple[Recording, np.ndarray, np.ndarray | None, str]

@@ -5,6 +5,15 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QHeaderView, QLineEdit, QSizePolicy
 
+from napari_holotomo.figures.drawing import figure_paths
+from napari_holotomo.figures.recognition_report import (
+    COLOURS,
+    HEADER,
+    TABLES,
+    counts_text,
+    places_text,
+    ranking_rows,
+)
 from napari_holotomo.gui.recognise.library_panel import LibraryPanel
 from napari_holotomo.gui.recognise.plots import Portrait, RecognitionPlots
 from napari_holotomo.gui.shell.dock import Dock
@@ -23,16 +32,7 @@ from napari_holotomo.gui.widgets.basics import (
 )
 from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.inline.recognition.matching import Ranking
-from napari_holotomo.workflows.figures import figure_paths
 from napari_holotomo.workflows.inline.recognition import default_name
-from napari_holotomo.workflows.inline.recognition_report import (
-    COLOURS,
-    HEADER,
-    TABLES,
-    counts_text,
-    places_text,
-    ranking_rows,
-)
 
 NO_REFERENCES = (
     "The library is empty. If you know this organism, name it and click Add. Organisms that you "

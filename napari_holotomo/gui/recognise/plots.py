@@ -5,11 +5,11 @@ import pyqtgraph as pg
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
+from napari_holotomo.figures.recognition_report import COLOURS, r_lines, share_lines
 from napari_holotomo.gui.widgets.plots import Plot
 from napari_holotomo.inline.recognition.specimen import VARIABLES, Specimen
 from napari_holotomo.inline.recognition.statistics import least_sound_size
 from napari_holotomo.inline.recognition.trials import SAMPLE_SIZES, Curves
-from napari_holotomo.workflows.inline.recognition_report import COLOURS, r_lines, share_lines
 
 SIDE = 64
 

@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.figures.recognition_report import save_recognition
 from napari_holotomo.gui.holograms.sections_state import SectionsState
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.shell.jobs import Jobs
@@ -23,7 +24,6 @@ from napari_holotomo.workflows.inline.recognition import (
     read_specimens,
     recognize,
 )
-from napari_holotomo.workflows.inline.recognition_report import save_recognition
 
 
 class RecognitionState:

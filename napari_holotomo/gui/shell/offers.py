@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from napari_holotomo.gui.flow.cell_list import is_population
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.workflows.sections_kind import IN_LINE, OFF_AXIS, PICTURES
+from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
 
 # In the order of the tabs, with what the Start dock says of each.
 DOCKS = {

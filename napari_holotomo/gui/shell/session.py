@@ -9,18 +9,17 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QCloseEvent, QDropEvent
 from qtpy.QtWidgets import QMainWindow, QWidget
 
-from napari_holotomo.events.opening import MEASUREMENT_SUFFIXES
 from napari_holotomo.gui.events.layers import EventLayers
 from napari_holotomo.gui.flow.layers import CellLayers, TrackLayers
 from napari_holotomo.gui.holograms.layers import HologramLayers
 from napari_holotomo.gui.shell.arrangement import Arrangement
 from napari_holotomo.gui.shell.drops import dropped_paths
-from napari_holotomo.gui.shell.routing import COMPANION_SUFFIXES
 from napari_holotomo.gui.shell.startup import unwrapped
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.layers import TomogramLayers
 from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recordings.recording import SUFFIXES
+from napari_holotomo.workflows.kinds.files import COMPANION_SUFFIXES, MEASUREMENT_SUFFIXES
 
 POLL_MS = 2000  # for labels from other windows
 

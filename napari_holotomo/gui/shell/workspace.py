@@ -31,21 +31,21 @@ from napari_holotomo.gui.label.state import Labelling
 from napari_holotomo.gui.plan.state import PlanState
 from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.jobs import Jobs, Post
-from napari_holotomo.gui.shell.routing import (
+from napari_holotomo.gui.shell.sample_names import MEASUREMENT
+from napari_holotomo.gui.shell.samples import sample_events, sample_recording
+from napari_holotomo.gui.threshold.state import ThresholdState
+from napari_holotomo.gui.tomogram.state import TomogramState
+from napari_holotomo.io.listing import images_in
+from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.results.tomograms import is_tomogram
+from napari_holotomo.learning import run
+from napari_holotomo.workflows.kinds.files import (
     COMPANION_SUFFIXES,
     companion_kind,
     is_one_tomogram,
     measurements_among,
 )
-from napari_holotomo.gui.shell.sample_names import MEASUREMENT
-from napari_holotomo.gui.shell.samples import sample_events, sample_recording
-from napari_holotomo.gui.threshold.state import ThresholdState
-from napari_holotomo.gui.tomogram.state import TomogramState
-from napari_holotomo.io.recordings.images import images_in
-from napari_holotomo.io.recordings.recording import open_recording
-from napari_holotomo.io.results.tomograms import is_tomogram
-from napari_holotomo.learning import run
-from napari_holotomo.workflows.sections_kind import IN_LINE, OFF_AXIS, PICTURES
+from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
 _PHASE_DOCKS = ("Holograms", "Tomogram", "CAN", "Recognise")

@@ -5,8 +5,9 @@ from typing import Any
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QCheckBox, QLabel
 
-from napari_holotomo.events.threshold_figure import TABLES
 from napari_holotomo.events.truths import has_held_out
+from napari_holotomo.figures.drawing import figure_paths
+from napari_holotomo.figures.threshold_plot import TABLES
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.threshold.panels import GoalPanel, OutcomePanel, PercentBox
 from napari_holotomo.gui.threshold.plots import ThresholdPlots
@@ -23,7 +24,6 @@ from napari_holotomo.gui.widgets.basics import (
     row,
 )
 from napari_holotomo.gui.widgets.choice import Choice, named
-from napari_holotomo.workflows.figures import figure_paths
 
 RECOUNT_MS = 400  # while labels pour in, count no more often than this
 

@@ -16,8 +16,8 @@ from qtpy.QtWidgets import (
 )
 
 from napari_holotomo.cytometry.threshold import Sort
-from napari_holotomo.events.threshold_figure import COLOURS, percent_text
 from napari_holotomo.events.thresholds import number_text
+from napari_holotomo.figures.threshold_plot import COLOURS, percent_text
 from napari_holotomo.gui.threshold.state import ThresholdState
 from napari_holotomo.gui.widgets.basics import ignore_wheel
 from napari_holotomo.io.tables.text import split_number

@@ -10,8 +10,8 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_holotomo.events.threshold_figure import COLOURS
 from napari_holotomo.events.thresholds import Assessment
+from napari_holotomo.figures.threshold_plot import COLOURS
 from napari_holotomo.gui.widgets.plots import Plot
 
 

@@ -10,9 +10,9 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.cytometry.threshold import Sort
-from napari_holotomo.events.threshold_figure import save_threshold_figure
 from napari_holotomo.events.thresholds import Assessment, Question, assess
 from napari_holotomo.events.truths import has_held_out
+from napari_holotomo.figures.threshold_plot import save_threshold_figure
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs
 

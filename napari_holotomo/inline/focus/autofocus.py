@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.inline.focus.crop import Crop
+from napari_holotomo.inline.crop import Crop
 from napari_holotomo.inline.focus.rings import RingSpectrum
 from napari_holotomo.inline.focus.scan import CLEAR, NEAREST, Lead, farthest
 from napari_holotomo.inline.twin_solver import retrieve

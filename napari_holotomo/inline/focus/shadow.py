@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.inline.focus.crop import Crop
+from napari_holotomo.inline.crop import Crop
 
 _STRONG = 0.25  # as a share of the strongest fringes
 

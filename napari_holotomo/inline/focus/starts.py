@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_holotomo.inline.crop import Crop
 from napari_holotomo.inline.focus.autofocus import CLEAR_RINGS, SURE_RINGS
-from napari_holotomo.inline.focus.crop import Crop
 from napari_holotomo.inline.focus.fit import BUBBLE, MOSTLY_CLEAR, MOSTLY_DARK, Start, fit_body
 from napari_holotomo.inline.focus.scan import ON_SENSOR
 from napari_holotomo.inline.focus.shadow import dome, extent

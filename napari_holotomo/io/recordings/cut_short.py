@@ -6,7 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.io.recordings.frames import DamagedFileError, Frames, Source
+from napari_holotomo.io.reading import DamagedFileError
+from napari_holotomo.io.recordings.frames import Frames, Source
 
 
 def keep_first(source: Source, frames: Frames, count: int) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.io.recordings.frames import Frames, Source, reading
+from napari_holotomo.io.reading import reading
+from napari_holotomo.io.recordings.frames import Frames, Source
 from napari_holotomo.io.recordings.images import read_sequence
 
 _NAMES = {"background", "bg", "bkg", "reference", "ref", "empty", "blank"}

@@ -11,9 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.listing import natural_key
+from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
-from napari_holotomo.io.recordings.frames import Source, reading
-from napari_holotomo.io.recordings.images import natural_key, read_image
+from napari_holotomo.io.recordings.frames import Source
+from napari_holotomo.io.recordings.images import read_image
 from napari_holotomo.io.recordings.recording import VIDEO_SUFFIXES, Recording
 
 UNREAD = 0  # in place of a digest

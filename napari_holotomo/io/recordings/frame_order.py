@@ -12,7 +12,7 @@ from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 
-from napari_holotomo.io.recordings.images import natural_key
+from napari_holotomo.io.listing import natural_key
 
 _DATE = r"(\d\d?)[-._](\d\d?)[-._]((?:19|20)\d\d)(?!\d)"
 _NUMBER = re.compile(

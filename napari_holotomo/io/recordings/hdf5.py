@@ -10,10 +10,10 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.io.listing import natural_key
 from napari_holotomo.io.recordings.contents import Contents, named_contents, stated_optics
 from napari_holotomo.io.recordings.cut_short import drop_unfinished
 from napari_holotomo.io.recordings.frames import UNLIKE, Frames, Source, array_frames
-from napari_holotomo.io.recordings.images import natural_key
 
 
 def read_hdf5(source: Source) -> Contents:

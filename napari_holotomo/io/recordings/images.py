@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,40 +9,15 @@ import numpy as np
 from PIL import Image
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.reading import DAMAGED, DamagedFileError, reading
 from napari_holotomo.io.recordings.contents import Contents
 from napari_holotomo.io.recordings.cut_short import drop_unfinished
-from napari_holotomo.io.recordings.frames import (
-    DAMAGED,
-    DamagedFileError,
-    Frames,
-    Source,
-    check_size,
-    reading,
-    size_text,
-)
-from napari_holotomo.io.recordings.ome_planes import TIFF_SUFFIXES, Plane
+from napari_holotomo.io.recordings.frames import Frames, Source, check_size, size_text
+from napari_holotomo.io.recordings.ome_planes import Plane
 from napari_holotomo.io.recordings.tiff import read_tiff, same_pixel
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif")
 _PICTURE_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "GIF", "TIFF")
 _FIRST_TRIED = 4
-
-
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Sort frame_2 before frame_10."""
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
-
-
-def images_in(folder: Path) -> list[Path]:
-    """A folder's images, without hidden files such as macOS's ._ twins."""
-    return [
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in TIFF_SUFFIXES + PICTURE_SUFFIXES
-        and not path.name.startswith(".")
-        and path.is_file()
-    ]
 
 
 def read_image(source: Source) -> Contents:

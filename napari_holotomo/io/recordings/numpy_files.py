@@ -11,14 +11,10 @@ from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.reading import DamagedFileError
 from napari_holotomo.io.recordings.contents import Contents, named_contents
 from napari_holotomo.io.recordings.cut_short import drop_unfinished, keep_first
-from napari_holotomo.io.recordings.frames import (
-    DamagedFileError,
-    Source,
-    array_frames,
-    check_loadable,
-)
+from napari_holotomo.io.recordings.frames import Source, array_frames, check_loadable
 
 # Stepping back in a zip member inflates it from its start, so small ones are kept in memory.
 _KEPT_BYTES = 64 * 2**20

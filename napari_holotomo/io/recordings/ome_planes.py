@@ -12,9 +12,9 @@ from xml.etree.ElementTree import Element, XMLPullParser, fromstring
 import tifffile
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.io.recordings.frames import check_pixels, reading
-
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
+from napari_holotomo.io.listing import TIFF_SUFFIXES
+from napari_holotomo.io.reading import reading
+from napari_holotomo.io.recordings.frames import check_pixels
 
 
 class Plane(NamedTuple):

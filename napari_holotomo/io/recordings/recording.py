@@ -11,13 +11,15 @@ from napari_holotomo.core.errors import NOTES, HolotomoError, about
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.io.listing import IMAGE_SUFFIXES, images_in
 from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings import images
 from napari_holotomo.io.recordings.colour import choose_grey
 from napari_holotomo.io.recordings.contents import Contents, Kind
 from napari_holotomo.io.recordings.empty_field import empty_fields, read_empty_fields
 from napari_holotomo.io.recordings.frame_order import in_frame_order
-from napari_holotomo.io.recordings.frames import Frames, Source, reading, size_text
+from napari_holotomo.io.recordings.frames import Frames, Source, size_text
 from napari_holotomo.io.recordings.hot_pixels import mend_hot_pixels
 from napari_holotomo.io.recordings.numpy_files import read_npy, read_npz
 from napari_holotomo.io.recordings.ome_planes import DataSet, data_set_of
@@ -25,7 +27,6 @@ from napari_holotomo.io.recordings.stored_phase import holds_phase, load_phase
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".rtdc")
 VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm")
-IMAGE_SUFFIXES = images.TIFF_SUFFIXES + images.PICTURE_SUFFIXES
 SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", *HDF5_SUFFIXES, *VIDEO_SUFFIXES)
 
 
@@ -175,7 +176,7 @@ def _without(paths: list[Path], others: set[Path]) -> list[Path]:
 
 def _image_files(paths: list[Path]) -> list[Path]:
     if len(paths) == 1:
-        paths = images.images_in(paths[0])
+        paths = images_in(paths[0])
         if not paths:
             raise HolotomoError(
                 "This folder holds no images (TIFF, PNG, JPEG or BMP). Choose a file in it, or "

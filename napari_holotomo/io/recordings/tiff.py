@@ -14,9 +14,10 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.units import micrometres_per
 from napari_holotomo.io.provenance import SOFTWARE, parse_provenance
+from napari_holotomo.io.reading import DamagedFileError
 from napari_holotomo.io.recordings.contents import Contents, stated_optics
 from napari_holotomo.io.recordings.cut_short import drop_unfinished
-from napari_holotomo.io.recordings.frames import DamagedFileError, Frames, Source, check_pixels
+from napari_holotomo.io.recordings.frames import Frames, Source, check_pixels
 from napari_holotomo.io.recordings.ome_planes import own_pixels, plane_counts
 from napari_holotomo.io.recordings.tiff_pages import Pages
 

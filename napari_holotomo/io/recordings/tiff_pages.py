@@ -8,7 +8,8 @@ import numpy as np
 import tifffile
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.io.recordings.frames import DAMAGED, UNLIKE, DamagedFileError, check_pixels
+from napari_holotomo.io.reading import DAMAGED, DamagedFileError
+from napari_holotomo.io.recordings.frames import UNLIKE, check_pixels
 
 _ALIGNMENT_BYTES = 16
 

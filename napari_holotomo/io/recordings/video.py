@@ -9,15 +9,9 @@ import av
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.reading import DAMAGED, DamagedFileError
 from napari_holotomo.io.recordings.contents import Contents
-from napari_holotomo.io.recordings.frames import (
-    DAMAGED,
-    MAX_FRAME_PIXELS,
-    DamagedFileError,
-    Frames,
-    Source,
-    check_size,
-)
+from napari_holotomo.io.recordings.frames import MAX_FRAME_PIXELS, Frames, Source, check_size
 
 # Other demuxers are playlists, which would open whatever file or address they name.
 _OPTIONS = {"format_whitelist": "avi,mov,mp4,matroska,webm", "protocol_whitelist": "file"}

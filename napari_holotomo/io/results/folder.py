@@ -14,7 +14,7 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import parse_provenance
-from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.reading import reading
 
 TABLE, RECORD, DATABASE = "cells.csv", "cells.csv.json", "cells.sqlite"
 CROPS = "crops"

@@ -12,7 +12,8 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.ome import write_ome_tiff
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
-from napari_holotomo.io.recordings.frames import Source, reading
+from napari_holotomo.io.reading import reading
+from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.tiff import read_tiff
 
 if TYPE_CHECKING:

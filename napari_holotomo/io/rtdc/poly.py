@@ -16,7 +16,7 @@ from anyascii import anyascii
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.cytometry.gates import Gate, lineages
 from napari_holotomo.io.output import PathLike, atomic_outputs
-from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.text import read_text
 
 _OURS = "# napari-holotomo gates "

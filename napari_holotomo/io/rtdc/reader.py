@@ -15,7 +15,8 @@ from dclab.rtdc_dataset.fmt_hdf5.events import H5MaskEvent
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.overwriting import Watch
-from napari_holotomo.io.recordings.frames import DamagedFileError, check_pixels, reading
+from napari_holotomo.io.reading import DamagedFileError, reading
+from napari_holotomo.io.recordings.frames import check_pixels
 
 ONLINE = "an online copy"
 _INTERNAL = ("h5dataset", "h5datasetchop")

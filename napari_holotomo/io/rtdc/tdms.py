@@ -11,7 +11,8 @@ import numpy as np
 from dclab.rtdc_dataset import RTDC_TDMS
 from dclab.rtdc_dataset.fmt_tdms.event_image import ImageMap
 
-from napari_holotomo.io.recordings.frames import Source, reading
+from napari_holotomo.io.reading import reading
+from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.video import video_frames
 
 

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.reading import DamagedFileError
 from napari_holotomo.io.recordings.frame_list import (
     UNREAD,
     FrameList,
@@ -25,7 +26,6 @@ from napari_holotomo.io.recordings.frame_list import (
     short_hash,
     unpack,
 )
-from napari_holotomo.io.recordings.frames import DamagedFileError
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.io.store import places, recording_search
 from napari_holotomo.io.store.database import Store

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.text import split_number, words
 
 _UNITS = dict.fromkeys(["rad", "rads", "radian", "radians"], "radians") | dict.fromkeys(

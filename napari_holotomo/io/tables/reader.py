@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.io.recordings.frames import reading
+from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.layout import (
     Layout,
     is_empty_cell,

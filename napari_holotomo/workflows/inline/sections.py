@@ -21,8 +21,8 @@ from napari_holotomo.inline.still import Still, without_organisms
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.frames import size_text
 from napari_holotomo.io.recordings.recording import Recording, open_recording
+from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PHASE, check_kind, kind_of
 from napari_holotomo.workflows.phase import PhaseSource, Reference
-from napari_holotomo.workflows.sections_kind import IN_LINE, OFF_AXIS, PHASE, check_kind, kind_of
 
 BACKGROUNDS = ("auto", "median", "smooth")
 _MOST_TRIED = 50

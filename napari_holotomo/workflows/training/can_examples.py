@@ -22,8 +22,8 @@ from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.learning.can.data import Example
+from napari_holotomo.workflows.kinds.flow import is_flow_video
 from napari_holotomo.workflows.phase import PhaseSource, load_reference
-from napari_holotomo.workflows.tracking import is_flow_video
 
 WINDOW_PX = 160  # of a larger map, only windows around its cells are kept
 _CELLS_A_FRAME = 4

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_holotomo.classify.training import Screening
+from napari_holotomo.figures.drawing import Line, Marker, Panel, save_figure
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.workflows.figures import Line, Marker, Panel, save_figure
 
 
 def save_screening(

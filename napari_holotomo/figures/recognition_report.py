@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.figures.drawing import Line, Marker, Panel, save_figure
 from napari_holotomo.inline.recognition.matching import Match, Ranking
 from napari_holotomo.inline.recognition.specimen import VARIABLES
 from napari_holotomo.inline.recognition.statistics import LEVEL, least_sound_size
 from napari_holotomo.inline.recognition.trials import TRIALS, Curves, Trials, curves
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
-from napari_holotomo.workflows.figures import Line, Marker, Panel, save_figure
 from napari_holotomo.workflows.inline.recognition import Recognition, Sighting
 
 TABLES = ("", "curves", "frames")

@@ -9,8 +9,8 @@ from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.density import Axis, Cloud
 from napari_holotomo.cytometry.gate_shapes import outline_on
 from napari_holotomo.events.plots import COLOURS, Compared, Picture, Statistics
+from napari_holotomo.figures import drawing
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.workflows import figures
 
 _GREY, _BLUE = "#b0b0b0", "#1f77b4"
 _GATE_COLOURS = ("#000000", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#7f7f7f")
@@ -18,7 +18,7 @@ _GATE_COLOURS = ("#000000", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#7f7f7f
 
 def plot_paths(path: PathLike, picture: Picture) -> list[Path]:
     """All that `save_plot` writes."""
-    return figures.figure_paths(path, ["", "gates", *["comparison"] * bool(picture.compared)])
+    return drawing.figure_paths(path, ["", "gates", *["comparison"] * bool(picture.compared)])
 
 
 def save_plot(
@@ -40,7 +40,7 @@ def save_plot(
         tables["comparison"] = _numbers_table("measurement", rows, axes)
     ranges = [(float(a.value(a.ends[0])), float(a.value(a.ends[1]))) for a in axes]
     counted = "Events [%]" if picture.compared else "Events"
-    panel = figures.Panel(
+    panel = drawing.Panel(
         [*_event_layers(picture), *_gate_layers(picture)],
         events.title_of(axes[0].feature),
         events.title_of(axes[1].feature) if len(axes) == 2 else counted,
@@ -52,7 +52,7 @@ def save_plot(
     population = picture.shown[-1].label if picture.shown else "All events"
     counts = [f"{each.name}: {each.cloud.total:,}" for each in picture.compared if each.cloud]
     others = {f"compared {n}": each.events.path for n, each in enumerate(picture.compared, 1)}
-    return figures.save_figure(
+    return drawing.save_figure(
         path,
         [panel],
         tables,
@@ -78,7 +78,7 @@ def _event_layers(picture: Picture) -> list[Any]:
     axes, backdrop = picture.axes, picture.backdrop
     edges = [axis.value(e) for axis, e in zip(axes, picture.grid.edges, strict=True)]
     layers: list[Any] = [
-        figures.Line(line[:, 0], line[:, 1], "" if n else "Isoelasticity", _GREY, dashed=True)
+        drawing.Line(line[:, 0], line[:, 1], "" if n else "Isoelasticity", _GREY, dashed=True)
         for n, (_, line) in enumerate(picture.isoelastics)
     ]
     for number, each in enumerate(picture.compared):
@@ -86,22 +86,22 @@ def _event_layers(picture: Picture) -> list[Any]:
         if each.cloud is None:
             continue
         if len(axes) == 1:
-            layers.append(figures.Histogram(edges[0], each.cloud.percents, name, colour))
+            layers.append(drawing.Histogram(edges[0], each.cloud.percents, name, colour))
         elif each.contours:
             for n, line in enumerate(each.contours):
-                layers.append(figures.Line(*_values(line, axes), "" if n else name, colour))
+                layers.append(drawing.Line(*_values(line, axes), "" if n else name, colour))
         elif each.cloud.dots is not None:
-            layers.append(figures.Points(*_values(each.cloud.dots, axes), name, colour))
+            layers.append(drawing.Points(*_values(each.cloud.dots, axes), name, colour))
     if picture.compared:
         return layers
     if len(axes) == 1:
         if backdrop is not picture.cloud:
-            layers.append(figures.Histogram(edges[0], backdrop.counts, colour=_GREY))
-        return [*layers, figures.Histogram(edges[0], picture.cloud.counts, colour=_BLUE)]
+            layers.append(drawing.Histogram(edges[0], backdrop.counts, colour=_GREY))
+        return [*layers, drawing.Histogram(edges[0], picture.cloud.counts, colour=_BLUE)]
     if backdrop.dots is None or backdrop.shades is None:
-        return [figures.Density(edges[0], edges[1], backdrop.counts), *layers]
+        return [drawing.Density(edges[0], edges[1], backdrop.counts), *layers]
     shades = backdrop.shades if len(backdrop.dots) > 100 else _BLUE
-    return [figures.Points(*_values(backdrop.dots, axes), colour=shades), *layers]
+    return [drawing.Points(*_values(backdrop.dots, axes), colour=shades), *layers]
 
 
 def _gate_layers(picture: Picture) -> list[Any]:
@@ -115,10 +115,10 @@ def _gate_layers(picture: Picture) -> list[Any]:
                 name += f" ({unmeasured:,} without a value not counted)"
         if len(picture.axes) == 2:
             outline = _values(outline_on(gate, picture.axes), picture.axes)
-            layers.append(figures.Line(*outline, name, colour))
+            layers.append(drawing.Line(*outline, name, colour))
         else:
             limits = [value for (value,) in gate.points if np.isfinite(value)]
-            layers += [figures.Marker(x, "" if n else name, colour) for n, x in enumerate(limits)]
+            layers += [drawing.Marker(x, "" if n else name, colour) for n, x in enumerate(limits)]
     return layers
 
 

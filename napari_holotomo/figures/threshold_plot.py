@@ -6,8 +6,7 @@ import numpy as np
 
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.thresholds import Assessment, number_text
-from napari_holotomo.io.output import PathLike
-from napari_holotomo.workflows.figures import (
+from napari_holotomo.figures.drawing import (
     Histogram,
     Line,
     Marker,
@@ -15,6 +14,7 @@ from napari_holotomo.workflows.figures import (
     Panel,
     save_figure,
 )
+from napari_holotomo.io.output import PathLike
 
 TABLES = ("", "histograms", "chosen")
 COLOURS = {

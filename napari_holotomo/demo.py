@@ -9,13 +9,13 @@ import numpy as np
 
 from napari_holotomo.core.progress import Progress, no_progress, part_of
 from napari_holotomo.core.threads import one_blas_thread, thread_pool
+from napari_holotomo.figures.demo_summary import draw_summary
 from napari_holotomo.io.output import PathLike, check_outputs
 from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.results.writer import writing_results
 from napari_holotomo.simulate.samples import SimulatedFlow, flow_video
 from napari_holotomo.workflows.population import Run, analyse_recording
-from napari_holotomo.workflows.summary import draw_summary
 
 VIDEO, SUMMARY = "simulated_flow.npz", "summary.png"
 

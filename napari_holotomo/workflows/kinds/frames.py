@@ -1,4 +1,4 @@
-"""Telling what a recording holds from its frames."""
+"""Detect whether frames are off-axis or in-line holograms, phase maps or pictures."""
 
 from contextlib import suppress
 

@@ -8,8 +8,8 @@ from typing import Any
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.boxes import Box
 from napari_holotomo.events.plots import COLOURS, Picture
+from napari_holotomo.figures import drawing
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.workflows import figures
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _Boxes:
             )
         width = max(8, 54 // len(self.boxes))
         names = [
-            f"{textwrap.fill(figures.plain_text(name), width)}\nn = {box.count:,}"
+            f"{textwrap.fill(drawing.plain_text(name), width)}\nn = {box.count:,}"
             for name, box in self.boxes
         ]
         axes.set_xticks(range(len(names)), names)
@@ -57,9 +57,9 @@ def save_box_plot(
         table[name] = [getattr(box, name) for _, box in boxes]
     layers: list[Any] = [_Boxes(boxes)]
     others = {f"compared {n}": each.events.path for n, each in enumerate(picture.compared, 1)}
-    return figures.save_figure(
+    return drawing.save_figure(
         path,
-        [figures.Panel(layers, y_title=picture.events.title_of(axis.feature), y_log=axis.log)],
+        [drawing.Panel(layers, y_title=picture.events.title_of(axis.feature), y_log=axis.log)],
         {"": table},
         title=gate,
         caption="Median, quartiles, and whiskers within 1.5 box lengths.",

@@ -1,0 +1,95 @@
+"""Tell what a file or folder is, and so which reader opens it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.io.results.folder import RECORD, read_record, recording_folders
+from napari_holotomo.io.results.tomograms import is_tomogram
+
+
+class FileKind(StrEnum):
+    MEASUREMENT = "measurement"  # of an RT-DC instrument
+    RESULTS = "results"  # the folder that an analysis wrote
+    TOMOGRAM = "tomogram"
+    RECORDING = "recording"  # holograms, phase maps or pictures; `frames.kind_of` tells which
+    GATES = "gates"
+    REFERENCES = "references"
+    MODEL = "model"
+
+
+_BY_SUFFIX = {
+    ".rtdc": FileKind.MEASUREMENT,
+    ".tdms": FileKind.MEASUREMENT,
+    ".poly": FileKind.GATES,
+    ".holoref": FileKind.REFERENCES,
+    ".safetensors": FileKind.MODEL,
+}
+
+
+def _suffixes(*kinds: FileKind) -> tuple[str, ...]:
+    return tuple(suffix for suffix, kind in _BY_SUFFIX.items() if kind in kinds)
+
+
+MEASUREMENT_SUFFIXES = _suffixes(FileKind.MEASUREMENT)
+# Files that are used with a measurement or a recording, and hold no cells themselves.
+COMPANION_SUFFIXES = _suffixes(FileKind.GATES, FileKind.REFERENCES, FileKind.MODEL)
+
+
+def file_kind(path: Path) -> FileKind:
+    """What `path` is. Anything unknown counts as a recording, whose reader says what is wrong."""
+    if kind := _BY_SUFFIX.get(path.suffix.lower()):
+        return kind
+    if _is_results_folder(path):
+        return FileKind.RESULTS
+    return FileKind.TOMOGRAM if is_tomogram(path) else FileKind.RECORDING
+
+
+def companion_kind(path: Path) -> str:
+    """The kind of a companion file. For a model, it is the format that the file states."""
+    from napari_holotomo.learning.weight_files import stated_format
+
+    kind = file_kind(path)
+    return (stated_format(path) or kind) if kind is FileKind.MODEL else kind
+
+
+def measurements_among(paths: Sequence[Path]) -> list[Path]:
+    """The RT-DC files and results folders among these paths or directly in them, each once."""
+    found = []
+    for path in paths:
+        with suppress(OSError):  # opening it will say what is wrong
+            if path.suffix.lower() in MEASUREMENT_SUFFIXES or _is_results_folder(path):
+                found += _results_of_batch(path) or [path]
+            elif path.is_dir():
+                found += sorted(filter(_is_visible_measurement, path.iterdir()))
+    return list(dict.fromkeys(map(_main_file, found)))
+
+
+def is_one_tomogram(paths: Sequence[Path]) -> bool:
+    """Whether these are the results of a single cell, which is better seen in 3D."""
+    with suppress(HolotomoError):
+        if len(paths) != 1 or (read_record(paths[0]) or {}).get("flow"):
+            return False
+    return len(list(paths[0].glob("cell_*.ome.tif"))) == 1
+
+
+def _is_results_folder(path: Path) -> bool:
+    return (path / RECORD).is_file()
+
+
+def _results_of_batch(path: Path) -> list[Path]:
+    """The results of each recording, where several were analysed together."""
+    with suppress(HolotomoError):
+        return recording_folders(path)
+    return []
+
+
+def _is_visible_measurement(path: Path) -> bool:
+    return path.suffix.lower() in MEASUREMENT_SUFFIXES and not path.name.startswith(".")
+
+
+def _main_file(path: Path) -> Path:
+    """A .tdms measurement keeps its traces in a second file, which stands for the first."""
+    return path.with_name(path.name.replace("_traces.tdms", ".tdms")) if path.name else path
