@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from napari_holotomo.core.progress import Progress
+
 FEWEST = 5
 _COMPONENTS, _PERPLEXITY, _NEIGHBOURS = 50, 30, 7
 
@@ -44,3 +46,9 @@ class Embedding:
 
     def _reduced(self, features: np.ndarray) -> np.ndarray:
         return (features - self._mean) @ self._axes
+
+
+def embed(features: np.ndarray, seed: int, progress: Progress) -> Embedding:
+    """Run t-SNE. It reports only its start, so only a worker process can be cancelled later."""
+    progress(0, 1)
+    return Embedding(features, seed)

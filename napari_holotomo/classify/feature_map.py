@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from napari_holotomo.classify.channels import channel_for
-from napari_holotomo.classify.embedding import FEWEST, Embedding
+from napari_holotomo.classify.embedding import FEWEST, embed
 from napari_holotomo.classify.patches import patch_blocks, preprocessing_for, read_patches
 from napari_holotomo.classify.patches.background import shows_channel
 from napari_holotomo.core.errors import HolotomoError
@@ -22,7 +22,6 @@ from napari_holotomo.learning.classifier.files import (
     load_classifier,
 )
 from napari_holotomo.learning.classifier.ranges import estimate
-from napari_holotomo.learning.worker import call_once
 
 SAMPLE = 4000  # events that t-SNE embeds
 _MOST_MASKED = 50_000  # events; tracing their masks takes most of the time
@@ -79,9 +78,7 @@ def add_map(
         )
     used = encoder or _trained(patches, patch, in_channel, steps, seed, partial(report, 1))
     report(2, 0, 1)
-    embed = partial(Embedding, run.features(used, patches), seed)
-    # t-SNE reports nothing as it runs, so only a process of its own can be cancelled.
-    embedding = call_once(embed, {}, lambda: report(2, 0, 1)) if run.apart else embed()
+    embedding = run.call(embed, run.features(used, patches), seed, progress=partial(report, 2))
     places = np.full((len(events), 2), np.nan, np.float32)
     places[drawn] = embedding.places
     for rows, block in patch_blocks(events, others, patch, partial(report, 3)):
@@ -108,13 +105,12 @@ def _trained(
     progress: Progress,
 ) -> Classifier:
     halves = Examples(patches, np.arange(len(patches)) % 2)  # the ranges are judged on two classes
-    return run.long_call(
+    return run.call(
         "autoencoder.training.fit_unlabelled",
         patches,
         patch,
         estimate(halves, patch, in_channel=in_channel),
         steps=steps,
         seed=seed,
-        callbacks={"progress": progress},
-        waiting=lambda: progress(0, 0),
+        progress=progress,
     )

@@ -121,7 +121,7 @@ def export_onnx(model: ClassifierLike, path: PathLike, overwrite: bool = False) 
     inputs = [] if isinstance(model, Classifier) else [model]
     model = load_classifier(model)
     with atomic_outputs([path], overwrite=overwrite, inputs=inputs) as (draft,):
-        draft.write_bytes(run.long_call("classifier.onnx_export.to_onnx", model))
+        draft.write_bytes(run.call("classifier.onnx_export.to_onnx", model))
 
 
 def _feature_name(events: Events, task: str, digest: str) -> str:

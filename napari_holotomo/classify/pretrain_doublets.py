@@ -84,7 +84,7 @@ def pretrain(stages: Sequence[Stage], model: Classifier | None = None) -> Classi
     for steps, rate, sets, earlier in stages:
         parts = [patches_of(scenes(settings, count, seed), count) for settings, count, seed in sets]
         examples = map(np.concatenate, zip(*parts, strict=True))
-        weights = run.long_call("pretrain_doublets.fit", *examples, GAIN, steps, rate, 0, model)
+        weights = run.call("pretrain_doublets.fit", *examples, GAIN, steps, rate, 0, model)
         if model is not None:
             weights = {
                 name: np.array((1 - earlier) * new + earlier * model.weights[name], new.dtype)

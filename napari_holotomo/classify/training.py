@@ -81,7 +81,7 @@ def train_classifier(
         if architecture == "autoencoder":
             function = "autoencoder.training.fit"
             extra["unlabelled"] = _unlabelled(every, task, data, preprocessing, seed, progress)
-        model = run.long_call(
+        model = run.call(
             function,
             data.training,
             data.validation,
@@ -92,8 +92,8 @@ def train_classifier(
             learning_rate=learning_rate,
             steps=steps,
             seed=seed,
-            callbacks={"on_epoch": on_epoch, "progress": _stage(progress, 0.1, 1)},
-            waiting=lambda: progress(0, 0),
+            progress=_stage(progress, 0.1, 1),
+            callbacks={"on_epoch": on_epoch},
             **extra,
         )
         model = replace(model, record=_record(model, every, task, data, start))
@@ -124,7 +124,7 @@ def screen_learning_rates(
         data = gather(every, task, preprocessing, start, seed, _stage(progress, 0, 0.2))
         augmentation = _augmentation(every, data, preprocessing)
     return Screening(
-        *run.long_call(
+        *run.call(
             "classifier.training.screen",
             data.training,
             architecture,
@@ -132,8 +132,7 @@ def screen_learning_rates(
             start=start,
             augmentation=augmentation,
             seed=seed,
-            callbacks={"progress": _stage(progress, 0.2, 1)},
-            waiting=lambda: progress(0, 0),
+            progress=_stage(progress, 0.2, 1),
         )
     )
 

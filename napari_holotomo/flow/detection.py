@@ -10,7 +10,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.flow.probe import Probe
 from napari_holotomo.holography.carrier import Sideband
 from napari_holotomo.holography.demodulate import Demodulator
-from napari_holotomo.learning.detector import run
+from napari_holotomo.learning import run
 from napari_holotomo.learning.detector.files import Detector
 from napari_holotomo.learning.detector.instances import SURE, Instance, iou
 

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from napari_holotomo.core.progress import Progress
 from napari_holotomo.learning.can.files import Model
 from napari_holotomo.learning.classifier.designs import hidden_layers
 from napari_holotomo.learning.classifier.files import Classifier
 from napari_holotomo.learning.classifier.mlp import Mlp
-from napari_holotomo.learning.worker import Worker, call_once
+from napari_holotomo.learning.detector.files import Detector, require_extra
+from napari_holotomo.learning.detector.instances import Instance
+from napari_holotomo.learning.worker import Worker
 
 worker = Worker()
 # Whether torch runs in the worker. On macOS it crashes beside finufft, as each brings its own
@@ -29,57 +32,87 @@ def keep_apart(window: object) -> None:
 
 
 def release(window: object) -> None:
-    """The worker ends with the last window."""
+    """Forget a closed window. The worker stops when the last one has closed."""
     _windows.discard(window)
     if not _windows:
         worker.stop()
 
 
+def call(
+    function: str | Callable[..., Any],
+    /,
+    *arguments: Any,
+    progress: Progress | None = None,
+    callbacks: Mapping[str, Callable[..., None]] | None = None,
+    **options: Any,
+) -> Any:
+    """Call a function where torch may run: in a worker process if `apart`, and otherwise here.
+
+    A function whose module imports torch is given by its name below `learning`, such as
+    "classifier.training.fit". `progress` and `callbacks` are passed to it as keyword arguments,
+    and always run on the caller's thread. Raising from one of them cancels the call.
+
+    A call with `progress` is a long one. It gets a process of its own, so that it does not block
+    short calls, and its latest progress is repeated many times a second as a chance to cancel.
+    """
+    target = partial(_import_and_call, function) if isinstance(function, str) else function
+    task = partial(target, *arguments, **options)
+    callbacks = dict(callbacks or {})
+    if progress is None:
+        return worker.call(task, callbacks) if apart else task(**callbacks)
+    if not apart:
+        return task(progress=progress, **callbacks)
+    latest = [0, 0]
+
+    def report(done: int, total: int) -> None:
+        latest[:] = done, total
+        progress(done, total)
+
+    own_worker = Worker()
+    try:
+        return own_worker.call(task, callbacks | {"progress": report}, lambda: progress(*latest))
+    finally:
+        own_worker.stop()
+
+
 def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
     """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
-    return _call("can.inference.predict", model, images, device)
+    return call("can.inference.predict", model, images, device)
 
 
 def score(model: Classifier, patches: np.ndarray) -> np.ndarray:
-    """From 0 to 1 for each of `(n, side, side)`, and NaN for a patch that is NaN."""
+    """Score `(n, side, side)` patches from 0 to 1. A patch of NaN gets the score NaN."""
     from scipy.special import expit
 
     scores = np.full(len(patches), np.nan)
-    if (there := np.isfinite(patches[:, 0, 0])).any():
-        patches = patches if there.all() else patches[there]
+    if (has_image := np.isfinite(patches[:, 0, 0])).any():
+        patches = patches if has_image.all() else patches[has_image]
         if hidden_layers(model.architecture):
             odds = Mlp(model).log_odds(patches)
         else:
-            odds = _call("classifier.inference.log_odds", model, patches)
-        scores[there] = expit(odds)
+            odds = call("classifier.inference.log_odds", model, patches)
+        scores[has_image] = expit(odds)
     return scores
 
 
 def features(model: Classifier, patches: np.ndarray) -> np.ndarray:
-    """An autoencoder's, float32 `(n, 512)`, for `(n, side, side)`."""
-    return _call("classifier.inference.features", model, patches)
+    """An autoencoder's features of `(n, side, side)` patches, as float32 `(n, 512)`."""
+    return call("classifier.inference.features", model, patches)
 
 
-def long_call(
-    name: str,
-    *arguments: Any,
-    callbacks: Mapping[str, Callable[..., None]] | None = None,
-    waiting: Callable[[], None] = lambda: None,
-    **options: Any,
-) -> Any:
-    """Call a function of this package, such as "classifier.training.fit", wherever torch may run.
-
-    `callbacks` are further keyword arguments. Raising from one, or from `waiting`, cancels it.
-    """
-    call = partial(_named, name, *arguments, **options)
-    return call_once(call, callbacks or {}, waiting) if apart else call(**(callbacks or {}))
+def detect(
+    detector: Detector, fringes: np.ndarray, least_score: float, device: str = "auto"
+) -> list[Instance]:
+    """Find the cells in a frame on the detector's grid, sorted by falling score."""
+    require_extra()
+    # The weights may be 170 MB, so they are sent only if the worker does not have them yet.
+    name = "detector.network.detect"
+    found = call(name, detector.digest, None, fringes, least_score, device)
+    if found is None:
+        found = call(name, detector.digest, detector, fringes, least_score, device)
+    return found
 
 
-def _call(name: str, *arguments: Any) -> np.ndarray:
-    call = partial(_named, name, *arguments)
-    return worker.call(call) if apart else call()
-
-
-def _named(name: str, /, *arguments: Any, **options: Any) -> Any:
+def _import_and_call(name: str, /, *arguments: Any, **options: Any) -> Any:
     module, function = name.rsplit(".", 1)
     return getattr(import_module(f"{__package__}.{module}"), function)(*arguments, **options)

@@ -111,19 +111,6 @@ class Worker:
             callbacks[value[0]](*value[1])
 
 
-def call_once(
-    function: Callable[..., Any],
-    callbacks: Mapping[str, Callable[..., None]],
-    waiting: Callable[[], None],
-) -> Any:
-    """As `Worker.call`, in a process of its own: long work holds up no other."""
-    worker = Worker()
-    try:
-        return worker.call(function, callbacks, waiting)
-    finally:
-        worker.stop()
-
-
 def serve() -> None:
     """The worker's own side."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C in a terminal is meant for the host

@@ -7,7 +7,8 @@ from pathlib import Path
 SAMPLE = Path(__file__).parents[2] / "sample_data" / "rolling_cell.tif"
 AS_ON_MACOS = """
 import sys, numpy, napari_holotomo.learning.worker
-from napari_holotomo.learning import classifier_files, classifier_mlp, model_files
+import napari_holotomo.learning.can.files, napari_holotomo.learning.classifier.mlp
+import napari_holotomo.learning.detector.files, napari_holotomo.learning.detector.instances
 real, sys.platform = sys.platform, "darwin"
 from napari_holotomo.learning import run
 sys.platform = real

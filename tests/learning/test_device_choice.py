@@ -1,5 +1,8 @@
 """Which device the networks run on. torch claims a card here that cannot do any work."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +11,6 @@ import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.learning import device
 from napari_holotomo.learning.detector import files
-from napari_holotomo.learning.detector import run as mask_rcnn_run
 from napari_holotomo.workflows import population
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
@@ -62,7 +64,8 @@ def test_the_detector_obeys_the_device(choice, attempts, claimed_card, monkeypat
 
     monkeypatch.setattr(population, "load_detector", lambda detector: detector)
     monkeypatch.setattr(files, "has_extra", lambda: True)
-    monkeypatch.setattr(mask_rcnn_run, "_detect", detect)
+    network = SimpleNamespace(detect=detect)
+    monkeypatch.setitem(sys.modules, "napari_holotomo.learning.detector.network", network)
     np.save(tmp_path / "flow.npy", [CELL] * 12)
     with ht.open_recording(tmp_path / "flow.npy") as video, pytest.raises(KeyboardInterrupt):
         ht.analyse_recording(video, tmp_path / "out", OPTICS, detector=Stub(), device=choice)

@@ -14,9 +14,9 @@ from napari_holotomo.flow.detection import Fringes
 from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.store import masks as stored
+from napari_holotomo.learning import run as networks
 from napari_holotomo.learning.can import files as model_files
 from napari_holotomo.learning.detector import files
-from napari_holotomo.learning.detector import run as mask_rcnn_run
 from napari_holotomo.learning.detector.examples import Crops, channels
 from napari_holotomo.learning.detector.files import Detector, load_detector
 from napari_holotomo.learning.detector.instances import Instance, agreement
@@ -46,13 +46,13 @@ def fitted(monkeypatch):
     """What training is handed, in place of torchvision."""
     seen = {}
 
-    def fit(training, validation, pixel_um, *_, progress, keep):
+    def fit(name, training, validation, pixel_um, *_, progress, callbacks):
         seen.update(training=training, validation=validation)
         record = {"training": {}, "scores": {}, "notes": []}
         return Detector({"weight": np.ones(3, "f4")}, "small", pixel_um, record)
 
     monkeypatch.setattr(files, "has_extra", lambda: True)
-    monkeypatch.setattr(mask_rcnn_run, "fit", fit)
+    monkeypatch.setattr(networks, "call", fit)
     return seen
 
 

@@ -14,8 +14,8 @@ from napari_holotomo.core.units import parse_optics
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.gui.shell.model_places import free_model_path
+from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import Model
-from napari_holotomo.learning.worker import call_once
 from napari_holotomo.workflows.training.can import train_can
 from napari_holotomo.workflows.training.checkpoint import checkpoint_of
 
@@ -98,9 +98,8 @@ class TrainingState:
             with self._one_run:
                 if anew:
                     checkpoint_of(output).unlink(missing_ok=True)
-                callbacks: dict[str, Any] = {"progress": progress, "on_epoch": on_epoch}
                 try:
-                    return call_once(task, callbacks, lambda: progress(0, 0))
+                    return run.call(task, progress=progress, callbacks={"on_epoch": on_epoch})
                 except HolotomoError as error:  # in the command's words
                     raise HolotomoError(str(error).replace(" with --overwrite", "")) from None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.io.recordings.recording import Recording, open_recording
-from napari_holotomo.learning.worker import call_once
+from napari_holotomo.learning import run
 from napari_holotomo.workflows.population import OnCell, analyse_recording
 
 
@@ -17,7 +17,7 @@ def analyse(recording: Recording, progress: Progress, on_cell: OnCell, **options
         analyse_recording(recording, **callbacks, **options)
     else:
         task = partial(_analyse_files, recording.files, **options)
-        call_once(task, callbacks, lambda: progress(0, 0))
+        run.call(task, progress=progress, callbacks={"on_cell": on_cell})
 
 
 def detector_file(record: dict[str, Any]) -> Path | None:

@@ -19,7 +19,7 @@ from napari_holotomo.flow.detection import Fringes
 from napari_holotomo.io.output import PathLike, atomic_outputs, check_outputs
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.recordings.recording import Recording, open_recording
-from napari_holotomo.learning.detector import run
+from napari_holotomo.learning import run
 from napari_holotomo.learning.detector.examples import Example
 from napari_holotomo.learning.detector.files import (
     CELL_PX,
@@ -105,11 +105,12 @@ def train_detector(
     job = _job(list(distinct), str(origin), pixel_um, training, held_out)
     checkpoint = checkpoint_of(output)
     course = pixel_um, _unfinished(checkpoint, job) or origin, minutes, steps
-    detector = run.fit(
+    detector = run.call(
+        "detector.training.fit",
         *sides,
         *course,
         progress=part_of(progress, _PREPARED, _TOTAL, _TOTAL),
-        keep=partial(_keep, checkpoint, job),
+        callbacks={"keep": partial(_keep, checkpoint, job)},
     )
     by_video = training[0].video != held_out[0].video
     names = sorted({recordings[frame.video].path.name for frame in held_out})
