@@ -4,6 +4,27 @@ exclude_docs: "*.py"
 theme:
   name: mkdocs
   highlightjs: false # it would be fetched from another site
+hooks:
+  - docs/reference.py
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options:
+              warn_missing_types: false # the signatures have them
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -45,5 +66,6 @@ nav:
       - Files that are written: formats.md
       - Commands: commands.md
       - Python: python.md
+      - Python reference: reference.md
       - Contributing: contributing.md
       - Credits: credits.md

@@ -122,14 +122,14 @@ def test_a_median_removes_dust_but_never_an_organism_that_stays():
 @pytest.mark.parametrize(
     ("name", "optics", "frame", "range_um"),
     [
-        ("E_coli.tif", Optics(532, 0.25, 1.333), 0, (10, 25)),
+        ("E_coli.tif", Optics(532, 0.25, 1.333), 0, (10, 25)),  # we find 12 µm; its authors, 23
         ("M_protocystis.tif", Optics(532, 0.5, 1.333), 0, (65, 80)),
         ("Isotonic_RBC.tif", Optics(532, 0.5, 1.344), 0, (125, 150)),
         ("plankton_predator.npy", PLANKTON, 200, (2200, 3000)),
         ("plankton_prey.npy", PLANKTON, 200, (2200, 3000)),  # beside a far stronger neighbour
     ],
 )
-def test_real_organisms_are_focused_where_their_authors_have_them(
+def test_real_organisms_are_centred_and_focused_within_a_plausible_range(
     real_data, name, optics, frame, range_um
 ):
     with SectionSource(real_data / "inline" / name, optics) as source:
