@@ -15,13 +15,13 @@ from napari_holotomo.core.errors import HolotomoError, about
 
 Weights = dict[str, np.ndarray]
 NEWER = "This model is from a newer napari-holotomo. Update the plugin."
-FAULTS = safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError  # of a bad file
+BAD_FILE_ERRORS = safetensors.SafetensorError, OSError, ValueError, KeyError, TypeError
 _KEY = "napari-holotomo"
 
 
 def stated_format(path: Path) -> str | None:
     """The kind of model that a file says it is. Loading it tells what is wrong with any other."""
-    with suppress(*FAULTS), safetensors.safe_open(path, "np") as file:
+    with suppress(*BAD_FILE_ERRORS), safetensors.safe_open(path, "np") as file:
         return str(json.loads(file.metadata()[_KEY])["format"])
     return None
 
@@ -75,5 +75,5 @@ class ModelKind(NamedTuple):
                 yield weights, header
             except HolotomoError:
                 raise
-            except FAULTS:
+            except BAD_FILE_ERRORS:
                 raise HolotomoError(self.damaged) from None

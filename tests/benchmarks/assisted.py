@@ -18,8 +18,8 @@ from sklearn.svm import SVC
 
 import napari_holotomo as ht
 from napari_holotomo.classify.assist.assistant import Assistant
-from napari_holotomo.simulate import cell_lines
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
+from tests.classify import simulated_lines as cell_lines
 from tests.classify.red_cells import load, write_pictures
 from tests.conftest import REAL_DATA
 

@@ -24,7 +24,7 @@ from napari_holotomo.classify.training import train_classifier
 from napari_holotomo.events.base import cut
 from napari_holotomo.learning import run
 from napari_holotomo.learning.classifier.data import judged
-from napari_holotomo.simulate.cell_lines import LEVELS, OPTICS, random_day, record_line, relit
+from tests.classify.simulated_lines import LEVELS, OPTICS, random_day, record_line, relit
 
 CASES = [*LEVELS, "illumination"]
 TRAINING, TESTING, CELLS = 8, 6, 110  # recordings, each of one line, and the cells in each

@@ -17,12 +17,12 @@ from threadpoolctl import threadpool_limits
 import napari_holotomo as ht
 from napari_holotomo.classify.prediction import predict
 from napari_holotomo.learning import run
-from napari_holotomo.learning.can.inference import weights_of
 from napari_holotomo.learning.classifier.architectures import build
 from napari_holotomo.learning.classifier.designs import DESIGNS
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
 from napari_holotomo.learning.classifier.mlp import Mlp
 from napari_holotomo.learning.classifier.onnx_export import to_onnx
+from napari_holotomo.learning.optimisation import weights_of
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 

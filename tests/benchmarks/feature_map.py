@@ -14,9 +14,9 @@ from scipy.spatial import KDTree
 
 import napari_holotomo as ht
 from napari_holotomo.classify.feature_map import SAMPLE, add_map
-from napari_holotomo.simulate.cell_lines import OPTICS
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.classify.cell_lines import gate_around, write_mixture
+from tests.classify.simulated_lines import OPTICS
 
 
 def debris(folder, panels):

@@ -6,7 +6,7 @@ import tifffile
 from scipy.spatial import ConvexHull, KDTree
 
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.simulate.cell_lines import LEVELS, OPTICS, random_day, record_line
+from tests.classify.simulated_lines import LEVELS, OPTICS, random_day, record_line
 
 
 def write_mixture(path, count, debris, level="medium", seed=0):

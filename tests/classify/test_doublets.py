@@ -6,7 +6,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import napari_holotomo as ht
-from napari_holotomo.classify import pretrain_doublets
 from napari_holotomo.classify.doublets import add_doublet_scores, doublet_model
 from napari_holotomo.classify.patches import prepare
 from napari_holotomo.classify.training import train_classifier
@@ -15,6 +14,7 @@ from napari_holotomo.learning import run
 from napari_holotomo.simulate.rtdc_scenes import scenes
 from napari_holotomo.simulate.rtdc_settings import LEVELS, PLAIN, WAISTED
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
+from scripts.pretrain import doublets as pretrain_doublets
 from tests.benchmarks.doublets import compare, flat_cells
 
 # Model-labelled from the images: the clear doublets, and the clear single cells.

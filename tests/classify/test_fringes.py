@@ -7,7 +7,7 @@ import napari_holotomo as ht
 from napari_holotomo.classify.disturbances import Disturbance, RawImage
 from napari_holotomo.classify.fringes import find_carrier, fringe_shift
 from napari_holotomo.holography.carrier import find_sideband
-from napari_holotomo.simulate.cell_lines import OPTICS, Day, Line, record_line, relit
+from tests.classify.simulated_lines import OPTICS, Day, Line, record_line, relit
 
 Y, X = np.indices((96, 110)) - np.array([47.5, 54.5])[:, None, None]
 CELL = 7 * np.exp(-((Y**2 + X**2) ** 2) / 26**4)  # more than a turn high

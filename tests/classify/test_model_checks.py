@@ -26,9 +26,9 @@ from napari_holotomo.learning.autoencoder import training
 from napari_holotomo.learning.classifier.data import Examples
 from napari_holotomo.learning.classifier.files import Preprocessing, load_classifier
 from napari_holotomo.learning.run import features
-from napari_holotomo.simulate.cell_lines import OPTICS, Line, random_day, record_line
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.classify.cell_lines import gate_around, write_holograms
+from tests.classify.simulated_lines import OPTICS, Line, random_day, record_line
 
 LINES = Line(4.5, spread=0.04), Line(7.0, spread=0.04)
 

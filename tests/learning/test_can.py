@@ -7,11 +7,11 @@ import safetensors.numpy
 import torch
 
 import napari_holotomo as ht
-from napari_holotomo.learning import pretrain
 from napari_holotomo.learning.can import files, inference
 from napari_holotomo.learning.can.files import BUNDLED, Model, load_model
 from napari_holotomo.learning.can.network import CAN
-from napari_holotomo.learning.synthetic import FieldSimulator
+from scripts.pretrain import can as pretrain
+from scripts.pretrain.fields import FieldSimulator
 
 
 def test_the_published_network():

@@ -13,7 +13,6 @@ import napari_holotomo as ht
 from napari_holotomo.classify.prediction import export_onnx
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import BUNDLED
-from napari_holotomo.learning.can.inference import weights_of
 from napari_holotomo.learning.classifier import files
 from napari_holotomo.learning.classifier.architectures import build
 from napari_holotomo.learning.classifier.augment import augment
@@ -24,6 +23,7 @@ from napari_holotomo.learning.classifier.mlp import Mlp
 from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
 from napari_holotomo.learning.classifier.stopping import Stopping
 from napari_holotomo.learning.classifier.training import fit
+from napari_holotomo.learning.optimisation import weights_of
 
 PATCH = Preprocessing("brightfield", 18, 0.68)
 

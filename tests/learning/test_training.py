@@ -1,5 +1,7 @@
 import shlex
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,7 +44,7 @@ def epochs(monkeypatch):
     """Ends training after so many epochs, however fast the computer is."""
 
     def limit(count):
-        stop = property(lambda self: "time limit" if len(self.course.epochs) > count else None)
+        stop = property(lambda self: "time limit" if len(self.history.epochs) > count else None)
         monkeypatch.setattr(training.Trainer, "stopped_by", stop)
 
     return limit
@@ -102,10 +104,10 @@ def test_fine_tuning_improves_and_leaves_the_normalisations_inert(paths, tmp_pat
 
 def test_training_that_does_harm_stalls_and_returns_its_start(paths, tmp_path, monkeypatch):
     def spoil(self, *arguments):
-        self._mean.last.weight.data *= 0.5
-        return 1.0
+        self._average.network.last.weight.data *= 0.5
+        return [1.0]
 
-    monkeypatch.setattr(training.Trainer, "_learn", spoil)
+    monkeypatch.setattr(training.Trainer, "_train", spoil)
     model = ht.train_can(paths, tmp_path / "model")
     assert model.digest == load_model(None).digest and "no gain" in model.record["notes"][0]
     assert model.record["training"]["stopped_by"] == "validation stalled"
@@ -183,3 +185,14 @@ def test_mistakes(line, message, paths, tmp_path, monkeypatch, capsys):
     assert run(["train", "can", "-o", "model", *shlex.split(line)]) == 2
     assert message in capsys.readouterr().err
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_checkpoint_of_the_first_release_resumes(tmp_path, epochs, monkeypatch):
+    epochs(2)
+    monkeypatch.setattr("napari_holotomo.workflows.training.can.stamp_of", lambda files: "stamp")
+    shutil.copy(Path(__file__).parents[1] / "stored/checkpoints/can.checkpoint", tmp_path)
+    model = ht.train_can(SMALL.save(tmp_path, 3, 4), tmp_path / "can", **TINY | {"width": 2})
+    assert (model.record["training"]["resumed_at_step"], model.record["training"]["steps"]) == (
+        10,
+        20,
+    )

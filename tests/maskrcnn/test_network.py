@@ -126,7 +126,7 @@ def test_it_starts_from_coco_or_a_file(model, tmp_path):
     coco.weights["roi_heads.mask_predictor.mask_fcn_logits.bias"][:] = 1e3  # masks fill their boxes
     found = mask_rcnn.cells_in(mask_rcnn.network_of(coco), np.ones((16, 24), "c8"), 0)
     assert found and all(cell.box[2] <= 16 and cell.box[3] <= 24 for cell in found)
-    assert training._starting(local, [])[2].startswith("local.safetensors (")
+    assert training._initial_network(local, [])[2].startswith("local.safetensors (")
     assert fit(model.path).record["training"]["started_from"] == model.title
     with pytest.raises(ht.HolotomoError, match="never opened"):
         fit(cache)

@@ -1,13 +1,16 @@
 """An interrupted training goes on. A network of one weight stands in for torchvision's."""
 
 import importlib.util
+import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from napari_holotomo import Optics, learning
+from napari_holotomo import Optics
+from napari_holotomo.learning import detector as package
 from napari_holotomo.learning.detector import files
 from napari_holotomo.learning.detector.files import load_detector
 from napari_holotomo.workflows.training.checkpoint import checkpoint_of
@@ -45,13 +48,13 @@ def starts(monkeypatch):
         network_of=lambda detector: network(detector.weights["steps"].item()),
         cells_in=lambda *_: [],
     )
-    name = f"{learning.__name__}.mask_rcnn_training"
-    monkeypatch.setattr(learning, "mask_rcnn", stand_in, raising=False)
+    name = f"{package.__name__}.training"
+    monkeypatch.setattr(package, "network", stand_in, raising=False)
     spec = importlib.util.find_spec(name)
     spec.loader.exec_module(training := importlib.util.module_from_spec(spec))
-    training._KEEP_EVERY_S = 0
+    training._CHECKPOINT_EVERY_S = 0
     monkeypatch.setitem(sys.modules, name, training)
-    monkeypatch.setattr(learning, "mask_rcnn_training", training, raising=False)
+    monkeypatch.setattr(package, "training", training, raising=False)
     monkeypatch.setattr(files, "has_extra", lambda: True)
     return made
 
@@ -71,3 +74,11 @@ def test_it_goes_on_with_the_same_job_only(video, starts, monkeypatch):
     detector = load_detector(model)
     assert detector.weights["steps"] == detector.record["training"]["steps"] == 5
     assert detector.record["training"]["started_from"] == "none"
+
+
+def test_a_checkpoint_of_the_first_release_resumes(video, starts, monkeypatch):
+    job = "napari_holotomo.workflows.training.detector._job"
+    monkeypatch.setattr(job, lambda *_: {"frames": "job"})
+    shutil.copy(Path(__file__).parents[1] / "stored/checkpoints/detector.checkpoint", video.parent)
+    detector = train_detector(video, video.with_name("detector"), start="none", steps=5)
+    assert starts == [3] and detector.weights["steps"] == 5

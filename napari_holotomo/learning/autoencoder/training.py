@@ -11,13 +11,23 @@ from torch.nn import functional
 
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.learning.autoencoder.network import Autoencoder
-from napari_holotomo.learning.can.inference import weights_of
 from napari_holotomo.learning.classifier.augment import augment
 from napari_holotomo.learning.classifier.data import Examples
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
-from napari_holotomo.learning.classifier.history import CONTINUING, Course, OnEpoch, repeatable
-from napari_holotomo.learning.classifier.inference import channels_last, forward, network_of
+from napari_holotomo.learning.classifier.history import (
+    FINE_TUNING_FACTOR,
+    OnEpoch,
+    TrainingHistory,
+    repeatable,
+)
+from napari_holotomo.learning.classifier.inference import forward, network_of
 from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
+from napari_holotomo.learning.optimisation import (
+    channels_last,
+    cosine_decay,
+    train_steps,
+    weights_of,
+)
 
 _NAME = "autoencoder"
 _STEPS, _BATCH, _RATE = 1000, 32, 0.01  # of the autoencoder, on a thousand cells
@@ -47,32 +57,33 @@ def fit(
     """
     ranges = augmentation or estimate(training, preprocessing)
     cells = np.concatenate([training.patches, *([] if unlabelled is None else [unlabelled])])
-    steps, slower = steps or _step_budget(len(cells)), CONTINUING if start else 1
-    rate, total = learning_rate or _HEAD_RATE * slower, steps + steps // 2
-    course = Course(training, validation, on_epoch)
+    steps, rate_factor = steps or _step_budget(len(cells)), FINE_TUNING_FACTOR if start else 1
+    rate, total = learning_rate or _HEAD_RATE * rate_factor, steps + steps // 2
+    history = TrainingHistory(training, validation, on_epoch)
     with repeatable(seed, _NAME):
         network, gain = _network(cells, preprocessing, start)
         if start:  # it is kept if nothing matches it
-            loss = course.log_loss(forward(network, training.patches, gain), training.labels)
-            course.judge(network, 0, 0, loss, forward(network, validation.patches, gain))
+            loss = history.log_loss(forward(network, training.patches, gain), training.labels)
+            history.add_epoch(network, 0, 0, loss, forward(network, validation.patches, gain))
         views = _Views(ranges, gain, preprocessing.masked)
-        errors = _learn_features(network, cells, views, steps, slower, lambda n: progress(n, total))
+        errors = _learn_features(
+            network, cells, views, steps, rate_factor, lambda n: progress(n, total)
+        )
         head = _Head(network, training, views, standardise=start is None)
         held_out = _features(network, validation.patches, gain)
         per_epoch = math.ceil(steps / _EPOCHS)
         for epoch in range(1, _EPOCHS + 1):
             progress(steps + (total - steps) * (epoch - 1) // _EPOCHS, total)
-            cooled = (1 + math.cos(math.pi * (epoch - 1) / _EPOCHS)) / 2
-            loss = head.learn(per_epoch, rate * cooled)
+            loss = head.learn(per_epoch, rate * cosine_decay(epoch - 1, _EPOCHS))
             with torch.no_grad():
                 odds = network.log_odds(held_out).double().numpy()
-            course.judge(network, epoch, epoch * per_epoch, loss, odds)
-            if course.is_over:
+            history.add_epoch(network, epoch, epoch * per_epoch, loss, odds)
+            if history.should_stop:
                 break
     progress(total, total)
     first_stage = {"cells": len(cells), "steps": steps, "errors": errors}
     settings = {"learning_rate": rate, "seed": seed, "autoencoder": first_stage}
-    return course.result(architecture, preprocessing, gain, ranges, **settings)
+    return history.result(architecture, preprocessing, gain, ranges, **settings)
 
 
 def fit_unlabelled(
@@ -140,13 +151,15 @@ class _Head:
         features, labels = self._draw(steps)
         self._pool = torch.cat([self._pool, features])
         self._labels = torch.cat([self._labels, labels])
-        self._optimiser.param_groups[0]["lr"] = rate
-        self._network.head.train()
-        losses = []
-        for rows in torch.randint(len(self._pool), (steps, _HEAD_BATCH)):
+        batches = iter(torch.randint(len(self._pool), (steps, _HEAD_BATCH)))
+
+        def batch_loss() -> torch.Tensor:
+            rows = next(batches)
             odds = self._network.log_odds(self._pool[rows])
-            loss = functional.binary_cross_entropy_with_logits(odds, self._labels[rows])
-            losses.append(_descend(self._optimiser, loss))
+            return functional.binary_cross_entropy_with_logits(odds, self._labels[rows])
+
+        self._network.head.train()
+        losses = list(train_steps([self._optimiser], batch_loss, [rate] * steps))
         self._network.head.eval()
         return float(np.mean(losses))
 
@@ -168,7 +181,7 @@ def _network(
     gain = 1 / (float(sample.square().mean().sqrt()) or 1)
     network = Autoencoder(preprocessing.side_px)
     network.adapt(sample * gain, preprocessing.masked)
-    return cast(Autoencoder, channels_last(network).eval()), gain
+    return channels_last(network).eval(), gain
 
 
 def _learn_features(
@@ -176,20 +189,25 @@ def _learn_features(
     cells: np.ndarray,
     views: _Views,
     steps: int,
-    slower: float,
+    rate_factor: float,
     report: Callable[[int], None],
 ) -> list[float]:
     """Learn to draw each cell from a noisy view of it. Returns the error in each tenth of that."""
     optimiser = torch.optim.Adam([*network.encoder.parameters(), *network.decoder.parameters()])
+    rates = (
+        _RATE * rate_factor * min(10 * (step + 1) / steps, 1) * cosine_decay(step, steps)
+        for step in range(steps)
+    )
+
+    def batch_loss() -> torch.Tensor:
+        clean, noisy = views(cells[torch.randint(len(cells), (_BATCH,)).numpy()])
+        return functional.mse_loss(network.reconstruct(noisy), network.picture(clean))
+
     errors = []
     network.train()
-    for step in range(steps):
+    for step, error in enumerate(train_steps([optimiser], batch_loss, rates)):
         report(step)
-        cooled = (1 + math.cos(math.pi * step / steps)) / 2
-        optimiser.param_groups[0]["lr"] = _RATE * slower * min(10 * (step + 1) / steps, 1) * cooled
-        clean, noisy = views(cells[torch.randint(len(cells), (_BATCH,)).numpy()])
-        error = functional.mse_loss(network.reconstruct(noisy), network.picture(clean))
-        errors.append(_descend(optimiser, error))
+        errors.append(error)
     network.eval()
     return [float(part.mean()) for part in np.array_split(np.array(errors), min(steps, 10))]
 
@@ -198,13 +216,6 @@ def _features(network: Autoencoder, patches: np.ndarray, gain: float) -> torch.T
     with torch.no_grad():
         batches = torch.tensor(patches[:, None], dtype=torch.float32).split(_BATCH)
         return torch.cat([network.features(batch * gain) for batch in batches])
-
-
-def _descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> float:
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
-    return loss.item()
 
 
 def _step_budget(cells: int) -> int:

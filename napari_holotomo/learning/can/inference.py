@@ -24,10 +24,6 @@ def network_of(model: Model, dropout: float = 0.0) -> CAN:
     return network
 
 
-def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
-    return {name: value.numpy(force=True).copy() for name, value in network.state_dict().items()}
-
-
 def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
     """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
     device = network_device(device)

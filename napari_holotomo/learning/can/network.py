@@ -5,6 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from napari_holotomo.learning.can.files import DILATIONS, INPUT_CHANNELS
+from napari_holotomo.learning.optimisation import channels_last
 
 SLOPE = 0.2  # of the leaky ReLU
 
@@ -79,7 +80,7 @@ class CAN(nn.Module):
             layer.get_parameter("weight").mul_((state["plain"] + gain)[:, None, None, None])
             layer.get_parameter("bias").mul_(state["plain"] + gain).add_(shift)
         copy.norms = nn.ModuleList(nn.Identity() for _ in DILATIONS)
-        return copy.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return channels_last(copy.eval().requires_grad_(False))
 
 
 def field_channels(fields: torch.Tensor) -> torch.Tensor:

@@ -15,18 +15,18 @@ from scipy.special import expit
 from torch import nn
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.learning.can.inference import weights_of
 from napari_holotomo.learning.classifier.data import Examples, calibration, class_weights, judged
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
 from napari_holotomo.learning.classifier.ranges import Augmentation
 from napari_holotomo.learning.classifier.stopping import Stopping
+from napari_holotomo.learning.optimisation import weights_of
 
-CONTINUING = 0.25  # of the learning rate, so that what was learnt is not thrown away
+FINE_TUNING_FACTOR = 0.25  # of the learning rate, so that what was learnt is not thrown away
 
 OnEpoch = Callable[[dict[str, Any]], None]
 
 
-class Course:
+class TrainingHistory:
     """Scores are made probabilities where "yes" is as common as among all these examples."""
 
     def __init__(self, training: Examples, validation: Examples, on_epoch: OnEpoch) -> None:
@@ -37,7 +37,7 @@ class Course:
         self._history: list[dict[str, Any]] = []
 
     @property
-    def is_over(self) -> bool:
+    def should_stop(self) -> bool:
         return self._stopping.reason is not None
 
     def log_loss(self, odds: np.ndarray, labels: np.ndarray) -> float:
@@ -45,7 +45,7 @@ class Course:
         weights = class_weights(labels, self._drawn_share)
         return float(weights @ (np.logaddexp(0, odds) - labels * odds))
 
-    def judge(
+    def add_epoch(
         self, network: nn.Module, epoch: int, step: int, loss: float, odds: np.ndarray
     ) -> None:
         """Record an epoch, from its training loss and its log odds on the validation examples."""

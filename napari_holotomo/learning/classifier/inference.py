@@ -12,6 +12,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.learning.autoencoder.network import Autoencoder
 from napari_holotomo.learning.classifier.architectures import build
 from napari_holotomo.learning.classifier.files import FORMAT, Classifier
+from napari_holotomo.learning.optimisation import channels_last
 
 _BATCH_PX = 160_000  # a larger batch falls out of the cache
 
@@ -25,10 +26,6 @@ def network_of(model: Classifier) -> nn.Module:
     except RuntimeError:
         raise HolotomoError(f"{model.name}: {FORMAT.damaged}") from None
     return network
-
-
-def channels_last(network: nn.Module) -> nn.Module:
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
 def forward(network: nn.Module, patches: np.ndarray, gain: float) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Training a classifier on patches. Importing this loads torch."""
 
-import copy
 import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -14,9 +15,20 @@ from napari_holotomo.learning.classifier.augment import augment
 from napari_holotomo.learning.classifier.data import Examples
 from napari_holotomo.learning.classifier.designs import design_of
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
-from napari_holotomo.learning.classifier.history import CONTINUING, Course, OnEpoch, repeatable
-from napari_holotomo.learning.classifier.inference import channels_last, forward, network_of
+from napari_holotomo.learning.classifier.history import (
+    FINE_TUNING_FACTOR,
+    OnEpoch,
+    TrainingHistory,
+    repeatable,
+)
+from napari_holotomo.learning.classifier.inference import forward, network_of
 from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
+from napari_holotomo.learning.optimisation import (
+    WeightAverage,
+    channels_last,
+    cosine_decay,
+    train_steps,
+)
 
 _BATCH = 32
 _EPOCHS = 25
@@ -44,33 +56,36 @@ def fit(
     has "training" and "validation".
     """
     ranges = augmentation or estimate(training, preprocessing)
-    rate = learning_rate or design_of(architecture).learning_rate * (CONTINUING if start else 1)
+    rate = learning_rate or design_of(architecture).learning_rate * (
+        FINE_TUNING_FACTOR if start else 1
+    )
     steps = steps or _step_budget(architecture, preprocessing.side_px, len(training))
-    course = Course(training, validation, on_epoch)
+    history = TrainingHistory(training, validation, on_epoch)
     with repeatable(seed, architecture):
         learner = _Learner(training, architecture, preprocessing, start, ranges)
-        # A running mean of the weights is steadier than the last of them, and is what is scored.
-        mean, memory = copy.deepcopy(learner.network).eval(), max(1, steps / 20)
-        states = mean.state_dict().values(), learner.network.state_dict().values()
-        pairs = [(a, b) for a, b in zip(*states, strict=True) if a.is_floating_point()]
+        average, averaged_steps = WeightAverage(learner.network), max(1, steps / 20)
+        training_run = learner.train(
+            rate * min(20 * step / steps, 1) * max(cosine_decay(step, steps), 0.02)
+            for step in range(1, steps + 1)
+        )
         ends, step = np.unique(np.linspace(0, steps, _EPOCHS + 1).astype(int)).tolist(), 0
-        # Epoch 0 is the start, which is kept if nothing matches it.
+        progress(0, steps)
+        # Epoch 0 is the starting model, which is kept if training only makes it worse.
         for epoch, end in list(enumerate(ends))[0 if start else 1 :]:
             losses = []
-            while step < end:
-                progress(step, steps)
+            for loss in islice(training_run, end - step):
+                losses.append(loss)
                 step += 1
-                cooled = (1 + math.cos(math.pi * step / steps)) / 2
-                losses.append(learner.learn(rate * min(20 * step / steps, 1) * max(cooled, 0.02)))
-                for old, new in pairs:
-                    old.lerp_(new, max(1 / memory, 8 / (step + 7)))
+                average.update(max(1 / averaged_steps, 8 / (step + 7)))
+                progress(step, steps)
             loss = float(np.mean(losses)) if losses else learner.first_loss()
-            course.judge(mean, epoch, step, loss, forward(mean, validation.patches, learner.gain))
-            if course.is_over:
+            odds = forward(average.network, validation.patches, learner.gain)
+            history.add_epoch(average.network, epoch, step, loss, odds)
+            if history.should_stop:
                 break
     progress(steps, steps)
     settings = {"learning_rate": rate, "seed": seed}
-    return course.result(architecture, preprocessing, learner.gain, ranges, **settings)
+    return history.result(architecture, preprocessing, learner.gain, ranges, **settings)
 
 
 def _step_budget(architecture: str, side_px: int, examples: int) -> int:
@@ -99,9 +114,9 @@ def screen(
     with repeatable(seed, architecture):
         ranges = augmentation or estimate(training, preprocessing)
         learner = _Learner(training, architecture, preprocessing, start, ranges)
-        for step, rate in enumerate(rates):
+        for step, loss in enumerate(learner.train(rates.tolist())):
             progress(step, count)
-            losses.append(learner.learn(float(rate)))
+            losses.append(loss)
             if not np.mean(losses[-5:]) < 4 * max(losses[0], math.log(2)):
                 losses.pop()
                 break
@@ -136,13 +151,9 @@ class _Learner:
             self.network.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True
         )
 
-    def learn(self, rate: float) -> float:
-        self._optimiser.param_groups[0]["lr"] = rate
-        self._optimiser.zero_grad()
-        loss = self._loss()
-        loss.backward()
-        self._optimiser.step()
-        return loss.item()
+    def train(self, learning_rates: Iterable[float]) -> Iterator[float]:
+        """Make one step for each rate, and yield its loss."""
+        return train_steps([self._optimiser], self._loss, learning_rates)
 
     def first_loss(self) -> float:
         self.network.eval()

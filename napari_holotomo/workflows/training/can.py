@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress, part_of
@@ -20,6 +19,7 @@ from napari_holotomo.workflows.batch import separate_recordings
 from napari_holotomo.workflows.stamps import fingerprint_of, stamp_of
 from napari_holotomo.workflows.training.can_examples import WINDOW_PX, Collector
 from napari_holotomo.workflows.training.checkpoint import (
+    Checkpoint,
     checkpoint_of,
     load_checkpoint,
     save_checkpoint,
@@ -76,7 +76,7 @@ def train_can(
     check_outputs([output], overwrite=overwrite, inputs=files)
     check_outputs([checkpoint], overwrite=True, inputs=files)
     bundled = load_model(None) if architecture == "bundled" else None
-    job = {"version": __version__, "start": bundled.digest if bundled else [width, size_px]}
+    job = {"start": bundled.digest if bundled else [width, size_px]}
     job = json_ready(job | {"stamp": stamp_of(files), "optics": [each.optics for each in inputs]})
     saved = load_checkpoint(checkpoint, job, overwrite)
     size = size_px or _PAPERS_PX
@@ -86,23 +86,23 @@ def train_can(
         again = part_of(progress, _PREPARED, _PREPARED, _TOTAL)
         split, notes, _ = _prepare(inputs, reference, size, again)
 
-    from napari_holotomo.learning.can.training import Course, Trainer, new_model
+    from napari_holotomo.learning.can.training import Trainer, TrainingHistory, new_model
 
     trainer = Trainer(bundled or new_model(width, size), split, 60 * minutes)
     resumed_at_step = None
     if saved:
-        trainer.restore(saved[0], Course(**saved[1]))
-        resumed_at_step = trainer.course.epochs[-1]["step"]
-    for epoch in trainer.course.epochs:
+        trainer.restore(saved.arrays, TrainingHistory(**saved.state))
+        resumed_at_step = trainer.history.epochs[-1]["step"]
+    for epoch in trainer.history.epochs:
         on_epoch(dict(epoch))
     while not trainer.stopped_by:
         epoch = trainer.epoch(
             lambda used: progress(_PREPARED + int(used * (_TOTAL - _PREPARED - 1)), _TOTAL)
         )
-        save_checkpoint(checkpoint, job, trainer.arrays(), asdict(trainer.course))
+        save_checkpoint(checkpoint, Checkpoint(job, trainer.arrays(), asdict(trainer.history)))
         on_epoch(dict(epoch))
 
-    epochs, best = trainer.course.epochs, trainer.course.best
+    epochs, best = trainer.history.epochs, trainer.history.best
     if not best:
         notes.append("Training brought no gain, so the model has the weights that it began with.")
     named = {f"recording {number}": each.path for number, each in enumerate(inputs)}

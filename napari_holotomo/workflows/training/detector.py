@@ -3,9 +3,8 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,6 @@ from napari_holotomo.learning.detector.examples import Example
 from napari_holotomo.learning.detector.files import (
     CELL_PX,
     Detector,
-    load_detector,
     load_weights,
     require_extra,
 )
@@ -32,7 +30,12 @@ from napari_holotomo.learning.detector.instances import Instance
 from napari_holotomo.workflows.batch import separate_recordings
 from napari_holotomo.workflows.detector import VideoMasks
 from napari_holotomo.workflows.stamps import fingerprint_of
-from napari_holotomo.workflows.training.checkpoint import checkpoint_of
+from napari_holotomo.workflows.training.checkpoint import (
+    Checkpoint,
+    checkpoint_of,
+    load_checkpoint,
+    save_checkpoint,
+)
 
 STARTS = ("auto", "coco", "none")
 Video = PathLike | Recording
@@ -104,13 +107,20 @@ def train_detector(
     sides = ([examples[f] for f in side if f in examples] for side in (training, held_out))
     job = _job(list(distinct), str(origin), pixel_um, training, held_out)
     checkpoint = checkpoint_of(output)
-    course = pixel_um, _unfinished(checkpoint, job) or origin, minutes, steps
+    saved = load_checkpoint(checkpoint, job, overwrite=True)
+
+    def save_unfinished(unfinished: Detector) -> None:
+        save_checkpoint(checkpoint, Checkpoint.of_detector(job, unfinished))
+
     detector = run.call(
         "detector.training.fit",
         *sides,
-        *course,
+        pixel_um,
+        Detector(saved.arrays, **saved.state) if saved else origin,
+        minutes,
+        steps,
         progress=part_of(progress, _PREPARED, _TOTAL, _TOTAL),
-        callbacks={"keep": partial(_keep, checkpoint, job)},
+        callbacks={"save_checkpoint": save_unfinished},
     )
     by_video = training[0].video != held_out[0].video
     names = sorted({recordings[frame.video].path.name for frame in held_out})
@@ -134,7 +144,7 @@ def train_detector(
     return detector
 
 
-def _job(videos: list[Any], start: str, pixel_um: float, *sides: list[_Frame]) -> str:
+def _job(videos: list[Any], start: str, pixel_um: float, *sides: list[_Frame]) -> dict[str, str]:
     """Names what is learnt and held out. Going on with others would flatter the AP."""
     digest = hashlib.sha256(repr((videos, start, pixel_um)).encode())
     for number, side in enumerate(sides):
@@ -142,19 +152,7 @@ def _job(videos: list[Any], start: str, pixel_um: float, *sides: list[_Frame]) -
             digest.update(repr((number, frame.video, frame.index, frame.corrected)).encode())
             for cell in frame.cells:
                 digest.update(repr((cell.top, cell.left)).encode() + cell.mask.tobytes())
-    return digest.hexdigest()
-
-
-def _keep(checkpoint: Path, job: str, unfinished: Detector) -> None:
-    with atomic_outputs([checkpoint], overwrite=True) as (draft,):
-        draft.write_bytes(replace(unfinished, record=unfinished.record | {"job": job}).to_bytes())
-
-
-def _unfinished(checkpoint: Path, job: str) -> Detector | None:
-    with suppress(HolotomoError):  # there is none, or it is of no use
-        if (found := load_detector(checkpoint)).record.get("job") == job:
-            return found
-    return None
+    return {"frames": digest.hexdigest()}
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Trains the bundled doublet model, on simulated events alone.
 
-python -m napari_holotomo.classify.pretrain_doublets \
+python -m scripts.pretrain.doublets \
     napari_holotomo/learning/classifier/bundled_doublets.safetensors
 """
 
@@ -14,7 +14,6 @@ import numpy as np
 
 from napari_holotomo.classify.patches.cutting import prepare_many
 from napari_holotomo.io.provenance import json_ready
-from napari_holotomo.learning import run
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
 from napari_holotomo.simulate.rtdc_scenes import Scene, scenes
 from napari_holotomo.simulate.rtdc_settings import (
@@ -25,6 +24,7 @@ from napari_holotomo.simulate.rtdc_settings import (
     WAISTED,
     Settings,
 )
+from scripts.pretrain.doublet_training import fit
 
 # With the sorting paper's pixels of 0.68 µm, a small cell 15 µm away would be out of sight.
 PATCH = Preprocessing("brightfield", 36, 0.8, channel="image")
@@ -84,7 +84,7 @@ def pretrain(stages: Sequence[Stage], model: Classifier | None = None) -> Classi
     for steps, rate, sets, earlier in stages:
         parts = [patches_of(scenes(settings, count, seed), count) for settings, count, seed in sets]
         examples = map(np.concatenate, zip(*parts, strict=True))
-        weights = run.call("pretrain_doublets.fit", *examples, GAIN, steps, rate, 0, model)
+        weights = fit(*examples, GAIN, steps, rate, 0, model)
         if model is not None:
             weights = {
                 name: np.array((1 - earlier) * new + earlier * model.weights[name], new.dtype)

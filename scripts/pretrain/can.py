@@ -1,6 +1,6 @@
 """Trains the bundled CAN, on simulated fields alone.
 
-python -m napari_holotomo.learning.pretrain napari_holotomo/learning/can/bundled_can.safetensors
+python -m scripts.pretrain.can napari_holotomo/learning/can/bundled_can.safetensors
 """
 
 import argparse
@@ -14,10 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from napari_holotomo.learning.can.files import Model
-from napari_holotomo.learning.can.inference import weights_of
 from napari_holotomo.learning.can.losses import field_loss
 from napari_holotomo.learning.can.network import CAN
-from napari_holotomo.learning.synthetic import FieldSimulator
+from napari_holotomo.learning.optimisation import channels_last, train_steps, weights_of
+from scripts.pretrain.fields import FieldSimulator
 
 WIDTH, STEPS, SEED = 32, (30_000, 8_000), 0
 _BATCHES = ((48, 8), (64, 5), (48, 8), (80, 3), (64, 5), (128, 2))  # size in pixels, and frames
@@ -27,7 +27,7 @@ _REUSE = 6  # a field takes longer to simulate than to learn from, so it returns
 def pretrain(steps: tuple[int, int], output: Path) -> None:
     """First learn to focus, denoise and unwrap; then open the gate, and learn fine detail."""
     torch.manual_seed(SEED)
-    network = CAN("field", WIDTH, dropout=0.0).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = channels_last(CAN("field", WIDTH, dropout=0.0))
     train(network, steps[0], 2e-3, crisp=False)
     error = train(network, steps[1], 7e-4, crisp=True)
     save(network, steps, error, output)
@@ -41,17 +41,19 @@ def train(network: CAN, steps: int, rate: float, crisp: bool) -> float:
     optimiser = torch.optim.AdamW(network.parameters(), rate, (0.9, 0.99), 1e-8, 0.01, fused=True)
     unseen = FieldSimulator(128, "cpu", SEED + 100)(24)
     streams = {size: _batches(size, frames, crisp) for size, frames in _BATCHES}
-    start = time.monotonic()
-    for number, (size, _) in zip(range(1, steps + 1), itertools.cycle(_BATCHES)):
-        share = min(number / 200, 1, (1.005 - number / steps) / 0.7)
-        optimiser.param_groups[0]["lr"] = rate * share
+    numbers = range(1, steps + 1)
+    rates = (rate * min(number / 200, 1, (1.005 - number / steps) / 0.7) for number in numbers)
+    schedule = zip(numbers, itertools.cycle(_BATCHES))
+
+    def batch_loss() -> Tensor:
+        number, (size, _) = next(schedule)
         fields, phase, weight = next(streams[size])
         with torch.autocast("cpu", torch.bfloat16, enabled=number < 0.95 * steps):
             predicted = network(fields)
-        optimiser.zero_grad()
-        field_loss(predicted, phase, weight * (1 + 2 * (phase > 0.5))).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
+        return field_loss(predicted, phase, weight * (1 + 2 * (phase > 0.5)))
+
+    start = time.monotonic()
+    for number, _ in enumerate(train_steps([optimiser], batch_loss, rates, max_gradient_norm=1), 1):
         if number % 500 == 0 or number == steps:
             with torch.no_grad():
                 error = float(((network(unseen[0]) - unseen[1]).abs() * unseen[2]).mean())
