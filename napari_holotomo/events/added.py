@@ -5,16 +5,12 @@ import threading
 import uuid
 import zlib
 from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.io.rtdc.export_source import export_source
-
-if TYPE_CHECKING:
-    from napari_holotomo.events.base import Events
+from napari_holotomo.events.table import EventTable
 
 FORMAT_VERSION = 1
 # The values are apart from their records, so that listing the names decodes none of them.
@@ -27,7 +23,7 @@ class AddedFeatures:
     None of them is ever a label, and none hides a feature of the file itself.
     """
 
-    def __init__(self, events: "Events") -> None:
+    def __init__(self, events: EventTable) -> None:
         self._events = events
         self._lock = threading.Lock()
         self._records: dict[str, dict[str, Any]] = {
@@ -100,8 +96,10 @@ class AddedFeatures:
         if name in self:
             rows = self._events.decode_rows(self._records[name]["trained"])
             mask[rows[rows >= 0]] = True
-        elif name.startswith("ml_score_") and f"{name}_trained" in self._exported:
-            mask[self._exported[f"{name}_trained"] == 1] = True
+        elif name.startswith("ml_score_"):  # in one of our .rtdc exports, it is the file's own
+            marks = self._events.exported_column(f"{name}_trained")
+            if marks is not None:
+                mask[marks == 1] = True
         return mask
 
     def read(self, name: str) -> np.ndarray:
@@ -118,17 +116,6 @@ class AddedFeatures:
             values = np.frombuffer(zlib.decompress(base64.b64decode(stored["values"])), "<f4")
             column[rows[rows >= 0]] = values[rows >= 0]
         return column
-
-    @cached_property
-    def _exported(self) -> dict[str, np.ndarray]:
-        """In one of our .rtdc exports a score is the file's own, and its marks are kept here."""
-        if (reading := getattr(self._events, "reading", None)) is None:
-            return {}
-        with reading() as dataset:
-            source = export_source(dataset, len(self._events))
-        return (
-            {} if source is None else {n: source.table[n] for n in source.table.dtype.names or ()}
-        )
 
     def _drop_values(self, name: str) -> None:
         if old := self._records.get(name):

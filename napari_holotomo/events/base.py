@@ -117,6 +117,10 @@ class Events:
         """Each event's row by the fingerprint of a file that has it: this one, and its source."""
         return {self.fingerprint: np.arange(len(self))}
 
+    def exported_column(self, name: str) -> np.ndarray | None:
+        """A column that our own .rtdc export keeps beside dclab's features, or None."""
+        return None
+
     def encode_rows(self, rows: np.ndarray) -> str:
         """Names events for storing, in a way that outlasts another analysis of the file."""
         return base64.b64encode(self._identities.encode(np.asarray(rows, np.int64))).decode()

@@ -1,6 +1,6 @@
 """Young's modulus and isoelasticity lines, by dclab."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from dclab import isoelastics as dclab_isoelastics
@@ -8,10 +8,8 @@ from dclab.features.emodulus import get_emodulus, viscosity
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.threads import one_blas_thread
+from napari_holotomo.events.base import Events
 from napari_holotomo.io.rtdc.reader import dclab_reading
-
-if TYPE_CHECKING:
-    from napari_holotomo.events.sources.rtdc import RtdcEvents
 
 MEDIA = tuple(viscosity.SAME_MEDIA)
 _TABLE = "LE-2D-FEM-19"
@@ -69,7 +67,7 @@ def sensor_failures(dataset: Any, used: dict[str, Any]) -> int:
     return int(np.count_nonzero(~_plausible(_sensor_c(dataset))))
 
 
-def modulus_kpa(events: "RtdcEvents", used: dict[str, Any]) -> np.ndarray:
+def modulus_kpa(events: Events, dataset: Any, used: dict[str, Any]) -> np.ndarray:
     """NaN outside dclab's look-up table, and where the sensor failed."""
     known, temperature_c = np.ones(len(events), bool), used["temperature_c"]
     if temperature_c is None:
@@ -86,7 +84,7 @@ def modulus_kpa(events: "RtdcEvents", used: dict[str, Any]) -> np.ndarray:
             temperature=temperature_c,
             lut_data=_TABLE,
             visc_model=_VISCOSITY_MODEL,
-            **_instrument(events.dataset),
+            **_instrument(dataset),
         )
     return values
 

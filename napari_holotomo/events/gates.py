@@ -4,15 +4,13 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.cytometry.gates import Gate, lineages
-
-if TYPE_CHECKING:
-    from napari_holotomo.events.base import Events
+from napari_holotomo.events.table import EventTable
 
 T = TypeVar("T")
 Lineage = Sequence[Gate]  # a gate after its ancestors; empty for all events
@@ -26,7 +24,7 @@ class GateSet:
     `select`, `count` and `median` take any gates, such as another measurement's `lineage`.
     """
 
-    def __init__(self, events: "Events") -> None:
+    def __init__(self, events: EventTable) -> None:
         self._events = events
         self._history: list[dict[str, Gate | None]] = []
         self._masks = _Recent(events, min(256, max(8, 8 * _MASK_BYTES // max(1, len(events)))))
@@ -187,7 +185,7 @@ class GateSet:
 class _Recent:
     """The latest results. One counts only while its features still are the same arrays."""
 
-    def __init__(self, events: "Events", most: int) -> None:
+    def __init__(self, events: EventTable, most: int) -> None:
         self._events, self._most = events, most
         self._results: OrderedDict[Any, tuple[list[Any], Any]] = OrderedDict()
         self._lock = threading.Lock()

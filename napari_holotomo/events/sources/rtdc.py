@@ -135,6 +135,12 @@ class RtdcEvents(Events):
             known[source.fingerprint] = source.table["event"]
         return known | super().known_as()
 
+    def exported_column(self, name: str) -> np.ndarray | None:
+        source = self._export_source
+        if source is None or name not in (source.table.dtype.names or ()):
+            return None
+        return np.array(source.table[name])
+
     @cached_property
     def _export_source(self) -> ExportSource | None:
         with self.reading() as dataset:
@@ -201,15 +207,14 @@ class RtdcEvents(Events):
 
     def _read_feature(self, feature: str) -> np.ndarray:
         if feature in (timing.CONTOURS, timing.GAP):
-            source = self._export_source  # whose other events came between these
-            if source is not None and feature in (source.table.dtype.names or ()):
-                return np.array(source.table[feature])
-            return timing.derive(self, feature)
+            # An export keeps these, because it lacks the events that came between its own.
+            exported = self.exported_column(feature)
+            return timing.derive(self, feature) if exported is None else exported
         if feature in _OTHER_NAME and feature not in self.own_features:
             return self[_OTHER_NAME[feature]]
         used = self.elasticity
         if self._calculates(feature):
-            values = elasticity.modulus_kpa(self, used)
+            values = elasticity.modulus_kpa(self, self.dataset, used)
         else:
             with self._reading_for(feature) as dataset:
                 values = np.asarray(dataset[feature])[: len(self)]

@@ -14,15 +14,24 @@ from napari_holotomo.io.recordings.images import read_sequence
 
 _NAMES = {"background", "bg", "bkg", "reference", "ref", "empty", "blank"}
 _PLAIN = {"image", "img", "frame", "field", "hologram", "holo", "ome"}
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 def empty_fields(files: Sequence[Path]) -> list[Path]:
-    """Those named so, with no other word that the frames lack: `bg_removed.tif` is a frame."""
-    words = {file: set(re.findall(r"[^\W\d_]+", file.stem.casefold())) for file in files}
+    """The files that are named as the empty field.
+
+    Such a name has no other word that the frames lack, so `bg_removed.tif` is a frame.
+    """
+    all_names = " ".join(file.name for file in files).casefold()
+    if not any(name in all_names for name in _NAMES):  # saves time in a large folder
+        return []
+    words = [tuple(_WORD.findall(file.name.rpartition(".")[0].casefold())) for file in files]
+    distinct = {each: set(each) for each in set(words)}
     # A word that all of them have, as in a series of references, tells none apart.
-    names = _NAMES - set.intersection(*words.values())
-    usual = _PLAIN.union(*(each for each in words.values() if not each & names))
-    named = [file for file in files if words[file] & names and words[file] <= names | usual]
+    names = _NAMES - set.intersection(*distinct.values())
+    usual = _PLAIN.union(*(each for each in distinct.values() if not each & names))
+    empty = {key for key, each in distinct.items() if each & names and each <= names | usual}
+    named = [file for file, each in zip(files, words, strict=True) if each in empty]
     return named if len(named) < len(files) else []
 
 

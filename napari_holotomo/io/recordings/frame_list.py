@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.io.listing import natural_key
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
@@ -39,9 +40,11 @@ def unpack(text: str) -> np.ndarray:
 
 def fingerprint_for_store(recording: Recording) -> str:
     """Of the files that version 1 read, in its order, so that its stores are still found."""
-    files = (
-        [file for file in _version_1_files(recording) if file.is_file()] if recording.files else []
-    )
+    files = _version_1_files(recording) if recording.files else []
+    with suppress(FileNotFoundError):  # asking each file whether it is there takes long
+        if files:
+            return files_fingerprint(files)
+    files = [file for file in files if file.is_file()]
     if not files:  # a sample, which is in memory
         return hashlib.sha256(recording.frames[len(recording) // 2].tobytes()).hexdigest()[:32]
     return files_fingerprint(files)
@@ -155,6 +158,7 @@ def _file_status(file: Path) -> tuple[int, int]:
     return status.st_size, short_hash(b"%d %d %d %d" % marks)
 
 
+@collector_paused()
 def _version_1_files(recording: Recording) -> list[Path]:
     if not recording.path.is_dir():
         return [recording.path]

@@ -11,17 +11,21 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.io.listing import natural_key
 
 _DATE = r"(\d\d?)[-._](\d\d?)[-._]((?:19|20)\d\d)(?!\d)"
 _NUMBER = re.compile(
+    r"(?=[-+\d])"  # only saves time
     # A dash between two digits always separates, as in 2024-05-17.
     r"((?:(?<!\d)-?[-+])?(?:\d\d?[-._]\d\d?[-._](?:19|20)\d\d(?!\d)|\d+(?:[.,]\d+)*))"
 )
 _COPY = re.compile(r"( - copy| copy| ?\(copy\))?( ?\(\d+\)|(?<=copy) \d+)?$")
 
 Value = tuple[int | Decimal, ...]
+_Key = list[str | Value]
 
 
 @dataclass(frozen=True)
@@ -32,50 +36,76 @@ class _Reading:
     doubt: str = ""
 
 
+@collector_paused()
 def in_frame_order(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     """The files in order, and a note for each reason why another order may be meant."""
-    stems = {path: _stem(path) for path in paths}
-    parts = {path: _NUMBER.split(stem) for path, stem in stems.items()}  # text, number, text, ...
-    places: dict[tuple[str, ...], dict[str, Path]] = defaultdict(dict)
-    for path, split in parts.items():
-        for i in range(1, len(split), 2):
-            places[tuple(split[:i:2])][split[i]] = path
+    # A folder may hold 100,000 files. So the work is done on text, which is faster than on paths.
+    folders, names = [path.parts[:-1] for path in paths], [path.name for path in paths]
+    stems = [_stem(name) for name in names]
+    keys, doubts = _sort_keys(stems, names)
+    in_order = sorted(set(folders), key=lambda folder: natural_key(str(Path(*folder))))
+    rank = {folder: n for n, folder in enumerate(in_order)}
+    rows = sorted(zip(map(rank.__getitem__, folders), keys, names, range(len(paths)), strict=True))
+    order = [row[-1] for row in rows]
+
+    if same := next(((a[2], b[2]) for a, b in pairwise(rows) if a[:2] == b[:2]), None):
+        doubts.append(f"{same[0]} and {same[1]} have the same place in it")
+    if copy := _first_copy(stems, order):
+        doubts.append(f"{names[copy[0]]} was put after {names[copy[1]]}, but may be a copy of it")
+    advice = "If the order matters, number the files 1, 2, 3 and so on."
+    notes = [f"The order of the frames is not certain: {doubt}. {advice}" for doubt in doubts[:3]]
+    return [paths[index] for index in order], notes
+
+
+def _stem(name: str) -> str:
+    stem = name.rpartition(".")[0] or name
+    return stem.casefold().removesuffix(".ome").replace("\N{MINUS SIGN}", "-")
+
+
+def _sort_keys(stems: list[str], names: Sequence[str]) -> tuple[list[_Key], list[str]]:
+    """Each stem's key, and the ways in which its numbers could also be read."""
+    parts = [_NUMBER.split(stem) for stem in stems]  # text, number, text, ...
+    by_texts: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, split in enumerate(parts):
+        by_texts[tuple(split[::2])].append(index)
+
+    # A number's place is known by the texts before it. Each number is kept with a name that has it.
+    places: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for texts, indices in by_texts.items():
+        for n in range(1, len(texts)):
+            places[texts[:n]].update({parts[index][2 * n - 1]: names[index] for index in indices})
     readings = {before: _read(list(found), before[-1]) for before, found in places.items()}
 
-    def key(split: list[str]) -> list[str | Value]:
-        return [
-            readings[tuple(split[:i:2])].values[part] if i % 2 else part
-            for i, part in enumerate(split)
-        ]
-
-    folders = {folder: natural_key(str(folder)) for folder in {path.parent for path in paths}}
-    keys = {path: (folders[path.parent], key(split)) for path, split in parts.items()}
-    ordered = sorted(paths, key=lambda path: (keys[path], path.name))
-
-    doubts = []
-    for before, reading in readings.items():
-        if reading.doubt:
-            doubts.append(f"in names such as {max(places[before].values()).name}, {reading.doubt}")
-    if same := next(((a, b) for a, b in pairwise(ordered) if keys[a] == keys[b]), None):
-        doubts.append(f"{same[0].name} and {same[1].name} have the same place in it")
-    originals = {path: _COPY.sub("", stem) for path, stem in stems.items()}
-    if len(set(originals.values())) > 1:  # "img", "img (2)", "img (3)" is plain counting
-        named = {stem: path for path, stem in stems.items()}
-        for path in ordered:
-            if originals[path] != stems[path] and originals[path] in named:
-                original = named[originals[path]].name
-                doubts.append(f"{path.name} was put after {original}, but may be a copy of it")
-                break
-    advice = "If the order matters, number the files 1, 2, 3 and so on."
-    return ordered, [f"The order of the frames is not certain: {d}. {advice}" for d in doubts[:3]]
+    keys: list[list[Any]] = parts  # each number's text is now replaced by its value
+    for texts, indices in by_texts.items():
+        for n in range(1, len(texts)):
+            values, at = readings[texts[:n]].values, 2 * n - 1
+            for index in indices:
+                keys[index][at] = values[keys[index][at]]
+    doubts = [
+        f"in names such as {max(places[before].values())}, {reading.doubt}"
+        for before, reading in readings.items()
+        if reading.doubt
+    ]
+    return keys, doubts
 
 
-def _stem(path: Path) -> str:
-    return path.stem.casefold().removesuffix(".ome").replace("\N{MINUS SIGN}", "-")
+def _first_copy(stems: list[str], order: list[int]) -> tuple[int, int] | None:
+    """The indices of the first file that is named like a copy of another, and of that other."""
+    originals = [_COPY.sub("", s) if "copy" in s or s.endswith(")") else s for s in stems]
+    if originals == stems or len(set(originals)) == 1:  # "img", "img (2)", "img (3)" is counting
+        return None
+    index_of = {stem: index for index, stem in enumerate(stems)}
+    for index in order:
+        if originals[index] != stems[index] and originals[index] in index_of:
+            return index, index_of[originals[index]]
+    return None
 
 
 def _read(numbers: list[str], before: str) -> _Reading:
     """Read the numbers that follow the same text, `before`."""
+    if all(map(str.isdecimal, numbers)):
+        return _Reading({number: (int(number),) for number in numbers})
     unsigned = [number.lstrip("+-") for number in numbers]
     is_date = all(re.fullmatch(_DATE, number) for number in unsigned)
     sizes = _read_dates(unsigned) if is_date else _read_sizes(unsigned)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
@@ -21,13 +22,19 @@ from napari_holotomo.io.recordings.empty_field import empty_fields, read_empty_f
 from napari_holotomo.io.recordings.frame_order import in_frame_order
 from napari_holotomo.io.recordings.frames import Frames, Source, size_text
 from napari_holotomo.io.recordings.hot_pixels import mend_hot_pixels
-from napari_holotomo.io.recordings.numpy_files import read_npy, read_npz
 from napari_holotomo.io.recordings.ome_planes import DataSet, data_set_of
 from napari_holotomo.io.recordings.stored_phase import holds_phase, load_phase
 
-HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".rtdc")
 VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm")
-SUFFIXES = (*IMAGE_SUFFIXES, ".npy", ".npz", *HDF5_SUFFIXES, *VIDEO_SUFFIXES)
+# Each format's reader, as "module:function" in this package. It loads only when it is needed.
+_READERS = {
+    **dict.fromkeys(IMAGE_SUFFIXES, "images:read_image"),
+    ".npy": "numpy_files:read_npy",
+    ".npz": "numpy_files:read_npz",
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".rtdc"), "hdf5:read_hdf5"),
+    **dict.fromkeys(VIDEO_SUFFIXES, "video:read_video"),
+}
+SUFFIXES = tuple(_READERS)
 
 
 class Recording:
@@ -132,7 +139,7 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
             else:
                 paths, doubts = in_frame_order(_image_files(paths))
                 aside = [] if every_image else empty_fields(paths)
-                members = _without(paths, set(aside))
+                members = _without(paths, set(aside)) if aside else paths
                 if data_set := data_set_of(members):
                     paths, contents = data_set.files + aside, _read_data_set(source, data_set)
                 else:
@@ -182,6 +189,7 @@ def _image_files(paths: list[Path]) -> list[Path]:
                 "This folder holds no images (TIFF, PNG, JPEG or BMP). Choose a file in it, or "
                 "another folder."
             )
+        return paths
     for path in paths:
         if path.suffix.lower() not in IMAGE_SUFFIXES:
             raise HolotomoError(f"{path} is not an image. Open it on its own.")
@@ -194,18 +202,9 @@ def _reader(path: Path) -> Callable[[Source], Contents]:
         start = stream.read(4)
     if not start:
         raise HolotomoError("The file is empty. Copy or export it again.")
-    if suffix in HDF5_SUFFIXES:  # HDF5 and FFmpeg load only when they are needed
-        from napari_holotomo.io.recordings.hdf5 import read_hdf5
-
-        return read_hdf5
-    if suffix in VIDEO_SUFFIXES:
-        from napari_holotomo.io.recordings.video import read_video
-
-        return read_video
-    if suffix in (".npy", ".npz"):
-        return read_npy if suffix == ".npy" else read_npz
-    if suffix in IMAGE_SUFFIXES:
-        return images.read_image
+    if suffix in _READERS:
+        reader: Callable[[Source], Contents] = resolve_name(f"{__package__}.{_READERS[suffix]}")
+        return reader
     if start in (b"II*\0", b"II+\0"):  # -o lets our results have any name
         return images.read_image
     raise HolotomoError(
