@@ -1,8 +1,11 @@
 """Loading large libraries sooner."""
 
 import gc
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 _host_freezes = False  # remembered, as Python counts the frozen objects one by one
 
@@ -22,3 +25,15 @@ def collector_paused() -> Iterator[None]:
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
+
+
+def import_in_background(*modules: str) -> None:
+    """Import modules on a thread, shortly before the main thread needs them."""
+
+    def load() -> None:
+        with collector_paused():
+            for name in modules:
+                import_module(name)
+
+    if not set(modules) <= sys.modules.keys():
+        threading.Thread(target=load, name="holotomo imports").start()

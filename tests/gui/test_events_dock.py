@@ -7,8 +7,8 @@ import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.gui.shell.session import session_of
-from napari_holotomo.gui.shell.startup import PLUGIN
 from napari_holotomo.workflows.kinds.files import measurements_among
 from tests.gui.window import LEFT
 

@@ -16,7 +16,7 @@ from napari_holotomo.flow.cell import analyse_cell
 from napari_holotomo.gui.flow.cell_list import usual_folder
 from napari_holotomo.gui.flow.text import angles_text
 from napari_holotomo.gui.shell import samples
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.results.tomograms import read_tomogram
 from napari_holotomo.io.store.places import data_folder
 from napari_holotomo.tomography.recovery import FEATURELESS

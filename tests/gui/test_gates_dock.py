@@ -10,7 +10,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLineEdit
 
 import napari_holotomo as ht
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.cytometry.test_gates import in_dclab
 from tests.gui.window import LEFT, NO_BUTTON, NO_KEY

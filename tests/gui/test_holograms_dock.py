@@ -7,7 +7,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QInputDialog
 
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.microscopes import saved_microscopes
 from napari_holotomo.io.recordings.frames import Frames
 from napari_holotomo.io.recordings.recording import open_recording

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.gui.gallery import page as gallery_module
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.store import database
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.gui.window import LEFT, NO_KEY, Window
@@ -171,7 +171,7 @@ def test_the_grid_labels_a_page_as_one_step(window, dock, path, monkeypatch):
         (5, LEFT),
     ):
         QTest.mouseClick(gallery, button, pos=gallery.tiles[event].center())
-    assert "not confirmed" in workspace.at_stake()
+    assert "not confirmed" in workspace.unsaved_work()
     window.press(Key.Key_T)
     confirm()
     monkeypatch.setattr(gallery_module, "GLANCE_S", 1000)

@@ -3,7 +3,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 from napari_holotomo.gui.gates.avalanche_plot import AvalanchePlot
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 

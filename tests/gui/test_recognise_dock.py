@@ -2,7 +2,7 @@ import numpy as np
 import tifffile
 from qtpy.QtWidgets import QInputDialog
 
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.references import Library
 from napari_holotomo.simulate.species import species_hologram
 

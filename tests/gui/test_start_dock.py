@@ -9,7 +9,7 @@ import tifffile
 
 from napari_holotomo.classify import doublets, feature_map, training
 from napari_holotomo.gui.recognise import state as recognition
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.references import Library
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can import files

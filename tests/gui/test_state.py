@@ -5,12 +5,14 @@ import subprocess
 import sys
 import threading
 from importlib.resources import files
+from operator import attrgetter
 
 import numpy as np
 import pytest
 from npe2 import PluginManifest
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.gui.shell.dock_table import DOCKS
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.corrections import Corrections
 from napari_holotomo.io.recordings.recording import SUFFIXES
@@ -50,6 +52,68 @@ def test_napari_offers_us_every_file_that_we_read():
     (reader,) = manifest.contributions.readers
     suffixes = (*SUFFIXES, ".tdms", ".poly", ".safetensors", ".holoref")
     assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in suffixes}
+
+
+def test_the_table_of_docks_agrees_with_the_manifest():
+    contributions = PluginManifest.from_file(files("napari_holotomo") / "napari.yaml").contributions
+    code = {command.id: command.python_name for command in contributions.commands}
+    folders = {w.display_name: code[w.command].split(".")[2] for w in contributions.widgets}
+    listed = {dock.title: dock.folder for dock in DOCKS}
+    assert folders == listed | {"Start": "start", "Gallery": "gallery"}
+
+
+@pytest.mark.parametrize(
+    ("job_name", "words"),
+    [
+        ("flow.saving", "A save"),
+        ("classify.saving", "A save"),
+        ("recognition.saving", "A save"),
+        ("holograms.saving", "A save"),
+        ("sections.saving", "A save"),
+        ("tomogram.saving", "A save"),
+        ("gates.saving", "A save"),
+        ("threshold.saving", "A save"),
+        ("flow.running", "being analysed"),
+        ("recognition.storing", "library"),
+        ("classify.scoring", "being scored"),
+        ("classify.doubling", "doublet scores"),
+        ("classify.training", "classifier"),
+        ("training.running", "CAN"),
+        ("detector.training", "Mask R-CNN"),
+        ("labelling.exchanging", "imported or exported"),
+    ],
+)
+def test_closing_warns_of_work_that_is_under_way(loop, job_name, words):
+    workspace, finish = loop.workspace, threading.Event()
+    attrgetter(job_name)(workspace).start("Working", lambda _: finish.wait(60), lambda _: None)
+    warning = workspace.unsaved_work()
+    finish.set()
+    loop.wait()
+    assert words in warning
+    assert workspace.unsaved_work() == ""
+
+
+def test_closing_names_every_kind_of_loss_once(loop):
+    workspace, finish = loop.workspace, threading.Event()
+    for job in (workspace.gates.saving, workspace.flow.saving, workspace.classify.training):
+        job.start("Working", lambda _: finish.wait(60), lambda _: None)
+    warning = workspace.unsaved_work()
+    finish.set()
+    assert warning == "A save is still under way. A classifier is still being trained."
+
+
+def test_a_failed_save_is_not_called_saved(loop, tmp_path):
+    def refuse(progress):
+        raise HolotomoError("The disk is full.")
+
+    job, path = loop.workspace.jobs.new_save(), tmp_path / "cells.csv"
+    job.save(path, lambda _: None)
+    assert job.obstacle and not job.message
+    loop.wait()
+    assert (job.message, job.obstacle) == (f"Saved {path}", "")
+    job.save(path, refuse)
+    loop.wait()
+    assert (job.message, job.error) == ("", "The disk is full.")
 
 
 def test_a_late_result_is_dropped(loop):

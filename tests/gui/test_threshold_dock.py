@@ -5,7 +5,7 @@ from qtpy.QtTest import QTest
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.gui.threshold.dock import RECOUNT_MS
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 

@@ -7,7 +7,7 @@ import pytest
 from qtpy.QtCore import QPoint
 
 import napari_holotomo.gui.tomogram.state as tomogram_state
-from napari_holotomo.gui.shell.startup import PLUGIN
+from napari_holotomo.gui.shell.napari_window import PLUGIN
 from tests.gui.alone import pass_alone
 
 RI = "Refractive index"
@@ -69,7 +69,7 @@ def test_one_click_gives_3d_and_corrections_last(window, series, sample, tmp_pat
     assert dock.isVisible()
     window.answer(tmp_path / "results")
     window.click(dock.save_button)
-    assert window.workspace.at_stake() == ""
+    assert window.workspace.unsaved_work() == ""
     with (tmp_path / "results/cells.csv").open(encoding="utf-8-sig") as stream:
         (row,) = csv.DictReader(stream)
     assert float(row["volume_fl"]) == pytest.approx(readout(window, "Volume"), abs=0.05)

@@ -11,7 +11,8 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar
 
-from napari_holotomo.gui.shell.startup import PLUGIN, Starter, frame_of
+from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
+from napari_holotomo.gui.shell.startup import Starter
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 NO_KEY = Qt.KeyboardModifier.NoModifier

@@ -57,7 +57,7 @@ def test_masks_are_corrected_and_stored_with_each_stroke(window, video, no_extra
         patch.setattr(Store, "put", full)
         layer.paint_polygon([(40, 190), (40, 210), (70, 200)], 9)
         window.settle()
-    assert "not saved" in dock.status.message.said and window.workspace.detector.at_stake()
+    assert "not saved" in dock.status.message.said and window.workspace.unsaved_work()
     window.viewer.dims.set_point(0, 20)
     window.click(panel.accept_button)
     assert list(stored(video)) == [10, 14, 20] and stored(video)[14][50, 200] == 9

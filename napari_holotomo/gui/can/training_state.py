@@ -39,7 +39,7 @@ class TrainingState:
     changed = Signal()
 
     def __init__(self, jobs: Jobs, post: Post, holograms: HologramState) -> None:
-        self.running = jobs.new()
+        self.running = jobs.new("A CAN is still being trained. It can be resumed.")
         self.chosen: list[Path] = []
         self.plan = Plan()
         self.paths: list[Path] = []

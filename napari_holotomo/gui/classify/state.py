@@ -42,8 +42,10 @@ class ClassifyState:
     changed = Signal()
 
     def __init__(self, jobs: Jobs, post: Post, events: EventsState) -> None:
-        self.training, self.loading, self.scoring = jobs.new(), jobs.new(), jobs.new()
-        self.doubling, self.checking, self.saving = jobs.new(), jobs.new(), jobs.new()
+        self.training = jobs.new("A classifier is still being trained.")
+        self.scoring = jobs.new("The cells are still being scored.")
+        self.doubling = jobs.new("The doublet scores are still being computed.")
+        self.loading, self.checking, self.saving = jobs.new(), jobs.new(), jobs.new_save()
         self.events = events
         self.recipe = Recipe()
         self.model: Classifier | None = None
@@ -53,7 +55,6 @@ class ClassifyState:
         self.table: RobustnessTable | None = None
         self.news = ""
         self._post = post
-        events.measurement_changed.connect(self._resume)
 
     @property
     def tasks(self) -> list[str]:
@@ -97,10 +98,12 @@ class ClassifyState:
             return obstacle
         if not all(self.label_counts()):
             return "Label some cells yes and no in the Label tab first."
-        return "It is under way." * bool(self.training.doing)
+        return "Training is under way." if self.training.doing else ""
 
     def model_obstacle(self) -> str:
-        return self.image_obstacle() or "Train or choose a model first." * (self.model is None)
+        if obstacle := self.image_obstacle():
+            return obstacle
+        return "Train or choose a model first." if self.model is None else ""
 
     def set_recipe(self, **changes: Any) -> None:
         if "learning_rate" not in changes:  # that was found for another network
@@ -253,10 +256,10 @@ class ClassifyState:
 
     def _save(self, path: Path, work: Callable[[], Any]) -> None:
         def done(_: Any) -> None:
-            self.news = f"Saved {path}"
+            self.news = self.saving.message
             self.changed.emit()
 
-        self.saving.start(f"Saving {path.name}", lambda _: work(), done)
+        self.saving.save(path, lambda _: work(), done)
 
     def _take(self, model: "Classifier | None", path: Path | None, sources: list[Events]) -> None:
         self.model, self.model_path, self.table = model, path, None
@@ -272,7 +275,7 @@ class ClassifyState:
             self.events.features_changed.emit()
         self.changed.emit()
 
-    def _resume(self) -> None:
+    def follow_measurement(self) -> None:
         for job in (self.training, self.scoring, self.doubling, self.checking):
             if job.error:  # about another file
                 job.cancel()

@@ -41,13 +41,10 @@ class EventLayers(LayerGroup):
         self._canvas = canvas
         canvas.installEventFilter(_Watcher(canvas, self))
         self._pictures.drawn_view = self._on_screen
-        self._pictures.view_changed.connect(self._update)
-        workspace.front_changed.connect(self._leave, priority=1)  # before other layers come
-        workspace.front_changed.connect(self._update, priority=-2)  # and after they have left
+        self._pictures.view_changed.connect(self.update)
         self._caption = ""
         for signal in (self._pictures.view_changed, workspace.labelling.changed):
-            signal.connect(self._put_caption)
-        workspace.front_changed.connect(self._put_caption)
+            signal.connect(self.update_caption)
 
     def painted(self) -> None:
         layer = self.get(CELL)
@@ -64,14 +61,14 @@ class EventLayers(LayerGroup):
         shown = layer is not None and layer.visible and layer.opacity > 0
         return self._drawn if shown and not self._canvas.visibleRegion().isEmpty() else None
 
-    def _leave(self) -> None:
+    def remove_if_unwanted(self) -> None:
         workspace = self._workspace
         if workspace.on_canvas != "Events" or workspace.in_3d or workspace.events.channel is None:
             self.remove()
             self._look = self._view = self._drawn = None
 
-    def _update(self) -> None:
-        self._leave()
+    def update(self) -> None:
+        self.remove_if_unwanted()
         look, view = self._pictures.look, self._pictures.view
         if self._workspace.on_canvas != "Events" or self._workspace.in_3d:
             return
@@ -88,7 +85,7 @@ class EventLayers(LayerGroup):
                 self._fit()
             self._centre()
 
-    def _put_caption(self) -> None:
+    def update_caption(self) -> None:
         """What must not be missed goes where the eyes are."""
         if (caption := _caption(self._workspace)) != self._caption:
             overlay = self.viewer.canvas.overlays.text

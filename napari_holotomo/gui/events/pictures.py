@@ -64,7 +64,7 @@ class Pictures:
         self._views: dict[int, View] = {}
         self._source: tuple[Events | None, str | None] = (None, None)
         self._peek: int | None = None
-        queue.moved.connect(self._follow, priority=1)
+        queue.moved.connect(self._follow)
         events.channel_changed.connect(self._follow)
 
     def peek(self, event: int | None) -> None:

@@ -58,11 +58,8 @@ class Queue:
         self._events, self._task = events, events.task
         self._sorting: _Sorting | None = None
         self._seen = 0  # places, from the first without a gap
-        events.measurement_changed.connect(self._resume, priority=1)
         events.population_changed.connect(self.reorder)
         events.features_changed.connect(self._follow_features)
-        events.labels_changed.connect(self._follow_task)
-        events.event_changed.connect(self._follow, priority=1)
 
     @property
     def page(self) -> list[int]:
@@ -110,13 +107,13 @@ class Queue:
     def set_page(self, size: int, anchored: bool) -> None:
         if (size, anchored) != (self.page_size, self.anchored):
             self.page_size, self.anchored = size, anchored
-            self._follow()
+            self.follow_event()
 
     def go(self, position: int) -> bool:
         """Make that place's event the current one. False if there is no such place."""
         if not 0 <= position < len(self.rows):
             return False
-        self.position = position  # spares `_follow` its search
+        self.position = position  # spares `follow_event` its search
         self._events.go_to(int(self.rows[position]))
         return True
 
@@ -162,7 +159,7 @@ class Queue:
                 self.start = 0
                 self.go(0)
             self.changed.emit()
-            self._follow()
+            self.follow_event()
 
         doing = f"Sorting by {events.title_of(sort)}" if sort else "Finding the cells"
         self.ordering.start(guide.doing if guide else doing, work, done)
@@ -172,7 +169,7 @@ class Queue:
         self.changed.emit()
         self.moved.emit()
 
-    def _resume(self) -> None:
+    def follow_measurement(self) -> None:
         self.sort, self.descending = self._events.recall("sort", (None, False))
         only = self._events.recall("only")
         self.only, self.start = None if only is None else Label(only), 0
@@ -184,7 +181,7 @@ class Queue:
         else:
             self._announce()
 
-    def _follow_task(self) -> None:
+    def follow_task(self) -> None:
         if (self.only is not None or self.guide) and self._events.task != self._task:
             self.set_guide(None)
 
@@ -194,7 +191,7 @@ class Queue:
         places = np.flatnonzero(self.rows == event)
         return int(places[0]) if len(places) else None
 
-    def _follow(self) -> None:
+    def follow_event(self) -> None:
         self.position = self._find(self._events.event)
         if self.position is not None:
             into_page = 0 if self.anchored else (self.position - self.start) % self.page_size

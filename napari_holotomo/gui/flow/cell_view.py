@@ -26,8 +26,7 @@ class CellView:
         self._events, self._pictures = events, pictures
         self._wanted = False
         self._asked: tuple[ResultEvents, int] | None = None
-        for signal in (events.event_changed, pictures.view_changed):
-            signal.connect(self._follow, priority=-1)
+        pictures.view_changed.connect(self.update)
         self.loading.changed.connect(self._report_failure)
 
     @property
@@ -37,9 +36,9 @@ class CellView:
 
     def want(self, wanted: bool) -> None:
         self._wanted = wanted
-        self._follow()
+        self.update()
 
-    def _follow(self) -> None:
+    def update(self) -> None:
         events, view = self._events.current, self._pictures.view
         asked = None
         if self._wanted and isinstance(events, ResultEvents):

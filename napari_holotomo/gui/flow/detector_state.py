@@ -31,7 +31,8 @@ class DetectorState:
     changed = Signal()
 
     def __init__(self, jobs: Jobs, holograms: HologramState, flow: FlowState) -> None:
-        self.choosing, self.training = jobs.new(), jobs.new()
+        self.choosing = jobs.new()
+        self.training = jobs.new("A Mask R-CNN is still being trained.")
         self.masks = MasksState(jobs, holograms, flow)
         self.others: list[Path] = []
         self.start: str | Path = "auto"
@@ -47,12 +48,6 @@ class DetectorState:
         return (
             "" if detector_files.has_extra() else f"{detector_files.NO_EXTRA}\nThen restart napari."
         )
-
-    def at_stake(self) -> str:
-        """What closing the window would lose, if anything."""
-        if self.masks.unsaved:
-            return "Some of your corrections to the masks could not be saved."
-        return "A Mask R-CNN is still being trained." * bool(self.training.doing)
 
     def choose(self, path: Path | None) -> None:
         """The file is read now, so a later change to it alters no result."""

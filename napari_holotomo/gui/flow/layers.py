@@ -6,7 +6,6 @@ import numpy as np
 from napari.components.overlays import TextOverlay
 from napari.layers import Image, Points, Vectors
 
-from napari_holotomo.gui.flow.mask_layers import MaskLayers
 from napari_holotomo.gui.flow.text import cell_caption
 from napari_holotomo.gui.shell.layers import LayerGroup, look_at, placed
 from napari_holotomo.gui.shell.workspace import Workspace
@@ -26,16 +25,6 @@ class TrackLayers(LayerGroup):
         super().__init__(viewer)
         self._workspace, self._state = workspace, workspace.flow
         self._shown: Any = None
-        self.masks = MaskLayers(viewer, workspace)  # they take the tracks' place
-        masks, holograms = workspace.detector.masks, workspace.holograms
-        for signal in (
-            self._state.changed,
-            masks.changed,
-            holograms.changed,
-            workspace.front_changed,
-        ):
-            signal.connect(self._leave, priority=1)  # before layers with other units come
-            signal.connect(self._update, priority=-2)
         self._state.frame_wanted.connect(self._go_to)
 
     def _go_to(self, frame: int) -> None:
@@ -43,7 +32,7 @@ class TrackLayers(LayerGroup):
         if self.viewer.dims.ndim >= 4:
             self.viewer.dims.set_point(self.viewer.dims.ndim - 4, frame)
 
-    def _leave(self) -> bool:
+    def remove_if_unwanted(self) -> bool:
         away = self._workspace.on_canvas != "Flow" or not self._state.has_video
         away = away or bool(self._workspace.detector.masks.mode)
         if away and self._shown is not None:
@@ -51,10 +40,10 @@ class TrackLayers(LayerGroup):
             self.remove()
         return away
 
-    def _update(self) -> None:
+    def update(self) -> None:
         cells, holograms = self._state.cells, self._workspace.holograms
         frame, pixel_um = holograms.frame, holograms.optics.pixel_size_um
-        if self._leave() or cells is None or pixel_um is None:
+        if self.remove_if_unwanted() or cells is None or pixel_um is None:
             return
         now = [
             (row, track)
@@ -99,18 +88,16 @@ class CellLayers(LayerGroup):
         self._fitted_um = 0.0
         self.caption = TextOverlay(position="top_left", font_size=8, box=False)
         viewer.canvas.overlays["holotomo_cell"] = self.caption
-        workspace.front_changed.connect(self._leave, priority=1)
-        workspace.front_changed.connect(self._update, priority=-2)
-        self._state.changed.connect(self._update)
+        self._state.changed.connect(self.update)
 
-    def _leave(self) -> None:
+    def remove_if_unwanted(self) -> None:
         if not self._workspace.in_3d and self._fitted_um:
             self._volume, self._fitted_um = None, 0.0
             self.remove()
 
-    def _update(self) -> None:
+    def update(self) -> None:
         state = self._state
-        self._leave()
+        self.remove_if_unwanted()
         self.caption.text = cell_caption(state.row, state.loading.error) if state.row else ""
         self.caption.visible = bool(state.row)
         if not self._workspace.in_3d or state.volume is self._volume:

@@ -21,12 +21,9 @@ class MaskLayers(LayerGroup):
         self._shown: FrameMasks | None = None
         self._painted_on: FrameMasks | None = None  # what the layer's data began as
         self._tool = "paint"
-        workspace.front_changed.connect(self._leave, priority=1)  # before other units come
-        workspace.front_changed.connect(self._update, priority=-3)
-        self._state.changed.connect(self._update)
         viewer.layers.events.removed.connect(self._removed)
 
-    def _leave(self) -> bool:
+    def remove_if_unwanted(self) -> bool:
         away = self._workspace.on_canvas != "Flow" or not self._state.mode
         if away and self._layers:
             self._shown = None
@@ -45,8 +42,8 @@ class MaskLayers(LayerGroup):
         if event.value in self._layers.values():  # by the user, who is done with them
             self._state.set_mode("")
 
-    def _update(self) -> None:
-        if self._leave() or (shown := self._state.shown) is self._shown:
+    def update(self) -> None:
+        if self.remove_if_unwanted() or (shown := self._state.shown) is self._shown:
             return
         self._shown = shown
         if shown is None:

@@ -37,6 +37,7 @@ class MasksState:
 
     def __init__(self, jobs: Jobs, holograms: HologramState, flow: FlowState) -> None:
         self.loading, self.saving = jobs.new(), jobs.new()
+        jobs.add_unsaved_check(self._unsaved_work)
         self.mode: Mode = ""
         self.video: VideoMasks | None = None
         self.shown: FrameMasks | None = None
@@ -44,8 +45,7 @@ class MasksState:
         self._holograms, self._flow = holograms, flow
         self._opened: object = None
         self._asked: object = None
-        holograms.changed.connect(self._follow)
-        flow.changed.connect(self._follow)
+        flow.changed.connect(self.update)
         self.loading.changed.connect(self._follow_cancel)
 
     @property
@@ -56,7 +56,7 @@ class MasksState:
         self.mode = mode
         if mode and self._flow.shows_cell:
             self._flow.show_video()
-        self._follow()
+        self.update()
 
     def paint(self, masks: FrameMasks, labels: np.ndarray) -> None:
         """Store what the user has made of these masks, whichever frame is on screen by now."""
@@ -88,7 +88,7 @@ class MasksState:
                 return
             self.unsaved.pop((shown.video, shown.frame), None)
             self._asked = None
-            self._follow()
+            self.update()
 
     def go_to_corrected(self) -> None:
         """The next such frame, and after the last the first."""
@@ -96,11 +96,14 @@ class MasksState:
             later = (frame for frame in frames if frame > self._holograms.frame)
             self._flow.frame_wanted.emit(next(later, frames[0]))
 
+    def _unsaved_work(self) -> str:
+        return "Some of your corrections to the masks could not be saved." if self.unsaved else ""
+
     def _follow_cancel(self) -> None:
         if self.mode and self.shown is None and not (self.loading.doing or self.loading.error):
             self.set_mode("")
 
-    def _follow(self) -> None:
+    def update(self) -> None:
         recording, optics = opened = self._holograms.recording, self._holograms.optics
         if opened != self._opened:
             self._opened, self.video, self.mode = opened, None, ""

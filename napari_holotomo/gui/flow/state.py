@@ -46,7 +46,8 @@ class FlowState:
     def __init__(
         self, jobs: Jobs, post: Post, holograms: HologramState, events: EventsState
     ) -> None:
-        self.looking, self.running, self.saving = (jobs.new() for _ in range(3))
+        self.looking, self.saving = jobs.new(), jobs.new_save()
+        self.running = jobs.new("A flow video is still being analysed. The run can be resumed.")
         self._post, self._holograms, self._events = post, holograms, events
         self.algorithm, self.device = "rytov", "auto"
         self.detector: Detector | None = None
@@ -61,9 +62,6 @@ class FlowState:
         self._in_line = False
         self._after_opening: Callable[[], None] | None = None
         self._one_run = threading.Lock()  # a cancelled run takes a moment to let go of its folder
-        holograms.changed.connect(self._follow_recording)
-        events.measurement_changed.connect(self._follow_results, priority=2)
-        events.arrived.connect(self._opened, priority=1)
         self.running.changed.connect(self._follow_run)
 
     @property
@@ -200,7 +198,7 @@ class FlowState:
             self.changed.emit()
 
         if (cells := self.cells) is not None:
-            self.saving.start(f"Saving {path.name}", lambda _: save_table(path, cells.folder), done)
+            self.saving.save(path, lambda _: save_table(path, cells.folder), done)
 
     def _show(self, cell: bool) -> None:
         self.shows_cell = cell
@@ -221,7 +219,7 @@ class FlowState:
                 self._find_frame()
             self.changed.emit()
 
-    def _opened(self) -> None:
+    def finish_opening(self) -> None:
         then, self._after_opening = self._after_opening, None
         if then is not None and self.results is self._events.current:
             then()
@@ -234,7 +232,7 @@ class FlowState:
             self.news = ""
             self.looking.start("Reading", lambda _: self._read(cells.folder), self._take)
 
-    def _follow_recording(self) -> None:
+    def follow_recording(self) -> None:
         now = self._holograms.recording, self._holograms.optics
         in_line = self._holograms.kind == IN_LINE
         if now == self._seen and in_line == self._in_line:
@@ -246,13 +244,13 @@ class FlowState:
         self.in_the_way = self.news = ""
         self.running.cancel()
         self.looking.cancel()
-        self._follow_results()
+        self.follow_measurement()
         if now[0] is not None and may_flow(now[0]) and not (in_line or now[1].missing()):
             self._look(None)
         if self.cells is not None:
             self.view_changed.emit()
 
-    def _follow_results(self) -> None:
+    def follow_measurement(self) -> None:
         found = CellList.of(self._events.current)
         if not self.is_flow and not self.running.doing and (found or not self.has_video):
             self._fingerprint, self.cells = "", found
@@ -283,7 +281,7 @@ class FlowState:
             self.in_the_way, self.tomograms, self.shows_cell = "", True, False
             self._take(cells)
             if not self.is_flow:
-                self._follow_results()
+                self.follow_measurement()
             elif known is None:
                 self.recognised.emit()
                 self._find_frame()

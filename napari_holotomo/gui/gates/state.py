@@ -35,9 +35,8 @@ class GatesState:
 
     def __init__(self, jobs: Jobs, events: EventsState) -> None:
         self.events = events
-        self.loading, self.drawing, self.picking, self.saving, self.editing = (
-            jobs.new() for _ in range(5)
-        )
+        self.loading, self.drawing, self.picking, self.editing = (jobs.new() for _ in range(4))
+        self.saving = jobs.new_save()
         self.axes: tuple[Axis, ...] = ()
         self.isoelastics = True
         self.comparing = self.with_trained = False
@@ -47,8 +46,7 @@ class GatesState:
         self._plotter = Plotter()
         self._outdated = False
         self.drawing.changed.connect(self._report_failure)
-        events.measurement_changed.connect(self._resume)
-        events.features_changed.connect(self._resume)
+        events.features_changed.connect(self.restore_view)
         events.gates_changed.connect(self._redraw)
         events.population_changed.connect(self._redraw)
 
@@ -197,7 +195,7 @@ class GatesState:
     def save(self, path: Path, work: Callable[[Progress], Any]) -> None:
         self.editing.cancel()
         self.say("")
-        self.saving.start(f"Saving {path.name}", work, lambda _: self.say(f"Saved {path.name}."))
+        self.saving.save(path, work, lambda _: self.say(f"Saved {path.name}."))
 
     def say(self, news: str) -> None:
         self.news = news
@@ -215,7 +213,7 @@ class GatesState:
             self.editing.fail(str(error))
         self.events.gates_edited()
 
-    def _resume(self) -> None:
+    def restore_view(self) -> None:
         self._clear()
         self.editing.cancel()
         self.say("")

@@ -60,8 +60,8 @@ class CellsPanel(QWidget):
         self.table.setVisible(bool(self.table.header))
         missing = state.optics.missing("wavelength_nm", "pixel_size_um")
         self.note.say(f"Dry mass needs the {' and '.join(missing)}." if missing else "")
-        self.saved_note.say(f"Saved {state.saved}" if state.saved else "")
-        busy = "A save is under way." if state.saving.doing else ""
+        self.saved_note.say(state.saving.message)
+        busy = state.saving.obstacle
         unready = "There is no phase yet." if state.source is None else busy
         enable(self.copy_button, "" if cells else "There are no cells.", "Copy this table")
         enable(self.save_cells_button, unready, "Save the cells of all frames as CSV")

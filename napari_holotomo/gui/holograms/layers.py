@@ -6,10 +6,10 @@ import numpy as np
 from napari.layers import Image, Labels, Points
 from scipy import ndimage
 
+from napari_holotomo.core.imports import import_in_background
 from napari_holotomo.gui.holograms.section_layers import SectionLayers
 from napari_holotomo.gui.holograms.state import FramePhase
 from napari_holotomo.gui.shell.layers import LayerGroup, LazyStack, look_at, one_colour, placed
-from napari_holotomo.gui.shell.startup import load_later
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.holography.cells import PhaseCells
 
@@ -40,11 +40,9 @@ class HologramLayers(LayerGroup):
         self._limits = [0.0, 0.0]
         self._updating = False
         self._sections = SectionLayers(viewer, workspace)
-        signals = self._state.changed, workspace.tomogram.changed, workspace.sections.changed
-        for signal in (*signals, workspace.front_changed):
-            signal.connect(self._update, priority=-1)  # after the tomogram's layers have left
         self._state.opening.changed.connect(self._leave_if_empty)
-        self._state.opened.connect(lambda: load_later("pandas", "skimage.color"))  # for labels
+        # napari needs both for a Labels layer.
+        self._state.opened.connect(lambda: import_in_background("pandas", "skimage.color"))
         self._fitted_zoom = 0.0
         viewer.dims.events.point.connect(self._scrolled)
         viewer.canvas.events.size.connect(self._resized)
@@ -63,7 +61,7 @@ class HologramLayers(LayerGroup):
         if self._state.recording is None and not self._state.opening.doing:
             self.remove()
 
-    def _update(self) -> None:
+    def update(self) -> None:
         state, sections = self._state, self._workspace.sections
         in_depth = self._workspace.on_canvas == "Holograms" and sections.is_wanted
         if not in_depth or sections.source is None:

@@ -95,8 +95,8 @@ class SectionsPanel(QWidget):
         self.table.setVisible(in_line and not missing and self.table.rowCount() > 0)
         self.copy_button.setVisible(in_line)
         self.note.say(self._advice(missing) if in_line else "")
-        self.saved_note.say(f"Saved {state.saved}" if state.saved else "")
-        obstacle, busy = state.obstacle(), "A save is under way." if state.saving.doing else ""
+        self.saved_note.say(state.saving.message)
+        obstacle, busy = state.obstacle(), state.saving.obstacle
         enable(self.copy_button, obstacle, "Copy this table")
         enable(self.save_button, obstacle or busy, "Save this frame's sections as OME-TIFF")
         enable(self.recognise_button, obstacle, "Compare the organism with known ones")
@@ -151,4 +151,4 @@ class SectionsPanel(QWidget):
         )
         if path := ask_to_save(self, "Save the sections", name, "OME-TIFF (*.tif)"):
             save = partial(save_sections, path, source, frame, saved_depths(volume), volume=volume)
-            self._state.save(path, lambda progress: save(overwrite=True, progress=progress))
+            self._state.saving.save(path, lambda progress: save(overwrite=True, progress=progress))

@@ -1,14 +1,11 @@
 """The volume of the frame on screen, and the organism that the user has picked in it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from psygnal import Signal
 
-from napari_holotomo.core.progress import Progress
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.inline.sections import NOTHING_FOUND, InlineVolume, Organism, Volume
@@ -79,12 +76,12 @@ class SectionsState:
     depth_changed = Signal()
 
     def __init__(self, jobs: Jobs, holograms: HologramState) -> None:
-        self.preparing, self.searching, self.drawing, self.saving = (jobs.new() for _ in range(4))
+        self.preparing, self.searching, self.drawing = jobs.new(), jobs.new(), jobs.new()
+        self.saving = jobs.new_save()
         self.options: dict[str, Any] = dict(_USUAL)
         self.source: SectionSource | None = None
         self.volume: Volume | None = None
         self.selected: Organism | None = None
-        self.saved: Path | None = None
         self.browsed: Browsed | None = None
         self.browsing = False  # an off-axis hologram's sections
         self.depth_um = 0.0  # of the section on screen
@@ -92,7 +89,6 @@ class SectionsState:
         self._holograms = holograms
         self._inputs: tuple[Any, ...] = ()
         self._frame: Any = None  # what `volume` is of, or will be
-        holograms.changed.connect(self._follow, priority=1)
         holograms.closed.connect(self._forget_file)
 
     @property
@@ -131,30 +127,21 @@ class SectionsState:
 
     def set_option(self, name: str, value: Any) -> None:
         self.options[name] = value
-        self._follow()
+        self.follow_recording()
 
     def start_again(self) -> None:
         self._inputs = ()
-        self._follow()
-
-    def save(self, path: Path, save: Callable[[Progress], object]) -> None:
-        """It goes on if the user moves to another file."""
-
-        def done(_: object) -> None:
-            self.saved = path
-
-        self.saved = None
-        self.saving.start(f"Saving {path.name}", save, done)
+        self.follow_recording()
 
     def _forget_file(self) -> None:
         self.options["background"], self.browsing, self._is_first = "auto", False, True
 
-    def _follow(self) -> None:
+    def follow_recording(self) -> None:
         state = self._holograms
         given = (state.recording, state.optics, state.reference, state.kind, state.source)
         if (inputs := (*given, *self.options.values())) != self._inputs:
             self._inputs, self._frame = inputs, None
-            self.source = self.saved = None
+            self.source = self.saving.saved = None
             self.preparing.cancel()
             self.searching.cancel()
             self._take(None)

@@ -57,7 +57,8 @@ class HologramState:
     alpha_changed = Signal()
 
     def __init__(self, jobs: Jobs) -> None:
-        self.opening, self.computing, self.measuring, self.saving = (jobs.new() for _ in range(4))
+        self.opening, self.computing, self.measuring = jobs.new(), jobs.new(), jobs.new()
+        self.saving = jobs.new_save()
         self.alpha_ml_per_g = DEFAULT_ALPHA_ML_PER_G
         self.earlier_typed: dict[str, str] = {}  # offered for the next file, never applied to it
         self.method, self._jobs = Method(jobs), jobs
@@ -82,7 +83,7 @@ class HologramState:
         self.source: PhaseSource | None = None
         self.phase: FramePhase | None = None
         self.cells: PhaseCells | None = None
-        self.saved: Path | None = None
+        self.saving.saved = None
         self._asked: tuple[PhaseSource | None, int] = (None, 0)
 
     def close(self) -> None:
@@ -155,7 +156,7 @@ class HologramState:
     def set_focus(self, focus: float | None) -> None:
         if self.source is not None and focus != self.focus:
             self.focus, self.source = focus, self.source.refocused(focus)
-            self.saved = None
+            self.saving.saved = None
             self.outdated.emit()
             self._compute()
 
@@ -176,23 +177,15 @@ class HologramState:
 
     def save(self, path: Path, save: Callable[..., object]) -> None:
         """Run `save_phase` or `save_cells`. It goes on if the user moves to another file."""
-        source = self.source
-
-        def done(_: object) -> None:
-            self.saved = path
-
-        if source is not None:
-            self.saved = None
-            self.saving.start(
-                f"Saving {path.name}",
-                lambda progress: save(path, source, overwrite=True, progress=progress),
-                done,
+        if (source := self.source) is not None:
+            self.saving.save(
+                path, lambda progress: save(path, source, overwrite=True, progress=progress)
             )
 
     def start_again(self) -> None:
         if self.recording is not None:
             self.method.choosing.cancel()  # its message would hide a new one
-            self.source = self.phase = self.cells = self.saved = None
+            self.source = self.phase = self.cells = self.saving.saved = None
             self._asked = (None, 0)
             self.computing.cancel()
             self.measuring.cancel()
@@ -201,7 +194,7 @@ class HologramState:
 
     def _apply_method(self) -> None:
         if self.source is not None and self.source.reconstructor is not None:
-            self.source, self.saved = self.method.applied_to(self.source), None
+            self.source, self.saving.saved = self.method.applied_to(self.source), None
             self.computing.cancel()  # a CAN that is still starting is not waited for
             self.outdated.emit()
             self._compute()

@@ -65,14 +65,9 @@ class AssistState:
         self._search: tuple[Guide | None, Search] | None = None
         self._behind, self._quiet_at = False, 0.0
         self._task, self._resumed, self._unhindered_until = events.task, (None, None, None), 0.0
-        events.measurement_changed.connect(self._leave, priority=2)
-        events.measurement_changed.connect(self._resume)
-        events.labels_changed.connect(self._follow_labels)
         self.preparing.changed.connect(self._follow_preparing)
-        queue.changed.connect(self._follow_queue, priority=1)
         queue.ordering.changed.connect(self._fall_back)
-        for signal in (labelling.acting, events.event_changed):
-            signal.connect(self._give_way, priority=3)
+        labelling.acting.connect(self.pause_briefly)
 
     @property
     def order(self) -> str | None:
@@ -163,7 +158,7 @@ class AssistState:
             assistant = self._assistant = Assistant(events)
         return assistant
 
-    def _leave(self) -> None:
+    def leave_measurement(self) -> None:
         """Before the queue takes up another measurement."""
         if self._assistant is not None and self._assistant.events is not self._events.current:
             self._assistant = None
@@ -171,12 +166,12 @@ class AssistState:
         self._queue.guide, self.problem = None, ""
         self.preparing.cancel()
 
-    def _resume(self) -> None:
+    def restore_order(self) -> None:
         order, like, task = self._resumed
         if order in (LIKELIEST, UNCERTAIN, SIMILAR, DISPUTED, AUDIT) and task == self._events.task:
             self._begin(order, like, [self._events.event])
 
-    def _follow_labels(self) -> None:
+    def follow_labels(self) -> None:
         if self._events.task != self._task:
             self.preparing.cancel()
         if self.problem:
@@ -190,7 +185,7 @@ class AssistState:
             self.coming, self.problem = None, self.preparing.error
         self.changed.emit()
 
-    def _follow_queue(self) -> None:
+    def follow_queue(self) -> None:
         state = self._events
         if self._queue.ready and self.coming is None:
             state.remember("assist", self.order and [self.order, self.like, state.task])
@@ -209,7 +204,7 @@ class AssistState:
             self.problem = queue.ordering.error
             queue.set_guide(None)
 
-    def _give_way(self) -> None:
+    def pause_briefly(self) -> None:
         self._quiet_at = time.monotonic() + _GIVE_WAY_S
 
     def _politely(self, progress: Progress, *_: int) -> None:

@@ -26,9 +26,7 @@ class Labelling(TaskState):
         self.grid, self.usual = False, Label.NO
         self._queue, self._pictures = queue, pictures
         self._marks: dict[tuple[Events | None, str | None], dict[int, Label]] = {}
-        events.measurement_changed.connect(self._recall_mode, priority=2)
-        events.event_changed.connect(self._go_on, priority=2)
-        queue.changed.connect(self._go_on, priority=2)
+        jobs.add_unsaved_check(self._unsaved_work)
 
     @property
     def marks(self) -> dict[int, Label]:
@@ -83,7 +81,7 @@ class Labelling(TaskState):
             self.say(f"Not labelled. {reason}")
             return
         self.acting.emit()
-        self._take_in()  # another window may just have labelled some
+        self._read_labels()  # another window may just have labelled some
         page, drawn, crops = self._queue.page, self._pictures.drawn_crops(), self._pictures.crops
         seen = [event for event in page if event in drawn]
         unseen = sum(crops.get(event, True) is not None for event in page) - len(seen)
@@ -119,7 +117,7 @@ class Labelling(TaskState):
         state = self._events
         if self.obstacle() or state.current is None or state.gate is None:
             return
-        self._take_in()
+        self._read_labels()
         rows, name = self.gate_rows(replace), state.current.gates[state.gate].label
         by = f", {BY_SCORE}" if self._gated_by_score() else ""
         if self._store(rows, label, f"gate {name}{by}"):
@@ -216,7 +214,7 @@ class Labelling(TaskState):
         elif (rows := self._attempt(getattr(labels, how))) is None or not len(rows):
             self.say(self.news if self.failure else f"There is nothing to {how}.")
         else:
-            self._take_in()
+            self._read_labels()
             if self.grid and before is not None and len(rows) <= self._queue.page_size:
                 for event in rows.tolist():  # the clicks come back, to be put right
                     self.marks.pop(event, None)
@@ -231,7 +229,8 @@ class Labelling(TaskState):
             self._events.go_to(int(self._queue.rows[places[0]] if len(places) else rows[0]))
             self._events.labels_changed.emit()
 
-    def _recall_mode(self) -> None:
+    def follow_measurement(self) -> None:
+        super().follow_measurement()
         state = self._events
         self.grid, usual = state.recall("grid", (False, Label.NO))
         self.usual, self._queue.anchored = Label(usual), self.grid
@@ -239,8 +238,14 @@ class Labelling(TaskState):
             key: marks for key, marks in self._marks.items() if key[0] in state.measurements
         }
 
-    def _go_on(self) -> None:
+    def leave_end(self) -> None:
+        """The user has moved to another cell, so the keys label again."""
         self.ended = False
+
+    def _unsaved_work(self) -> str:
+        if clicks := self.unconfirmed:
+            return f"Cells that you clicked in the grid are not confirmed ({clicks})."
+        return ""
 
 
 def _tally(codes: np.ndarray) -> str:

@@ -24,7 +24,8 @@ class TaskState:
     changed = Signal()
 
     def __init__(self, jobs: Jobs, events: EventsState) -> None:
-        self.exchanging, self._polling = jobs.new(), jobs.new()
+        self.exchanging = jobs.new("Labels are still being imported or exported.")
+        self._polling = jobs.new()
         self.user = user_name()
         self.tasks: list[str] = []
         self.codes: np.ndarray | None = None
@@ -33,8 +34,6 @@ class TaskState:
         self.ended = False  # the last cell is done, and one key too many must not change it
         self._events = events
         self._seen: tuple[Labels | None, int] = (None, 0)
-        events.measurement_changed.connect(self._take_measurement, priority=2)
-        events.labels_changed.connect(self._read, priority=2)
 
     def label_of(self, event: int) -> Label:
         return Label.NONE if self.codes is None else Label(self.codes[event])
@@ -51,7 +50,7 @@ class TaskState:
             except HolotomoError as error:
                 self.exchanging.fail(str(error))
             self.user = name.strip() or user_name()
-            self._read()
+            self.reload()
 
     def say(self, news: str) -> None:
         self.news = news
@@ -60,7 +59,7 @@ class TaskState:
     def resume(self) -> None:
         """Let the user try again after a failed write."""
         self.news = self.failure = ""
-        self._read()
+        self.reload()
 
     def exchange(self, doing: str, work: Callable[[Progress], object]) -> None:
         """Import or export in the background. What `work` returns becomes the `report`."""
@@ -109,7 +108,7 @@ class TaskState:
             self.say("NOT SAVED. Labelling has stopped.")
             return None
 
-    def _take_in(self) -> None:
+    def _read_labels(self) -> None:
         try:
             labels = self._events.labels
             if labels is not self._seen[0]:
@@ -122,15 +121,15 @@ class TaskState:
         except HolotomoError as error:
             self.codes, self.counts, self.failure = None, {}, str(error)
 
-    def _read(self) -> None:
-        self._take_in()
+    def reload(self) -> None:
+        self._read_labels()
         if (task := self._events.task) and task not in self.tasks:
             self.tasks.append(task)
         self.changed.emit()
 
-    def _take_measurement(self) -> None:
+    def follow_measurement(self) -> None:
         events = self._events.current
         self.news, self.failure, self.report, self.tasks = "", "", "", []
         with suppress(HolotomoError):  # reading the labels reports it
             self.tasks = [] if events is None else events.tasks
-        self._take_in()
+        self._read_labels()

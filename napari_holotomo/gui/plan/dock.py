@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QHeaderView, QLabel, QLineEdit, QWidget
 from napari_holotomo.classify.latency import latency_verdict, shortlist
 from napari_holotomo.cytometry.plan import SortPlan
 from napari_holotomo.cytometry.plan_text import RESULT_TIPS, percent_text, results_text, verdict
-from napari_holotomo.gui.plan.state import BUDGET
+from napari_holotomo.gui.plan.state import BUDGET, PlanState
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.threshold.panels import PercentBox
 from napari_holotomo.gui.widgets.basics import Text, button, column, enable, folded, row
@@ -38,7 +38,7 @@ class PlanDock(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.state = state = self.workspace.plan
+        self.state = state = self.workspace.state_of(PlanState)
         self.shares = {
             name: PercentBox(partial(self._set_share, name), 3)
             for name in ("target_share", "aggregate_loss")
@@ -54,7 +54,7 @@ class PlanDock(Dock):
 
         self.problem, self.verdict = Text(bold=True), Text(bold=True)
         self.use_button = button("Find the threshold for this yield", self._use_yield)
-        self.reset_button = button("Reset", state.reset, "The sorting paper's settings")
+        self.reset_button = button("Reset", state.reset, "Go back to the default settings")
         self.results = {name: QLabel() for name in RESULT_TIPS}
         lines = [row(QLabel(name), value) for name, value in self.results.items()]
         for line, tip in zip(lines, RESULT_TIPS.values(), strict=True):

@@ -8,8 +8,7 @@ from napari_holotomo.classify.latency import BUDGET_US, Timing, parse_budget_us,
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.plan import SortPlan
 from napari_holotomo.cytometry.plan_text import FIELDS
-from napari_holotomo.gui.shell.jobs import Jobs
-from napari_holotomo.gui.threshold.state import ThresholdState
+from napari_holotomo.gui.shell.workspace import Workspace
 
 BUDGET = "budget_us"
 
@@ -19,13 +18,13 @@ class PlanState:
 
     changed = Signal()
 
-    def __init__(self, jobs: Jobs, threshold: ThresholdState) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self.plan = SortPlan()
         self.budget_us = BUDGET_US
         self.timings: list[Timing] = []
         self.problems: dict[str, tuple[str, str]] = {}
-        self.screening = jobs.new()
-        self._threshold = threshold
+        self.screening = workspace.jobs.new()
+        self._threshold = workspace.threshold
 
     @property
     def problem(self) -> str:

@@ -131,7 +131,7 @@ class RecogniseDock(Dock):
         self.add_all_button.setVisible(len(source) > 1)
         self.all_button.setVisible(len(source) > 1 or len(sections.volume.objects) > 1)
         self.all_button.setText(f"Recognise all {'frames' if len(source) > 1 else 'organisms'}")
-        busy = "The plots are being saved." if state.saving.doing else ""
+        busy = state.saving.obstacle
         enable(self.save_button, busy, "As PNG and SVG, with the ranking and the curves as CSV")
 
     def _show_answer(self) -> None:

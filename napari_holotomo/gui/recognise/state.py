@@ -37,7 +37,8 @@ class RecognitionState:
     changed = Signal()
 
     def __init__(self, jobs: Jobs, holograms: HologramState, sections: SectionsState) -> None:
-        self.comparing, self.plotting, self.storing, self.saving = (jobs.new() for _ in range(4))
+        self.comparing, self.plotting, self.saving = jobs.new(), jobs.new(), jobs.new_save()
+        self.storing = jobs.new("A change to the library is still being stored.")
         self.library = Library()
         self.references: list[Reference] = []
         self.specimen: Specimen | None = None
@@ -112,15 +113,15 @@ class RecognitionState:
 
         if (result := self.result) is not None:
             against = self.against
-            self.saving.start(
-                "Saving", lambda _: save_recognition(path, result, against, overwrite=True), done
+            self.saving.save(
+                path, lambda _: save_recognition(path, result, against, overwrite=True), done
             )
 
     def export(self, reference: Reference, path: Path) -> None:
         def done(_: None) -> None:
             self.news = f"Saved {path.name}."
 
-        self.saving.start("Saving", lambda _: save_reference(path, reference, overwrite=True), done)
+        self.saving.save(path, lambda _: save_reference(path, reference, overwrite=True), done)
 
     def _add(self, name: str, specimens: Sequence[Specimen]) -> str:
         added, reference = self.library.add(name, specimens), self.library[name]

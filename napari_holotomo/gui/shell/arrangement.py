@@ -8,8 +8,9 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QTabBar
 
-from napari_holotomo.gui.shell.offers import DOCKS, suited
-from napari_holotomo.gui.shell.startup import PLUGIN, frame_of
+from napari_holotomo.gui.shell.dock_table import TAB_ORDER
+from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
+from napari_holotomo.gui.shell.offers import suited
 from napari_holotomo.gui.shell.workspace import Workspace
 
 _FIRST_CELL_S = 2
@@ -20,7 +21,7 @@ class Arrangement:
 
     def __init__(self, viewer: Any, workspace: Workspace, first_cell: Event) -> None:
         self._viewer, self._workspace, self._first_cell = viewer, workspace, first_cell
-        self.under_way = False  # a dock that comes into sight meanwhile is not the user's choice
+        self.is_arranging = False  # a dock that comes into sight meanwhile is not the user's choice
         self._has_gallery = False
         self._building = workspace.jobs.new()
         workspace.docks_wanted.connect(self.show_suited)
@@ -82,7 +83,7 @@ class Arrangement:
         for bar in window.children():
             if not isinstance(bar, QTabBar) or not bar.isVisible():
                 continue
-            ours = [name for name in DOCKS if name in _titles(bar)]
+            ours = [name for name in TAB_ORDER if name in _titles(bar)]
             with self._arranging():
                 for place, name in enumerate(ours):
                     bar.moveTab(_titles(bar).index(name), place)
@@ -102,17 +103,17 @@ class Arrangement:
 
     @contextmanager
     def _arranging(self) -> Iterator[None]:
-        before, self.under_way = self.under_way, True
+        before, self.is_arranging = self.is_arranging, True
         try:
             yield
         finally:
-            self.under_way = before
+            self.is_arranging = before
 
     def _has(self, name: str) -> bool:
         return frame_of(self._viewer, name) is not None
 
     def _built(self) -> list[str]:
-        return list(filter(self._has, DOCKS))
+        return list(filter(self._has, TAB_ORDER))
 
     def _frame(self, name: str) -> Any:
         frame = frame_of(self._viewer, name)

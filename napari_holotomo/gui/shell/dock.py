@@ -10,8 +10,8 @@ from qtpy.QtWidgets import QDockWidget, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_holotomo.gui.shell.drops import DropTarget
 from napari_holotomo.gui.shell.jobs import Job
+from napari_holotomo.gui.shell.napari_window import remove_existing_dock
 from napari_holotomo.gui.shell.session import session_of
-from napari_holotomo.gui.shell.startup import remove_twin
 from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, scrolling
 from napari_holotomo.gui.widgets.status import StatusLine
 
@@ -28,7 +28,7 @@ class Dock(DropTarget):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
-        remove_twin(napari_viewer, self.title)
+        remove_existing_dock(napari_viewer, self.title)
         self.in_sight = False  # not hidden, closed or behind another tab
         self.session = session_of(napari_viewer)
         self.workspace = self.session.workspace
@@ -105,7 +105,7 @@ class Dock(DropTarget):
         self.in_sight = visible
         while visible and self._put_off:
             self._put_off.popitem()[0]()
-        if visible and self.can_be_front and not self.session.docks.under_way:
+        if visible and self.can_be_front and not self.session.docks.is_arranging:
             self.workspace.show(self.title)
         self.sight_changed()
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from psygnal import Signal
@@ -98,20 +99,69 @@ class Job:
             self.changed.emit()
 
 
+class SaveJob(Job):
+    """Writes a file that the user has named. `saved` is its path, once it is complete."""
+
+    def __init__(self, post: Post) -> None:
+        super().__init__(post)
+        self.saved: Path | None = None
+
+    @property
+    def message(self) -> str:
+        return f"Saved {self.saved}" if self.saved else ""
+
+    @property
+    def obstacle(self) -> str:
+        """Why another save cannot start now."""
+        return "A save is under way." if self.doing else ""
+
+    def save(
+        self, path: Path, work: Callable[[Progress], T], done: Callable[[T], None] | None = None
+    ) -> None:
+        def finish(result: T) -> None:
+            self.saved = path
+            if done is not None:
+                done(result)
+
+        self.saved = None
+        self.start(f"Saving {path.name}", work, finish)
+
+
 class Jobs:
-    """All the jobs of one viewer."""
+    """All the jobs of one viewer, and the work that closing its window would lose."""
 
     def __init__(self, post: Post) -> None:
         self._post = post
         self._jobs: list[Job] = []
+        self._unsaved_checks: list[Callable[[], str]] = []
 
     @property
     def busy(self) -> bool:
         return any(job.doing for job in self._jobs)
 
-    def new(self) -> Job:
-        self._jobs.append(Job(self._post))
-        return self._jobs[-1]
+    def new(self, warning: str = "") -> Job:
+        """A new job. If the user closes the window while it runs, `warning` is shown first."""
+        job = Job(self._post)
+        self._add(job, warning)
+        return job
+
+    def new_save(self) -> SaveJob:
+        job = SaveJob(self._post)
+        self._add(job, "A save is still under way.")
+        return job
+
+    def add_unsaved_check(self, check: Callable[[], str]) -> None:
+        """For work that no job holds. `check` says what closing would lose, or returns ""."""
+        self._unsaved_checks.append(check)
+
+    def unsaved_work(self) -> str:
+        """All that closing the window would lose, in sentences for the user."""
+        warnings = (check() for check in self._unsaved_checks)
+        return " ".join(dict.fromkeys(filter(None, warnings)))
+
+    def _add(self, job: Job, warning: str) -> None:
+        self._jobs.append(job)
+        self.add_unsaved_check(lambda: warning if job.doing else "")
 
     def afterwards(self, close: Callable[[], None]) -> None:
         """Close a file once all the work that runs now has ended, as any of it may read it."""

@@ -3,25 +3,11 @@
 from collections.abc import Container
 
 from napari_holotomo.gui.flow.cell_list import is_population
+from napari_holotomo.gui.shell.dock_table import DOCKS, TAB_ORDER, Subject, titles_of
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
 
-# In the order of the tabs, with what the Start dock says of each.
-DOCKS = {
-    "Start": "",
-    "Holograms": "Focus, and measure each cell",
-    "Tomogram": "Reconstruct a rolling cell in 3D",
-    "Recognise": "Recognise the organism",
-    "CAN": "Compare the phase with the CAN's",
-    "Flow": "Follow and measure the flowing cells",
-    "Events": "Look at each event",
-    "Label": "Label the cells",
-    "Gates": "Plot and gate the cells",
-    "Classify": "Train a classifier, or find doublets",
-    "Threshold": "Choose a threshold for sorting",
-    "Plan": "Plan a sort",
-}
-_EVENT_DOCKS = {"Events", "Label", "Gates", "Classify", "Threshold"}
+_MEASUREMENT_DOCKS = titles_of(Subject.MEASUREMENT)
 
 
 def suited(workspace: Workspace, built: Container[str]) -> list[str]:
@@ -32,9 +18,9 @@ def suited(workspace: Workspace, built: Container[str]) -> list[str]:
     no_phase = holograms.kind in (IN_LINE, PICTURES) and tomogram.volume is None
     docks = {front} - {"Holograms", "Tomogram"}
     if holograms.recording is not None or tomogram.volume is not None or coming:
-        docks |= {"Holograms", *(name for name in ("Recognise", "CAN") if name in built)}
-        if _may_roll(workspace) or front == "Tomogram":
-            docks.add("Tomogram")
+        docks |= _tabs_for(Subject.RECORDING, built)
+        if not _may_have_tomogram(workspace) and front != "Tomogram":
+            docks.discard("Tomogram")
         if no_phase and front != "CAN":
             docks.discard("CAN")
     if workspace.training.running.doing:
@@ -42,28 +28,37 @@ def suited(workspace: Workspace, built: Container[str]) -> list[str]:
     if workspace.classify.training.doing:
         docks.add("Classify")
     if (workspace.flow.is_flow and not no_phase) or any(map(is_population, measurements)):
-        docks.add("Flow")
+        docks |= _tabs_for(Subject.FLOW, built)
     if measurements:
-        docks |= _EVENT_DOCKS
-    elif front in _EVENT_DOCKS:
+        docks |= _tabs_for(Subject.MEASUREMENT, built)
+    elif front in _MEASUREMENT_DOCKS:
         docks.add("Events")
-    if "Plan" in built:
-        docks.add("Plan")
-    return [name for name in DOCKS if name in docks] or ["Start"]
+    docks |= _tabs_for(Subject.NOTHING, built)
+    return [name for name in TAB_ORDER if name in docks] or ["Start"]
 
 
-def offers(workspace: Workspace) -> dict[str, str]:
-    """All that can be done with what is open, by dock."""
-    kind, docks = workspace.holograms.kind, set(suited(workspace, ())) - {"Start"}
-    if not workspace.events.measurements:
-        docks -= _EVENT_DOCKS
-    docks |= {OFF_AXIS: {"CAN", "Recognise"}, IN_LINE: {"Recognise"}}.get(kind, set())
-    if "Threshold" in docks:
-        docks.add("Plan")
-    return {name: text for name, text in DOCKS.items() if name in docks}
+def offers(workspace: Workspace) -> set[str]:
+    """The docks that can work on what is open. The Start dock shows a button for each."""
+    docks = set(suited(workspace, ())) - {"Start"}
+    if workspace.events.measurements:
+        docks |= titles_of(Subject.MEASUREMENT, Subject.NOTHING)
+    else:
+        docks -= _MEASUREMENT_DOCKS
+    if workspace.holograms.kind == OFF_AXIS:
+        docks |= {
+            dock.title for dock in DOCKS if dock.subject is Subject.RECORDING and dock.on_request
+        }
+    elif workspace.holograms.kind == IN_LINE:
+        docks.add("Recognise")
+    return docks
 
 
-def _may_roll(workspace: Workspace) -> bool:
+def _tabs_for(subject: Subject, built: Container[str]) -> set[str]:
+    docks = (dock for dock in DOCKS if dock.subject is subject)
+    return {dock.title for dock in docks if not dock.on_request or dock.title in built}
+
+
+def _may_have_tomogram(workspace: Workspace) -> bool:
     holograms, tomogram = workspace.holograms, workspace.tomogram
     if tomogram.volume is not None or tomogram.making.doing or tomogram.unsaved_strokes():
         return True

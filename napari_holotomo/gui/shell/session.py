@@ -1,4 +1,4 @@
-"""What ties one workspace to one napari window, for as long as the window lives."""
+"""Connect one workspace to one napari window, for as long as the window is open."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,14 +9,11 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QCloseEvent, QDropEvent
 from qtpy.QtWidgets import QMainWindow, QWidget
 
-from napari_holotomo.gui.events.layers import EventLayers
-from napari_holotomo.gui.flow.layers import CellLayers, TrackLayers
-from napari_holotomo.gui.holograms.layers import HologramLayers
 from napari_holotomo.gui.shell.arrangement import Arrangement
+from napari_holotomo.gui.shell.canvas import Canvas
 from napari_holotomo.gui.shell.drops import dropped_paths
-from napari_holotomo.gui.shell.startup import unwrapped
+from napari_holotomo.gui.shell.napari_window import unwrapped
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.layers import TomogramLayers
 from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recordings.recording import SUFFIXES
 from napari_holotomo.workflows.kinds.files import COMPANION_SUFFIXES, MEASUREMENT_SUFFIXES
@@ -44,12 +41,8 @@ class Session(QObject):
         self.viewer = viewer
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
         self.workspace = workspace = Workspace(self.post)
-        self.hologram_layers = HologramLayers(viewer, workspace)
-        self.tomogram_layers = TomogramLayers(viewer, workspace)
-        self.event_layers = EventLayers(viewer, workspace, viewer.window._qt_viewer.canvas.native)
-        self.track_layers = TrackLayers(viewer, workspace)
-        self.cell_layers = CellLayers(viewer, workspace)
-        self.docks = Arrangement(viewer, workspace, self.event_layers.has_drawn)
+        self.canvas = Canvas(viewer, workspace)
+        self.docks = Arrangement(viewer, workspace, self.canvas.events.has_drawn)
         timer = QTimer(self)
         timer.timeout.connect(lambda: self.post(workspace.labelling.poll))
         timer.start(POLL_MS)
@@ -75,7 +68,9 @@ class Session(QObject):
         if isinstance(event, QCloseEvent) and isinstance(watched, QMainWindow):
             self.workspace.events.flush()
             # A script's viewer.close() removes the layers first, and must not meet a question.
-            loss = self.workspace.at_stake() if event.spontaneous() or self.viewer.layers else ""
+            loss = (
+                self.workspace.unsaved_work() if event.spontaneous() or self.viewer.layers else ""
+            )
             if loss and not confirm(watched, f"{loss} Close anyway?"):
                 event.ignore()
                 return True

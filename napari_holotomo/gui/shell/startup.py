@@ -1,9 +1,8 @@
-"""Starting the plugin in a window that stays live: its libraries load on a thread.
+"""Start the plugin without freezing the window: its libraries load on a thread.
 
 napari imports this on the first drop, so it must import nothing heavy itself.
 """
 
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,18 +13,13 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import QObject, Qt, QTimer
 
 from napari_holotomo.core.imports import collector_paused
+from napari_holotomo.gui.shell.dock_table import DOCKS
+from napari_holotomo.gui.shell.napari_window import unwrapped
 
 if TYPE_CHECKING:
     from napari_holotomo.gui.shell.session import Session
 
-PLUGIN = "napari-holotomo"
-_DOCKS = ("holograms", "flow", "gallery", "label", "gates", "classify", "threshold", "can", "plan")
 _TICK_MS = 20
-
-
-def unwrapped(viewer: Any) -> Any:
-    """napari gives each dock its own proxy of the viewer."""
-    return getattr(viewer, "__wrapped__", viewer)
 
 
 def starter_of(viewer: Any) -> "Starter":
@@ -34,13 +28,13 @@ def starter_of(viewer: Any) -> "Starter":
 
 
 class Starter(QObject):
-    """Keeps what the user asks for until the session can take it."""
+    """Queues the user's requests until the libraries have loaded."""
 
     def __init__(self, viewer: Any) -> None:
         self._window = viewer.window._qt_window  # napari has no public way to its window
         super().__init__(self._window)
         self._viewer = viewer
-        self._acts: list[Callable[[Session], object]] = []
+        self._actions: list[Callable[[Session], object]] = []
         self._paths: list[Path] = []
         self._loading = threading.Thread(target=_load, name="holotomo imports")
         self._loading.start()
@@ -52,14 +46,14 @@ class Starter(QObject):
     def busy(self) -> bool:
         return self._timer.isActive()
 
-    def ask(self, act: Callable[["Session"], object]) -> None:
-        self._acts.append(act)
+    def ask(self, action: Callable[["Session"], object]) -> None:
+        self._actions.append(action)
         self._timer.start()
 
     def open(self, paths: Sequence[Path]) -> None:
         """napari hands over the files of one drop one by one. They are opened together."""
         if not self._paths:
-            self._acts.append(self._open)
+            self._actions.append(self._open)
         self._paths += paths
         self._window.setCursor(Qt.CursorShape.BusyCursor)
         self._timer.start()
@@ -73,45 +67,20 @@ class Starter(QObject):
         session.open(paths)
 
     def _step(self) -> None:
-        if not self._acts or not hasattr(self._viewer.window, "_qt_window"):
+        if not self._actions or not hasattr(self._viewer.window, "_qt_window"):
             self._timer.stop()
             self._window.unsetCursor()
         elif not self._loading.is_alive():
-            act = self._acts.pop(0)
+            action = self._actions.pop(0)
             from napari_holotomo.gui.shell.session import session_of
 
-            act(session_of(self._viewer))
-
-
-def frame_of(viewer: Any, title: str) -> Any:
-    """A dock's frame, or None. napari's menu and its scripts name the same dock differently."""
-    docks = unwrapped(viewer).window.dock_widgets
-    names = (f"{title} ({plugin})" for plugin in (PLUGIN, "Holotomo"))
-    return next((docks[name].parent() for name in names if name in docks), None)
-
-
-def remove_twin(viewer: Any, title: str) -> None:
-    """A dock that is being built takes the place of one under the other name."""
-    if (frame := frame_of(viewer, title)) is not None:
-        unwrapped(viewer).window.remove_dock_widget(frame)
-
-
-def load_later(*modules: str) -> None:
-    """Import on a thread what the main thread is about to need."""
-
-    def load() -> None:
-        with collector_paused():
-            for name in modules:
-                import_module(name)
-
-    if not set(modules) <= sys.modules.keys():
-        threading.Thread(target=load, name="holotomo imports").start()
+            action(session_of(self._viewer))
 
 
 def _load() -> None:
     with collector_paused(), suppress(Exception):  # the main thread will meet it, and report it
-        for name in _DOCKS:
-            import_module(f"napari_holotomo.gui.{name}.dock")
+        for folder in ("gallery", *(dock.folder for dock in DOCKS)):
+            import_module(f"napari_holotomo.gui.{folder}.dock")
         _load_units()
 
 

@@ -1,9 +1,10 @@
-"""All that the docks of one viewer share. They talk to this, and never to each other."""
+"""The state that the docks of one viewer share. Docks talk to it, and never to each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from psygnal import Signal
 
@@ -28,8 +29,8 @@ from napari_holotomo.gui.holograms.sections_state import SectionsState
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.label.assist_state import AssistState
 from napari_holotomo.gui.label.state import Labelling
-from napari_holotomo.gui.plan.state import PlanState
 from napari_holotomo.gui.recognise.state import RecognitionState
+from napari_holotomo.gui.shell.dock_table import DOCKS, Subject, titles_of
 from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.gui.shell.sample_names import MEASUREMENT
 from napari_holotomo.gui.shell.samples import sample_events, sample_recording
@@ -48,13 +49,20 @@ from napari_holotomo.workflows.kinds.files import (
 from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
-_PHASE_DOCKS = ("Holograms", "Tomogram", "CAN", "Recognise")
-_VIDEO_DOCKS = (*_PHASE_DOCKS, "Flow")
-_READOUT_DOCKS = ("Flow", "Gates")  # in which a cell of a results folder comes with its numbers
+_PHASE_DOCKS = titles_of(Subject.RECORDING)
+_VIDEO_DOCKS = titles_of(Subject.RECORDING, Subject.FLOW)
+_READOUT_DOCKS = {dock.title for dock in DOCKS if dock.shows_readouts}
+
+State = TypeVar("State")
 
 
 class Workspace:
-    """`front` names the dock that the user is working in, whose layers the canvas shows."""
+    """The shared states, and the order in which they follow a change.
+
+    Where one state depends on another, an `_on_...` method calls them in turn. The canvas and the
+    docks are built later, so they hear of a change after all of these states have followed it.
+    `front` is the title of the dock that the user is working in.
+    """
 
     front_changed = Signal()  # or `on_canvas`
     docks_wanted = Signal()  # other kinds of file are open
@@ -78,21 +86,30 @@ class Workspace:
         self.cell = CellView(self.jobs, self.events, self.pictures)
         self.assist = AssistState(self.jobs, post, self.events, self.queue, self.labelling)
         self.classify = ClassifyState(self.jobs, post, self.events)
-        self.plan = PlanState(self.jobs, self.threshold)
         self.detector = DetectorState(self.jobs, self.holograms, self.flow)
         self.sections = SectionsState(self.jobs, self.holograms)
         self.recognition = RecognitionState(self.jobs, self.holograms, self.sections)
         self.front = "Holograms"
-        self.front_changed.connect(self._follow_front, priority=-3)
-        self.flow.view_changed.connect(self.front_changed.emit)
+        self.flow.view_changed.connect(self._announce_front)
         self.flow.recognised.connect(self._offer_flow)
         self.holograms.opened.connect(self._follow_kind)
         tomogram = self.tomogram
         for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
             signal.connect(self._show_tomogram)
         self._dock_before, self._measurement_count = "Events", 0
-        self.events.arrived.connect(self._resume_dock)
-        self.events.measurement_changed.connect(self._follow_measurement, priority=-1)
+        self._own_states: dict[object, Any] = {}
+        self.holograms.changed.connect(self._on_holograms_changed)
+        self.events.arrived.connect(self._on_measurements_opened)
+        self.events.measurement_changed.connect(self._on_measurement_changed)
+        self.events.event_changed.connect(self._on_event_changed)
+        self.events.labels_changed.connect(self._on_labels_changed)
+        self.queue.changed.connect(self._on_queue_changed)
+
+    def state_of(self, kind: Callable[["Workspace"], State]) -> State:
+        """A state that only one dock uses. It is built on first use, and outlives the dock."""
+        if kind not in self._own_states:
+            self._own_states[kind] = kind(self)
+        return cast(State, self._own_states[kind])
 
     @property
     def on_canvas(self) -> str:
@@ -126,7 +143,7 @@ class Workspace:
             self.front = dock
             if dock not in _VIDEO_DOCKS and not self.events.opening.doing:
                 self.events.remember("dock", dock)
-            self.front_changed.emit()
+            self._announce_front()
 
     def show_comparison(self) -> None:
         self.call_up("CAN")
@@ -221,24 +238,9 @@ class Workspace:
         self.holograms.set_kind(kind)
         self.docks_wanted.emit()
 
-    def at_stake(self) -> str:
+    def unsaved_work(self) -> str:
         """What closing the window would lose, if anything."""
-        if loss := self.detector.at_stake():
-            return loss
-        if any(state.saving.doing for state in (self.holograms, self.tomogram, self.sections)):
-            return "A save is still under way."
-        if self.classify.training.doing:
-            return "A classifier is still being trained."
-        if self.training.running.doing:
-            return "A CAN is still being trained. It can be resumed."
-        if any(state.saving.doing for state in (self.gates, self.threshold)):
-            return "An export is still under way."
-        if self.labelling.exchanging.doing:
-            return "Labels are still being imported or exported."
-        if clicks := self.labelling.unconfirmed:
-            return f"Cells that you clicked in the grid are not confirmed ({clicks})."
-        names = ", ".join(path.name for path in self.tomogram.unsaved_strokes())
-        return names and f"Your brush strokes on {names} are not saved."
+        return self.jobs.unsaved_work()
 
     def close(self) -> None:
         """Stop all work, once nothing shows the workspace any more."""
@@ -273,14 +275,44 @@ class Workspace:
         self.events.open(openers, doing)
         self.call_up("Events")
 
-    def _resume_dock(self) -> None:
+    def _on_holograms_changed(self) -> None:
+        self.sections.follow_recording()  # first, as the others make the canvas draw the sections
+        self.flow.follow_recording()
+        self.detector.masks.update()
+
+    def _on_event_changed(self) -> None:
+        self.assist.pause_briefly()
+        self.labelling.leave_end()
+        self.queue.follow_event()
+        self.cell.update()
+
+    def _on_labels_changed(self) -> None:
+        self.labelling.reload()
+        self.queue.follow_task()
+        self.assist.follow_labels()
+
+    def _on_queue_changed(self) -> None:
+        self.labelling.leave_end()
+        self.assist.follow_queue()
+
+    def _on_measurements_opened(self) -> None:
+        self.flow.finish_opening()
         if self.front == "Events":
             first = "Gates" if is_population(self.events.current) else self._dock_before
             self.show(self.events.recall("dock", first))
         self.docks_wanted.emit()
 
-    def _follow_measurement(self) -> None:
-        self.front_changed.emit()
+    def _on_measurement_changed(self) -> None:
+        # The queue makes the docks redraw, so the labels must be the new file's by then.
+        self.labelling.follow_measurement()
+        self.flow.follow_measurement()
+        self.assist.leave_measurement()
+        self.queue.follow_measurement()
+        self.gates.restore_view()
+        self.threshold.follow_measurement()
+        self.assist.restore_order()
+        self.classify.follow_measurement()
+        self._announce_front()
         if (count := len(self.events.measurements)) != self._measurement_count:
             self._measurement_count = count
             self.docks_wanted.emit()
@@ -294,10 +326,11 @@ class Workspace:
         if self.holograms.kind in (IN_LINE, PICTURES):
             return
         self.call_up("Flow" if self.front == "Holograms" else self.front)
-        self.front_changed.emit()
+        self._announce_front()
 
-    def _follow_front(self) -> None:
+    def _announce_front(self) -> None:
         self.cell.want(self._shows_readouts)
+        self.front_changed.emit()
 
     def _show_tomogram(self) -> None:
         self.show("Tomogram")

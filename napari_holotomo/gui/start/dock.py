@@ -10,8 +10,10 @@ from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QDockWidget, QFileDialog, QPushButton, QVBoxLayout
 
 from napari_holotomo.gui.shell import sample_names
+from napari_holotomo.gui.shell.dock_table import DOCKS
 from napari_holotomo.gui.shell.drops import DropTarget
-from napari_holotomo.gui.shell.startup import remove_twin, starter_of
+from napari_holotomo.gui.shell.napari_window import remove_existing_dock
+from napari_holotomo.gui.shell.startup import starter_of
 from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, Text, button, column, row, scrolling
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ class StartDock(DropTarget):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
-        remove_twin(napari_viewer, "Start")
+        remove_existing_dock(napari_viewer, "Start")
         self._layers, self._starter = napari_viewer.layers, starter_of(napari_viewer)
         self.name, self.heading = Text(bold=True), Text("Drop a file on this window", bold=True)
         self._is_closed = False
@@ -76,15 +78,17 @@ class StartDock(DropTarget):
         self._starter.open(paths)
 
     def _offer(self, session: "Session") -> None:
-        from napari_holotomo.gui.shell.offers import DOCKS, offers
+        from napari_holotomo.gui.shell.offers import offers
 
         if self._is_closed or not self.isVisible():  # while the rest loaded
             return
         workspace, layer = session.workspace, self._foreign_layer()
         if not self.offers and (layout := self._offered.layout()) is not None:
-            for dock, text in DOCKS.items():
-                self.offers[dock] = button(text, partial(workspace.call_up, dock))
-                layout.addWidget(self.offers[dock])
+            for entry in DOCKS:
+                self.offers[entry.title] = button(
+                    entry.purpose, partial(workspace.call_up, entry.title)
+                )
+                layout.addWidget(self.offers[entry.title])
         offered = offers(workspace)
         for dock, each in self.offers.items():
             each.setVisible(dock in offered)

@@ -162,7 +162,7 @@ class ThresholdDock(Dock):
         self.news.say(state.news)
         sides = [("The targets' side", None), ("High scores", False), ("Low scores", True)]
         self.side.offer(sides, state.question.low)
-        busy = "A file is being saved." if state.saving.doing else ""
+        busy = state.saving.obstacle
         enable(self.export_button, busy, "What this threshold selects, as .rtdc, CSV or FCS")
         enable(self.save_button, busy, "As PNG and SVG, with their data as CSV")
         if state.sort is not None:

@@ -42,7 +42,7 @@ class ThresholdState:
     moved = Signal()  # the threshold
 
     def __init__(self, jobs: Jobs, events: EventsState) -> None:
-        self.counting, self.saving = jobs.new(), jobs.new()
+        self.counting, self.saving = jobs.new(), jobs.new_save()
         self.assessment: Assessment | None = None
         self.sort: Sort | None = None
         self.goal = Goal()
@@ -51,7 +51,6 @@ class ThresholdState:
         self._events = events
         self._wish = Question("")
         self._scores: list[str] = []  # the current measurement's, when last looked at
-        events.measurement_changed.connect(self._resume)
         events.features_changed.connect(self._follow_scores)
         for signal in (events.labels_changed, events.gates_changed, events.features_changed):
             signal.connect(self.invalidate)
@@ -180,7 +179,7 @@ class ThresholdState:
             self.news = f"Saved {message}"
             self.moved.emit()
 
-        self.saving.start(f"Saving {path.name}", work, done)
+        self.saving.save(path, work, done)
 
     def save(self, path: Path) -> None:
         if (shown := self.assessment) is None or (sort := self.sort) is None:
@@ -195,9 +194,9 @@ class ThresholdState:
             self.news = f"Saved {paths[0].name}, with an SVG and CSV files, in {paths[0].parent}."
             self.moved.emit()
 
-        self.saving.start("Saving the plots", work, done)
+        self.saving.save(path, work, done)
 
-    def _resume(self) -> None:
+    def follow_measurement(self) -> None:
         if self.assessment is None or self.assessment.events is not self._events.current:
             stored = self._events.recall(_MEMORY, {})
             self._wish = Question(**stored.get("question", {"score": ""}))

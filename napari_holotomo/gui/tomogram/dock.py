@@ -106,7 +106,7 @@ class TomogramDock(Dock):
             else:
                 self.readouts.fill(list(readout_texts(state.measured.row()).items()))
         self.outline.refresh()
-        notes = [f"Saved {state.saved}"] if state.saved else []
+        notes = [state.saving.message] if state.saving.saved else []
         by_hand = ["your level"] if state.level is not None else []
         if state.corrections is not None and state.corrections.count:
             by_hand.append(f"your brush strokes ({state.corrections.count:,} voxels)")
@@ -114,7 +114,7 @@ class TomogramDock(Dock):
             notes.insert(0, f"Corrected by {' and '.join(by_hand)}.")
         self.note.say("\n".join(notes))
         unready = "There are no readouts yet." if state.measured is None else ""
-        busy = "A save is under way." if state.saving.doing else ""
+        busy = state.saving.obstacle
         enable(self.copy_button, unready, "Copy the readouts")
         enable(self.save_button, unready or busy, "Save the volume (OME-TIFF) and readouts (CSV)")
 

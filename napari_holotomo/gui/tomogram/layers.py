@@ -34,13 +34,11 @@ class TomogramLayers(LayerGroup):
         self._measured: Measured | None = None
         self._in_front = False
         self._visible: tuple[str, ...] = ()
-        self._state.changed.connect(self._update)
         self._state.brush_wanted.connect(self._give_brush)
         self._state.rendering_wanted.connect(self._render)
-        workspace.front_changed.connect(self._update)
         viewer.dims.events.ndisplay.connect(self._choose_visible)
 
-    def _update(self) -> None:
+    def update(self) -> None:
         state = self._state
         away = self._workspace.on_canvas == "Events"  # even hidden, a volume has its slider
         if (volume := None if away else state.volume) is not self._volume:

@@ -57,7 +57,8 @@ class TomogramState:
     rendering_wanted = Signal()
 
     def __init__(self, jobs: Jobs, holograms: HologramState) -> None:
-        self.making, self.measuring, self.saving = (jobs.new() for _ in range(3))
+        self.making, self.measuring, self.saving = jobs.new(), jobs.new(), jobs.new_save()
+        jobs.add_unsaved_check(self._unsaved_work)
         self._holograms = holograms
         self.angles: Path | None = None
         self.algorithm, self.axis = "rytov", ""  # no axis: find it
@@ -69,7 +70,6 @@ class TomogramState:
         self.corrections: Corrections | None = None
         self.mask: np.ndarray | None = None  # the outline with the corrections
         self.measured: Measured | None = None
-        self.saved: Path | None = None  # where `measured` has been saved
         self._outline_level: float | None = None
         holograms.closed.connect(self._forget_angles)
         holograms.outdated.connect(self.discard)
@@ -114,7 +114,7 @@ class TomogramState:
         if self.volume is not None and self.corrections is not None and self.corrections.count:
             self.set_aside[self.volume.path] = self.corrections
         self.volume = self.outline = self.corrections = self.mask = self.measured = None
-        self.level = self.saved = None
+        self.level = self.saving.saved = None
         if self.saving.error:
             self.saving.cancel()
         self.making.cancel()
@@ -176,10 +176,10 @@ class TomogramState:
 
         def done(_: None) -> None:
             self._on_disk.add(corrections)
-            self.saved = folder if measured is self.measured else None
+            if measured is not self.measured:  # the readouts on screen are not the saved ones
+                self.saving.saved = None
 
-        self.saved = None
-        self.saving.start(f"Saving {folder.name}", work, done)
+        self.saving.save(folder, work, done)
 
     def set_level(self, level: float | None) -> None:
         if level != self.level:
@@ -225,7 +225,7 @@ class TomogramState:
             self.measured = measured
             self.changed.emit()
 
-        self.measured = self.saved = None
+        self.measured = self.saving.saved = None
         if outline is None or level != self._outline_level:
             self.measuring.start(
                 "Finding the surface", lambda _: segment(tomogram, level), outlined
@@ -241,6 +241,10 @@ class TomogramState:
         self.volume, self.level = volume, level
         self.measure()
         self.arrived.emit()
+
+    def _unsaved_work(self) -> str:
+        names = ", ".join(path.name for path in self.unsaved_strokes())
+        return f"Your brush strokes on {names} are not saved." if names else ""
 
     def _forget_angles(self) -> None:
         self.set_angles(None)

@@ -1,0 +1,53 @@
+"""The table of docks. napari imports it on the first drop, so it must import nothing heavy."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Subject(Enum):
+    """What a dock works on. This decides when its tab is shown, and what the canvas shows."""
+
+    RECORDING = auto()
+    FLOW = auto()  # a flow video, or the cells found in it
+    MEASUREMENT = auto()
+    NOTHING = auto()  # the dock needs no open file
+
+
+@dataclass(frozen=True)
+class DockEntry:
+    title: str  # as in napari.yaml
+    folder: str  # in gui/, with the dock in its dock.py
+    subject: Subject
+    purpose: str  # the text of its button in the Start dock
+    on_request: bool = False  # the tab appears only after the user has asked for it
+    shows_readouts: bool = False  # the canvas shows an analysed cell in 3D, with its numbers
+
+
+# In the order of the tabs. The Start dock and the gallery are placed by rules of their own.
+DOCKS = (
+    DockEntry("Holograms", "holograms", Subject.RECORDING, "Focus, and measure each cell"),
+    DockEntry("Tomogram", "tomogram", Subject.RECORDING, "Reconstruct a rolling cell in 3D"),
+    DockEntry(
+        "Recognise", "recognise", Subject.RECORDING, "Recognise the organism", on_request=True
+    ),
+    DockEntry(
+        "CAN", "can", Subject.RECORDING, "Compare with the neural network (CAN)", on_request=True
+    ),
+    DockEntry(
+        "Flow", "flow", Subject.FLOW, "Follow and measure the flowing cells", shows_readouts=True
+    ),
+    DockEntry("Events", "events", Subject.MEASUREMENT, "Look at each event"),
+    DockEntry("Label", "label", Subject.MEASUREMENT, "Label the cells"),
+    DockEntry(
+        "Gates", "gates", Subject.MEASUREMENT, "Plot and gate the cells", shows_readouts=True
+    ),
+    DockEntry("Classify", "classify", Subject.MEASUREMENT, "Train a classifier, or find doublets"),
+    DockEntry("Threshold", "threshold", Subject.MEASUREMENT, "Choose a threshold for sorting"),
+    DockEntry("Plan", "plan", Subject.NOTHING, "Plan a sort", on_request=True),
+)
+TAB_ORDER = ("Start", *(dock.title for dock in DOCKS))
+
+
+def titles_of(*subjects: Subject) -> set[str]:
+    """The titles of the docks that work on any of these subjects."""
+    return {dock.title for dock in DOCKS if dock.subject in subjects}
