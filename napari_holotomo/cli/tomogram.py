@@ -1,7 +1,7 @@
 """`holotomo tomogram`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -46,8 +46,9 @@ def tomogram(
         Literal["y", "x"] | None, Option(help="The image axis that a series' cell rolls about.")
     ] = None,
     algorithm: Annotated[
-        Literal["rytov", "fbp"], Option(help="Diffraction tomography, or back-projection.")
-    ] = "rytov",
+        Literal["rytov", "fbp"] | None,
+        Option(help="Diffraction tomography (the default), or back-projection."),
+    ] = None,
     reference: options.Reference = None,
     method: options.Method = None,
     model: options.Model = None,
@@ -66,17 +67,24 @@ def tomogram(
 
     An interrupted run goes on when the same command is given again.
     """
-    with about(files[0]):
-        settings: dict[str, Any] = {"alpha_ml_per_g": options.parse_alpha(alpha)}
-    settings |= {"tomograms": not only_2d, "flow": None if kind == "auto" else kind == "flow"}
-    settings |= {"angles": angles, "axis": axis, "algorithm": algorithm, "reference": reference}
-    settings |= {"detector": detector}
-    settings |= {"device": device, "overwrite": overwrite, **options.phase_method(method, model)}
-
     from napari_holotomo.io.recordings.recording import open_recording
     from napari_holotomo.workflows import batch
     from napari_holotomo.workflows.population import analyse_recording
+    from napari_holotomo.workflows.settings import AnalysisSettings
 
+    with about(files[0]):
+        settings = AnalysisSettings(
+            tomograms=not only_2d,
+            flow=None if kind == "auto" else kind == "flow",
+            angles=angles,
+            axis=axis,
+            algorithm=algorithm,
+            alpha_ml_per_g=options.parse_alpha(alpha),
+            detector=detector,
+            device=device,
+            reference=reference,
+            **options.phase_method(method, model),
+        )
     saved = options.saved_optics(microscope)
     if recordings := batch.separate_recordings(files):
         with progress_bar("Recordings") as progress:
@@ -87,7 +95,8 @@ def tomogram(
                 microscope=saved,
                 scheduler=scheduler,
                 progress=progress,
-                **settings,
+                settings=settings,
+                overwrite=overwrite,
             )
         if found.counts:
             print_fields({n: counted(c, "cell") for n, c in found.counts.items()})
@@ -110,11 +119,15 @@ def tomogram(
                 "saved --microscope."
             )
         if scheduler is None:
-            run = analyse_recording(recording, output, optics, progress=progress, **settings)
+            run = analyse_recording(
+                recording, output, optics, progress=progress, settings=settings, overwrite=overwrite
+            )
         else:
-            run = batch.analyse_on_cluster(files, output, optics, scheduler, progress, **settings)
+            run = batch.analyse_on_cluster(
+                files, output, optics, scheduler, progress, settings=settings, overwrite=overwrite
+            )
     print_run(run)
-    note_unused_can(recording, settings["method"])
+    note_unused_can(recording, settings.method)
     if run.flow and axis:
         note("A flow video shows its own roll axes, so --axis was not used.")
     print(f"Saved in {output} ({optics_text(optics)})")

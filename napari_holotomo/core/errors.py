@@ -1,4 +1,4 @@
-"""The one exception that users see, and the log of what they should know."""
+"""The errors that users see, and the log of what they should know."""
 
 import logging
 from collections.abc import Iterator
@@ -9,7 +9,29 @@ NOTES = logging.getLogger("napari_holotomo.notes")
 
 
 class HolotomoError(Exception):
-    """Bad input. The message names the file, the cause and what to do."""
+    """Bad input. The message names the file, the cause and what to do.
+
+    Attributes
+    ----------
+    status : str
+        The cause in a few words, for a cell's row in a table. It may be empty.
+    """
+
+    def __init__(self, *args: object, status: str = "") -> None:
+        super().__init__(*args)
+        self.status = status
+
+
+class MachineError(HolotomoError):
+    """The computer or a library failed, and the input is not at fault. A new attempt may work."""
+
+
+class OutputExistsError(HolotomoError):
+    """Results would be replaced. `conflict` says which, without advice on what to do."""
+
+    def __init__(self, message: str, conflict: str = "") -> None:
+        super().__init__(message)
+        self.conflict = conflict
 
 
 @contextmanager

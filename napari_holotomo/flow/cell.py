@@ -1,12 +1,11 @@
 """From one track to that cell's phase maps, tomogram and readouts."""
 
-import re
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, MachineError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.core.progress import Progress, no_progress
@@ -62,7 +61,11 @@ def analyse_cell(
     progress: Progress = no_progress,
     **phase_options: Any,
 ) -> CellResult:
-    """Measure a cell in 2D and, with `tomogram`, in 3D. A bad cell gives a status, not an error."""
+    """Measure a cell in 2D and, with `tomogram`, in 3D.
+
+    A cell that cannot be measured gives a status.
+    A failure of the computer or of a library is raised.
+    """
     if not (longest := track.longest_spell()):
         return CellResult(OVERLAPS if track.crowded_frames else AT_EDGE)
 
@@ -110,8 +113,10 @@ def analyse_cell(
                 result.tomogram = volume
         except RollError as error:
             result.status = TOUCHES if touched else _why_no_roll(track, error.status)
+        except MachineError:
+            raise
         except HolotomoError as error:
-            result.status = re.sub(r" in frame \d+", "", str(error).split(". ")[0])
+            result.status = error.status or str(error)
         return result
 
     if not tomogram:
@@ -162,7 +167,7 @@ def typical_view(rows: dict[int, dict[str, float]]) -> tuple[int, dict[str, floa
 
 def _frames_of(maps: PhaseMaps, frames: np.ndarray) -> PhaseMaps:
     if not len(frames):
-        raise HolotomoError(TOO_FAINT)
+        raise HolotomoError("The cell is too faint to measure.", status=TOO_FAINT)
     phase, amplitude = maps.phase[frames], maps.amplitude[frames]
     return PhaseMaps(phase, maps.optics, amplitude, maps.focus_um[frames], maps.settings)
 
@@ -179,7 +184,7 @@ def _measure_in_2d(
             pairs += int(np.count_nonzero(mass > 0.2 * mass.max()) > 1)
             rows[frame] = {name: values[mass.argmax()] for name, values in table.items()}
     if not rows:
-        raise HolotomoError(TOO_FAINT)
+        raise HolotomoError("The cell is too faint to measure.", status=TOO_FAINT)
     typical, values = typical_view(rows)
     result.hologram = holograms[typical].copy()
     result.maps = _frames_of(maps, np.array([typical]))

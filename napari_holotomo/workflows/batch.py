@@ -14,10 +14,9 @@ from typing import Any
 
 from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Cancelled, Progress, no_progress
 from napari_holotomo.core.threads import one_blas_thread
-from napari_holotomo.holography.methods import chosen_model, model_record
 from napari_holotomo.io.listing import images_in, natural_key
 from napari_holotomo.io.output import PathLike, bare_name
 from napari_holotomo.io.provenance import provenance
@@ -30,21 +29,23 @@ from napari_holotomo.io.recordings.recording import (
 )
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.results.folder import Row
-from napari_holotomo.io.results.writer import writing_results
-from napari_holotomo.learning.detector.files import load_detector, require_extra
+from napari_holotomo.io.results.writer import resumable_jobs, writing_results
+from napari_holotomo.learning.detector.files import require_extra
 from napari_holotomo.workflows import cluster
 from napari_holotomo.workflows.cells import columns_of, fallback_total
 from napari_holotomo.workflows.population import (
     LOST_WORKER_WAIT_S,
     Run,
     analyse_recording,
-    check_analysis,
 )
+from napari_holotomo.workflows.settings import AnalysisSettings, Job
 
 _MOST_AT_ONCE = 4  # on this computer, as each recording uses several cores and its own memory
 _STEPS = 1000
-_UNSHARED = "The worker's results cannot be seen here. Choose a folder that the cluster shares."
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # which would stop the other recordings too
+_FOLDER_NOT_SHARED = (
+    "The worker's results cannot be seen here. Choose a folder that the cluster shares."
+)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # which would stop the other recordings too
 
 
 @dataclass(frozen=True)
@@ -91,38 +92,68 @@ def analyse_recordings(
     folder: PathLike,
     optics: Optics | None = None,
     *,
+    settings: AnalysisSettings | None = None,
     microscope: Optics | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
     **options: Any,
 ) -> Batch:
-    """Run `analyse_recording`, with these `options`, on local cores or at a Dask `scheduler`.
+    """Analyse several recordings, each into a subfolder, and write one table of all their cells.
 
-    `optics` win over each file's own, and `microscope` fills what is left. A run that was
-    interrupted, or in which recordings failed, goes on when it is called again.
+    A run that was interrupted, or in which recordings failed, goes on when it is called again.
+
+    Parameters
+    ----------
+    paths : sequence of paths
+        The recordings: files, or folders of images.
+    folder : path
+        The results folder.
+    optics : Optics, optional
+        Values that are used in place of each file's own.
+    settings : AnalysisSettings, optional
+        How to analyse them.
+    microscope : Optics, optional
+        Values that are used where neither `optics` nor the file gives one.
+    scheduler : str, optional
+        The address of a Dask cluster. By default, this computer's cores are used.
+    overwrite : bool
+        Replace other results in the folder, once the new ones are complete.
+    progress : callable, optional
+        Called with the steps done and their total.
+    **options
+        Any parameter of `AnalysisSettings`, in place of the value in `settings`.
+
+    Returns
+    -------
+    Batch
+        The number of cells in each recording, and the reason for each recording that failed.
+
+    Raises
+    ------
+    HolotomoError
+        If the settings are not valid, no path exists, the disk is full, or the folder holds
+        other results. A recording that fails does not stop the others.
     """
-    check_analysis(
-        options.get("algorithm", "rytov"),
-        options.get("alpha_ml_per_g", DEFAULT_ALPHA_ML_PER_G),
-    )
+    settings = (settings or AnalysisSettings()).replace(**options)
     folder = Path(folder)
-    recordings = _named([Path(os.path.abspath(path)) for path in paths])  # noqa: PTH100 keeps links
+    recordings = _subfolder_names([Path(os.path.abspath(path)) for path in paths])  # noqa: PTH100 keeps links
     if not any(path.exists() for path in recordings.values()):
         raise HolotomoError(f"{paths[0]}: There is no such file or folder. Check the paths.")
-    if options.get("detector") is not None and scheduler is None:
+    if settings.detector is not None and scheduler is None:
         require_extra()
-    options = _portable(options)
-    analysis = options | model_record(options.get("model"))
-    if (detector := analysis.pop("detector", None)) is not None:
-        analysis["detector"] = detector.title
     for name, path in recordings.items():
         if (folder / name).resolve() == path.resolve():
             raise HolotomoError(
                 f"{path}: Results would mix with its frames. Choose another folder."
             )
     details = {"recordings": recordings, "optics": optics, "microscope": microscope}
-    job = {"version": __version__, **details, **analysis}
+
+    def job_of(settings: AnalysisSettings) -> Job:
+        device = "cpu" if settings.device == "auto" else settings.device  # the same results
+        return {"version": __version__, **details, **_record(settings), "device": device}
+
+    settings, job = settings.for_workers().resuming(resumable_jobs(folder), job_of)
     with (
         cluster.connected(scheduler) as client,
         writing_results(folder, job, overwrite=overwrite, inputs=recordings.values()) as writer,
@@ -131,15 +162,15 @@ def analyse_recordings(
             for name in recordings:  # refuse before anything is replaced
                 with writing_results(folder / name, None, overwrite=overwrite) as inner:
                     writer.replaces |= inner.replaces
-            writer.begin(provenance("recordings", None, analysis=analysis, **details))
+            writer.begin(provenance("recordings", None, analysis=_record(settings), **details))
         place = writer.work_folder
-        work = partial(_analyse, optics or Optics(), microscope or Optics(), options, overwrite)
+        work = partial(_analyse, optics or Optics(), microscope or Optics(), settings, overwrite)
         tasks = [partial(work, path, place.absolute() / n) for n, path in recordings.items()]
         errors = cluster.run(client, tasks, progress) if client else _run_here(tasks, progress)
         failed = {name: error for name, error in zip(recordings, errors, strict=True) if error}
         for name in recordings:
             if name not in failed and not results.is_finished(place / name):
-                failed[name] = f"{folder / name}: {_UNSHARED}"
+                failed[name] = f"{folder / name}: {_FOLDER_NOT_SHARED}"
         if writer.replaces:
             _check_nothing_is_lost(folder, failed, len(recordings))
         counts = {}
@@ -176,37 +207,30 @@ def analyse_on_cluster(
     scheduler: str,
     progress: Progress = no_progress,
     *,
+    settings: AnalysisSettings,
     overwrite: bool = False,
-    **options: Any,
 ) -> Run:
     """One recording, a file or its images, on a worker. Its folder is as from a local run."""
-    paths, options = [path.absolute() for path in paths], _portable(options)
+    paths, settings = [path.absolute() for path in paths], settings.for_workers()
     with cluster.connected(scheduler) as client:
         outdated_run = None
         if results.is_finished(folder):
             with writing_results(folder, None, overwrite=overwrite, inputs=paths) as writer:
                 outdated_run = writer.record.get("run")
-        task = partial(_analyse, optics, Optics(), options, overwrite, paths, folder.absolute())
+        task = partial(_analyse, optics, Optics(), settings, overwrite, paths, folder.absolute())
         [error] = cluster.run(client, [partial(task, outdated_run=outdated_run)], progress)
     new_run = (results.read_record(folder) or {}).get("run")
     if error or new_run == outdated_run or not results.is_finished(folder):
-        raise HolotomoError(error or f"{folder}: {_UNSHARED}")
+        raise HolotomoError(error or f"{folder}: {_FOLDER_NOT_SHARED}")
     return Run.of(folder)
 
 
-def _portable(options: dict[str, Any]) -> dict[str, Any]:
-    """Workers have other working folders, and get the models themselves."""
-    if model := chosen_model(options.get("method", "classical"), options.get("model")):
-        options = options | {"model": model}
-    if (detector := options.get("detector")) is not None:
-        options = options | {"detector": load_detector(detector)}
-    paths = {role: options.get(role) for role in ("reference", "angles")}
-    return options | {
-        role: Path(p).absolute() for role, p in paths.items() if isinstance(p, str | os.PathLike)
-    }
+def _record(settings: AnalysisSettings) -> dict[str, Any]:
+    """All options, since a batch's record has no list of inputs that would name their files."""
+    return dict(settings) | settings.record()
 
 
-def _named(paths: list[Path]) -> dict[str, Path]:
+def _subfolder_names(paths: list[Path]) -> dict[str, Path]:
     """A subfolder's name for each, which differs from the others' in more than letter case."""
     named: dict[str, Path] = {}
     paths = list({path.resolve(): path for path in paths}.values())
@@ -225,7 +249,7 @@ def _named(paths: list[Path]) -> dict[str, Path]:
 def _analyse(
     optics: Optics,
     microscope: Optics,
-    options: dict[str, Any],
+    settings: AnalysisSettings,
     overwrite: bool,
     path: Path | list[Path],
     folder: Path,
@@ -251,10 +275,10 @@ def _analyse(
                 keep_finished=keep_finished,
                 threads=threads,
                 progress=progress,
-                **options,
+                settings=settings,
             )
     except HolotomoError as error:
-        if isinstance(error.__cause__, OSError) and error.__cause__.errno in _FULL:
+        if isinstance(error.__cause__, OSError) and error.__cause__.errno in _DISK_FULL:
             raise
         return str(error)
     except Exception as error:  # one bad recording never stops the others

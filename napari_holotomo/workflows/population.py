@@ -4,40 +4,45 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from napari_holotomo import __version__
-from napari_holotomo.core.errors import HolotomoError, about
-from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
+from napari_holotomo.core.errors import HolotomoError, MachineError, about
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.flow.cell import CellResult, analyse_cell
+from napari_holotomo.flow.cell import analyse_cell
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.flow.tracks import Track
-from napari_holotomo.holography.methods import ModelChoice, chosen_model, model_input, model_record
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import input_files, provenance
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.results.folder import Row
-from napari_holotomo.io.results.writer import FinishedCell, ResultsWriter, writing_results
-from napari_holotomo.learning.can.files import Model
+from napari_holotomo.io.results.writer import (
+    FinishedCell,
+    ResultsWriter,
+    resumable_jobs,
+    stored_jobs,
+    writing_results,
+)
 from napari_holotomo.learning.detector.files import (
-    Detector,
-    DetectorChoice,
-    load_detector,
     require_extra,
 )
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.reconstruct import check_algorithm
 from napari_holotomo.workflows.cells import columns_of, fallback_total, finished_cell
 from napari_holotomo.workflows.kinds.flow import is_flow_video
-from napari_holotomo.workflows.phase import PhaseSource, Reference, load_reference
+from napari_holotomo.workflows.phase import PhaseSource, load_reference
 from napari_holotomo.workflows.series import NO_CELLS, analyse_series
+from napari_holotomo.workflows.settings import (
+    DETECTOR_NEEDS_VIDEO,
+    NOT_A_FLOW_VIDEO,
+    AnalysisSettings,
+    Job,
+)
 from napari_holotomo.workflows.stamps import digest_of, fingerprint_of, stamp_of
 from napari_holotomo.workflows.tomogram import angles_for
 from napari_holotomo.workflows.tracking import follow_cells, trail_of
@@ -74,74 +79,74 @@ def analyse_recording(
     folder: PathLike,
     optics: Optics | None = None,
     *,
-    tomograms: bool = True,
-    flow: bool | None = None,
-    angles: PathLike | ArrayLike | None = None,
-    axis: str | None = None,
-    algorithm: str = "rytov",
-    alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
-    method: str = "classical",
-    model: ModelChoice = None,
-    detector: DetectorChoice | None = None,
-    device: str = "auto",
-    reference: Reference = None,
+    settings: AnalysisSettings | None = None,
     overwrite: bool = False,
     keep_finished: bool = False,
     threads: int | None = None,
     progress: Progress = no_progress,
     on_cell: OnCell = lambda row, path: None,
+    **options: Any,
 ) -> Run:
-    """Measure every cell of a flow video, or the one cell of a series, into `folder`.
+    """Measure every cell of a flow video, or the one cell of a series, into a results folder.
 
-    `flow` overrules which of the two it is taken for. Without `tomograms`, cells are measured in
-    2D. `angles` and `axis` are for a series. An interrupted run goes on when it is
-    called again; with `keep_finished`, its finished results are no obstacle either. `on_cell` is
-    told of each cell once it is on disk, first of those from the interrupted run. With the method
-    "can", `model` replaces the bundled network. A `detector`, a Mask R-CNN, finds a flow video's
-    cells in place of the built-in one.
+    An interrupted run goes on when it is called again with the same input and settings.
+
+    Parameters
+    ----------
+    recording : Recording
+        From `open_recording`.
+    folder : path
+        The results folder. It gets cells.csv, and a tomogram or crops of each cell.
+    optics : Optics, optional
+        Values that are used in place of the file's own.
+    settings : AnalysisSettings, optional
+        How to analyse it.
+    overwrite : bool
+        Replace other results in the folder, once the new ones are complete.
+    keep_finished : bool
+        If the folder holds the finished results of this same analysis, return them.
+    threads : int, optional
+        How many cells are analysed at once. The default is one for each core, and at most six.
+    progress : callable, optional
+        Called with the steps done and their total.
+    on_cell : callable, optional
+        Called with each cell's row, and its track as rows (frame, y, x) in camera pixels, once
+        the cell is on disk. The cells of an interrupted run come first.
+    **options
+        Any parameter of `AnalysisSettings`, such as `angles` or `tomograms`, in place of the
+        value in `settings`.
+
+    Returns
+    -------
+    Run
+        Its `rows` are those of cells.csv. A cell that cannot be measured has a `status` that
+        says why.
+
+    Raises
+    ------
+    HolotomoError
+        If the recording or the settings cannot be used, or the folder holds other results. Also
+        if memory ran out or a library failed for some cells: the others are then kept, and the
+        next call tries the missing ones again.
     """
     optics = recording.optics_with(optics)
-    network = chosen_model(method, model)
-    if recording.kind == "phase":  # no network will run, so the record names none
-        method, model, network = "classical", None, None
-    analysis = {"tomograms": tomograms, "algorithm": algorithm, "method": method, "device": device}
-    analysis |= {"alpha_ml_per_g": alpha_ml_per_g, **model_record(network)}
-    if detector is not None:
-        require_extra()
-        detector = load_detector(detector)
-        analysis["detector"] = detector.title
     with about(recording.path):
-        if detector is not None:
-            if flow is False or angles is not None or recording.kind == "phase":
-                raise HolotomoError(
-                    "A detector is for a flow video of holograms, which takes no angles. Leave "
-                    "it out for a series of one cell."
-                )
-            flow = True
-        check_analysis(algorithm, alpha_ml_per_g)
-        where = Device(device)
-        analysis["device"] = where.name
-        optics.require("A tomogram" if tomograms else "Measuring cells")
-        if flow and (recording.kind == "phase" or angles is not None):
-            raise HolotomoError(
-                "A flow video is of holograms, and takes no angles. Analyse it as one cell."
-            )
-    given = {"reference": reference, "angles": angles}
-    companions = {role: p for role, p in given.items() if isinstance(p, str | os.PathLike)}
-    companions |= model_input(model)
-    if detector is not None and detector.path is not None:
-        companions["detector"] = detector.path
-    radians = None if flow else angles_for(recording, angles)
-    others = input_files({"reference": companions.get("reference")})
-    job: dict[str, Any] = {
-        "version": __version__,
-        "recording": fingerprint_of(recording),
-        "stamp": stamp_of(recording.files + others),
-        "angles": radians is not None and digest_of(radians),
-        "reference": reference is not None and (bool(others) or digest_of(np.asarray(reference))),
-        **{"flow": flow, "axis": axis, **asdict(optics), **analysis},
-        "device": where.for_arrays,
-    }
+        given = (settings or AnalysisSettings()).replace(**options)
+    settings = _settings_for(recording, optics, given)
+    companions = given.files()
+    if settings.model is None:
+        companions.pop("model", None)
+    if settings.detector is not None and settings.detector.path is not None:
+        companions["detector"] = settings.detector.path
+    radians = None if settings.flow else angles_for(recording, settings.angles)
+    source = _describe_input(recording, optics, settings, radians)
+
+    def job_of(settings: AnalysisSettings) -> Job:
+        job = source | settings.record() | {"flow": settings.flow, "axis": settings.axis}
+        return job | {"device": Device(settings.device).for_arrays}
+
+    earlier_jobs = stored_jobs(folder) if keep_finished else resumable_jobs(folder)
+    settings, job = settings.resuming(earlier_jobs, job_of)
     with writing_results(
         folder,
         job,
@@ -151,51 +156,77 @@ def analyse_recording(
         wait_s=LOST_WORKER_WAIT_S if keep_finished else 1,
     ) as writer:
         inputs = {"recording": recording.path, **companions}
-        work = _Work(
-            recording, optics, writer, inputs, analysis, job["recording"], on_cell, network
-        )
+        analysis = _Analysis(recording, optics, settings, writer, inputs, job["recording"], on_cell)
         for row, trail in results.read_cells(writer.work_folder) if writer.resumed else ():
             on_cell(row, trail.path)
         if not (writer.resumed and results.is_finished(writer.work_folder)):
+            flow = settings.flow
             chosen = flow is not None or radians is not None
             if writer.resumed:
                 flow = writer.record["flow"]
             elif not chosen:
                 flow = is_flow_video(recording, optics, progress)
             if flow:
-                work.follow(reference, detector, threads, progress)
+                analysis.run_flow_video(threads, progress)
             elif not writer.done:
-                work.one_cell(radians, axis, reference, chosen, progress)
+                analysis.run_series(radians, chosen, progress)
             rows = results.read_rows(writer.work_folder)
             writer.finish(columns_of(rows), rows, cells=len(rows), **fallback_total(rows))
         return Run.of(folder, len(writer.done))
 
 
-def check_analysis(algorithm: str, alpha_ml_per_g: float) -> None:
-    """Refuse now what would otherwise fail for every cell."""
-    check_alpha(alpha_ml_per_g)
-    check_algorithm(algorithm)
+def _settings_for(
+    recording: Recording, optics: Optics, given: AnalysisSettings
+) -> AnalysisSettings:
+    """Check the settings against this recording and computer, and load the networks."""
+    if given.detector is not None:
+        require_extra()
+    settings = given.with_networks_loaded()
+    with about(recording.path):
+        if settings.detector is not None:
+            settings = settings.replace(flow=True)
+        if recording.kind == "phase":
+            if settings.detector is not None:
+                raise HolotomoError(DETECTOR_NEEDS_VIDEO)
+            if settings.flow:
+                raise HolotomoError(NOT_A_FLOW_VIDEO)
+            settings = settings.replace(method="classical", model=None)  # no network will run
+        settings = settings.replace(device=Device(settings.device).name)
+        optics.require("A tomogram" if settings.tomograms else "Measuring cells")
+    return settings
+
+
+def _describe_input(
+    recording: Recording, optics: Optics, settings: AnalysisSettings, radians: np.ndarray | None
+) -> Job:
+    """The part of a job that changes when its files, arrays or optics do."""
+    reference = settings.reference
+    files = input_files({"reference": settings.files().get("reference")})
+    return {
+        "version": __version__,
+        "recording": fingerprint_of(recording),
+        "stamp": stamp_of(recording.files + files),
+        "angles": radians is not None and digest_of(radians),
+        "reference": reference is not None and (bool(files) or digest_of(np.asarray(reference))),
+        **asdict(optics),
+    }
 
 
 @dataclass
-class _Work:
+class _Analysis:
+    """One run under way. `failures` holds the causes of the cells that must be tried again."""
+
     recording: Recording
     optics: Optics
+    settings: AnalysisSettings
     writer: ResultsWriter
     inputs: dict[str, Any]
-    analysis: dict[str, Any]
     fingerprint: str
     on_cell: OnCell
-    model: Model | None
+    failures: list[str] = field(default_factory=list)
 
-    def follow(
-        self,
-        reference: Reference,
-        detector: Detector | None,
-        threads: int | None,
-        progress: Progress,
-    ) -> None:
-        recording, writer = self.recording, self.writer
+    def run_flow_video(self, threads: int | None, progress: Progress) -> None:
+        recording, writer, reference = self.recording, self.writer, self.settings.reference
         if recording.path.is_dir() and recording.path.samefile(writer.folder):
             raise HolotomoError(
                 f"{writer.folder}: Results would mix with the frames here. Choose another folder."
@@ -205,7 +236,11 @@ class _Work:
             reference = load_reference(reference, recording)
         with about(recording.path):
             video = FlowVideo(
-                recording.frames, self.optics, reference, detector, self.analysis["device"]
+                recording.frames,
+                self.optics,
+                reference,
+                self.settings.detector,
+                self.settings.device,
             )
         follow_cells(
             video,
@@ -220,48 +255,79 @@ class _Work:
             raise HolotomoError(
                 f"{recording.path}: It changed or went away during the run. Run it again."
             )
+        if self.failures:
+            raise MachineError(
+                f"{writer.folder}: {len(self.failures):,} of the cells could not be analysed. "
+                f"{self.failures[0]} The other cells are kept. Run it again for the missing ones."
+            )
         if not writer.begun:
             raise HolotomoError(f"{recording.path}: {NO_CELLS}")
         writer.record |= {"bad_frames": video.bad_frames, "direction_deg": video.direction_deg}
 
-    def one_cell(
-        self,
-        angles: np.ndarray | None,
-        axis: str | None,
-        reference: Reference,
-        chosen: bool,
-        progress: Progress,
-    ) -> None:
-        options = {name: self.analysis[name] for name in ("method", "device")}
-        source = PhaseSource(self.recording, self.optics, reference, model=self.model, **options)
+    def run_series(self, angles: np.ndarray | None, chosen: bool, progress: Progress) -> None:
+        settings = self.settings
+        source = PhaseSource(
+            self.recording,
+            self.optics,
+            settings.reference,
+            method=settings.method,
+            model=settings.model,
+            device=settings.device,
+        )
         guessed = not chosen and self.recording.kind == "holograms"
         with about(self.recording.path):
-            result = analyse_series(source, angles, axis, self.analysis, guessed, progress)
+            result = analyse_series(source, angles, settings, guessed, progress)
         frames = 0, len(source) - 1
-        cell = finished_cell(0, frames, result, inputs=self.inputs, analysis=self.analysis)
-        settings = result.tomogram.settings if result.tomogram else {"phase": source.settings}
-        self._deliver(cell, settings, flow=False)
+        cell = finished_cell(0, frames, result, inputs=self.inputs, analysis=settings.record())
+        details = result.tomogram.settings if result.tomogram else {"phase": source.settings}
+        self._deliver(cell, details, flow=False)
 
-    def _analyse(self, track: Track, progress: Progress) -> FinishedCell:
-        def finished(result: CellResult) -> FinishedCell:
-            frames = int(track.first_frame), int(track.last_frame)
-            details: dict[str, Any] = {"inputs": self.inputs, "analysis": self.analysis}
-            return finished_cell(track.number, frames, result, trail_of(track), **details)
-
-        options: dict[str, Any] = self.analysis | {"model": self.model}
-        options["tomogram"] = options.pop("tomograms")
-        options.pop("detector", None)
+    def _analyse(self, track: Track, progress: Progress) -> FinishedCell | None:
+        """None if the computer or a library failed. That is no result, so it is not stored."""
+        settings = self.settings
         try:
-            return finished(analyse_cell(track, self.optics, progress=progress, **options))
-        except Exception as error:  # one bad cell never stops a run
+            result = analyse_cell(
+                track,
+                self.optics,
+                tomogram=settings.tomograms,
+                algorithm=settings.chosen_algorithm,
+                alpha_ml_per_g=settings.alpha_ml_per_g,
+                method=settings.method,
+                model=settings.model,
+                device=settings.device,
+                progress=progress,
+            )
+            frames = int(track.first_frame), int(track.last_frame)
+            return finished_cell(
+                track.number,
+                frames,
+                result,
+                trail_of(track),
+                inputs=self.inputs,
+                analysis=settings.record(),
+            )
+        except Exception as error:  # the other cells go on
             logging.getLogger(__name__).warning("Cell %d failed", track.number, exc_info=True)
-            return finished(CellResult(f"analysis failed ({type(error).__name__})"))
+            self.failures.append(_failure_text(error))
+            return None
 
     def _deliver(self, cell: FinishedCell, settings: dict[str, Any], flow: bool) -> None:
         if not self.writer.begun:
             settings = settings | {"recording": self.fingerprint}
-            details = {"optics": self.optics, "settings": settings, "analysis": self.analysis}
+            details = {
+                "optics": self.optics,
+                "settings": settings,
+                "analysis": self.settings.record(),
+            }
             notes = settings.get("notes", self.recording.notes)
             self.writer.begin(provenance("cells", self.inputs, flow=flow, notes=notes, **details))
         self.writer.add(cell)
         self.on_cell(cell.row, cell.trail.path)
+
+
+def _failure_text(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "The computer ran out of memory, so close other programs."
+    if isinstance(error, HolotomoError):
+        return str(error)
+    return f"There was an unexpected error ({type(error).__name__}: {error}). Please report it."

@@ -1,8 +1,5 @@
 """The one cell of a series of holograms or phase maps."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from napari_holotomo.core.errors import NOTES, HolotomoError
@@ -13,6 +10,7 @@ from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.torn import torn_note
 from napari_holotomo.workflows.cells import centre_of
 from napari_holotomo.workflows.phase import PhaseSource
+from napari_holotomo.workflows.settings import AnalysisSettings
 from napari_holotomo.workflows.tomogram import make_tomogram
 
 NO_CELLS = (
@@ -26,15 +24,17 @@ _SPECK = 0.03  # of the frame's area
 def analyse_series(
     source: PhaseSource,
     angles: np.ndarray | None,
-    axis: str | None,
-    analysis: Mapping[str, Any],
+    settings: AnalysisSettings,
     guessed: bool,
     progress: Progress,
 ) -> CellResult:
-    """`guessed` means that nothing flows, so that it may as well be a video of an empty channel."""
-    alpha = analysis["alpha_ml_per_g"]
+    """Measure the cell of a series, at these `angles` in radians if they are known.
+
+    `guessed` means that the user did not call it a series, so it may show only an empty channel.
+    """
+    alpha = settings.alpha_ml_per_g
     result, count = _measure_in_2d(source, alpha)
-    if count > 1 and not analysis["tomograms"]:
+    if count > 1 and not settings.tomograms:
         raise HolotomoError(
             "No cells were found flowing through it, only several that lie still. Measure those "
             "with 'holotomo phase --cells'."
@@ -43,10 +43,14 @@ def analyse_series(
         raise HolotomoError(NO_CELLS)
     if source.torn_frames:
         NOTES.warning(torn_note(source.torn_frames))
-    if analysis["tomograms"]:
-        algorithm, device = analysis["algorithm"], analysis["device"]
+    if settings.tomograms:
         result.tomogram = make_tomogram(
-            source, angles, algorithm, axis=axis, device=device, progress=progress
+            source,
+            angles,
+            settings.chosen_algorithm,
+            axis=settings.axis,
+            device=settings.device,
+            progress=progress,
         )
         result.values |= tomogram_values(result.tomogram, alpha)
     elif count:

@@ -25,26 +25,29 @@ def trail_of(track: Track) -> Trail:
 
 def follow_cells(
     video: FlowVideo,
-    analyse: Callable[[Track, Progress], FinishedCell],
+    analyse: Callable[[Track, Progress], FinishedCell | None],
     deliver: Callable[[FinishedCell], None],
     *,
     skip: Container[int],
     threads: int,
     progress: Progress,
 ) -> None:
-    """`analyse` each cell on a thread, and `deliver` the results in order on this one."""
+    """`analyse` each cell on a thread, and `deliver` the results in order on this one.
+
+    A cell for which `analyse` returns None is left out.
+    """
     pending: deque[Future] = deque()
     stopped = threading.Event()
     total, frame = len(video.frames) + 1, 0
 
-    def carry_on(done: int, total: int) -> None:
+    def check_cancelled(done: int, total: int) -> None:
         if stopped.is_set():
             raise Cancelled
 
     def collect(leave: int) -> None:
         while pending and (len(pending) > leave or pending[0].done()):
-            if wait([pending[0]], _POLL_S).done:
-                deliver(pending.popleft().result())
+            if wait([pending[0]], _POLL_S).done and (cell := pending.popleft().result()):
+                deliver(cell)
             progress(frame, total)
 
     def tracking(done: int, frames: int) -> None:
@@ -57,7 +60,7 @@ def follow_cells(
         try:
             for track in video.cells(tracking):
                 if track.number not in skip:
-                    pending.append(pool.submit(analyse, track, carry_on))
+                    pending.append(pool.submit(analyse, track, check_cancelled))
                     del track
                     collect(threads)  # waiting cells hold their holograms
             collect(0)

@@ -11,7 +11,7 @@ import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.learning import device
 from napari_holotomo.learning.detector import files
-from napari_holotomo.workflows import population
+from napari_holotomo.workflows import settings
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
 CELL = record(np.exp(1j * sphere_phase((161, 190), (75, 100), 32)))
@@ -62,7 +62,7 @@ def test_the_detector_obeys_the_device(choice, attempts, claimed_card, monkeypat
         device.network_device(name)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(population, "load_detector", lambda detector: detector)
+    monkeypatch.setattr(settings, "load_detector", lambda detector: detector)
     monkeypatch.setattr(files, "has_extra", lambda: True)
     network = SimpleNamespace(detect=detect)
     monkeypatch.setitem(sys.modules, "napari_holotomo.learning.detector.network", network)

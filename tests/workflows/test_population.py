@@ -9,7 +9,10 @@ import tifffile
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run as ht_run
+from napari_holotomo.core.errors import MachineError
+from napari_holotomo.flow import cell as flow_cell
 from napari_holotomo.io.results import writer
+from napari_holotomo.io.results.folder import read_record
 from napari_holotomo.workflows import population
 from tests.flow.video import OPTICS, Cell, Video
 from tests.workflows.runs import CELLS, arguments, holotomo, names, rows, stamp
@@ -141,23 +144,35 @@ def test_the_2d_route_replaces_only_our_files_and_keeps_the_labels(
         assert events.labels("t").codes.tolist() == [1, 1, 0]
 
 
-def test_a_bad_cell_never_stops_a_run_and_a_full_disk_does(video, tmp_path, monkeypatch):
-    def faulty(track, *given, analyse_cell=population.analyse_cell, **options):
-        return analyse_cell(track, *given, **options) if track.number else 1 / 0
-
+def test_a_full_disk_stops_a_run_that_can_go_on(video, tmp_path, monkeypatch):
     def full(descriptor):
         if (tmp_path / "cells.sqlite").exists():
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(population, "analyse_cell", faulty)
     with monkeypatch.context() as patch, pytest.raises(ht.HolotomoError, match="No space left"):
         patch.setattr(writer.os, "fsync", full)
         analyse(video, tmp_path, tomograms=False)
-    assert names(tmp_path) == ["cells.csv.json", "cells.sqlite"]
-    run = analyse(video, tmp_path, tomograms=False)
-    assert run.statuses == {"analysis failed (ZeroDivisionError)": 1, "ok": 2}
-    with ht.open_events(tmp_path, read_only=True) as events:
-        assert events.crop(0) is None and not events.images[0].any()
+    assert not (tmp_path / "cells.csv").exists()
+    assert analyse(video, tmp_path, tomograms=False).statuses == {"ok": 3}
+
+
+@pytest.mark.parametrize("failure", [MemoryError(), ValueError("a bug"), MachineError("The card")])
+def test_a_cell_that_the_machine_failed_is_tried_again(failure, video, tmp_path, monkeypatch):
+    failures, measure = [failure], flow_cell.measure_cells
+
+    def fails_once(*given):
+        if failures:
+            raise failures.pop()
+        return measure(*given)
+
+    monkeypatch.setattr(flow_cell, "measure_cells", fails_once)
+    with pytest.raises(MachineError, match="1 of the cells could not be analysed"):
+        analyse(video, tmp_path, tomograms=False, algorithm="fbp", threads=1)
+    assert not (tmp_path / "cells.csv").exists()
+    run = analyse(video, tmp_path, tomograms=False)  # names no algorithm, so it keeps its own
+    assert run.resumed == 2 and run.statuses == {"ok": 3}
+    assert [row["cell"] for row in run.rows] == [0, 1, 2]
+    assert read_record(tmp_path)["analysis"]["algorithm"] == "fbp"
 
 
 def test_a_video_without_cells_says_so_and_replaces_nothing(plain, tmp_path, capsys):

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.io.drafts import remove_abandoned_drafts, try_writing_in
 from napari_holotomo.io.output import PathLike, writing
 from napari_holotomo.io.provenance import json_ready, write_json
@@ -70,6 +70,25 @@ def writing_results(
             with suppress(OSError):
                 if {path.name for path in (folder / _REPLACEMENT).iterdir()} <= {RECORD}:
                     _discard_replacement(folder)  # it holds no cell to go on from
+
+
+def stored_jobs(folder: PathLike) -> list[dict[str, Any]]:
+    """The jobs of the runs in this folder, first that of a run which is replacing the other."""
+    jobs = []
+    for place in (Path(folder) / _REPLACEMENT, Path(folder)):
+        with suppress(HolotomoError, OSError):  # writing_results reports what is wrong
+            jobs.append((results.read_record(place) or {}).get("job"))
+    return [job for job in jobs if job]
+
+
+def resumable_jobs(folder: PathLike) -> list[dict[str, Any]]:
+    """As `stored_jobs`, without that of a run which is complete."""
+    jobs = stored_jobs(folder)
+    with suppress(HolotomoError, OSError):
+        record = results.read_record(folder) or {}
+        if record.get("job") and results.is_finished(folder) and not record.get("failed"):
+            return jobs[:-1]
+    return jobs
 
 
 @contextmanager
@@ -226,7 +245,9 @@ class ResultsWriter:
                 found = f"{self.folder}: It holds finished results, and {TABLE} exists"
             else:
                 found = f"{self.folder}: It holds an unfinished run of other input or settings"
-            raise HolotomoError(f"{found}. Choose another folder, or replace it with --overwrite.")
+            raise OutputExistsError(
+                f"{found}. Choose another folder, or replace it with --overwrite.", found
+            )
         return bool(taken)
 
     def _recover(self) -> None:
