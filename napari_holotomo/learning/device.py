@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.core.errors import NOTES, HolotomoError
+from napari_holotomo.core.errors import NOTES, HolotomoError, MachineError
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Device:
             # torch's allocator, the driver, cuBLAS and cuFFT each have their own words for it.
             if self.is_numpy or not re.search("out of memory|ALLOC_FAILED", str(error)):
                 raise
-            raise HolotomoError(
+            raise MachineError(
                 "The graphics card has run out of memory. Close other programs that use it, "
                 "crop the frames, or choose the device 'cpu'."
             ) from None

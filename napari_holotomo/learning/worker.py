@@ -17,7 +17,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, MachineError, OutputExistsError
 
 _POLL_S = 0.05
 _START = (
@@ -105,7 +105,7 @@ class Worker:
             if kind == "ended":
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(1)
-                raise HolotomoError(_CRASHED.format(process.returncode))
+                raise MachineError(_CRASHED.format(process.returncode))
             if kind != "callback":
                 return kind, value
             callbacks[value[0]](*value[1])
@@ -133,8 +133,10 @@ def serve() -> None:
         try:
             function, names = pickle.loads(requests.get())
             reply("result", function(**{name: partial(call_back, name) for name in names}))
-        except HolotomoError as error:
-            reply("error", HolotomoError(str(error)))
+        except (MachineError, OutputExistsError) as error:
+            reply("error", error)
+        except HolotomoError as error:  # unpickling a subclass might import torch
+            reply("error", HolotomoError(str(error), status=error.status))
         except MemoryError:
             reply("error", MemoryError())
         except Exception as error:
