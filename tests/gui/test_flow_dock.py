@@ -197,3 +197,24 @@ def test_results_of_a_read_only_place_go_to_the_data_folder(tmp_path):
 
 def test_a_featureless_sphere_is_said_to_have_no_angle():
     assert "no angle can be recovered" in angles_text({"angles": FEATURELESS, "view_error": 0.01})
+
+
+def test_a_run_uses_the_reference_hologram(window, video, tmp_path, monkeypatch):
+    path, reference = tmp_path / "blood.npz", tmp_path / "empty.npy"
+    np.savez(path, **video)
+    empty = np.asarray(Video([], frames=1))[0]
+    np.save(reference, empty)
+    used = []
+
+    def flow_video(frames, optics, reference, *others, make=population.FlowVideo):
+        used.append(reference)
+        return make(frames, optics, reference, *others)
+
+    monkeypatch.setattr(population, "FlowVideo", flow_video)
+    window.open(path)
+    window.workspace.holograms.set_reference(reference)
+    window.wait()
+    window.click(window.dock("Flow").run_buttons[False])
+    np.testing.assert_array_equal(used, [empty])
+    cells = window.workspace.flow.cells
+    assert cells.finished and cells.record["inputs"]["reference"]["path"] == str(reference)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from psygnal import Signal
@@ -25,9 +24,8 @@ from napari_holotomo.io.results.folder import Row
 from napari_holotomo.learning.detector.files import Detector
 from napari_holotomo.workflows.kinds.flow import is_flow_video, may_flow
 from napari_holotomo.workflows.kinds.frames import IN_LINE
+from napari_holotomo.workflows.settings import DEFAULT_ALGORITHM, AnalysisSettings
 from napari_holotomo.workflows.stamps import fingerprint_of
-
-_ADVICE = ". Choose another folder, or replace it with --overwrite."  # the command's words
 
 
 class FlowState:
@@ -49,7 +47,7 @@ class FlowState:
         self.looking, self.saving = jobs.new(), jobs.new_save()
         self.running = jobs.new("A flow video is still being analysed. The run can be resumed.")
         self._post, self._holograms, self._events = post, holograms, events
-        self.algorithm, self.device = "rytov", "auto"
+        self.algorithm, self.device = DEFAULT_ALGORITHM, "auto"
         self.detector: Detector | None = None
         self.is_flow: bool | None = None
         self.cells: CellList | None = None
@@ -118,26 +116,27 @@ class FlowState:
         same_route = tomograms == self.tomograms
         folder = before.folder if same_route else self._chosen
         cells = CellList(folder or usual_folder(recording.path, tomograms), replacing=overwrite)
-        options: dict[str, Any] = {"algorithm": self.algorithm, "device": self.device}
-        options |= {"alpha_ml_per_g": self._holograms.alpha_ml_per_g, "tomograms": tomograms}
-        options |= {"folder": cells.folder, "optics": optics, **self._holograms.method.for_flow}
-        options |= {"overwrite": overwrite, "keep_finished": not overwrite}
-        options["detector"] = self.detector
-        # As the command has it, so that either can go on with the other's run.
-        options["flow"] = before.record.get("job", {}).get("flow") if self.is_flow else True
+        settings = AnalysisSettings(
+            tomograms=tomograms,
+            # As the command has it, so that either can go on with the other's run.
+            flow=before.record.get("job", {}).get("flow") if self.is_flow else True,
+            algorithm=self.algorithm,
+            alpha_ml_per_g=self._holograms.alpha_ml_per_g,
+            detector=self.detector,
+            device=self.device,
+            reference=self._holograms.reference,
+            **self._holograms.method.for_flow,
+        )
 
         def on_cell(row: Row, track: np.ndarray) -> None:
             self._post(partial(self._add, cells, row, track))
 
         def work(progress: Progress) -> CellList | str:
-            try:
-                with self._one_run:
-                    run.analyse(recording, progress, on_cell, **options)
-            except HolotomoError as error:
-                if _ADVICE not in str(error):
-                    raise
-                return str(error).removesuffix(_ADVICE)
-            return CellList.read(cells.folder)
+            with self._one_run:
+                conflict = run.analyse(
+                    recording, cells.folder, optics, settings, overwrite, progress, on_cell
+                )
+            return conflict or CellList.read(cells.folder)
 
         def done(result: CellList | str) -> None:
             if isinstance(result, str):
@@ -307,5 +306,13 @@ class FlowState:
             self._holograms.set_alpha(analysis["alpha_ml_per_g"])
             self._holograms.method.set_name(analysis["method"])
             if analysis.get("detector") != (self.detector and self.detector.title):
-                self.detector_wanted.emit(run.detector_file(cells.record))
+                self.detector_wanted.emit(run.input_file(cells.record, "detector"))
+            reference = run.input_file(cells.record, "reference")
+            if (
+                self.has_video
+                and reference
+                and self._holograms.reference is None
+                and reference.exists()
+            ):
+                self._holograms.set_reference(reference)
         self.changed.emit()
