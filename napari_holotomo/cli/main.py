@@ -72,7 +72,7 @@ def _start(
 
 @contextmanager
 def _notes_afterwards() -> Iterator[None]:
-    """Notes follow the work, so that a mistake gets only its one message."""
+    """Print notes only after the work succeeds, so that an error is the only message."""
     notes = BufferingHandler(sys.maxsize)
     NOTES.addHandler(notes)
     try:
@@ -100,7 +100,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> int:
-    """`run`, in a process of its own."""
+    """The entry point of the `holotomo` program: set up the process, then call `run`."""
     # Decoders log what they dislike about a file; our one message says what matters.
     logging.getLogger().addHandler(logging.NullHandler())
     if not sys.warnoptions:

@@ -63,7 +63,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def with_optics(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer the optics' options in the place of the parameter `optics`, which gets them parsed."""
+    """Replace a command's `optics` parameter by the optics options, and pass it them parsed."""
 
     @wraps(command)
     def parsing(**given: Any) -> None:
@@ -125,7 +125,7 @@ def all_opened(
 
 
 def parse_fraction(text: str, option: str) -> float:
-    """Such as 0.4, "0,4" or 40%. A bare 40 is refused."""
+    """Parse a fraction such as 0.4, "0,4" or 40%. A bare 40 is refused."""
     number = text.strip().replace(",", ".")
     try:
         value = float(f"{number[:-1].strip()}e-2" if number.endswith("%") else number)

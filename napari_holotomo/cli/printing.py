@@ -15,13 +15,13 @@ FELL_BACK = "The CAN disagreed with the measured field in {}, which got the clas
 
 
 def note(*notes: str) -> None:
-    """For standard error, once the command has succeeded."""
+    """Print a note to standard error. Call it only after the command has succeeded."""
     for text in notes:
         NOTES.warning(text)
 
 
 def fallback_text(frames: Sequence[int]) -> str:
-    """What became of the frames that were given to a CAN."""
+    """Say in which frames the classical method replaced the CAN."""
     from napari_holotomo.workflows.selection import frames_text
 
     if not frames:
@@ -58,7 +58,7 @@ def print_fields(fields: dict[str, str]) -> None:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
-    """A bar on a terminal that leaves no trace; nothing in a log or a pipe."""
+    """Show a progress bar on a terminal, and erase it afterwards. Pipes and logs get none."""
     from tqdm import tqdm
 
     form = "{l_bar}{bar}| {elapsed}<{remaining}"

@@ -94,7 +94,7 @@ def sections(
 
 
 def _depth_um(text: str) -> float:
-    """Unlike other lengths, it may be 0 or negative."""
+    """Parse a depth. Unlike other lengths, it may be 0 or negative."""
     size = text.strip().removeprefix("-")
     if re.fullmatch(r"[0.,]+\D*", size):
         return 0.0

@@ -23,7 +23,7 @@ def view(
     for path in files or []:
         if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises for an overlong name)
             raise HolotomoError(f"{path}: There is no such file or folder. Check the path.")
-    if obstacle := _obstacle():
+    if obstacle := _why_no_window():
         raise HolotomoError(obstacle)
     _launch(files or [])
 
@@ -46,14 +46,14 @@ def demo(
     )
     if no_viewer:
         return
-    if obstacle := _obstacle():
+    if obstacle := _why_no_window():
         print(obstacle)
     else:
         _launch([result.recording, result.run.folder])
 
 
-def _obstacle() -> str | None:
-    """Why napari cannot open. Qt would abort the process without a word that helps."""
+def _why_no_window() -> str | None:
+    """Why napari cannot open, if so. Qt itself would abort without a useful message."""
     screens = ("DISPLAY", "WAYLAND_DISPLAY")
     if sys.platform not in ("win32", "darwin") and not any(map(os.environ.get, screens)):
         return "There is no screen to open napari on."

@@ -17,7 +17,7 @@ _SMALLEST_RADIUS_UM = 2.0
 
 @dataclass(frozen=True)
 class Blob:
-    """Something that is not the scene. `centre` `(y, x)` and `size` are in camera pixels."""
+    """An object that differs from the background. `centre` (y, x) and `size` are in pixels."""
 
     label: int
     centre: np.ndarray
@@ -27,7 +27,7 @@ class Blob:
 
 
 def label_blobs(strength: np.ndarray, probe: Probe) -> np.ndarray:
-    """Number the regions whose strength exceeds 1. Those joined at a waist are parted there."""
+    """Label the regions whose strength exceeds 1, and split those joined at a narrow waist."""
     # A cell's phase passes through whole turns, and its fringes through nothing: smooth first.
     smooth = ndimage.uniform_filter(np.minimum(strength, 2), 3, mode="nearest")
     labels, count = ndimage.label(smooth > 1, EIGHT)
@@ -39,7 +39,7 @@ def label_blobs(strength: np.ndarray, probe: Probe) -> np.ndarray:
             continue
         body = ndimage.binary_fill_holes(body)
         labels[box][body] = label
-        parts = _parted(body, smooth[box], _SMALLEST_RADIUS_UM / probe.step_um)
+        parts = _split_at_waists(body, smooth[box], _SMALLEST_RADIUS_UM / probe.step_um)
         if parts is not None:
             labels[box][parts > 1] = parts[parts > 1] + count
             count += int(parts.max())
@@ -58,7 +58,9 @@ def describe_blobs(labels: np.ndarray, probe: Probe) -> list[Blob]:
     return blobs
 
 
-def _parted(body: np.ndarray, smooth: np.ndarray, least_radius: float) -> np.ndarray | None:
+def _split_at_waists(
+    body: np.ndarray, smooth: np.ndarray, least_radius: float
+) -> np.ndarray | None:
     """The round parts of a body, numbered from 1, or None if it is one."""
     area = np.count_nonzero(body)
     if area < 2 * np.pi * least_radius**2 or body.all():
@@ -81,7 +83,7 @@ def _parted(body: np.ndarray, smooth: np.ndarray, least_radius: float) -> np.nda
 
 
 def _centres(depth: np.ndarray, least_radius: float) -> list[np.ndarray]:
-    """The deepest points, each beyond a waist from the deeper ones and well clear of them."""
+    """The maxima of the distance map that lie well apart, with a waist between them."""
     peaks = np.argwhere((depth == ndimage.maximum_filter(depth, 3)) & (depth > least_radius))
     centres: list[np.ndarray] = []
     for peak in peaks[np.argsort(-depth[*peaks.T], kind="stable")]:

@@ -85,16 +85,16 @@ def analyse_cell(
                 result.values |= fallback_values(maps.settings)
             apart = ~np.array(list(map(crops.touches, views, bodies)))
             touched = int(np.count_nonzero(~apart)) > track.crowded_frames / 2
-            trusted = apart & [view.spell == longest[0].spell for view in views]
+            trusted = apart & [view.segment_id == longest[0].segment_id for view in views]
             if np.count_nonzero(trusted) < min(5, len(longest) // 2 + 1):
                 return CellResult(TOUCHES)
-            sound = apart & bodies.any(axis=(1, 2)) & crops.same_mass(maps, bodies, trusted)
-            maps = _frames_of(maps, np.flatnonzero(sound))
-            _measure_in_2d(result, maps, holograms[sound], alpha_ml_per_g)
+            usable = apart & bodies.any(axis=(1, 2)) & crops.same_mass(maps, bodies, trusted)
+            maps = _frames_of(maps, np.flatnonzero(usable))
+            _measure_in_2d(result, maps, holograms[usable], alpha_ml_per_g)
             if result.status != OK:
                 return result
-            close, centres = crops.centred(maps, bodies[sound])
-            corners = np.array([view.corner for view in views])[sound]
+            close, centres = crops.centred(maps, bodies[usable])
+            corners = np.array([view.corner for view in views])[usable]
             travel = (corners + centres * reconstructor.binning) @ track.travel_px
             in_a_crowd = any(view.others is not None for view in views)
             if not tomogram and may_be_several(close, travel, in_a_crowd):
@@ -112,7 +112,7 @@ def analyse_cell(
                 result.values |= tomogram_values(volume, alpha_ml_per_g)
                 result.tomogram = volume
         except RollError as error:
-            result.status = TOUCHES if touched else _why_no_roll(track, error.status)
+            result.status = TOUCHES if touched else _roll_status(track, error.status)
         except MachineError:
             raise
         except HolotomoError as error:
@@ -157,7 +157,7 @@ def fallback_values(phase_settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def typical_view(rows: dict[int, dict[str, float]]) -> tuple[int, dict[str, float]]:
-    """Of a cell's rows from `measure_cells`, by frame: the median mass's frame, and the medians."""
+    """From a cell's rows by frame, return the frame of median mass and the median readouts."""
     medians = {
         column: float(np.median([row[column.replace("_2d", "")] for row in rows.values()]))
         for column in ("area_um2", "mean_phase_rad", "dry_mass_2d_pg")
@@ -175,7 +175,7 @@ def _frames_of(maps: PhaseMaps, frames: np.ndarray) -> PhaseMaps:
 def _measure_in_2d(
     result: CellResult, maps: PhaseMaps, holograms: np.ndarray, alpha: float
 ) -> None:
-    """The medians over a few frames."""
+    """Add the 2D readouts to `result`, as medians over a few frames."""
     rows: dict[int, dict[str, float]] = {}
     pairs = 0
     for frame in spread(len(maps), _MEASURED_VIEWS):
@@ -197,11 +197,11 @@ def _measure_in_2d(
         result.status = TOO_SMALL
 
 
-def _why_no_roll(track: Track, status: str) -> str:
-    """A cell that was seen alone for only part of its way did not get the chance to roll."""
+def _roll_status(track: Track, status: str) -> str:
+    """The status of a cell without a tomogram. Overlaps or a short path may be the real cause."""
     if (
         track.crowded_frames > 0.05 * len(track.path)
-        or track.views[0].spell != track.views[-1].spell
+        or track.views[0].segment_id != track.views[-1].segment_id
     ):
         return OVERLAPS
     probe = track.views[0].scene.probe

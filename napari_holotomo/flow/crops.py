@@ -1,4 +1,4 @@
-"""A track's views: their references, and their maps with nothing but the cell in them."""
+"""Prepare one cell's crops: build their references, remove specks, and centre the maps."""
 
 import numpy as np
 from scipy import ndimage
@@ -12,7 +12,7 @@ _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 
 
 def patchwork(view: View) -> Patchwork:
-    """The same window in the scene's frames, as few of them as leave no part occupied."""
+    """Build a reference for this crop from the empty parts of up to four background frames."""
     scene, step = view.scene, view.scene.probe.step
     window = tuple(slice(a, a + n) for a, n in zip(view.corner, view.hologram.shape, strict=True))
     grid = tuple(slice(part.start // step, part.stop // step) for part in window)
@@ -46,7 +46,7 @@ def isolate(maps: PhaseMaps) -> np.ndarray:
 
 
 def better_focus_um(maps: PhaseMaps, bodies: np.ndarray) -> float | None:
-    """The focus of the sharpest views, if a dense speck has drawn that of many others away."""
+    """The focus of the sharpest views if a speck has misled many others, or else None."""
     near = ndimage.maximum_filter(bodies, (0, 3, 3))
     blur = ((maps.amplitude - 1) ** 2 * near).sum(axis=(1, 2)) / (near.sum(axis=(1, 2)) + 1)
     usual = np.quantile(blur, 0.2)
@@ -56,7 +56,7 @@ def better_focus_um(maps: PhaseMaps, bodies: np.ndarray) -> float | None:
 
 
 def touches(view: View, body: np.ndarray) -> bool:
-    """Whether the cell, now in focus, reaches into what was erased as its neighbour's."""
+    """Whether the focused cell reaches into the area that was erased as a neighbour."""
     if view.others is None:
         return False
     points = (np.argwhere(body) + 0.5) * np.divide(view.others.shape, body.shape) - 0.5
@@ -65,7 +65,7 @@ def touches(view: View, body: np.ndarray) -> bool:
 
 
 def same_mass(maps: PhaseMaps, bodies: np.ndarray, trusted: np.ndarray) -> np.ndarray:
-    """A cell's mass is the same in every view, unless that one is spoilt or of another cell."""
+    """Mark the views whose mass agrees with the `trusted` ones. The others are faulty."""
     mass = (maps.phase * ndimage.maximum_filter(bodies, (0, 13, 13))).sum(axis=(1, 2), dtype=float)
     stray = np.abs(mass - (usual := np.median(mass[trusted])))
     tolerance = np.clip(6 * np.median(stray[trusted]), 0.04 * usual, 0.15 * usual)

@@ -1,4 +1,4 @@
-"""How a Mask R-CNN sees a hologram, and how masks and the tracker's blobs become each other."""
+"""Prepare holograms for a Mask R-CNN, and convert between its masks and the tracker's blobs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -60,11 +60,7 @@ def finder(
 def without_stuck(
     find: Finder, samples: Iterable[tuple[np.ndarray, np.ndarray]], probe: Probe
 ) -> Finder:
-    """Leaves out debris, which one frame cannot tell from a cell, and the scene divides out.
-
-    It is found again and again in one place where nothing differs from the scene. `samples` are
-    holograms with their blobs' labels.
-    """
+    """Wrap a finder so that it ignores stuck debris, which looks like a cell in one frame."""
     still = []
     for hologram, changed in samples:
         for cell in find(hologram):
@@ -102,12 +98,7 @@ def outlines(labels: np.ndarray, probe: Probe, shape: tuple[int, int]) -> list[I
 def shared_out(
     cells: Sequence[Instance], changed: np.ndarray, probe: Probe
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Labels on the probe's grid: of the `cells` alone, and of them and all else in `changed`.
-
-    Each cell takes the nearest part of the blob that it lies in, so its rings stay its own however
-    tight its mask. What the detector passed over is not followed, but is still a neighbour that
-    must be kept out of a cell's phase.
-    """
+    """Two label images on the coarse grid: the `cells`, and those plus the rest of `changed`."""
     seeds, nearest = np.zeros(probe.shape, np.int32), np.full(probe.shape, np.inf)
     y, x = (np.round(probe.to_px(np.arange(size))).astype(int) for size in probe.shape)
     for number, cell in enumerate(cells, start=1):

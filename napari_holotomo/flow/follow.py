@@ -24,18 +24,14 @@ from napari_holotomo.holography.scale import check_scale
 from napari_holotomo.learning.detector.files import Detector
 from napari_holotomo.learning.detector.instances import SURE, Instance
 
-_STRETCH = 1500  # frames that share one scene, as a background drifts over minutes
+_FRAMES_PER_SCENE = 1500  # frames that share one scene, as a background drifts over minutes
 _CROP_BYTES = 600e6  # of all cells under way together
 _LONG_WAY_UM = 24  # more than anything inside a large cell sweeps over as it rolls
-_GLIMPSE = 60  # frames
+_SAMPLE_FRAMES = 60  # frames
 
 
 class FlowVideo:
-    """`frames` are lazy `(frame, y, x)` holograms. Memory does not grow with their number.
-
-    The empty channel is learnt from them, unless `reference` holds holograms of it. A `detector`
-    says where the cells are, in place of the built-in one. It runs on `device`.
-    """
+    """Track the cells in lazy `(frame, y, x)` holograms. Memory does not grow with their number."""
 
     def __init__(
         self,
@@ -55,7 +51,7 @@ class FlowVideo:
                 detector, frames.shape[1:], self.sideband, self._pixel_um, SURE, device
             )
         self._find = detector
-        parts = np.array_split(np.arange(len(frames) + 1), 1 + len(frames) // _STRETCH)
+        parts = np.array_split(np.arange(len(frames) + 1), 1 + len(frames) // _FRAMES_PER_SCENE)
         edges = [int(part[0]) for part in parts] + [len(frames)]
         self._stretches = [range(a, b) for a, b in pairwise(edges)]
         self._first_scene = Scene(frames, self._stretches[0], self._probe, reference)
@@ -66,10 +62,10 @@ class FlowVideo:
     @cached_property
     def has_flow(self) -> bool:
         """Whether something travels far and steadily. If not, one cell may roll on the spot."""
-        for glimpse in self._glimpses():
+        for glimpse in self._sample_ranges():
             linker = Linker(self._probe)
             for time, index in enumerate(glimpse):
-                if (found := self._look(self._first_scene, index)) is not None:
+                if (found := self._find_blobs(self._first_scene, index)) is not None:
                     linker.link(time, *found[1:])
                     if any(map(self._travels, linker.live)):
                         return True
@@ -78,7 +74,7 @@ class FlowVideo:
 
     @property
     def direction_deg(self) -> float:
-        """Of the flow so far, from the image's x axis towards its y axis."""
+        """The flow's direction so far, from the image's x axis towards its y axis."""
         return float(np.degrees(np.arctan2(*self._linker.flow)))
 
     def cells(self, progress: Progress = no_progress) -> Iterator[Track]:
@@ -99,11 +95,11 @@ class FlowVideo:
             with suppress(HolotomoError):
                 scene = Scene(self.frames, stretch, self._probe, self._reference)
             self._masked = stretch, scene
-        found = self._look(scene, index)
+        found = self._find_blobs(scene, index)
         return found and outlines(found[1], self._probe, self.frames.shape[1:])
 
     def masks_are_quick(self, index: int) -> bool:
-        """Whether this frame's scene has been learnt already."""
+        """Whether the background for this frame has been estimated already."""
         return index in self._masked[0]
 
     def _tracks(self, progress: Progress) -> Iterator[Track]:
@@ -115,7 +111,7 @@ class FlowVideo:
             find = self._finder_in(scene, partial(progress, stretch.start, len(self.frames)))
             for index in stretch:
                 progress(index, len(self.frames))
-                if (found := self._look(scene, index)) is None:
+                if (found := self._find_blobs(scene, index)) is None:
                     self.bad_frames.append(index)
                     continue
                 image, labels, blobs = found
@@ -139,7 +135,9 @@ class FlowVideo:
 
         return self._find and without_stuck(self._find, samples(), self._probe)
 
-    def _look(self, scene: Scene, index: int) -> tuple[np.ndarray, np.ndarray, list[Blob]] | None:
+    def _find_blobs(
+        self, scene: Scene, index: int
+    ) -> tuple[np.ndarray, np.ndarray, list[Blob]] | None:
         """A frame, its labels and its blobs, or None for a bad frame."""
         with suppress(HolotomoError):
             image = np.asarray(self.frames[index])
@@ -147,7 +145,7 @@ class FlowVideo:
                 return image, labels, describe_blobs(labels, self._probe)
         return None
 
-    def _glimpses(self) -> Iterator[range]:
+    def _sample_ranges(self) -> Iterator[range]:
         """Runs of frames in which to look for flow: around the busiest, then at longer strides."""
         scene, count = self._first_scene, len(self.frames)
         areas = np.array([np.count_nonzero(labels) for labels in scene.labels])
@@ -156,19 +154,23 @@ class FlowVideo:
             if not self._is_far(sweep * self._probe.step):
                 return
         for index in [scene.indices[i] for i in np.argsort(-areas)[:2] if areas[i]]:
-            yield range(max(0, index - _GLIMPSE // 2), min(count, index + _GLIMPSE // 2))
+            yield range(
+                max(0, index - _SAMPLE_FRAMES // 2), min(count, index + _SAMPLE_FRAMES // 2)
+            )
         if areas.any():
-            for stride in (s for s in (3, 9, 27) if count > s * _GLIMPSE / 6):
+            for stride in (s for s in (3, 9, 27) if count > s * _SAMPLE_FRAMES / 6):
                 index = scene.indices[int(np.argmax(areas))]
                 yield range(index % stride, count, stride)[max(0, index // stride - 30) :][
-                    :_GLIMPSE
+                    :_SAMPLE_FRAMES
                 ]
         if count > len(areas) and 2 * np.count_nonzero(areas) <= len(areas):  # cells may be rare
             met = 0
             for index in spread(count, 400):
-                if met < 3 and (found := self._look(scene, index)) is not None and found[2]:
+                if met < 3 and (found := self._find_blobs(scene, index)) is not None and found[2]:
                     met += 1
-                    yield range(max(0, index - _GLIMPSE // 2), min(count, index + _GLIMPSE // 2))
+                    yield range(
+                        max(0, index - _SAMPLE_FRAMES // 2), min(count, index + _SAMPLE_FRAMES // 2)
+                    )
 
     def _is_far(self, sweep_px: np.ndarray) -> bool:
         crosses = (sweep_px > 0.95 * np.array(self._probe.shape) * self._probe.step).any()
@@ -194,7 +196,7 @@ def _limit_memory(live: list[Track]) -> None:
 
 
 def _sideband(frames: Any) -> Sideband:
-    """From the middle of a frame, as all of a large one would cost an FFT."""
+    """Find the sideband in the middle of a frame, which is faster than using all of it."""
     window = tuple(slice(max(0, n // 2 - 384), n // 2 + 384) for n in frames.shape[1:])
     *first, last = spread(len(frames), 5)
     for index in first:

@@ -7,8 +7,8 @@ from napari_holotomo.flow.blobs import Blob
 from napari_holotomo.flow.probe import Probe
 from napari_holotomo.flow.tracks import Track
 
-_PATIENCE = 8  # good frames for which a cell may go unseen
-_FAR = 1e6
+_MAX_UNSEEN_FRAMES = 8  # good frames for which a cell may go unseen
+_NO_MATCH_COST = 1e6
 
 
 class Linker:
@@ -27,7 +27,7 @@ class Linker:
         costs = [[self._cost(t, expected[t], blob) for blob in blobs] for t in self.live]
         table = np.reshape(costs, (len(self.live), len(blobs)))
         pairs = zip(*linear_sum_assignment(table), strict=True)
-        owners = {blobs[j].label: self.live[i] for i, j in pairs if table[i, j] < _FAR}
+        owners = {blobs[j].label: self.live[i] for i, j in pairs if table[i, j] < _NO_MATCH_COST}
 
         # A track that has no blob of its own, and should be inside another's, has met that cell.
         shared = set()
@@ -62,33 +62,33 @@ class Linker:
         def has_gone(track: Track) -> bool:
             place, margin = track.expected(frame), 0 if track.unseen else track.diameter_px
             outside = (place < -margin).any() or (place > shape + margin).any()
-            return bool(track.unseen > _PATIENCE or outside)
+            return bool(track.unseen > _MAX_UNSEEN_FRAMES or outside)
 
         gone = [track for track in self.live if has_gone(track)]
         self.live = [track for track in self.live if track not in gone]
         return gone
 
     def _cost(self, track: Track, expected: np.ndarray, blob: Blob) -> float:
-        """Cells keep to their lane, but may be further along it after dropped frames."""
+        """The cost of a match. Dropped frames move a cell along the flow, but not across it."""
         radius = max(track.diameter_px, float(blob.size.max())) / 2
         offset, velocity = blob.centre - expected, track.velocity
         heading = self.flow if np.hypot(*self.flow) > 2 * radius else velocity
         if heading is None or not heading.any():
             distance = float(np.hypot(*offset)) / (5 * radius)
-            return distance if distance < 1 else _FAR
+            return distance if distance < 1 else _NO_MATCH_COST
         heading = heading / np.hypot(*heading)
         along = offset @ heading
         across = np.hypot(*(offset - along * heading))
         ahead = radius + (8 * radius if velocity is None else 5 * np.hypot(*velocity))
         cost = (across / (0.8 * radius)) ** 2 + (along / (ahead if along > 0 else radius)) ** 2
         if cost >= 1:
-            return _FAR
+            return _NO_MATCH_COST
         unlike = np.log(blob.area / track.area) ** 2 if track.whole and not blob.at_edge else 0
         return float(cost + 0.3 * unlike)
 
 
 def _is_crowded(track: Track, blob: Blob, shared: bool) -> bool:
-    """A blob also swells when it is joined by a cell that has no track of its own yet."""
+    """Whether the blob holds another cell too: it is shared by tracks, or has suddenly grown."""
     if not track.is_established:
         return False
     return shared or (len(track.whole) >= 3 and blob.area > 1.5 * track.area + 6)

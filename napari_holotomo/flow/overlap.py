@@ -1,4 +1,4 @@
-"""Telling one cell from several that lie over each other all the way, and so make one track."""
+"""Detect cells that overlap in every frame, and so are tracked as one."""
 
 import numpy as np
 from scipy import ndimage
@@ -25,8 +25,8 @@ def may_be_several(close: PhaseMaps, travel: np.ndarray, in_a_crowd: bool) -> bo
     """
     outlines = [_outline(close.phase[view]) for view in spread(len(close), 15)]
     looks_so = (
-        np.quantile(list(map(_notch, outlines)), 0.75) > _NOTCH
-        or (in_a_crowd and np.median(list(map(_off_ellipse, outlines))) > _OFF_ELLIPSE)
+        np.quantile(list(map(_notch_depth, outlines)), 0.75) > _NOTCH
+        or (in_a_crowd and np.median(list(map(_ellipse_error, outlines))) > _OFF_ELLIPSE)
         or _has_two_depths(close)
     )
     return looks_so and not moves_as_one(close.phase, travel)
@@ -37,15 +37,15 @@ def _outline(phase: np.ndarray) -> np.ndarray:
     return max(find_contours(smooth, _OUTLINE * smooth.max()), key=len)
 
 
-def _notch(outline: np.ndarray) -> float:
-    """How far it falls inside its convex hull, in radii."""
+def _notch_depth(outline: np.ndarray) -> float:
+    """How far the outline falls inside its convex hull, in radii."""
     hull = ConvexHull(outline)
     beyond = outline @ hull.equations[:, :2].T + hull.equations[:, 2]
     return float(-beyond.max(axis=1).min() / np.sqrt(hull.volume / np.pi))
 
 
-def _off_ellipse(outline: np.ndarray) -> float:
-    """Its RMS distance from the nearest ellipse, in radii."""
+def _ellipse_error(outline: np.ndarray) -> float:
+    """The outline's RMS distance from the best ellipse, in radii."""
     y, x = (outline - outline.mean(axis=0)).T
     terms = np.column_stack([y * y, y * x, x * x, y, x])
     return float(np.std(terms @ np.linalg.lstsq(terms, np.ones(len(y)))[0]) / 2)

@@ -1,4 +1,4 @@
-"""A quick, coarse look at a hologram's field: enough to see cells, for far less than an FFT."""
+"""Estimate a hologram's field on a coarse grid. That shows cells, and is faster than an FFT."""
 
 import numpy as np
 

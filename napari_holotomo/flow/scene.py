@@ -1,4 +1,4 @@
-"""The empty channel, learnt from a stretch of the recording, and the cells that differ from it.
+"""The background (the empty channel), estimated from a range of frames.
 
 Walls and stuck debris are in every frame, so they are part of the scene and never found as cells.
 """
@@ -21,8 +21,9 @@ _FAINTEST = 0.22  # change of the field, about radians, that counts as a cell
 
 
 class Scene:
-    """`holograms`, of about these `times`, later serve as references where not `occupied`.
+    """The background of a range of frames, against which cells are found.
 
+    `holograms`, from about these `times`, serve as references where they are not `occupied`.
     `labels` holds the blobs in the sampled frames, whose numbers are `indices`.
     """
 
@@ -31,24 +32,24 @@ class Scene:
         frame_bytes = np.prod(frames.shape[1:]) * np.dtype(frames.dtype).itemsize
         count = int(np.clip(_SAMPLE_BYTES // frame_bytes, _FEWEST_SAMPLES, _MOST_SAMPLES))
         samples = {}
-        for index in _scattered(stretch, count):
+        for index in _uneven_sample(stretch, count):
             with suppress(HolotomoError):  # one bad frame never stops a run
                 samples[index] = np.asarray(frames[index])
         good, fields = _agreeing([probe(hologram) for hologram in samples.values()])
         self.indices = [list(samples)[i] for i in good]
         self.holograms = [samples[index] for index in self.indices]
         if reference is None:
-            self._field = _commonest(fields)
+            self._field = _most_common_values(fields)
         else:
             empty = reference_frames(reference, frames.shape[1:])
             self.holograms = list(empty.read(spread(len(empty), count)))
-            self._field = _like_frames(probe(self.holograms[0]), fields[0])
+            self._field = _aligned_reference(probe(self.holograms[0]), fields[0])
         self._scale = np.maximum(np.abs(self._field), 0.7 * np.median(np.abs(self._field)))
         # Where the scene itself is restless, as on a wall's edge, more change is needed.
         changes = np.abs(fields - self._field) / self._scale
-        unrest = np.sort(changes, axis=0)[len(fields) // 4]
-        least = np.maximum(_FAINTEST, 6 * np.median(unrest))
-        self._least = np.maximum(least, np.minimum(5 * unrest, 0.6 if reference is not None else 9))
+        noise = np.sort(changes, axis=0)[len(fields) // 4]
+        least = np.maximum(_FAINTEST, 6 * np.median(noise))
+        self._least = np.maximum(least, np.minimum(5 * noise, 0.6 if reference is not None else 9))
         self.labels = [label_blobs(change / self._least, probe) for change in changes]
         if reference is None:  # specks too small for a blob would spoil a reference too
             self.times: list[float] = list(self.indices)
@@ -61,18 +62,18 @@ class Scene:
 
     def find(self, frame: np.ndarray) -> np.ndarray | None:
         """The blobs' labels on the probe's grid, or None for a frame with no fringes."""
-        if (field := _usable(self.probe(frame), self._field)) is None:
+        if (field := _aligned_if_finite(self.probe(frame), self._field)) is None:
             return None
         return label_blobs(np.abs(field - self._field) / (self._scale * self._least), self.probe)
 
 
-def _scattered(stretch: range, count: int) -> list[int]:
-    """One frame from each part, unevenly, so that cells that come in step are not always there."""
+def _uneven_sample(stretch: range, count: int) -> list[int]:
+    """One frame from each part, unevenly spaced, so that regular cells are not in all of them."""
     parts = np.array_split(np.array(stretch), min(count, len(stretch)))
     return [int(part[int(i * 0.618034 % 1 * len(part))]) for i, part in enumerate(parts)]
 
 
-def _like_frames(reference: np.ndarray, frame: np.ndarray) -> np.ndarray:
+def _aligned_reference(reference: np.ndarray, frame: np.ndarray) -> np.ndarray:
     size = np.median(np.abs(frame)) / max(np.median(np.abs(reference)), 1e-30)
     if (field := aligned(reference * size, frame)) is None:
         raise HolotomoError(
@@ -82,7 +83,7 @@ def _like_frames(reference: np.ndarray, frame: np.ndarray) -> np.ndarray:
     return field
 
 
-def _usable(field: np.ndarray, other: np.ndarray) -> np.ndarray | None:
+def _aligned_if_finite(field: np.ndarray, other: np.ndarray) -> np.ndarray | None:
     return aligned(field, other) if np.isfinite(field).all() else None
 
 
@@ -90,7 +91,7 @@ def _agreeing(fields: list[np.ndarray]) -> tuple[list[int], np.ndarray]:
     """Which fields have the same fringes as most, and those fields aligned."""
     usable = [field for field in fields if np.isfinite(field).all() and field.any()]
     for anchor in spread(len(usable), 5):
-        found = [_usable(field, usable[anchor]) for field in fields]
+        found = [_aligned_if_finite(field, usable[anchor]) for field in fields]
         good = [i for i, field in enumerate(found) if field is not None]
         if 2 * len(good) > len(usable):
             return good, np.array([found[i] for i in good], np.complex64)
@@ -100,8 +101,8 @@ def _agreeing(fields: list[np.ndarray]) -> tuple[list[int], np.ndarray]:
     )
 
 
-def _commonest(fields: np.ndarray) -> np.ndarray:
-    """At each point, the value that recurs. A cell never repeats its own, however long it stays."""
+def _most_common_values(fields: np.ndarray) -> np.ndarray:
+    """The most common value at each point. That is the background, as cells keep changing."""
     result = fields.mean(axis=0)
     busy = np.abs(fields - result).max(axis=0) > 0.5 * _FAINTEST * np.median(np.abs(result))
     for part in np.array_split(np.flatnonzero(busy), 1 + busy.sum() // 4096):

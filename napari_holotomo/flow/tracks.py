@@ -1,4 +1,4 @@
-"""One cell's way through the frames, with the holograms cut out along it."""
+"""One cell's path through the frames, with its cropped holograms."""
 
 from dataclasses import dataclass, field
 from statistics import median
@@ -10,15 +10,15 @@ from napari_holotomo.flow.blobs import EIGHT, Blob
 from napari_holotomo.flow.scene import Scene
 
 MOST_VIEWS = 300  # a slower cell keeps every second frame, or every fourth
-_ROOM_UM = 9  # around a cell, for rings too faint to be detected
-_REMEMBERED = 24  # sightings that give the velocity
+_MARGIN_UM = 9  # around a cell, for rings too faint to be detected
+_VELOCITY_SIGHTINGS = 24  # sightings that give the velocity
 
 
 @dataclass(frozen=True)
 class View:
     """A frame in which the cell is whole and alone. `corner` is its crop's place in the frame.
 
-    `spell` changes whenever the cell has been one blob with another.
+    `segment_id` changes whenever the cell has been one blob with another.
     `others` marks, on the probe's grid, what lies nearer to another object than to this cell,
     and `clear` what lies near neither.
     """
@@ -29,7 +29,7 @@ class View:
     others: np.ndarray | None
     clear: np.ndarray | None
     scene: Scene
-    spell: int
+    segment_id: int
 
 
 @dataclass(eq=False)
@@ -64,16 +64,16 @@ class Track:
 
     @property
     def is_established(self) -> bool:
-        """Seen in most frames of a few, unlike a part that now and then splits off a cell."""
+        """Whether it was seen often enough to be a cell, and not a fragment of one."""
         return len(self.path) >= 8 or (
             len(self.path) >= 3 and self.last_frame - self.path[-3][0] < 4
         )
 
     def longest_spell(self) -> list[View]:
-        """The most views in a row alone. After a meeting, two cells may have changed places."""
-        spells = [view.spell for view in self.views]
-        longest = max(spells, key=spells.count, default=0)
-        return [view for view in self.views if view.spell == longest]
+        """The longest run of views without a merge, as merged cells may swap identities."""
+        segment_ids = [view.segment_id for view in self.views]
+        longest = max(segment_ids, key=segment_ids.count, default=0)
+        return [view for view in self.views if view.segment_id == longest]
 
     def expected(self, frame: int) -> np.ndarray:
         seen, *place = self.path[-1]
@@ -84,20 +84,20 @@ class Track:
         self.path.append((frame, y, x))
         self.last, self.unseen = blob, 0
         if not blob.at_edge:
-            self.whole = [*self.whole[-_REMEMBERED:], (frame, blob)]
+            self.whole = [*self.whole[-_VELOCITY_SIGHTINGS:], (frame, blob)]
         blobs = [seen for _, seen in self.whole] or [blob]
         self.diameter_px = float(median(seen.size.max() for seen in blobs))
         self.area = median(seen.area for seen in blobs)
         # The median ignores the jumps that dropped frames leave.
         points = np.array([(when, *seen.centre) for when, seen in self.whole])
         if len(points) < 3:
-            points = np.array(self.path[-_REMEMBERED:])
+            points = np.array(self.path[-_VELOCITY_SIGHTINGS:])
         lag = max(1, len(points) // 4)
         if len(steps := points[lag:] - points[:-lag]):
             self.velocity = np.median(steps[:, 1:] / steps[:, :1], axis=0)
 
     def coast(self, frame: int) -> None:
-        """Go on by dead reckoning, through a frame in which it is one blob with another cell."""
+        """Add the expected position, for a frame in which the cell has merged with another."""
         y, x = self.expected(frame).tolist()
         self.path.append((frame, y, x))
         self.crowded_frames, self.unseen = self.crowded_frames + 1, 0
@@ -112,7 +112,7 @@ class Track:
         if self.views:
             span = np.array(self.views[0].hologram.shape) // step
         else:  # room for the cell's fringes, and for a long cell to turn broadside
-            width, room = self.last.size.max() / step, _ROOM_UM / scene.probe.step_um
+            width, room = self.last.size.max() / step, _MARGIN_UM / scene.probe.step_um
             side = np.ceil(max(1.7 * width + 3, width + 2 * room, 64 / step))
             span = np.minimum(int(side), labels.shape)
         start = np.round(self.last.centre / step - span / 2).astype(int)

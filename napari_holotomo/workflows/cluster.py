@@ -67,13 +67,13 @@ def _on_worker(task: Callable[..., str]) -> str:
     worker = get_worker()
     key = worker.get_current_task()
 
-    def carry_on(done: int, total: int) -> None:
-        """Dask cannot stop a thread, so the task looks whether anyone still wants it."""
+    def check_cancelled(done: int, total: int) -> None:
+        """Dask cannot stop a thread, so the task itself checks whether it was cancelled."""
         state = worker.state.tasks.get(key)
         if state is None or state.state == "cancelled":
             raise Cancelled
 
     try:
-        return task(carry_on)
+        return task(check_cancelled)
     except Cancelled:
         return "It was cancelled. Run it again."

@@ -64,7 +64,7 @@ class TomogramComparison:
 
     @property
     def errors(self) -> dict[str, float]:
-        """Each of the CAN's readouts over the classical one, less one."""
+        """Each readout's relative error: the CAN's value / the classical value - 1."""
         pairs = {n: (getattr(self.can, n), getattr(self.classical, n)) for n in COMPARED}
         return {name: can / plain - 1 if plain else np.nan for name, (can, plain) in pairs.items()}
 
@@ -162,7 +162,7 @@ def _own_maps(
 
 
 def _timed(*works: Callable[[], Any]) -> tuple[list[Any], list[float]]:
-    """Each one's result and best time. They take turns, so a busy moment slows all alike."""
+    """Each function's result and best time. They take turns, so that load affects all alike."""
     rounds: list[list[float]] = []
     # The first round may have to load the network.
     while len(rounds) < 2 or (len(rounds) < _MOST_ROUNDS and np.sum(rounds[1:]) < _TIMING_S):

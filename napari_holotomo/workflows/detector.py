@@ -45,7 +45,7 @@ class VideoMasks:
         return labels_of(self.video.masks(frame) or [], self.shape)
 
     def cells(self, frame: int) -> list[Instance] | None:
-        """What a detector learns from. None for a bad frame."""
+        """The frame's cell masks for training, or None for a bad frame."""
         if (labels := self.corrections.get(frame)) is None:
             return self.video.masks(frame)
         return instances_of(labels, _CRUMB_UM2 / self.pixel_size_um**2)

@@ -28,11 +28,34 @@ _MOST_TORN = 0.25  # of a series' frames
 
 
 class PhaseSource:
-    """A recording's phase on demand: reconstructed from its holograms, or read as it is stored.
+    """A recording's phase maps on demand, reconstructed from its holograms or read as stored.
 
-    `optics` win over the file's own, and `reference` (a path or frames) over the file's own.
-    Other options (`model`, `sideband`, `focus`) go to the `PhaseReconstructor`, which is
-    `.reconstructor` (None for stored phase). `.optics` and `.map_shape` describe the maps.
+    Parameters
+    ----------
+    recording : Recording
+        From `open_recording`.
+    optics : Optics, optional
+        Values that are used in place of the file's own.
+    reference : path or array, optional
+        A hologram of the empty field, used in place of the file's own.
+    method : {"classical", "can"}
+        How holograms become phase maps.
+    **options
+        Passed to `PhaseReconstructor`: `model`, `sideband`, `device`, and `focus` in µm.
+
+    Attributes
+    ----------
+    optics : Optics
+        Those of the maps, whose pixels may be larger than the camera's.
+    map_shape : tuple of int
+        The size `(y, x)` of one map.
+    reconstructor : PhaseReconstructor or None
+        None for stored phase.
+
+    Raises
+    ------
+    HolotomoError
+        If the reference does not fit, or the optics or the method cannot be used.
     """
 
     def __init__(
@@ -93,7 +116,7 @@ class PhaseSource:
 
     @cached_property
     def torn_frames(self) -> list[int]:
-        """The frames that a series must do without. Finding them reads every frame once."""
+        """The numbers of the torn or blank frames. Finding them reads every frame once."""
         frames: Any = self.recording.frames
         if frames.dtype.kind == "c":
             frames = np.angle(frames[:])
@@ -169,7 +192,7 @@ def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:
 
 
 def _stored_optics(recording: Recording, given: Optics) -> Optics:
-    """Our own maps are coarser than the holograms, whose pixel size is the one that users know."""
+    """The optics of stored maps. Users give the camera's pixel size, which may be finer."""
     factor = recording.provenance.get("camera_pixels_per_pixel", 1.0)
     stated, pixel = recording.optics.pixel_size_um, given.pixel_size_um
     if pixel is not None and factor != 1:

@@ -31,9 +31,32 @@ def save_phase(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> int:
-    """Stream all maps to an OME-TIFF and, given `cells`, their cells to that CSV file.
+    """Save the phase, in radians, and the amplitude of every frame as an OME-TIFF.
 
-    Returns the number of cells written.
+    Parameters
+    ----------
+    path : path
+        The OME-TIFF file.
+    source : PhaseSource
+        The maps, which are made a few at a time.
+    cells : path, optional
+        A CSV file that gets a row for each cell in each frame.
+    alpha_ml_per_g : float
+        The refractive-index increment for dry mass, in mL/g.
+    overwrite : bool
+        Replace existing output. An input is never replaced.
+    progress : callable, optional
+        Called with the steps done and their total.
+
+    Returns
+    -------
+    int
+        The number of rows in `cells`, or 0 without it.
+
+    Raises
+    ------
+    HolotomoError
+        If the output exists or cannot be written, or a frame cannot be reconstructed.
     """
     outputs = phase_outputs(path, cells)
     focus_um: list[float] = []
@@ -76,7 +99,33 @@ def save_cells(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> int:
-    """Write a CSV row for each cell in `frames` (default: all), and return their number."""
+    """Measure the cells in phase maps, and save a row for each cell in each frame.
+
+    Parameters
+    ----------
+    path : path
+        The CSV file. Column names end in their unit, as in `dry_mass_pg`.
+    source : PhaseSource
+        The maps.
+    frames : sequence of int, optional
+        Frame numbers, from 0. By default, all.
+    alpha_ml_per_g : float
+        The refractive-index increment for dry mass, in mL/g.
+    overwrite : bool
+        Replace existing output. An input is never replaced.
+    progress : callable, optional
+        Called with the steps done and their total.
+
+    Returns
+    -------
+    int
+        The number of rows.
+
+    Raises
+    ------
+    HolotomoError
+        If the output exists or cannot be written, or a frame cannot be reconstructed.
+    """
     outputs = table_outputs(path)
     with (
         atomic_outputs(outputs, overwrite=overwrite, inputs=_files(source)) as drafts,

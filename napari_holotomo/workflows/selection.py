@@ -30,7 +30,7 @@ def parse_frames(text: str, count: int) -> list[int] | None:
 
 
 def frames_text(frames: Iterable[int], most: int | None = None) -> str:
-    """As `parse_frames` reads it, cut off after `most` runs of frames."""
+    """Format frame numbers as "0-20, 35", with at most `most` ranges."""
     runs: list[list[int]] = []
     for frame in sorted(frames):
         if runs and frame == runs[-1][1] + 1:
@@ -55,7 +55,7 @@ def with_method(
 def fallen_back(
     source: PhaseSource, frames: Sequence[int] | None = None, progress: Progress = no_progress
 ) -> list[int]:
-    """Which of these frames (default: all) the CAN fails its check in. No map is kept."""
+    """The frames, among these (default: all), in which the CAN's phase fails its check."""
     return [
         frame for _, maps in source.batches(progress, frames) for frame in maps.classical_frames
     ]

@@ -60,7 +60,34 @@ def make_tomogram(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> Tomogram:
-    """Reconstruct the phase of every whole frame, then the volume. Progress counts to 100."""
+    """Reconstruct a tomogram from a series of one rolling cell. Torn frames are left out.
+
+    Parameters
+    ----------
+    source : PhaseSource
+        The series.
+    angles : path or array, optional
+        Each frame's roll angle: radians, or a table in radians or degrees. By default they are
+        the file's own, or else are recovered from the frames.
+    algorithm : str
+        As for `reconstruct_tomogram`.
+    axis : {"y", "x"}, optional
+        The image axis that the cell rolls about. By default it is detected.
+    device : {"auto", "cpu", "cuda"}
+        Where the work is done.
+    progress : callable, optional
+        Called with the steps done, out of 100.
+
+    Returns
+    -------
+    Tomogram
+        The refractive index as `(z, y, x)`, with its voxel size in µm.
+
+    Raises
+    ------
+    HolotomoError
+        If optics are missing, the angles do not match the frames, or no roll can be found.
+    """
 
     with about(source.recording.path):
         source.optics.require("A tomogram")
@@ -102,11 +129,36 @@ def save_tomogram(
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Write the volume and cells.csv into `folder`, and return the table's row.
+    """Save a tomogram and its readouts as a results folder.
 
-    `readouts` come from `measure` and `inclusions` from `find_inclusions`; without readouts, both
-    are found here. `inputs` names the files used, by role ("recording", "reference", "angles").
-    `settings` is anything else to record, such as a corrected level.
+    Parameters
+    ----------
+    folder : path
+        It gets the volume as an OME-TIFF, and cells.csv.
+    tomogram : Tomogram
+        From `make_tomogram` or `reconstruct_tomogram`.
+    readouts : CellReadouts, optional
+        From `measure`. Without them, readouts and inclusions are both found here.
+    inclusions : Inclusions, optional
+        From `find_inclusions`.
+    inputs : mapping, optional
+        The files used, by role: "recording", "reference" or "angles".
+    settings : mapping, optional
+        Anything else to record, such as a corrected surface level.
+    alpha_ml_per_g : float
+        The refractive-index increment for dry mass, in mL/g.
+    overwrite : bool
+        Replace existing output. An input is never replaced.
+
+    Returns
+    -------
+    dict
+        The row of cells.csv. Column names end in their unit, as in `volume_fl`.
+
+    Raises
+    ------
+    HolotomoError
+        If no cell is found, or the folder cannot be written or holds other results.
     """
     with writing_results(folder, None, overwrite=overwrite, inputs=input_files(inputs)) as writer:
         if writer.record.get("flow") or writer.record.get("recordings"):

@@ -1,4 +1,4 @@
-"""Analyse the cells of a flow video on other cores while the tracking goes on."""
+"""Detect whether a recording is a flow video, and analyse its cells while tracking goes on."""
 
 import threading
 from collections import deque

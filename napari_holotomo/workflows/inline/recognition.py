@@ -79,9 +79,33 @@ def recognize(
     sample_size: int = SAMPLE_SIZE,
     progress: Progress = no_progress,
 ) -> Recognition:
-    """Rank the references (default: the library) for the main organism of each frame.
+    """Find which known organism each frame shows.
 
-    A reference's file has the same optics as `source`, unless it states other ones.
+    Parameters
+    ----------
+    source : SectionSource, path or sequence of paths
+        The holograms.
+    references : sequence of Reference or paths, optional
+        The known organisms. By default, the user's library. A file has the optics of `source`,
+        unless it states others.
+    optics : Optics, optional
+        Values that are used in place of the file's own.
+    every_organism : bool
+        Rank the references for every organism in a frame, not only for the main one.
+    sample_size : int
+        The number of pixels in each sample of the statistical tests.
+    progress : callable, optional
+        Called with the steps done and their total.
+
+    Returns
+    -------
+    Recognition
+        Its `answer` is for the main organism over all frames; `sightings` has each frame.
+
+    Raises
+    ------
+    HolotomoError
+        If a file cannot be read, there is no reference, or no organism is found.
     """
     if not isinstance(source, SectionSource):
         with SectionSource(source, optics) as opened:
@@ -121,7 +145,27 @@ def recognize(
 def read_specimens(
     source: SectionSource | PathLike, optics: Optics | None = None, progress: Progress = no_progress
 ) -> list[Specimen]:
-    """The main organism of each frame that has one, or the specimens of a saved reference."""
+    """Describe the main organism of each frame, as needed to make a reference.
+
+    Parameters
+    ----------
+    source : SectionSource or path
+        Holograms, or a saved reference. Long videos are only sampled.
+    optics : Optics, optional
+        Values that are used in place of the file's own.
+    progress : callable, optional
+        Called with the steps done and their total.
+
+    Returns
+    -------
+    list of Specimen
+        One for each frame that shows an organism.
+
+    Raises
+    ------
+    HolotomoError
+        If the file cannot be read, or no frame shows an organism.
+    """
     if not isinstance(source, SectionSource):
         if Path(source).suffix.lower() == SUFFIX:
             return list(read_reference(source).specimens)

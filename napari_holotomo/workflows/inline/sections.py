@@ -29,12 +29,32 @@ _MOST_TRIED = 50
 
 
 class SectionSource:
-    """The volumes of in-line or off-axis holograms. Given a path, use it in `with`.
+    """Refocusable volumes of in-line or off-axis holograms. Given a path, use it in `with`.
 
-    `optics` and `reference` win over the file's own, and `kind` ("in-line" or "off-axis") over
-    what the frames look like. `method` is "angular" or "fresnel". `background` is for in-line
-    holograms without a reference; `.background` then says what was used, and `.still` what the
-    median held. `phase` is an off-axis recording's `PhaseSource`, if there is one already.
+    Parameters
+    ----------
+    recording : Recording, path or sequence of paths
+        The holograms.
+    optics : Optics, optional
+        Values that are used in place of the file's own.
+    reference : path or array, optional
+        A hologram of the empty field, used in place of the file's own.
+    kind : {"in-line", "off-axis"}, optional
+        By default it is detected from the frames.
+    method : {"angular", "fresnel"}
+        How the light is propagated.
+    suppress_twin : bool
+        Remove an in-line hologram's twin image.
+    background : {"auto", "median", "smooth"}
+        For in-line holograms without a reference. Afterwards, `.background` says what was used,
+        and `.still` what did not move and so went into the median.
+    phase : PhaseSource, optional
+        An off-axis recording's phase, if it has been set up already.
+
+    Raises
+    ------
+    HolotomoError
+        If the file cannot be read, optics are missing, or an option is not valid.
     """
 
     def __init__(
@@ -108,7 +128,7 @@ class SectionSource:
         progress: Progress = no_progress,
         objects: Sequence[Organism] | None = None,
     ) -> Volume:
-        """This frame's volume. `objects` from an earlier search spare an in-line hologram's."""
+        """This frame's volume. For an in-line hologram, known `objects` save a new search."""
         with about(self.recording.path):
             if not 0 <= frame < len(self):
                 raise HolotomoError(f"It has no frame {frame}. Choose 0 to {len(self) - 1}.")
@@ -127,7 +147,7 @@ class SectionSource:
             )
 
     def first_with_organisms(self, progress: Progress = no_progress) -> tuple[int, Volume]:
-        """A frame and its volume, as a video may begin empty. A long one is only sampled."""
+        """The first frame with an organism, and its volume. Long videos are only sampled."""
         for frame in spread(len(self), _MOST_TRIED):
             if (volume := self.volume(frame, progress)).objects:
                 break

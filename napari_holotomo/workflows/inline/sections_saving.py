@@ -1,4 +1,4 @@
-"""Which sections to show or save, and files of them."""
+"""Choose the depths of sections, and save sections to files."""
 
 import math
 from collections.abc import Iterator
@@ -92,9 +92,34 @@ def save_sections(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> np.ndarray:
-    """Stream a frame's sections to an OME-TIFF, as amplitude and phase, and return their depths.
+    """Save a frame's sections as an OME-TIFF, with amplitude and phase in radians.
 
-    `z_um` must be evenly spaced. `volume` is that frame's, if it has been made already.
+    Parameters
+    ----------
+    path : path
+        The OME-TIFF file.
+    source : SectionSource
+        The holograms.
+    frame : int
+        The frame number, from 0.
+    z_um : array, optional
+        Evenly spaced depths in µm. By default they lie around the focus.
+    volume : Volume, optional
+        That frame's volume, if it has been made already.
+    overwrite : bool
+        Replace existing output. An input is never replaced.
+    progress : callable, optional
+        Called with the steps done and their total.
+
+    Returns
+    -------
+    numpy.ndarray
+        The depths of the saved sections, in µm.
+
+    Raises
+    ------
+    HolotomoError
+        If the output exists or cannot be written, or a frame cannot be reconstructed.
     """
     inputs = section_inputs(source)
     with atomic_outputs([path], overwrite=overwrite, inputs=inputs) as (draft,):
