@@ -10,6 +10,7 @@ from typing import Any
 __version__ = version("napari-holotomo")
 
 _HOMES = {
+    "AnalysisSettings": "workflows.settings",
     "Assistant": "classify.assist.assistant",
     "Gate": "cytometry.gates",
     "HolotomoError": "core.errors",
