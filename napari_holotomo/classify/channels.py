@@ -28,7 +28,7 @@ def shown_in(events: Events, channel: str) -> str:
 
 
 def channel_for(events: Events, preprocessing: Preprocessing) -> str:
-    """The images of these events that are of the model's kind."""
+    """The name of the channel that shows the kind of image that the model reads."""
     events.channel()
     fitting = [name for name in events.channels if shown_in(events, name) == preprocessing.kind]
     if not fitting:
@@ -42,10 +42,10 @@ def channel_for(events: Events, preprocessing: Preprocessing) -> str:
 
 
 def chosen_channel(events: Events, architecture: str, channel: str | None) -> str:
-    """The one that a new model reads: the user's choice, or else the one that suits it."""
+    """The channel that a new model reads: the user's choice, or the one that suits the network."""
     events.channel()
     if channel is None:
-        # The hologram paper's networks read raw fringes. Every cell has a phase map, not a volume.
+        # These two networks read raw fringes. Every cell has a phase map, not a volume.
         wanted = ["hologram"] if architecture in ("four-block", "autoencoder") else []
         return next(
             n for n in ["image", *wanted, "phase", *events.channels] if n in events.channels
@@ -58,7 +58,7 @@ def chosen_channel(events: Events, architecture: str, channel: str | None) -> st
 
 
 def camera_pixels(events: Events, channel: str) -> float:
-    """To one of this channel's. A phase map's grid depends on the spacing of the day's fringes."""
+    """The size of this channel's pixels, in camera pixels. A phase map's depends on the fringes."""
     own, raw = events.channel(channel), events.channels.get("hologram")
     if raw is None or events.kind == "organisms":
         return 1.0

@@ -1,4 +1,4 @@
-"""What another day at the microscope would have done to a raw image."""
+"""Simulate changes of brightness, speckle and fringe direction in a raw image."""
 
 from dataclasses import dataclass
 
@@ -55,9 +55,9 @@ class RawImage:
             self._sideband = self._band(self._values, self._carrier, band_radius(self._carrier))
 
     def disturbed(self, how: Disturbance, degrees: float, rng: np.random.Generator) -> np.ndarray:
-        """As the same camera would give it, which rounds and saturates.
+        """Return the disturbed image, rounded and saturated as the camera would.
 
-        The fringes turn by `degrees`, as when the reference beam is moved. The cell stays put.
+        The fringes turn by `degrees`, as when the reference beam is moved. The cell does not turn.
         """
         values = self._values
         if degrees and self._fringes:

@@ -38,10 +38,35 @@ def add_map(
     steps: int | None = None,
     seed: int = 0,
 ) -> tuple[str, str]:
-    """Give every event with an image a place on a map, and return the names of its x and y.
+    """Place every event on a t-SNE map of its image, and store its x and y as features.
 
-    The features are those of `model` if that is an autoencoder. Otherwise one is trained on these
-    events, without labels, for `steps`. A random `sample` is embedded, and the rest placed in it.
+    Parameters
+    ----------
+    events : Events
+        The measurement, from `open_events`.
+    model : Classifier, str or path, optional
+        An autoencoder whose features are mapped. Without one, or with another kind of model, an
+        autoencoder is trained on these events, which needs no labels.
+    channel : str, optional
+        The channel of images to read. The default is the model's, or the one that suits it best.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+    sample : int
+        How many random events t-SNE embeds. The others are placed among their nearest neighbours.
+    steps : int, optional
+        Training steps of a new autoencoder. The default depends on the number of events.
+    seed : int
+        The same seed gives the same map.
+
+    Returns
+    -------
+    tuple of str
+        The names of the x and y features. They have no unit, and are NaN for events with no image.
+
+    Raises
+    ------
+    HolotomoError
+        If the model cannot be read, the channel is missing, or fewer than 5 events have an image.
     """
     given = None if model is None else load_classifier(model)
     encoder = given if given and given.architecture == "autoencoder" else None

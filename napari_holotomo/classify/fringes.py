@@ -88,7 +88,7 @@ def _integrated(field: np.ndarray) -> np.ndarray:
 
 
 def _without_background(shift: np.ndarray) -> np.ndarray:
-    """Less the quadratic that fits around the cells. They may fill the middle, but not the rim."""
+    """Subtract a quadratic fitted around the cells, which may fill the middle but not the rim."""
     terms, rim = _quadratics(*shift.shape)
     values, clear = shift.ravel(), rim
     # From a plane, which a neighbour at the rim cannot bend, to a bowl on all that agrees with it.
@@ -110,7 +110,7 @@ def _quadratics(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 @lru_cache(8)
 def _plausible(height: int, width: int) -> np.ndarray:
-    """Weights against shading and walls near the centre, and a colour mosaic at the edges."""
+    """Weights that keep shading, walls and a colour mosaic from being taken for the carrier."""
     fy, fx = np.abs(fft.fftfreq(height))[:, None], fft.rfftfreq(width)
     from_mosaic = np.hypot(np.minimum(fy, 0.5 - fy), np.minimum(fx, 0.5 - fx))
     return (np.minimum(np.hypot(fy, fx), 0.15) ** 2 * (from_mosaic > _SLOWEST)).astype(np.float32)

@@ -38,12 +38,12 @@ class Timing:
         return f"mlp-{self.layers}"
 
     def fits(self, budget_us: float) -> bool:
-        """A late answer is a lost cell, so the slow events decide."""
+        """Whether 99% of events are scored in time. A late answer loses the cell."""
         return self.slow_us <= budget_us
 
 
 def screen_mlps(progress: Progress = no_progress) -> list[Timing]:
-    """Time the sorting paper's four MLPs, and those of one to four equal layers, on one thread."""
+    """Time the four MLPs of `DESIGNS`, and those of one to four equal layers, on one thread."""
     from threadpoolctl import threadpool_limits
 
     rng = np.random.default_rng(0)
@@ -68,7 +68,7 @@ def screen_mlps(progress: Progress = no_progress) -> list[Timing]:
 
 
 def shortlist(timings: Sequence[Timing], budget_us: float) -> list[Timing]:
-    """The paper's four, and for each depth the largest that fits; the largest first."""
+    """The four MLPs of `DESIGNS`, and the largest of each depth that fits; the largest first."""
     by_size = sorted(timings, key=lambda timing: timing.parameters)
     largest = {len(timing.widths): timing for timing in by_size if timing.fits(budget_us)}
     return [t for t in reversed(by_size) if t.widths in PAPERS or t in largest.values()]
@@ -102,7 +102,7 @@ def _parameters(widths: tuple[int, ...]) -> int:
 
 
 def _random_mlp(widths: tuple[int, ...], rng: np.random.Generator) -> Mlp:
-    """Its speed does not depend on what it has learnt."""
+    """An MLP with random weights, which is as fast as a trained one."""
     weights: dict[str, np.ndarray] = {}
     for i, (inputs, outputs) in enumerate(_shapes(widths)):
         weight = rng.standard_normal((outputs, inputs), np.float32) / inputs**0.5

@@ -29,7 +29,29 @@ def predict(
     rows: np.ndarray | Sequence[int] | None = None,
     progress: Progress = no_progress,
 ) -> np.ndarray:
-    """From 0 to 1 for each row (default: every event), and NaN for an event with no image."""
+    """Score events with a classifier, without storing the scores.
+
+    Parameters
+    ----------
+    events : Events
+        The measurement, from `open_events`.
+    model : Classifier, str or path
+        A model, its file, or "doublets" for the bundled one.
+    rows : array of int or bool, optional
+        The numbers of the events to score, or a mask. The default is every event.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+
+    Returns
+    -------
+    numpy.ndarray
+        A score from 0 (no) to 1 (yes) for each row, and NaN for an event with no image.
+
+    Raises
+    ------
+    HolotomoError
+        If the model cannot be read, or was trained on another kind of image.
+    """
     model = load_classifier(model)
     rows = np.arange(len(events)) if rows is None else np.asarray(rows)
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
@@ -40,7 +62,7 @@ def predict(
 
 
 def trained_on(events: Events, model: ClassifierLike) -> np.ndarray:
-    """Which events the model, or one it started from, has learnt from; or their cell's frames."""
+    """A mask of the events whose cell trained this model, or a model that it started from."""
     mask, known = np.zeros(len(events), bool), events.known_as()
     for entry in load_classifier(model).record.get("trained_on", []):
         if (there := known.get(entry["fingerprint"])) is not None:
@@ -67,7 +89,28 @@ def notes_on(events: Events, model: Classifier) -> list[str]:
 
 
 def add_scores(events: Events, model: ClassifierLike, progress: Progress = no_progress) -> str:
-    """Score every event, store that as a feature, and return its name."""
+    """Score every event with a classifier, and store the scores as a feature.
+
+    Parameters
+    ----------
+    events : Events
+        The measurement, from `open_events`.
+    model : Classifier, str or path
+        A model, its file, or "doublets" for the bundled one.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+
+    Returns
+    -------
+    str
+        The feature's name, such as "ml_score_d4x". Its values run from 0 (no) to 1 (yes), and are
+        NaN for events with no image.
+
+    Raises
+    ------
+    HolotomoError
+        If the model cannot be read, or was trained on another kind of image.
+    """
     model = load_classifier(model)
     return store_scores(events, model, predict(events, model, progress=progress))
 
@@ -117,7 +160,25 @@ def save_scores(
 
 
 def export_onnx(model: ClassifierLike, path: PathLike, overwrite: bool = False) -> None:
-    """The network for other programs, with its preprocessing in the metadata."""
+    """Save a classifier as an ONNX model, for use in other programs.
+
+    The model takes "patches", float32 `(n, 1, side, side)`, and gives "score", `(n,)`. Its metadata
+    says how to cut the patches.
+
+    Parameters
+    ----------
+    model : Classifier, str or path
+        A model, its file, or "doublets" for the bundled one.
+    path : str or path
+        The file to write.
+    overwrite : bool
+        Whether to replace a file of that name.
+
+    Raises
+    ------
+    HolotomoError
+        If the model cannot be read, or `path` is the model's file or exists without `overwrite`.
+    """
     inputs = [] if isinstance(model, Classifier) else [model]
     model = load_classifier(model)
     with atomic_outputs([path], overwrite=overwrite, inputs=inputs) as (draft,):
@@ -125,10 +186,10 @@ def export_onnx(model: ClassifierLike, path: PathLike, overwrite: bool = False) 
 
 
 def _feature_name(events: Events, task: str, digest: str) -> str:
-    """The task's initial and two signs of the model's own.
+    """Name a score by the task's initial and two characters from the model's digest.
 
-    So a name means one model in every file, and a gate that is compared or copied never comes to
-    cut another model's scores.
+    A name then means the same model in every file, so a copied gate never selects on another
+    model's scores.
     """
     for name in events.added.names:
         if name.startswith("ml_score_") and events.added.about(name).get("digest") == digest:

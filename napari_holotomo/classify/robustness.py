@@ -35,9 +35,34 @@ def robustness(
     *,
     seed: int = 0,
 ) -> RobustnessTable:
-    """A row for each disturbance, on labelled events that the model has not trained on.
+    """Measure a classifier's accuracy under changes of brightness, speckle and rotation.
 
-    Without a `task`, it is the model's own.
+    Only labelled events that the model has not trained on are used, and at most 2,000 of them.
+
+    Parameters
+    ----------
+    measurements : Events, path, or a sequence of them
+        The labelled measurements.
+    task : str or None
+        The task whose labels are the truth. None means the model's own.
+    model : Classifier, str or path
+        A model, its file, or "doublets" for the bundled one.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+    seed : int
+        The seed of the random disturbances.
+
+    Returns
+    -------
+    RobustnessTable
+        A row for the images as recorded, and one for each disturbance. Accuracies are fractions,
+        with 95% intervals.
+
+    Raises
+    ------
+    HolotomoError
+        If the model is for another kind of image, a measurement is given twice, or fewer than 5
+        labelled events are new to the model.
     """
     file = None if isinstance(model, Classifier) else model
     model = load_classifier(model)

@@ -11,7 +11,7 @@ from napari_holotomo.cytometry.intervals import wilson_interval
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
 from napari_holotomo.io.tables.writer import saving_table, write_rows
-from napari_holotomo.learning.classifier.data import judged
+from napari_holotomo.learning.classifier.data import classification_metrics
 
 HEADINGS = ("Condition", "Accuracy [%]", "Change [points]", "AUC")
 
@@ -83,7 +83,7 @@ def row_of(
     One cell's frames are no independent trials, so the intervals count `cells`, not events.
     """
     scores = np.where(np.isnan(scores), 1 - labels, scores)  # an image that was lost is an error
-    figures = judged(scores, labels)
+    figures = classification_metrics(scores, labels)
     accuracy, auc = figures["accuracy"], figures["auc"]
     low, high = map(float, wilson_interval(accuracy * cells, cells))
     change = math.nan, math.nan, math.nan
@@ -94,7 +94,7 @@ def row_of(
 
 
 def paired_change(before: np.ndarray, after: np.ndarray, trials: int) -> tuple[float, float, float]:
-    """In the share that is right, with Bonett and Price's adjusted Wald interval."""
+    """The change in accuracy, with Bonett and Price's adjusted Wald interval."""
     won, lost = float(np.mean(after & ~before)), float(np.mean(before & ~after))
     up, down = ((share * trials + 1) / (trials + 2) for share in (won, lost))
     half = 1.96 * math.sqrt((up + down - (up - down) ** 2) / (trials + 2))

@@ -21,7 +21,7 @@ from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.output import PathLike, atomic_outputs, check_outputs
 from napari_holotomo.io.provenance import json_ready, provenance
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier.data import judged
+from napari_holotomo.learning.classifier.data import classification_metrics
 from napari_holotomo.learning.classifier.files import (
     KINDS,
     Classifier,
@@ -58,10 +58,46 @@ def train_classifier(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Classifier:
-    """Train on the task's labels, and save the model if there is an `output`.
+    """Train a classifier on the labels of a task.
 
-    A model to `start_from` brings its own architecture and preprocessing. `on_epoch` hears each
-    entry of the history. Raising from it, or from `progress`, cancels.
+    Parameters
+    ----------
+    measurements : Events, path, or a sequence of them
+        The labelled measurements. Whole ones are held out for validation where that is possible.
+    task : str
+        The task whose labels are learnt.
+    output : str or path, optional
+        The model file to write. Without it, nothing is saved.
+    architecture : str
+        "default" (a small CNN), "lenet", "doublet", "four-block", "autoencoder", or an MLP named
+        by its hidden layers, such as "mlp-96-80".
+    channel : str, optional
+        The channel of images to read. The default is the one that suits the architecture.
+    start_from : Classifier, str or path, optional
+        A model to train further. Its architecture and preprocessing are kept.
+    learning_rate : float, optional
+        Above 0 and at most 1. The default depends on the architecture.
+    steps : int, optional
+        The largest number of training steps. The default depends on the number of labels.
+    seed : int
+        The same seed, labels and settings give the same model.
+    on_epoch : callable, optional
+        Called with a dict of each epoch's losses and validation figures. Raise from it to cancel.
+    overwrite : bool
+        Whether to replace a file named `output`.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+
+    Returns
+    -------
+    Classifier
+        Its `record["validation"]` holds the accuracy and AUC on held-out events, and any notes.
+
+    Raises
+    ------
+    HolotomoError
+        If a class has fewer than 5 labels, a measurement is given twice, a setting is not valid,
+        training diverges, or `output` is an input or exists without `overwrite`.
     """
     if learning_rate is not None and not 0 < learning_rate <= 1:
         raise HolotomoError(f"A learning rate is above 0 and at most 1, not {learning_rate:g}.")
@@ -139,7 +175,7 @@ def screen_learning_rates(
 
 @contextmanager
 def opened(measurements: Measurements) -> Iterator[list[Events]]:
-    """Paths are opened for the while. Events that are open already stay so."""
+    """Open the measurements that are given as paths, and close only those afterwards."""
     several = isinstance(measurements, Sequence) and not isinstance(measurements, str)
     given: Any = measurements if several else [measurements]
     with ExitStack() as stack:
@@ -159,13 +195,13 @@ def opened(measurements: Measurements) -> Iterator[list[Events]]:
 
 
 def inputs_of(given: Sequence[Events], start_from: ClassifierLike | None) -> list[Path]:
-    """What a training reads, and so never replaces."""
+    """The files that a training reads, which its output must never replace."""
     start = [] if start_from is None or isinstance(start_from, Classifier) else [Path(start_from)]
     return [file for events in given for file in events.files] + start
 
 
 def _labelled(given: list[Events], task: str) -> list[Events]:
-    """The others may show anything, or nothing. With no labels at all, a later message says so."""
+    """The measurements with labels for the task. If none has any, all: `gather` reports that."""
     return [events for events in given if np.isfinite(events.labels(task).values).any()] or given
 
 
@@ -200,7 +236,7 @@ def _unlabelled(
     seed: int,
     progress: Progress,
 ) -> np.ndarray:
-    """Other cells of the measurements that train. None is a frame of a labelled cell."""
+    """Patches of unlabelled cells from the measurements that are used for training."""
     rng, parts = np.random.default_rng(seed), []
     numbers = np.unique(np.asarray(data.training.measurement))
     for done, events in enumerate(every[number] for number in numbers):
@@ -217,7 +253,7 @@ def _record(
     model: Classifier, every: list[Events], task: str, data: LabelledSet, start: Classifier | None
 ) -> dict[str, Any]:
     scores, labels = run.score(model, data.report.patches), data.report.labels
-    figures, notes = judged(scores, labels), list(data.notes)
+    figures, notes = classification_metrics(scores, labels), list(data.notes)
     if figures["auc"] is not None and figures["auc"] < 0.65:
         notes.append("The model hardly tells the classes apart. Check the labels, or add more.")
     if model.record["training"].get("kept_epoch") == 0 and start:

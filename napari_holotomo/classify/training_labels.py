@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from napari_holotomo.classify.channels import channel_for
-from napari_holotomo.classify.copies import find_copies, joined
 from napari_holotomo.classify.patches import read_with_backgrounds
 from napari_holotomo.classify.prediction import trained_on
-from napari_holotomo.classify.splits import hold_out
+from napari_holotomo.classify.splits import find_copies, hold_out, merge_groups
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events import audit
@@ -56,7 +55,9 @@ def gather(
     notes: list[str] = []
     table = _table(measurements, task, preprocessing, start, notes)
     copies = find_copies(measurements, table["measurement"], table["row"], preprocessing, progress)
-    table["origin"], table["cell"] = (joined(table[by], copies) for by in ("measurement", "cell"))
+    table["origin"], table["cell"] = (
+        merge_groups(table[by], copies) for by in ("measurement", "cell")
+    )
     table["seen"] = np.isin(table["cell"], table["cell"][table["seen"]])
     if copies.size:
         notes.append(
@@ -81,7 +82,7 @@ def gather(
     held, by = split
     notes += _split_notes(table, by)
     most = _MOST_BYTES // (4 * preprocessing.side_px**2)
-    parts = [_evenly(table[~held], most, rng), _sample(table[held], rng)]
+    parts = [_limit_evenly(table[~held], most, rng), _sample(table[held], rng)]
     files = np.unique(table["measurement"][held]) if by == "measurement" else np.array([], int)
     # Where whole files are held out, so should the audit's events be.
     if np.count_nonzero(apart := np.isin(audited["measurement"], files)) >= _LEAST_AUDITED:
@@ -181,8 +182,8 @@ def _sample(table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return table[np.sort(rng.permutation(len(table))[:_MOST_HELD_OUT])]
 
 
-def _evenly(table: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """At most so many events. The largest classes of the largest measurements give way."""
+def _limit_evenly(table: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Keep at most `most` events, by dropping those of the largest classes and measurements."""
     if len(table) <= most:
         return table
     group = 2 * table["measurement"] + table["label"]

@@ -20,7 +20,7 @@ _KEY = "napari-holotomo"
 
 
 def stated_format(path: Path) -> str | None:
-    """The kind of model that a file says it is. Loading it tells what is wrong with any other."""
+    """The kind of model that a file's header names, or None if it has no such header."""
     with suppress(*BAD_FILE_ERRORS), safetensors.safe_open(path, "np") as file:
         return str(json.loads(file.metadata()[_KEY])["format"])
     return None

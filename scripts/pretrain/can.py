@@ -14,8 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from napari_holotomo.learning.can.files import Model
-from napari_holotomo.learning.can.losses import field_loss
 from napari_holotomo.learning.can.network import CAN
+from napari_holotomo.learning.can.training import field_loss
 from napari_holotomo.learning.optimisation import channels_last, train_steps, weights_of
 from scripts.pretrain.fields import FieldSimulator
 

@@ -23,7 +23,7 @@ from napari_holotomo.classify.robustness import robustness
 from napari_holotomo.classify.training import train_classifier
 from napari_holotomo.events.base import cut
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier.data import judged
+from napari_holotomo.learning.classifier.data import classification_metrics
 from tests.classify.simulated_lines import LEVELS, OPTICS, random_day, record_line, relit
 
 CASES = [*LEVELS, "illumination"]
@@ -64,7 +64,10 @@ def baseline(read, training, testing):
         for k in (10, 30, 100)
         for c in (0.01, 0.1, 1)
     ]
-    return max((judged(p[:, 1], labels_of(testing)) for p in tries), key=lambda f: f["accuracy"])
+    return max(
+        (classification_metrics(p[:, 1], labels_of(testing)) for p in tries),
+        key=lambda f: f["accuracy"],
+    )
 
 
 def raw_crops(events):
@@ -102,8 +105,10 @@ def report(case, folder):
 
         speckled = np.concatenate([under_strong_speckle(events, model) for events in testing])
         for name, figures in {
-            "autoencoder": judged(np.concatenate([predict(e, model) for e in testing]), truth),
-            "  speckle 0.22, fringes within ±10°": judged(speckled, truth),
+            "autoencoder": classification_metrics(
+                np.concatenate([predict(e, model) for e in testing]), truth
+            ),
+            "  speckle 0.22, fringes within ±10°": classification_metrics(speckled, truth),
             "PCA + logistic, raw crops": baseline(raw_crops, training, testing),
             "PCA + logistic, the same patches": baseline(patches, training, testing),
         }.items():

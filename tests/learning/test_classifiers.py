@@ -19,9 +19,9 @@ from napari_holotomo.learning.classifier.augment import augment
 from napari_holotomo.learning.classifier.data import Examples, auc
 from napari_holotomo.learning.classifier.designs import DESIGNS
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing, load_classifier
+from napari_holotomo.learning.classifier.history import EarlyStopping
 from napari_holotomo.learning.classifier.mlp import Mlp
 from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
-from napari_holotomo.learning.classifier.stopping import Stopping
 from napari_holotomo.learning.classifier.training import fit
 from napari_holotomo.learning.optimisation import weights_of
 
@@ -151,7 +151,7 @@ def test_scores_are_probabilities_when_yes_is_rare():
 @pytest.mark.parametrize(("yes", "stops"), [(200, True), (3, False)])
 def test_only_a_clear_loss_stops_training(yes, stops):
     labels, rng = np.repeat([0, 1], [200, yes]), np.random.default_rng(0)
-    stopping = Stopping(labels)
+    stopping = EarlyStopping(labels)
     assert stopping.keeps(rng.normal(2 * labels), 0.3)
     worse = rng.normal(1.2 * labels)
     assert [stopping.keeps(worse, 0.3) for _ in range(5)] == [not stops] * 5
@@ -160,7 +160,7 @@ def test_only_a_clear_loss_stops_training(yes, stops):
 
 def test_one_held_out_cell_cannot_stop_training():
     labels, odds = np.repeat([0, 1], [200, 1]), np.arange(201.0)
-    stopping = Stopping(labels)
+    stopping = EarlyStopping(labels)
     assert stopping.keeps(odds, 0.3)
     odds[-1] = 100
     assert all(stopping.keeps(odds, 0.3) for _ in range(9)) and stopping.reason is None

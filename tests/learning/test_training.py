@@ -12,7 +12,7 @@ from napari_holotomo.cli.main import run
 from napari_holotomo.learning.can import training
 from napari_holotomo.learning.can.data import Example, score, split_by_cell
 from napari_holotomo.learning.can.files import load_model
-from napari_holotomo.workflows.training.can_examples import WINDOW_PX, Collector
+from napari_holotomo.workflows.training.can_examples import WINDOW_PX, ExampleCollector
 from tests.flow.video import Video
 from tests.holography.recorder import record, sphere_phase
 from tests.learning.microscopes import SMALL
@@ -72,7 +72,9 @@ def test_one_cell_is_split_with_a_gap():
 def test_a_flow_video_gives_its_cells_crops(tmp_path):
     np.save(tmp_path / "flow.npy", frames := np.asarray(Video(CELLS[:2], frames=40)))
     with ht.open_recording(tmp_path / "flow.npy") as recording:
-        found = Collector(None, 30)(recording, ht.Optics(532, 0.16, 1.335), None, lambda *_: None)
+        found = ExampleCollector(None, 30)(
+            recording, ht.Optics(532, 0.16, 1.335), None, lambda *_: None
+        )
     assert len(found) == 30 and split_by_cell(found).by == "track"
     assert all(e.image.size < frames[0].size / 20 and e.phase.max() > 1 for e in found)
 
@@ -81,7 +83,7 @@ def test_a_large_frame_gives_windows_whose_target_is_the_fields_own_phase(tmp_pa
     phase = sphere_phase((768, 768), (150, 150)) + sphere_phase((768, 768), (600, 560))
     np.save(tmp_path / "large.npy", record(np.exp(1j * phase), curve=3))
     with ht.open_recording(tmp_path / "large.npy") as recording:
-        found = Collector(None, 9)(recording, ht.Optics(), None, lambda *_: None)
+        found = ExampleCollector(None, 9)(recording, ht.Optics(), None, lambda *_: None)
     assert [e.image.shape for e in found] == [(WINDOW_PX, WINDOW_PX)] * 2
     for e in found:
         assert np.abs(np.angle(e.image * np.exp(-1j * (e.phase + e.background)))).mean() < 0.02
@@ -147,7 +149,7 @@ def test_images_of_different_sizes_are_separate_recordings(tmp_path):
 
 def test_an_rtdc_file_gives_each_of_its_frames_once(real_data):
     with ht.open_recording(real_data / "rtdc/red_cells_holograms.rtdc") as recording:
-        found = Collector(None, 99)(recording, recording.optics, None, lambda *_: None)
+        found = ExampleCollector(None, 99)(recording, recording.optics, None, lambda *_: None)
         frames = [recording.frames[i].tobytes() for i in range(10)]
     assert sorted(frames[i] for i in {e.frame for e in found}) == sorted(set(frames))
 

@@ -5,10 +5,10 @@ from sklearn.metrics import average_precision_score
 from napari_holotomo.learning.detector.instances import (
     Instance,
     agreement,
-    each_once,
     instances_of,
     iou,
     labels_of,
+    without_duplicates,
 )
 
 
@@ -27,7 +27,7 @@ def test_iou_of_boxes_and_of_masks():
 
 def test_a_repeated_mask_is_dropped_but_not_an_overlapping_cell():
     cell, again, neighbour = square(10), square(11, 0.95), square(14, 0.9)
-    assert each_once([cell, again, neighbour]) == [cell, neighbour]
+    assert without_duplicates([cell, again, neighbour]) == [cell, neighbour]
 
 
 def test_ap_of_a_case_worked_by_hand():

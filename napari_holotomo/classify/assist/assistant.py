@@ -47,9 +47,24 @@ class AuditReport:
 
 
 class Assistant:
-    """Orders a measurement's events by the labels of a task, as they are at each call.
+    """Order a measurement's events so that the most useful ones are labelled first.
 
-    `within` is a gate's mask. What has been read of the events is kept, for any task.
+    Each call uses the task's labels as they are at that time. No label is ever stored. The methods
+    take a `task`, an optional mask `within` that limits them to a gate, and a `progress` callback.
+    All but `report` return an array of event numbers.
+
+    Parameters
+    ----------
+    events : Events
+        The measurement, from `open_events`. Its images are read once, and serve all tasks.
+    channel : str, optional
+        The channel of images to read. The default is the first that can be read.
+
+    Raises
+    ------
+    HolotomoError
+        From `similar`, if the event does not exist or has no image. From `disputed`, with fewer
+        than 5 labels of either class.
     """
 
     def __init__(self, events: Events, channel: str | None = None) -> None:
@@ -89,12 +104,12 @@ class Assistant:
         self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
     ) -> np.ndarray:
         """The events whose label a model of the other labels contradicts, the worst first."""
-        if (judged := self._out_of_fold(task, progress)) is None:
+        if (fitted := self._out_of_fold(task, progress)) is None:
             raise HolotomoError(
                 f"The model needs {LEAST_OF_EACH} yes and {LEAST_OF_EACH} no before it can dispute "
                 "any. Label some more first."
             )
-        model, rows, is_yes = judged
+        model, rows, is_yes = fitted
         doubt = np.abs(model.scores(rows, progress) - is_yes)
         if within is not None:
             doubt[~within[rows]] = 0
@@ -103,20 +118,23 @@ class Assistant:
     def report(
         self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
     ) -> AuditReport:
-        """What the random audit shows so far."""
+        """Estimate the share of "yes", and the model's accuracy, from the random audit so far."""
         audit = audit_of(self.events, task, within)
-        if not len(audit.rows) or not (judged := self._out_of_fold(task, progress, audit.rows)):
+        if not len(audit.rows) or not (fitted := self._out_of_fold(task, progress, audit.rows)):
             return AuditReport(audit)
         truth = audit.codes[audit.codes != Label.UNSURE] == Label.YES
-        said = (judged[0].scores(audit.rows, progress) > 0.5) & self.table().usable[audit.rows]
-        right, hits = int((said == truth).sum()), int((said & truth).sum())
-        shares = Share(right, len(truth)), Share(hits, int(said.sum())), Share(hits, audit.yes)
+        predicted = (fitted[0].scores(audit.rows, progress) > 0.5) & self.table().usable[audit.rows]
+        right, hits = int((predicted == truth).sum()), int((predicted & truth).sum())
+        shares = Share(right, len(truth)), Share(hits, int(predicted.sum())), Share(hits, audit.yes)
         return AuditReport(audit, *shares)
 
     def _out_of_fold(
         self, task: str, progress: Progress, needed: np.ndarray | None = None
     ) -> tuple[QuickModel, np.ndarray, np.ndarray] | None:
-        """A model, its events and their labels. With `needed`, few others are waited for."""
+        """Fit a cross-validated model. Return it, its events and their labels, or None if too few.
+
+        With `needed`, only those events and a few more are read, which is quicker.
+        """
         codes = self.events.labels(task).codes
         if min(np.count_nonzero(codes == n) for n in (Label.YES, Label.NO)) < LEAST_OF_EACH:
             return None
@@ -165,7 +183,7 @@ class Search:
         self._costs: Callable[[np.ndarray, Progress], np.ndarray] | None = None
 
     def finish(self, progress: Progress = no_progress) -> np.ndarray:
-        """The whole order, as a script takes it."""
+        """Repeat `step` until the order is final, and return it."""
         note_ordering(self._assistant.events, self._labels.task)
         while True:
             rows = self.step(lambda *_: progress(round(1000 * self.share_read), 1000))
@@ -203,7 +221,9 @@ class Search:
         if not all(map(np.array_equal, examples, self._learnt)):
             self._costs = None
             if len(examples[0]):
-                self._costs = partial(_doubts, QuickModel(table, *examples, progress), self._order)
+                self._costs = partial(
+                    _label_costs, QuickModel(table, *examples, progress), self._order
+                )
             self._model, self._learnt = self._model + 1, examples
         return bool(len(_unread(table, codes, 1)))
 
@@ -223,7 +243,7 @@ class Search:
         return len(chosen) < len(stale)
 
 
-def _doubts(model: QuickModel, order: str, rows: np.ndarray, progress: Progress) -> np.ndarray:
+def _label_costs(model: QuickModel, order: str, rows: np.ndarray, progress: Progress) -> np.ndarray:
     scores = model.scores(rows, progress)
     return np.abs(scores - 0.5) if order == UNCERTAIN else -scores
 
@@ -242,7 +262,7 @@ def _examples(table: Table, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _unread(table: Table, codes: np.ndarray, count: int) -> np.ndarray:
-    """So many blocks of labelled events, at most, of both classes alike."""
+    """Up to `count` blocks of labelled events that are not read yet, half from each class."""
     most = count * table.block // 2
     parts = [np.flatnonzero((codes == n) & ~table.known)[:most] for n in (Label.YES, Label.NO)]
     return np.concatenate(parts)

@@ -60,7 +60,7 @@ def _sample(pictures: np.ndarray, centre: np.ndarray, offsets: np.ndarray) -> np
 
 
 def _outline(pictures: np.ndarray, centre: np.ndarray, every: int) -> np.ndarray:
-    """Its distance from `centre` along every so many rays, by dynamic programming."""
+    """The outline's distance from `centre` along every n-th ray, by dynamic programming."""
     count, side = pictures.shape[:2]
     rays, size = _RAYS[::every], _RADII // every
     spacing = 0.55 * side / size

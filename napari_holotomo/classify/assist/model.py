@@ -29,8 +29,8 @@ class QuickModel:
         folds: np.ndarray | None = None,
     ) -> None:
         self._table, self._folds = table, folds
-        self._centres = table[rows[_some(is_yes, _CENTRES)[0]]]
-        kept, weights = _some(is_yes, _MOST_LABELS)
+        self._centres = table[rows[_sample_labels(is_yes, _CENTRES)[0]]]
+        kept, weights = _sample_labels(is_yes, _MOST_LABELS)
         rows, targets = rows[kept], is_yes[kept] - _UNSEEN
         size, fold = len(self._centres), np.zeros(len(rows)) if folds is None else folds[rows]
         count = 1 if folds is None else FOLDS
@@ -39,13 +39,13 @@ class QuickModel:
             for block in blocks(np.flatnonzero(fold == number), _BLOCK):
                 progress(0, 0)
                 root = np.sqrt(weights[block])
-                near = self._nearness(table[rows[block]]) * root[:, None]
+                near = self._kernel(table[rows[block]]) * root[:, None]
                 squares[number] += near.T @ near
                 sums[number] += (targets[block] * root) @ near
         if folds is not None:
             np.subtract(squares.sum(0), squares, out=squares)
             sums = sums.sum(0) - sums
-        penalty = _RIDGE * (self._nearness(self._centres) + 1e-4 * np.eye(size))
+        penalty = _RIDGE * (self._kernel(self._centres) + 1e-4 * np.eye(size))
         self._weights = np.empty((size, count), np.float32)
         for number in range(count):
             progress(0, 0)
@@ -55,20 +55,20 @@ class QuickModel:
         parts = [np.empty(0, np.float32)]
         for block in blocks(rows, _BLOCK):
             progress(0, 0)
-            by_fold = self._nearness(self._table[block]) @ self._weights
+            by_fold = self._kernel(self._table[block]) @ self._weights
             fold = 0 if self._folds is None else self._folds[block]
             parts.append(by_fold[np.arange(len(block)), fold] + _UNSEEN)
         return np.concatenate(parts)
 
-    def _nearness(self, values: np.ndarray) -> np.ndarray:
+    def _kernel(self, values: np.ndarray) -> np.ndarray:
         near = (2 * _SHARPNESS * values) @ self._centres.T
         near -= _SHARPNESS * (values**2).sum(1)[:, None]
         near -= _SHARPNESS * (self._centres**2).sum(1)
         return np.asarray(np.exp(near, out=near))
 
 
-def _some(is_yes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most so many labels, with room for the rarer class, and how many each stands for."""
+def _sample_labels(is_yes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw up to `most` labels, up to half from the rarer class. Return them and their weights."""
     rng = np.random.default_rng(0)
     rare, common = sorted((np.flatnonzero(is_yes), np.flatnonzero(~is_yes)), key=len)
     first = rng.permutation(rare)[: most // 2]

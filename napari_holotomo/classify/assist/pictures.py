@@ -1,4 +1,4 @@
-"""Any channel's cells as the pictures that `descriptors` takes."""
+"""Cut cells from any channel into the square pictures that `descriptors` describes."""
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -50,7 +50,7 @@ class CellPictures:
         return (self._sign * (crops - level) / scale).astype(np.float32), found
 
     def _image(self, row: int) -> list[np.ndarray]:
-        """None or one: an event may have no image, or a blank or damaged one."""
+        """The event's image, or nothing if it is missing, blank or damaged."""
         if row >= len(self._frames):
             return []
         try:
@@ -90,7 +90,7 @@ class CellPictures:
 
 
 def _side(events: Events, channel: str, is_strip: bool) -> int:
-    """Room for the large cells, and for two usual ones, where the file gives their sizes."""
+    """A picture size that fits a large cell or two typical ones, if the file gives cell sizes."""
     whole, pixel_um = (
         min(events.channel(channel).frames.shape[1:]),
         events.channel(channel).pixel_size_um,

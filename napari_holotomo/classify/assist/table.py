@@ -88,7 +88,7 @@ def blocks(rows: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def _pictures(events: Events, channel: str | None, progress: Progress) -> CellPictures | None:
-    """Unless one is named, the first channel that can be read, and fringes last."""
+    """The named channel's pictures, or else the first readable one's. Holograms are tried last."""
     if channel is not None and channel not in events.channels:
         names = ", ".join(events.channels) or "none"
         raise HolotomoError(f"{events.path}: It has no images named {channel!r}. It has: {names}.")
@@ -105,7 +105,7 @@ def _pictured(events: Events, channel: str | None) -> int:
 
 
 def _spread(count: int, most: int) -> np.ndarray:
-    """Sixteen runs of events, as neighbours are far quicker to read."""
+    """A sample of 16 runs of consecutive events, which are far quicker to read than single ones."""
     if count <= most:
         return np.arange(count)
     starts = np.linspace(0, count - most // 16, 16).astype(int)

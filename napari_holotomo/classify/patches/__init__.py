@@ -76,7 +76,7 @@ def preprocessing_for(
 
 
 def on_grid(preprocessing: Preprocessing, events: Events, channel: str) -> Preprocessing:
-    """For `prepare`, which counts `step_px` in the pixels of the image that it is given."""
+    """Convert `step_px` from camera pixels to this channel's pixels, as `prepare` needs it."""
     return replace(preprocessing, step_px=preprocessing.step_px / camera_pixels(events, channel))
 
 

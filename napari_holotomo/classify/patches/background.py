@@ -61,7 +61,7 @@ class ChannelBackground:
 
 
 def _moves(blocks: np.ndarray, gap: int) -> np.ndarray:
-    """How far the walls move across in so many blocks, in pixels (Lucas and Kanade)."""
+    """The shift of the walls across the channel over `gap` blocks, in pixels (Lucas-Kanade)."""
     later, earlier = blocks[:, gap:], blocks[:, :-gap]
     across = np.gradient(later + earlier, axis=2) / 2
     moves = np.vecdot(earlier - later, across) / (np.vecdot(across, across) + 1e-12)

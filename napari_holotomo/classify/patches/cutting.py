@@ -93,7 +93,7 @@ def prepare_many(
 
 
 def step_of(preprocessing: Preprocessing, pixel_size_um: float | None) -> float:
-    """An image's pixels to each of the patch's."""
+    """The size of a patch's pixel, in the image's pixels."""
     if not preprocessing.pixel_size_um:
         return preprocessing.step_px
     if not pixel_size_um:
@@ -135,7 +135,7 @@ def _windows(images: np.ndarray, corners: np.ndarray, size: int) -> tuple[np.nda
 
 
 def _demodulate(windows: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Put the fringes' shift in each hologram's place. False where too little of it is seen."""
+    """Replace each hologram by its fringe shift. Return False where too little is in the image."""
     done = np.zeros(len(windows), bool)
     for i, (window, inside) in enumerate(zip(windows, seen, strict=True)):
         part = np.ix_(inside.any(1), inside.any(0))

@@ -51,9 +51,10 @@ def fit(
     on_epoch: OnEpoch = lambda epoch: None,
     progress: Progress = no_progress,
 ) -> Classifier:
-    """As `classifier_training.fit`. The features are learnt from `training` and `unlabelled` alike.
+    """Train the encoder on `training` and `unlabelled` patches, then the head on the labels.
 
-    `steps` is the length of each stage. `learning_rate` and `on_epoch` are the head's.
+    The arguments are those of `classifier.training.fit`. `steps` is the length of each stage, while
+    `learning_rate` and `on_epoch` apply only to the head.
     """
     ranges = augmentation or estimate(training, preprocessing)
     cells = np.concatenate([training.patches, *([] if unlabelled is None else [unlabelled])])
@@ -118,7 +119,7 @@ class _Views:
         self._noise, self._masked = max(_NOISE, ranges.noise * gain), masked
 
     def __call__(self, patches: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        """Without and with added noise, which is grainy as speckle is."""
+        """Return augmented patches, without and with added noise that is grainy like speckle."""
         layers = torch.tensor(patches[:, None], dtype=torch.float32)
         if self._masked:  # interpolation must not widen the mask
             layers = torch.cat([layers, (layers != 0).float()], 1)
@@ -147,7 +148,7 @@ class _Head:
         self._optimiser = torch.optim.AdamW(network.head.parameters(), weight_decay=0.1)
 
     def learn(self, steps: int, rate: float) -> float:
-        """The mean loss."""
+        """Train for one epoch, and return its mean loss."""
         features, labels = self._draw(steps)
         self._pool = torch.cat([self._pool, features])
         self._labels = torch.cat([self._labels, labels])
@@ -192,7 +193,7 @@ def _learn_features(
     rate_factor: float,
     report: Callable[[int], None],
 ) -> list[float]:
-    """Learn to draw each cell from a noisy view of it. Returns the error in each tenth of that."""
+    """Learn to reconstruct cells from noisy views. Return the error in each tenth of the steps."""
     optimiser = torch.optim.Adam([*network.encoder.parameters(), *network.decoder.parameters()])
     rates = (
         _RATE * rate_factor * min(10 * (step + 1) / steps, 1) * cosine_decay(step, steps)
@@ -219,5 +220,5 @@ def _features(network: Autoencoder, patches: np.ndarray, gain: float) -> torch.T
 
 
 def _step_budget(cells: int) -> int:
-    """By steps and not by the clock, so that a busy computer trains the same model."""
+    """The number of steps. It ignores the clock, so a busy computer trains the same model."""
     return int(_STEPS * np.clip(math.sqrt(cells / 1000), 0.5, 2.5))

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from napari_holotomo.learning.can.data import Batches, Split, score
 from napari_holotomo.learning.can.files import Model
 from napari_holotomo.learning.can.inference import network_of, predict
-from napari_holotomo.learning.can.losses import field_loss
 from napari_holotomo.learning.can.network import CAN
 from napari_holotomo.learning.device import Device, network_device
 from napari_holotomo.learning.optimisation import (
@@ -73,7 +73,7 @@ class Trainer:
         return "time limit" if epochs and epochs[-1]["seconds"] >= self._seconds else None
 
     def epoch(self, report: Callable[[float], None]) -> dict[str, Any]:
-        """Train and validate. `report` hears the share of the time that is used, and may raise."""
+        """Train for one epoch and validate. `report` gets the share of time used, and may raise."""
         history, began = self.history, time.monotonic()
         last = history.epochs[-1] if history.epochs else {"step": 0, "seconds": 0.0}
         step = int(last["step"])
@@ -97,7 +97,7 @@ class Trainer:
         return history.epochs[-1]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """With `history`, all that is needed to go on."""
+        """The weights and the optimiser's state. With `history`, they are enough to resume."""
         parts = {"now": weights_of(self._network), "mean": weights_of(self._average.network)}
         parts["best"] = self.best.weights
         for number, state in self._optimiser.state_dict()["state"].items():
@@ -109,7 +109,7 @@ class Trainer:
         }
 
     def restore(self, arrays: dict[str, np.ndarray], history: TrainingHistory) -> None:
-        parts: dict[str, dict[str, torch.Tensor]] = {}
+        parts: dict[str, dict[str, Tensor]] = {}
         for key, values in arrays.items():
             part, name = key.split("/")
             parts.setdefault(part, {})[name] = torch.tensor(values)
@@ -120,7 +120,7 @@ class Trainer:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
         self.best, self.history = replace(self._start, weights=best), history
 
-    def _loss(self, network: CAN, rng: np.random.Generator) -> torch.Tensor:
+    def _loss(self, network: CAN, rng: np.random.Generator) -> Tensor:
         images, target, weight = (torch.tensor(a, device=self.device) for a in self._batches(rng))
         with torch.autocast(self.device, torch.bfloat16, enabled=self._bfloat16):
             predicted = network(images)
@@ -177,8 +177,21 @@ class Trainer:
 
 
 def _has_bfloat16(device: str, width: int) -> bool:
-    """Where it has to be emulated, it is slower than float32."""
+    """Whether bfloat16 is native here. Where it is emulated, it is slower than float32."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # oneDNN's gradients of a dilated convolution crash at some other widths, such as 24.
     return width in (16, 32, 64) and torch.cpu._is_avx512_bf16_supported()
+
+
+def field_loss(predicted: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+    """The mean absolute error of the phase, of its gradients and of its local mean.
+
+    Gradients keep the rims and droplets sharp, and the local mean keeps the dry mass unbiased.
+    """
+    error = predicted - target
+    weight = torch.ones_like(error) if weight is None else weight
+    loss = (error.abs() * weight).mean()
+    loss = loss + 1.5 * (error.diff(dim=1).abs() * weight[:, 1:]).mean()
+    loss = loss + 1.5 * (error.diff(dim=2).abs() * weight[:, :, 1:]).mean()
+    return loss + functional.avg_pool2d(error * weight, 16).abs().mean()

@@ -13,7 +13,7 @@ from napari_holotomo.learning.classifier.designs import design_of, hidden_layers
 
 
 class LogOdds(nn.Module):
-    """Of one sigmoid output, or of a softmax over "no" and "yes"."""
+    """Turns one sigmoid output, or a softmax over "no" and "yes", into log odds."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()

@@ -21,7 +21,7 @@ class Examples:
         return len(self.labels)
 
     def chances(self) -> np.ndarray:
-        """Of being drawn: within a class each measurement counts alike, and no class is rare."""
+        """Each example's probability of being drawn, balanced over classes and measurements."""
         yes = self.labels.astype(bool)
         source = np.zeros(len(self), int) if self.measurement is None else self.measurement
         _, group, counts = np.unique(2 * source + yes, return_inverse=True, return_counts=True)
@@ -33,7 +33,7 @@ class Examples:
 
 
 def class_weights(labels: np.ndarray, share: float) -> np.ndarray:
-    """They sum to 1, and those of "yes" to `share`."""
+    """Weights for the examples that sum to 1, with those of "yes" summing to `share`."""
     yes = labels.astype(bool)
     return np.where(yes, share / max(1, yes.sum()), (1 - share) / max(1, (~yes).sum()))
 
@@ -72,8 +72,8 @@ def auc(scores: np.ndarray, labels: np.ndarray) -> float | None:
     return float(below.mean() / (2 * len(no)))
 
 
-def judged(scores: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """At a threshold of 0.5. `confusion[label][predicted]` has "no" first."""
+def classification_metrics(scores: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """Accuracy, AUC and `confusion[label][predicted]` ("no" first), at a threshold of 0.5."""
     confusion = np.bincount(2 * labels.astype(int) + (scores > 0.5), minlength=4).reshape(2, 2)
     counts = confusion.sum(1)
     return {

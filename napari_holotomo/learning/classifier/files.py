@@ -96,7 +96,24 @@ ClassifierLike = Classifier | str | PathLike[str]
 
 
 def load_classifier(model: ClassifierLike) -> Classifier:
-    """The model in a file. "doublets" names the bundled one, unless a file has that name."""
+    """Read a classifier from its file. Nothing in the file is ever run.
+
+    Parameters
+    ----------
+    model : Classifier, str or path
+        The file. "doublets" names the bundled model, unless a file has that name. A `Classifier` is
+        returned as it is.
+
+    Returns
+    -------
+    Classifier
+        Its `record` holds its task, training and validation figures.
+
+    Raises
+    ------
+    HolotomoError
+        If the file is missing, damaged, of another kind, or from a newer version of the plugin.
+    """
     if isinstance(model, Classifier):
         return model
     path = Path(model) if Path(model).is_file() else BUNDLED.get(str(model), Path(model))

@@ -43,7 +43,7 @@ def log_odds(model: Classifier, patches: np.ndarray) -> np.ndarray:
 
 
 def features(model: Classifier, patches: np.ndarray) -> np.ndarray:
-    """An autoencoder's, float32 `(n, 512)`."""
+    """An autoencoder's features of `(n, side, side)` patches, as float32 `(n, 512)`."""
     network = cast(Autoencoder, folded(model))
     with torch.inference_mode():
         batches = torch.tensor(patches[:, None], dtype=torch.float32).split(_size(patches))

@@ -34,10 +34,10 @@ def estimate(
     backgrounds: np.ndarray | None = None,
     in_channel: bool = False,
 ) -> Augmentation:
-    """`backgrounds` are the images' grey levels. Cells `in_channel` have a front and a back.
+    """Estimate the augmentation ranges that suit these examples.
 
-    Multiplying an image's brightness leaves its patch as it is, and adding to it changes the
-    patch's contrast. So the spread of the backgrounds gives the range of that.
+    `backgrounds` are the images' grey levels. Their spread gives the range of contrast, since an
+    offset in brightness changes a patch's contrast. Cells `in_channel` have a front and a back.
     """
     rng = np.random.default_rng(0)
     classes = [

@@ -89,7 +89,7 @@ def fit(
 
 
 def _step_budget(architecture: str, side_px: int, examples: int) -> int:
-    """By steps and not by the clock, so that a busy computer trains the same model."""
+    """The number of steps. It ignores the clock, so a busy computer trains the same model."""
     steps = design_of(architecture).steps * np.clip(math.sqrt(examples / 800), 0.3, 3)
     if architecture == "default":  # larger patches take longer each
         steps *= min(1, (40 / side_px) ** 2)
@@ -106,7 +106,10 @@ def screen(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Rates, the loss as one run climbs through them, and a third of the rate where it turns up."""
+    """Raise the learning rate step by step. Return the rates, the losses and the rate to use.
+
+    That rate is a third of the one at which the loss begins to rise again.
+    """
     from scipy.ndimage import gaussian_filter1d
 
     count = int(np.clip(design_of(architecture).steps // 6, 100, 1200))

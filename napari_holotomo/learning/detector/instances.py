@@ -96,8 +96,8 @@ def iou(a: Instance, b: Instance, of: str = "masks") -> float:
     return float(shared / (np.count_nonzero(a.mask) + np.count_nonzero(b.mask) - shared))
 
 
-def each_once(instances: Sequence[Instance]) -> list[Instance]:
-    """Without those whose mask repeats an earlier one's, as it can from a box of another shape."""
+def without_duplicates(instances: Sequence[Instance]) -> list[Instance]:
+    """Drop the instances whose mask repeats an earlier one's, even if their boxes differ."""
     kept: list[Instance] = []
     for each in instances:
         if all(iou(each, other) < _SAME_MASK for other in kept):
@@ -124,7 +124,7 @@ def agreement(
     by the frame's edge count neither way.
     """
     cells = sum(not cell.at_edge for frame in truth for cell in frame)
-    judged = [pair for frame in zip(found, truth, strict=True) for pair in _judge(*frame, of)]
+    judged = [pair for frame in zip(found, truth, strict=True) for pair in _match(*frame, of)]
     if not cells or not judged:
         return Agreement(0.0 if cells else np.nan, np.nan, 0.0 if cells else np.nan, cells)
     scores, right = np.array(sorted(judged, reverse=True), float).T
@@ -140,7 +140,7 @@ def agreement(
     )
 
 
-def _judge(
+def _match(
     found: Sequence[Instance], truth: Sequence[Instance], of: str
 ) -> list[tuple[float, bool]]:
     """The surest first, each detection takes the free cell that it fits best."""

@@ -14,7 +14,7 @@ from torch import nn
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.learning.detector.examples import channels
 from napari_holotomo.learning.detector.files import CELL_PX, INSTALL, Detector
-from napari_holotomo.learning.detector.instances import Instance, each_once
+from napari_holotomo.learning.detector.instances import Instance, without_duplicates
 from napari_holotomo.learning.device import network_device
 
 try:
@@ -73,7 +73,7 @@ class _SmallBackbone(nn.Module):
 
 
 class _Enlarge(GeneralizedRCNNTransform):
-    """By a fixed factor. torchvision's own fits each image to a size, which rescales the cells."""
+    """Enlarges images by a fixed factor. torchvision's fixed size would rescale the cells."""
 
     def __init__(self, times: int, stride: int) -> None:
         super().__init__(0, 0, [0.0] * 3, [1.0] * 3, stride)
@@ -137,7 +137,10 @@ def _load(network: nn.Module, weights: dict[str, torch.Tensor], otherwise: str) 
 def detect(
     digest: str, detector: Detector | None, fringes: np.ndarray, least_score: float, device: str
 ) -> list[Instance] | None:
-    """None if no `detector` is given and the last one had another `digest`."""
+    """Find the cells with the network of this `digest`, which is cached.
+
+    Return None if it is not in the cache and no `detector` is given to build it from.
+    """
     with _lock:
         if digest not in _networks:
             if detector is None:
@@ -169,12 +172,12 @@ def cells_in(network: Any, fringes: np.ndarray, least_score: float) -> list[Inst
                 boxes.append([*box.ravel(), score])
     table = torch.tensor(np.reshape(boxes, (-1, 5)))
     kept = nms(table[:, :4], table[:, 4], network.roi_heads.nms_thresh).tolist()
-    cells = each_once([cell for number in kept if (cell := found[number]) is not None])
+    cells = without_duplicates([cell for number in kept if (cell := found[number]) is not None])
     return [cell for cell in _rescored(cells, fringes.shape) if cell.score >= least_score]
 
 
 def _rescored(cells: list[Instance], shape: tuple[int, ...]) -> list[Instance]:
-    """A doubtful mask within surer ones may be part of a cell, which the tracker must not split."""
+    """Halve the score of doubtful masks inside surer ones, so that tracking splits no cell."""
     taken, rescored = np.zeros(shape, bool), []
     for cell in cells:
         if cell.score > 0.9 or taken[cell.window][cell.mask].mean() < 0.8:

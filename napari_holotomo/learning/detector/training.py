@@ -72,7 +72,7 @@ def fit(
 
 
 def _initial_network(start: str | Path, notes: list[str]) -> tuple[Any, str, str]:
-    """The network, its backbone, and its start in words."""
+    """The network to train, the name of its backbone, and a description of its weights."""
     if isinstance(start, Path):
         weights = load_weights(start)
         if isinstance(weights, Detector):
@@ -102,7 +102,7 @@ def _train(
     steps: int,
     history: dict[str, Any],
 ) -> Iterator[float]:
-    """After each step, the share of the budget that is spent. It keeps `history` up to date."""
+    """Yield the share of the budget that is used after each step, and update `history`."""
     first, earlier_s = history["steps"], history["seconds"]
     device, early = network_device(), Crops(examples, seed=2 * first)
     # Uncorrected frames teach the very mistakes that were corrected, so training ends without them.

@@ -17,7 +17,7 @@ from napari_holotomo.learning.can.data import Split, split_by_cell
 from napari_holotomo.learning.can.files import SIZES_PX, Model, load_model
 from napari_holotomo.workflows.batch import separate_recordings
 from napari_holotomo.workflows.stamps import fingerprint_of, stamp_of
-from napari_holotomo.workflows.training.can_examples import WINDOW_PX, Collector
+from napari_holotomo.workflows.training.can_examples import WINDOW_PX, ExampleCollector
 from napari_holotomo.workflows.training.checkpoint import (
     Checkpoint,
     checkpoint_of,
@@ -27,7 +27,7 @@ from napari_holotomo.workflows.training.checkpoint import (
 
 ARCHITECTURES = ("bundled", "published")
 WIDTHS = range(2, 257)
-_PAPERS_PX = 256
+_PUBLISHED_SIZE_PX = 256
 _EXAMPLE_PX = 16_000_000  # of all examples together, which is about 300 MB
 _TOTAL, _PREPARED = 1000, 50  # of the progress
 _SCORES = {
@@ -60,16 +60,53 @@ def train_can(
     on_epoch: Callable[[dict[str, Any]], None] = lambda epoch: None,
     progress: Progress = no_progress,
 ) -> Model:
-    """Fine-tune the "bundled" CAN, or train the "published" one of this `width` and `size_px`.
+    """Train a network (CAN) to compute phase from the holograms of one microscope.
 
-    Without a size it is the paper's, or as much larger as the fringes need to survive resizing.
-    `optics` win over each file's own, and `microscope` fills what is left. `on_epoch` hears
-    `step`, `seconds`, `loss`, `validation_loss` (radians), `validation_ssim` and
-    `validation_mass_error`, first for the untrained network. Raising from it or from `progress`
-    cancels. Called again, it goes on, and first repeats the epochs so far to `on_epoch`.
-    The model's `record` has its `scores`, `validation` and `notes`.
+    The target is the classical phase of the same frames, so no labels are needed. A training that
+    was interrupted resumes from its checkpoint when it is called again with the same inputs.
+
+    Parameters
+    ----------
+    paths : path or sequence of paths
+        Recordings of off-axis holograms of cells.
+    output : str or path
+        The model file to write.
+    optics : Optics, optional
+        Values that override those in each file.
+    reference : str or path, optional
+        A hologram with no cell in it.
+    architecture : {"bundled", "published"}
+        Fine-tune the bundled network, or train that of Pirone et al. (2022) from the start.
+    width : int
+        Channels in each layer of the published network, from 2 to 256.
+    size_px : int, optional
+        The size to which the published network resizes holograms, from 32 to 2048 pixels. The
+        default is 256, or more if the fringes need it.
+    minutes : float
+        The longest time to train. Training ends sooner when validation stops improving.
+    microscope : Optics, optional
+        Values for whatever `optics` and the files leave unknown.
+    overwrite : bool
+        Whether to replace a file named `output`, or a checkpoint of another training.
+    on_epoch : callable, optional
+        Called with a dict of `step`, `seconds`, `loss`, `validation_loss` (radians),
+        `validation_ssim` and `validation_mass_error` (a fraction), first for the untrained network.
+        On resuming, the earlier epochs are repeated to it. Raise from it to cancel.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+
+    Returns
+    -------
+    Model
+        Its `record` holds its `scores`, `validation` and `notes`.
+
+    Raises
+    ------
+    HolotomoError
+        If a recording has no holograms of cells, fewer than 3 frames show a cell, a setting is not
+        valid, or `output` or another training's checkpoint exists without `overwrite`.
     """
-    _check_options(architecture, width, _PAPERS_PX if size_px is None else size_px, minutes)
+    _check_options(architecture, width, _PUBLISHED_SIZE_PX if size_px is None else size_px, minutes)
     inputs = _inputs(paths, optics or Optics(), microscope or Optics())
     files = [file for each in inputs for file in each.files] + input_files({"": reference})
     checkpoint = checkpoint_of(output)
@@ -79,7 +116,7 @@ def train_can(
     job = {"start": bundled.digest if bundled else [width, size_px]}
     job = json_ready(job | {"stamp": stamp_of(files), "optics": [each.optics for each in inputs]})
     saved = load_checkpoint(checkpoint, job, overwrite)
-    size = size_px or _PAPERS_PX
+    size = size_px or _PUBLISHED_SIZE_PX
     split, notes, least_px = _prepare(inputs, reference, None if bundled else size, progress)
     if size_px is None and least_px > size:
         size = min(-(-least_px // 32) * 32, SIZES_PX[-1])
@@ -152,7 +189,7 @@ def _check_options(architecture: str, width: int, size_px: int, minutes: float) 
 def _inputs(
     paths: PathLike | Sequence[PathLike], optics: Optics, microscope: Optics
 ) -> list[_Input]:
-    """Each recording once, as a copy on both sides of the split would flatter the scores."""
+    """The recordings without their copies, which could fall on both sides of the split."""
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     inputs: dict[str, _Input] = {}
     for opens in _recordings(given):
@@ -166,7 +203,7 @@ def _inputs(
 
 
 def _recordings(paths: list[Path]) -> Sequence[Path | list[Path]]:
-    """Single images are one series, unless they are too unlike to be."""
+    """Group paths into recordings. Single images form one series if they can be opened as one."""
     if separate := separate_recordings(paths):
         return separate
     if len(paths) > 1:
@@ -183,7 +220,7 @@ def _prepare(
     """The examples, what the user should know about them, and the least size for the fringes."""
     most = int(min(max(_EXAMPLE_PX // (size_px or WINDOW_PX) ** 2, 6), 1500))
     chosen = spread(len(inputs), most // 2)
-    collect, examples, shown = Collector(size_px, most // len(chosen)), [], 0
+    collect, examples, shown = ExampleCollector(size_px, most // len(chosen)), [], 0
 
     notes: list[str] = []
 

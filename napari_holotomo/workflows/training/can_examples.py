@@ -127,7 +127,7 @@ class Collector:
 
 
 def _window(mask: np.ndarray) -> tuple[slice, ...]:
-    """Around a cell, and larger than usual only for a cell that needs it."""
+    """The window around a cell. It is larger than `WINDOW_PX` only if the cell needs that."""
     window = []
     for box, size in zip(ndimage.find_objects(mask.astype(np.int8))[0], mask.shape, strict=True):
         side = int(np.clip(box.stop - box.start + 16, WINDOW_PX, 2 * WINDOW_PX))

@@ -42,8 +42,8 @@ Video = PathLike | Recording
 
 _MOST_FRAMES, _MOST_CAMERA_PX = 400, 1.5e9  # of all videos together
 _FEWEST_CELLS = 10
-_LOOKED, _PREPARED, _TOTAL = 40, 80, 1000
-_NEARBY = (
+_FRAMES_CHOSEN, _PREPARED, _TOTAL = 40, 80, 1000
+_SAME_VIDEO_NOTE = (
     "The AP is from a part of the one video, whose cells may also be in the part that was trained "
     "on. Give several videos for a stricter figure."
 )
@@ -70,12 +70,44 @@ def train_detector(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Detector:
-    """Train for `steps`, or for `minutes` if they end sooner, and save the model.
+    """Train a Mask R-CNN to find the cells in flow videos. This needs torchvision.
 
-    `start` is "coco", "none", a weights file, or "auto": COCO's weights where they can be had.
-    `optics` win over each file's own, and `microscope` fills what is left. The model's `record`
-    has its `training`, `validation`, `scores` (AP at IoU 0.5) and `notes`. A training that was
-    interrupted goes on from its checkpoint, if the frames, their masks and the start are the same.
+    It learns from the built-in detector's masks, with any corrections. A training that was
+    interrupted resumes from its checkpoint if the frames, their masks and `start` are the same.
+
+    Parameters
+    ----------
+    videos : path, Recording, or a sequence of them
+        The flow videos. A fifth of the videos, or of the only one, is held out.
+    output : str or path
+        The model file to write.
+    optics : Optics, optional
+        Values that override those in each file. The pixel size must be known.
+    start : {"auto", "coco", "none"} or path
+        The weights to start from. "auto" takes COCO's if they can be had, and otherwise none.
+    corrected_only : bool
+        Whether to learn only from frames whose masks were corrected.
+    minutes : float
+        The longest time to train.
+    steps : int
+        The largest number of training steps.
+    microscope : Optics, optional
+        Values for whatever `optics` and the files leave unknown.
+    overwrite : bool
+        Whether to replace a file named `output`.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+
+    Returns
+    -------
+    Detector
+        Its `record` holds its `training`, `validation`, `scores` (AP at IoU 0.5) and `notes`.
+
+    Raises
+    ------
+    HolotomoError
+        If torchvision is missing, the weights cannot be read, fewer than 10 cells are left to
+        learn from, or `output` is an input or exists without `overwrite`.
     """
     require_extra()
     if not (0 < minutes < np.inf and steps > 0):
@@ -94,14 +126,18 @@ def train_detector(
         for number, recording in enumerate(recordings):
             known = recording.optics_with(optics, microscope)
             masks.append(stack.enter_context(VideoMasks(recording, known, read_only=True)))
-            first, last = (_LOOKED * n // len(recordings) for n in (number, number + 1))
+            first, last = (_FRAMES_CHOSEN * n // len(recordings) for n in (number, number + 1))
             share = part_of(progress, first, last, _TOTAL)
             frames += _frames(masks[-1], number, len(recordings), corrected_only, share)
         training, held_out = _split(frames, [each.path for each in recordings], corrected_only)
         pixel_um = (
-            earlier.pixel_size_um if isinstance(earlier, Detector) else _grid(training, masks)
+            earlier.pixel_size_um
+            if isinstance(earlier, Detector)
+            else _network_pixel_size_um(training, masks)
         )
-        examples = _examples(frames, masks, pixel_um, part_of(progress, _LOOKED, _PREPARED, _TOTAL))
+        examples = _examples(
+            frames, masks, pixel_um, part_of(progress, _FRAMES_CHOSEN, _PREPARED, _TOTAL)
+        )
         notes = [note for each in masks for note in each.recording.notes + each.corrections.notes]
 
     sides = ([examples[f] for f in side if f in examples] for side in (training, held_out))
@@ -135,7 +171,7 @@ def train_detector(
         }
         | _counts(held_out),
         scores=detector.record["scores"],
-        notes=notes + detector.record["notes"] + [_NEARBY] * (not by_video),
+        notes=notes + detector.record["notes"] + ([] if by_video else [_SAME_VIDEO_NOTE]),
     )
     detector = replace(detector, record=record, path=Path(output).absolute())
     with atomic_outputs([output], overwrite=overwrite, inputs=files) as (draft,):
@@ -145,7 +181,7 @@ def train_detector(
 
 
 def _job(videos: list[Any], start: str, pixel_um: float, *sides: list[_Frame]) -> dict[str, str]:
-    """Names what is learnt and held out. Going on with others would flatter the AP."""
+    """Identify the training and held-out frames. Resuming with others would overstate the AP."""
     digest = hashlib.sha256(repr((videos, start, pixel_um)).encode())
     for number, side in enumerate(sides):
         for frame in side:
@@ -170,7 +206,7 @@ def _opened(videos: Video | Sequence[Video]) -> Iterator[list[Recording]]:
 def _frames(
     masks: VideoMasks, video: int, videos: int, corrected_only: bool, progress: Progress
 ) -> list[_Frame]:
-    """All that are corrected, and a spread of the others in which few are empty."""
+    """Choose all corrected frames, and an even sample of the others with few empty ones."""
     most = max(4, int(min(_MOST_FRAMES, _MOST_CAMERA_PX / np.prod(masks.shape)) / videos))
     corrected, seen = set(masks.corrections.frames), dict[int, _Frame]()
     count = 0 if corrected_only else len(masks.recording)
@@ -195,7 +231,7 @@ def _split(
 
     Of that fifth only the corrected frames are scored, if there are enough.
     """
-    busy = [frame for frame in frames if _whole([frame])]
+    busy = [frame for frame in frames if _count_whole_cells([frame])]
     videos = sorted({frame.video for frame in busy})
     if len(videos) > 1:
         videos.sort(key=lambda v: (sum(f.corrected for f in frames if f.video == v), -v))
@@ -207,27 +243,31 @@ def _split(
     else:
         held_out = []
     training = [frame for frame in frames if frame not in held_out]
-    if _whole(training) < _FEWEST_CELLS:
+    if (count := _count_whole_cells(training)) < _FEWEST_CELLS:
         where = "corrected frames" if corrected_only else "frames"
         advice = "Correct more frames" if corrected_only else "Check the pixel size, or add videos"
         raise HolotomoError(
-            f"{paths[0]}: Too few cells to learn from: {_whole(training)} in the {where} that are "
+            f"{paths[0]}: Too few cells to learn from: {count} in the {where} that are "
             f"not held out, where {_FEWEST_CELLS} are the least. {advice}."
         )
     corrected = [frame for frame in held_out if frame.corrected]
-    return training, corrected if _whole(corrected) >= _FEWEST_CELLS else held_out
+    return training, corrected if _count_whole_cells(corrected) >= _FEWEST_CELLS else held_out
 
 
-def _whole(frames: Sequence[_Frame]) -> int:
+def _count_whole_cells(frames: Sequence[_Frame]) -> int:
     return sum(not cell.at_edge for frame in frames for cell in frame.cells)
 
 
 def _counts(frames: Sequence[_Frame]) -> dict[str, int]:
     corrected = sum(frame.corrected for frame in frames)
-    return {"frames": len(frames), "corrected_frames": corrected, "cells": _whole(frames)}
+    return {
+        "frames": len(frames),
+        "corrected_frames": corrected,
+        "cells": _count_whole_cells(frames),
+    }
 
 
-def _grid(frames: Sequence[_Frame], masks: Sequence[VideoMasks]) -> float:
+def _network_pixel_size_um(frames: Sequence[_Frame], masks: Sequence[VideoMasks]) -> float:
     """The pixel size at which a typical cell is as large as the network expects."""
     widths_um = [
         np.sqrt(cell.mask.size) * masks[frame.video].pixel_size_um
