@@ -1,1 +1,1 @@
-"""What every part uses: errors, optics, units, progress, threads and arrays."""
+"""Shared basics: errors, optics, units, progress, threads and arrays."""

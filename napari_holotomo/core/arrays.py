@@ -1,4 +1,4 @@
-"""The little that the array API standard leaves out."""
+"""Helpers for arrays on the CPU or a graphics card, which the array API standard lacks."""
 
 import weakref
 from typing import Any
@@ -18,7 +18,7 @@ def fft_of(array: Array) -> Any:
 
 
 def to_numpy(array: Array) -> np.ndarray:
-    """The array in the computer's main memory."""
+    """Return the array as a NumPy array, copying it from a graphics card if needed."""
     if isinstance(array, np.ndarray):
         return array
     if array_api_compat.is_torch_array(array):
@@ -27,7 +27,7 @@ def to_numpy(array: Array) -> np.ndarray:
 
 
 def like(values: np.ndarray, other: Array) -> Array:
-    """`values` in the library and on the device of `other`."""
+    """Convert `values` to the array library and the device of `other`."""
     if isinstance(other, np.ndarray):
         return values
     plain = np.require(values, requirements=["C", "W"])
@@ -35,7 +35,10 @@ def like(values: np.ndarray, other: Array) -> Array:
 
 
 def constant(values: np.ndarray, other: Array) -> Array:
-    """As `like`, for values that never change: they are sent once, and go when `values` goes."""
+    """Convert as `like` does, but cache the copy for as long as `values` exists.
+
+    Use it only for values that never change.
+    """
     if isinstance(other, np.ndarray):
         return values
     if id(values) not in _uploaded:
@@ -47,7 +50,10 @@ def constant(values: np.ndarray, other: Array) -> Array:
 
 
 def batches(frames: Array) -> list[slice]:
-    """One frame at a time stays in the processor's cache; a graphics card wants all at once."""
+    """Split frames into slices: single frames on the CPU, one batch on a graphics card.
+
+    A single frame fits in the processor's cache, while a card is fastest with many.
+    """
     count = frames.shape[0]
     size = 1 if isinstance(frames, np.ndarray) else count
     return [slice(start, start + size) for start in range(0, count, size)]
@@ -61,7 +67,7 @@ def count_each(masks: Array) -> np.ndarray:
 
 
 def at_least(values: Array, floor: float) -> Array:
-    """`maximum` with a plain number, which torch's does not take."""
+    """Raise all values to at least `floor`. Torch's `maximum` does not take a plain number."""
     xp, device = namespace(values), array_api_compat.device(values)
     return xp.maximum(values, xp.full((), floor, dtype=values.dtype, device=device))
 

@@ -1,4 +1,4 @@
-"""Phase maps: what holography makes and tomography takes."""
+"""Phase maps: the result of holography, and the input of tomography."""
 
 from typing import Any
 
@@ -10,10 +10,34 @@ from napari_holotomo.core.optics import Optics
 
 
 class PhaseMaps:
-    """Unwrapped phase (radians) and relative amplitude, both float32 `(frame, y, x)`.
+    """A stack of phase maps, with their amplitudes and optics.
 
-    `optics` holds the maps' own pixel size. `focus_um` is the distance by which each frame was
-    refocused (NaN without optics), and `settings` is a JSON-ready record of how they were made.
+    `len(maps)` is the number of frames.
+
+    Parameters
+    ----------
+    phase
+        Unwrapped phase in radians, as `(y, x)` or `(frame, y, x)`.
+    optics
+        The optics, with the pixel size of the maps, which may differ from the camera's.
+    amplitude
+        Amplitude relative to the background, in the shape of `phase`. The default is 1.
+    focus_um
+        The distance in µm by which each frame was refocused. The default is 0.
+    settings
+        A record of how the maps were made, which can be saved as JSON.
+
+    Attributes
+    ----------
+    phase, amplitude : numpy.ndarray
+        Both are float32 `(frame, y, x)`.
+    focus_um : numpy.ndarray
+        One value for each frame. `reconstruct_phase` gives NaN if the optics are incomplete.
+
+    Raises
+    ------
+    HolotomoError
+        If an array is empty, complex or not finite, or its shape does not fit.
     """
 
     def __init__(
@@ -24,12 +48,12 @@ class PhaseMaps:
         focus_um: ArrayLike | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
-        self.phase = _stack(phase, "phase")
+        self.phase = _checked_stack(phase, "phase")
         self.optics = optics or Optics()
         if amplitude is None:
             self.amplitude = np.broadcast_to(np.float32(1), self.phase.shape)
         else:
-            self.amplitude = _stack(amplitude, "amplitude")
+            self.amplitude = _checked_stack(amplitude, "amplitude")
         if self.amplitude.shape != self.phase.shape:
             raise HolotomoError(
                 f"The amplitude has the shape {self.amplitude.shape} and the phase "
@@ -43,11 +67,11 @@ class PhaseMaps:
 
     @property
     def classical_frames(self) -> list[int]:
-        """The recording's frames in which a CAN disagreed with the field, and was not used."""
+        """The frames that got the classical result, because the network's failed its check."""
         return list(self.settings.get("classical_frames", []))
 
 
-def _stack(values: ArrayLike, name: str) -> np.ndarray:
+def _checked_stack(values: ArrayLike, name: str) -> np.ndarray:
     stack = np.asarray(values)
     if stack.dtype.kind not in "fiu":
         raise HolotomoError(

@@ -1,4 +1,4 @@
-"""What the microscope contributes to every number."""
+"""The microscope's optics, and the conversion of phase to dry mass."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -17,9 +17,29 @@ _QUANTITIES = {
 
 @dataclass(frozen=True)
 class Optics:
-    """Vacuum wavelength, pixel size at the sample, and the medium's refractive index.
+    """The wavelength, the pixel size and the medium of a measurement.
 
-    None means not known. Nothing is ever guessed in its place.
+    None means that a value is not known. It is never replaced by a guess.
+
+    Parameters
+    ----------
+    wavelength_nm
+        The wavelength in vacuum, from 150 to 12,000 nm.
+    pixel_size_um
+        The pixel size at the sample, from 0.005 to 100 µm. This is the camera's pixel size
+        divided by the magnification.
+    medium_index
+        The refractive index of the medium around the cells, from 1 to 2.5.
+
+    Raises
+    ------
+    HolotomoError
+        If a value is not a number, or lies outside its range.
+
+    Examples
+    --------
+    >>> ht.Optics(wavelength_nm=532, pixel_size_um=0.1).missing()
+    ['medium index']
     """
 
     wavelength_nm: float | None = None
@@ -43,11 +63,14 @@ class Optics:
             object.__setattr__(self, name, value)
 
     def missing(self, *names: str) -> list[str]:
-        """The unknown quantities among `names` (default: all), in words."""
+        """List the unknown quantities among `names` (default: all), in words."""
         return [_QUANTITIES[n][0] for n in names or _QUANTITIES if getattr(self, n) is None]
 
     def require(self, purpose: str, *names: str) -> tuple[float, ...]:
-        """The values of `names` (default: all), or an error that says what `purpose` lacks."""
+        """Return the values of `names` (default: all).
+
+        If one is unknown, raise a `HolotomoError` that says that `purpose` needs it.
+        """
         if missing := self.missing(*names):
             raise HolotomoError(
                 f"{purpose} needs the {' and the '.join(missing)}. "
@@ -56,12 +79,12 @@ class Optics:
         return tuple(getattr(self, name) for name in names or _QUANTITIES)
 
     def over(self, other: "Optics") -> "Optics":
-        """These optics, with the gaps filled from `other`."""
+        """Return these optics, with unknown values taken from `other`."""
         return replace(other, **{k: v for k, v in asdict(self).items() if v is not None})
 
 
 def check_alpha(alpha_ml_per_g: float) -> float:
-    """The refractive-index increment, unless its unit is mixed up."""
+    """Return the refractive-index increment, or raise an error if it is not plausible."""
     if not 0.02 <= alpha_ml_per_g <= 1.0:
         raise HolotomoError(
             f"A refractive-index increment α of {alpha_ml_per_g:g} mL/g is not plausible. "
@@ -71,7 +94,7 @@ def check_alpha(alpha_ml_per_g: float) -> float:
 
 
 def dry_mass_pg(phase_sum_rad: float, optics: Optics, alpha_ml_per_g: float) -> float:
-    """The dry mass that delays light by this phase, summed over a map's pixels."""
+    """Convert a phase that is summed over a map's pixels to dry mass."""
     wavelength_nm, pixel_um = optics.require("Dry mass", "wavelength_nm", "pixel_size_um")
     path_um3 = phase_sum_rad * wavelength_nm * 1e-3 / (2 * math.pi) * pixel_um**2
     return path_um3 / check_alpha(alpha_ml_per_g)

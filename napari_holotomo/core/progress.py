@@ -1,4 +1,4 @@
-"""How long work reports to a progress bar, and is cancelled."""
+"""Report the progress of long jobs, and cancel them."""
 
 from collections.abc import Callable
 
@@ -7,13 +7,16 @@ Progress = Callable[[int, int], None]
 
 
 class Cancelled(BaseException):
-    """Raised by a `Progress` to stop the work. As no `Exception`, it never passes for bad input."""
+    """Raised by a `Progress` callback to stop the work.
+
+    It is not an `Exception`, so `except Exception` cannot mistake it for bad input.
+    """
 
 
 def no_progress(done: int, total: int) -> None:
-    """The default callback."""
+    """Ignore the progress. This is the default callback."""
 
 
 def part_of(progress: Progress, first: int, last: int, whole: int = 100) -> Progress:
-    """For a step of the work that takes `progress` from `first` to `last` of `whole`."""
+    """Return a callback for one step, which moves `progress` from `first` to `last` of `whole`."""
     return lambda done, total: progress(first + (last - first) * done // max(total, 1), whole)

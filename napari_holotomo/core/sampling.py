@@ -1,8 +1,8 @@
-"""Taking a few of many."""
+"""Pick a few evenly spaced items from many."""
 
 import numpy as np
 
 
 def spread(count: int, most: int) -> list[int]:
-    """Up to `most` of `count` frames, evenly from the first to the last."""
+    """Return up to `most` indices below `count`, evenly spaced from the first to the last."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int)).tolist()

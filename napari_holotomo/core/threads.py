@@ -1,4 +1,4 @@
-"""Sharing the cores between our own threads and those of BLAS."""
+"""Share the cores between our own threads and those of BLAS."""
 
 import threading
 from collections.abc import Iterator
@@ -8,32 +8,34 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-_lock, _limit, _holders = threading.Lock(), ExitStack(), 0
+_lock, _limit, _users = threading.Lock(), ExitStack(), 0
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Our products are small, and BLAS's threads stall on them whenever another core is busy.
+    """Limit BLAS to one thread.
 
-    The limit is the whole process's, so the first thread to come sets it and the last restores it.
+    Our matrix products are small, and several BLAS threads make them slower whenever another core
+    is busy. The limit applies to the whole process, so the first thread to enter sets it and the
+    last to leave removes it.
     """
-    global _holders
+    global _users
     with _lock:
-        if not _holders:
+        if not _users:
             _limit.enter_context(_blas().limit(limits=1))
-        _holders += 1
+        _users += 1
     try:
         yield
     finally:
         with _lock:
-            _holders -= 1
-            if not _holders:
+            _users -= 1
+            if not _users:
                 _limit.close()
 
 
 @contextmanager
 def thread_pool(threads: int | None) -> Iterator[ThreadPoolExecutor]:
-    """Leaving it drops the work that has not begun, so that a cancel need not wait for it."""
+    """A thread pool that drops its queued work on exit, so that cancelling is quick."""
     pool = ThreadPoolExecutor(threads)
     try:
         yield pool

@@ -1,4 +1,4 @@
-"""Optics as people type them: 532nm, "0,532 µm", a camera pixel and a magnification."""
+"""Parse optics as people type them, such as 532nm or "0,532 µm"."""
 
 import math
 import re
@@ -22,18 +22,18 @@ _MICROMETRES = {
 # From here up, a bare pixel size could as well be meant in nanometres.
 _LARGEST_BARE_UM = 20.0
 
-Typed = str | float | None
+TypedValue = str | float | None
 
 
 def micrometres_per(unit: str) -> float | None:
     """The size of a unit of length, or None if it is not one that we know."""
-    return _MICROMETRES.get(_plain(unit))
+    return _MICROMETRES.get(_normalise(unit))
 
 
 def parse_wavelength_nm(text: str | float) -> float:
     """A wavelength such as "532nm" or "0,532 µm". A bare number is in nanometres."""
-    value, unit = _split(text, "wavelength", "532 nm")
-    nanometres = _tidy(value * 1e3 * _scale(unit or "nm", text, "wavelength"))
+    value, unit = _value_and_unit(text, "wavelength", "532 nm")
+    nanometres = _round_off(value * 1e3 * _unit_size_um(unit or "nm", text, "wavelength"))
     try:
         Optics(wavelength_nm=nanometres)
     except HolotomoError:
@@ -45,28 +45,56 @@ def parse_wavelength_nm(text: str | float) -> float:
 
 def parse_length_um(text: str | float, what: str = "pixel size") -> float:
     """A length such as "0.11um" or "110 nm". A small bare number is in micrometres."""
-    value, unit = _split(text, what, "0.11 µm")
+    value, unit = _value_and_unit(text, what, "0.11 µm")
     if not unit and value >= _LARGEST_BARE_UM:
         raise HolotomoError(f'The {what} "{text}" needs a unit: {value:g} nm or {value:g} µm.')
-    return _tidy(value * _scale(unit or "um", text, what))
+    return _round_off(value * _unit_size_um(unit or "um", text, what))
 
 
 def parse_number(text: str | float, what: str, example: str, units: tuple[str, ...] = ()) -> float:
     """A positive number with a decimal point or comma, and perhaps one of `units`."""
-    value, unit = _split(text, what, example)
+    value, unit = _value_and_unit(text, what, example)
     if unit and unit not in units:
         raise HolotomoError(f'The {what} "{text}" cannot be read. Type it like this: {example}.')
     return value
 
 
 def parse_optics(
-    wavelength: Typed = None,
-    pixel_size: Typed = None,
-    medium_index: Typed = None,
-    camera_pixel: Typed = None,
-    magnification: Typed = None,
+    wavelength: TypedValue = None,
+    pixel_size: TypedValue = None,
+    medium_index: TypedValue = None,
+    camera_pixel: TypedValue = None,
+    magnification: TypedValue = None,
 ) -> Optics:
-    """Optics from typed text. Whatever is None or blank stays unknown."""
+    """Make `Optics` from numbers or typed text.
+
+    A decimal comma is accepted. Whatever is None or blank stays unknown.
+
+    Parameters
+    ----------
+    wavelength
+        Such as "532 nm" or "0,532 µm". A number without a unit is in nm.
+    pixel_size
+        The pixel size at the sample, such as "110 nm". A number without a unit is in µm, and
+        must be below 20.
+    medium_index
+        The medium's refractive index, such as "1.335".
+    camera_pixel
+        The pixel size on the sensor. Give it with `magnification`, in place of `pixel_size`.
+    magnification
+        Such as 40 or "40x".
+
+    Returns
+    -------
+    Optics
+        The values in nm and µm.
+
+    Raises
+    ------
+    HolotomoError
+        If a value cannot be read or is not plausible, if the pixel size is given in both ways,
+        or if only one of `camera_pixel` and `magnification` is given.
+    """
     wavelength, pixel_size, medium_index, camera_pixel, magnification = (
         "" if typed is None else str(typed).strip()
         for typed in (wavelength, pixel_size, medium_index, camera_pixel, magnification)
@@ -82,8 +110,8 @@ def parse_optics(
                 "The camera pixel and the magnification go together. Give both, or the pixel "
                 "size at the sample."
             )
-        times = parse_number(magnification.lstrip("xX×"), "magnification", "40", ("x", "×"))
-        pixel_um = _tidy(parse_length_um(camera_pixel, "camera pixel") / times)
+        factor = parse_number(magnification.lstrip("xX×"), "magnification", "40", ("x", "×"))
+        pixel_um = _round_off(parse_length_um(camera_pixel, "camera pixel") / factor)
     return Optics(
         parse_wavelength_nm(wavelength) if wavelength else None,
         pixel_um,
@@ -91,13 +119,13 @@ def parse_optics(
     )
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     # NFKC folds the micro sign into Greek mu, and no-break spaces into spaces.
     return unicodedata.normalize("NFKC", text).strip().lower()
 
 
-def _split(text: str | float, what: str, example: str) -> tuple[float, str]:
-    match = _QUANTITY.fullmatch(_plain(str(text)))
+def _value_and_unit(text: str | float, what: str, example: str) -> tuple[float, str]:
+    match = _QUANTITY.fullmatch(_normalise(str(text)))
     if not match:
         raise HolotomoError(f'The {what} "{text}" cannot be read. Type it like this: {example}.')
     value = float(match[1].replace(",", "."))
@@ -106,12 +134,12 @@ def _split(text: str | float, what: str, example: str) -> tuple[float, str]:
     return value, re.sub(r"\s*(/|per)\s*(px|pixel)$", "", match[2])
 
 
-def _scale(unit: str, text: str | float, what: str) -> float:
+def _unit_size_um(unit: str, text: str | float, what: str) -> float:
     if (scale := micrometres_per(unit)) is None:
         raise HolotomoError(f'The {what} "{text}" has an unknown unit. Use nm, µm (um), mm or m.')
     return scale
 
 
-def _tidy(value: float) -> float:
+def _round_off(value: float) -> float:
     """Drop the rounding error of a change of unit, so that 0.532 µm is 532 nm exactly."""
     return float(f"{value:.12g}")

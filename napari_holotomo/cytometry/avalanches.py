@@ -1,12 +1,12 @@
-"""When events came, and which came in an avalanche: too soon after another to be sorted."""
+"""Time gaps between events. In an avalanche, events follow each other too closely to sort."""
 
 import numpy as np
 
-AVALANCHE_MS = 0.38  # Herbig et al.: a little over one frame at 3,000 a second
+AVALANCHE_MS = 0.38  # Herbig et al. (2022): a little over one frame at 3,000 a second
 
 
 def is_clock(values: np.ndarray | None) -> bool:
-    """Programs that do not record times or frames often write zeros."""
+    """Whether a time or frame column holds real values. Some programs write only zeros."""
     known = np.empty(0) if values is None else values[np.isfinite(values)]
     return bool(len(known) and known.min() < known.max())
 
@@ -33,7 +33,10 @@ def gaps_ms(time_s: np.ndarray, frame: np.ndarray | None = None) -> np.ndarray:
 
 
 def events_in_frame(*clocks: np.ndarray) -> np.ndarray:
-    """For each event, how many agree with it on every clock. Joined runs repeat frame numbers."""
+    """For each event, count the events with the same value in all of `clocks`.
+
+    One clock is not enough, because joined runs repeat frame numbers.
+    """
     order = np.lexsort(clocks)
     starts = np.any([clock[order][1:] != clock[order][:-1] for clock in clocks], axis=0)
     group = np.cumsum(np.r_[False, starts])

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_holotomo.core.sampling import spread
 
-_MOST_OUTLIERS = 400  # that are drawn; all are counted
+_MAX_DRAWN_OUTLIERS = 400  # all are counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Box:
 
 
 def box_of(values: np.ndarray) -> Box:
-    """Of the finite values. Quartiles are interpolated linearly, as by NumPy, R and Excel."""
+    """Summarise the finite values. Quartiles are interpolated linearly, as in R and Excel."""
     values = values[np.isfinite(values)].astype(float, copy=False)
     if not len(values):
         return Box(0, np.nan, np.nan, np.nan, np.nan, np.nan, 0, values)
@@ -32,7 +32,7 @@ def box_of(values: np.ndarray) -> Box:
     within = (values >= low - 1.5 * (high - low)) & (values <= high + 1.5 * (high - low))
     first, last = values.min(where=within, initial=low), values.max(where=within, initial=high)
     beyond = np.sort(values[~within])
-    drawn = spread(len(beyond), _MOST_OUTLIERS)
+    drawn = spread(len(beyond), _MAX_DRAWN_OUTLIERS)
     return Box(
         len(values), float(first), low, median, high, float(last), len(beyond), beyond[drawn]
     )

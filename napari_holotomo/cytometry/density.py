@@ -1,4 +1,4 @@
-"""Events counted into the cells of a plot, on linear or log axes."""
+"""Count events into the bins of a plot, on linear or log axes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,14 +10,18 @@ from scipy.ndimage import gaussian_filter
 from napari_holotomo.cytometry.polygons import CHUNK
 
 SCATTER_CELLS = 160  # a side; about two screen pixels each
-MOST_DOTS = 8000  # more events than this are drawn as cells
-_SAMPLE = 100_000
-_OUTSIDE, _NOT_POSITIVE, _NO_VALUE = range(3)  # extra cells, after those of the plot
+MOST_DOTS = 8000  # more events than this are drawn as bins
+_SAMPLE_SIZE = 100_000
+_OUTSIDE, _NOT_POSITIVE, _NO_VALUE = range(3)  # extra bins, after those of the plot
 
 
 @dataclass(frozen=True)
 class Axis:
-    """`limits` are places on the axis: values, or their logarithms. None asks for a fit."""
+    """One axis of a plot.
+
+    A "place" is a coordinate on the axis: a value or, on a log axis, its logarithm. `limits` are
+    places; None means that they are still to be fitted to the data.
+    """
 
     feature: str
     log: bool = False
@@ -34,14 +38,15 @@ class Axis:
             return np.log10(np.maximum(values, 0)) if self.log else values
 
     def value(self, places: Any) -> np.ndarray:
+        """Convert places on this axis back to values."""
         places = np.asarray(places, np.float64)
         return 10 ** np.clip(places, -150, 150) if self.log else places
 
     def fitted(self, values: np.ndarray) -> "Axis":
-        """With limits around the bulk of the values, which a few wild ones cannot stretch."""
+        """Return the axis with limits around most values, ignoring far outliers."""
         if self.limits:
             return self
-        for step in (len(values) // _SAMPLE | 1, 1):  # all of them, if the sample has too few
+        for step in (len(values) // _SAMPLE_SIZE | 1, 1):  # all of them, if the sample has too few
             places = self.place(values[::step])
             if len(places := places[np.isfinite(places)]) > 1000:
                 break
@@ -59,7 +64,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Cloud:
-    """Some events on a plot: `counts` by cell, as `(y, x)` or a histogram's `(x,)`.
+    """Some events on a plot: `counts` by bin, as `(y, x)` or a histogram's `(x,)`.
 
     `dots` are the places `(event, 2)` where there are few. The last three count what the plot
     does not show: beyond its limits, at or below zero on a log axis, and without a value.
@@ -67,7 +72,7 @@ class Cloud:
 
     counts: np.ndarray
     dots: np.ndarray | None
-    shades: np.ndarray | None  # crowding from 0 to 1: of each dot, or of each cell (NaN if empty)
+    shades: np.ndarray | None  # crowding from 0 to 1: of each dot, or of each bin (NaN if empty)
     outside: int
     not_positive: int
     no_value: int
@@ -82,7 +87,7 @@ class Cloud:
 
 
 class Grid:
-    """Each event's cell, found once, so that any population is then drawn by counting."""
+    """Stores each event's bin, so that drawing any population only needs counting."""
 
     def __init__(
         self,
@@ -96,27 +101,28 @@ class Grid:
         self.edges = edges or [np.linspace(*axis.ends, SCATTER_CELLS + 1) for axis in axes]
         self._shape = tuple(len(edges) - 1 for edges in reversed(self.edges))
         self._size = int(np.prod(self._shape))
-        self._cells = np.empty(len(columns[0]), np.uint16)
-        for start in range(0, len(self._cells), CHUNK):
-            self._cells[start : start + CHUNK] = self._find_cells(slice(start, start + CHUNK))
+        self._bins = np.empty(len(columns[0]), np.uint16)
+        for start in range(0, len(self._bins), CHUNK):
+            self._bins[start : start + CHUNK] = self._find_bins(slice(start, start + CHUNK))
 
     def cloud(self, mask: np.ndarray) -> Cloud:
+        """Count the events in `mask`."""
         found = np.zeros(self._size + 3, np.int64)
         for start in range(0, len(mask), 4 * CHUNK):
             part = slice(start, start + 4 * CHUNK)
-            found += np.bincount(self._cells[part].compress(mask[part]), minlength=len(found))
+            found += np.bincount(self._bins[part].compress(mask[part]), minlength=len(found))
         counts = found[: self._size].reshape(self._shape)
         dots = shades = None
         if counts.ndim == 2:
             smooth = _smoothed(counts)
             shades = np.where(counts > 0, np.sqrt(smooth / (smooth.max() or 1)), np.nan)
             if counts.sum() <= MOST_DOTS:
-                rows = np.flatnonzero(mask & (self._cells < self._size))
-                dots, shades = self.places(rows), shades.ravel()[self._cells[rows]]
+                rows = np.flatnonzero(mask & (self._bins < self._size))
+                dots, shades = self.places(rows), shades.ravel()[self._bins[rows]]
         return Cloud(counts, dots, shades, *map(int, found[self._size :]))
 
     def places(self, rows: Any) -> np.ndarray:
-        """`(event, axis)`"""
+        """The coordinates of these events, as `(event, axis)`."""
         pairs = zip(self.axes, self.columns, strict=True)
         return np.column_stack([axis.place(column[rows]) for axis, column in pairs])
 
@@ -126,14 +132,14 @@ class Grid:
         for edges, middle, radius in zip(self.edges, place, reach, strict=False):
             near = (edges[1:] >= middle - radius) & (edges[:-1] <= middle + radius)
             close = np.logical_and.outer(near, close)
-        rows = np.flatnonzero(np.append(close, [False] * 3)[self._cells] & mask)
+        rows = np.flatnonzero(np.append(close, [False] * 3)[self._bins] & mask)
         count = len(self.axes)
         distances = (((self.places(rows) - place[:count]) / reach[:count]) ** 2).sum(axis=1)
         return int(rows[distances.argmin()]) if len(rows) and distances.min() <= 1 else None
 
-    def _find_cells(self, part: slice) -> np.ndarray:
-        cells: Any = 0
-        missing = np.zeros((3, len(self._cells[part])), bool)
+    def _find_bins(self, part: slice) -> np.ndarray:
+        bins: Any = 0
+        missing = np.zeros((3, len(self._bins[part])), bool)
         for axis, column, edges in reversed(
             [*zip(self.axes, self.columns, self.edges, strict=True)]
         ):
@@ -141,13 +147,13 @@ class Grid:
             with np.errstate(over="ignore"):
                 at = (axis.place(values) - edges[0]) * (count / (edges[-1] - edges[0]))
             within = (at >= 0) & (at < count)
-            cells = cells * count + np.where(within, at, 0).astype(np.int32)
+            bins = bins * count + np.where(within, at, 0).astype(np.int32)
             missing[_OUTSIDE] |= ~within
             missing[_NOT_POSITIVE] |= axis.log and values <= 0
             missing[_NO_VALUE] |= np.isnan(values)
         for cause, events in enumerate(missing):
-            cells[events] = self._size + cause
-        return cells
+            bins[events] = self._size + cause
+        return bins
 
 
 def contours(cloud: Cloud, grid: Grid, shares: Sequence[float] = (0.5, 0.9)) -> list[np.ndarray]:
@@ -175,10 +181,10 @@ def _smoothed(counts: np.ndarray) -> np.ndarray:
 def _histogram_edges(axis: Axis, values: np.ndarray) -> np.ndarray:
     low, high = axis.ends
     count = int(np.clip(2 * np.sqrt(len(values)), 12, 120))
-    sample = values[:: len(values) // _SAMPLE | 1]
+    sample = values[:: len(values) // _SAMPLE_SIZE | 1]
     sample = sample[np.isfinite(sample)]
     if not axis.log and 1 < high - low < 1e9 and len(sample) and (sample == np.round(sample)).all():
-        # Bins that held two whole numbers here and three there would draw a comb.
+        # Give each bin equally many whole numbers, or the histogram would look like a comb.
         width = np.ceil((high - low) / count)
         return np.arange(np.floor(low + 0.5) - 0.5, high + width, width)
     return np.linspace(low, high, count + 1)

@@ -12,12 +12,12 @@ from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.cytometry.gates import Gate
 
 Axes = Sequence[Axis]
-_STEPS = 150  # across the plot, for edges that its scales bend
-_BEYOND = 3  # plot widths; what lies at infinity is drawn here
+_CURVE_STEPS = 150  # points across the plot, for edges that its scales make curved
+_INFINITY_WIDTHS = 3  # plot widths; what lies at infinity is drawn here
 
 
 def drawn(shape: str, places: np.ndarray, axes: Axes, name: str) -> Gate:
-    """The gate with these corners. A range is on the x axis."""
+    """Make a gate from corners that were drawn on the plot. A range uses the x axis."""
     axes = axes[:1] if shape == "range" else axes
     points = np.column_stack([axis.value(places[:, n]) for n, axis in enumerate(axes)])
     features, log = (tuple(getattr(axis, key) for axis in axes) for key in ("feature", "log"))
@@ -31,33 +31,34 @@ def outline_on(gate: Gate, axes: Axes) -> np.ndarray:
         return np.array(
             [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
         )
-    sides, vertices = _sides(gate, axes), gate.outline()
+    axis_indices, vertices = _axis_indices(gate, axes), gate.outline()
     closed = np.vstack([vertices, vertices[:1]])
-    if tuple(axes[side].log for side in sides) != gate.log:
+    if tuple(axes[axis_index].log for axis_index in axis_indices) != gate.log:
         # These axes bend the edges, so follow each wherever it crosses a fine grid on the plot.
         stops = [corners := np.arange(len(closed))]
-        for values, side in zip(closed.T, sides, strict=True):
-            lines = axes[side].value(np.linspace(*axes[side].ends, _STEPS))
+        for values, axis_index in zip(closed.T, axis_indices, strict=True):
+            lines = axes[axis_index].value(np.linspace(*axes[axis_index].ends, _CURVE_STEPS))
             with np.errstate(all="ignore"):
                 shares = (lines[:, None] - values[:-1]) / np.diff(values)
             stops.append((corners[:-1] + shares)[(shares > 0) & (shares < 1)])
         along = np.sort(np.concatenate(stops))
         closed = np.column_stack([np.interp(along, corners, values) for values in closed.T])
-    return _places(closed, sides, axes)
+    return _places(closed, axis_indices, axes)
 
 
 def handles_on(gate: Gate, axes: Axes) -> np.ndarray:
     """The places `(handle, 2)` that `with_handle` moves."""
-    sides = _sides(gate, axes)
+    axis_indices = _axis_indices(gate, axes)
     points = np.array(gate.points)
     if gate.shape == "rectangle":
         points = np.vstack([points, [points[0, 0], points[1, 1]], [points[1, 0], points[0, 1]]])
-    return _places(points, sides, axes)
+    return _places(points, axis_indices, axes)
 
 
 def with_handle(gate: Gate, axes: Axes, handle: int, place: np.ndarray) -> Gate:
+    """Return the gate with one handle dragged to `place`."""
     points = np.array(gate.points)
-    value = [axes[side].value(place[side]) for side in _sides(gate, axes)]
+    value = [axes[axis_index].value(place[axis_index]) for axis_index in _axis_indices(gate, axes)]
     if gate.shape == "rectangle":
         points[[(0, 0), (1, 1), (0, 1), (1, 0)][handle], (0, 1)] = value
     else:
@@ -66,10 +67,11 @@ def with_handle(gate: Gate, axes: Axes, handle: int, place: np.ndarray) -> Gate:
 
 
 def moved(gate: Gate, axes: Axes, start: np.ndarray, end: np.ndarray) -> Gate:
+    """Return the gate after it is dragged from `start` to `end`."""
     points = np.array(gate.points)
-    for column, side in zip(points.T, _sides(gate, axes), strict=True):
-        before, after = axes[side].value([start[side], end[side]])
-        if axes[side].log and (column > 0).all():
+    for column, axis_index in zip(points.T, _axis_indices(gate, axes), strict=True):
+        before, after = axes[axis_index].value([start[axis_index], end[axis_index]])
+        if axes[axis_index].log and (column > 0).all():
             column *= after / before
         else:
             column += after - before
@@ -88,7 +90,10 @@ def with_corner_toggled(gate: Gate, axes: Axes, place: np.ndarray, reach: np.nda
             for a, b in zip(points, [*points[1:], points[0]], strict=True)
         ]
         edge = np.argmin([distance_to(outline_on(each, axes), place, reach) for each in edges])
-        value = tuple(float(axes[side].value(place[side])) for side in _sides(gate, axes))
+        value = tuple(
+            float(axes[axis_index].value(place[axis_index]))
+            for axis_index in _axis_indices(gate, axes)
+        )
         points.insert(int(edge) + 1, value)
     return replace(gate, points=tuple(points))
 
@@ -100,7 +105,7 @@ def covers(gate: Gate, axes: Axes, place: np.ndarray) -> bool:
 
 
 def distance_to(line: np.ndarray, place: np.ndarray, reach: np.ndarray) -> float:
-    """From a place to a line of many points, in units of `reach`."""
+    """The distance from a place to a polyline, in units of `reach`."""
     points = (line - place) / reach
     start, step = points[:-1], np.diff(points, axis=0)
     share = -(start * step).sum(axis=1) / np.maximum((step**2).sum(axis=1), 1e-12)
@@ -112,7 +117,7 @@ def ends_of(axes: Axes) -> np.ndarray:
     return np.array([axes[0].ends, axes[1].ends if len(axes) > 1 else (0, 1)]).T
 
 
-def _sides(gate: Gate, axes: Axes) -> list[int]:
+def _axis_indices(gate: Gate, axes: Axes) -> list[int]:
     """Which axis shows each of the gate's features."""
     features = [axis.feature for axis in axes]
     if list(gate.features) == features:
@@ -120,20 +125,22 @@ def _sides(gate: Gate, axes: Axes) -> list[int]:
     return [features.index(feature) for feature in gate.features]
 
 
-def _places(points: np.ndarray, sides: list[int], axes: Axes) -> np.ndarray:
+def _places(points: np.ndarray, axis_indices: list[int], axes: Axes) -> np.ndarray:
     low, high = ends_of(axes)
     places = np.tile((low + high) / 2, (len(points), 1))
-    for column, side in zip(points.T, sides, strict=True):
-        places[:, side] = axes[side].place(column)
+    for column, axis_index in zip(points.T, axis_indices, strict=True):
+        places[:, axis_index] = axes[axis_index].place(column)
     finite = np.where(np.isfinite(places), places, low)
-    lowest = np.minimum(finite.min(axis=0), low) - _BEYOND * (high - low)
-    return np.clip(places, lowest, np.maximum(finite.max(axis=0), high) + _BEYOND * (high - low))
+    lowest = np.minimum(finite.min(axis=0), low) - _INFINITY_WIDTHS * (high - low)
+    return np.clip(
+        places, lowest, np.maximum(finite.max(axis=0), high) + _INFINITY_WIDTHS * (high - low)
+    )
 
 
 def _box(gate: Gate, axes: Axes) -> np.ndarray:
     low, high = ends_of(axes)
-    box = np.array([low - _BEYOND * (high - low), high + _BEYOND * (high - low)])
+    box = np.array([low - _INFINITY_WIDTHS * (high - low), high + _INFINITY_WIDTHS * (high - low)])
     limits = np.array([*gate.points, (np.inf,)] if gate.shape == "above" else gate.points)
-    sides = _sides(gate, axes)
-    box[:, sides] = np.clip(_places(limits, sides, axes), *box)[:, sides]
+    axis_indices = _axis_indices(gate, axes)
+    box[:, axis_indices] = np.clip(_places(limits, axis_indices, axes), *box)[:, axis_indices]
     return box

@@ -28,15 +28,47 @@ class Columns(Protocol):
 
 @dataclass(frozen=True)
 class Gate:
-    """Make one with `polygon`, `rectangle`, `range` or `above`; change it with `replace`.
+    """A named region of one or two features, which selects events.
 
-    `points` hold a value for each of the `features`: a polygon's corners, the lowest and highest
-    corner of a rectangle or range (both included), or a threshold (excluded). `log` says on which
-    axes a polygon's edges are straight. An event with NaN or infinity in one of the `features` is
-    unmeasured: no gate holds it, `inverted` or not.
+    Make one with `polygon`, `rectangle`, `range` or `above`. These also take `log`, `inverted`
+    and `parent` as keywords. A gate is immutable: change it with `dataclasses.replace`.
 
-    Show users the `label`. `named_inverted` is what `inverted` was when the gate got its name, or
-    None if that is not known.
+    An event with NaN or infinity in one of the features is unmeasured. No gate holds it, whether
+    inverted or not.
+
+    Parameters
+    ----------
+    name
+        The gate's name. Show users the `label`, which also says whether it is inverted.
+    shape
+        "polygon", "rectangle", "range" or "above".
+    features
+        The names of its one or two features.
+    points
+        Points with a value for each feature, in that feature's unit: a polygon's corners, the
+        lowest and highest corner of a rectangle or range (included), or a threshold (excluded).
+    log
+        For each feature, whether a polygon's edges are straight on a log axis.
+    inverted
+        Whether it holds the events outside the region.
+    parent
+        The `id` of the gate that events must pass first, if any.
+    id
+        A unique key. The default is a new one.
+    named_inverted
+        What `inverted` was when the gate got its name, or None if that is not known.
+
+    Raises
+    ------
+    HolotomoError
+        If the points do not fit the shape, a limit is NaN, or a polygon's corner is infinite or,
+        on a log axis, not above zero.
+
+    Examples
+    --------
+    >>> gate = ht.Gate.range("area_um", 25, 120, "cells")
+    >>> gate.contains({"area_um": [10, 50]}).tolist()
+    [False, True]
     """
 
     name: str
@@ -52,9 +84,9 @@ class Gate:
     def __post_init__(self) -> None:
         points = [tuple(map(float, point)) for point in self.points]
         log = tuple(map(bool, self.log)) or (False,) * len(self.features)
-        width, least = _SIZES.get(self.shape, (0, 0))
-        if len(points) < least:
-            raise HolotomoError(f"The gate {self.name!r} needs at least {least} points.")
+        width, min_points = _SIZES.get(self.shape, (0, 0))
+        if len(points) < min_points:
+            raise HolotomoError(f"The gate {self.name!r} needs at least {min_points} points.")
         if {len(self.features), len(log), *map(len, points)} != {width}:
             raise HolotomoError(f"The gate {self.name!r} is no valid {self.shape}.")
         if any(math.isnan(value) for point in points for value in point):
@@ -70,8 +102,8 @@ class Gate:
         object.__setattr__(self, "inverted", bool(self.inverted))
         if stated := self._threshold_name():
             object.__setattr__(self, "name", stated)
-        ours = self.features == (TIME_GAP,) and self.name.startswith(NO_AVALANCHE)
-        if stated or (self.named_inverted is None and (ours or not self.inverted)):
+        is_avalanche_gate = self.features == (TIME_GAP,) and self.name.startswith(NO_AVALANCHE)
+        if stated or (self.named_inverted is None and (is_avalanche_gate or not self.inverted)):
             object.__setattr__(self, "named_inverted", self.inverted)
 
     def _threshold_name(self) -> str | None:
@@ -91,6 +123,7 @@ class Gate:
 
     @classmethod
     def polygon(cls, x: str, y: str, corners: Any, name: str = "Polygon", **more: Any) -> Self:
+        """Select the events inside `corners`, which are pairs of the features `x` and `y`."""
         return cls(name, "polygon", (x, y), corners, **more)
 
     @classmethod
@@ -103,15 +136,17 @@ class Gate:
         name: str = "Rectangle",
         **more: Any,
     ) -> Self:
+        """Select the events within the `(low, high)` limits of `x` and `y`, both included."""
         return cls(name, "rectangle", (x, y), tuple(zip(x_limits, y_limits, strict=True)), **more)
 
     @classmethod
     def range(cls, feature: str, low: float, high: float, name: str = "Range", **more: Any) -> Self:
+        """Select the events with `low <= feature <= high`."""
         return cls(name, "range", (feature,), ((low,), (high,)), **more)
 
     @classmethod
     def above(cls, feature: str, threshold: float, name: str = "", **more: Any) -> Self:
-        """The events with `feature > threshold`."""
+        """Select the events with `feature > threshold`."""
         name = name or f"{feature} > {threshold:.4g}"
         return cls(name, "above", (feature,), ((threshold,),), **more)
 
@@ -128,7 +163,10 @@ class Gate:
         return self.shape, self.features, self.points, self.log, self.inverted
 
     def contains(self, columns: Columns) -> np.ndarray:
-        """Which events this gate keeps by itself, whatever its parent does."""
+        """Return a mask of the events that this gate holds, ignoring its parent.
+
+        `columns` is opened events, or a dict of arrays.
+        """
         values = [np.asarray(columns[feature]) for feature in self.features]
         outline = self.outline()  # float64, so no limit is rounded to a float32 feature
         if self.shape == "polygon":
@@ -142,7 +180,7 @@ class Gate:
     def measured(self, columns: Columns) -> np.ndarray:
         """Which events have a value for each of the gate's features."""
         measured = np.ones(len(columns[self.features[0]]), bool)
-        # The first event has no time gap because nothing came before it. That is a result.
+        # The first event has no time gap, as nothing came before it. It still counts as measured.
         for feature in set(self.features) - {TIME_GAP}:
             measured &= np.isfinite(columns[feature])
         return measured
@@ -164,18 +202,20 @@ class Gate:
         return np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
 
     def to_json(self) -> dict[str, Any]:
+        """Return a versioned record of the gate, which can be saved as JSON."""
         points = [[v if math.isfinite(v) else str(v) for v in point] for point in self.points]
         return asdict(self) | {"points": points, "version": FORMAT_VERSION}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
+        """Read a record of `to_json`. One from a newer release raises `HolotomoError`."""
         if record["version"] > FORMAT_VERSION:
             raise HolotomoError("A gate is from a newer napari-holotomo. Update the plugin.")
         return cls(**{key: value for key, value in record.items() if key != "version"})
 
 
 def lineages(gates: Iterable[Gate]) -> dict[str, tuple[Gate, ...]]:
-    """Each gate after its ancestors, by id and in tree order. Orphans are left out."""
+    """Map each gate's id to its ancestors and itself, in tree order. Orphans are left out."""
     children: dict[str | None, list[Gate]] = {}
     for gate in gates:
         children.setdefault(gate.parent, []).append(gate)

@@ -18,15 +18,17 @@ def wilson_interval(count: Counts, total: Counts) -> tuple[np.ndarray, np.ndarra
 def ratio_interval(
     count: Counts, total: int, other_count: Counts, other_total: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of one share over another, by recovering variances from their Wilson intervals (MOVER)."""
+    """The interval of a ratio of two shares, from their Wilson intervals (MOVER)."""
     first = np.divide(count, total), *wilson_interval(count, total)
     second = np.divide(other_count, other_total), *wilson_interval(other_count, other_total)
     with np.errstate(divide="ignore"):
-        return _least_ratio(first, second), 1 / _least_ratio(second, first)
+        return _lower_limit_of_ratio(first, second), 1 / _lower_limit_of_ratio(second, first)
 
 
-def _least_ratio(top: tuple[np.ndarray, ...], bottom: tuple[np.ndarray, ...]) -> np.ndarray:
-    (p, low, _), (q, _, high) = top, bottom
+def _lower_limit_of_ratio(
+    numerator: tuple[np.ndarray, ...], denominator: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    (p, low, _), (q, _, high) = numerator, denominator
     above, below = low * (2 * p - low), high * (2 * q - high)
     root = p * q + np.sqrt(np.maximum((p * q) ** 2 - above * below, 0))
     return above / np.where(above > 0, root, 1)

@@ -1,4 +1,4 @@
-"""A sort's plan as people type and read it: "50 million", "0,01 µL/s", "1 h"."""
+"""Parse and format the values of a sort's plan, such as "50 million" or "0,01 µL/s"."""
 
 import re
 import unicodedata
@@ -22,21 +22,21 @@ _FLOWS = {
     for time in ("s", "sec", "min", "h", "hr")
 }
 _MULTIPLES = {"": 1.0, "k": 1e3, "thousand": 1e3, "m": 1e6, "mio": 1e6, "million": 1e6}
-_LEAST_PER_ML = 1000  # a bare 20 means millions, or so many a microlitre
+_MIN_CELLS_PER_ML = 1000  # whoever types 20 means 20 million, or 20 per microlitre
 
 
 def parse_count(text: str, what: str = "number of cells") -> float:
-    """Cells come whole, so 100,000 and 100.000 are both a hundred thousand."""
-    plain = _plain(re.sub(r"10([⁰¹²³⁴-⁹]+)", r"10^\1", text))
+    """Parse a number of cells. It is whole, so 100,000 and 100.000 mean the same."""
+    plain = _normalise(re.sub(r"10([⁰¹²³⁴-⁹]+)", r"10^\1", text))
     plain = re.sub(r" ?(cells)? ?((/|per|a) ?ml)?$", "", plain)
     if _GROUPED.fullmatch(plain):
         plain = re.sub(r"\D", "", plain)
     plain = re.sub(r" ?[x×*·] ?10\^", "e", re.sub(r"^10\^", "1e", plain))
-    return _quantity(plain, text, what, _MULTIPLES, "100,000 or 20 million or 20e6")
+    return _parse_quantity(plain, text, what, _MULTIPLES, "100,000 or 20 million or 20e6")
 
 
 def parse_concentration(text: str) -> float:
-    if (per_ml := parse_count(text, "concentration")) < _LEAST_PER_ML:
+    if (per_ml := parse_count(text, "concentration")) < _MIN_CELLS_PER_ML:
         raise HolotomoError(
             f'A concentration of "{text}" cells a mL is not plausible. Type it in full, such as '
             "20e6 or 20 million."
@@ -45,13 +45,13 @@ def parse_concentration(text: str) -> float:
 
 
 def parse_flow_ul_per_s(text: str) -> float:
-    return _quantity(_plain(text), text, "flow rate", _FLOWS | {"": 1.0}, "0.01 µL/s")
+    return _parse_quantity(_normalise(text), text, "flow rate", _FLOWS | {"": 1.0}, "0.01 µL/s")
 
 
-def parse_time_s(text: str, what: str, example: str, bare: str | None = None) -> float:
-    """A number without a unit is in `bare`, or else refused."""
-    units = _SECONDS | ({"": _SECONDS[bare]} if bare else {})
-    return _quantity(_plain(text), text, what, units, example)
+def parse_time_s(text: str, what: str, example: str, default_unit: str | None = None) -> float:
+    """Parse a time. A number without a unit is in `default_unit`, or else is refused."""
+    units = _SECONDS | ({"": _SECONDS[default_unit]} if default_unit else {})
+    return _parse_quantity(_normalise(text), text, what, units, example)
 
 
 def count_text(count: float) -> str:
@@ -104,6 +104,7 @@ def results_text(plan: SortPlan) -> dict[str, str]:
 
 
 def verdict(plan: SortPlan) -> str:
+    """Say what yield the plan needs, or why it cannot be met."""
     job = f"{count_text(plan.wanted_cells)} cells in {time_text(plan.duration_s)}"
     if plan.feasible:
         return f"{job} need a yield of at least {percent_text(plan.min_yield)}."
@@ -119,11 +120,13 @@ def _rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().split())
 
 
-def _quantity(plain: str, typed: str, what: str, units: dict[str, float], example: str) -> float:
+def _parse_quantity(
+    plain: str, typed: str, what: str, units: dict[str, float], example: str
+) -> float:
     match = _QUANTITY.fullmatch(plain)
     if not match or (unit := match[2].replace(" ", "")) not in units:
         raise HolotomoError(f'The {what} "{typed}" cannot be read. Type it like this: {example}.')

@@ -1,12 +1,12 @@
-"""Which points lie in a polygon, by the same rule as dclab down to the last bit."""
+"""Test which points lie in a polygon, with exactly the same results as dclab."""
 
 import numpy as np
 
 CHUNK = 1 << 16  # events at a time: the temporaries then stay in the processor's cache
-_CELLS = 256
+_GRID_SIZE = 256
 _MARGIN = 4  # cells around the polygon; everything further out falls into the outermost
 _ON_EDGE = 2
-_STRAIGHT_WITHIN = 1 / 2000  # of the polygon's extent on a log axis
+_MAX_DEVIATION = 1 / 2000  # of the polygon's extent on a log axis
 
 
 def straightened(corners: np.ndarray, log: tuple[bool, ...]) -> np.ndarray:
@@ -17,7 +17,7 @@ def straightened(corners: np.ndarray, log: tuple[bool, ...]) -> np.ndarray:
     drawn = corners.copy()
     drawn[:, axes] = np.log(drawn[:, axes])
     # A chord across a step d of the logarithm strays by d² / 8.
-    longest = np.sqrt(8 * _STRAIGHT_WITHIN * np.ptp(drawn[:, axes], axis=0))
+    longest = np.sqrt(8 * _MAX_DEVIATION * np.ptp(drawn[:, axes], axis=0))
     pieces = []
     for corner, start, step in zip(corners, drawn, np.roll(drawn, -1, 0) - drawn, strict=True):
         count = int(np.ceil(np.max(np.abs(step[axes]) / longest))) if step.all() else 1
@@ -38,15 +38,15 @@ def inside_polygon(
     drawn = np.column_stack([np.log(v) if on else v for v, on in zip(vertices.T, log, strict=True)])
     low, span = drawn.min(axis=0), np.ptp(drawn, axis=0)
     precise = span > 1e-9 * np.maximum(np.abs(drawn).max(axis=0), log)  # cells far above rounding
-    if len(x) < 4 * _CELLS or not precise.all():
+    if len(x) < 4 * _GRID_SIZE or not precise.all():
         return _crossings_odd(x, y, vertices)
-    scale = (_CELLS - 2 * _MARGIN) / span
+    scale = (_GRID_SIZE - 2 * _MARGIN) / span
     origin = low - _MARGIN / scale
     grid = _edge_cells((drawn - origin) * scale) * np.uint8(_ON_EDGE)
-    centres = origin + (np.arange(_CELLS)[:, None] + 0.5) / scale
+    centres = origin + (np.arange(_GRID_SIZE)[:, None] + 0.5) / scale
     centres[:, list(log)] = np.exp(centres[:, list(log)])
     grid |= _crossings_odd(
-        np.tile(centres[:, 0], _CELLS), np.repeat(centres[:, 1], _CELLS), vertices
+        np.tile(centres[:, 0], _GRID_SIZE), np.repeat(centres[:, 1], _GRID_SIZE), vertices
     )
     inside = np.empty(len(x), bool)
     for block in range(0, len(x), 16 * CHUNK):
@@ -54,7 +54,7 @@ def inside_polygon(
         found = np.empty(len(xs), np.uint8)
         for start in range(0, len(xs), CHUNK):
             part = slice(start, start + CHUNK)
-            cell = _cell(ys[part], log[1], origin[1], scale[1]) * _CELLS
+            cell = _cell(ys[part], log[1], origin[1], scale[1]) * _GRID_SIZE
             cell += _cell(xs[part], log[0], origin[0], scale[0])
             found[part] = grid.take(cell)
         near = np.flatnonzero(found >= _ON_EDGE)
@@ -70,7 +70,7 @@ def _cell(values: np.ndarray, log: bool, origin: float, scale: float) -> np.ndar
             np.log(place, out=place)
         place -= origin
         place *= scale
-    np.fmin(np.fmax(place, 0, out=place), _CELLS - 1, out=place)  # fmax turns NaN into 0
+    np.fmin(np.fmax(place, 0, out=place), _GRID_SIZE - 1, out=place)  # fmax turns NaN into 0
     return place.astype(np.int32)
 
 
@@ -80,7 +80,7 @@ def _edge_cells(vertices: np.ndarray) -> np.ndarray:
     along = np.append(0, np.cumsum(np.abs(np.diff(closed, axis=0)).max(axis=1)))
     stops = np.arange(0, along[-1] + 0.5, 0.5)
     columns, rows = (np.interp(stops, along, values).astype(int) for values in closed.T)
-    cells = np.zeros((_CELLS, _CELLS), bool)
+    cells = np.zeros((_GRID_SIZE, _GRID_SIZE), bool)
     for down in (-1, 0, 1):
         for right in (-1, 0, 1):
             cells[rows + down, columns + right] = True

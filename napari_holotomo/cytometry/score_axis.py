@@ -7,7 +7,9 @@ import numpy as np
 
 from napari_holotomo.cytometry.threshold import ThresholdCurve
 
-_TAIL = 0.001  # of each class may lie beyond the axis, so that outliers do not squeeze the rest
+_TAIL_SHARE = (
+    0.001  # of each class may lie beyond the axis, so that outliers do not squeeze the rest
+)
 _STEPS = 400
 
 
@@ -32,7 +34,7 @@ class ScoreAxis:
 
 
 def score_axis(curve: ThresholdCurve, log: bool = False) -> ScoreAxis:
-    """A log axis is made only if some score is positive."""
+    """Choose the bins for a curve's plot. `log` is ignored if no score is positive."""
     upwards = curve.turned() if curve.low else curve
     scores = curve.threshold
     log = log and bool(scores[-1] > 0)
@@ -41,7 +43,7 @@ def score_axis(curve: ThresholdCurve, log: bool = False) -> ScoreAxis:
         (upwards.true_positives, curve.targets),
         (upwards.false_positives, curve.others),
     ):
-        tail = int(_TAIL * total)
+        tail = int(_TAIL_SHARE * total)
         ends += [scores[np.argmax(above < total - tail)], scores[np.argmax(above <= tail)]]
     least, most = min(ends), max(ends)
     bins = int(np.clip(2 * math.sqrt(min(curve.targets, curve.others)), 16, 80))

@@ -84,18 +84,18 @@ class ThresholdCurve:
     @property
     def auc(self) -> float:
         """The chance that a target is selected before one of the others; a tie counts half."""
-        _, hits, false = self._choices()
-        area = np.trapezoid(np.append(hits, 0), np.append(false, 0).astype(float))
+        _, true_pos, false_pos = self._choices()
+        area = np.trapezoid(np.append(true_pos, 0), np.append(false_pos, 0).astype(float))
         return -float(area) / self.targets / self.others
 
     def turned(self) -> "ThresholdCurve":
-        """The same events, selected from the other side."""
-        _, hits, false = self._choices()
+        """Return the curve that selects from the opposite end of the scores."""
+        _, true_pos, false_pos = self._choices()
         order = slice(None, None, -1 if self.low else 1)
         return replace(
             self,
-            true_positives=self.targets - hits[order],
-            false_positives=self.others - false[order],
+            true_positives=self.targets - true_pos[order],
+            false_positives=self.others - false_pos[order],
             low=not self.low,
         )
 
@@ -103,7 +103,7 @@ class ThresholdCurve:
         return replace(self, share=share)
 
     def at(self, threshold: float) -> Sort:
-        """The sort at any threshold, be it one of the scores or not."""
+        """Return the sort at any threshold, which need not be one of the scores."""
         values = {name: column[0].item() for name, column in self.table([threshold]).items()}
         for name in ("concentration", "yield"):
             values[f"{name}_interval"] = values.pop(f"{name}_low"), values.pop(f"{name}_high")
@@ -117,21 +117,21 @@ class ThresholdCurve:
         else:
             rows = np.searchsorted(self.threshold, at, "right") - 1
         everything = (rows < 0) | (rows == len(self.threshold))
-        hits = np.where(everything, self.targets, self.true_positives.take(rows, mode="clip"))
-        false = np.where(everything, self.others, self.false_positives.take(rows, mode="clip"))
-        purity, found = self._interval(hits, false), wilson_interval(hits, self.targets)
+        true_pos = np.where(everything, self.targets, self.true_positives.take(rows, mode="clip"))
+        false_pos = np.where(everything, self.others, self.false_positives.take(rows, mode="clip"))
+        purity, found = self._interval(true_pos, false_pos), wilson_interval(true_pos, self.targets)
         return {
             "threshold": at,
-            "concentration": self._concentration(hits, false),
-            "yield": hits / self.targets,
+            "concentration": self._concentration(true_pos, false_pos),
+            "yield": true_pos / self.targets,
             "concentration_low": purity[0],
             "concentration_high": purity[1],
             "yield_low": found[0],
             "yield_high": found[1],
-            "true_positives": hits,
-            "false_positives": false,
-            "false_negatives": self.targets - hits,
-            "true_negatives": self.others - false,
+            "true_positives": true_pos,
+            "false_positives": false_pos,
+            "false_negatives": self.targets - true_pos,
+            "true_negatives": self.others - false_pos,
         }
 
     def purest(self, min_yield: float) -> Sort:
@@ -140,16 +140,16 @@ class ThresholdCurve:
         Selecting everything reaches any yield. Its threshold is infinite.
         """
         _check_goal("yield", min_yield)
-        thresholds, hits, false = self._choices()
-        purity = self._concentration(hits, false)
-        purity[hits / self.targets < min_yield - _ROUNDING] = -1
+        thresholds, true_pos, false_pos = self._choices()
+        purity = self._concentration(true_pos, false_pos)
+        purity[true_pos / self.targets < min_yield - _ROUNDING] = -1
         return self.at(thresholds[np.argmax(purity)])
 
     def best_yield(self, min_concentration: float) -> Sort:
         """The highest yield with at least this concentration; of equals, the purest."""
         _check_goal("concentration", min_concentration)
-        thresholds, hits, false = self._choices()
-        enough = self._concentration(hits, false) >= min_concentration - _ROUNDING
+        thresholds, true_pos, false_pos = self._choices()
+        enough = self._concentration(true_pos, false_pos) >= min_concentration - _ROUNDING
         if not enough.any():
             best = self.purest(0)
             raise HolotomoError(
@@ -157,7 +157,9 @@ class ThresholdCurve:
                 f"is {math.floor(1000 * best.concentration + 1e-9) / 10:g}%, at a yield of "
                 f"{100 * best.yield_:.3g}%. Ask for less, or choose another score."
             )
-        return self.at(thresholds[np.flatnonzero(enough & (hits == hits[enough].max()))[-1]])
+        return self.at(
+            thresholds[np.flatnonzero(enough & (true_pos == true_pos[enough].max()))[-1]]
+        )
 
     def rounded(self, threshold: float) -> float:
         """A short decimal that selects the same events, midway between the scores around it."""
@@ -179,25 +181,25 @@ class ThresholdCurve:
             np.append(self.others, self.false_positives[rows]),
         )
 
-    def _concentration(self, hits: np.ndarray, false: np.ndarray) -> np.ndarray:
+    def _concentration(self, true_pos: np.ndarray, false_pos: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.share_source == "counted":
-                return hits / (hits + false)
+                return true_pos / (true_pos + false_pos)
             # The counts are divided first, so that equal ratios stay equal.
             share = self.starting_share
             weight = (1 - share) / share * self.targets / self.others
-            return 1 / (1 + weight * (false / hits))
+            return 1 / (1 + weight * (false_pos / true_pos))
 
-    def _interval(self, hits: np.ndarray, false: np.ndarray) -> Interval:
-        """Of the concentration. A share that the user gives is taken as exact."""
+    def _interval(self, true_pos: np.ndarray, false_pos: np.ndarray) -> Interval:
+        """The concentration's interval. A share that the user gives is taken as exact."""
         if self.share is not None:
             low = high = self.share
-        elif self.estimate is not None:  # it errs with the same cells, so the errors add up
+        elif self.estimate is not None:  # it comes from the same cells, so the errors add up
             low, high = self.estimate.interval
         else:
-            return wilson_interval(hits, hits + false)
-        least, most = ratio_interval(false, self.others, hits, self.targets)
-        selects = np.where(hits + false > 0, 1, np.nan)
+            return wilson_interval(true_pos, true_pos + false_pos)
+        least, most = ratio_interval(false_pos, self.others, true_pos, self.targets)
+        selects = np.where(true_pos + false_pos > 0, 1, np.nan)
         lowest = 1 / (1 + (1 - low) / low * most) if low > 0 else 0.0
         highest = 1 / (1 + (1 - high) / high * least) if high < 1 else 1.0
         return selects * lowest, selects * highest
@@ -211,9 +213,43 @@ def threshold_curve(
     low: bool = False,
     skip_undefined: bool = False,
 ) -> ThresholdCurve:
-    """Count what each threshold selects. `truth` is 1 for a target, 0, or NaN to leave it out.
+    """Compute the concentration and the yield of a sort at every threshold.
 
-    A labelled event whose score is NaN or infinite is refused, or with `skip_undefined` left out.
+    Concentration is the targets' share of the selected events. Yield is the share of all
+    targets that is selected. Both are fractions from 0 to 1.
+
+    Parameters
+    ----------
+    scores
+        One score, or the value of any feature, for each event.
+    truth
+        For each event: 1 for a target, 0 for another cell, or NaN to leave it out.
+    share
+        The targets' share of the sample that will be sorted, between 0 and 1. The default is
+        their share of the labelled events.
+    low
+        Select `score < threshold` instead of `score > threshold`.
+    skip_undefined
+        Leave out labelled events whose score is NaN or infinite, instead of refusing them.
+
+    Returns
+    -------
+    ThresholdCurve
+        It has the arrays `threshold`, `concentration` and `yield_`, with a row for each distinct
+        score, and the `auc`. Its methods `at(threshold)`, `purest(min_yield)` and
+        `best_yield(min_concentration)` each give one sort, with 95% intervals.
+
+    Raises
+    ------
+    HolotomoError
+        If the lengths differ, `truth` has other values or lacks a class, a labelled event has no
+        score, or `share` lies outside its range.
+
+    Examples
+    --------
+    >>> curve = ht.threshold_curve([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+    >>> curve.at(0.5).concentration
+    0.5
     """
     scores, truth = np.asarray(scores, float), np.asarray(truth, float)
     if scores.ndim != 1 or scores.shape != truth.shape:
@@ -223,8 +259,10 @@ def threshold_curve(
         )
     is_target, is_other, defined = truth == 1, truth == 0, np.isfinite(scores)
     labelled = is_target | is_other
-    if (odd := truth[~labelled & ~np.isnan(truth)]).size:
-        raise HolotomoError(f"The truth must be 1 (target), 0 (other) or empty, not {odd[0]:g}.")
+    if (invalid := truth[~labelled & ~np.isnan(truth)]).size:
+        raise HolotomoError(
+            f"The truth must be 1 (target), 0 (other) or empty, not {invalid[0]:g}."
+        )
     _check_classes(is_target, is_other, "")
     undefined = int(np.count_nonzero(labelled & ~defined))
     if undefined and not skip_undefined:
@@ -238,7 +276,7 @@ def threshold_curve(
 
     targets, others = (np.sort(scores[mask & defined]) for mask in (is_target, is_other))
     threshold = np.unique(scores[labelled & defined])
-    hits, false = (
+    true_pos, false_pos = (
         np.searchsorted(group, threshold, "left")
         if low
         else len(group) - np.searchsorted(group, threshold, "right")
@@ -246,7 +284,7 @@ def threshold_curve(
     )
     unlabelled = int(np.count_nonzero(~labelled))
     return ThresholdCurve(
-        threshold, hits, false, len(targets), len(others), share, low, unlabelled, undefined
+        threshold, true_pos, false_pos, len(targets), len(others), share, low, unlabelled, undefined
     )
 
 

@@ -1,4 +1,4 @@
-"""Telling cells from the smooth background of a phase map, and fitting that background."""
+"""Separate cells from the smooth background of a phase map, and fit that background."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from scipy import ndimage
 from napari_holotomo.core.arrays import Array, constant, like, to_numpy
 
 _DEGREES = (1, 2, 3, 4, 6, 8, 10)
-_PATCHES = 40  # a background's ripples are correlated: a small map holds so many independent ones
+_PATCHES = 40  # the number of independent patches in a small map, whose ripples are correlated
 _PATCH_PX = 14**2
 _FLAT_RAD = 0.008  # a background this flat gains nothing from more terms
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
@@ -40,7 +40,7 @@ class Background:
         least = np.maximum(0.25 * self.peak_rad, 5 * self.ripple_rad)
         least[~self.has_object] = np.inf
         cores = np.abs(self.residual) > least[:, None, None]
-        labels, _ = ndimage.label(_grow(_grow(_grow(cores))), _IN_PLANE)
+        labels, _ = ndimage.label(_dilate(_dilate(_dilate(cores))), _IN_PLANE)
         return labels, np.diff(np.maximum.accumulate(labels.max(axis=(1, 2))), prepend=0)
 
     def cells(self, frame: int, labels: np.ndarray) -> list[np.ndarray]:
@@ -61,8 +61,10 @@ class BackgroundFitter:
     ) -> None:
         self.shape, self.lit = shape, lit
         step = max(1, min(3, round(min(shape) / 40)), min(shape) // 200)
-        self._owner = [np.arange(n) * (n // step) // n for n in shape]  # each pixel's coarse pixel
-        members = [np.eye(owner[-1] + 1, dtype="f4")[:, owner] for owner in self._owner]
+        self._coarse_index = [
+            np.arange(n) * (n // step) // n for n in shape
+        ]  # each pixel's coarse pixel
+        members = [np.eye(owner[-1] + 1, dtype="f4")[:, owner] for owner in self._coarse_index]
         self._average = [m / m.sum(axis=1, keepdims=True) for m in members]
         self._degrees = [d for d in _DEGREES if d <= max(2, min(max_degree, min(shape) // 8))]
         self._fine = self._basis(shape)
@@ -79,19 +81,19 @@ class BackgroundFitter:
 
     def enlarge(self, coarse: np.ndarray) -> np.ndarray:
         """A coarse image on the maps' grid."""
-        return coarse[np.ix_(*self._owner)]
+        return coarse[np.ix_(*self._coarse_index)]
 
     def surface(
         self, coefficients: np.ndarray, other: Array, shape: tuple[int, int] | None = None
     ) -> Array:
-        """The polynomials on the maps' grid or another, in the array library of `other`."""
+        """Evaluate the polynomials on the maps' grid or `shape`, on the device of `other`."""
         along_y, along_x = self._fine if shape is None else self._basis(shape)
         left = (along_y @ coefficients).astype(np.float32)
         right = self._fine_x if shape is None else along_x.T.astype(np.float32)
         return like(left, other) @ constant(right, other)
 
     def plane(self, slopes: np.ndarray) -> np.ndarray:
-        """The coefficients of planes with these `(frame, 2)` slopes a pixel."""
+        """The coefficients of planes with these `(frame, 2)` slopes per pixel."""
         coefficients = np.zeros((len(slopes), *[self._degrees[-1] + 1] * 2))
         coefficients[:, [1, 0], [0, 1]] = slopes * self.shape / 2
         return coefficients
@@ -103,22 +105,26 @@ class BackgroundFitter:
         clear = np.broadcast_to(self._border, coarse.shape)
         for _ in range(2):
             residual = self._solve(coarse, clear, [2])[2]
-            stray = np.abs(residual)
-            clear = self._border & (stray <= 2 * _median(stray, self._border) + _FLAT_RAD)
-        # The border says little about the middle, so cells are first told by their steep rims.
+            deviation = np.abs(residual)
+            clear = self._border & (
+                deviation <= 2 * _masked_median(deviation, self._border) + _FLAT_RAD
+            )
+        # The border says little about the middle, so first find cells by their steep rims.
         residual = self._solve(coarse, clear, [2])[2]
         steep = _enclosed_by_rims(residual, self._border)
-        stray = np.abs(residual)
-        tall = stray > np.maximum(0.3 * stray.max((1, 2), keepdims=True), 6 * _median(stray, clear))
+        deviation = np.abs(residual)
+        tall = deviation > np.maximum(
+            0.3 * deviation.max((1, 2), keepdims=True), 6 * _masked_median(deviation, clear)
+        )
         for degrees in ([d for d in self._degrees if 2 <= d <= 4], self._degrees, self._degrees):
-            wanted = self._lit & ~_grow(_grow(steep | tall))
+            wanted = self._lit & ~_dilate(_dilate(steep | tall))
             enough = wanted.mean(axis=(1, 2), keepdims=True) > 0.03
             clear = np.where(enough, wanted, clear)
             coefficients, degree, residual = self._solve(coarse, clear, degrees)
-            stray = np.abs(residual)
-            ripple = 1.48 * _median(stray, clear)
-            tall = stray > 3.5 * ripple + _FLAT_RAD
-            tall = _grow(~_grow(~tall))  # single pixels are noise
+            deviation = np.abs(residual)
+            ripple = 1.48 * _masked_median(deviation, clear)
+            tall = deviation > 3.5 * ripple + _FLAT_RAD
+            tall = _dilate(~_dilate(~tall))  # single pixels are noise
         return Background(coefficients, degree, clear, residual, ripple.ravel())
 
     def fit_where(self, maps: Array, clear: np.ndarray) -> np.ndarray:
@@ -131,7 +137,7 @@ class BackgroundFitter:
     def _solve(
         self, values: np.ndarray, clear: np.ndarray, degrees: list[int]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Least squares, in each frame at the degree that promises least error under the cells."""
+        """Fit by least squares, at the degree with the lowest expected error under the cells."""
         frames, orders = len(values), degrees[-1] + 1
         along_y, along_x = (basis[:, :orders] for basis in self._coarse)
         in_y, in_x = np.array([(i, d - i) for d in range(orders) for i in range(d + 1)]).T
@@ -166,7 +172,7 @@ class BackgroundFitter:
 
 
 def lit_part(amplitude: np.ndarray) -> np.ndarray | None:
-    """Without what a field stop darkens at the frame's edge; None if nothing is that dark."""
+    """Mask the part of the frame that a field stop leaves lit. None if all of it is lit."""
     smooth = ndimage.uniform_filter(amplitude, 5)
     regions, _ = ndimage.label(smooth < 0.2 * np.median(smooth))
     edges = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
@@ -177,8 +183,11 @@ def lit_part(amplitude: np.ndarray) -> np.ndarray | None:
 
 
 def _enclosed_by_rims(residual: np.ndarray, border: np.ndarray) -> np.ndarray:
+    """Mask the areas that steep slopes cut off from the frame's border."""
     slope = np.hypot(*np.gradient(residual, axis=(1, 2)))
-    limit = np.maximum(4 * _median(slope, border), 0.1 * slope.max(axis=(1, 2), keepdims=True))
+    limit = np.maximum(
+        4 * _masked_median(slope, border), 0.1 * slope.max(axis=(1, 2), keepdims=True)
+    )
     rims = slope > limit
     regions, count = ndimage.label(~rims, _IN_PLANE)
     is_open = np.zeros(count + 1, bool)
@@ -187,7 +196,7 @@ def _enclosed_by_rims(residual: np.ndarray, border: np.ndarray) -> np.ndarray:
     return ~is_open[regions]
 
 
-def _grow(mask: np.ndarray) -> np.ndarray:
+def _dilate(mask: np.ndarray) -> np.ndarray:
     """Each frame's mask, one pixel larger to each side."""
     grown = mask.copy()
     grown[:, 1:] |= mask[:, :-1]
@@ -197,7 +206,7 @@ def _grow(mask: np.ndarray) -> np.ndarray:
     return grown
 
 
-def _median(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+def _masked_median(values: np.ndarray, where: np.ndarray) -> np.ndarray:
     """Each frame's median over a mask, as `(frame, 1, 1)`."""
     where = np.broadcast_to(where, values.shape)
     ordered = np.sort(np.where(where, values, np.inf).reshape(len(values), -1), axis=1)

@@ -1,4 +1,4 @@
-"""What a few frames tell about a whole recording: its wavefront, its sign and its focus."""
+"""Estimate a recording's wavefront, sign and focus from a few key frames."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,8 +13,8 @@ from napari_holotomo.holography.reference import divide
 from napari_holotomo.holography.steps import Steps
 
 _KEY_FRAMES = 5
-_MOST_TRIED = 45
-_WANDER = 0.005  # a cell's depth of focus grows with the square of its size
+_MAX_FRAMES_SEARCHED = 45
+_FOCUS_DEPTH_PER_RADIUS_SQUARED = 0.005  # a cell's depth of focus grows with the square of its size
 
 
 @dataclass(frozen=True)
@@ -36,64 +36,71 @@ class Calibration:
         return np.interp(indices, self.frames, self.defocus)
 
 
-def calibrate(steps: Steps, tick: Callable[[], None]) -> Calibration:
-    """Study the key frames. This also sets the wavefront and the fitter of `steps`.
+def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
+    """Calibrate on the key frames. This also sets the wavefront and the fitter of `steps`.
 
-    `tick` is called between the stages, and may raise to cancel.
+    `check_cancelled` is called between the stages, and may raise to cancel.
     """
 
     def has_object(index: int) -> bool:
-        tick()
+        check_cancelled()
         return steps.flatten(steps.fields([index])).background.has_object[0]
 
-    tick()
+    check_cancelled()
     count = len(steps.holograms)
     if steps.reference is None:
         _fit_wavefront(steps, steps.holograms.whole_near(count // 2))
-        tick()
+        check_cancelled()
     indices = sorted(set(map(steps.holograms.whole_near, spread(count, _KEY_FRAMES))))
     fields = steps.fields(indices)
     rough = steps.flatten(fields).background
     steps.fitter = BackgroundFitter(steps.fitter.shape, int(rough.degree.max()), steps.fitter.lit)
-    keys = [index for index, seen in zip(indices, rough.has_object, strict=True) if seen]
-    if not keys:  # cells may pass only now and then
-        others = (i for i in spread(count, _MOST_TRIED) if i not in indices)
-        keys = [i for i in others if has_object(i)]
-        keys = [keys[i] for i in spread(len(keys), _KEY_FRAMES)]
-    if not keys:
+    key_frames = [index for index, seen in zip(indices, rough.has_object, strict=True) if seen]
+    if not key_frames:  # cells may pass only now and then
+        others = (i for i in spread(count, _MAX_FRAMES_SEARCHED) if i not in indices)
+        key_frames = [i for i in others if has_object(i)]
+        key_frames = [key_frames[i] for i in spread(len(key_frames), _KEY_FRAMES)]
+    if not key_frames:
         blur = contrast(namespace(fields).abs(fields)).max()
-        return Calibration(np.zeros(1), np.zeros(1), False, _limit(blur), upright=True)
+        return Calibration(np.zeros(1), np.zeros(1), False, _blur_limit(blur), upright=True)
 
-    tick()
-    if keys != indices:
-        fields = steps.fields(keys)
+    check_cancelled()
+    if key_frames != indices:
+        fields = steps.fields(key_frames)
     first = find_focus(steps, fields[:1, ...], np.zeros(1), -1.0)[0]
     blur = _blur(steps, fields[:1, ...], np.array([first.defocus]))[0]
     found = [first]
-    if len(keys) > 1:
-        tick()
-        starts = np.full(len(keys) - 1, first.defocus)
-        found += find_focus(steps, fields[1:, ...], starts, _limit(blur))
+    if len(key_frames) > 1:
+        check_cancelled()
+        starts = np.full(len(key_frames) - 1, first.defocus)
+        found += find_focus(steps, fields[1:, ...], starts, _blur_limit(blur))
     defocus = np.array([focus.defocus for focus in found])
     steady = False
-    if count > _KEY_FRAMES and len(keys) >= 4:
-        # A rolling cell's inside pulls the minimum to and fro, but its centre stays in one plane.
-        tolerance = np.median([max(f.tolerance, _WANDER * f.radius_px**2) for f in found])
+    if count > _KEY_FRAMES and len(key_frames) >= 4:
+        # A rolling cell's inside shifts the sharpest plane, but its centre stays at one depth.
+        tolerance = np.median(
+            [max(f.tolerance, _FOCUS_DEPTH_PER_RADIUS_SQUARED * f.radius_px**2) for f in found]
+        )
         for degree in (0, 1):
-            line = np.polyval(np.polyfit(keys, defocus, degree), keys)
+            line = np.polyval(np.polyfit(key_frames, defocus, degree), key_frames)
             if np.abs(line - defocus).max() <= tolerance:
                 defocus, steady = line, True
                 break
 
-    tick()
+    check_cancelled()
     focused = steps.propagate(fields, defocus)
     blur = contrast(namespace(focused).abs(focused)).max()
     skew = (steps.flatten(focused).background.residual.astype(float) ** 3).sum()
-    return Calibration(np.array(keys), defocus, steady, _limit(blur), upright=bool(skew >= 0))
+    return Calibration(
+        np.array(key_frames), defocus, steady, _blur_limit(blur), upright=bool(skew >= 0)
+    )
 
 
 def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: float) -> list[Focus]:
-    """The focus of each field's main cell: near its start, unless it is still blurred there."""
+    """Find the focus of each field's main cell.
+
+    The search stays near its start, unless the field is still blurred there.
+    """
     starts = starts.copy()
     for i in np.flatnonzero(_blur(steps, fields, starts) > blur_limit):
         starts[i] = scan(fields[int(i), ...], steps.propagate)
@@ -113,14 +120,15 @@ def _blur(steps: Steps, fields: Array, defocus: np.ndarray) -> np.ndarray:
     return contrast(namespace(fields).abs(steps.propagate(fields, defocus)))
 
 
-def _limit(blur: float) -> float:
+def _blur_limit(blur: float) -> float:
     return float(1.5 * blur + 1e-4)
 
 
 def _fit_wavefront(steps: Steps, index: int) -> None:
-    """Without a reference, draw one: the fringes of one frame's smooth background alone.
+    """Make a synthetic reference from the smooth background of one frame.
 
-    Demodulated like any frame, it has the same errors at the frame's edges, so they divide out.
+    It is demodulated like a real frame. So it has the same errors at the frame's edges, and the
+    division removes them.
     """
     shape, sideband = steps.holograms.shape, steps.sideband
     field = steps.read(steps.holograms, [index])
@@ -128,9 +136,9 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
     carrier = carrier * phasor(2 * np.pi * sideband.fx * np.arange(shape[1]))
     phase = shading = np.zeros(())
     lit = steps.keep_to_light(to_numpy(field)[0])
-    drawn = like(lit[None], field)
+    synthetic = like(lit[None], field)
     for _ in range(2):
-        rest, slopes = divide(field, drawn)
+        rest, slopes = divide(field, synthetic)
         flat = steps.flatten(rest)
         amplitude = np.log(np.maximum(to_numpy(flat.amplitude), 0.05))
         phase = phase + flat.background.coefficients + steps.fitter.plane(to_numpy(slopes))
@@ -140,5 +148,5 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         edges = (to_numpy(field) * smooth.conj())[0, [0, -1]]
         phase[0, 0, 0] += np.angle(edges.sum())
         fringes = 2 * gain * (carrier * phasor(steps.fitter.surface(phase, carrier, shape))).real
-        drawn = steps.demodulate(like(fringes, field)) * like(lit, field)
-    steps.wavefront = to_numpy(drawn)[0]
+        synthetic = steps.demodulate(like(fringes, field)) * like(lit, field)
+    steps.wavefront = to_numpy(synthetic)[0]

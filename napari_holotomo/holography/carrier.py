@@ -1,4 +1,4 @@
-"""Finding the sideband of an off-axis hologram. Frequencies are in cycles per camera pixel."""
+"""Find the sideband of an off-axis hologram. Frequencies are in cycles per camera pixel."""
 
 from dataclasses import dataclass, replace
 
@@ -9,8 +9,8 @@ from scipy import ndimage
 from napari_holotomo.core.errors import HolotomoError
 
 MIN_SIZE_PX = 32
-_CELLS = 96  # the spectrum is searched on a grid this fine, so a plateau counts as much as a peak
-_SLOWEST = 0.035  # slower "fringes" are the shading of the image itself
+_SEARCH_GRID = 96  # cells per side; summing into them finds a plateau as well as a peak
+_MIN_FREQUENCY = 0.035  # slower "fringes" are the shading of the image itself
 _NYQUIST = np.array([[0.5, 0.0], [0.0, 0.5], [0.5, 0.5]])
 
 
@@ -57,13 +57,15 @@ def find_sideband(frame: np.ndarray, centre: tuple[float, float] | None = None) 
             "Use the raw camera frames, neither binned nor resized."
         )
     if centre is not None:
-        clearance = min(_distance(carrier, np.zeros(2)), _distance(carrier, -carrier))
-        if clearance < _SLOWEST or _fringe_strength(spectrum, carrier, clearance / 3) == 0:
+        clearance = min(
+            _periodic_distance(carrier, np.zeros(2)), _periodic_distance(carrier, -carrier)
+        )
+        if clearance < _MIN_FREQUENCY or _fringe_strength(spectrum, carrier, clearance / 3) == 0:
             raise HolotomoError(
                 "There are no fringes at the chosen sideband. Move it onto one of the two "
                 "bright spots beside the spectrum's centre."
             )
-    return Sideband(float(carrier[0]), float(carrier[1]), _radius(spectrum, carrier))
+    return Sideband(float(carrier[0]), float(carrier[1]), _sideband_radius(spectrum, carrier))
 
 
 class _Spectrum:
@@ -102,8 +104,8 @@ class _Spectrum:
         return float(np.median(np.abs(scipy.fft.ifft2(band, norm="forward"))))
 
 
-def _distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Distance in a spectrum, which repeats."""
+def _periodic_distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The distance between two frequencies, allowing for the spectrum's wrap-around."""
     return np.linalg.norm((a - b + 0.5) % 1 - 0.5, axis=-1)
 
 
@@ -111,7 +113,10 @@ def _find_carrier(spectrum: _Spectrum) -> np.ndarray | None:
     found = []
     for peak in _peaks(spectrum.power):
         carrier = _centre_of(spectrum, peak)
-        if np.hypot(*carrier) >= _SLOWEST and _distance(carrier, -carrier) >= _SLOWEST:
+        if (
+            np.hypot(*carrier) >= _MIN_FREQUENCY
+            and _periodic_distance(carrier, -carrier) >= _MIN_FREQUENCY
+        ):
             radius = min(float(np.hypot(*carrier)) / 4, 0.06)
             found.append((_fringe_strength(spectrum, carrier, radius), carrier))
     best = max((strength for strength, _ in found), default=0.0)
@@ -125,7 +130,7 @@ def _peaks(power: np.ndarray, most: int = 6) -> list[np.ndarray]:
     """The strongest local maxima of one half of the spectrum, without centre and Nyquist."""
     axes = []
     for axis, n in enumerate(power.shape):
-        starts = np.unique(np.arange(_CELLS) * n // _CELLS)
+        starts = np.unique(np.arange(_SEARCH_GRID) * n // _SEARCH_GRID)
         power = np.add.reduceat(power, starts, axis=axis)
         axes.append(((starts + np.append(starts[1:], n) - 1) / (2 * n) + 0.5) % 1 - 0.5)
     power = ndimage.gaussian_filter(power, 0.7, mode="wrap", truncate=2)
@@ -137,7 +142,7 @@ def _peaks(power: np.ndarray, most: int = 6) -> list[np.ndarray]:
         if power[row, column] < 1e-3 * (power[rows, columns].max()) and len(peaks) >= 2:
             break
         taken = np.array([np.zeros(2), *_NYQUIST, *(-p for p in peaks)])
-        if _distance(peak, taken).min() > 0.8 * _SLOWEST:
+        if _periodic_distance(peak, taken).min() > 0.8 * _MIN_FREQUENCY:
             peaks.append(peak)
     return peaks[:most]
 
@@ -145,7 +150,7 @@ def _peaks(power: np.ndarray, most: int = 6) -> list[np.ndarray]:
 def _centre_of(spectrum: _Spectrum, peak: np.ndarray) -> np.ndarray:
     """The centre of the power near a peak: curved fringes make a plateau, not a point."""
     for _ in range(8):
-        radius = float(min(np.hypot(*peak) / 3, _distance(peak, -peak) / 2, 0.1))
+        radius = float(min(np.hypot(*peak) / 3, _periodic_distance(peak, -peak) / 2, 0.1))
         index, dy, dx = spectrum.around(peak, radius)
         power = spectrum.power[index]
         total = float(power.sum()) + 1e-30
@@ -172,24 +177,27 @@ def _fringe_strength(spectrum: _Spectrum, carrier: np.ndarray, radius: float) ->
     return strength if strength > 2 * max(beside, 1.5 * before) else 0.0
 
 
-def _radius(spectrum: _Spectrum, carrier: np.ndarray) -> float:
-    """As far as the object stands out of the noise: a third to 60% of the way to the centre."""
+def _sideband_radius(spectrum: _Spectrum, carrier: np.ndarray) -> float:
+    """The radius up to which the sideband exceeds the noise.
+
+    It is between a third and 60% of the sideband's distance from the centre.
+    """
     reach = float(np.hypot(*carrier))
     index, dy, dx = spectrum.around(carrier, 0.6 * reach)
     offset = np.hypot(dy, dx)
     power = spectrum.power[index]
     energy = power[offset < reach / 3].sum()
 
-    limit = min(0.6 * reach, float(_distance(carrier, -carrier)) / 2)
+    limit = min(0.6 * reach, float(_periodic_distance(carrier, -carrier)) / 2)
     for corner in _NYQUIST:
         if spectrum.power[spectrum.around(corner, 0.004)[0]].sum() > 0.02 * energy:  # a mosaic
             copies = np.array([corner, corner + carrier, corner - carrier])
-            apart = _distance(carrier, copies)
+            apart = _periodic_distance(carrier, copies)
             # Saturated fringes of four pixels look the same, with a copy on the sideband itself.
             limit = min(limit, float(apart[apart > reach / 4].min()) * 0.6)
 
     noise = spectrum.noise()
-    away = dy * carrier[0] + dx * carrier[1] >= 0  # the near side holds the centre's skirt
+    away = dy * carrier[0] + dx * carrier[1] >= 0  # the central peak leaks into the near side
     radius = reach / 3
     step = max(reach / 20, 1.5 / min(spectrum.power.shape))
     while radius < limit:

@@ -11,9 +11,9 @@ from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
 from napari_holotomo.holography.background import BackgroundFitter
 
-_OUTLINES = np.arange(0.2, 0.61, 0.025)  # of a cell's height
-_LEAST_RAD = 0.1
-_LEAST_PX = 12
+_OUTLINE_LEVELS = np.arange(0.2, 0.61, 0.025)  # as fractions of a cell's height
+_MIN_HEIGHT_RAD = 0.1
+_MIN_AREA_PX = 12
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,37 @@ class PhaseCells:
 def measure_cells(
     maps: PhaseMaps, frame: int = 0, alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G
 ) -> PhaseCells:
-    """Find and measure the cells. Columns that need unknown optics are left out.
+    """Find the cells in one phase map, and measure each.
 
-    Area and mean phase are taken inside the outline. Dry mass also counts the blurred rim beyond
-    it. `at_edge` marks cells that the frame cuts, whose numbers are too low.
+    Area and mean phase are taken inside the outline. Dry mass also counts the blurred rim
+    outside it.
+
+    Parameters
+    ----------
+    maps
+        The phase maps, such as those of `reconstruct_phase`.
+    frame
+        The frame to measure, counted from 0.
+    alpha_ml_per_g
+        The refractive-index increment α in mL/g, which converts phase to dry mass.
+
+    Returns
+    -------
+    PhaseCells
+        Its `labels` is a `(y, x)` image that numbers the cells from 1. Its `table` has the
+        columns `cell`, `y_um`, `x_um`, `area_um2`, `mean_phase_rad`, `dry_mass_pg` and `at_edge`.
+
+        - Without a pixel size, it has `y_px`, `x_px` and `area_px` instead.
+        - The dry mass needs both the pixel size and the wavelength.
+        - `at_edge` marks cells that the frame cuts, whose area and mass are too low.
+        - Phase and mass are NaN for a cell whose rim is steeper than the hologram resolves.
+
+    Raises
+    ------
+    HolotomoError
+        If `alpha_ml_per_g` is not between 0.02 and 1.
+    IndexError
+        If there is no such frame.
     """
     check_alpha(alpha_ml_per_g)
     phase = maps.phase[frame]
@@ -48,12 +75,17 @@ def measure_cells(
     for cell, box in enumerate(ndimage.find_objects(labels), start=1):
         margin = int(2 * rim_px[cell]) + 3
         box = tuple(slice(max(0, s.start - margin), s.stop + margin) for s in box)
-        mine, inside = owner[box] == cell, labels[box] == cell
+        nearest_to_cell, inside = owner[box] == cell, labels[box] == cell
         beyond = distance[box] - rim_px[owner[box]]
-        around = mine & (beyond > 0) & (beyond <= rim_px[cell] + 2)
+        around = nearest_to_cell & (beyond > 0) & (beyond <= rim_px[cell] + 2)
         local = phase[box] - (np.median(phase[box][around]) if around.sum() > 8 else 0.0)
         y, x = np.argwhere(inside).mean(axis=0) + np.array([s.start for s in box])
-        rows[cell - 1] = y, x, local[inside].mean(), local[mine & (beyond <= 0)].sum(dtype=float)
+        rows[cell - 1] = (
+            y,
+            x,
+            local[inside].mean(),
+            local[nearest_to_cell & (beyond <= 0)].sum(dtype=float),
+        )
 
     for row, y, x in maps.settings.get("unresolved_at", []):  # turns were lost at these rims
         if row == frame and labels[y, x]:
@@ -82,14 +114,14 @@ def _tail_px(phase: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _outlines(phase: np.ndarray) -> np.ndarray:
-    """Each object cut at a share of its own height, so faint cells beside tall ones count too."""
+    """Label the cells. Each is thresholded by its own height, so faint ones are found too."""
     fitter = BackgroundFitter(phase.shape, max_degree=2)
     smooth = ndimage.gaussian_filter(phase, 1.0)
     around = smooth[fitter.enlarge(fitter.fit(phase[None]).clear[0])]
     level = float(np.median(around))
     ripple = 1.48 * float(np.median(np.abs(around - level)))
     smooth, phase = smooth - level, phase - level
-    least = max(6 * ripple, _LEAST_RAD, 0.1 * float(smooth.max()))
+    least = max(6 * ripple, _MIN_HEIGHT_RAD, 0.1 * float(smooth.max()))
     islands, _ = ndimage.label(smooth > max(2.5 * ripple, 0.25 * least))
     slope = np.hypot(*np.gradient(smooth))
     labels, count = np.zeros(phase.shape, np.int32), 0
@@ -99,12 +131,12 @@ def _outlines(phase: np.ndarray) -> np.ndarray:
             continue
         level = _rim_level(smooth[box][island], slope[box][island])
         body = island & (phase[box] > level)
-        # A red cell's dimple, open to one side, is no waist.
+        # Fill a red cell's dimple first, so that the cell is not split there.
         solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(body, 2), iterations=2))
-        parts = _split(solid)[2:-2, 2:-2] * island
+        parts = _split_touching(solid)[2:-2, 2:-2] * island
         for part in range(1, parts.max() + 1):
             cell = parts == part
-            if cell.sum() >= _LEAST_PX and smooth[box][cell].max() >= least:
+            if cell.sum() >= _MIN_AREA_PX and smooth[box][cell].max() >= least:
                 count += 1
                 labels[box][cell] = count
     return labels
@@ -113,13 +145,13 @@ def _outlines(phase: np.ndarray) -> np.ndarray:
 def _rim_level(phase: np.ndarray, slope: np.ndarray) -> float:
     """The foot of the steepest part of the rim, which leaves out a halo around the cell."""
     height = float(np.percentile(phase, 98))
-    near = np.abs(phase / height - _OUTLINES[:, None]) < 0.07
+    near = np.abs(phase / height - _OUTLINE_LEVELS[:, None]) < 0.07
     steepness = (near @ slope) / np.maximum(near.sum(axis=1), 1)
-    return float(_OUTLINES[np.argmax(steepness >= 0.75 * steepness.max())]) * height
+    return float(_OUTLINE_LEVELS[np.argmax(steepness >= 0.75 * steepness.max())]) * height
 
 
-def _split(body: np.ndarray) -> np.ndarray:
-    """Touching cells, parted where the outline narrows to a waist."""
+def _split_touching(body: np.ndarray) -> np.ndarray:
+    """Split touching cells where their common outline narrows."""
     depth = ndimage.distance_transform_edt(body)
     # Cutting the tops off joins equal peaks along a long cell's ridge, which `h_maxima` would not.
     centres = local_maxima(reconstruction(depth - max(1.0, 0.2 * depth.max()), depth)) & body

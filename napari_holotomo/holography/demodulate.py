@@ -1,4 +1,4 @@
-"""From a hologram to the complex field in its sideband, on a grid just fine enough to hold it."""
+"""Extract the complex field from a hologram's sideband, on the coarsest grid that holds it."""
 
 import math
 
@@ -9,7 +9,7 @@ from napari_holotomo.core.arrays import Array, batches, constant, fft_of, namesp
 from napari_holotomo.holography.carrier import Sideband
 
 _MARGIN = 1.5  # padding, in periods of the band's edge, so that opposite edges do not bleed
-_FEWEST_PX = 64  # small frames are sampled more finely than they need: it costs little
+_MIN_MAP_PX = 64  # small frames are sampled more finely than they need: it costs little
 _FLAT_SHARE = 0.85  # of the radius; beyond it the filter fades out, which keeps edges from ringing
 
 
@@ -43,7 +43,7 @@ class Demodulator:
         # A real FFT keeps one half of each row's spectrum; the other half is its conjugate.
         self._mirrored = bins[1] > self._padded[1] // 2
         self._columns = np.where(self._mirrored, self._padded[1] - bins[1], bins[1])
-        self._filter = _fade(np.hypot(offsets[0][:, None], offsets[1])).astype(np.complex64)
+        self._filter = _taper(np.hypot(offsets[0][:, None], offsets[1])).astype(np.complex64)
         self._inverse_y, self._inverse_x = inverses[0], np.ascontiguousarray(inverses[1].T)
         # Near the frame's edges the filter loses part of the sideband and lets in part of its
         # twin. Plain fringes show how much of each, and that mixture can be undone.
@@ -74,14 +74,14 @@ class Demodulator:
         return xp.take(spectra, constant(self._rows, rows), axis=1) * constant(self._filter, rows)
 
 
-def _fade(share: np.ndarray) -> np.ndarray:
+def _taper(share: np.ndarray) -> np.ndarray:
     return np.cos(np.pi / 2 * np.clip((abs(share) - _FLAT_SHARE) / (1 - _FLAT_SHARE), 0, 1)) ** 2
 
 
 def _map_shape(shape: tuple[int, int], radius: float) -> tuple[int, int]:
-    """The smallest grid that holds the band and spans the frame in all but square pixels."""
+    """The smallest grid that holds the band and spans the frame with nearly square pixels."""
     short, long = sorted(shape)
-    least = min(short, max(_FEWEST_PX, math.ceil(2 * radius * short)))
+    least = min(short, max(_MIN_MAP_PX, math.ceil(2 * radius * short)))
     samples = np.arange(least, min(short, least + max(6, least // 6)) + 1)
     stretch = np.abs(np.round(samples * long / short) / (samples * long / short) - 1)
     chosen = int(samples[np.argmin(np.maximum(stretch, 5e-4))])

@@ -10,7 +10,7 @@ _THRESHOLD = 2.0  # in units of the noise's RMS in one coefficient
 
 
 class Denoiser:
-    """For fields of one shape, whose band is a disc of `radius` cycles per map pixel."""
+    """Denoises fields of one shape, whose band has a `radius` in cycles per map pixel."""
 
     def __init__(self, shape: tuple[int, int], radius: float) -> None:
         self._lag = max(1, round(0.5 / radius))
@@ -52,7 +52,7 @@ class Denoiser:
         `field` is `(y, x)`, or `(frame, y, x)` with a noise for each frame.
         """
         xp = namespace(field)
-        # The smooth part is set aside: its skirt would carry noise past the threshold.
+        # Subtract the smooth part first: its spectral leakage would lift noise over the threshold.
         along_y, along_x = (constant(self._smooth[size], field) for size in field.shape[-2:])
         smooth = along_y @ field @ along_x
         spectra = self._analyse(xp.matrix_transpose(self._analyse(field - smooth)))

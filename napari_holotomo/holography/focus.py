@@ -25,7 +25,7 @@ class Focus:
 
 
 def reach(shape: tuple[int, ...]) -> float:
-    """The defocus beyond which a cell's fringes spill out of the frame, and are lost."""
+    """The largest usable defocus. Beyond it, a cell's fringes leave the frame."""
     return 6.0 * min(max(shape), _WINDOW_PX)
 
 
@@ -51,9 +51,9 @@ def absorbs(field: np.ndarray, near_cell: np.ndarray) -> bool:
 
 
 def edge_contrast(fields: Array, where: Array) -> np.ndarray:
-    """For cells that absorb: the share of the field's edges that a thin object cannot explain.
+    """A focus measure for absorbing cells: the share of edges that no thin object explains.
 
-    In focus such a cell is dark in proportion to its phase, so its amplitude is far from flat.
+    In focus, such a cell is dark in proportion to its phase, so its amplitude is far from flat.
     """
     xp = namespace(fields)
     inner = fields[:, :-1, :-1]
@@ -63,16 +63,18 @@ def edge_contrast(fields: Array, where: Array) -> np.ndarray:
         step = (beside - inner) * xp.conj(middle) / (xp.abs(middle) + 1e-9)
         steps.append(xp.take(xp.reshape(step, (fields.shape[0], -1)), where, axis=1))
     both = xp.concat(steps, axis=1)
-    fading, turning = xp.real(both), xp.imag(both)
-    explained = xp.vecdot(fading, turning) ** 2 / (xp.vecdot(turning, turning) + 1e-30)
+    amplitude_step, phase_step = xp.real(both), xp.imag(both)
+    explained = xp.vecdot(amplitude_step, phase_step) ** 2 / (
+        xp.vecdot(phase_step, phase_step) + 1e-30
+    )
     total = xp.sum(xp.abs(both) ** 2, axis=1) + 1e-30
-    return to_numpy((xp.vecdot(fading, fading) - explained) / total)
+    return to_numpy((xp.vecdot(amplitude_step, amplitude_step) - explained) / total)
 
 
 def scan(field: Array, propagator: Propagator) -> float:
-    """Roughly, the deepest valley over the whole range, or 0 if there is none.
+    """Find the rough focus: the deepest valley of the contrast, or 0 if there is none.
 
-    The lowest value will not do: dust and walls are sharpest in focus, and fade with distance.
+    The lowest value would be wrong, because the contrast of dust and walls falls with distance.
     """
     field = field[_busiest_window(field)]
     propagator = propagator.for_shape(field.shape)
@@ -87,21 +89,21 @@ def scan(field: Array, propagator: Propagator) -> float:
 
 
 def sharpen(field: Array, propagator: Propagator, cells: list[np.ndarray]) -> bool:
-    """In a field focused on the first of these cells, give the others their own focus, in place.
+    """Refocus each further cell, in place, in a field that is focused on the first of `cells`.
 
     Returns whether any of them lay at another depth.
     """
     changed, taken = False, np.any(cells, axis=0)
     for cell in cells[1:]:
         window = _window(cell, _NEIGHBOUR_MARGIN_PX)
-        mine, patch = cell[window], field[window]
+        cell_mask, patch = cell[window], field[window]
         local = propagator.for_shape(patch.shape)
-        focus = FocusSearch(patch, local, mine).refine(0.0)
+        focus = FocusSearch(patch, local, cell_mask).refine(0.0)
         if abs(focus.defocus) <= focus.tolerance:
             continue
         # The cell's fringes reach beyond it: blend in all that is nearer to it than to the others.
-        own = ndimage.distance_transform_edt(~mine)
-        others = taken[window] & ~mine
+        own = ndimage.distance_transform_edt(~cell_mask)
+        others = taken[window] & ~cell_mask
         room = np.minimum(ndimage.distance_transform_edt(~others), _NEIGHBOUR_MARGIN_PX)
         room = room if others.any() else _NEIGHBOUR_MARGIN_PX
         blend = np.clip((room - own) / np.minimum(room, 4).clip(1), 0, 1).astype(np.float32)

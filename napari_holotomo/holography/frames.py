@@ -1,4 +1,4 @@
-"""Checked access to holograms, in memory or on disk."""
+"""Read and validate holograms, in memory or on disk."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +11,7 @@ from napari_holotomo.holography.carrier import MIN_SIZE_PX
 from napari_holotomo.holography.mosaic import Mosaic, find_mosaic
 from napari_holotomo.holography.torn import TornFrames
 
-_STEPS_ASIDE = (0, 1, -1, 2, -2, 3, -3)
+_NEIGHBOUR_OFFSETS = (0, 1, -1, 2, -2, 3, -3)
 
 
 class Frames:
@@ -42,10 +42,10 @@ class Frames:
         return int(self._source.shape[0])
 
     def whole_near(self, index: int) -> int:
-        """This frame or, if it is torn, a neighbour. What it teaches is used for all frames."""
+        """Return `index` or, if that frame is torn, the index of an intact neighbour."""
         if self._screened:
             return index
-        near = (index + step for step in _STEPS_ASIDE if 0 <= index + step < len(self))
+        near = (index + step for step in _NEIGHBOUR_OFFSETS if 0 <= index + step < len(self))
         return next((i for i in near if not self._torn.is_torn(np.asarray(self._source[i]))), index)
 
     @cached_property

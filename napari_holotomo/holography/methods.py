@@ -1,4 +1,4 @@
-"""Choosing how holograms become phase, and recording that choice."""
+"""Choose the method that turns holograms into phase, and record that choice."""
 
 import os
 from typing import Any
@@ -11,7 +11,10 @@ ModelChoice = Model | str | os.PathLike[str] | None
 
 
 def chosen_model(method: str, model: ModelChoice) -> Model | None:
-    """Loaded once, so that a whole run uses one model whatever happens to its file."""
+    """Load the method's model, if it has one.
+
+    A run loads it once, so that a change to the model's file cannot affect the run.
+    """
     if method not in METHODS:
         raise HolotomoError(f"There is no method {method!r}. Choose {' or '.join(METHODS)}.")
     if method == "classical" and model is not None:
@@ -20,8 +23,10 @@ def chosen_model(method: str, model: ModelChoice) -> Model | None:
 
 
 def model_record(model: Model | None) -> dict[str, Any]:
+    """The model's entry in a result's settings."""
     return {"model": f"{model.name} ({model.digest})"} if model else {}
 
 
 def model_input(model: ModelChoice) -> dict[str, str | os.PathLike[str]]:
+    """The model's entry in a result's input files, if it was given as a file."""
     return {"model": model} if isinstance(model, str | os.PathLike) else {}

@@ -1,4 +1,4 @@
-"""Phase from a CAN, and its check against the field that was measured."""
+"""Get phase from the neural network (CAN), and check it against the measured field."""
 
 from dataclasses import dataclass
 
@@ -14,12 +14,12 @@ from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import Model
 
 _MASS_TOLERANCE = 0.03
-_MISFIT = 0.15  # of a cell's RMS phase
+_MAX_MISFIT = 0.15  # of a cell's RMS phase
 
 
 @dataclass(frozen=True)
 class NetworkMaps:
-    """`defocus` is where its phase is in focus. `agrees` says which frames pass the check."""
+    """The network's maps. `defocus` is their focal plane; `agrees` marks those that pass."""
 
     phase: np.ndarray
     amplitude: np.ndarray
@@ -28,14 +28,14 @@ class NetworkMaps:
 
 
 def hologram_input(holograms: np.ndarray, size_px: int) -> np.ndarray:
-    """Raw frames as the published network takes them: square, and of one brightness."""
+    """Resize and standardise raw frames for the network of Pirone et al. (2022)."""
     frames = resized(holograms, (size_px, size_px))
     frames -= frames.mean(axis=(1, 2), keepdims=True)
     return frames / (frames.std(axis=(1, 2), keepdims=True) + 1e-20)
 
 
 def resized(stack: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Float32 frames over the same field, edge to edge."""
+    """Resample frames to `shape`, as float32, keeping their field of view."""
     images = (Image.fromarray(frame.astype(np.float32)) for frame in stack)
     return np.array(
         [image.resize((shape[1], shape[0]), Image.Resampling.BICUBIC) for image in images]
@@ -53,10 +53,10 @@ def network_maps(steps: Steps, model: Model, indices: list[int], fields: np.ndar
     phase, background = steps.level_phase(raw.copy())
 
     # The network focuses as it goes, so it is compared with the measured field at its own focus.
-    claimed = phasor(raw)
+    predicted = phasor(raw)
     spectra = steps.propagate.spectrum(fields)
     defocus = steps.propagate.distance(
-        spectra, steps.propagate.spectrum(claimed), reach(raw.shape[1:])
+        spectra, steps.propagate.spectrum(predicted), reach(raw.shape[1:])
     )
     # It takes a dark cell for a defocused clear one, so there the coarse focus is what counts.
     for frame, (field, clear) in enumerate(zip(fields, background.clear, strict=True)):
@@ -64,36 +64,37 @@ def network_maps(steps: Steps, model: Model, indices: list[int], fields: np.ndar
             defocus[frame] = 0
     measured = steps.propagate.planes(spectra, defocus)
     amplitude = steps.level_amplitude(np.abs(measured), background)
-    difference = ndimage.uniform_filter(measured * claimed.conj(), (0, 3, 3), mode="nearest")
-    missed = unwrap(angle(difference), np.abs(difference))
-    # Fitted away from both what was claimed and what was missed, so that it hides neither.
-    clear = background.clear & steps.fitter.fit(missed).clear
+    difference = ndimage.uniform_filter(measured * predicted.conj(), (0, 3, 3), mode="nearest")
+    residual = unwrap(angle(difference), np.abs(difference))
+    # Fit the background outside both predicted and missed objects, so that it hides neither.
+    clear = background.clear & steps.fitter.fit(residual).clear
     clear |= background.clear & (clear.mean(axis=(1, 2), keepdims=True) < 0.03)
-    missed -= steps.fitter.surface(steps.fitter.fit_where(missed, clear), missed)
-    agrees = [_agrees(*maps) for maps in zip(phase, missed, strict=True)]
+    residual -= steps.fitter.surface(steps.fitter.fit_where(residual, clear), residual)
+    agrees = [_agrees(*maps) for maps in zip(phase, residual, strict=True)]
     return NetworkMaps(phase, amplitude, defocus, np.array(agrees))
 
 
-def _agrees(phase: np.ndarray, missed: np.ndarray) -> bool:
-    """Whether every object, claimed or `missed`, has the mass and the shape that were measured.
+def _agrees(phase: np.ndarray, residual: np.ndarray) -> bool:
+    """Whether every object has the measured mass and shape.
 
-    The measured field cannot contradict a step of a whole turn, so none is accepted.
+    `residual` is the measured phase minus the predicted one. A step of 2π would not show in the
+    measured field, so no such step is accepted.
     """
     if max(np.abs(np.diff(phase, axis=axis)).max() for axis in (0, 1)) > 1.15 * np.pi:
         return False
     # From differences, so that a large cell that was missed cannot pass for noise.
-    noise = 1.05 * float(np.median(np.abs(np.diff(missed[::2, ::3]))))
-    size = np.maximum(np.abs(phase), np.abs(phase + missed) - 4 * noise)
+    noise = 1.05 * float(np.median(np.abs(np.diff(residual[::2, ::3]))))
+    size = np.maximum(np.abs(phase), np.abs(phase + residual) - 4 * noise)
     objects = ndimage.maximum_filter(size > max(0.1 * float(size.max()), 0.1), 5)
     labels, count = ndimage.label(objects)
-    labels, claimed, missed = labels[objects], phase[objects], missed[objects]
+    labels, predicted, residual = labels[objects], phase[objects], residual[objects]
 
     def total(values: np.ndarray | None) -> np.ndarray:
         return np.bincount(labels, values, count + 1)[1:]
 
-    area, mass, energy = total(None), total(np.abs(claimed)), total(claimed**2)
+    area, mass, energy = total(None), total(np.abs(predicted)), total(predicted**2)
     # Noise is correlated over several pixels, and specks far lighter than a cell change no result.
     chance = 12 * noise * np.sqrt(area) + 0.01 * mass.max(initial=0)
-    right_mass = np.abs(total(missed)) <= _MASS_TOLERANCE * mass + chance
-    allowed = _MISFIT**2 * (energy + 0.1 * energy.max(initial=0)) + 3 * noise**2 * area
-    return bool((right_mass & (total(missed**2) <= allowed)).all())
+    right_mass = np.abs(total(residual)) <= _MASS_TOLERANCE * mass + chance
+    allowed = _MAX_MISFIT**2 * (energy + 0.1 * energy.max(initial=0)) + 3 * noise**2 * area
+    return bool((right_mass & (total(residual**2) <= allowed)).all())

@@ -1,7 +1,7 @@
-"""Moving a field along the optical axis, by its angular spectrum.
+"""Propagate a field along the optical axis with the angular spectrum method.
 
 A distance z is given as `defocus` = λ·z / (n·pixel²). That needs no optics, so a hologram can be
-focused before anyone has said what microscope it came from.
+focused even if its microscope is unknown.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Holograms to phase maps, with nothing to tune."""
+"""Reconstruct phase maps from off-axis holograms."""
 
 import copy
 import math
@@ -30,7 +30,7 @@ from napari_holotomo.learning.device import Device
 
 _BATCH_PX = 430_000  # map pixels: enough that threads seldom wait for Python's lock
 _CARD_BATCH_PX = 16_000_000  # camera pixels that a graphics card is given at once
-_BUSY_PX = 100_000_000  # camera pixels in all threads together, which bounds the memory
+_MAX_PX_IN_PROGRESS = 100_000_000  # camera pixels in all threads; this limits the memory
 
 
 def reconstruct_phase(
@@ -43,12 +43,42 @@ def reconstruct_phase(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> PhaseMaps:
-    """Unwrapped, focused phase and amplitude from off-axis holograms, `(y, x)` or `(frame, y, x)`.
+    """Reconstruct unwrapped, focused phase and amplitude from off-axis holograms.
 
-    `reference` is a hologram of the empty field, one for each hologram, or several to average.
-    With the method "can", `model` replaces the bundled network; frames in which it disagrees with
-    the measured field get the classical result, and are listed in the maps' `classical_frames`.
-    `device` is "cpu", "cuda" for a graphics card, or "auto": a card for the network only.
+    The sideband, the focus and the background are found automatically.
+
+    Parameters
+    ----------
+    holograms
+        Grey camera frames, as `(y, x)` or `(frame, y, x)`, at least 32 pixels a side. A lazy
+        array is read a few frames at a time.
+    optics
+        The optics, with the camera's pixel size at the sample. Phase needs none of them.
+    reference
+        Holograms of the empty field: one, one for each hologram, or several to average.
+        Without them, a smooth background is fitted.
+    method
+        "classical", or "can" for the neural network. Frames in which the network disagrees with
+        the measured field get the classical result, and are listed in `classical_frames`.
+    model
+        For the method "can": a model, or its file, to use in place of the bundled one.
+    device
+        "cpu", "cuda" for a graphics card, or "auto", which uses a card for the network only.
+    progress
+        Called with `(done, total)` frames. Raising from it cancels the work.
+
+    Returns
+    -------
+    PhaseMaps
+        Phase in radians, and amplitude relative to the background. The maps are usually coarser
+        than the camera's frames; their `optics` has their own pixel size.
+
+    Raises
+    ------
+    HolotomoError
+        If a frame has no fringes or is not finite, the reference has another size, the pixel
+        size does not fit the cells, a rim is too steep to resolve, or the method, the model or
+        the device cannot be used.
     """
     return PhaseReconstructor(
         holograms, optics, reference, method=method, model=model, device=device, progress=progress
@@ -56,11 +86,11 @@ def reconstruct_phase(
 
 
 class PhaseReconstructor:
-    """Calibrates on a few frames of a recording, and then gives any of its frames on demand.
+    """Calibrates on a few frames of a recording, then reconstructs any frame on demand.
 
-    A frame's result does not depend on which other frames are asked for. `sideband`, as
-    `(fy, fx)` in cycles per pixel, and `focus`, in `focus_unit`, overrule the automatic choices.
-    While it calibrates, `progress` hears that no frame is done yet, and can cancel.
+    A frame's result does not depend on which other frames are asked for. `sideband`, as `(fy, fx)`
+    in cycles per pixel, and `focus`, in `focus_unit`, override the automatic choices. During the
+    calibration, `progress` is called with 0 frames done, so that it can cancel.
     """
 
     def __init__(
@@ -79,10 +109,14 @@ class PhaseReconstructor:
         self.model = chosen_model(method, model)
         self._focus, self._device = focus, Device(device)
         self._camera = optics or Optics()
-        pieced = isinstance(reference, list) and any(isinstance(r, Patchwork) for r in reference)
-        frames = Frames(holograms, "hologram", screened=pieced)
+        is_patchwork = isinstance(reference, list) and any(
+            isinstance(r, Patchwork) for r in reference
+        )
+        frames = Frames(holograms, "hologram", screened=is_patchwork)
         empty = (
-            reference if reference is None or pieced else reference_frames(reference, frames.shape)
+            reference
+            if reference is None or is_patchwork
+            else reference_frames(reference, frames.shape)
         )
         found = self._find_sideband(frames, sideband)
         with one_blas_thread(), self._device.working():
@@ -136,7 +170,7 @@ class PhaseReconstructor:
         return self.with_method("classical").reconstruct(frames)
 
     def rough_fields(self, indices: list[int]) -> np.ndarray:
-        """What a CAN reads: the fields over the reference, at the series' coarse focus."""
+        """The network's input: the fields, divided by the reference and roughly focused."""
         return self._rough(indices)[0]
 
     def network_maps(self, indices: list[int]) -> NetworkMaps:
@@ -160,7 +194,7 @@ class PhaseReconstructor:
         amplitude, defocus = np.empty_like(phase), np.empty(len(wanted))
         denoised, classical = np.zeros(len(wanted), bool), np.ones(len(wanted), bool)
         unresolved: list[list[int]] = []
-        threads, size = self._share_out(len(wanted))
+        threads, size = self._threads_and_batch_size(len(wanted))
 
         def run(start: int) -> int:
             part = slice(start, start + size)
@@ -195,13 +229,13 @@ class PhaseReconstructor:
         focus_um = defocus * self._steps.propagate.um_per_defocus
         return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
 
-    def _share_out(self, count: int) -> tuple[int, int]:
+    def _threads_and_batch_size(self, count: int) -> tuple[int, int]:
         """How many threads to use, and how many frames to give each at a time."""
         busy_px = frame_px = math.prod(self._steps.holograms.shape)
         most = _BATCH_PX // math.prod(self.map_shape)
-        if not self._device.is_numpy:  # threads still pay: some fit backgrounds while others wait
+        if not self._device.is_numpy:  # threads still help: some fit while others wait for the card
             busy_px, most = max(frame_px, _CARD_BATCH_PX), _CARD_BATCH_PX // frame_px
-        threads = max(1, min(os.cpu_count() or 1, _BUSY_PX // busy_px))
+        threads = max(1, min(os.cpu_count() or 1, _MAX_PX_IN_PROGRESS // busy_px))
         return threads, max(1, min(most, -(-count // threads)))
 
     def _rough(self, indices: list[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -226,14 +260,14 @@ class PhaseReconstructor:
         focused = steps.propagate(fields, defocus)
         if self._focus is not None:
             return focused, defocus
-        doubtful = ~np.isin(indices, calibration.frames)
+        needs_search = ~np.isin(indices, calibration.frames)
         if calibration.steady:
-            doubtful &= contrast(namespace(focused).abs(focused)) > calibration.blur_limit
-        if not doubtful.any():
+            needs_search &= contrast(namespace(focused).abs(focused)) > calibration.blur_limit
+        if not needs_search.any():
             return focused, defocus
-        chosen = namespace(fields).take(fields, like(np.flatnonzero(doubtful), fields), axis=0)
-        found = find_focus(steps, chosen, defocus[doubtful], calibration.blur_limit)
-        defocus[doubtful] = [focus.defocus for focus in found]
+        chosen = namespace(fields).take(fields, like(np.flatnonzero(needs_search), fields), axis=0)
+        found = find_focus(steps, chosen, defocus[needs_search], calibration.blur_limit)
+        defocus[needs_search] = [focus.defocus for focus in found]
         return steps.propagate(fields, defocus), defocus
 
     def _flatten(self, fields: Array) -> Flattened:
@@ -253,7 +287,10 @@ class PhaseReconstructor:
         return changed
 
     def _unresolved(self, phase: np.ndarray, amplitude: np.ndarray, index: int) -> list[list[int]]:
-        """A point in each object that has lost turns. If there is little else, it is an error."""
+        """Return a point in each object whose rim has lost multiples of 2π.
+
+        If such objects make up nearly all of the frame's phase, raise an error.
+        """
         objects = unresolved_objects(phase, amplitude, self.sideband.radius * self.binning)
         weight = np.where(np.abs(phase) > 0.5, np.abs(phase), 0)
         if sum(weight[mask].sum() for mask in objects) > 0.9 * weight.sum():

@@ -1,4 +1,4 @@
-"""The field of the empty microscope: averaging it, piecing it together, and dividing by it."""
+"""The reference field of the empty microscope: average it, assemble it, and divide by it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, angle, at_least, like, namespace, phasor
 
-_DARK = 0.15  # of the usual amplitude: where the reference is darker, it is not divided by
+_MIN_AMPLITUDE = 0.15  # of the usual amplitude; a darker reference is not divided by
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Patchwork:
 
 
 def mean_field(fields: Iterator[Array]) -> Array:
-    """The mean of `(1, y, x)` fields, each without its drift from the first."""
+    """Average `(1, y, x)` fields, after removing each one's drift from the first."""
     first = total = next(fields)
     count = 1
     for field in fields:
@@ -35,7 +35,7 @@ def mean_field(fields: Iterator[Array]) -> Array:
 
 
 def divide_by_patchwork(fields: Array, references: list[Patchwork], pieces: Array) -> Array:
-    """Each field over its own reference. `pieces` holds the fields of all their holograms."""
+    """Divide each field by its own reference. `pieces` are the references' fields."""
     xp = namespace(fields)
 
     def on_map(coarse: np.ndarray) -> Array:
@@ -61,20 +61,20 @@ def divide_by_patchwork(fields: Array, references: list[Patchwork], pieces: Arra
             field, others = divided[frame, ...], on_map(reference.others)
             if reference.clear is not None:
                 field = _levelled(field, on_map(reference.clear) ** 4)
-            beside = _beside(field[None, ...], others[None, ...])[0, ...]
+            beside = _mean_around(field[None, ...], others[None, ...])[0, ...]
             beside = beside if reference.clear is None else 1
             divided[frame, ...] = field + others * (beside - field)
     return divided
 
 
 def divide(fields: Array, wavefronts: Array) -> tuple[Array, Array]:
-    """The fields over their wavefronts, without the tilt and piston by which they have drifted.
+    """Divide the fields by their wavefronts, and remove any drift in tilt and phase offset.
 
-    Also returns that tilt, as `(frame, 2)` radians a pixel.
+    Also returns that tilt, as `(frame, 2)` in radians per pixel.
     """
     xp = namespace(fields)
     power = xp.abs(wavefronts) ** 2
-    lit = at_least(power, _DARK**2)
+    lit = at_least(power, _MIN_AMPLITUDE**2)
     fields = fields * (xp.conj(wavefronts) / lit)
 
     columns, rows = xp.matrix_transpose(fields[:, :, ::4]), fields[:, ::4, :]
@@ -91,12 +91,15 @@ def divide(fields: Array, wavefronts: Array) -> tuple[Array, Array]:
     fields *= across[:, None, :]
     if xp.any(power < lit):  # no light, no phase to measure: continue the field beside it
         dark = 1 - power / lit
-        fields += dark * _beside(fields, dark)
+        fields += dark * _mean_around(fields, dark)
     return fields, xp.stack(slopes, axis=1)
 
 
 def _levelled(field: Array, clear: Array) -> Array:
-    """The field made 1 where it is clear. A neighbour that the edge cuts misleads `divide`."""
+    """Normalise the field to 1 where it is `clear`.
+
+    `divide` alone gets this wrong if a neighbouring cell lies on the frame's edge.
+    """
     xp = namespace(field)
     y, x = (xp.arange(size, dtype=xp.float32, device=field.device) for size in field.shape)
     for lag in (2, min(field.shape) // 4):
@@ -107,10 +110,10 @@ def _levelled(field: Array, clear: Array) -> Array:
     return field * ((xp.sum(clear) + 1e-9) / (xp.sum(field * clear) + 1e-9))
 
 
-def _beside(fields: Array, region: Array) -> Array:
+def _mean_around(fields: Array, region: Array) -> Array:
     """Each field's mean just outside a soft mask, as `(frame, 1, 1)`."""
     xp = namespace(fields)
-    shore = sum(xp.roll(region, step, axis=axis) for step in (-2, 2) for axis in (1, 2))
-    shore = shore * (1 - region) ** 4 + 1e-9
-    total = xp.sum(fields * shore, axis=(1, 2), keepdims=True)
-    return total / xp.sum(shore, axis=(1, 2), keepdims=True)
+    border = sum(xp.roll(region, step, axis=axis) for step in (-2, 2) for axis in (1, 2))
+    border = border * (1 - region) ** 4 + 1e-9
+    total = xp.sum(fields * border, axis=(1, 2), keepdims=True)
+    return total / xp.sum(border, axis=(1, 2), keepdims=True)

@@ -1,7 +1,7 @@
-"""Noticing a rim that is steeper than the hologram can hold.
+"""Detect objects whose rim is steeper than the hologram resolves.
 
-Its light misses the sideband, so whole turns of phase drop out there, and what is left looks like
-a lighter cell. No unwrapping can bring them back.
+The light from such a rim misses the sideband, so multiples of 2π are lost from the phase, and the
+cell looks too light. No unwrapping can restore them.
 """
 
 import numpy as np
@@ -26,11 +26,11 @@ def unresolved_objects(phase: np.ndarray, amplitude: np.ndarray, band: float) ->
         if np.count_nonzero(slope[body] > 0.45 * steepest) < 0.4 * rim_px:
             continue
         core = ndimage.binary_erosion(body, iterations=max(1, int(0.4 * radius)))
-        # A turn too few leaves a moat around the object or, failing that, a dark ring.
-        moat = np.count_nonzero(phase[body] * np.sign(phase[core].sum()) < -0.8) / rim_px
+        # A turn too few leaves a trough around the object or, failing that, a dark ring.
+        trough = np.count_nonzero(phase[body] * np.sign(phase[core].sum()) < -0.8) / rim_px
         absorbed = max(0.0, 1 - float(np.median(amplitude[core])) ** 2) if core.any() else 0.0
         near = ndimage.binary_dilation(body, iterations=4)
         dark_px = (np.sum(1 - amplitude[near] ** 2) - absorbed * body.sum()) / (2 * np.pi * radius)
-        if moat > 0.25 or 2 * steepest * dark_px > 3.9:
+        if trough > 0.25 or 2 * steepest * dark_px > 3.9:
             found.append(body)
     return found

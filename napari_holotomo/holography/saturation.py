@@ -1,8 +1,8 @@
-"""Restoring the fringe crests that a saturated camera has cut off.
+"""Restore the fringe crests that a saturated camera has cut off.
 
-Clipping flattens the amplitude in the camera's plane, which would mislead the autofocus and cost
-a cell a tenth of its mass. A hologram fills only three discs of its spectrum, so the pixels that
-are left determine the lost ones.
+Clipping flattens the amplitude in the camera's plane. That would mislead the autofocus, and lower a
+cell's mass by a tenth. A hologram fills only three discs of its spectrum, so the remaining pixels
+determine the lost ones.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from napari_holotomo.core.arrays import Array, count_each, like, namespace, to_n
 from napari_holotomo.holography.carrier import Sideband
 
 _TILE_PX = 16
-_HARMLESS = 0.06  # share of a tile: so few crests lose next to nothing
+_HARMLESS = 0.06  # the share of a tile that may be clipped without a notable error
 _HARMLESS_PX = _HARMLESS * _TILE_PX**2
 _ITERATIONS = 20
 

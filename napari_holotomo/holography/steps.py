@@ -30,7 +30,7 @@ from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning.device import CPU, Device
 
 NOISY_RAD = 0.02  # frames with more phase noise than this are denoised
-_MOST_REFERENCES = 16
+_MAX_REFERENCES = 16
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Flattened:
 
 
 class Steps:
-    """Holograms to fields, and fields in focus to phase."""
+    """The operations that turn holograms into fields, and focused fields into phase."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class Steps:
             self.wavefront = None
 
     def keep_to_light(self, field: np.ndarray) -> np.ndarray:
-        """Leave out of the fit what is dark in this field. Returns 0 there, and 1 elsewhere."""
+        """Exclude the field's unlit part from the background fit. Returns the lit mask."""
         if (lit := lit_part(np.abs(field))) is None:
             return np.ones_like(field)
         self.fitter = BackgroundFitter(self.fitter.shape, lit=lit)
@@ -124,7 +124,7 @@ class Steps:
         return phase, background
 
     def level_amplitude(self, amplitude: Array, background: Background) -> Array:
-        """Relative to its mean away from cells."""
+        """Divide the amplitude by its mean outside the cells."""
         level = self.fitter.shrink(amplitude).mean((1, 2), where=background.clear, keepdims=True)
         return amplitude / like(level, amplitude)
 
@@ -140,8 +140,8 @@ class Steps:
         lag = min(lag, (sample.shape[2] - 1) // 2)
         steps = sample[:, :, lag:] * xp.conj(sample[:, :, :-lag])
         bends = steps[:, :, lag:] * xp.conj(steps[:, :, :-lag])
-        order = xp.mean(xp.real(bends) / (xp.abs(bends) + 1e-37), axis=(1, 2))
-        if (blank := to_numpy((order < 0.12) | (size == 0))).any():
+        coherence = xp.mean(xp.real(bends) / (xp.abs(bends) + 1e-37), axis=(1, 2))
+        if (blank := to_numpy((coherence < 0.12) | (size == 0))).any():
             raise HolotomoError(
                 f"Frame {indices[int(np.argmax(blank))]} of the {frames.name} has no fringes, or "
                 "other fringes than the rest. Use only frames recorded with the same alignment."
@@ -149,7 +149,7 @@ class Steps:
         return fields / size[:, None, None]
 
     def _mean_reference(self, reference: Frames) -> np.ndarray:
-        indices = spread(len(reference), _MOST_REFERENCES)
+        indices = spread(len(reference), _MAX_REFERENCES)
         mean = mean_field(self.read(reference, [index]) for index in indices)
         # Its speckle and dust are in the holograms too, and must stay; its camera noise is not.
         noise_rad = camera_noise_rad(reference.read([0])[0], self.sideband) / len(indices) ** 0.5

@@ -9,11 +9,11 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.sampling import spread
 
-_SAMPLES, _FEWEST_SAMPLES = 5, 3
+_SAMPLES, _MIN_SAMPLES = 5, 3
 _PLACES = 15  # along each line. A cell changes only some of them, and a tear nearly all.
-_FEWEST_BLANK_LINES = 2
-_BREAK = 0.15  # least error of the predicted fringe at a tear, as a share of the fringes' range
-_MOST_NAMED = 10
+_MIN_BLANK_LINES = 2
+_MIN_TEAR_ERROR = 0.15  # of the predicted fringe, as a share of the fringes' range
+_MAX_FRAMES_LISTED = 10
 
 
 class TornFrames:
@@ -26,13 +26,13 @@ class TornFrames:
     def __init__(self, frames: Any, fringes: bool = True) -> None:
         samples = []
         for index in spread(frames.shape[0], _SAMPLES) if frames.shape[0] > 1 else ():
-            with suppress(HolotomoError):  # whoever needs a damaged frame will hear of it
+            with suppress(HolotomoError):  # a damaged frame is reported later, when it is used
                 if np.isfinite(frame := np.asarray(frames[index])).all():
                     samples.append(frame)
         self._directions: list[_Rows] = []
-        if len(samples) >= _FEWEST_SAMPLES:
-            turned = [frame.T for frame in samples]
-            self._directions = [_Rows(samples, fringes), _Rows(turned, fringes)]
+        if len(samples) >= _MIN_SAMPLES:
+            transposed = [frame.T for frame in samples]
+            self._directions = [_Rows(samples, fringes), _Rows(transposed, fringes)]
 
     def is_torn(self, frame: np.ndarray) -> bool:
         views = zip(self._directions, (frame, frame.T), strict=False)
@@ -41,9 +41,13 @@ class TornFrames:
 
 
 def frames_text(frames: Sequence[int]) -> str:
-    """Such as "frame 20" or "frames 3, 20, 21"."""
-    more = f" and {len(frames) - _MOST_NAMED:,} more" if len(frames) > _MOST_NAMED else ""
-    numbers = ", ".join(map(str, frames[:_MOST_NAMED]))
+    """List frames for a message, such as "frame 20" or "frames 3, 20, 21"."""
+    more = (
+        f" and {len(frames) - _MAX_FRAMES_LISTED:,} more"
+        if len(frames) > _MAX_FRAMES_LISTED
+        else ""
+    )
+    numbers = ", ".join(map(str, frames[:_MAX_FRAMES_LISTED]))
     return f"{'frames' if len(frames) > 1 else 'frame'} {numbers}{more}"
 
 
@@ -62,14 +66,14 @@ class _Rows:
         self._range = _median(ranges)
         self._weights: np.ndarray | None = None
         if not fringes:  # a masked phase map is flat wherever its cell is not
-            self._lively = ranges.min(axis=1) > 0
+            self._has_signal = ranges.min(axis=1) > 0
             margin = len(ranges) // 8 + 1  # a map that was centred has zeros along its edge
-            self._lively[:margin] = self._lively[-margin:] = False
+            self._has_signal[:margin] = self._has_signal[-margin:] = False
             return
-        self._lively = self._range > 0.3 * np.median(self._range)
+        self._has_signal = self._range > 0.3 * np.median(self._range)
         fits = []
         for each in strips:
-            known, wanted = _above(each).reshape(-1, 7), each[2:, 1].ravel()
+            known, wanted = _pixels_above(each).reshape(-1, 7), each[2:, 1].ravel()
             fits.append(np.linalg.lstsq(known.astype(float), wanted, rcond=1e-3)[0])
         # One sample may be torn itself, so take the fit that suits most of them.
         errors = [np.median([_errors(each, fit) for each in strips], axis=0) for fit in fits]
@@ -78,13 +82,15 @@ class _Rows:
 
     def are_torn(self, frame: np.ndarray) -> bool:
         strips = self._strips(frame)
-        blank = self._lively & (_ranges(strips).max(axis=1) == 0)
-        if np.count_nonzero(blank) >= _FEWEST_BLANK_LINES:
+        blank = self._has_signal & (_ranges(strips).max(axis=1) == 0)
+        if np.count_nonzero(blank) >= _MIN_BLANK_LINES:
             return True
         if self._weights is None:
             return False
         error = _errors(strips, self._weights)
-        suspect = self._lively & (error > _BREAK * self._range) & (error > 4 * self._error)
+        suspect = (
+            self._has_signal & (error > _MIN_TEAR_ERROR * self._range) & (error > 4 * self._error)
+        )
         # A tear begins within one row. A cell's rim, blurred by the optics, takes several.
         return any(
             error[row] > 4 * side.mean()
@@ -105,7 +111,7 @@ def _ranges(strips: np.ndarray) -> np.ndarray:
     return highest - np.minimum(np.minimum(low[2:], low[1:-1]), low[:-2])
 
 
-def _above(strips: np.ndarray) -> np.ndarray:
+def _pixels_above(strips: np.ndarray) -> np.ndarray:
     """For each middle pixel, the six pixels above it and a constant, as `(row, place, 7)`."""
     constant = np.full_like(strips[2:, :1], strips.mean())
     return np.concatenate([strips[1:-1], strips[:-2], constant], axis=1).swapaxes(1, 2)
@@ -113,7 +119,7 @@ def _above(strips: np.ndarray) -> np.ndarray:
 
 def _errors(strips: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each row, how badly the two rows above predict it. Unbroken fringes predict well."""
-    return _median(np.abs(_above(strips) @ weights - strips[2:, 1]))
+    return _median(np.abs(_pixels_above(strips) @ weights - strips[2:, 1]))
 
 
 def _median(values: np.ndarray) -> np.ndarray:

@@ -1,11 +1,21 @@
-"""Phase unwrapping that changes each pixel by whole turns only."""
+"""Unwrap phase by adding whole turns (multiples of 2π).
+
+Where the phase has residues, the branch cuts are found as a minimum-cost flow.
+
+This minimises Σ weight · (difference between neighbours)² over all whole turns. That is the energy
+of PUMA's graph cuts (Bioucas-Dias and Valadão, 2007), and the flow is its dual, so both reach the
+same global minimum. Residues are the sources and sinks; a unit of flow across the edge between
+two pixels adds a turn to their difference.
+"""
 
 import math
+from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from napari_holotomo.core.arrays import Array, like, namespace, to_numpy
-from napari_holotomo.holography.branch_cuts import cheapest_turns
 
 _TURN = 2 * math.pi
 
@@ -14,7 +24,7 @@ def unwrap(wrapped: Array, amplitude: Array) -> Array:
     """Unwrap `(frame, y, x)` phase.
 
     Without residues every path gives the same answer, so a running sum is exact. Only frames with
-    residues pay for placing branch cuts, which prefer to run where the amplitude is low.
+    residues need the slower branch cuts, which are placed where the amplitude is low.
     """
     xp = namespace(wrapped)
     turns_y = xp.round((wrapped[:, :-1, :] - wrapped[:, 1:, :]) / _TURN)
@@ -28,3 +38,77 @@ def unwrap(wrapped: Array, amplitude: Array) -> Array:
     first_row = xp.cumulative_sum(turns_x[:, :1, :], axis=2, include_initial=True)
     turns = xp.cumulative_sum(xp.concat([first_row, turns_y], axis=1), axis=1)
     return wrapped + _TURN * turns
+
+
+def cheapest_turns(wrapped: np.ndarray, amplitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The turns to add to the differences along y and along x, so that they close every loop."""
+    height, width = wrapped.shape
+    phase = wrapped.astype(float) / (2 * np.pi)
+    steps = np.concatenate([np.diff(phase, axis=0).ravel(), np.diff(phase, axis=1).ravel()])
+    trust = np.clip(amplitude / (np.median(amplitude) + 1e-30), 0.05, 1).astype(float)
+    weights = np.concatenate(
+        [(trust[1:] * trust[:-1]).ravel(), (trust[:, 1:] * trust[:, :-1]).ravel()]
+    )
+    turns = _Loops.of(height, width).balance(steps, weights).astype(np.float32)
+    down, across = np.split(turns, [(height - 1) * width])
+    return down.reshape(height - 1, width), across.reshape(height, width - 1)
+
+
+class _Loops:
+    """The graph whose nodes are the loops of 2 × 2 pixels, ringed by nodes outside the frame."""
+
+    @staticmethod
+    @lru_cache(maxsize=2)
+    def of(height: int, width: int) -> "_Loops":
+        return _Loops(height, width)
+
+    def __init__(self, height: int, width: int) -> None:
+        node = np.arange((height + 1) * (width + 1), dtype=np.int32).reshape(height + 1, width + 1)
+        ring = np.concatenate([node[0, :-1], node[:-1, -1], node[-1, :0:-1], node[:0:-1, 0]])
+        self.size, self.free = node.size, ring.size  # flow runs around the ring at no cost
+        self.tail = np.concatenate([node[1:-1, 1:].ravel(), node[:-1, 1:-1].ravel(), ring])
+        self.head = np.concatenate(
+            [node[1:-1, :-1].ravel(), node[1:, 1:-1].ravel(), np.roll(ring, 1)]
+        )
+        # Arcs run both ways. Entry (from, to) holds 1 + the arc's number.
+        self.arcs = sparse.csr_array(
+            (
+                np.arange(1, 2 * self.tail.size + 1, dtype=np.int32),
+                (np.append(self.tail, self.head), np.append(self.head, self.tail)),
+            )
+        )
+
+    def balance(self, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Successive shortest paths, with many disjoint paths from each search."""
+        steps, weights = (np.pad(values, (0, self.free)) for values in (steps, weights))
+        turns = -np.round(steps)
+        excess = np.bincount(self.head, turns, self.size) - np.bincount(self.tail, turns, self.size)
+        potential = np.zeros(self.size)
+        graph = sparse.csr_array(self.arcs, dtype=float)
+        order, way = self.arcs.data - 1, 1
+        while excess.any():
+            # Searching from the sinks in turn keeps one source from shadowing all the others.
+            slope = way * (
+                2 * weights * (steps + turns) + potential[self.tail] - potential[self.head]
+            )
+            graph.data = np.maximum(np.append(weights + slope, weights - slope), 0)[order]
+            distance, previous, root = dijkstra(
+                graph,
+                indices=np.flatnonzero(way * excess > 0),
+                min_only=True,
+                return_predecessors=True,
+            )
+            ends = np.flatnonzero(way * excess < 0)
+            ends = ends[np.argsort(distance[ends], kind="stable")]
+            ends = ends[np.unique(root[ends], return_index=True)[1]]  # the nearest in each tree
+            potential += way * np.minimum(distance, distance[ends].max())
+            excess[ends] += way
+            excess[root[ends]] -= way
+            walked = []
+            while ends.size:
+                walked.append((previous[ends], ends))
+                ends = previous[ends][previous[previous[ends]] >= 0]
+            backward, edge = np.divmod(self.arcs[*np.concatenate(walked, axis=1)] - 1, turns.size)
+            turns[edge] += way * (1 - 2 * backward)
+            way = -way
+        return turns[: -self.free]

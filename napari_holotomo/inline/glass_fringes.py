@@ -1,4 +1,4 @@
-"""The straight fringes that a laser draws all over a frame, between the faces of a cover glass."""
+"""Remove the straight fringes that reflections in a cover glass add to a whole frame."""
 
 import numpy as np
 import scipy.fft
@@ -8,39 +8,44 @@ from napari_holotomo.inline.crop import resized
 
 _SMALLEST_PX = 96
 _TILES = 8  # along each side
-_FAINTEST = 0.01  # of the light
-_MOST_SETS = 3
+_MIN_AMPLITUDE = 0.01  # of the light
+_MAX_FRINGE_SETS = 3
 
 
 def without_fringes(hologram: np.ndarray) -> np.ndarray:
     """A hologram whose background is 1, divided by its fringes if it has any."""
-    for _ in range(_MOST_SETS if min(hologram.shape) >= _SMALLEST_PX else 0):
+    for _ in range(_MAX_FRINGE_SETS if min(hologram.shape) >= _SMALLEST_PX else 0):
         contrast = hologram - 1
         fy, fx = _strongest_wave(contrast)
-        swings = _swings(contrast, fy, fx)
+        amplitudes = _tile_amplitudes(contrast, fy, fx)
         # An organism's rings are in a few tiles only, a crowd's run in all directions, and the
         # fringes along a filament grow finer with the distance from it.
-        low, high = np.quantile(np.abs(swings), [0.25, 0.75])
+        low, high = np.quantile(np.abs(amplitudes), [0.25, 0.75])
         others = (fx, -fy), (0.6 * fy, 0.6 * fx)
-        if low < max(_FAINTEST, 0.6 * high) or any(
-            np.median(np.abs(_swings(contrast, *other))) > 0.4 * low for other in others
+        if low < max(_MIN_AMPLITUDE, 0.6 * high) or any(
+            np.median(np.abs(_tile_amplitudes(contrast, *other))) > 0.4 * low for other in others
         ):
             break
-        # The spectrum's bins are coarse. What is left of the frequency turns from tile to tile.
+        # The spectrum's bins are coarse. Refine them by the phase change from tile to tile.
         fy, fx = (
             f + float(np.angle(np.vdot(tiles[1:-2], tiles[2:-1]))) * _TILES / (2 * np.pi * n)
-            for f, tiles, n in zip((fy, fx), (swings, swings.T), hologram.shape, strict=True)
+            for f, tiles, n in zip(
+                (fy, fx), (amplitudes, amplitudes.T), hologram.shape, strict=True
+            )
         )
-        swings = _swings(contrast, fy, fx)
+        amplitudes = _tile_amplitudes(contrast, fy, fx)
         y, x = (np.arange(n) for n in hologram.shape)
         wave = np.outer(phasor(2 * np.pi * (fy * y % 1)), phasor(2 * np.pi * (fx * x % 1)))
-        fringes = (resized(swings, list(hologram.shape)) * wave).real
+        fringes = (resized(amplitudes, list(hologram.shape)) * wave).real
         hologram = hologram / np.maximum(1 + fringes, 0.2)
     return hologram
 
 
 def _strongest_wave(contrast: np.ndarray) -> tuple[float, float]:
-    """In cycles a pixel. A tile must hold a whole fringe, and a mosaic's pattern is none."""
+    """The strongest frequency `(fy, fx)`, in cycles per pixel.
+
+    Periods longer than a tile are ignored, and so is the pattern of a Bayer mosaic.
+    """
     size = [scipy.fft.next_fast_len(n, True) for n in contrast.shape]
     power = np.abs(scipy.fft.rfft2(contrast, size))
     fy, fx = scipy.fft.fftfreq(size[0]), scipy.fft.rfftfreq(size[1])
@@ -50,7 +55,7 @@ def _strongest_wave(contrast: np.ndarray) -> tuple[float, float]:
     return float(fy[row]), float(fx[column])
 
 
-def _swings(contrast: np.ndarray, fy: float, fx: float) -> np.ndarray:
+def _tile_amplitudes(contrast: np.ndarray, fy: float, fx: float) -> np.ndarray:
     """This wave's amplitude and phase around the middle of each tile."""
     weights = []
     for f, n in zip((fy, fx), contrast.shape, strict=True):

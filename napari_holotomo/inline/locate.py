@@ -1,7 +1,7 @@
-"""Every object in an in-line hologram, in x, y and z.
+"""Locate every object in an in-line hologram, in x, y and z.
 
-The weightiest peak of the volume is focused, retrieved and taken out of the hologram, and then the
-next. A peak that was only another object's ring or twin image has gone by its turn.
+The strongest candidate is focused, retrieved and subtracted from the hologram, and then the next
+one. A candidate that was only another object's ring or twin image has vanished when its turn comes.
 """
 
 import math
@@ -11,22 +11,29 @@ import numpy as np
 
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.inline.focus.autofocus import (
-    SURE_RINGS,
+    SURE_EVIDENCE,
     Focus,
     find_focus,
     is_blurred,
     quick_focus,
 )
-from napari_holotomo.inline.focus.scan import CLEAR, NEAREST, ON_SENSOR, Lead, scan, seen_again
+from napari_holotomo.inline.focus.scan import (
+    MIN_DEFOCUS,
+    MIN_PROMINENCE,
+    SENSOR_DUST_DEFOCUS,
+    Candidate,
+    remeasure,
+    scan,
+)
 from napari_holotomo.inline.focus.starts import fitted_focus
 from napari_holotomo.inline.twin import CAREFUL, QUICK, Cutout, Spot, cut_out
 
 MIN_SIDE_PX = 32
-_MOST_LEADS = 1500
-_MOST_STRONG = 8  # peaks that get the slower search
-_MOST_FITTED = 4
-_VERY_CLEAR, _CLEAR_OF_RINGS = 60.0, 12.0
-_PLAIN_RINGS = 1.15  # of evidence
+_MAX_CANDIDATES = 1500
+_MAX_THOROUGH = 8  # peaks that get the slower search
+_MAX_FITTED = 4
+_HIGH_PROMINENCE, _MIN_LOCAL_PROMINENCE = 60.0, 12.0
+_PLAIN_EVIDENCE = 1.15  # of evidence
 _SAME_DEPTH = 0.15  # as a share of the distance
 
 
@@ -56,77 +63,90 @@ def locate(
     if min(hologram.shape) < MIN_SIDE_PX:
         return []
     search = _Search(hologram - 1, wavelength_px)
-    leads = scan(search.rest, progress)
-    highest = max((lead.height for lead in leads if lead.defocus > ON_SENSOR), default=0)
-    # Where rings fill the frame, nothing stands clear of them, so the first is always tried.
-    leads[1:] = [
-        lead
-        for lead in leads[1:]
-        if lead.height > 0.05 * highest and lead.clearness > CLEAR and lead.defocus > NEAREST
-    ][:_MOST_LEADS]
-    for number, lead in enumerate(leads):
-        progress(number, len(leads))
-        search.follow(lead, is_strong=number == 0 or lead.height > 0.5 * highest)
+    candidates = scan(search.remaining, progress)
+    highest = max(
+        (candidate.height for candidate in candidates if candidate.defocus > SENSOR_DUST_DEFOCUS),
+        default=0,
+    )
+    # Where rings fill the frame, no peak is prominent, so the first is always tried.
+    candidates[1:] = [
+        candidate
+        for candidate in candidates[1:]
+        if candidate.height > 0.05 * highest
+        and candidate.prominence > MIN_PROMINENCE
+        and candidate.defocus > MIN_DEFOCUS
+    ][:_MAX_CANDIDATES]
+    for number, candidate in enumerate(candidates):
+        progress(number, len(candidates))
+        search.examine(candidate, is_strong=number == 0 or candidate.height > 0.5 * highest)
     if search.found:
         found = _main_first(search.found, hologram.shape)
-        return _fitted(hologram - 1, found, wavelength_px, progress)
-    # A dark, smooth body close by looks like a picture of one, until it is fitted.
-    spots = [_refocused(hologram - 1, spot, 0, wavelength_px) for spot in search.doubted[:1]]
-    return [spot for spot in spots if spot.defocus > 1.4 * ON_SENSOR]
+        return _refine_focus(hologram - 1, found, wavelength_px, progress)
+    # A dark, smooth body near the sensor seems to be in focus already. Only the fit can tell.
+    spots = [_refocused(hologram - 1, spot, 0, wavelength_px) for spot in search.uncertain[:1]]
+    return [spot for spot in spots if spot.defocus > 1.4 * SENSOR_DUST_DEFOCUS]
 
 
 def has_rings(hologram: np.ndarray) -> bool:
-    """Whether its weightiest peak is beyond doubt an object out of focus. It takes no optics."""
-    if min(hologram.shape) < 1.5 * MIN_SIDE_PX or not (leads := scan(hologram - 1, no_progress)):
+    """Whether the strongest candidate is clearly an object out of focus. Needs no optics."""
+    if min(hologram.shape) < 1.5 * MIN_SIDE_PX:
         return False
-    focus = quick_focus(hologram - 1, leads[0], 0, _PLAIN_RINGS)
-    plain = focus.evidence > _PLAIN_RINGS and focus.defocus > 2 * ON_SENSOR
-    return plain and is_blurred(hologram - 1, leads[0], focus, 0)
+    if not (candidates := scan(hologram - 1, no_progress)):
+        return False
+    focus = quick_focus(hologram - 1, candidates[0], 0, _PLAIN_EVIDENCE)
+    plain = focus.evidence > _PLAIN_EVIDENCE and focus.defocus > 2 * SENSOR_DUST_DEFOCUS
+    return plain and is_blurred(hologram - 1, candidates[0], focus, 0)
 
 
 class _Search:
+    """Examines candidates in turn, and subtracts each one from the `remaining` contrast."""
+
     def __init__(self, contrast: np.ndarray, wavelength_px: float) -> None:
-        self.rest, self._wavelength_px = contrast, wavelength_px
+        self.remaining, self._wavelength_px = contrast, wavelength_px
         self.found: list[_Found] = []
-        self.doubted: list[Spot] = []
+        self.uncertain: list[Spot] = []
         self._owner = np.zeros(contrast.shape, np.int16)  # from 1; -1 on what is no object
         self._strong = 0
 
-    def follow(self, lead: Lead, is_strong: bool) -> None:
-        rest, wavelength_px = self.rest, self._wavelength_px
-        if self._is_taken(lead):
+    def examine(self, candidate: Candidate, is_strong: bool) -> None:
+        remaining, wavelength_px = self.remaining, self._wavelength_px
+        if self._is_taken(candidate):
             return
-        now = seen_again(rest, lead)
-        is_gone = now.height < 0.7 * lead.height
-        if self._strong and (is_gone or (now.clearness < _CLEAR_OF_RINGS and not is_strong)):
+        now = remeasure(remaining, candidate)
+        is_gone = now.height < 0.7 * candidate.height
+        if self._strong and (is_gone or (now.prominence < _MIN_LOCAL_PROMINENCE and not is_strong)):
             return
-        # The less a peak stands out, the more its rings must prove. Noise reaches 0.6.
+        # A less prominent peak needs more evidence from its rings. Noise reaches 0.6.
         needed = 0.8
-        risen = max(now.height / lead.height, 1)  # a neighbour's twin image may have cancelled it
-        if lead.clearness * risen**2 > _VERY_CLEAR and (is_strong or now.clearness > CLEAR):
+        # a neighbour's twin image may have cancelled it
+        risen = max(now.height / candidate.height, 1)
+        if candidate.prominence * risen**2 > _HIGH_PROMINENCE and (
+            is_strong or now.prominence > MIN_PROMINENCE
+        ):
             needed = 0.25 if is_strong else 0.5
-        thorough = is_strong and self._strong < _MOST_STRONG
+        thorough = is_strong and self._strong < _MAX_THOROUGH
         if thorough:
             self._strong += 1
-            focus = find_focus(rest, lead, wavelength_px)
-        elif (focus := quick_focus(rest, lead, wavelength_px, needed)).evidence <= needed:
+            focus = find_focus(remaining, candidate, wavelength_px)
+        elif (focus := quick_focus(remaining, candidate, wavelength_px, needed)).evidence <= needed:
             return
-        spot = Spot(lead.y, lead.x, focus.defocus, 0.5 * math.sqrt(lead.defocus))
-        cutout = cut_out(rest, spot, wavelength_px, QUICK)
+        spot = Spot(candidate.y, candidate.x, focus.defocus, 0.5 * math.sqrt(candidate.defocus))
+        cutout = cut_out(remaining, spot, wavelength_px, QUICK)
         if thorough:
             y, x, reach = _extent(cutout)
             spot = Spot(y, x, focus.defocus, reach)
-            cutout = cut_out(rest, spot, wavelength_px, CAREFUL)
+            cutout = cut_out(remaining, spot, wavelength_px, CAREFUL)
         is_object = focus.evidence > needed
-        if not is_object and thorough and lead.clearness > _VERY_CLEAR:
+        if not is_object and thorough and candidate.prominence > _HIGH_PROMINENCE:
             # A large, dark object has rings on one side of its edge, and none in its spectrum.
-            is_object = is_blurred(rest, lead, focus, wavelength_px)
-            self.doubted.append(replace(spot, defocus=max(spot.defocus, 2 * ON_SENSOR)))
-        cutout.take_from(rest)
-        self._keep(cutout, focus, is_object and focus.defocus > ON_SENSOR)
+            is_object = is_blurred(remaining, candidate, focus, wavelength_px)
+            self.uncertain.append(replace(spot, defocus=max(spot.defocus, 2 * SENSOR_DUST_DEFOCUS)))
+        cutout.subtract_from(remaining)
+        self._keep(cutout, focus, is_object and focus.defocus > SENSOR_DUST_DEFOCUS)
 
-    def _is_taken(self, lead: Lead) -> bool:
-        y, x, reach = round(lead.y), round(lead.x), 2 + round(0.3 * math.sqrt(lead.defocus))
+    def _is_taken(self, candidate: Candidate) -> bool:
+        y, x = round(candidate.y), round(candidate.x)
+        reach = 2 + round(0.3 * math.sqrt(candidate.defocus))
         near = self._owner[max(0, y - reach) : y + reach + 1, max(0, x - reach) : x + reach + 1]
         return bool(near.any())
 
@@ -142,7 +162,7 @@ class _Search:
         strength = float((np.abs(cutout.field[cutout.mask]) ** 2).mean()) * len(y)
         for number in touched[touched > 0]:
             other = self.found[number - 1]
-            if not _apart(focus, other) or len(y) < 4:
+            if not _differ_in_depth(focus, other) or len(y) < 4:
                 other.area, other.strength = other.area + len(y), other.strength + strength
                 other.y, other.x = other.y + float(y.sum()), other.x + float(x.sum())
                 owner[mask] = number
@@ -160,9 +180,10 @@ def _extent(cutout: Cutout) -> tuple[float, float, float]:
 
 
 def _main_first(found: list[_Found], shape: tuple[int, ...]) -> list[_Found]:
-    """The main object is the weightiest at the depth that has most weight: not a lone speck.
+    """Sort the objects by weight, with the main object first.
 
-    An object weighs less if the frame cuts its rings, as it does a neighbour's in a crop.
+    The main object is the strongest at the depth that has the most weight, so a lone speck is not
+    chosen. An object weighs less if the frame cuts its rings, as happens to a neighbour in a crop.
     """
     if not found:
         return []
@@ -173,46 +194,50 @@ def _main_first(found: list[_Found], shape: tuple[int, ...]) -> list[_Found]:
     weights = whole * np.array(
         [math.sqrt(f.strength) * np.clip(f.evidence, 0.6, 1.2) ** 2 for f in found]
     )
-    company = np.exp(-(np.subtract.outer(depths, depths) ** 2) / (2 * _SAME_DEPTH**2))
-    usual = company[np.argmax(company @ weights)]
+    same_depth = np.exp(-(np.subtract.outer(depths, depths) ** 2) / (2 * _SAME_DEPTH**2))
+    usual = same_depth[np.argmax(same_depth @ weights)]
     main = np.argmax(weights * usual)
     return [found[n] for n in sorted(range(len(spots)), key=lambda n: (n != main, -weights[n]))]
 
 
-def _fitted(
+def _refine_focus(
     contrast: np.ndarray, found: list[_Found], wavelength_px: float, progress: Progress
 ) -> list[Spot]:
-    """The first few at their fitted focus, unless a stronger one's rings would steer the fit."""
+    """Fit the focus of the first few objects, except those near a stronger one."""
     spots = [each.spot() for each in found]
-    for number, spot in enumerate(spots[:_MOST_FITTED]):
+    for number, spot in enumerate(spots[:_MAX_FITTED]):
         progress(0, 0)
         evidence, reach = found[number].evidence, spot.radius + 5 * math.sqrt(spot.defocus)
-        is_outshone = any(
+        has_stronger_neighbour = any(
             other.strength > 1.5 * spot.strength
             and math.hypot(other.y - spot.y, other.x - spot.x) < reach + other.radius
             for other in spots
         )
-        if not is_outshone and (number == 0 or (evidence < SURE_RINGS and not spot.is_point)):
+        if not has_stronger_neighbour and (
+            number == 0 or (evidence < SURE_EVIDENCE and not spot.is_point)
+        ):
             spots[number] = _refocused(contrast, spot, evidence, wavelength_px)
-    # Taken out at a wrong focus, an object leaves rings that pass for fainter ones.
-    moved = [spot for spot, first in zip(spots, found, strict=True) if _apart(spot, first)]
-    spots = [spot for spot in spots if not any(_is_left_by(spot, other) for other in moved)]
-    # What the fit pushes against the sensor is a speck on it.
-    return [spot for spot in spots if spot.defocus > 1.1 * ON_SENSOR] or spots
+    # An object that was subtracted at a wrong focus leaves rings that look like fainter objects.
+    moved = [
+        spot for spot, first in zip(spots, found, strict=True) if _differ_in_depth(spot, first)
+    ]
+    spots = [spot for spot in spots if not any(_is_remnant_of(spot, other) for other in moved)]
+    # An object that the fit moves onto the sensor is dust.
+    return [spot for spot in spots if spot.defocus > 1.1 * SENSOR_DUST_DEFOCUS] or spots
 
 
-def _apart(one: Spot | Focus, other: Spot | _Found) -> bool:
+def _differ_in_depth(one: Spot | Focus, other: Spot | _Found) -> bool:
     return abs(math.log(one.defocus / other.defocus)) >= _SAME_DEPTH
 
 
-def _is_left_by(spot: Spot, other: Spot) -> bool:
+def _is_remnant_of(spot: Spot, other: Spot) -> bool:
     near = math.hypot(other.y - spot.y, other.x - spot.x) < other.radius + math.sqrt(other.defocus)
     return near and spot.strength < other.strength
 
 
 def _refocused(contrast: np.ndarray, spot: Spot, evidence: float, wavelength_px: float) -> Spot:
     fitted = replace(spot, defocus=fitted_focus(contrast, spot, evidence, wavelength_px))
-    if not _apart(fitted, spot):
+    if not _differ_in_depth(fitted, spot):
         return fitted
     cutout = cut_out(contrast, fitted, wavelength_px, CAREFUL)  # its outline was a blurred one
     y, x, _ = _extent(cutout)

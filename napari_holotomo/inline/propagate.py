@@ -1,7 +1,7 @@
-"""Scattered light at any distance, with nothing wrapped around. All lengths are in pixels.
+"""Propagate scattered light over any distance, without wrap-around. Lengths are in pixels.
 
-The light is taken to be 0 outside its frame, so callers take the unscattered beam off first. The
-phase is relative to that beam's. A positive distance follows the light.
+The light is assumed to be 0 outside its frame, so callers subtract the unscattered beam first. The
+phase is relative to that beam. A positive distance is in the direction of the light.
 """
 
 import math
@@ -21,8 +21,8 @@ _TAIL_PX = 16  # a wave's edge is not as sharp as a ray's
 _STAGED_PX = 400_000  # larger frames go by stages
 _STAGE_MARGIN = 1 / 16  # of the frame, on each side
 _FADE = np.sin(np.linspace(0, np.pi / 2, 10, dtype=np.float32)[1:-1]) ** 2
-_CIRCLE = np.exp(2j * np.pi * np.arange(2**15) / 2**15).astype(np.complex64)
-_LINE = 8  # the values in a line of the processor's cache
+_PHASOR_TABLE = np.exp(2j * np.pi * np.arange(2**15) / 2**15).astype(np.complex64)
+_CACHE_LINE = 8  # the values in a line of the processor's cache
 _ROWS, _BLOCK_PX = 32, 2**15  # as many as stay in the processor's cache
 
 
@@ -40,18 +40,20 @@ def propagate(
 
 
 class Propagation:
-    """One frame of light, ready to be seen at many distances, from any thread.
+    """Propagates one frame of light to many distances. It is thread-safe.
 
-    Padding grows with the distance, up to four times the frame. So a large frame is taken in full
-    only to evenly spaced stages, and from the nearest of them with a narrow margin.
+    Padding grows with the distance, up to four times the frame. So a large frame is propagated with
+    full padding only to evenly spaced stages, and from the nearest stage with a narrow margin.
     """
 
     def __init__(self, light: np.ndarray, wavelength_px: float, method: str = "angular") -> None:
         self._light = np.asarray(light, np.complex64)
         self._wavelength = wavelength_px
-        self._bending = wavelength_px if check_method(method) == "angular" else 0.0
-        cosine = math.sqrt(1 - min(self._bending / 2, _STEEPEST_SINE) ** 2)
-        sine = min(wavelength_px / 2, _STEEPEST_SINE) if self._bending else wavelength_px / 2
+        self._exact_wavelength = wavelength_px if check_method(method) == "angular" else 0.0
+        cosine = math.sqrt(1 - min(self._exact_wavelength / 2, _STEEPEST_SINE) ** 2)
+        sine = (
+            min(wavelength_px / 2, _STEEPEST_SINE) if self._exact_wavelength else wavelength_px / 2
+        )
         self._slope = sine / cosine  # of the steepest ray that the pixels resolve
         self._margin = round(math.sqrt(self._light.size) * _STAGE_MARGIN)
         self._stage: tuple[int, _Transfer] | None = None
@@ -71,8 +73,11 @@ class Propagation:
                 light = self.direct(stage_px, self._margin)
                 for side in (light, light[::-1], light.T, light.T[::-1]):  # a cut edge would ring
                     side[: len(_FADE)] *= _FADE[:, None]
-                shape = tuple(map(_fast, light.shape))
-                self._stage = number, _Transfer(light, 0, shape, self._bending, reach, self._margin)
+                shape = tuple(map(_fast_even_length, light.shape))
+                self._stage = (
+                    number,
+                    _Transfer(light, 0, shape, self._exact_wavelength, reach, self._margin),
+                )
             transfer = self._stage[1]
         defocus = (distance_px - stage_px) * self._wavelength
         return transfer.apply(defocus, self._margin, self._light.shape, beam)
@@ -85,16 +90,18 @@ class Propagation:
         if spread > max(size) - margin:
             return self._convolved(np.pad(self._light, margin), distance_px, margin)
         room = math.ceil(1.1 * spread) + _TAIL_PX
-        shape = tuple(_fast(n + max(0, room - margin)) for n in size)
-        transfer = _Transfer(self._light, margin, shape, self._bending, abs(distance_px), room)
+        shape = tuple(_fast_even_length(n + max(0, room - margin)) for n in size)
+        transfer = _Transfer(
+            self._light, margin, shape, self._exact_wavelength, abs(distance_px), room
+        )
         return transfer.apply(distance_px * self._wavelength, 0, size, out=transfer.spectrum)
 
     def _convolved(self, light: np.ndarray, distance_px: float, margin: int) -> np.ndarray:
-        """Far away it is the point's own wave that the pixels resolve, and not its spectrum."""
-        shape = [_fast(2 * (n - margin)) for n in light.shape]
+        """Convolve with the wave of a point, which at long distances samples better."""
+        shape = [_fast_even_length(2 * (n - margin)) for n in light.shape]
         y, x = (np.arange(n // 2 + 1.0) for n in shape)
         squared, z, k = y[:, None] ** 2 + x**2, abs(distance_px), 2 * np.pi / self._wavelength
-        if self._bending:  # Rayleigh and Sommerfeld's first solution
+        if self._exact_wavelength:  # Rayleigh and Sommerfeld's first solution
             r = np.sqrt(squared + z**2)
             wave = phasor(k * squared / (r + z) % (2 * np.pi)) * (1 / r - 1j * k) * (z / r**2)
         else:
@@ -107,9 +114,10 @@ class Propagation:
 
 
 class _Transfer:
-    """A padded spectrum, less the rays that would stray more than `room` within `distance_px`.
+    """A padded spectrum, without the rays that move more than `room` within `distance_px`.
 
-    The light begins at `start`. All transforms are in place, and skip what is empty or unwanted.
+    The light begins at index `start`. `exact_wavelength` is the wavelength in pixels, or 0 for
+    Fresnel's approximation. All transforms are in place, and skip what is empty or not needed.
     """
 
     def __init__(
@@ -117,7 +125,7 @@ class _Transfer:
         light: np.ndarray,
         start: int,
         shape: tuple[int, ...],
-        bending: float,
+        exact_wavelength: float,
         distance_px: float,
         room: int,
     ) -> None:
@@ -125,16 +133,18 @@ class _Transfer:
         self._rate = np.empty((len(fy), len(fx)), np.float32)
         for top in range(0, len(fy), 4 * _ROWS):
             rows = slice(top, top + 4 * _ROWS)
-            self._rate[rows] = phase_rate(fy[rows, None] ** 2 + fx**2, bending)
-        self.spectrum = _blank(shape)
+            self._rate[rows] = phase_rate(fy[rows, None] ** 2 + fx**2, exact_wavelength)
+        self.spectrum = _aligned_array(shape)
         lit = self.spectrum[:, start : start + light.shape[1]]
         lit[start : start + len(light)] = light
         _in_place(scipy.fft.fft, lit, 0)
         _in_place(scipy.fft.fft, self.spectrum, 1)
-        steepest = bending / 2 / math.sqrt(max(1 - bending**2 / 2, 1e-12))
+        steepest = exact_wavelength / 2 / math.sqrt(max(1 - exact_wavelength**2 / 2, 1e-12))
         if distance_px * steepest > room - _TAIL_PX / 2:
-            cosine = np.sqrt(np.maximum(1 - bending**2 * (fy[:, None] ** 2 + fx**2), 1e-12))
-            stray = distance_px * bending * np.maximum(fy[:, None], fx) / cosine
+            cosine = np.sqrt(
+                np.maximum(1 - exact_wavelength**2 * (fy[:, None] ** 2 + fx**2), 1e-12)
+            )
+            stray = distance_px * exact_wavelength * np.maximum(fy[:, None], fx) / cosine
             kept = np.clip((room - stray) / (_TAIL_PX / 2), 0, 1) * (cosine > 1e-5)
             self.spectrum *= kept[np.ix_(*map(_mirrored, shape))]
 
@@ -146,15 +156,18 @@ class _Transfer:
         beam: float = 0.0,
         out: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The part of `size` from `start` on. A quarter of the kernel serves all four."""
+        """Return the area of `size` from index `start`, at this defocus.
+
+        The kernel is symmetric, so only a quarter of it is computed.
+        """
         (height, width), (half, middle) = self.spectrum.shape, self._rate.shape
-        rows = _blank((height, width), np.empty) if out is None else out
+        rows = _aligned_array((height, width), np.empty) if out is None else out
         step = max(_ROWS, _BLOCK_PX // width)
         kernel = np.empty((step, width), np.complex64)
-        turned = _looked_up if height * width > _STAGED_PX else _computed
+        make_phasor = _table_phasor if height * width > _STAGED_PX else _exact_phasor
         for top in range(0, half, step):
             end = min(top + step, half)
-            left = turned(self._rate[top:end], defocus)
+            left = make_phasor(self._rate[top:end], defocus)
             kernel[: end - top, :middle], kernel[: end - top, middle:] = left, left[:, -2:0:-1]
             first, last = max(top, 1), min(end, half - 1)
             mirror = slice(height - last + 1, height - first + 1)
@@ -169,23 +182,28 @@ class _Transfer:
         return wanted[start : start + size[0]]
 
 
-def _computed(rate: np.ndarray, defocus: float) -> np.ndarray:
+def _exact_phasor(rate: np.ndarray, defocus: float) -> np.ndarray:
     return phasor(rate * np.float32(defocus))
 
 
-def _looked_up(rate: np.ndarray, defocus: float) -> np.ndarray:
-    """Over twice as quick. Its error is that of single precision at a thousand radians."""
-    steps = rate * np.float32(defocus * len(_CIRCLE) / (2 * np.pi))
+def _table_phasor(rate: np.ndarray, defocus: float) -> np.ndarray:
+    """Look the phasor up in a table: twice as fast, and as exact as float32 at 1,000 rad."""
+    steps = rate * np.float32(defocus * len(_PHASOR_TABLE) / (2 * np.pi))
     places = np.rint(steps, out=steps).astype(np.intp)
-    places &= len(_CIRCLE) - 1
-    return _CIRCLE.take(places, mode="wrap")
+    places &= len(_PHASOR_TABLE) - 1
+    return _PHASOR_TABLE.take(places, mode="wrap")
 
 
-def _blank(shape: tuple[int, ...], make: Callable[..., np.ndarray] = np.zeros) -> np.ndarray:
-    """Each row starts a line of the cache. Rows of a power of two would share the same lines."""
-    height, stride = shape[0], (-(-shape[1] // _LINE) | 1) * _LINE
-    memory = make(height * stride + _LINE, np.complex64)
-    start = -memory.ctypes.data // memory.itemsize % _LINE
+def _aligned_array(
+    shape: tuple[int, ...], make: Callable[..., np.ndarray] = np.zeros
+) -> np.ndarray:
+    """Allocate an array whose rows each start a cache line.
+
+    The stride is an odd number of lines, because rows a power of two apart evict each other.
+    """
+    height, stride = shape[0], (-(-shape[1] // _CACHE_LINE) | 1) * _CACHE_LINE
+    memory = make(height * stride + _CACHE_LINE, np.complex64)
+    start = -memory.ctypes.data // memory.itemsize % _CACHE_LINE
     return memory[start : start + height * stride].reshape(height, stride)[:, : shape[1]]
 
 
@@ -195,7 +213,7 @@ def _in_place(transform: Callable[..., np.ndarray], values: np.ndarray, axis: in
         values[:] = done
 
 
-def _fast(size: int) -> int:
+def _fast_even_length(size: int) -> int:
     """An even length that transforms quickly."""
     return 2 * scipy.fft.next_fast_len(-(-size // 2), real=True)
 

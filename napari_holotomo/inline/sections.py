@@ -1,4 +1,4 @@
-"""The light in the volume in front of the camera, section by section."""
+"""The light field in front of the camera, as sections at any distance."""
 
 import math
 import threading
@@ -13,7 +13,7 @@ from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.inline.background import normalised
 from napari_holotomo.inline.locate import locate
 from napari_holotomo.inline.propagate import Propagation, check_method
-from napari_holotomo.inline.still import Still, is_among, is_trace
+from napari_holotomo.inline.still import Still, is_among, is_dust_remnant
 from napari_holotomo.inline.twin import Spot, retrieved_field
 
 NOTHING_FOUND = (
@@ -24,7 +24,10 @@ NOTHING_FOUND = (
 
 @dataclass(frozen=True)
 class Organism:
-    """The first pixel's centre is at 0. `z_um` is measured from the hologram towards the lamp."""
+    """An organism's position and size.
+
+    The first pixel's centre is at 0. `z_um` is measured from the hologram towards the lamp.
+    """
 
     y_px: float
     x_px: float
@@ -61,13 +64,13 @@ class Volume:
 
     @property
     def focus_um(self) -> float:
-        """Where the main object is sharp."""
+        """The distance of the main object in µm. Raises `HolotomoError` if there is none."""
         if not self.objects:
             raise HolotomoError(NOTHING_FOUND)
         return self.objects[0].z_um
 
     def field(self, z_um: float) -> np.ndarray:
-        """One section, as complex64 `(y, x)`."""
+        """Return the section at this distance in µm, as complex64 `(y, x)`."""
         if not math.isfinite(z_um):
             raise HolotomoError(f"A section cannot lie at {z_um} µm. Give a distance.")
         with self._lock:
@@ -78,11 +81,11 @@ class Volume:
         return self._propagation.at((self._known_z_um - z_um) / self.pixel_size_um, beam=1)
 
     def fields(self, z_um: Iterable[float]) -> np.ndarray:
-        """Several sections, as `(z, y, x)`."""
+        """Return the sections at these distances in µm, as complex64 `(z, y, x)`."""
         return np.stack([self.field(float(z)) for z in z_um])
 
     def around(self, organism: Organism, half_side_px: int | None = None) -> "Volume":
-        """A crop in which this organism is the main and only object."""
+        """Return a cropped volume in which this organism is the only object."""
         half = half_side_px or round(3 * organism.radius_um / self.pixel_size_um) + 24
         window = _window(organism, half, self.shape)
         crop = Volume(
@@ -101,10 +104,43 @@ class Volume:
 
 
 class InlineVolume(Volume):
-    """The volume of one in-line hologram. Its organisms are searched for, unless they are given.
+    """The light field in front of the camera, from one in-line hologram.
 
-    `background` is a frame of the empty field; without one, a smooth surface stands in. `still`
-    is what a video's median held: its dust is no organism, and its organisms come after the others.
+    Distances are measured from the hologram towards the lamp. In each section, the unscattered
+    light is 1.
+
+    Parameters
+    ----------
+    hologram
+        One grey camera frame, `(y, x)`.
+    optics
+        The wavelength, the pixel size and the medium's index. All three are needed.
+    background
+        A frame of the empty field. Without one, a smooth surface is fitted.
+    suppress_twin
+        Whether to remove the organisms' twin images by phase retrieval.
+    method
+        "angular" for the angular spectrum, or "fresnel" for Fresnel's approximation.
+    objects
+        The organisms, if they are known. By default they are searched for.
+    still
+        For a frame of a video: the objects that do not move. Their dust is ignored, and their
+        organisms are listed after the moving ones.
+    progress
+        Called with `(done, total)` during the search. Raising from it cancels the search.
+
+    Attributes
+    ----------
+    objects : tuple of Organism
+        The organisms, the main one first. Each has `y_px`, `x_px`, `z_um` and `radius_um`.
+    hologram : numpy.ndarray
+        The frame divided by its background, as float32.
+
+    Raises
+    ------
+    HolotomoError
+        If the optics are incomplete, the method is unknown, or the hologram is not one grey
+        frame or is mostly NaN.
     """
 
     def __init__(
@@ -129,7 +165,9 @@ class InlineVolume(Volume):
             method=method,
         )
         self._um_per_defocus = self.pixel_size_um**2 / self.wavelength_um
-        self._bending = self.wavelength_um / self.pixel_size_um if method == "angular" else 0.0
+        self._exact_wavelength = (
+            self.wavelength_um / self.pixel_size_um if method == "angular" else 0.0
+        )
         if objects is None:
             still = still or Still()
             found = (
@@ -141,25 +179,29 @@ class InlineVolume(Volume):
                     s.strength,
                     is_among(s, still.kept),
                 )
-                for s in locate(self.hologram, self._bending, progress)
-                if not is_trace(s, still.dust)
+                for s in locate(self.hologram, self._exact_wavelength, progress)
+                if not is_dust_remnant(s, still.dust)
             )
             self.objects = tuple(sorted(found, key=lambda organism: organism.still))
 
     def _at_camera(self, window: tuple[slice, ...], organisms: Sequence[Organism]) -> np.ndarray:
-        """Taken as the field, the hologram itself gives each object at full contrast."""
+        """The field in the camera's plane.
+
+        Without phase retrieval it is the hologram itself, which gives each object its full
+        contrast.
+        """
         hologram = self.hologram[window]
         if not (self.suppress_twin and organisms):
             return hologram.astype(np.complex64)
         spots = [self._spot(_moved(organism, window)) for organism in organisms]
-        return retrieved_field(hologram, spots, self._bending)
+        return retrieved_field(hologram, spots, self._exact_wavelength)
 
     def _spot(self, o: Organism) -> Spot:
         defocus, radius = o.z_um / self._um_per_defocus, o.radius_um / self.pixel_size_um
         return Spot(o.y_px, o.x_px, defocus, radius, o.strength)
 
     def _section_of(self, organism: Organism, window: tuple[slice, ...]) -> np.ndarray:
-        """From the organism's own rings, so that a crop costs the same in a frame of any size."""
+        """Use only the organism's own rings, so a large frame costs no more."""
         rings = math.ceil(self._spot(organism).defocus / 2)
         wide = tuple(
             slice(max(0, part.start - rings), min(n, part.stop + rings))

@@ -1,6 +1,7 @@
-"""An organism's outline in its focused field, on a grid whose step follows the organism's size.
+"""Outline an organism in its focused field.
 
-On that grid, neither the camera's pixels nor the organism's place among them leave a trace.
+The grid's step is proportional to the organism's size. So the result depends neither on the
+camera's pixel size nor on the organism's position between pixels.
 """
 
 import math
@@ -16,8 +17,8 @@ STEPS = 7  # of the grid, in one radius
 BLUR = 0.22  # in radii
 EDGE = 0.4  # where the outline runs, as a share of the organism's contrast
 _MARGIN, _REACH = 2.0, 10.0  # in radii: around the outline, and at most from its centre
-_LEAST_RADIUS_PX = 0.8
-_LEAST_CONTRAST = 3.0  # over the surroundings'
+_MIN_RADIUS_PX = 0.8
+_MIN_CONTRAST = 3.0  # over the surroundings'
 
 TOO_FAINT = (
     "The organism does not stand out from its surroundings. Check the focus and the optics, or "
@@ -26,7 +27,7 @@ TOO_FAINT = (
 
 
 class Scattered:
-    """The light that differs from the background's, at any place between the pixels."""
+    """Interpolates the scattered light (the field minus 1) between the pixels."""
 
     def __init__(self, field: np.ndarray) -> None:
         self.shape = field.shape
@@ -34,7 +35,10 @@ class Scattered:
 
     def on(self, y_px: np.ndarray, x_px: np.ndarray, blur_px: float = 0.0) -> np.ndarray:
         """Its values on an evenly spaced grid, and 0 beyond the field."""
-        down, across = _waves(self.shape[0], y_px, blur_px), _waves(self.shape[1], x_px, blur_px)
+        down, across = (
+            _cosine_basis(self.shape[0], y_px, blur_px),
+            _cosine_basis(self.shape[1], x_px, blur_px),
+        )
         return down @ self._terms[: down.shape[1], : across.shape[1]] @ across.T
 
 
@@ -76,8 +80,8 @@ def segment(
             seed = np.hypot(grid[0][:, None] - y_px, grid[1] - x_px) <= radius_px
         else:
             seed = regridded(outline, *grid)
-        outline = _cut(scattered, grid, seed, radius_px, edge)
-        if outline.radius_px < _LEAST_RADIUS_PX:
+        outline = _threshold_outline(scattered, grid, seed, radius_px, edge)
+        if outline.radius_px < _MIN_RADIUS_PX:
             raise HolotomoError(
                 "The organism is less than two pixels wide, which is too small to recognise. "
                 "Record it at a higher magnification."
@@ -92,7 +96,7 @@ def segment(
 
 
 def check_contrast(outline: Outline) -> None:
-    if outline.contrast < _LEAST_CONTRAST * outline.noise:
+    if outline.contrast < _MIN_CONTRAST * outline.noise:
         raise HolotomoError(TOO_FAINT)
 
 
@@ -115,10 +119,10 @@ def _grid(box: np.ndarray, centre: np.ndarray, radius_px: float) -> list[np.ndar
     ]
 
 
-def _cut(
+def _threshold_outline(
     scattered: Scattered, grid: list[np.ndarray], seed: np.ndarray, radius_px: float, edge: float
 ) -> Outline:
-    """The patch of strong light that covers most of `seed`. A clear middle belongs to it."""
+    """Outline the patch of strong light that covers most of `seed`, with holes filled."""
     light = scattered.on(grid[0], grid[1], BLUR * radius_px)
     strength = np.abs(light)
     seeded = np.sort(strength[seed])
@@ -138,7 +142,7 @@ def _cut(
     return Outline(grid[0], grid[1], inside, light, radius, contrast, noise)
 
 
-def _waves(size: int, places: np.ndarray, blur_px: float) -> np.ndarray:
+def _cosine_basis(size: int, places: np.ndarray, blur_px: float) -> np.ndarray:
     """The cosine transform's terms at these places, without those too fine for the grid."""
     count = min(size, math.ceil(size / (places[1] - places[0])))
     rate = np.arange(count, dtype=np.float32) * np.float32(np.pi / size)

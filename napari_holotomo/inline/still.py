@@ -1,7 +1,7 @@
-"""What lies still in a video, and so is part of its median: organisms as well as dust.
+"""Separate resting organisms from dust in a video's median frame.
 
-Only the depth tells them apart. What lies among the moving organisms is in the sample, and stays.
-What lies well before or behind them is on a window, and is divided out.
+Only the depth tells them apart. An object at the depth of the moving organisms is in the sample,
+and is kept. One well before or behind them is on a window, and is divided out.
 """
 
 import math
@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.inline.background import normalised, smooth_background
-from napari_holotomo.inline.blind import blind_pixels
+from napari_holotomo.inline.invalid import invalid_pixels
 from napari_holotomo.inline.locate import locate
 from napari_holotomo.inline.twin import QUICK, Spot, cut_out
 
-_LEEWAY = 1.5  # a chamber's floor may be this many times nearer than any swimmer, or farther
+_DEPTH_TOLERANCE = (
+    1.5  # a chamber's floor may be this many times nearer than any swimmer, or farther
+)
 _ENOUGH_MOVING = 5  # to know the sample's depths
 _FRAMES_SEARCHED = (0.5, 0.15, 0.85)  # as shares of the video
 _RINGS, _SHADOW = (4, 6), (1, 2)  # the Fresnel zones between which each fades out
@@ -31,7 +33,7 @@ class Still:
 
 
 def without_organisms(median: np.ndarray, frames: Any) -> tuple[np.ndarray, Still]:
-    """The median without the rings of what lies still in the sample, and what it held."""
+    """Remove the resting organisms from the median. Also return the objects in it."""
     median = median.astype(np.float32)
     hologram = normalised(median)
     if not (spots := locate(hologram, 0)):
@@ -41,26 +43,30 @@ def without_organisms(median: np.ndarray, frames: Any) -> tuple[np.ndarray, Stil
         frame = normalised(frames[int(when * len(frames))], median)
         depths += [spot.defocus for spot in locate(frame, 0)]
         near, far = np.percentile(depths, [5, 95]) if depths else (0, math.inf)
-        dust = [spot for spot in spots if not near / _LEEWAY < spot.defocus < far * _LEEWAY]
+        dust = [
+            spot
+            for spot in spots
+            if not near / _DEPTH_TOLERANCE < spot.defocus < far * _DEPTH_TOLERANCE
+        ]
         if len(depths) >= _ENOUGH_MOVING or (depths and not dust):
             break
     if not (kept := [spot for spot in spots if spot not in dust]):
         return median, Still(kept, dust)
     # The dust's own rings are taken off, but in its shadow that would leave a trace.
     share = np.maximum(
-        _near(kept, _RINGS, median.shape) * (1 - _near(dust, _SHADOW, median.shape)),
-        _near(kept, _SHADOW, median.shape),
+        _mask_near(kept, _RINGS, median.shape) * (1 - _mask_near(dust, _SHADOW, median.shape)),
+        _mask_near(kept, _SHADOW, median.shape),
     )
     rings = hologram - 1
     for spot in dust:
-        cut_out(rings, spot, 0, QUICK).take_from(rings)
+        cut_out(rings, spot, 0, QUICK).subtract_from(rings)
     # A black shadow cannot be divided out, so the light around it stands in.
-    light = smooth_background(median, blind_pixels(median))
+    light = smooth_background(median, invalid_pixels(median))
     return median - share * light * rings, Still(kept, dust)
 
 
-def is_trace(spot: Spot, dust: Sequence[Spot]) -> bool:
-    """Whether it is only what the division has left of a speck, in whose shadow noise is large."""
+def is_dust_remnant(spot: Spot, dust: Sequence[Spot]) -> bool:
+    """Whether the spot is only noise that the division left in a speck's shadow."""
     return any(
         spot.strength < 0.1 * speck.strength
         and math.hypot(spot.y - speck.y, spot.x - speck.x) < speck.radius + math.sqrt(speck.defocus)
@@ -77,7 +83,7 @@ def is_among(spot: Spot, others: Sequence[Spot]) -> bool:
     )
 
 
-def _near(spots: Sequence[Spot], fade: tuple[int, int], shape: tuple[int, ...]) -> np.ndarray:
+def _mask_near(spots: Sequence[Spot], fade: tuple[int, int], shape: tuple[int, ...]) -> np.ndarray:
     share = np.zeros(shape, np.float32)
     for spot in spots:
         inner, outer = (spot.radius + zones * math.sqrt(spot.defocus) for zones in fade)

@@ -1,4 +1,4 @@
-"""Freeing objects from their twin images, one after another."""
+"""Remove the twin images of objects, one object after another."""
 
 import math
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from scipy import ndimage
 
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.inline.crop import Crop
+from napari_holotomo.inline.phase_retrieval import retrieve
 from napari_holotomo.inline.propagate import propagate
-from napari_holotomo.inline.twin_solver import retrieve
 
-_OUTLINE = 0.3  # of an object's own height
+_OUTLINE_LEVEL = 0.3  # of an object's own height
 _CAREFUL_OBJECTS = 8
 
 
@@ -34,7 +34,7 @@ class Spot:
 
 @dataclass(frozen=True)
 class Effort:
-    """The rings that are used reach `zones` times as far as the first."""
+    """How thorough a retrieval is. It uses rings out to `zones` times the first one's radius."""
 
     rounds: int
     zones: float
@@ -46,14 +46,14 @@ QUICK, CAREFUL, BEST = Effort(14, 3.4, 108), Effort(25, 5, 200), Effort(60, 5, 3
 
 @dataclass(frozen=True)
 class Cutout:
-    """One object in its `crop`: its `mask`, its field less 1, and its `light` at the camera."""
+    """One object in its `crop`: its `mask`, its field minus 1, and its `light` at the camera."""
 
     crop: Crop
     mask: np.ndarray
     field: np.ndarray
     light: np.ndarray
 
-    def take_from(self, contrast: np.ndarray) -> None:
+    def subtract_from(self, contrast: np.ndarray) -> None:
         """Remove its rings from the frame, so that fainter neighbours show."""
         contrast[self.crop.window] -= self.crop.enlarged(np.abs(1 + self.light) ** 2 - 1)
 
@@ -71,7 +71,9 @@ def cut_out(contrast: np.ndarray, spot: Spot, wavelength_px: float, effort: Effo
     rows, columns = np.ogrid[: len(height), : height.shape[1]]
     near = np.hypot(rows - y, columns - x) <= spot.radius / crop.zoom + 2
     top = np.unravel_index(np.argmax(height * near), height.shape)
-    above = height >= max(_OUTLINE * height[top], min(3 * np.median(height), 0.7 * height[top]))
+    above = height >= max(
+        _OUTLINE_LEVEL * height[top], min(3 * np.median(height), 0.7 * height[top])
+    )
     # A large, clear cell shows only as its rim and its grains.
     joined = ndimage.label(ndimage.maximum_filter(above, 3))[0]
     mask = ndimage.binary_fill_holes(ndimage.minimum_filter(joined == joined[top], 3))
@@ -93,6 +95,6 @@ def retrieved_field(
     for number, spot in enumerate(spots):
         effort = BEST if number == 0 else CAREFUL if number < _CAREFUL_OBJECTS else QUICK
         found = cut_out(rest, spot, wavelength_px, effort)
-        found.take_from(rest)
+        found.subtract_from(rest)
         light[found.crop.window] += found.crop.enlarged(found.light)
     return np.sqrt(hologram) * phasor(np.angle(light))

@@ -26,7 +26,26 @@ def diffracted_fields(
     angles: ArrayLike = 0.0,
     slice_um: float = 0.25,
 ) -> np.ndarray:
-    """Complex64 `(view, y, x)` fields, relative to the empty beam and focused on the roll axis."""
+    """Simulate the light behind a rolling phantom.
+
+    Parameters
+    ----------
+    phantom
+        The cell, such as `phantoms.cell()`.
+    optics
+        The wavelength, the pixel size and the medium's index. All three are needed.
+    shape
+        The size of each field in pixels, as `(y, x)`. Light wraps around, so leave a margin.
+    angles
+        The roll angle about the y axis for each view, in radians.
+    slice_um
+        The thickness of each slice in µm.
+
+    Returns
+    -------
+    numpy.ndarray
+        Complex64 `(view, y, x)`, relative to the empty beam and focused on the roll axis.
+    """
     wavelength_nm, pixel_um, _ = optics.require("A simulation")
     wavenumber = 2e3 * np.pi / wavelength_nm
     step = propagator(shape, optics, slice_um)
@@ -109,7 +128,7 @@ def _chords(
 def _paths(
     phantom: Phantom, outline: list[Chord], parts: list[Chord], fronts: np.ndarray, slice_um: float
 ) -> np.ndarray:
-    """The optical path, less the medium's, in each slice `(slice, y, x)`."""
+    """The optical path, minus the medium's, in each slice `(slice, y, x)`."""
 
     def inside(chord: Chord) -> tuple[np.ndarray, np.ndarray]:
         hit = chord[1] > chord[0]

@@ -16,7 +16,7 @@ from scipy import ndimage
 from napari_holotomo.core.optics import Optics
 
 SHAPES = ("disc", "sphere", "rod", "blob", "textured", "fibre", "bars")
-_FINER = 2
+_OVERSAMPLING = 2
 _SLICES = 4
 
 
@@ -36,7 +36,11 @@ class Body:
 
 @dataclass(frozen=True)
 class Camera:
-    """All but `blur_px` (a wide lamp's, as an SD) are shares of the unscattered light."""
+    """A camera's flaws.
+
+    `blur_px` is the standard deviation of the blur from a wide lamp. `noise`, `uneven` and `mottle`
+    are relative to the unscattered light.
+    """
 
     noise: float = 0.01
     blur_px: float = 0.0
@@ -49,8 +53,8 @@ class Camera:
 def light_at_camera(bodies: Sequence[Body], optics: Optics, shape: tuple[int, int]) -> np.ndarray:
     """The intensity on each pixel, with the unscattered light at 1."""
     wavelength_nm, pixel_um, medium = optics.require("A simulation")
-    wavelength, step = wavelength_nm * 1e-3 / medium, pixel_um / _FINER
-    size = [scipy.fft.next_fast_len(n * _FINER * 3 // 2, True) for n in shape]
+    wavelength, step = wavelength_nm * 1e-3 / medium, pixel_um / _OVERSAMPLING
+    size = [scipy.fft.next_fast_len(n * _OVERSAMPLING * 3 // 2, True) for n in shape]
     y, x = (((np.arange(n) + 0.5) * step - pixel_um / 2).astype("f4") for n in size)
     fy, fx = (scipy.fft.fftfreq(n, step).astype("f4") for n in size)
     sines = (fy[:, None] ** 2 + fx**2) * np.float32(wavelength**2)
@@ -58,7 +62,7 @@ def light_at_camera(bodies: Sequence[Body], optics: Optics, shape: tuple[int, in
     rate = -2 * np.pi / wavelength * sines / (1 + cosine)
     stray = np.maximum(np.abs(fy)[:, None] / size[0], np.abs(fx) / size[1]) * wavelength / cosine
 
-    def onward(spectrum: np.ndarray, distance: float) -> np.ndarray:
+    def propagated(spectrum: np.ndarray, distance: float) -> np.ndarray:
         kept = np.clip((0.5 - stray * (distance / step)) / 0.1, 0, 1) * (sines < 1)
         turn = rate * np.float32(distance)
         return spectrum * (kept * np.cos(turn) + 1j * kept * np.sin(turn))
@@ -82,11 +86,13 @@ def light_at_camera(bodies: Sequence[Body], optics: Optics, shape: tuple[int, in
                 bounds = np.array([number, number + 1]) * 2 / slices - 1
                 part = np.diff(np.clip(bounds[:, None, None], -thickness, thickness), axis=0)[0] / 2
             if number:
-                light = scipy.fft.ifft2(onward(scipy.fft.fft2(light), gap))
+                light = scipy.fft.ifft2(propagated(scipy.fft.fft2(light), gap))
             light[box] = (1 + light[box]) * np.exp(strength * part) - 1
-        total += onward(scipy.fft.fft2(light), body.z_um - gap * (slices - 1) / 2)
-    field = 1 + scipy.fft.ifft2(total)[: shape[0] * _FINER, : shape[1] * _FINER]
-    return (np.abs(field) ** 2).reshape(shape[0], _FINER, shape[1], _FINER).mean((1, 3))
+        total += propagated(scipy.fft.fft2(light), body.z_um - gap * (slices - 1) / 2)
+    field = 1 + scipy.fft.ifft2(total)[: shape[0] * _OVERSAMPLING, : shape[1] * _OVERSAMPLING]
+    return (
+        (np.abs(field) ** 2).reshape(shape[0], _OVERSAMPLING, shape[1], _OVERSAMPLING).mean((1, 3))
+    )
 
 
 def record(light: np.ndarray, camera: Camera, seed: int = 0) -> np.ndarray:

@@ -63,18 +63,18 @@ class Phantom:
 
     @property
     def radius_um(self) -> float:
-        """Of a ball about the origin that holds it."""
+        """The radius of a ball about the origin that contains the phantom."""
         norm = np.linalg.norm
         return float(max(norm(b.centre_um) + norm(b.axes_um, 2) for b in self.outline))
 
     def moved(self, shift_um: ArrayLike) -> "Phantom":
-        return self._each(lambda b: replace(b, centre_um=b.centre_um + np.asarray(shift_um)))
+        return self._transformed(lambda b: replace(b, centre_um=b.centre_um + np.asarray(shift_um)))
 
     def turned(self, rotation: np.ndarray) -> "Phantom":
         """Rotated about the origin by a 3 × 3 matrix."""
-        return self._each(lambda b: Ellipsoid(rotation @ b.axes_um, rotation @ b.centre_um))
+        return self._transformed(lambda b: Ellipsoid(rotation @ b.axes_um, rotation @ b.centre_um))
 
-    def _each(self, move: Callable[[Ellipsoid], Ellipsoid]) -> "Phantom":
+    def _transformed(self, move: Callable[[Ellipsoid], Ellipsoid]) -> "Phantom":
         return Phantom(
             tuple(map(move, self.outline)),
             self.contrast,

@@ -63,7 +63,7 @@ def draw_cells(
     shares, *medians, target = np.array(populations, np.float32).T
     kind = rng.choice(len(populations), count, p=shares / shares.sum(dtype=float))
     radius, deform, darkness, grain = (
-        median[kind] * _scatter(rng, count, spread)
+        median[kind] * _lognormal(rng, count, spread)
         for median, spread in zip(medians, (0.09, 0.33, 0.14, 0.2), strict=True)
     )
     height_um, width_um = np.multiply(SHAPE, PIXEL_SIZE_UM)
@@ -81,12 +81,12 @@ def draw_cells(
 
 
 def repeated(cells: Cells, count: int, rng: np.random.Generator) -> Cells:
-    """The same cells over and over, each time too little changed to need a new picture."""
+    """Repeat the cells up to `count`, with changes too small to need new pictures."""
     many = Cells(*(np.resize(getattr(cells, field.name), count) for field in fields(cells)))
     changed = {}
     for name, spread in (("radius_um", 0.025), ("deform", 0.1), ("darkness", 0.04)):
         changed[name] = getattr(many, name).copy()
-        changed[name][len(cells) :] *= _scatter(rng, count - len(cells), spread)
+        changed[name][len(cells) :] *= _lognormal(rng, count - len(cells), spread)
     return replace(many, **changed)
 
 
@@ -106,7 +106,7 @@ def features_of(cells: Cells, rng: np.random.Generator) -> dict[str, np.ndarray]
     size_x = radius * np.where(doublet, 2 + apart * np.cos(cells.angle), 2 + 2 * long)
     size_y = radius * np.where(doublet, 2 + apart * np.abs(np.sin(cells.angle)), 2 - 2 * long)
     area_um = hull * radius**2
-    area_ratio = hull / covered + 0.012 * _scatter(rng, count, 0.5)  # a pixel outline is ragged
+    area_ratio = hull / covered + 0.012 * _lognormal(rng, count, 0.5)  # a pixel outline is ragged
     frame = np.cumsum(rng.geometric(_EVENTS_PER_S / FRAME_RATE_HZ, count))
     evidence = -9 * np.log(radius / 3.75) + 4 * np.log(cells.darkness / 0.235)
     evidence += -1.5 * np.log(cells.deform / 0.021) + rng.normal(0, 1.3, count)
@@ -119,7 +119,7 @@ def features_of(cells: Cells, rng: np.random.Generator) -> dict[str, np.ndarray]
         "bright_avg": BACKGROUND * (1 - 1.12 * cells.darkness) + rng.normal(0, 1, count),
         "circ": 1 - deform,
         "deform": deform,
-        "fl1_max": np.rint(np.where(cells.target, 1500, 40) * _scatter(rng, count, 0.45)) + 1,
+        "fl1_max": np.rint(np.where(cells.target, 1500, 40) * _lognormal(rng, count, 0.45)) + 1,
         "ml_score_sim": expit(0.6 * evidence),
         "pos_x": cells.x_um,
         "pos_y": cells.y_um,
@@ -146,17 +146,17 @@ def picture(cells: Cells, event: int, rng: np.random.Generator) -> tuple[np.ndar
     # The distance beyond each cell's outline, in µm.
     if apart:
         shift = radius * apart / 2 * np.exp(1j * cells.angle[event])
-        beyond = np.minimum(np.abs(place - shift), np.abs(place + shift)) - radius
+        outside_um = np.minimum(np.abs(place - shift), np.abs(place + shift)) - radius
     else:
         long, pointed = _harmonics(cells.deform[event])
         theta = np.angle(place)
         ellipse = 1 + long * np.cos(2 * theta) + 0.75 * long**2 * np.cos(4 * theta)
         outline = radius * (ellipse - long**2 / 4 - pointed * np.cos(3 * theta))
-        beyond = np.abs(place) - outline
-    grain = gaussian_filter(rng.standard_normal(beyond.shape, np.float32), 1.1) * 3.9
-    body = expit(-beyond / 0.18) * (cells.darkness[event] + cells.grain[event] * grain)
-    rim = 0.6 * cells.darkness[event] * np.exp(-(((beyond + 0.5) / 0.5) ** 2))
-    halo = 0.45 * cells.darkness[event] * np.exp(-(((beyond - 0.8) / 0.7) ** 2))
+        outside_um = np.abs(place) - outline
+    grain = gaussian_filter(rng.standard_normal(outside_um.shape, np.float32), 1.1) * 3.9
+    body = expit(-outside_um / 0.18) * (cells.darkness[event] + cells.grain[event] * grain)
+    rim = 0.6 * cells.darkness[event] * np.exp(-(((outside_um + 0.5) / 0.5) ** 2))
+    halo = 0.45 * cells.darkness[event] * np.exp(-(((outside_um - 0.8) / 0.7) ** 2))
 
     wall = np.abs(y - SHAPE[0] * PIXEL_SIZE_UM / 2) - CHANNEL_WIDTH_UM / 2
     light = 1 - 0.25 * expit(wall / 0.3) - 0.3 * np.exp(-(((wall - 0.7) / 0.9) ** 2))
@@ -165,7 +165,7 @@ def picture(cells: Cells, event: int, rng: np.random.Generator) -> tuple[np.ndar
     image[:, window] *= 1 - body - rim + halo
     image += 1.6 * rng.standard_normal(SHAPE, np.float32)
     mask = np.zeros(SHAPE, bool)
-    mask[:, window] = beyond < 0
+    mask[:, window] = outside_um < 0
     return np.clip(np.rint(image), 0, 255).astype(np.uint8), mask
 
 
@@ -175,5 +175,5 @@ def _harmonics(deform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return long, 0.22 * long
 
 
-def _scatter(rng: np.random.Generator, count: int, spread: float) -> np.ndarray:
+def _lognormal(rng: np.random.Generator, count: int, spread: float) -> np.ndarray:
     return np.exp(spread * rng.standard_normal(count, np.float32))

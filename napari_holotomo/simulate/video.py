@@ -17,7 +17,7 @@ from napari_holotomo.simulate.recorder import Recorder
 _GRID_UM, _SLICE_UM = 0.28, 0.6
 _MEAN_GREY = 80
 
-Light = Callable[[int], tuple[np.ndarray, float]]  # a time to a square field and its pixel in µm
+Light = Callable[[int], tuple[np.ndarray, float]]  # time -> (square field, pixel size in µm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,9 @@ class FlowingCell:
     body: Phantom | Light
     lane_um: float = 0.0
     start_um: float = 0.0
-    speed_um: float = 1.0  # a frame
+    speed_um: float = 1.0  # per frame
     depth_um: float = 0.0
-    um_a_turn: float = 55.0
+    um_a_turn: float = 55.0  # the distance travelled during one full roll
     unevenness_rad: float = 0.0
     tilt_deg: float = 0.0  # of the roll axis, in the image's plane
     appears: int = 0  # the time before which it is absent
@@ -44,13 +44,13 @@ class FlowingCell:
 
 @dataclass(frozen=True)
 class Channel:
-    """All that is not a cell. The flow's direction is from the image's x axis towards its y."""
+    """The channel and the recording's flaws. The flow's direction is measured from x to y."""
 
     direction_deg: float = 0.0
     walls_um: float | None = None  # their distance from the middle
     debris: int = 3
     flicker: float = 0.04  # RMS, of the brightness
-    piston_rad: float = 0.5  # RMS step of the fringes' phase, a frame
+    piston_rad: float = 0.5  # RMS step of the fringes' phase, per frame
     dropped: tuple[int, ...] = ()  # times with no frame
 
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 import napari_holotomo as ht
 from napari_holotomo.events.sources import recordings
 from napari_holotomo.inline.background import normalised
-from napari_holotomo.inline.blind import blind_pixels
 from napari_holotomo.inline.glass_fringes import without_fringes
+from napari_holotomo.inline.invalid import invalid_pixels
 from napari_holotomo.io.recordings.empty_field import empty_fields
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
 from napari_holotomo.workflows.inline.sections import SectionSource
@@ -69,7 +69,7 @@ def test_a_filament_is_neither_a_bar_nor_a_border_nor_a_cover_glass():
     for seed, z_um in enumerate((60, 500, 1500, 3000)):
         body = Body("fibre", 64, 64, z_um, 7, absorption=4, seed=seed)
         light = light_at_camera([body], OPTICS, (128, 128))
-        assert without_fringes(light) is light and not blind_pixels(light).any()
+        assert without_fringes(light) is light and not invalid_pixels(light).any()
 
 
 def test_an_organism_that_lies_still_among_swimmers_is_kept_and_dust_is_not(light, tmp_path):

@@ -9,7 +9,7 @@ import scipy.fft
 from scipy import ndimage
 
 from napari_holotomo.holography.propagate import phase_rate
-from napari_holotomo.inline.focus.scan import faded
+from napari_holotomo.inline.focus.scan import tapered
 
 _RINGS = 36
 _SAMPLES = 8  # of each ring
@@ -18,12 +18,12 @@ _FEW_RINGS = 8  # fewer could fall into step by chance, so they count for less
 
 
 class RingSpectrum:
-    """The logarithm of a crop's power, around each ring of its spectrum. Its background is 0."""
+    """The radial profile of the log power spectrum of a crop whose background is 0."""
 
     def __init__(self, contrast: np.ndarray, wavelength_px: float) -> None:
         self._reach_px = max(contrast.shape) / 2
         size = [scipy.fft.next_fast_len(max(n * 3 // 2, 96), True) for n in contrast.shape]
-        power = np.abs(scipy.fft.rfft2(faded(contrast, 0.12 * min(contrast.shape)), size)) ** 2
+        power = np.abs(scipy.fft.rfft2(tapered(contrast, 0.12 * min(contrast.shape)), size)) ** 2
         squared = np.add.outer(scipy.fft.fftfreq(size[0]) ** 2, scipy.fft.rfftfreq(size[1]) ** 2)
         inside = squared < min(0.25, 0.9 / (wavelength_px**2 + 1e-9))
         roots = np.sqrt(phase_rate(squared[inside], wavelength_px) / -np.pi)

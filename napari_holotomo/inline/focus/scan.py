@@ -1,8 +1,8 @@
-"""Where in a hologram, and roughly how far away, something may come into focus.
+"""Scan a hologram for candidates: places and rough distances where something may be in focus.
 
 Lengths are in pixels, and a distance is a `defocus`: wavelength × distance, which is the squared
-radius of the first Fresnel zone. Each plane is seen in the band of its own first rings. So a far
-plane is a small picture, and the whole range costs about twenty transforms of the frame.
+radius of the first Fresnel zone. Each plane is filtered to the band of its own first rings. So a
+far plane is a small picture, and the whole range costs about twenty transforms of the frame.
 """
 
 import math
@@ -13,61 +13,68 @@ import scipy.fft
 
 from napari_holotomo.core.progress import Progress
 
-NEAREST = 8.0  # any nearer, and the pixels are too coarse for a ring
-ON_SENSOR = 1.5 * NEAREST  # up to here it is dust
-CLEAR = 28.0  # of a million samples of noise, the highest has 20 times their median energy
+MIN_DEFOCUS = 8.0  # any nearer, and the pixels are too coarse for a ring
+SENSOR_DUST_DEFOCUS = 1.5 * MIN_DEFOCUS  # anything nearer is dust on the sensor
+MIN_PROMINENCE = 28.0  # of a million samples of noise, the highest has 20 times their median energy
 _RINGS = (1.0, 9.0)  # the band, as defocus × frequency²
 _FINEST = 36.0  # nearer planes share this one's band
 _PEAKS_PER_PLANE = 600
-_LEAST_HEIGHT = 0.012  # a step of one grey level in a JPEG is about half of this
+_MIN_HEIGHT = 0.012  # a step of one grey level in a JPEG is about half of this
 
 
 @dataclass(frozen=True)
-class Lead:
-    """A peak of `height` (a contrast), whose energy is `clearness` times its plane's median."""
+class Candidate:
+    """A peak of `height` (a contrast), whose energy is `prominence` times its plane's median."""
 
     y: float
     x: float
     defocus: float
     height: float
-    clearness: float
+    prominence: float
 
 
-def farthest(shape: tuple[int, ...]) -> float:
+def max_defocus(shape: tuple[int, ...]) -> float:
     """Beyond this defocus the frame cannot hold two rings."""
     return shape[0] * shape[1] / 12
 
 
-def scan(contrast: np.ndarray, progress: Progress) -> list[Lead]:
-    """The peaks in the volume of a hologram whose background is 0, the weightiest first."""
-    planes = [0.0, NEAREST / 2]
-    while planes[-1] < farthest(contrast.shape):
-        planes.append(planes[-1] + max(NEAREST / 2, planes[-1] / 7))
+def scan(contrast: np.ndarray, progress: Progress) -> list[Candidate]:
+    """Find the candidates in a hologram whose background is 0, the strongest first."""
+    planes = [0.0, MIN_DEFOCUS / 2]
+    while planes[-1] < max_defocus(contrast.shape):
+        planes.append(planes[-1] + max(MIN_DEFOCUS / 2, planes[-1] / 7))
     spectrum, found = _spectrum(contrast), []
     for number, defocus in enumerate(planes):
         progress(0, 0)
         found.append(_peaks(spectrum, defocus, contrast.shape, number))
-    peaks = _highest_of_their_line(found, planes)
-    leads = [Lead(y, x, planes[int(n)], height, clear) for n, y, x, height, clear in peaks.tolist()]
-    leads = [lead for lead in leads if lead.defocus >= NEAREST]  # the others lie on the sensor
-    return sorted(leads, key=lambda lead: -lead.height * lead.defocus**0.25)
+    peaks = _suppress_non_maxima(found, planes)
+    candidates = [
+        Candidate(y, x, planes[int(n)], height, clear) for n, y, x, height, clear in peaks.tolist()
+    ]
+    candidates = [
+        candidate for candidate in candidates if candidate.defocus >= MIN_DEFOCUS
+    ]  # the others lie on the sensor
+    return sorted(candidates, key=lambda candidate: -candidate.height * candidate.defocus**0.25)
 
 
-def seen_again(contrast: np.ndarray, lead: Lead) -> Lead:
-    """The same peak in a hologram that has changed, with its clearness of the nearest rings."""
-    zone = math.sqrt(max(lead.defocus, _FINEST))
+def remeasure(contrast: np.ndarray, candidate: Candidate) -> Candidate:
+    """Measure a candidate again after the hologram has changed.
+
+    Its prominence is now relative to its surroundings, not to the whole plane.
+    """
+    zone = math.sqrt(max(candidate.defocus, _FINEST))
     half = round(4.5 * zone)
-    top, left = max(0, round(lead.y) - half), max(0, round(lead.x) - half)
-    part = contrast[top : round(lead.y) + half + 1, left : round(lead.x) + half + 1]
-    height, step = _plane(_spectrum(part), lead.defocus, part.shape)
+    top, left = max(0, round(candidate.y) - half), max(0, round(candidate.x) - half)
+    part = contrast[top : round(candidate.y) + half + 1, left : round(candidate.x) + half + 1]
+    height, step = _plane(_spectrum(part), candidate.defocus, part.shape)
     y, x = np.ogrid[: len(height), : height.shape[1]]
-    apart = np.hypot(y * step[0] + top - lead.y, x * step[1] + left - lead.x)
+    apart = np.hypot(y * step[0] + top - candidate.y, x * step[1] + left - candidate.x)
     peak = float(height[apart < 1.2 * step.max()].max(initial=0))
     around = float(np.median(height[apart < 1.5 * zone])) + 1e-9
-    return replace(lead, height=peak, clearness=(peak / around) ** 2)
+    return replace(candidate, height=peak, prominence=(peak / around) ** 2)
 
 
-def faded(image: np.ndarray, rim_px: float) -> np.ndarray:
+def tapered(image: np.ndarray, rim_px: float) -> np.ndarray:
     """The image going smoothly to 0 at its edges."""
     y, x = (
         np.sin(np.pi / 2 * np.minimum(np.minimum(t, t[::-1]) / rim_px, 1), dtype="f4") ** 2
@@ -78,7 +85,7 @@ def faded(image: np.ndarray, rim_px: float) -> np.ndarray:
 
 def _spectrum(contrast: np.ndarray) -> np.ndarray:
     size = [scipy.fft.next_fast_len(n + 16, True) for n in contrast.shape]
-    return scipy.fft.fft2(faded(contrast, 6), size, norm="forward", workers=_workers(contrast))
+    return scipy.fft.fft2(tapered(contrast, 6), size, norm="forward", workers=_workers(contrast))
 
 
 def _workers(image: np.ndarray) -> int:
@@ -112,7 +119,7 @@ def _peaks(spectrum: np.ndarray, defocus: float, shape: tuple[int, ...], number:
     rows, columns = height.shape
     stride = 1 + min(rows, columns) // 128
     typical = float(np.median(height[::stride, ::stride])) + 1e-9
-    least = max(_LEAST_HEIGHT, min(4 * typical, 0.9 * float(height.max())))
+    least = max(_MIN_HEIGHT, min(4 * typical, 0.9 * float(height.max())))
     y, x = np.nonzero(height > least)
     values = height[y, x]
     for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)):
@@ -123,7 +130,7 @@ def _peaks(spectrum: np.ndarray, defocus: float, shape: tuple[int, ...], number:
     return np.column_stack([np.full(len(y), number), y, x, values, (values / typical) ** 2])
 
 
-def _highest_of_their_line(found: list[np.ndarray], planes: list[float]) -> np.ndarray:
+def _suppress_non_maxima(found: list[np.ndarray], planes: list[float]) -> np.ndarray:
     """The peaks with no higher one close by in the next few planes."""
     from scipy.spatial import KDTree  # slow to load
 

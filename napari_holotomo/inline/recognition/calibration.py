@@ -1,8 +1,9 @@
-"""How far a specimen is from a reference, and how far the reference's own kind can be.
+"""The distance of a specimen from a reference, and the largest distance that is a match.
 
-Pixels are not Gaussian, and no two holograms of a cell hold the same ones, so the tests' tables
-reject a cell as itself. Their two statistics still measure a difference well. Here they are taken
-over all pixels, and judged against what they give for resampled copies of the reference.
+Pixel values are not Gaussian, and differ between two holograms of one cell. So the textbook limits
+of Box's M and Hotelling's T² reject even the same cell. The two statistics still measure a
+difference well. Here they are computed over all pixels, and compared with their values for
+perturbed copies of the reference.
 """
 
 import math
@@ -17,7 +18,7 @@ from scipy import ndimage
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.inline.recognition.specimen import (
-    SLIPS,
+    FOCUS_SHIFTS,
     VARIABLES,
     Signature,
     Specimen,
@@ -28,11 +29,11 @@ from napari_holotomo.inline.segment import BLUR, EDGE, STEPS, Scattered, segment
 COPIES = 12
 # By how much copies differ from their specimen, as shares of each quantity.
 _SIZE, _CONTRAST, _EDGE, _STRAY_LIGHT = 0.08, 0.12, 0.1, 0.06
-_FLOOR = 0.05  # added to each variance, as a share of the mean squared light
+_VARIANCE_FLOOR = 0.05  # added to each variance, as a share of the mean squared light
 _SIZE_WEIGHT, _ROUNDNESS_WEIGHT = 2.0, 1.2
 _MARGIN = 1.5  # the limit, over the distance that nine in ten resamples stay within
 WIDEST = 2.0  # times the copies' limit: one stray specimen must not make everything match
-_MOST_LEFT_OUT = 24
+_MAX_LEFT_OUT = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Reference:
     specimens: tuple[Specimen, ...]
 
     def distance(self, specimen: Specimen) -> float:
-        """From the nearest of the specimens, or the nearest tenth of many."""
+        """The distance to the nearest specimen, or the mean over the nearest tenth."""
         return _nearest(distances(specimen.signature, [s.signature for s in self.specimens]))
 
     @cached_property
@@ -54,19 +55,24 @@ class Reference:
         for number in range(COPIES):
             specimen = self.specimens[number * count // COPIES]
             with suppress(HolotomoError):  # the copy of a very faint one may be lost in its noise
-                own.append(distances(_copy(specimen, number, rng), [specimen.signature])[0])
+                own.append(
+                    distances(_perturbed_copy(specimen, number, rng), [specimen.signature])[0]
+                )
         if not own:
             raise HolotomoError(f'The reference "{self.name}" is too faint. Use a clearer frame.')
         limit = _MARGIN * float(np.quantile(own, 0.9))
         if count > 1:
-            among = _MARGIN * float(np.quantile(self._left_out(), 0.9))
+            among = _MARGIN * float(np.quantile(self._leave_one_out_distances(), 0.9))
             limit = min(max(limit, among), WIDEST * limit)
         return limit
 
-    def _left_out(self) -> list[float]:
-        """Specimens' distances from the rest, less their neighbours in a video, which are alike."""
+    def _leave_one_out_distances(self) -> list[float]:
+        """Each specimen's distance from the others.
+
+        Its neighbours in a video are left out too, because they are nearly the same.
+        """
         count, found = len(self.specimens), []
-        for number in spread(count, _MOST_LEFT_OUT):
+        for number in spread(count, _MAX_LEFT_OUT):
             rest = [
                 s.signature for n, s in enumerate(self.specimens) if abs(n - number) > count / 8
             ]
@@ -79,9 +85,11 @@ def distances(query: Signature, others: Sequence[Signature]) -> np.ndarray:
 
     The floor under the variances keeps collinear sections from magnifying noise.
     """
-    mean = np.array([other.mean[SLIPS] for other in others])[:, None]
-    theirs = _floored(mean, np.array([other.covariance[SLIPS] for other in others])[:, None])
-    ours = _floored(query.mean, query.covariance)
+    mean = np.array([other.mean[FOCUS_SHIFTS] for other in others])[:, None]
+    theirs = _regularised(
+        mean, np.array([other.covariance[FOCUS_SHIFTS] for other in others])[:, None]
+    )
+    ours = _regularised(query.mean, query.covariance)
     pooled, difference = (ours + theirs) / 2, (query.mean - mean)[..., None]
     volumes = [np.linalg.slogdet(covariance)[1] for covariance in (pooled, ours, theirs)]
     box = volumes[0] / 2 - (volumes[1] + volumes[2]) / 4
@@ -92,17 +100,17 @@ def distances(query: Signature, others: Sequence[Signature]) -> np.ndarray:
     return np.sqrt(np.maximum((box + hotelling).min(1), 0) + outlines)
 
 
-def _floored(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+def _regularised(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     power = (mean**2 + np.einsum("...ii->...i", covariance)).mean(-1)
-    return covariance + _FLOOR * power[..., None, None] * np.eye(VARIABLES)
+    return covariance + _VARIANCE_FLOOR * power[..., None, None] * np.eye(VARIABLES)
 
 
 def _nearest(found: np.ndarray) -> float:
     return float(np.sort(found)[: math.ceil(len(found) / 10)].mean())
 
 
-def _copy(specimen: Specimen, number: int, rng: np.random.Generator) -> Signature:
-    """The specimen as another hologram, or a sibling, might show it."""
+def _perturbed_copy(specimen: Specimen, number: int, rng: np.random.Generator) -> Signature:
+    """The specimen's signature with the changes of another hologram or individual."""
     outline = specimen.outline
     light = specimen.scattered.on(outline.y_px, outline.x_px)
     noise = ndimage.gaussian_filter(rng.normal(size=(*light.shape, 2)), BLUR * STEPS, axes=(0, 1))

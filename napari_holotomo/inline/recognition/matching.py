@@ -1,4 +1,4 @@
-"""Which of some references an organism is, if any."""
+"""Decide which reference an organism matches, if any."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.inline.recognition.calibration import WIDEST, Reference
 from napari_holotomo.inline.recognition.specimen import IN_FOCUS, Specimen
 from napari_holotomo.inline.recognition.statistics import intercorrelation
-from napari_holotomo.inline.recognition.trials import SAMPLE_SIZE, Trials, draw, trials
+from napari_holotomo.inline.recognition.trials import SAMPLE_SIZE, Trials, draw_samples, trials
 
 NONE = "none of these"
 _SMALL_RADIUS_PX = 2.5
@@ -17,7 +17,7 @@ _SMALL_RADIUS_PX = 2.5
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """The calibrated answer for one reference, and the paper's plain tests beside it."""
+    """The calibrated result for one reference, and the tests of Moon and Javidi (2006)."""
 
     reference: Reference
     distance: float
@@ -31,7 +31,10 @@ class Match:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Those that match and then the rest, each nearest first. `r` is the unknown's."""
+    """The references, with those that match first, and then by distance.
+
+    `r` is the mean intercorrelation of the unknown organism's variables.
+    """
 
     specimens: tuple[Specimen, ...]
     matches: tuple[Match, ...]
@@ -47,20 +50,20 @@ class Ranking:
         return self.matches[0].reference.name if self.recognised else NONE
 
     def match(self, name: str | None) -> Match:
-        """The one with this reference, or else the first."""
+        """The result for the reference with this name, or else the best result."""
         return next((m for m in self.matches if m.reference.name == name), self.matches[0])
 
 
 def rank(
     specimens: Sequence[Specimen], references: Sequence[Reference], sample_size: int = SAMPLE_SIZE
 ) -> Ranking:
-    """Several specimens are taken as frames of one organism, and their median distance counts."""
+    """Rank the references by their median distance from the frames of one organism."""
     if not references:
         raise HolotomoError("There is no reference to compare it with. Add one first.")
-    unknown, matches = draw(specimens, sample_size, 0), []
+    unknown, matches = draw_samples(specimens, sample_size, 0), []
     for reference in references:
         distance = np.median([reference.distance(specimen) for specimen in specimens])
-        known = draw(reference.specimens, sample_size, 1)
+        known = draw_samples(reference.specimens, sample_size, 1)
         tests = trials(unknown, known), trials(unknown.part(IN_FOCUS), known.part(IN_FOCUS))
         matches.append(Match(reference, float(distance), *tests))
     matches.sort(key=lambda match: (not match.matches, match.distance))
@@ -69,7 +72,7 @@ def rank(
 
 
 def _notes(specimens: Sequence[Specimen], matches: Sequence[Match]) -> list[str]:
-    """What the answer should be read with."""
+    """Caveats to show with the answer."""
     notes = []
     if also := [match.reference.name for match in matches[1:] if match.matches]:
         notes.append(f"It also matches {', '.join(also)}.")

@@ -1,4 +1,4 @@
-"""One organism as recognition sees it: its pixels through eight sections."""
+"""Describe one organism for recognition, by its pixels in eight sections."""
 
 import math
 from dataclasses import dataclass
@@ -26,14 +26,14 @@ FOCUSED = 3  # the section in focus
 IN_FOCUS = slice(2 * FOCUSED, 2 * FOCUSED + 2)
 # Between sections, as wavelength × distance / radius²: light from any organism spreads alike.
 SPACING = 0.4
-SLIPS = 2  # half spacings by which a focus may be off, either way
-_FINER = 2  # the paper's pixels are drawn from a finer grid, so that few are drawn twice
+FOCUS_SHIFTS = 2  # half spacings by which a focus may be off, either way
+_OVERSAMPLING = 2  # random pixels come from a finer grid, so that few are drawn twice
 _MOST_RINGS_PX = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """All pixels' mean `(slips, 16)` and covariance `(slips, 16, 16)`, in the blurred sections.
+    """All pixels' mean `(shift, 16)` and covariance `(shift, 16, 16)`, in the blurred sections.
 
     The middle one is for the focus that was found, and the others for a slightly wrong one.
     """
@@ -89,15 +89,15 @@ class Specimen:
 
     @cached_property
     def pixels(self) -> np.ndarray:
-        """The paper's variables `(pixel, 16)` inside the outline, with no blur."""
+        """The variables of Moon and Javidi (2006): `(pixel, 16)`, inside the outline."""
         outline = self.outline
         y_px, x_px = (
-            grid[0] + np.arange(_FINER * len(grid)) * outline.step_px / _FINER
+            grid[0] + np.arange(_OVERSAMPLING * len(grid)) * outline.step_px / _OVERSAMPLING
             for grid in (outline.y_px, outline.x_px)
         )
         depths = (np.arange(SECTIONS) - FOCUSED) * SPACING
         light, inside = self.scattered.on(y_px, x_px), regridded(outline, y_px, x_px)
-        return _through_sections(light, inside, depths * (_FINER * STEPS) ** 2)
+        return _through_sections(light, inside, depths * (_OVERSAMPLING * STEPS) ** 2)
 
 
 def specimen_of(volume: Volume, organism: Organism, file: str = "", frame: int = 0) -> Specimen:
@@ -106,8 +106,8 @@ def specimen_of(volume: Volume, organism: Organism, file: str = "", frame: int =
     for _ in range(2):  # a filament reaches beyond the first crop
         crop = volume.around(organism, half)
         top, left = np.subtract(crop.origin_px, volume.origin_px).tolist()
-        field = _alone(crop.field(organism.z_um), volume, organism, top, left)
-        hologram, corner = _rings(volume, organism, top, left, field.shape)
+        field = _without_neighbours(crop.field(organism.z_um), volume, organism, top, left)
+        hologram, corner = _hologram_crop(volume, organism, top, left, field.shape)
         specimen = Specimen(field, volume.optics, crop.objects[0], hologram, corner, file, frame)
         outline, middle = specimen.outline, crop.objects[0]
         reach = np.abs(outline.box() - (middle.y_px, middle.x_px)).max() + outline.radius_px
@@ -119,11 +119,13 @@ def specimen_of(volume: Volume, organism: Organism, file: str = "", frame: int =
 
 
 def signature_of(outline: Outline, pixel_size_um: float) -> Signature:
-    depths = (np.arange(2 * (SECTIONS + SLIPS) - 1) - 2 * FOCUSED - SLIPS) * SPACING / 2
+    depths = (
+        (np.arange(2 * (SECTIONS + FOCUS_SHIFTS) - 1) - 2 * FOCUSED - FOCUS_SHIFTS) * SPACING / 2
+    )
     # Faded out beyond the rim, so that neighbours and the twin image stay out of the sections.
     near = np.minimum(8 * ndimage.gaussian_filter(outline.inside.astype(np.float32), STEPS / 2), 1)
     values = _through_sections(outline.light * near, outline.inside, depths * STEPS**2)
-    sections = np.arange(2 * SLIPS + 1)[:, None] + 2 * np.arange(SECTIONS)
+    sections = np.arange(2 * FOCUS_SHIFTS + 1)[:, None] + 2 * np.arange(SECTIONS)
     chosen: np.ndarray = (2 * sections[..., None] + (0, 1)).reshape(-1, VARIABLES)
     mean = values.mean(0, dtype=np.float64)
     covariance = (values - mean).T @ (values - mean) / len(values)
@@ -145,7 +147,7 @@ def _through_sections(light: np.ndarray, inside: np.ndarray, defocus: np.ndarray
     return np.ascontiguousarray(sections[:, inside].T, np.complex64).view(np.float32)
 
 
-def _alone(
+def _without_neighbours(
     field: np.ndarray, volume: Volume, organism: Organism, top: int, left: int
 ) -> np.ndarray:
     """The field without the neighbours that touch this organism, which one outline would join."""
@@ -161,7 +163,7 @@ def _alone(
     return field
 
 
-def _rings(
+def _hologram_crop(
     volume: Volume, organism: Organism, top: int, left: int, shape: tuple[int, ...]
 ) -> tuple[np.ndarray | None, tuple[int, int]]:
     """The part of an in-line hologram that this crop's light reached, and the crop's corner."""

@@ -1,4 +1,4 @@
-"""The paper's plain tests: random pixels of an unknown organism against a reference's."""
+"""The tests of Moon and Javidi (2006), on random pixels of an organism and of a reference."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Curves:
     reference_r: tuple[float, ...]
 
 
-def draw(specimens: Sequence[Specimen], size: int, seed: int) -> Moments:
+def draw_samples(specimens: Sequence[Specimen], size: int, seed: int) -> Moments:
     """`TRIALS` samples of `size` pixels. Each pixel comes from any of the specimens alike."""
     pixels = [specimens[number].pixels for number in spread(len(specimens), _MOST_SPECIMENS)]
     counts = np.array([len(each) for each in pixels])
@@ -62,6 +62,7 @@ def draw(specimens: Sequence[Specimen], size: int, seed: int) -> Moments:
 
 
 def trials(unknown: Moments, known: Moments) -> Trials:
+    """Test each pair of samples, and summarise the results."""
     tests = two_sample_tests(unknown, known)
     passed = tests.box_p >= LEVEL
     # Duplicate pixels can make a small sample singular, and its M infinite.
@@ -78,7 +79,7 @@ def trials(unknown: Moments, known: Moments) -> Trials:
 def curves(
     unknown: Sequence[Specimen], known: Sequence[Specimen], sizes: Sequence[int] = SAMPLE_SIZES
 ) -> Curves:
-    pairs = [(draw(unknown, size, 0), draw(known, size, 1)) for size in sizes]
+    pairs = [(draw_samples(unknown, size, 0), draw_samples(known, size, 1)) for size in sizes]
     return Curves(
         tuple(sizes),
         tuple(trials(a, b) for a, b in pairs if a.count > VARIABLES),

@@ -1,6 +1,6 @@
-"""The pixels of a frame that hold no hologram: borders, unlit corners, scale bars and gaps.
+"""Find the pixels that hold no hologram: borders, unlit corners, scale bars and gaps.
 
-Their edges are far stronger than any organism's rings, and would be focused in its place.
+Their edges are far stronger than any organism's rings, so the autofocus would choose them.
 """
 
 import numpy as np
@@ -9,21 +9,21 @@ from scipy import ndimage
 _SMALLEST_PX = 96  # a smaller crop may be filled by one organism's shadow
 _UNLIT = 0.25  # of the light, at most, in a corner that is outside the beam
 _BAR_PX = (24, 2)  # the least length and thickness
-_INK = 0.12  # of its contrast, by which a JPEG varies one drawn colour
+_INK_TOLERANCE = 0.12  # of its contrast, by which a JPEG varies one drawn colour
 
 
-def blind_pixels(frame: np.ndarray) -> np.ndarray:
-    """A mask. A frame that is as the camera gave it usually has none."""
-    blind = ~np.isfinite(frame)
-    if blind.all():
-        return blind
-    if blind.any():
-        frame = np.where(blind, np.median(frame[~blind]), frame)
-    blind |= _spikes(frame)
+def invalid_pixels(frame: np.ndarray) -> np.ndarray:
+    """Mask the pixels that hold no hologram. A raw camera frame usually has none."""
+    invalid = ~np.isfinite(frame)
+    if invalid.all():
+        return invalid
+    if invalid.any():
+        frame = np.where(invalid, np.median(frame[~invalid]), frame)
+    invalid |= _spikes(frame)
     if min(frame.shape) >= _SMALLEST_PX:
-        blind |= _outside(frame)
-        blind |= _scale_bars(frame, ~blind)
-    return blind
+        invalid |= _outside(frame)
+        invalid |= _scale_bars(frame, ~invalid)
+    return invalid
 
 
 def _sample(values: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ def _sample(values: np.ndarray) -> np.ndarray:
 
 
 def _spikes(frame: np.ndarray) -> np.ndarray:
-    """Where a frame was divided by a dead pixel. Light that a cell focuses is wider."""
+    """Mask bright single pixels, left by a division by dead ones. A focal spot is wider."""
     low, high = np.quantile(_sample(frame), [0.001, 0.999])
     spikes = frame > high + 3 * (high - low)
     if spikes.any():
@@ -41,7 +41,7 @@ def _spikes(frame: np.ndarray) -> np.ndarray:
 
 
 def _outside(frame: np.ndarray) -> np.ndarray:
-    """What is dark, or painted in one grey, from a corner inwards. Writing on it goes with it."""
+    """Mask dark or uniformly grey borders that reach a corner, with any text on them."""
     small, outside = _sample(frame), np.zeros(frame.shape, bool)
     light = float(np.quantile(ndimage.uniform_filter(small, len(small) // 12), 0.98))
     is_signed = small.min() < -_UNLIT * light  # its background has been subtracted
@@ -75,7 +75,7 @@ def _outside(frame: np.ndarray) -> np.ndarray:
 
 
 def _rim_px(frame: np.ndarray, outside: np.ndarray) -> int:
-    """How far the light still rises steeply, as it does at a blurred stop."""
+    """The width of the blurred edge of a border, over which the light still rises steeply."""
     small = _sample(frame)
     apart = ndimage.distance_transform_cdt(~_sample(outside)).ravel()
     levels = np.bincount(apart, small.ravel()) / np.maximum(np.bincount(apart), 1)
@@ -85,22 +85,22 @@ def _rim_px(frame: np.ndarray, outside: np.ndarray) -> int:
 
 
 def _ends_in_a_step(frame: np.ndarray, part: np.ndarray, level: float) -> bool:
-    """A border does. A background that is free of noise, or saturated, fades into the rest."""
+    """Whether the area has a sharp edge, as a border has and a flat background has not."""
     beside = ndimage.maximum_filter(part, 5) & ~ndimage.maximum_filter(part, 3)
     return bool(beside.any() and np.quantile(np.abs(frame[beside] / level - 1), 0.25) > 0.15)
 
 
-def _scale_bars(frame: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Level, solid bars in the frame's brightest or darkest grey, and the writing beside them."""
+def _scale_bars(frame: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Mask horizontal bars in the brightest or darkest grey, and the text beside them."""
     drawn, (length, thickness) = np.zeros(frame.shape, bool), _BAR_PX
-    if not _sample(seen).any():
+    if not _sample(valid).any():
         return drawn
-    usual = float(np.median(_sample(frame)[_sample(seen)]))
-    for extreme in (frame.min(where=seen, initial=usual), frame.max(where=seen, initial=usual)):
+    usual = float(np.median(_sample(frame)[_sample(valid)]))
+    for extreme in (frame.min(where=valid, initial=usual), frame.max(where=valid, initial=usual)):
         if extreme == usual:
             continue
         share = (frame - usual) / (extreme - usual)
-        ink = (share > 1 - 2 * _INK) & seen
+        ink = (share > 1 - 2 * _INK_TOLERANCE) & valid
         rows = np.flatnonzero(ink.sum(axis=1) >= length)
         if len(rows) < thickness:
             continue
@@ -110,23 +110,23 @@ def _scale_bars(frame: np.ndarray, seen: np.ndarray) -> np.ndarray:
             if _is_bar(share, box):
                 reach = max(40, (box[1].stop - box[1].start) // 2)
                 near = tuple(slice(max(0, s.start - reach), s.stop + reach) for s in box)
-                drawn[near] |= _writing(share[near])
+                drawn[near] |= _text_mask(share[near])
     return drawn
 
 
 def _is_bar(share: np.ndarray, box: tuple[slice, ...]) -> bool:
-    """No shadow is so even, and ends so abruptly on all sides, with no fringe beside it."""
+    """Whether the box is uniform, with sharp edges and no fringes, unlike any shadow."""
     rows, columns = box
     height, width = share[box].shape
     if height < _BAR_PX[1] or width < 3 * height or rows.start < 4 or rows.stop > len(share) - 4:
         return False
     lines = share[rows.start - 4 : rows.stop + 4, columns].mean(axis=1)
     inside, beside = lines[4:-4], np.concatenate([lines[:3], lines[-3:]])
-    is_even = share[box].std() < _INK and np.ptp(inside) < _INK
+    is_even = share[box].std() < _INK_TOLERANCE and np.ptp(inside) < _INK_TOLERANCE
     return bool(is_even and np.ptp(beside) < 0.25 and beside.max() < 0.5)
 
 
-def _writing(share: np.ndarray) -> np.ndarray:
+def _text_mask(share: np.ndarray) -> np.ndarray:
     """Strokes that reach the ink's grey, with their soft rims."""
-    strokes = ndimage.binary_propagation(share > 1 - 2 * _INK, mask=share > 0.4)
+    strokes = ndimage.binary_propagation(share > 1 - 2 * _INK_TOLERANCE, mask=share > 0.4)
     return ndimage.maximum_filter(strokes, 5)

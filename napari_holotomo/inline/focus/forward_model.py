@@ -1,4 +1,4 @@
-"""How far a thin body's hologram is from the measured one, and which way to change the body."""
+"""The forward model of the body fit: a thin body's hologram, its misfit and the gradient."""
 
 import numpy as np
 import scipy.fft
@@ -7,12 +7,12 @@ from napari_holotomo.core.arrays import phasor
 from napari_holotomo.holography.propagate import phase_rate
 
 _OUTLIER = 4.0  # in SDs of the misfit
-_LEAST_NOISE = 0.01  # as a share of the strongest fringes
+_MIN_NOISE = 0.01  # as a share of the strongest fringes
 _FLOOR = 0.05  # added to the light, so that noise in a deep shadow does not count for more
 
 
-class Camera:
-    """What was measured, on a grid with an unseen margin."""
+class ForwardModel:
+    """The measured hologram, on a grid with an unmeasured margin."""
 
     def __init__(self, contrast: np.ndarray, wavelength_px: float) -> None:
         self.margins = margins = [
@@ -31,41 +31,47 @@ class Camera:
     def misfit(
         self, body: np.ndarray, values: np.ndarray, noise: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Its slope along the thickness, a damped Newton step for each value, and its SD."""
+        """Compare the bodies' holograms with the measured one.
+
+        Returns the misfit's gradient in the thickness, a damped Newton step for each of `values`,
+        and the misfit's standard deviation.
+        """
         defocus, angle, variance, lamp = values.swapaxes(0, 1)
         shape, half = self.seen.shape, np.s_[..., : self.seen.shape[1] // 2 + 1]
-        material, onward = phasor(angle), phasor(defocus * self._rate)
-        through, blur = np.exp(body * material.real), np.exp(variance * self._fading)
-        passed = phasor(body * material.imag) * through
-        spectrum = scipy.fft.fft2(passed - 1, overwrite_x=True) * onward
+        material, kernel = phasor(angle), phasor(defocus * self._rate)
+        transmission, blur = np.exp(body * material.real), np.exp(variance * self._fading)
+        exit_field = phasor(body * material.imag) * transmission
+        spectrum = scipy.fft.fft2(exit_field - 1, overwrite_x=True) * kernel
         light = scipy.fft.ifft2(spectrum) + 1
         blurred = scipy.fft.rfft2(np.abs(light) ** 2) * blur[half]
         expected = np.sqrt(np.maximum(scipy.fft.irfft2(blurred, shape), 0) * lamp + _FLOOR)
 
-        over = (expected - self._measured) * self.seen
-        over[:, *self._clipped] = np.minimum(over[:, *self._clipped], 0)
-        capped = np.clip(over, -_OUTLIER * noise, _OUTLIER * noise)  # dust must not steer
-        squares = _dot(capped, 2 * over - capped) / self.count
+        residual = (expected - self._measured) * self.seen
+        residual[:, *self._clipped] = np.minimum(residual[:, *self._clipped], 0)
+        capped = np.clip(residual, -_OUTLIER * noise, _OUTLIER * noise)  # limit the effect of dust
+        squares = _dot(capped, 2 * residual - capped) / self.count
 
-        # The same steps backwards.
+        # Back-propagate the residual through the same steps.
         by_blurred = scipy.fft.rfft2(capped / expected)
         by_spectrum = scipy.fft.fft2(scipy.fft.irfft2(by_blurred * blur[half], shape) * light)
         by_spectrum = by_spectrum.conj()
-        by_body = scipy.fft.fft2(by_spectrum * onward, norm="forward") * passed * material
+        by_body = scipy.fft.fft2(by_spectrum * kernel, norm="forward") * exit_field * material
         fading = self._fading[half]
         steps = [
             _newton(-(by_spectrum * spectrum).imag, self._rate, np.abs(spectrum) * blur),
-            0.6 * _newton(-by_body.imag, body, through),
+            0.6 * _newton(-by_body.imag, body, transmission),
             _newton((by_blurred.conj() * blurred).real, fading, np.abs(blurred)),
             0.6 * _dot(capped, expected) / self.count,
         ]
         steps[0] = np.clip(steps[0], -0.005 * defocus, 0.005 * defocus)
-        return by_body.real, np.stack(steps, 1), np.sqrt(squares + (_LEAST_NOISE * self.scale) ** 2)
+        return by_body.real, np.stack(steps, 1), np.sqrt(squares + (_MIN_NOISE * self.scale) ** 2)
 
 
-def _newton(slope: np.ndarray, lever: np.ndarray, size: np.ndarray) -> np.ndarray:
-    change = size * lever
-    return 0.5 * _dot(slope, np.broadcast_to(lever, slope.shape)) / (_dot(change, change) + 1e-9)
+def _newton(slope: np.ndarray, derivative: np.ndarray, size: np.ndarray) -> np.ndarray:
+    change = size * derivative
+    return (
+        0.5 * _dot(slope, np.broadcast_to(derivative, slope.shape)) / (_dot(change, change) + 1e-9)
+    )
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
