@@ -18,9 +18,9 @@ _RECORDS, _VALUES = "feature", "feature values: {}"
 
 
 class AddedFeatures:
-    """They are stored, so that a gate drawn on a score means the same events after reopening.
+    """Computed features, stored so that a gate on a score keeps its events after reopening.
 
-    None of them is ever a label, and none hides a feature of the file itself.
+    They are never labels, and never hide a feature of the file itself.
     """
 
     def __init__(self, events: EventTable) -> None:
@@ -91,7 +91,7 @@ class AddedFeatures:
         return dict(self._records[name]["about"]) if name in self else {}
 
     def trained(self, name: str) -> np.ndarray:
-        """Which events the model behind this feature has learnt from: their scores flatter it."""
+        """A mask of the events that this feature's model trained on. Their scores look too good."""
         mask = np.zeros(len(self._events), bool)
         if name in self:
             rows = self._events.decode_rows(self._records[name]["trained"])
@@ -103,7 +103,7 @@ class AddedFeatures:
         return mask
 
     def read(self, name: str) -> np.ndarray:
-        """NaN for events that were not there when it was computed."""
+        """The stored values, with NaN for events that were not there when they were computed."""
         store = self._events.store
         with self._lock:
             record = store.documents(_RECORDS).get(name)  # another window may have scored anew

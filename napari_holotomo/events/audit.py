@@ -1,8 +1,8 @@
-"""The random audit: the labels that stand for a whole measurement.
+"""The random audit: labels that are a fair sample of a whole measurement.
 
-Labels gathered in a model's order hold far more yes than the measurement does, and the hard cases.
-The audit is a stored random order of the events. What has been labelled from its start without a
-gap is a uniform sample, wherever the user stopped and however each label was made.
+Labels that a model asked for hold too many yes events and too many hard cases. The audit is a
+stored random order of the events. Those labelled from its start without a gap are a uniform sample,
+wherever the user stopped and however each label was made.
 """
 
 import secrets
@@ -24,7 +24,7 @@ MOST = 50_000  # events drawn: enough that a small gate, too, holds a sample of 
 LIKELIEST, UNCERTAIN, SIMILAR = "likeliest first", "uncertain first", "more like this"
 BY_SCORE, DISPUTED, AUDIT = "by score", "disputed", "audit"
 _CHOSEN_BY_MODEL = (LIKELIEST, UNCERTAIN, SIMILAR, BY_SCORE)
-_IN_THE_WINDOW = ("key", "grid", "gate ")  # which always names the order
+_MADE_IN_THE_WINDOW = ("key", "grid", "gate ")  # which always names the order
 _ORDERED = "ordered"
 
 
@@ -38,7 +38,7 @@ class Audit:
 
     @property
     def rows(self) -> np.ndarray:
-        """The sample: those that count, without the unsure."""
+        """The rows of the sample: the labelled start of the order, without unsure events."""
         return self.order[: self.done][self.codes != Label.UNSURE]
 
     @property
@@ -47,13 +47,13 @@ class Audit:
 
     @property
     def share(self) -> "Share":
-        """Of yes, among yes and no."""
+        """The share of yes among the yes and no labels."""
         return Share(self.yes, len(self.rows))
 
 
 @dataclass(frozen=True)
 class Share:
-    """So many of so many. Of none, the value and its 95% interval are NaN."""
+    """`count` out of `total`. If the total is 0, the value and its 95% interval are NaN."""
 
     count: int
     total: int
@@ -75,7 +75,29 @@ class Share:
 
 
 def start_audit(events: Events, task: str, seed: int | None = None) -> np.ndarray:
-    """The events to label, in order. They are drawn once: another draw could be a luckier one."""
+    """Draw a random order in which to label events, or return the one drawn before.
+
+    A task's order is drawn only once, so that nobody can pick a lucky one.
+
+    Parameters
+    ----------
+    events : Events
+        What `open_events` returned.
+    task : str
+        The name of the yes/no task.
+    seed : int, optional
+        Makes the first draw repeatable.
+
+    Returns
+    -------
+    ndarray of int
+        Up to 50,000 rows. Label them from the start and skip none.
+
+    Raises
+    ------
+    HolotomoError
+        If the order cannot be stored.
+    """
     labels = events.labels(task)
     if labels.task not in events.store.documents("audit"):
         seed = secrets.randbits(32) if seed is None else seed
@@ -86,7 +108,7 @@ def start_audit(events: Events, task: str, seed: int | None = None) -> np.ndarra
             "seed": seed,
             "drawn_from": count,
             "events": events.encode_rows(order),
-            "labelled_before": _unbroken(labels.codes[order]),
+            "labelled_before": _labelled_from_start(labels.codes[order]),
         }
         events.store.put("audit", {labels.task: record})
     return audit_of(events, task).order
@@ -106,7 +128,7 @@ def audit_of(events: Events, task: str, within: np.ndarray | None = None) -> Aud
     if within is not None:
         order, before = order[within[order]], before[within[before]]
     codes = labels.codes[order]
-    done = _unbroken(codes)
+    done = _labelled_from_start(codes)
     if done <= len(before) < len(order):  # only labels that the model chose, so far
         done = 0
     return Audit(order, done, codes[:done])
@@ -120,7 +142,7 @@ def audited(events: Events, task: str, within: np.ndarray | None = None) -> np.n
 
 
 def note_ordering(events: Events, task: str) -> None:
-    """A script has been given a model's order, so it may label in that order from now on."""
+    """Record that a script got a model's order, so its later labels may be biased."""
     task = events.labels(task).task
     if task not in events.store.documents(_ORDERED):
         record = {"format_version": FORMAT_VERSION, "since_ns": time.time_ns()}
@@ -134,14 +156,18 @@ def is_biased(events: Events, task: str) -> bool:
     since_ns = events.store.documents(_ORDERED).get(labels.task, {}).get("since_ns", np.inf)
     chosen: dict[str, bool] = {}  # by step: whether it stands
     for entry in sorted(events.store.entries(labels.task)[0], key=lambda entry: entry.time_ns):
-        is_told = entry.how.startswith(_IN_THE_WINDOW) or entry.how.endswith((AUDIT, DISPUTED))
+        has_known_order = entry.how.startswith(_MADE_IN_THE_WINDOW) or entry.how.endswith(
+            (AUDIT, DISPUTED)
+        )
         if entry.target is not None:
             if entry.target in chosen:
                 chosen[entry.target] = entry.how == "redo"
-        elif entry.how.endswith(_CHOSEN_BY_MODEL) or (entry.time_ns >= since_ns and not is_told):
+        elif entry.how.endswith(_CHOSEN_BY_MODEL) or (
+            entry.time_ns >= since_ns and not has_known_order
+        ):
             chosen[entry.id] = True
     return any(chosen.values()) and bool((labels.codes == Label.NONE).any())
 
 
-def _unbroken(codes: np.ndarray) -> int:
+def _labelled_from_start(codes: np.ndarray) -> int:
     return int(np.argmax(np.append(codes == Label.NONE, True)))

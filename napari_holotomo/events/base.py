@@ -30,10 +30,21 @@ class Channel:
 
 
 class Events:
-    """Rows with scalar features and perhaps images. Use it in `with`, or call `close()`.
+    """Rows with scalar features, and often images. Use it in `with`, or call `close()`.
 
-    Everything is read on demand, from any thread. Positions in an image are `(y, x)` in the
-    pixels of the channel named (default: the first), with the first pixel's centre at 0.
+    `events[name]` gives a feature's values. Everything is read on demand, from any thread.
+    Positions are `(y, x)` in the pixels of a channel, with the first pixel's centre at 0.
+
+    Attributes
+    ----------
+    path : Path
+        What was opened.
+    channels : dict of str to Channel
+        Each kind of image, with its `frames` and `pixel_size_um`.
+    metadata : dict
+        The file's settings, by section.
+    notes : list of str
+        What is unusual about this file.
     """
 
     kind = ""  # "rtdc", "crops", "organisms", "pictures" or "tomograms"
@@ -79,7 +90,23 @@ class Events:
         return feature in self.own_features or feature in self.added
 
     def __getitem__(self, feature: str) -> np.ndarray:
-        """A feature's read-only values, one for each event."""
+        """Read a feature.
+
+        Parameters
+        ----------
+        feature : str
+            A name in `features`. `title_of` gives its title and unit.
+
+        Returns
+        -------
+        ndarray
+            One read-only value for each event.
+
+        Raises
+        ------
+        HolotomoError
+            If there is no such feature, or if it cannot be read.
+        """
         if feature not in self:
             near = get_close_matches(str(feature), self.features, 3) or self.features[:8]
             raise HolotomoError(
@@ -98,23 +125,23 @@ class Events:
         return feature in self._columns
 
     def values_at(self, event: int) -> dict[str, float]:
-        """One event's features, but for those that would take long to derive."""
+        """One event's features, except those that would take long to derive."""
         return {feature: float(self[feature][event]) for feature in self.features}
 
     def title_of(self, feature: str) -> str:
-        """For an axis, such as "Area [µm²]"."""
+        """A feature's title with its unit, such as "Area [µm²]"."""
         return self.added.title(feature) if feature in self.added else self._title_of(feature)
 
     def forget(self, feature: str) -> None:
-        """Read it again the next time, as it has changed."""
+        """Drop a feature from the cache, because its values have changed."""
         self._columns.pop(feature, None)
 
     def cells(self) -> np.ndarray:
-        """A number for each event. Events that share one show the same cell, or may."""
+        """A cell number for each event. Events with the same number may show the same cell."""
         return np.arange(len(self))
 
     def known_as(self) -> dict[str, np.ndarray]:
-        """Each event's row by the fingerprint of a file that has it: this one, and its source."""
+        """Each event's row in each file that has it, by that file's fingerprint."""
         return {self.fingerprint: np.arange(len(self))}
 
     def exported_column(self, name: str) -> np.ndarray | None:
@@ -122,11 +149,11 @@ class Events:
         return None
 
     def encode_rows(self, rows: np.ndarray) -> str:
-        """Names events for storing, in a way that outlasts another analysis of the file."""
+        """Encode rows for storing, so that they find the same events after a new analysis."""
         return base64.b64encode(self._identities.encode(np.asarray(rows, np.int64))).decode()
 
     def version_1_names(self) -> str | None:
-        """How version 1 named all events of a recording, if that still gives today's rows."""
+        """All rows as version 1 encoded them, or None if that no longer gives the same rows."""
         if not isinstance(self._identities, FramePlaces):
             return None
         rows = np.arange(len(self))
@@ -152,15 +179,53 @@ class Events:
         return self.channels[name or next(iter(self.channels))]
 
     def centre(self, event: int, channel: str | None = None) -> tuple[float, float] | None:
-        """Where the event lies in its image, if that is known."""
+        """Find where an event lies in its image.
+
+        Parameters
+        ----------
+        event : int
+            The event's row, counted from 0.
+        channel : str, optional
+            A name in `channels`. The default is the first.
+
+        Returns
+        -------
+        tuple of float or None
+            `(y, x)` in pixels, or None if it is not known.
+        """
         return None
 
     def outline(self, event: int, channel: str | None = None) -> np.ndarray | None:
-        """The event's contour as `(point, 2)`, if it has one."""
+        """Read an event's contour.
+
+        Parameters
+        ----------
+        event : int
+            The event's row, counted from 0.
+        channel : str, optional
+            A name in `channels`. The default is the first.
+
+        Returns
+        -------
+        ndarray or None
+            A row of `(y, x)` in pixels for each point, or None if the event has no contour.
+        """
         return None
 
     def traces(self, event: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """Fluorescence by channel, as time (µs, or samples without a rate) and signal."""
+        """Read an event's fluorescence traces.
+
+        Parameters
+        ----------
+        event : int
+            The event's row, counted from 0.
+
+        Returns
+        -------
+        dict of str to (ndarray, ndarray)
+            The time and the signal of each trace. Time is in µs, or in samples if the file states
+            no sample rate.
+        """
         return {}
 
     def crop_shape(self, channel: str | None = None) -> tuple[int, ...]:
@@ -168,7 +233,25 @@ class Events:
         return self.channel(channel).frames.shape[1:]
 
     def crop(self, event: int, channel: str | None = None) -> np.ndarray | None:
-        """The image around the event, or None if it has no image."""
+        """Cut out the part of the image around an event.
+
+        Parameters
+        ----------
+        event : int
+            The event's row, counted from 0.
+        channel : str, optional
+            A name in `channels`. The default is the first.
+
+        Returns
+        -------
+        ndarray or None
+            An image of `crop_shape(channel)`, or None if the event has no image.
+
+        Raises
+        ------
+        HolotomoError
+            If the image cannot be read.
+        """
         if not self.channels or event >= len(frames := self.channel(channel).frames):
             return None
         image, shape = frames[event], self.crop_shape(channel)
@@ -190,7 +273,23 @@ class Events:
         return list(dict.fromkeys([*self.store.documents("task"), *self.store.tasks()]))
 
     def labels(self, task: str) -> Labels:
-        """A named yes/no task, made on first use."""
+        """Get the labels of a yes/no task. A new name starts a new task.
+
+        Parameters
+        ----------
+        task : str
+            The name of the yes/no task.
+
+        Returns
+        -------
+        Labels
+            They read and write the label store.
+
+        Raises
+        ------
+        HolotomoError
+            If the name is empty.
+        """
         task = unicodedata.normalize("NFC", task).strip()
         if not task:
             raise HolotomoError("A task needs a name, such as 'doublet'.")

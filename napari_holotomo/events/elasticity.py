@@ -17,8 +17,8 @@ _VISCOSITY_MODEL = "buyukurganci-2022"
 _PLAUSIBLE_C = (4, 50)  # instruments write 0 or -1 where a sensor is missing or fails
 
 
-def checked(medium: str, temperature_c: float | None) -> dict[str, Any]:
-    """The user's settings. Without a temperature, the file's own is used."""
+def checked_settings(medium: str, temperature_c: float | None) -> dict[str, Any]:
+    """Validate the user's settings. Without a temperature, the file's own is used."""
     if medium.lower() not in viscosity.KNOWN_MEDIA:
         raise HolotomoError(f"The viscosity of {medium!r} is unknown. Choose {', '.join(MEDIA)}.")
     if temperature_c is not None and not _plausible(temperature_c):
@@ -26,7 +26,7 @@ def checked(medium: str, temperature_c: float | None) -> dict[str, Any]:
     return {"medium": medium, "temperature_c": temperature_c}
 
 
-def choose(
+def settings_in_use(
     dataset: Any, settings: dict[str, Any] | None, exported: dict[str, Any] | None
 ) -> dict[str, Any]:
     """What is used: the user's `settings`, or those that the file was `exported` with, or its own.
@@ -100,9 +100,9 @@ def isoelastics(
         or not width_um > 0
     ):
         return []
-    thickness, medium = None, used["medium"]
+    viscosity_mpa_s, medium = None, used["medium"]
     if flow and medium and (temperature_c := _mean_temperature_c(dataset, used)) is not None:
-        thickness = viscosity.get_viscosity(
+        viscosity_mpa_s = viscosity.get_viscosity(
             medium.lower(), width_um, flow, temperature_c, _VISCOSITY_MODEL
         )
     lines = dclab_isoelastics.get_default().get(
@@ -111,11 +111,11 @@ def isoelastics(
         width_um,
         lut_identifier=_TABLE,
         flow_rate=flow or None,
-        viscosity=thickness,
+        viscosity=viscosity_mpa_s,
         add_px_err=bool(pixel_um),
         px_um=pixel_um,
     )
-    return [(None if thickness is None else float(line[0, 2]), line[:, :2]) for line in lines]
+    return [(None if viscosity_mpa_s is None else float(line[0, 2]), line[:, :2]) for line in lines]
 
 
 def _instrument(dataset: Any) -> dict[str, float]:

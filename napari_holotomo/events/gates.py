@@ -19,7 +19,7 @@ _MASK_BYTES = 64 * 2**20
 
 
 class GateSet:
-    """Iterates in tree order. A change is on disk when it returns, and `undo` takes it back.
+    """The stored gates, which iterate in tree order. A change is on disk when it returns.
 
     `select`, `count` and `median` take any gates, such as another measurement's `lineage`.
     """
@@ -27,8 +27,8 @@ class GateSet:
     def __init__(self, events: EventTable) -> None:
         self._events = events
         self._history: list[dict[str, Gate | None]] = []
-        self._masks = _Recent(events, min(256, max(8, 8 * _MASK_BYTES // max(1, len(events)))))
-        self._numbers = _Recent(events, 2000)
+        self._masks = _ResultCache(events, min(256, max(8, 8 * _MASK_BYTES // max(1, len(events)))))
+        self._numbers = _ResultCache(events, 2000)
         self._lines: dict[str, tuple[Gate, ...]] = {}
         self.refresh()
 
@@ -45,7 +45,23 @@ class GateSet:
         return self.lineage(id)[-1]
 
     def lineage(self, id: str | None) -> tuple[Gate, ...]:
-        """The gate after its ancestors: an event must pass them all."""
+        """List a gate and its ancestors. An event must pass them all.
+
+        Parameters
+        ----------
+        id : str or None
+            The id of a stored gate. None stands for all events.
+
+        Returns
+        -------
+        tuple of Gate
+            The outermost gate comes first.
+
+        Raises
+        ------
+        HolotomoError
+            If there is no such gate.
+        """
         if id is None:
             return ()
         if (line := self._lines.get(id)) is None:
@@ -61,7 +77,23 @@ class GateSet:
         return self._lines != before
 
     def put(self, *gates: Gate) -> Gate:
-        """Add gates, or replace those with the same ids, as one step. Returns the last."""
+        """Store gates as one undo step.
+
+        Parameters
+        ----------
+        *gates : Gate
+            Each replaces a stored gate with the same id.
+
+        Returns
+        -------
+        Gate
+            The last one given.
+
+        Raises
+        ------
+        HolotomoError
+            If a gate's parent is missing, or if the gates cannot be stored.
+        """
         self.refresh()
         tree = lineages(({g.id: g for g in self} | {g.id: g for g in gates}).values())
         for gate in gates:
@@ -107,11 +139,43 @@ class GateSet:
                     )
 
     def mask(self, id: str | None) -> np.ndarray:
-        """Which events pass the gate and all its ancestors. None is all events."""
+        """Find the events that pass a stored gate and all its ancestors.
+
+        Parameters
+        ----------
+        id : str or None
+            The id of a stored gate. None stands for all events.
+
+        Returns
+        -------
+        ndarray of bool
+            One value for each event.
+
+        Raises
+        ------
+        HolotomoError
+            If there is no such gate, or if the events lack one of its features.
+        """
         return self.select(self.lineage(id))
 
     def select(self, gates: Lineage) -> np.ndarray:
-        """Which events pass all these gates."""
+        """Find the events that pass all of these gates. Nothing is stored.
+
+        Parameters
+        ----------
+        gates : sequence of Gate
+            Any gates, such as those from `read_poly`.
+
+        Returns
+        -------
+        ndarray of bool
+            One value for each event.
+
+        Raises
+        ------
+        HolotomoError
+            If the events lack a feature that a gate needs.
+        """
         self.check(gates)
         bits = np.full(-(-len(self._events) // 8), 255, np.uint8)
         for gate in gates:
@@ -146,7 +210,7 @@ class GateSet:
         return 100 * self.count(gates) / measured if measured else np.nan
 
     def median(self, gates: Lineage, feature: str) -> float:
-        """Of the events that pass and have a value; NaN if there are none."""
+        """A feature's median over the events that pass and have a value. NaN if there are none."""
 
         def compute() -> float:
             values = np.compress(self.select(gates), self._events[feature])
@@ -182,8 +246,8 @@ class GateSet:
         self.refresh()
 
 
-class _Recent:
-    """The latest results. One counts only while its features still are the same arrays."""
+class _ResultCache:
+    """A cache of recent results. Each is valid only while its features are the same arrays."""
 
     def __init__(self, events: EventTable, most: int) -> None:
         self._events, self._most = events, most

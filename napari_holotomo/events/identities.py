@@ -20,7 +20,7 @@ def unpack_places(stored: bytes) -> np.ndarray:
 
 
 class Rows:
-    """Events that the instrument found: the row never changes."""
+    """Identifies events by row. This suits an instrument's events, whose rows never change."""
 
     def encode(self, events: np.ndarray) -> bytes:
         return encode_rows(events)

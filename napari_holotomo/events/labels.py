@@ -20,7 +20,17 @@ from napari_holotomo.io.user import user_name
 
 
 class Label(IntEnum):
-    """These numbers are stored. UNSURE has been looked at, and counts as neither class."""
+    """The label of one event in one task. These numbers are stored.
+
+    Attributes
+    ----------
+    NONE
+        Not labelled (-1).
+    NO, YES
+        The two classes (0 and 1).
+    UNSURE
+        Looked at, but counted in neither class (2).
+    """
 
     NONE = -1
     NO = 0
@@ -44,7 +54,7 @@ class _Step:
     mine: bool  # this window may undo it
     has_unmatched: bool  # labels for cells that are not there now
     live: bool = True
-    beneath: np.ndarray | None = None  # the steps that had labelled its events before
+    previous: np.ndarray | None = None  # the steps that had labelled its events before
 
 
 class Labels:
@@ -79,11 +89,12 @@ class Labels:
 
     @property
     def values(self) -> np.ndarray:
-        """1 for yes, 0 for no, and NaN for unlabelled or unsure."""
+        """A float for each event: 1 for yes, 0 for no, and NaN for unlabelled or unsure."""
         return np.array([0, 1, np.nan, np.nan])[self.codes]
 
     @property
     def counts(self) -> dict[Label, int]:
+        """The number of events that have each `Label`."""
         codes = self.codes
         return {label: int(np.count_nonzero(codes == np.int8(label))) for label in Label}
 
@@ -106,7 +117,18 @@ class Labels:
             return Label(self._codes[event])
 
     def origin(self, event: int) -> Origin | None:
-        """The making of this event's label, or None if it has none."""
+        """Tell how, when and by whom an event was labelled.
+
+        Parameters
+        ----------
+        event : int
+            The event's row, counted from 0.
+
+        Returns
+        -------
+        Origin or None
+            `how`, `when` (in UTC) and `user`. None if the event has no label.
+        """
         with self._lock:
             if self[event] is Label.NONE:
                 return None
@@ -116,8 +138,20 @@ class Labels:
     def set(self, events: ArrayLike, value: Any, how: str = "script") -> None:
         """Label events as one undo step, which is on disk when this returns.
 
-        `events` are rows or a mask. `value` is True, False, None (or NaN) to clear, or a `Label`;
-        or one of these for each event.
+        Parameters
+        ----------
+        events : int, array of int or array of bool
+            Rows counted from 0, or a mask with one value for each event.
+        value : bool, None, Label or an array
+            True is yes and False is no. None or NaN clears the label. Give one value for all these
+            events, or one for each.
+        how : str
+            How the labels were made, for their history.
+
+        Raises
+        ------
+        HolotomoError
+            If a row or a value is not valid, or if the labels cannot be stored.
         """
         rows = self._rows(events)
         codes = _codes(value, len(rows))
@@ -126,16 +160,38 @@ class Labels:
             self._write(how, None, *stored)
 
     def undo(self) -> np.ndarray | None:
-        """Take back the last step and return its events, or None if there is none."""
+        """Take back your last step. Steps of other users and of other open windows stay.
+
+        Returns
+        -------
+        ndarray of int or None
+            The rows of that step, or None if there is nothing to undo.
+
+        Raises
+        ------
+        HolotomoError
+            If the change cannot be stored.
+        """
         with self._lock:
             self.refresh()
-            return self._turn("undo", self._last_own())
+            return self._undo_or_redo("undo", self._last_own())
 
     def redo(self) -> np.ndarray | None:
-        """Put back the last step that was undone and return its events, or None."""
+        """Restore the last step that you undid.
+
+        Returns
+        -------
+        ndarray of int or None
+            The rows of that step, or None if there is nothing to redo.
+
+        Raises
+        ------
+        HolotomoError
+            If the change cannot be stored.
+        """
         with self._lock:
             self.refresh()
-            return self._turn("redo", self._undone[-1] if self._undone else None)
+            return self._undo_or_redo("redo", self._undone[-1] if self._undone else None)
 
     def refresh(self) -> bool:
         """Take in what has been stored since, by other windows too. True if anything was."""
@@ -151,7 +207,7 @@ class Labels:
             self.revision += 1
             return True
 
-    def _turn(self, how: str, number: int | None) -> np.ndarray | None:
+    def _undo_or_redo(self, how: str, number: int | None) -> np.ndarray | None:
         if number is None:
             return None
         step = self._steps[number]
@@ -176,26 +232,26 @@ class Labels:
         self._entries.sort(key=_order)
         self._steps, self._step_of, self._undone = [], {}, []
         for entry in self._entries:
-            self._note(entry)
+            self._record(entry)
         self._codes[:], self._source[:] = Label.NONE, -1
         for number, step in enumerate(self._steps):
             if step.live:
-                self._lay(number)
+                self._apply_step(number)
 
     def _apply(self, entry: Entry) -> bool:
-        """Follow one new entry. False if it reaches under later steps, so that all must replay."""
-        if (number := self._note(entry)) is None:
+        """Apply one new entry. False if it changes an earlier step, so all must be replayed."""
+        if (number := self._record(entry)) is None:
             return True
         if any(step.live for step in self._steps[number + 1 :]):
             return False
         if self._steps[number].live:
-            self._lay(number)
+            self._apply_step(number)
         else:
-            self._lift(number)
+            self._revert_step(number)
         return True
 
-    def _note(self, entry: Entry) -> int | None:
-        """Enter it among the steps, and return the step that it adds, undoes or redoes."""
+    def _record(self, entry: Entry) -> int | None:
+        """Record an entry, and return the number of the step that it adds, undoes or redoes."""
         mine = entry.id in self._own
         if entry.target is None:
             assert entry.events is not None and entry.labels is not None
@@ -219,15 +275,15 @@ class Labels:
             self._undone.append(number)
         return number
 
-    def _lay(self, number: int) -> None:
+    def _apply_step(self, number: int) -> None:
         step = self._steps[number]
-        step.beneath = np.stack([self._source[step.events], self._codes[step.events]])
+        step.previous = np.stack([self._source[step.events], self._codes[step.events]])
         self._source[step.events], self._codes[step.events] = number, step.codes
 
-    def _lift(self, number: int) -> None:
+    def _revert_step(self, number: int) -> None:
         step = self._steps[number]
-        assert step.beneath is not None
-        self._source[step.events], self._codes[step.events] = step.beneath
+        assert step.previous is not None
+        self._source[step.events], self._codes[step.events] = step.previous
 
     def _rows(self, events: ArrayLike) -> np.ndarray:
         rows, count = np.atleast_1d(events), len(self._codes)
@@ -243,7 +299,10 @@ class Labels:
 
 
 def _codes(value: Any, count: int) -> np.ndarray:
-    """Plain 2 or -1 could be a class number from elsewhere, so only a `Label` may mean those."""
+    """Convert values to label codes.
+
+    A plain 2 or -1 could be another program's class number, so only a `Label` may mean those.
+    """
     try:
         numbers = np.asarray(value, dtype=float)
         codes = np.broadcast_to(np.where(np.isnan(numbers), Label.NONE, numbers), count)

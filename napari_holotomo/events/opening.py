@@ -1,15 +1,15 @@
 """Open any file or folder as events."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from napari_holotomo.core.errors import NOTES, about
+from napari_holotomo.core.errors import NOTES, HolotomoError, about
 from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.unmatched import unmatched_notes
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.workflows.kinds.files import FileKind, file_kind
@@ -28,12 +28,39 @@ def open_events(
     progress: Progress = no_progress,
     read_only: bool = False,
 ) -> Events:
-    """An RT-DC measurement, a results folder, the cells in holograms, or pictures of cells.
+    """Open a measurement, a results folder or a recording as events.
 
-    `optics`, `reference` and `kind` ("off-axis", "in-line" or "pictures") are for recordings, and
-    are remembered. So are `choices`: an off-axis hologram's `sideband` and `focus`, or an in-line
-    one's `background`, `method` and `suppress_twin`. Nothing that is opened is ever written to,
-    and with `read_only` neither is its label store.
+    The file itself is never changed. Labels, gates and settings go into a label store beside it.
+    For a recording, `optics`, `reference`, `kind` and `choices` are remembered there.
+
+    Parameters
+    ----------
+    path : str or Path
+        An .rtdc or .tdms file, a results folder, holograms, or pictures of cells.
+    optics : Optics, optional
+        The wavelength (nm), pixel size (µm) and medium index. They win over what a recording
+        states. An RT-DC file takes only the pixel size, and only if it states none.
+    reference : str or Path, optional
+        A hologram of the empty field.
+    kind : {"off-axis", "in-line", "phase", "pictures"}, optional
+        What a recording holds. By default this is detected from its frames.
+    choices : mapping, optional
+        `sideband` and `focus` for off-axis holograms. `background`, `method` and `suppress_twin`
+        for in-line ones.
+    progress : callable
+        Called as `progress(done, total)` while the work goes on.
+    read_only : bool
+        Do not write to the label store.
+
+    Returns
+    -------
+    Events
+        One row for each cell. Use it in `with`, or call `close()`.
+
+    Raises
+    ------
+    HolotomoError
+        If the file is missing, damaged or of an unknown kind, or if it holds no cells.
     """
     source = Source(Path(path))
     try:  # each kind loads its own libraries
@@ -75,3 +102,26 @@ def _found_in(opened: "OpenedRecording", progress: Progress) -> Events:
     if opened.kind == PICTURES:
         return PictureEvents(opened)
     return (OrganismEvents if opened.kind == IN_LINE else CropEvents)(opened, progress)
+
+
+def unmatched_notes(events: Events) -> list[str]:
+    """Notes that tell the user about stored labels that are not shown."""
+    notes = [
+        f"{path.name} holds labels that cannot be matched to the cells of {events.path.name}, so "
+        "they are not shown. They stay stored. Open the file that they were made on to see them."
+        for path in events.store.unmatched
+    ]
+    notes += [
+        f"Some labels of the task “{task}” were made on another copy, and are not shown. Their "
+        "events cannot be told from others here. Export it again with frame and pos_x."
+        for task in sorted(events.store.ambiguous_tasks)
+    ]
+    if events.kind != "rtdc":  # whose rows never change
+        with suppress(HolotomoError):  # reading the labels reports it
+            notes += [
+                f"Some labels of the task “{task}” are for cells that are not in "
+                f"{events.path.name} now. They stay stored, and return with their cells."
+                for task in events.store.tasks()
+                if events.labels(task).has_unmatched
+            ]
+    return notes

@@ -207,7 +207,7 @@ def lies_on(gate: Gate, axes: Sequence[Axis]) -> bool:
 
 
 def usual_axes(events: Events) -> tuple[Axis, ...]:
-    """What people look at first."""
+    """The features to plot at first."""
     others = sorted(events.features, key=lambda feature: feature in _COUNTERS)[:2]
     pair = next((pair for pair in _USUAL_AXES if all(f in events for f in pair)), others)
     return tuple(Axis(feature) for feature in pair)

@@ -14,7 +14,7 @@ from napari_holotomo.events import truths
 from napari_holotomo.events.base import Events
 from napari_holotomo.workflows.curves import ALL_TRAINED
 
-_ENOUGH = 20  # of each class, for a measurement's own labels to be the better judge
+_MIN_LABELS_PER_CLASS = 20  # of each class, for a measurement's own labels to be the better judge
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Assessment:
-    """The answer. `left_out` counts events by reason, and `truth` says in words what judged."""
+    """The result of `assess`. `left_out` counts events by reason; `truth` names the truth used."""
 
     events: Events
     question: Question
@@ -155,14 +155,14 @@ def assess(events: Events, question: Question) -> Assessment:
 
 
 def number_text(value: float) -> str:
-    """Every digit, so that the number as shown selects the same events."""
+    """A number with all its digits, so that the text selects the same events as the value."""
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
 def _own_truth(
     events: Events, question: Question, gates: dict[str, tuple[Gate, ...]], within: np.ndarray
 ) -> truths.Truth | None:
-    """From this measurement; or None, where the model's held-out cells are to judge."""
+    """The truth from this measurement, or None if the model's held-out cells should be used."""
     score, fair = question.score, not question.count_all
     optional = question.held_out is None and not question.gate
     optional = optional and truths.has_held_out(events, score)
@@ -182,7 +182,7 @@ def _own_truth(
         if optional:
             return None
         raise
-    if optional and truth.fewest < _ENOUGH:
+    if optional and truth.fewest < _MIN_LABELS_PER_CLASS:
         held = truths.held_out(events, score, fair=False)
         if held.fewest > truth.fewest:
             return None

@@ -12,8 +12,8 @@ from napari_holotomo.events.base import Events
 CONTOURS, GAP = "contour_count", TIME_GAP
 
 
-def offered(events: Events) -> dict[str, str]:
-    """Those of the two that can be derived, with their titles. Nothing is read."""
+def feature_titles(events: Events) -> dict[str, str]:
+    """The titles of the timing features that these events can have, by name. Nothing is read."""
     titles = {}
     if "nevents" in events:
         titles[CONTOURS] = "Contours in the frame"

@@ -1,4 +1,4 @@
-"""Which events judge a score, and as what: by labels, by gates, or by a model's held-out cells."""
+"""The true classes for testing a score: from labels, gates or a model's held-out cells."""
 
 from dataclasses import dataclass, field
 
@@ -11,13 +11,13 @@ from napari_holotomo.events.audit import audited, is_biased
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.labels import Label
 
-_FEW_TRAINED = 0.05  # of a class, which shifts no figure by more than its interval
+_MAX_TRAINED_SHARE = 0.05  # of a class, which shifts no figure by more than its interval
 _OUTSIDE_AUDIT = "labelled outside the audit"
 _AUDIT_FIRST = (
     "A model chose the cells to label, so they are no fair sample of the measurement. Label a "
     "random audit in the Label tab, until it has both yes and no."
 )
-_UNLIKE = (
+_UNFAIR_LABELS = (
     "The labelled cells are no fair sample: their scores are unlike the other cells'. Label a "
     "random audit in the Label tab. If you labelled inside a gate, choose it under More > Within."
 )
@@ -25,9 +25,9 @@ _UNLIKE = (
 
 @dataclass
 class Truth:
-    """Masks over `scores`. `reasons` hold the rest, by why they do not count.
+    """`targets` and `others` are masks over `scores`. `reasons` has masks of the events left out.
 
-    Without `own_share`, targets are not as common among these as in the measurement.
+    `own_share` is False if targets are more or less common here than in the measurement.
     """
 
     scores: np.ndarray
@@ -39,7 +39,7 @@ class Truth:
 
     @property
     def fewest(self) -> int:
-        """Of either class."""
+        """The number of events in the smaller class."""
         return int(min(np.count_nonzero(self.targets), np.count_nonzero(self.others)))
 
     def classes(self, within: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
@@ -54,12 +54,12 @@ class Truth:
 
 
 def in_order(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Those that are finite."""
+    """The finite scores within the mask, sorted."""
     return np.sort(scores[mask & np.isfinite(scores)].astype(float))
 
 
 def labelled(events: Events, score: str, task: str, within: np.ndarray, fair: bool) -> Truth:
-    """To be `fair`, labels that a model asked for give way to the random audit."""
+    """The truth from a task's labels. With `fair`, biased labels are replaced by the audit."""
     codes = events.labels(task).codes
     truth = Truth(
         events[score],
@@ -74,7 +74,7 @@ def labelled(events: Events, score: str, task: str, within: np.ndarray, fair: bo
             raise HolotomoError(_AUDIT_FIRST)
         # Those that were labelled before the audit are mostly yes: without them it is not fair.
         trained = events.added.trained(score)
-        if any(trained[mask].mean() > _FEW_TRAINED for mask in (truth.targets, truth.others)):
+        if any(trained[mask].mean() > _MAX_TRAINED_SHARE for mask in (truth.targets, truth.others)):
             raise HolotomoError(
                 "The model has trained on cells of the random audit. Train it again, which holds "
                 "the audit out, and score this measurement anew."
@@ -83,10 +83,10 @@ def labelled(events: Events, score: str, task: str, within: np.ndarray, fair: bo
 
 
 def make_fair(truth: Truth, events: Events, task: str, within: np.ndarray) -> None:
-    """Hold the labels' scores against all scores, as a script or a sorted gallery may have picked.
+    """Check that the labelled events score like all events, as a script may have picked them.
 
-    If they differ, the audit counts. Without one, labels that are only rich in one class still
-    judge, but not by their share. Any others are refused.
+    If they do not, only the audit is used. Without an audit, labels that are merely rich in one
+    class are still used, but their share of targets is not. Any other labels are refused.
     """
     if _OUTSIDE_AUDIT in truth.reasons or not (truth.reasons["unlabelled"] & within).any():
         return
@@ -101,7 +101,7 @@ def make_fair(truth: Truth, events: Events, task: str, within: np.ndarray) -> No
     elif is_mixture(*classes, sample):
         truth.own_share = False
     else:
-        raise HolotomoError(_UNLIKE)
+        raise HolotomoError(_UNFAIR_LABELS)
 
 
 def gated(events: Events, score: str, first: tuple[Gate, ...], second: tuple[Gate, ...]) -> Truth:

@@ -18,7 +18,8 @@ _GATE_COLOURS = ("#000000", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#7f7f7f
 
 def plot_paths(path: PathLike, picture: Picture) -> list[Path]:
     """All that `save_plot` writes."""
-    return drawing.figure_paths(path, ["", "gates", *["comparison"] * bool(picture.compared)])
+    tables = ["", "gates", "comparison"] if picture.compared else ["", "gates"]
+    return drawing.figure_paths(path, tables)
 
 
 def save_plot(

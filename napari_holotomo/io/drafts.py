@@ -1,4 +1,4 @@
-"""Hidden drafts of files. A draft's name says who writes it, so abandoned ones can be removed."""
+"""Hidden drafts of output files. Each name tells its writer, so that old ones can be removed."""
 
 import hashlib
 import os
@@ -34,7 +34,7 @@ def try_writing_in(folder: Path) -> None:
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
-    """Remove what killed writers left. The drafts of living writers stay."""
+    """Remove the drafts of processes that were killed. Those of running processes stay."""
     with suppress(OSError):
         for path in folder.glob(".holotomo-*.part"):
             with suppress(OSError):  # another user's, or just removed

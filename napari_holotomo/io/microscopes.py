@@ -18,7 +18,18 @@ def microscopes_file() -> Path:
 
 
 def saved_microscopes() -> dict[str, Optics]:
-    """The saved optics by name, in alphabetical order."""
+    """List the microscopes that this user has saved.
+
+    Returns
+    -------
+    dict of str to Optics
+        The optics by name, in alphabetical order. It is empty if none has been saved.
+
+    Raises
+    ------
+    HolotomoError
+        If the list is damaged or is from a newer release.
+    """
     path = microscopes_file()
     if not path.exists():
         return {}
@@ -39,7 +50,20 @@ def load_microscope(name: str) -> Optics:
 
 
 def save_microscope(name: str, optics: Optics) -> None:
-    """Save `optics`, in place of any that have this name."""
+    """Save optics under a name, for the window, the commands and scripts.
+
+    Parameters
+    ----------
+    name : str
+        A microscope that already has this name is replaced.
+    optics : Optics
+        The wavelength (nm), pixel size (µm) and medium index, or some of them.
+
+    Raises
+    ------
+    HolotomoError
+        If the name or the optics are empty, or if the list cannot be written.
+    """
     if not name.strip():
         raise HolotomoError("The microscope needs a name.")
     if optics == Optics():

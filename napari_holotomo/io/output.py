@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all."""
+"""Write files so that they appear whole or not at all."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ PathLike = str | os.PathLike[str]
 
 
 def bare_name(recording: Path) -> str:
-    """Without its extension, to name what is made from it."""
+    """The name of a recording without its extension, for naming its results."""
     return recording.name if recording.is_dir() else recording.stem.removesuffix(".ome")
 
 
@@ -78,6 +78,7 @@ def atomic_outputs(
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turn an error of the system into a message that names the file."""
     try:
         yield
     except OSError as error:

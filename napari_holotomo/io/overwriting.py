@@ -1,4 +1,4 @@
-"""Noticing that another file has taken the place of one that is open."""
+"""Detect that an open file has been replaced or overwritten."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,11 +8,11 @@ from napari_holotomo.core.errors import HolotomoError
 _BLOCKS, _BLOCK_BYTES = 16, 256
 
 
-class Watch:
-    """A file that grows, or gains a feature, keeps most of its bytes; another file keeps few.
+class OverwriteDetector:
+    """Compares a few blocks of a file with what they held when it was opened.
 
-    One that is moved or deleted is still read through its open handle. So is one that a sync
-    client has replaced by an equal copy.
+    A file that grows or gains a feature keeps most of its bytes, and another file keeps few. A file
+    that is moved, deleted or replaced by an equal copy can still be read through its open handle.
     """
 
     def __init__(self, path: Path) -> None:
@@ -24,7 +24,7 @@ class Watch:
             self._blocks = {n: block for n, block in self._read(starts).items() if any(block)}
 
     def check(self) -> None:
-        """One `stat`, unless the file has been written to."""
+        """Raise if it is now another file. This costs one `stat` unless the file was written to."""
         if not self._blocks:
             return
         with suppress(OSError):

@@ -57,7 +57,7 @@ def provenance(kind: str, inputs: Inputs | None = None, **details: Any) -> dict[
 
 
 def input_files(inputs: Inputs | None) -> list[Path]:
-    """The files that a result must never replace. A folder stands for the images in it."""
+    """The files that a result must never replace. For a folder, these are its images."""
     paths = [Path(path) for path in (inputs or {}).values() if path]
     return [file for path in paths for file in (images_in(path) if path.is_dir() else [path])]
 

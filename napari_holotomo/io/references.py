@@ -66,10 +66,20 @@ def save_reference(path: PathLike, reference: Reference, overwrite: bool = False
 
 
 class Library:
-    """Each change is on disk when it returns. Other windows may use the same folder.
+    """The user's library of known organisms.
 
-    Names that differ only in case are one name. What is removed goes to the folder `removed`.
-    `problems` names the files that the last reading had to leave out.
+    Each change is on disk when it returns, and other windows may use the same folder. Names that
+    differ only in case are the same name. `library[name]` gives one reference.
+
+    Parameters
+    ----------
+    folder : str or Path, optional
+        Where the .holoref files are. The default is in the user's data folder.
+
+    Attributes
+    ----------
+    problems : list of str
+        A message for each file that could not be read the last time.
     """
 
     def __init__(self, folder: PathLike | None = None) -> None:
@@ -78,14 +88,38 @@ class Library:
         self._read: dict[tuple[Any, ...], Reference] = {}  # keeps their calibration
 
     def references(self) -> list[Reference]:
-        """As they are on disk now, in alphabetical order."""
+        """Read the references as they are on disk now.
+
+        Returns
+        -------
+        list of Reference
+            In alphabetical order.
+        """
         return [reference for _, (reference, _) in sorted(self._scan().items())]
 
     def __getitem__(self, name: str) -> Reference:
         return self._find(name)[0]
 
     def add(self, name: str, specimens: Sequence[Specimen]) -> int:
-        """Add to this reference, or start it. Returns how many of the specimens were new to it."""
+        """Add specimens to a reference. A new name starts a new reference.
+
+        Parameters
+        ----------
+        name : str
+            The name of the reference.
+        specimens : sequence of Specimen
+            What `read_specimens` returned.
+
+        Returns
+        -------
+        int
+            How many of the specimens the reference did not have yet.
+
+        Raises
+        ------
+        HolotomoError
+            If the name is empty or reserved, or if the library cannot be written.
+        """
         name = clean_name(name)
         with self._locked():
             old, files = self._scan().get(_key(name), (Reference(name, ()), []))
@@ -95,6 +129,18 @@ class Library:
             return added
 
     def rename(self, name: str, new_name: str) -> None:
+        """Give a reference another name.
+
+        Parameters
+        ----------
+        name, new_name : str
+            Its present name and its new one.
+
+        Raises
+        ------
+        HolotomoError
+            If there is no such reference, or if the new name is empty, reserved or taken.
+        """
         new_name = clean_name(new_name)
         with self._locked():
             reference, files = self._find(name)
@@ -103,7 +149,25 @@ class Library:
             self._replace(files, Reference(new_name, reference.specimens))
 
     def remove(self, name: str, specimens: Sequence[Specimen] | None = None) -> Path:
-        """Take out a reference, or some of its specimens. Returns the file that keeps them."""
+        """Move a reference, or some of its specimens, to the subfolder `removed`.
+
+        Parameters
+        ----------
+        name : str
+            The name of the reference.
+        specimens : sequence of Specimen, optional
+            The default is all of them.
+
+        Returns
+        -------
+        Path
+            The file that now holds them.
+
+        Raises
+        ------
+        HolotomoError
+            If there is no such reference, or if the library cannot be written.
+        """
         with self._locked():
             reference, files = self._find(name)
             gone = tuple(specimens or reference.specimens)

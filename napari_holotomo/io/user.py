@@ -1,4 +1,4 @@
-"""The name that labels are made under."""
+"""The user's name, which is stored with each label."""
 
 import getpass
 from contextlib import suppress

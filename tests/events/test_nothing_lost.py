@@ -119,7 +119,7 @@ def test_labels_can_be_read_when_they_cannot_be_copied_to_a_moved_file(rtdc, tmp
     def full(path):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("napari_holotomo.io.store.places.make_room", full)
+    monkeypatch.setattr("napari_holotomo.io.store.places.create_data_folder", full)
     assert yes(moved) == [4]
     with pytest.raises(ht.HolotomoError, match="No space left"):
         label(moved, [5])

@@ -76,7 +76,7 @@ def cell_contents(events: Events) -> Contents:
 
 
 def _metadata(events: Events) -> dict[str, dict[str, Any]]:
-    """What DCscope cannot do without. It fails on a width of 0 or NaN, so unknown is -1."""
+    """The metadata that DCscope needs. It fails on a width of 0 or NaN, so unknown is -1."""
     changed = datetime.fromtimestamp(events.path.stat().st_mtime)
     return {
         "experiment": {
@@ -90,7 +90,7 @@ def _metadata(events: Events) -> dict[str, dict[str, Any]]:
 
 
 def _phase(events: Events, event: int) -> np.ndarray:
-    """On the image's grid, because DCscope draws the one mask on both."""
+    """The phase, resampled to the image's grid because DCscope draws one mask on both."""
     image, phase = events.channel(), events.channel("phase")
     if phase is image or not image.pixel_size_um or not phase.pixel_size_um:
         return phase.frames[event]

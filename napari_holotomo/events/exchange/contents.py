@@ -88,10 +88,10 @@ def _measured(events: RtdcEvents) -> Contents:
     for ours, theirs in (("medium", "medium"), ("temperature_c", "temperature")):
         if events.elasticity[ours] is not None:
             metadata.setdefault("setup", {})[theirs] = events.elasticity[ours]
-    extras = {name: events[name] for name in timing.offered(events)}
+    extras = {name: events[name] for name in timing.feature_titles(events)}
     return Contents(scalars, stacks, metadata, logs, tables, extras, events.reading)
 
 
 def _column(events: Events, name: str) -> np.ndarray:
-    """Past the caches where it can, or an export would leave every feature in memory."""
+    """Read a feature without caching it, so that an export does not keep all in memory."""
     return events.read_once(name) if isinstance(events, RtdcEvents) else events[name]

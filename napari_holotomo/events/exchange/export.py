@@ -37,10 +37,38 @@ def export_events(
     inputs: Inputs | None = None,
     **details: Any,
 ) -> Report:
-    """Write the events in `mask` as .rtdc, .csv or .fcs.
+    """Save selected events as a measurement or as a table.
 
-    A table of a large measurement gets slowly derived features only if they are in `features`.
-    `inputs` and `details`, such as the gate, go into the record.
+    Parameters
+    ----------
+    events : Events
+        What `open_events` returned.
+    mask : array of bool
+        One value for each event. Those that are True are saved.
+    path : str or Path
+        Its ending chooses the format: .rtdc, .csv or .fcs.
+    overwrite : bool
+        Replace a file that exists. An input is never replaced.
+    progress : callable
+        Called as `progress(done, total)` while the work goes on.
+    features : iterable of str
+        Features that take long to derive from images. A table of a large measurement gets only
+        those that are named here.
+    inputs : mapping of str to Path, optional
+        Other files that the selection came from, by role. They go into the provenance record.
+    **details
+        More entries for the provenance record, such as the gate.
+
+    Returns
+    -------
+    Report
+        `count` is the number of events, `paths` are the files written, and `message` is a sentence
+        for the user.
+
+    Raises
+    ------
+    HolotomoError
+        If the mask or the ending is wrong, or if the file exists or cannot be written.
     """
     path, mask = Path(path), np.asarray(mask)
     if mask.dtype != bool or mask.shape != (len(events),):

@@ -33,10 +33,33 @@ def import_labels(
     *,
     as_class: bool | None = None,
 ) -> Report:
-    """Take labels from tables, DCTag's or YouLabel's files: all as one undo step, or none.
+    """Import labels from tables, or from DCTag's or YouLabel's files.
 
-    `feature` is DCTag's feature or the table's column, and `as_class` a YouLabel file's class,
-    where these are not plain. Events that the source leaves unlabelled keep their labels.
+    All are imported as one undo step, or none is. Events that the source leaves unlabelled keep
+    their labels.
+
+    Parameters
+    ----------
+    events : Events
+        What `open_events` returned.
+    task : str
+        The name of the yes/no task.
+    source : str, Path or a sequence of them
+        Labelled .rtdc files, or tables with the columns `event` (counted from 0) and `label`.
+    feature : str, optional
+        DCTag's feature or the table's column, where there is more than one.
+    as_class : bool, optional
+        The class that a YouLabel file holds, where its name does not say.
+
+    Returns
+    -------
+    Report
+        `count` is the number of labels, and `message` is a sentence for the user.
+
+    Raises
+    ------
+    HolotomoError
+        If the labels are for another file, contradict each other, or are scores and not labels.
     """
     labels = events.labels(task)
     paths = [Path(p) for p in ([source] if isinstance(source, str | os.PathLike) else source)]
@@ -75,9 +98,36 @@ def export_labels(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
-    """Write `event,label` as .csv, or all events as .rtdc with the labels in `feature`.
+    """Save a task's yes and no labels. Unsure events count as unlabelled.
 
-    Without a `feature`, it is the task's name if DCTag takes that, or else a free `userdefN`.
+    Parameters
+    ----------
+    events : Events
+        What `open_events` returned.
+    task : str
+        The name of the yes/no task.
+    path : str or Path
+        A .csv file gets the columns `event` and `label`. An .rtdc file gets all events, with the
+        labels in one feature.
+    feature : str, optional
+        That feature, such as `ml_score_dbl` or `userdef1`. The default is the task's name if DCTag
+        accepts it, and otherwise a free `userdefN`.
+    overwrite : bool
+        Replace a file that exists. An input is never replaced.
+    progress : callable
+        Called as `progress(done, total)` while the work goes on.
+
+    Returns
+    -------
+    Report
+        `count` is the number of labels, `paths` are the files written, and `message` is a sentence
+        for the user.
+
+    Raises
+    ------
+    HolotomoError
+        If there is no such task, if the feature cannot hold the labels, or if the file exists or
+        cannot be written.
     """
     path, (task, codes) = Path(path), _stored_task(events, task)
     rows = np.flatnonzero((codes == Label.YES) | (codes == Label.NO))
@@ -112,7 +162,34 @@ def export_classes(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
-    """Write one .rtdc for yes and one for no. `youlabel` adds YouLabel's mask to each."""
+    """Save one .rtdc file of the yes events and one of the no events.
+
+    Parameters
+    ----------
+    events : Events
+        What `open_events` returned.
+    task : str
+        The name of the yes/no task.
+    folder : str or Path
+        Where the files go. They are named after the measurement, the task and the class.
+    youlabel : bool
+        Add YouLabel's mask to each file, and end the names in `_True` and `_False`.
+    overwrite : bool
+        Replace a file that exists. An input is never replaced.
+    progress : callable
+        Called as `progress(done, total)` while the work goes on.
+
+    Returns
+    -------
+    Report
+        `count` is the number of events, `paths` are the files written, and `message` is a sentence
+        for the user.
+
+    Raises
+    ------
+    HolotomoError
+        If no event is yes or no, or if a file exists or cannot be written.
+    """
     task, codes = _stored_task(events, task)
     stem = re.sub(r"[^\w.-]+", "_", f"{events.path.stem[:80]}_{task[:40]}")
     classes = {}

@@ -1,4 +1,4 @@
-"""Which events an exported table speaks of, so that its labels never land on other cells."""
+"""Record which events an exported table is about, so its labels never go to other cells."""
 
 import hashlib
 from contextlib import suppress
@@ -15,7 +15,7 @@ from napari_holotomo.io.tables.writer import sidecar
 
 
 def origin(events: Events, *, table: bool) -> dict[str, Any]:
-    """For an export's record. A table of events that we found also gets every row's place."""
+    """The entries for an export's record. For cells that we found, a table gets their places."""
     record: dict[str, Any] = {"fingerprint": events.fingerprint, "event_count": len(events)}
     record["events_kind"] = events.kind
     if table and events.kind != "rtdc":
@@ -24,7 +24,7 @@ def origin(events: Events, *, table: bool) -> dict[str, Any]:
 
 
 def note_table(events: Events) -> None:
-    """Remember that a table with this numbering is about, in case it loses its record."""
+    """Remember that a table with this numbering exists, in case its .json file gets lost."""
     if events.kind != "rtdc":
         with suppress(HolotomoError):
             events.store.put("numbering", {_numbering(_places(events)): {}})

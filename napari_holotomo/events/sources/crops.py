@@ -29,7 +29,7 @@ _TITLES = {
 
 
 class CropEvents(Events):
-    """Opening measures every frame, once."""
+    """The cells in off-axis holograms or phase maps. The first opening measures every frame."""
 
     kind = "crops"
     _titles = _TITLES

@@ -13,7 +13,7 @@ _TITLES = {"frame": "Picture", "brightness": "Mean brightness", "brightness_sd":
 
 
 class PictureEvents(Events):
-    """It needs no optics, and reads no picture until one is asked for."""
+    """One event for each picture. No optics are needed, and pictures are read on demand."""
 
     kind = "pictures"
     _titles = _TITLES

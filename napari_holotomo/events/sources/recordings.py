@@ -122,9 +122,9 @@ class OpenedRecording:
             return dict(stored)
         table = make()
         if not len(table["frame"]):
-            no_sign = " It has no fringes, and no rings that come into focus." * (
-                self.kind == IN_LINE
-            )
+            no_sign = ""
+            if self.kind == IN_LINE:
+                no_sign = " It has no fringes, and no rings that come into focus."
             raise HolotomoError(
                 f"{self.source.path}: No cells were found in it.{no_sign} Choose another file."
             )

@@ -68,8 +68,8 @@ class ResultEvents(Events):
             for name in names
             if not any(isinstance(row.get(name), str) for row in self.rows)
             and (growing or any(row.get(name) is not None for row in self.rows))
-        ] + [_OK] * bool(record.get("flow"))
-        self._pictured: dict[str, np.ndarray] = {}
+        ] + ([_OK] if record.get("flow") else [])
+        self._has_image: dict[str, np.ndarray] = {}
         self._add_channels()
 
     def _title_of(self, feature: str) -> str:
@@ -78,20 +78,36 @@ class ResultEvents(Events):
         return f"{words} [{unit}]" if unit else words
 
     def tomogram_path(self, event: int) -> Path | None:
-        """None for a cell that has no tomogram."""
-        if RI not in self._pictured or not self._pictured[RI][event]:
+        """Find the file of a cell's tomogram.
+
+        Parameters
+        ----------
+        event : int
+            The event's row, counted from 0.
+
+        Returns
+        -------
+        Path or None
+            A file for `read_tomogram`, or None if the cell has no tomogram.
+
+        Raises
+        ------
+        HolotomoError
+            If another run has replaced these results since they were opened.
+        """
+        if RI not in self._has_image or not self._has_image[RI][event]:
             return None
         if (results.read_record(self.path) or {}).get("run") != self.record.get("run"):
             raise HolotomoError(f"{self.path}: {results.REPLACED}")
         return self.path / results.tomogram_name(self.rows[event]["cell"])
 
     def crop(self, event: int, channel: str | None = None) -> np.ndarray | None:
-        if not self.channels or not self._pictured[channel or next(iter(self.channels))][event]:
+        if not self.channels or not self._has_image[channel or next(iter(self.channels))][event]:
             return None
         return super().crop(event, channel)
 
     def _some_images(self, channel: str) -> np.ndarray:
-        frames, events = self.channel(channel).frames, np.flatnonzero(self._pictured[channel])
+        frames, events = self.channel(channel).frames, np.flatnonzero(self._has_image[channel])
         return frames[events[np.unique(np.linspace(0, len(events) - 1, 24).astype(int))]]
 
     def _add_channels(self) -> None:
@@ -107,7 +123,7 @@ class ResultEvents(Events):
                 side_um = 3.2 * np.sqrt(np.nanpercentile(areas, 98) / np.pi)
             shape = (max(2 * MIN_FRAME_SIDE, round(side_um / pixel_um)),) * 2
             read = lru_cache(256)(partial(self._image, name, pixel_um, shape))
-            self._pictured[name] = pictured
+            self._has_image[name] = pictured
             self.channels[name] = Channel(
                 Frames(self._source, read, len(self), shape, "f4"), pixel_um
             )
@@ -117,7 +133,7 @@ class ResultEvents(Events):
     ) -> np.ndarray:
         """Around the cell, at the scale that the whole channel shares."""
         empty = self.record["optics"]["medium_index"] if channel == RI else 0
-        if not self._pictured[channel][event]:
+        if not self._has_image[channel][event]:
             return np.full(shape, empty, np.float32)
         picture = results.read_picture(
             self.path, self.record["run"], self.rows[event]["cell"], channel

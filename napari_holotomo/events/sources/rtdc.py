@@ -12,11 +12,12 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.events import elasticity, timing
 from napari_holotomo.events.base import Channel, Events, outline_of
-from napari_holotomo.events.sources.rtdc_copies import open_store
 from napari_holotomo.events.sources.rtdc_identity import (
     PICTURES,
     check_identity,
     fingerprint,
+    missing_basin,
+    open_store,
     stored_scalars,
 )
 from napari_holotomo.io.recordings.frames import Frames, Source
@@ -104,7 +105,7 @@ class RtdcEvents(Events):
                 if column is not None and event < len(column):
                     values[name] = float(column[event])
         if len(self) <= _MOST_TO_LOAD:
-            values |= {name: float(self[name][event]) for name in timing.offered(self)}
+            values |= {name: float(self[name][event]) for name in timing.feature_titles(self)}
         return values
 
     def read_once(self, feature: str) -> np.ndarray:
@@ -120,7 +121,7 @@ class RtdcEvents(Events):
     def _title_of(self, feature: str) -> str:
         if definitions.feature_exists(feature):
             return str(definitions.get_feature_label(feature))
-        return timing.offered(self).get(feature, feature)
+        return timing.feature_titles(self).get(feature, feature)
 
     def cells(self) -> np.ndarray:
         """Events of one frame are cut from the same picture, so they go together."""
@@ -148,9 +149,9 @@ class RtdcEvents(Events):
 
     def set_elasticity(self, medium: str, temperature_c: float | None) -> None:
         """Say what Young's modulus needs, or correct what the file says. This is stored."""
-        settings = elasticity.checked(medium, temperature_c)
+        settings = elasticity.checked_settings(medium, temperature_c)
         with self.reading() as dataset:
-            if elasticity.choose(dataset, settings, None)["stored"]:
+            if elasticity.settings_in_use(dataset, settings, None)["stored"]:
                 raise HolotomoError(
                     "Its Young's modulus stays as it is stored. To calculate it again, give the "
                     "temperature. The file must also state the channel width, the flow rate and "
@@ -248,14 +249,14 @@ class RtdcEvents(Events):
     def _use_elasticity(self, settings: dict[str, Any] | None) -> None:
         with self.reading() as dataset:
             exported = own_record(dataset).get("elasticity")
-            self.elasticity = used = elasticity.choose(dataset, settings, exported)
+            self.elasticity = used = elasticity.settings_in_use(dataset, settings, exported)
             self._columns.pop("emodulus", None)
             names = {f for f in dataset.features_scalar if not f.startswith("basinmap")}
             names.discard("emodulus")
             if used["stored"] or elasticity.can_calculate(dataset, used):
                 names.add("emodulus")
             self.own_features = sorted(names)
-            self.own_features += timing.offered(self)
+            self.own_features += timing.feature_titles(self)
             failures = elasticity.sensor_failures(dataset, used)
         # Whether other programs would get another modulus from the file alone.
         self.modulus_corrected = bool(settings or failures)
@@ -331,17 +332,14 @@ def _phase_channel(
 
 
 def _lengths(dataset: Any) -> list[int]:
-    """The metadata's count can be wrong, so the features are counted."""
+    """The length of each stored feature. The event count in the metadata can be wrong."""
     names = stored_scalars(dataset) or [name for name in PICTURES if name in dataset]
     return [length for name in names if (length := len(dataset[name]))]
 
 
 def _check_count(count: int, absent: list[str]) -> None:
     if count == 0 and absent:
-        raise HolotomoError(
-            f"Its events are kept in another file (a basin), which is missing: {absent[0]}. Put "
-            "that file in the same folder."
-        )
+        raise missing_basin(absent[0])
     if count == 0:
         raise HolotomoError("This measurement is empty: it has no events. Choose another.")
     if count > MAX_EVENTS:

@@ -1,4 +1,4 @@
-"""Grey holograms from a colour camera. The first frame decides for all, so that levels agree."""
+"""Turn a colour camera's frames into grey. The first frame decides how, for all frames."""
 
 from contextlib import suppress
 
@@ -9,7 +9,7 @@ from napari_holotomo.holography.mosaic import find_mosaic
 from napari_holotomo.io.recordings.frames import Frames
 
 _SATURATED = 0.01  # share of a channel's pixels at its highest level
-_FAINTEST = 0.1  # contrast of a usable channel, as a share of the strongest one's
+_MIN_CONTRAST = 0.1  # contrast of a usable channel, as a share of the strongest one's
 
 
 def choose_grey(frames: Frames) -> None:
@@ -21,12 +21,15 @@ def choose_grey(frames: Frames) -> None:
                 plain = frames.to_grey
                 frames.to_grey = lambda frame: mosaic.evened(plain(frame))
                 frames.dtype = np.dtype(np.float32)
-        elif channels := _unspoilt_channels(first[..., :3]):
+        elif channels := _unsaturated_channels(first[..., :3]):
             frames.to_grey = lambda frame: frame[..., channels].mean(-1, np.float32)
 
 
-def _unspoilt_channels(frame: np.ndarray) -> list[int]:
-    """Empty if all will do. In a mean, one channel's lost crests could no longer be found."""
+def _unsaturated_channels(frame: np.ndarray) -> list[int]:
+    """The channels that are not saturated, or an empty list if all should be used.
+
+    After averaging, the clipped fringes of one channel could no longer be detected.
+    """
     sample = frame[:: 1 + len(frame) // 256].reshape(-1, 3)
     clipped = (sample == sample.max()).mean(axis=0) > _SATURATED
     if clipped.all() or not clipped.any():
@@ -34,7 +37,7 @@ def _unspoilt_channels(frame: np.ndarray) -> list[int]:
     from napari_holotomo.holography.carrier import has_fringes
 
     contrast = sample.std(axis=0)
-    clear = np.flatnonzero(~clipped & (contrast > _FAINTEST * contrast.max())).tolist()
+    clear = np.flatnonzero(~clipped & (contrast > _MIN_CONTRAST * contrast.max())).tolist()
     for channels in (clear, [int(contrast.argmax())]):
         if channels and has_fringes(frame[..., channels].mean(-1)):
             return channels

@@ -55,7 +55,7 @@ def stated_optics(values: Mapping[str, Any], **keys: tuple[str, float]) -> Optic
 
 
 def named_contents(source: Source, arrays: Mapping[str, Any]) -> Contents:
-    """Pick the frames and their companions from the named arrays of an npz or HDF5 file."""
+    """Pick the frames, reference, optics and angles from the arrays of an npz or HDF5 file."""
     images = {name: array for name, array in arrays.items() if len(array.shape or ()) >= 2}
 
     def short(name: str) -> str:

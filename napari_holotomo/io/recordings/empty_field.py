@@ -12,8 +12,8 @@ from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.frames import Frames, Source
 from napari_holotomo.io.recordings.images import read_sequence
 
-_NAMES = {"background", "bg", "bkg", "reference", "ref", "empty", "blank"}
-_PLAIN = {"image", "img", "frame", "field", "hologram", "holo", "ome"}
+_EMPTY_FIELD_WORDS = {"background", "bg", "bkg", "reference", "ref", "empty", "blank"}
+_GENERIC_WORDS = {"image", "img", "frame", "field", "hologram", "holo", "ome"}
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -23,22 +23,22 @@ def empty_fields(files: Sequence[Path]) -> list[Path]:
     Such a name has no other word that the frames lack, so `bg_removed.tif` is a frame.
     """
     all_names = " ".join(file.name for file in files).casefold()
-    if not any(name in all_names for name in _NAMES):  # saves time in a large folder
+    if not any(name in all_names for name in _EMPTY_FIELD_WORDS):  # saves time in a large folder
         return []
     words = [tuple(_WORD.findall(file.name.rpartition(".")[0].casefold())) for file in files]
     distinct = {each: set(each) for each in set(words)}
     # A word that all of them have, as in a series of references, tells none apart.
-    names = _NAMES - set.intersection(*distinct.values())
-    usual = _PLAIN.union(*(each for each in distinct.values() if not each & names))
+    names = _EMPTY_FIELD_WORDS - set.intersection(*distinct.values())
+    usual = _GENERIC_WORDS.union(*(each for each in distinct.values() if not each & names))
     empty = {key for key, each in distinct.items() if each & names and each <= names | usual}
     named = [file for file, each in zip(files, words, strict=True) if each in empty]
     return named if len(named) < len(files) else []
 
 
 def read_empty_fields(source: Source, files: Sequence[Path], frames: Frames) -> Frames | None:
-    """One for each frame, or else the first. None if it cannot serve these frames.
+    """Read one empty field for each frame, or else the first. None if it does not fit the frames.
 
-    That is so of an off-axis microscope's reference beam alone, which has no fringes.
+    For example, a picture of the reference beam alone has no fringes, and so does not fit.
     """
     from napari_holotomo.holography.carrier import has_fringes
 

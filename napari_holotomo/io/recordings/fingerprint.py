@@ -1,4 +1,4 @@
-"""Recognising a recording under any name."""
+"""A fingerprint that identifies a recording even after it is renamed."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _BLOCK_BYTES = 2**14
 
 
 def files_fingerprint(files: Sequence[Path], blocks: int = 16) -> str:
-    """A hash of sampled bytes, which no new decoder changes. Stored labels depend on it."""
+    """A hash of sampled bytes, so no decoder affects it. Stored labels depend on it."""
     digest = hashlib.sha256(str(len(files)).encode())
     for number in np.unique(np.linspace(0, len(files) - 1, 5).astype(int)):
         size = files[number].stat().st_size

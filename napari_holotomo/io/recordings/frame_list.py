@@ -26,7 +26,7 @@ _THUMBNAIL_PX = 12
 
 
 def short_hash(content: bytes) -> int:
-    """63 bits. Stored labels depend on it."""
+    """A hash of 63 bits. Stored labels depend on it, so it must never change."""
     return int.from_bytes(hashlib.sha256(content).digest()[:8], "little") >> 1
 
 
@@ -39,7 +39,7 @@ def unpack(text: str) -> np.ndarray:
 
 
 def fingerprint_for_store(recording: Recording) -> str:
-    """Of the files that version 1 read, in its order, so that its stores are still found."""
+    """The recording's fingerprint. It uses the file order of version 1, to find those stores."""
     files = _version_1_files(recording) if recording.files else []
     with suppress(FileNotFoundError):  # asking each file whether it is there takes long
         if files:
@@ -51,10 +51,11 @@ def fingerprint_for_store(recording: Recording) -> str:
 
 
 class FrameList:
-    """The digest of a picture that is a file is that of its bytes; of any other, of its pixels.
+    """The name, size and hash (digest) of each frame of a recording.
 
-    Frames that are no files have their number for a name, and a size of 0. `digests` holds those
-    that have been read so far. A stamp stays the same only while the frame does.
+    A frame that is a file is hashed by its bytes. Any other frame is hashed by its pixels, is named
+    by its number, and has a size of 0. `digests` holds the hashes computed so far. A stamp is a
+    number that is quick to get, and that changes whenever the frame may have changed.
     """
 
     def __init__(self, recording: Recording) -> None:
@@ -68,7 +69,7 @@ class FrameList:
 
     @cached_property
     def paths(self) -> set[str]:
-        """What opens these frames. Any file of an OME data set does."""
+        """The paths that open this recording. For an OME data set, any of its files does."""
         members = [] if self._path.is_dir() else self._files
         return {str(path.resolve()) for path in (self._path, *members)}
 
@@ -115,7 +116,7 @@ class FrameList:
         return [rows.get((file, page), -1) for file in earlier for page in range(counts[file])]
 
     def digest(self, row: int) -> int:
-        """Raises if the frame cannot be read."""
+        """The frame's hash. Raises if the frame cannot be read."""
         if self.digests[row] == UNREAD:
             if self.are_files:
                 with reading(self._files[row]):
@@ -127,13 +128,13 @@ class FrameList:
         return self.digests[row]
 
     def try_digest(self, row: int) -> int:
-        """`UNREAD` for a damaged frame, which must not keep the others from their labels."""
+        """The frame's hash, or `UNREAD` if it is damaged. The other frames keep their labels."""
         with suppress(HolotomoError):
             return self.digest(row)
         return UNREAD
 
     def spread(self, count: int) -> list[int]:
-        """Up to so many rows, from the first to the last."""
+        """At most `count` rows, evenly spaced from the first to the last."""
         rows = np.linspace(0, len(self) - 1, min(count, len(self))).astype(int)
         return sorted(set(rows.tolist()))
 

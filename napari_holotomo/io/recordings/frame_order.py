@@ -30,7 +30,7 @@ _Key = list[str | Value]
 
 @dataclass(frozen=True)
 class _Reading:
-    """The value of each number's text. `doubt` says how else they could be read."""
+    """One way to read numbers: each text's value, and in `doubt` a note if another is possible."""
 
     values: dict[str, Value]
     doubt: str = ""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_holotomo.core.errors import HolotomoError, about
-from napari_holotomo.io.overwriting import Watch
+from napari_holotomo.io.overwriting import OverwriteDetector
 from napari_holotomo.io.reading import reading
 
 MAX_FRAME_PIXELS = 80_000_000
@@ -32,7 +32,7 @@ class Source:
     def __init__(self, path: Path, watched: bool = True) -> None:
         self.path = path
         self.cut_short = False
-        self.watch = Watch(path) if watched else None
+        self.watch = OverwriteDetector(path) if watched else None
         self.lock = threading.RLock()
         self.handles = ExitStack()
         self._close = weakref.finalize(self, self.handles.close)

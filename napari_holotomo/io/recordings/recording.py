@@ -38,12 +38,28 @@ SUFFIXES = tuple(_READERS)
 
 
 class Recording:
-    """Frames, and whatever the file states about them. Use it in `with`, or call `close()`.
+    """Frames, and what the file states about them. Use it in `with`, or call `close()`.
 
-    `files` lists what is read, and `set_aside` those of them that show the empty field.
-    `reference` is None, one frame, or a lazy frame for each hologram.
-    `angles` are in radians. `provenance` is empty unless the file is one of our results.
-    A recording that is `cut_short` has its complete frames, and `notes` say so, as does the log.
+    Attributes
+    ----------
+    frames : Frames
+        Indexed like an array of `(frame, y, x)`. Phase is in radians.
+    kind : {"holograms", "phase"}
+        What the frames are.
+    optics : Optics
+        What the file states. The other values are None.
+    reference : ndarray, Frames or None
+        The empty field: one frame, or one for each hologram.
+    angles : ndarray or None
+        Each frame's rolling angle in radians.
+    files, set_aside : list of Path
+        All files that are read, and those of them that show the empty field.
+    cut_short : bool
+        Whether the file ends early. Then `frames` holds the complete ones.
+    notes : list of str
+        What the user should know about this file. They are logged too.
+    provenance : dict
+        How the file was made. It is empty unless the file is one of our results.
     """
 
     def __init__(
@@ -61,7 +77,7 @@ class Recording:
             complete = f"{len(self):,} frames are" if len(self) > 1 else "frame is"
             self.notes.append(f"{self.path.name} is cut short: only its first {complete} complete.")
         if set_aside:
-            more = f" and {len(set_aside) - 1} more" * (len(set_aside) > 1)
+            more = f" and {len(set_aside) - 1} more" if len(set_aside) > 1 else ""
             use = "Left out of the frames" if contents.reference is None else "The empty field"
             self.notes.append(f"{use}: {set_aside[0].name}{more}.")
         if self.kind == "holograms":
@@ -117,11 +133,29 @@ class Recording:
 
 
 def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = False) -> Recording:
-    """Open a file, a folder of images, or a list of images. Frames load on demand.
+    """Open holograms, phase maps or pictures. Frames are read only when they are used.
 
-    Images are put in the order that their names mean, since a drop or a shell gives any order.
-    An OME data set has its own order, and any one of its files opens all of them.
-    An image that is named as the empty field is the reference, unless `every_image` is set.
+    Images are put in the order that their names mean. An OME data set has its own order, and any
+    one of its files opens all of them.
+
+    Parameters
+    ----------
+    path : str, Path or a sequence of them
+        An image, a TIFF stack, a video, an .npy, .npz, .h5 or .rtdc file, a folder of images, or a
+        list of images.
+    every_image : bool
+        Treat all images as frames. By default, one that is named as the empty field, such as
+        `background.tif`, becomes the reference.
+
+    Returns
+    -------
+    Recording
+        Its `frames` are indexed as `(frame, y, x)`. Use it in `with`, or call `close()`.
+
+    Raises
+    ------
+    HolotomoError
+        If the file is missing, damaged or of an unknown kind, or if its frames differ in size.
     """
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(p) for p in path]
     paths = without_strays(paths)
@@ -159,7 +193,7 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
 
 
 def without_strays(paths: Sequence[Path]) -> list[Path]:
-    """Selecting all of a folder also brings `Thumbs.db`, notes and hidden files."""
+    """Leave out `Thumbs.db`, notes and hidden files, which come with selecting a whole folder."""
 
     def is_stray(path: Path) -> bool:
         return (path.name.startswith(".") or path.suffix.lower() not in SUFFIXES) and path.is_file()
@@ -172,7 +206,7 @@ def _read_data_set(source: Source, data_set: DataSet) -> Contents:
     contents.planes = data_set.planes
     source.cut_short |= data_set.cut_short
     if missing := data_set.missing:
-        more = f" and {len(missing) - 1:,} more" * (len(missing) > 1)
+        more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
         contents.notes.append(f"Missing from the folder of this OME data set: {missing[0]}{more}.")
     return contents
 

@@ -1,4 +1,4 @@
-"""Phase that was made elsewhere: telling it from camera frames, and loading it."""
+"""Detect and load phase maps that another program made."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,7 +32,7 @@ def holds_phase(frames: Frames) -> bool:
 
 
 def _looks_like_phase(frame: np.ndarray) -> bool:
-    """A smooth object of a few radians on a background near zero. Light is brighter than that."""
+    """Whether it shows a smooth object of a few radians on a background near zero."""
     frame = frame.astype(float)
     span = np.ptp(frame)
     if not 0 < span < _LARGEST_PHASE_RAD or _background(frame) > min(1.0, 0.2 * span):

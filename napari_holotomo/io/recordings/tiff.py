@@ -1,4 +1,4 @@
-"""TIFF, a page a frame: plain, multi-page, ImageJ and OME."""
+"""Read plain, multi-page, ImageJ and OME TIFF files. Each page is one frame."""
 
 import json
 import math
@@ -56,7 +56,7 @@ def same_pixel(a_um: float, b_um: float) -> bool:
 
 def _described_count(tif: tifffile.TiffFile, series: list[ElementTree.Element]) -> int:
     """The frames that the file says it holds. Hyperstacks, whose pages interleave, are refused."""
-    axes = _shaped(tif).get("shape", [])[: -len(tif.pages.first.shape)]
+    axes = _tifffile_metadata(tif).get("shape", [])[: -len(tif.pages.first.shape)]
     count = math.prod(axes)
     if series:
         axes = list(plane_counts(series[0], tif.pages.first.samplesperpixel).values())
@@ -75,7 +75,7 @@ def _described_count(tif: tifffile.TiffFile, series: list[ElementTree.Element]) 
     return count
 
 
-def _shaped(tif: tifffile.TiffFile) -> dict[str, Any]:
+def _tifffile_metadata(tif: tifffile.TiffFile) -> dict[str, Any]:
     """The note of the array's shape that tifffile leaves in the files it writes."""
     note = tif.pages.first.shaped_description or ""
     return json.loads(note) if note.startswith("{") else {}
@@ -85,7 +85,7 @@ def _frames(source: Source, tif: tifffile.TiffFile, pages: Pages, described: int
     first, count, read = pages.first, len(pages), pages.reader()
     shape, dtype = first.shape, first.dtype
     planar = first.axes == "SYX"
-    if planar and count == described == 1 and _shaped(tif):
+    if planar and count == described == 1 and _tifffile_metadata(tif):
         # tifffile stores a stack of three or four grey frames as the planes of one colour page.
         return Frames(source, lambda i: first.asarray()[i], shape[0], shape[1:], dtype)
 

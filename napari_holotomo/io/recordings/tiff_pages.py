@@ -85,7 +85,7 @@ class Pages:
         return file.read_array(dtype, first.size).reshape(first.shape)
 
     def _is_whole(self, page: Any) -> bool:
-        """tifffile would fill in zeros for what is not there."""
+        """Whether all of the page's pixels are in the file. tifffile would fill in zeros."""
         parts = list(zip(page.dataoffsets, page.databytecounts, strict=False))
         size = self._tif.filehandle.size
         return bool(parts) and all(0 < count <= size - start for start, count in parts)

@@ -44,7 +44,7 @@ class Picture:
 
 @dataclass(frozen=True, eq=False)
 class Trail:
-    """`path` has rows `(frame, y, x)` in camera pixels. In `frame` the cell is best seen."""
+    """A cell's track. `path` has rows `(frame, y, x)` in camera pixels; `frame` shows it best."""
 
     path: np.ndarray
     frame: int
@@ -69,12 +69,12 @@ def read_record(folder: PathLike) -> dict[str, Any] | None:
 
 
 def is_finished(folder: PathLike) -> bool:
-    """The table is the last file that a run writes."""
+    """Whether the run has finished, which is when it writes the table."""
     return (Path(folder) / TABLE).is_file()
 
 
 def recording_folders(folder: PathLike) -> list[Path]:
-    """The results folders inside that of several recordings; for any other folder, none."""
+    """The results folder of each recording in a batch. Empty for any other folder."""
     names = (read_record(folder) or {}).get("recordings", {})
     return [path for name in names if ((path := Path(folder) / Path(name).name) / RECORD).is_file()]
 

@@ -58,7 +58,24 @@ def is_tomogram(path: PathLike) -> bool:
 
 
 def read_tomogram(path: PathLike) -> Tomogram:
-    """A tomogram that we saved, with its optics, angles and settings."""
+    """Read a tomogram that napari-holotomo saved.
+
+    Parameters
+    ----------
+    path : str or Path
+        An .ome.tif file from `save_tomogram` or from a results folder.
+
+    Returns
+    -------
+    Tomogram
+        The refractive index `ri` as `(z, y, x)`, with `voxel_size_um`, the `angles` in radians, the
+        `optics` and the `settings`.
+
+    Raises
+    ------
+    HolotomoError
+        If the file is missing or damaged, is not one of our tomograms, or is from a newer release.
+    """
     from napari_holotomo.tomography.tomogram import Tomogram
 
     with closing(Source(Path(path))) as source, reading(source.path):

@@ -9,21 +9,21 @@ from napari_holotomo.io.rtdc.writer import RECORD_LOG, SOURCE_TABLE
 
 
 class ExportSource(NamedTuple):
-    """`table` has a row an event: its `event` there, and the features that dclab lacks."""
+    """`table` has each event's row in the source (`event`), and the features that dclab lacks."""
 
     fingerprint: str
     table: np.ndarray
 
 
 def own_record(dataset: Any) -> dict[str, Any]:
-    """Empty for a file that we did not write."""
+    """The file's provenance record. It is empty for a file that we did not write."""
     if RECORD_LOG not in dataset.logs:
         return {}
     return parse_provenance("".join(dataset.logs[RECORD_LOG])) or {}
 
 
 def export_source(dataset: Any, count: int) -> ExportSource | None:
-    """None for any other file, and for one that another program has cut again."""
+    """The source of an export. None for other files, and if another program has filtered it."""
     if SOURCE_TABLE not in dataset.tables:
         return None
     record = own_record(dataset)

@@ -19,20 +19,36 @@ from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.text import read_text
 
-_OURS = "# napari-holotomo gates "
+_OUR_HEADER = "# napari-holotomo gates "
 _MAX_BYTES = 20 * 2**20
-_AGAIN = "Export the gate from DCscope again."
+_EXPORT_AGAIN = "Export the gate from DCscope again."
 
 
 def read_poly(path: PathLike) -> list[Gate]:
-    """Every gate in the file, each with a new id. Only our own files nest them."""
+    """Read the gates in a .poly file.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file from DCscope or from `write_poly`. Only the second kind has nested gates.
+
+    Returns
+    -------
+    list of Gate
+        Each has a new id, and its points are in the units of its features.
+
+    Raises
+    ------
+    HolotomoError
+        If the file is missing or damaged, or holds no polygon.
+    """
     path = Path(path)
     with about(path):
         text = _read_text(path)
         sections: list[list[tuple[int, str]]] = []
         originals: list[Gate] = []
         for number, line in enumerate(map(str.strip, re.split(r"\r\n|\r|\n", text)), 1):
-            if line.startswith(_OURS):
+            if line.startswith(_OUR_HEADER):
                 originals += _originals(line)
             elif re.fullmatch(r"\[Polygon\s*\d*\]", line, re.IGNORECASE):
                 sections.append([])
@@ -74,7 +90,7 @@ def read_population(paths: Sequence[Path], names: Sequence[str] = ()) -> list[tu
         return list(chosen.values())
     for path in paths:
         own = [(source, line) for source, line in lines if source == path]
-        if len(own) > len(own[-1][1]) and _OURS in _read_text(path):
+        if len(own) > len(own[-1][1]) and _OUR_HEADER in _read_text(path):
             raise HolotomoError(
                 f"{path}: It holds several populations: {listed(own)}. Choose one with --name."
             )
@@ -88,7 +104,25 @@ def write_poly(
     overwrite: bool = False,
     inputs: Iterable[PathLike] = (),
 ) -> None:
-    """One polygon a gate. For a nested gate give its lineage: DCscope keeps what passes all."""
+    """Save gates as a .poly file for DCscope, with one polygon for each gate.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file to write.
+    gates : iterable of Gate
+        DCscope keeps the events that pass all of them. So for a nested gate, give
+        `events.gates.lineage(gate.id)`.
+    overwrite : bool
+        Replace a file that exists.
+    inputs : iterable of str or Path
+        Files that must never be replaced.
+
+    Raises
+    ------
+    HolotomoError
+        If there is no gate, or if the file exists or cannot be written.
+    """
     gates = list(gates)
     if not gates:
         raise HolotomoError(f"{path}: There is no gate to save. Draw one first.")
@@ -96,7 +130,7 @@ def write_poly(
     first = gates[0]
     plain = first.shape == "polygon" and not any(first.log) and first.name == _name(first)
     if len(gates) > 1 or first.parent or not plain:
-        lines.append(_OURS + json.dumps([gate.to_json() for gate in gates]))
+        lines.append(_OUR_HEADER + json.dumps([gate.to_json() for gate in gates]))
     for number, gate in enumerate(gates):
         lines += [
             f"[Polygon {number:08d}]",
@@ -144,11 +178,11 @@ def _polygon(lines: list[tuple[int, str]], number: int) -> Gate:
                 raise ValueError
         except ValueError:
             raise HolotomoError(
-                f'Line {line_number} is damaged or repeated: "{line[:70]}". {_AGAIN}'
+                f'Line {line_number} is damaged or repeated: "{line[:70]}". {_EXPORT_AGAIN}'
             ) from None
     name = fields.get("name") or f"Polygon {number}"
     if not fields.get("x axis") or not fields.get("y axis"):
-        raise HolotomoError(f"The gate {name!r} does not name both its axes. {_AGAIN}")
+        raise HolotomoError(f"The gate {name!r} does not name both its axes. {_EXPORT_AGAIN}")
     if (inverted := fields.get("inverted", "False")) != "True" and inverted.lower() != "false":
         raise HolotomoError(f'The gate {name!r} has "Inverted = {inverted}". Write True or False.')
     return Gate.polygon(
@@ -165,12 +199,12 @@ def _check_end(text: str) -> None:
     *earlier, last = text.splitlines(keepends=True)
     whole = r"point\d+ = \S+ \S+e[+-]\d{2,3}\s*"
     if last == last.rstrip() and re.fullmatch(whole, earlier[-1]) and not re.fullmatch(whole, last):
-        raise HolotomoError(f"It is cut off in its last line. {_AGAIN}")
+        raise HolotomoError(f"It is cut off in its last line. {_EXPORT_AGAIN}")
 
 
 def _originals(line: str) -> list[Gate]:
     try:
-        return [Gate.from_json(record) for record in json.loads(line.removeprefix(_OURS))]
+        return [Gate.from_json(record) for record in json.loads(line.removeprefix(_OUR_HEADER))]
     except (ValueError, TypeError, KeyError, AttributeError):
         raise HolotomoError("Its first line is damaged. Remove that line.") from None
 

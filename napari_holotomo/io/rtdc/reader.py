@@ -14,7 +14,7 @@ from dclab.rtdc_dataset.fmt_hdf5.basin import HDF5Basin
 from dclab.rtdc_dataset.fmt_hdf5.events import H5MaskEvent
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.io.overwriting import Watch
+from napari_holotomo.io.overwriting import OverwriteDetector
 from napari_holotomo.io.reading import DamagedFileError, reading
 from napari_holotomo.io.recordings.frames import check_pixels
 
@@ -26,7 +26,7 @@ class Local_HDF5(RTDC_HDF5):  # dclab takes the format's name from the end of th
     """Sees no remote basins, and opens its local ones in the same way."""
 
     def __init__(self, path: Path, **options: Any) -> None:
-        self._watch = Watch(Path(path))
+        self._watch = OverwriteDetector(Path(path))
         super().__init__(path, **options)
         try:
             for group in filter(None, map(self.h5file.get, ("events", "events/trace"))):

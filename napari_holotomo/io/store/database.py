@@ -35,10 +35,10 @@ _Documents = dict[tuple[str, str], tuple[int, str]]  # time and JSON, by kind an
 
 
 class Growth(NamedTuple):
-    """How a file that was labelled during its recording is known again once it is longer.
+    """Matches labels to a file that has since grown, because it was still being recorded.
 
-    `start` is a hash that growing leaves alone. `fingerprint_at(*extent)` is the fingerprint that
-    the file had at an earlier `extent`, or None if it has never been that size.
+    `start` is a hash that stays the same as the file grows. `fingerprint_at(*extent)` is the
+    fingerprint that the file had at an earlier size, or None if it never had that size.
     """
 
     start: str
@@ -47,11 +47,12 @@ class Growth(NamedTuple):
 
 
 class Store:
-    """What users made of the events with this fingerprint. The file appears with the first write.
+    """The labels, gates and settings of the events that have this fingerprint.
 
-    A write is on disk when it returns, or raises and has changed nothing. `notes` tell the user
-    of anything unusual about where things are kept. `unmatched` are the files whose labels may be
-    meant for this measurement, but are for other events. `before_label` can refuse a label.
+    The file is created by the first write. A write is on disk when it returns, or else it raises
+    and changes nothing. `notes` tell the user about anything unusual. `unmatched` lists label files
+    that seem meant for this measurement, but whose events differ. `before_label` is called before
+    each label is stored, and may raise to refuse it.
     """
 
     def __init__(
@@ -72,13 +73,13 @@ class Store:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._identity: tuple[int, int] | None = None  # of the file that it has open
-        self._announced = self._closed = False
-        # All that has ever been seen, in any file. `_behind`: our own file lacks some of it.
+        self._is_indexed = self._closed = False
+        # All that has ever been seen, in any file. Our own file may lack some of it.
         self._entries: dict[str, tuple[str, Entry]] = {}
         self._tasks: dict[str, list[Entry]] = {}
         self._documents: _Documents = {}
         self._last: tuple[int, str] | None = None  # the last row read, with its id
-        self._behind = self._rescued = False
+        self._file_lacks_rows = self._has_backup = False
         self.path = beside = places.beside(measurement)
         if not places.can_write(beside):
             self.path = places.in_user_folder(fingerprint)
@@ -93,7 +94,7 @@ class Store:
         with self._lock:
             with self._writing() as connection:
                 connection.execute(ADD, (self.fingerprint, *entry))
-            self._learn([(self.fingerprint, *entry)], [])
+            self._remember([(self.fingerprint, *entry)], [])
 
     def entries(self, task: str, after: int = 0) -> tuple[list[Entry], int]:
         """A task's entries since an earlier call, and the `after` for the next one."""
@@ -122,7 +123,7 @@ class Store:
                 now = max(time.time_ns(), (latest or 0) + 1)  # clocks differ between computers
                 rows = [(kind, name, now, json.dumps(json_ready(v))) for name, v in values.items()]
                 connection.executemany(PUT, [(self.fingerprint, *row) for row in rows])
-            self._learn([], rows)
+            self._remember([], rows)
 
     def shares_events_with(self, other: "Store") -> bool:
         return self.fingerprint == other.fingerprint
@@ -139,70 +140,73 @@ class Store:
             self._closed = True
 
     def _merge(self, beside: Path) -> None:
-        listed = [path for key in self._keys for path in places.announced(key)]
+        listed = [path for key in self._keys for path in places.indexed(key)]
         labelled: dict[Path, set[str]] = {}
         for path in places.candidates(beside, self.fingerprint, listed):
             try:
                 with explained(path, "read"), closing(connect(path)) as other:
                     if has_tables(other, path):
-                        self._find_shorter(other)
-                        labelled[path] = self._labelled_in(other)
+                        self._find_earlier_sizes(other)
+                        labelled[path] = self._labelled_fingerprints(other)
                         if path != self.path:
-                            self._learn(self._entries_in(other), self._documents_in(other))
+                            self._remember(self._entries_in(other), self._documents_in(other))
             except HolotomoError as error:
                 if path != self.path and (path in listed or places.is_copy(path, beside)):
                     self.notes.append(str(error))
         self._find_unmatched(beside, labelled)
-        self._rescued = True  # for now: all that we know is in other files
+        self._has_backup = True  # for now: all that we know is in other files
         try:
             self._read(documents=True)
-            if self._behind and not self._read_only:
+            if self._file_lacks_rows and not self._read_only:
                 with self._writing():
                     pass
         except HolotomoError as error:
-            if self._behind:  # on a full disk the labels can still be seen and exported
+            if self._file_lacks_rows:  # on a full disk the labels can still be seen and exported
                 self.notes.append(str(error))
-        self._rescued = self._behind
+        self._has_backup = self._file_lacks_rows
         if self._entries or self._documents:
             if self._identity is not None and not self._read_only:
-                self._announce(self.path)
-        elif gone := [p for p in places.announced(self.fingerprint) if places.gone(p)]:
+                self._add_to_index(self.path)
+        elif gone := [p for p in places.indexed(self.fingerprint) if places.is_missing(p)]:
             self.notes.append(
                 f"This measurement had a label file, which is no longer there: {gone[0]}. If it "
                 "held labels or gates, put it beside the measurement and open that again."
             )
 
-    def _labelled_in(self, connection: sqlite3.Connection) -> set[str]:
+    def _labelled_fingerprints(self, connection: sqlite3.Connection) -> set[str]:
         return {of for (of,) in connection.execute("SELECT DISTINCT measurement FROM entries")}
 
     def _find_unmatched(self, beside: Path, labelled: dict[Path, set[str]]) -> None:
-        """Look in its own files, and if it has no labels, in those that have no measurement."""
-        ours = set(self._labelled_as())
+        """Find label files that seem meant for this measurement, but hold other events.
+
+        If it has no labels, nearby label files whose own measurement is missing count too.
+        """
+        ours = set(self._shown_fingerprints())
         orphans = [path for path in labelled if places.is_orphan(path)]
-        housed = {of for path in labelled.keys() - orphans for of in labelled[path]}
+        with_measurement = {of for path in labelled.keys() - orphans for of in labelled[path]}
         has_labels = any(ours & each for each in labelled.values())
         for path, fingerprints in labelled.items():
             if places.is_copy(path, beside):
                 if fingerprints - ours:
                     self._cannot_match(path)
             elif path in orphans and path.parent == beside.parent and not has_labels:
-                homes = (p for of in fingerprints - housed for p in places.announced(of))
-                if fingerprints - housed and all(map(places.is_orphan, homes)):
+                homes = (p for of in fingerprints - with_measurement for p in places.indexed(of))
+                if fingerprints - with_measurement and all(map(places.is_orphan, homes)):
                     self._cannot_match(path)
 
     def _cannot_match(self, path: Path) -> None:
         if path not in self.unmatched:
             self.unmatched.append(path)
 
-    def _labelled_as(self) -> list[str]:
+    def _shown_fingerprints(self) -> list[str]:
         """The fingerprints whose labels are shown."""
         return self._fingerprints
 
-    def _as_ours(self, of: str, entry: Entry) -> Entry | None:
-        """An entry made under the fingerprint `of`, for our events. None if it has none of them."""
+    def _to_our_rows(self, of: str, entry: Entry) -> Entry | None:
+        """Translate an entry made for the fingerprint `of` to our rows. None if none is here."""
         return entry
 
-    def _find_shorter(self, connection: sqlite3.Connection) -> None:
+    def _find_earlier_sizes(self, connection: sqlite3.Connection) -> None:
         if self._growth is None:
             return
         query = "SELECT name, json FROM documents WHERE kind = 'extent'"
@@ -217,46 +221,46 @@ class Store:
 
     def _entries_in(self, connection: sqlite3.Connection, first: int = 0) -> list[Any]:
         what = f"measurement, {COLUMNS}, number FROM entries"
-        return _select(connection, what, self._labelled_as(), first)
+        return _select(connection, what, self._shown_fingerprints(), first)
 
     def _documents_in(self, connection: sqlite3.Connection) -> list[Any]:
         what = "kind, name, time_ns, json FROM documents"
         return _select(connection, what, self._fingerprints, 0)
 
-    def _learn(self, entries: list[Any], documents: list[Any]) -> None:
+    def _remember(self, entries: list[Any], documents: list[Any]) -> None:
         for row in entries:
             if (entry := Entry(*row[1:9])).id not in self._entries:
                 self._entries[entry.id] = row[0], entry
-                if ours := self._as_ours(row[0], entry):
+                if ours := self._to_our_rows(row[0], entry):
                     self._tasks.setdefault(entry.task, []).append(ours)
         _keep_latest(self._documents, documents)
 
     def _read(self, documents: bool = False) -> None:
-        """Take in what is new in our own file, and notice what it has lost."""
+        """Read new rows from our file. If it has lost rows, save a copy in the user's folder."""
         with self._connected("read") as connection:
             has_rows = connection is not None and has_tables(connection, self.path)
             self._compare(connection if has_rows else None, documents)
-        if self._behind and not self._rescued and not self._read_only:
-            self._rescued, spare = True, places.in_user_folder(self.fingerprint)
+        if self._file_lacks_rows and not self._has_backup and not self._read_only:
+            self._has_backup, spare = True, places.in_user_folder(self.fingerprint)
             with suppress(HolotomoError), explained(spare, "saved"):
-                places.make_room(spare)
+                places.create_data_folder(spare)
                 with closing(connect(spare)) as other, transaction(other, spare):
-                    self._announce(spare)
+                    self._add_to_index(spare)
                     self._copy_to(other)
 
     def _compare(self, connection: sqlite3.Connection | None, documents: bool) -> None:
         last = self._last
         rows = self._entries_in(connection, last[0]) if connection and last else []
-        anew = not rows or (rows[0][-1], rows[0][2]) != last  # or an older copy was put over it
-        if anew:
+        read_all = not rows or (rows[0][-1], rows[0][2]) != last  # or an older copy was put over it
+        if read_all:
             rows = self._entries_in(connection) if connection else []
         self._last = (rows[-1][-1], rows[-1][2]) if rows else None
-        stored = self._documents_in(connection) if connection and (documents or anew) else []
-        self._learn(rows, stored)
-        if anew and len(rows) < len(self._entries):
-            self._behind = True
-        if (documents or anew) and _keep_latest({}, stored) != self._documents:
-            self._behind = True
+        stored = self._documents_in(connection) if connection and (documents or read_all) else []
+        self._remember(rows, stored)
+        if read_all and len(rows) < len(self._entries):
+            self._file_lacks_rows = True
+        if (documents or read_all) and _keep_latest({}, stored) != self._documents:
+            self._file_lacks_rows = True
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -266,15 +270,15 @@ class Store:
         with self._connected("saved", create=True) as connection:
             assert connection is not None
             with transaction(connection, self.path):
-                if not self._announced:  # first, so that no kill leaves labels unlisted
-                    self._announced = self._announce(self.path)
-                if self._behind:
+                if not self._is_indexed:  # first, so that no kill leaves labels unlisted
+                    self._is_indexed = self._add_to_index(self.path)
+                if self._file_lacks_rows:
                     self._copy_to(connection)
                 extent = self._new_extent()
                 connection.executemany(PUT, [(self.fingerprint, *row) for row in extent])
                 yield connection
-        self._learn([], extent)
-        self._behind = self._rescued = False
+        self._remember([], extent)
+        self._file_lacks_rows = self._has_backup = False
 
     def _new_extent(self) -> list[Any]:
         if self._growth is None or ("extent", self.fingerprint) in self._documents:
@@ -287,12 +291,12 @@ class Store:
         rows = ((self.fingerprint, *key, *value) for key, value in self._documents.items())
         connection.executemany(PUT, rows)
 
-    def _announce(self, path: Path) -> bool:
-        return all(places.announce(key, path) for key in self._keys)
+    def _add_to_index(self, path: Path) -> bool:
+        return all(places.add_to_index(key, path) for key in self._keys)
 
     @contextmanager
     def _connected(self, verb: str, create: bool = False) -> Iterator[sqlite3.Connection | None]:
-        """To the file that is at our path now, if there is one."""
+        """Yield a connection to the file that is at our path now, or None if there is none."""
         if self._closed:
             raise HolotomoError("The measurement is closed. Open it again.")
         try:

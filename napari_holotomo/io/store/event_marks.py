@@ -1,4 +1,4 @@
-"""Knowing an RT-DC event again in a copy that has other features, or only some of the events."""
+"""Match RT-DC events with those of a copy that has other features or fewer events."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,7 +8,9 @@ import numpy as np
 MOST_FEATURES = 4  # with 16 bits each, an event's mark fits one 64-bit number
 ABSENT, AMBIGUOUS = -1, -2
 _RAW = ["frame low", "frame high"]  # for a raw recording, which has frames but no measured cells
-_ENOUGH = 10  # events; so many agree by chance, and in the same order, once in millions
+_MIN_MATCHING_EVENTS = (
+    10  # events; so many agree by chance, and in the same order, once in millions
+)
 
 
 class Marks(NamedTuple):
@@ -23,7 +25,7 @@ class Marks(NamedTuple):
 
 
 def mark(run: str, columns: Mapping[str, np.ndarray], count: int) -> Marks:
-    """Stored marks depend on this hash: never change it."""
+    """Hash each event's features. Stored labels depend on this hash, so it must never change."""
     if list(columns) == ["frame"]:
         frames = np.asarray(columns["frame"][:count]).astype("<u4")
         return Marks(run, _RAW, frames.view("<u2").reshape(count, 2))
@@ -52,7 +54,7 @@ def match(theirs: Marks, ours: Marks) -> np.ndarray | None:
     fewer, more = sorted((their_keys, our_keys), key=len)
     found = rows[rows >= 0]
     if (
-        len(np.unique(_keys(ours, measured)[found])) >= _ENOUGH
+        len(np.unique(_keys(ours, measured)[found])) >= _MIN_MATCHING_EVENTS
         and np.all(np.diff(found) > 0)
         and np.isin(fewer, more).all()
     ):

@@ -12,7 +12,7 @@ _FEWEST_THUMBNAILS, _LEAST_CORRELATION = 4, 0.95
 
 
 class KnownFrame(NamedTuple):
-    """A frame as it was last seen. It is `gone` if it was missing when that was looked for."""
+    """A frame as it was last seen. `gone` means that it was missing at the last opening."""
 
     name: str
     size_bytes: int
@@ -49,7 +49,7 @@ def match_frames(
 
 
 def _moved(missing: list[KnownFrame], taken: set[int], frames: FrameList) -> dict[KnownFrame, int]:
-    """Identical frames are paired in their order."""
+    """Find missing frames by their content. Identical frames are paired in their order."""
     sizes = {frame.size_bytes for frame in missing}
     free: dict[int, list[int]] = defaultdict(list)
     for row, (size_bytes, _) in enumerate(frames.statuses):

@@ -79,22 +79,24 @@ class MeasurementStore(Store):
 
     def _merge(self, beside: Path) -> None:
         self._keys += filter(None, [self._run])
-        listed = [path for key in self._keys for path in places.announced(key)]
+        listed = [path for key in self._keys for path in places.indexed(key)]
         seen = {self.fingerprint}
         for path in places.candidates(beside, self.fingerprint, listed):
             # What is wrong with a file is said when it is merged.
             with suppress(HolotomoError), explained(path, "read"), closing(connect(path)) as other:
                 if not has_tables(other, path):
                     continue
-                self._find_shorter(other)
-                for of in sorted(self._labelled_in(other) - seen - set(self._fingerprints)):
+                self._find_earlier_sizes(other)
+                for of in sorted(
+                    self._labelled_fingerprints(other) - seen - set(self._fingerprints)
+                ):
                     if (marks := self._marks_in(other, path, of)) is not None:
                         seen.add(of)
                         self._match(of, marks, path)
         super()._merge(beside)
 
     def _marks_in(self, connection: sqlite3.Connection, path: Path, of: str) -> Marks | None:
-        """None for another run."""
+        """The marks of the file with the fingerprint `of`, or None if it is of another run."""
         if (about := _document(connection, of, "about")) is None:
             return self._read_marks_of(places.measurement_of(path), of)
         if about["run"] and self._run and about["run"] != self._run:
@@ -114,10 +116,10 @@ class MeasurementStore(Store):
         elif rows.max() >= 0 or AMBIGUOUS in rows:
             self._copies[of], self._rows[of] = marks, rows
 
-    def _labelled_as(self) -> list[str]:
+    def _shown_fingerprints(self) -> list[str]:
         return [*self._fingerprints, *self._rows]
 
-    def _as_ours(self, of: str, entry: Entry) -> Entry | None:
+    def _to_our_rows(self, of: str, entry: Entry) -> Entry | None:
         if of not in self._rows or entry.events is None or entry.labels is None:
             return entry
         rows = self._rows[of][decode_rows(entry.events)]
@@ -131,7 +133,7 @@ class MeasurementStore(Store):
         )
 
     def _save_marks(self) -> None:
-        """No label waits for them: on a full disk, they are saved at a later opening."""
+        """Store the marks. If that fails, the labels stay and a later opening tries again."""
         if self._identity == self._marked:
             return
         self._marked = self._identity

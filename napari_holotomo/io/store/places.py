@@ -22,13 +22,13 @@ def data_folder() -> Path:
 
 
 def beside(measurement: Path) -> Path:
-    """Beside a folder too, never in it: a results folder is replaced when the analysis is rerun."""
+    """The path of a label file. It is never inside a folder, as results folders get replaced."""
     measurement = measurement.resolve()
     return measurement.with_name(measurement.name + SUFFIX)
 
 
 def measurement_of(store: Path) -> Path:
-    """What a label file, or a conflict copy of one, is named after."""
+    """The measurement that a label file, or a sync client's conflict copy, is named after."""
     return store.with_name(store.name.rpartition(".holotomo")[0] or store.name)
 
 
@@ -46,7 +46,7 @@ def in_user_folder(fingerprint: str) -> Path:
 
 
 def can_write(store: Path) -> bool:
-    """False for a read-only place. A full disk is not one: that is for the write to report."""
+    """False if the place is read-only. A full disk gives True, and the write then reports it."""
     try:
         if sys.platform == "win32":
             # Only an attempt tells here: Documents has the read-only bit, yet can be written.
@@ -64,7 +64,7 @@ def can_write(store: Path) -> bool:
     return True
 
 
-def make_room(store: Path) -> None:
+def create_data_folder(store: Path) -> None:
     """Create the user's data folder, but never a measurement's folder that has gone."""
     if store.is_relative_to(data_folder()):
         store.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ def make_room(store: Path) -> None:
 
 def create(store: Path) -> None:
     """An empty label file. Colleagues who may write to its folder may add their labels to it."""
-    make_room(store)
+    create_data_folder(store)
     if not store.parent.is_dir():
         raise FileNotFoundError("its folder has been moved, renamed or disconnected")
     sqlite3.connect(store).close()  # closing it in any other way would drop this process's locks
@@ -84,7 +84,7 @@ def create(store: Path) -> None:
 
 
 def identity(store: Path) -> tuple[int, int] | None:
-    """It changes when another file takes the place. None if there is no file."""
+    """The file's device and inode, which change when it is replaced. None if there is no file."""
     try:
         status = store.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -92,7 +92,7 @@ def identity(store: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def gone(store: Path) -> bool:
+def is_missing(store: Path) -> bool:
     return not os.path.isfile(store)  # noqa: PTH113 never raises
 
 
@@ -106,10 +106,11 @@ def candidates(own: Path, fingerprint: str, listed: list[Path]) -> list[Path]:
     with suppress(OSError):
         near = own.parent.glob("[!.]*.holotomo*.sqlite*")
         known += sorted(path for path in near if ".sqlite-journal" not in path.name)
-    return [path for path in dict.fromkeys(known) if not gone(path)]
+    return [path for path in dict.fromkeys(known) if not is_missing(path)]
 
 
-def announced(fingerprint: str) -> list[Path]:
+def indexed(fingerprint: str) -> list[Path]:
+    """The label files that the index lists for this fingerprint."""
     paths = []
     with suppress(OSError):  # the stores beside the measurement need no index
         for card in sorted((data_folder() / "index" / fingerprint).glob("*.path")):
@@ -117,8 +118,8 @@ def announced(fingerprint: str) -> list[Path]:
     return paths
 
 
-def announce(fingerprint: str, store: Path) -> bool:
-    """Add a label file to the index. Each has a card of its own, so the index needs no lock."""
+def add_to_index(fingerprint: str, store: Path) -> bool:
+    """Add a label file to the index. Each entry is a file of its own, so no lock is needed."""
     path = os.fsencode(store)
     card = data_folder() / "index" / fingerprint / f"{hashlib.sha256(path).hexdigest()[:16]}.path"
     with suppress(OSError):  # labelling goes on without it

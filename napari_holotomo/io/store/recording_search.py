@@ -32,7 +32,7 @@ def sample(frames: FrameList) -> list[int]:
 
 
 def summary(path: Path, frames: FrameList) -> dict[str, Any]:
-    """Enough to know the recording again."""
+    """A few hashes and thumbnails, by which the recording can be recognised later."""
     thumbnails = {frames.names[row]: frames.thumbnail(row) for row in frames.spread(_THUMBNAILS)}
     return {
         "path": str(path.resolve()),
@@ -46,7 +46,7 @@ def summary(path: Path, frames: FrameList) -> dict[str, Any]:
 
 
 def index_keys(path: Path, edition: str, frames: FrameList) -> list[str]:
-    """Its fingerprint, its path and its first frames: a change leaves some of them as they were."""
+    """Keys from its fingerprint, path and first frames. After a change, some still match."""
     first = [frames.try_digest(row) for row in range(min(_FIRST, len(frames)))]
     marks = [short_hash(os.fsencode(path.resolve())), *filter(None, first)]
     return [edition, *(f"{_prefix(edition)}{mark:016x}" for mark in marks)]
@@ -59,7 +59,7 @@ def find(path: Path, edition: str, frames: FrameList) -> str:
     """
     beside = places.beside(path)
     keys = index_keys(path, edition, frames)
-    listed = [file for key in keys for file in places.announced(key)]
+    listed = [file for key in keys for file in places.indexed(key)]
     stored = [
         each
         for file in places.candidates(beside, edition, listed)
@@ -76,7 +76,7 @@ def find(path: Path, edition: str, frames: FrameList) -> str:
             among = [each for each in stored if is_here(each) == here]
             same = [each for each in among if edition in each.editions]
             yield from (each for each in same if each.has_labels)
-            changed = [each for each in among if each.summary and (here or _has_left(each))]
+            changed = [each for each in among if each.summary and (here or _has_moved(each))]
             shares = [(_share_found(each.summary, frames, here), each) for each in changed]
             shares.sort(key=lambda pair: (not pair[1].has_labels, -pair[0]))
             yield from (each for share, each in shares if share > (0 if here else 0.5))
@@ -86,7 +86,7 @@ def find(path: Path, edition: str, frames: FrameList) -> str:
 
 
 def _prefix(fingerprint: str) -> str:
-    """What the fingerprint is of, such as "crops-"."""
+    """The first part of a fingerprint, such as "crops-", which tells what is stored under it."""
     return fingerprint.partition("-")[0] + "-"
 
 
@@ -114,7 +114,7 @@ def _recordings_in(file: Path, prefix: str) -> list[_Stored]:
     return []
 
 
-def _has_left(stored: _Stored) -> bool:
+def _has_moved(stored: _Stored) -> bool:
     """Whether its recording has been renamed, moved or deleted."""
     place = str(stored.file).removesuffix(places.SUFFIX)
     return not (os.path.exists(place) or os.path.exists(stored.summary["path"]))  # noqa: PTH110

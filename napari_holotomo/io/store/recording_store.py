@@ -54,7 +54,7 @@ class RecordingStore(Store):
         self._ids: dict[int, int] = {}  # by row
         self._unsaved: set[int] = set()
         self._lists: set[str] = set()
-        self._is_described = False
+        self._has_summary = False
 
     @property
     def is_version_1(self) -> bool:
@@ -89,7 +89,7 @@ class RecordingStore(Store):
                     if len(wanted) == 1:
                         raise
                 else:
-                    self._name(row)
+                    self._assign_id(row)
             return np.array([self._ids.get(row, FIRST_ID) for row in wanted], np.int64)
 
     def rows_of(self, ids: np.ndarray) -> np.ndarray:
@@ -100,7 +100,7 @@ class RecordingStore(Store):
                 self._match()  # another window may have listed them
                 self._migrate(unknown)
                 if any(id >= FIRST_ID and id not in self._known for id in unknown):
-                    self._name_all(range(len(self._frames)))  # an export came without its store
+                    self._assign_ids(range(len(self._frames)))  # an export came without its store
             return np.array([self._rows.get(id, -1) for id in wanted], np.int64)
 
     def add(self, entry: Entry) -> None:
@@ -148,20 +148,20 @@ class RecordingStore(Store):
         rows = self._frames.version_1_rows
         for number in numbers:
             if number < len(rows) and rows[number] >= 0:
-                self._name_all([rows[number]])
+                self._assign_ids([rows[number]])
                 if rows[number] in self._ids:
                     self._place(number, rows[number])
 
     def _stamp_of_all(self) -> int:
         return short_hash(pack(np.ravel(self._frames.statuses)).encode())
 
-    def _name_all(self, rows: Iterable[int]) -> None:
+    def _assign_ids(self, rows: Iterable[int]) -> None:
         for row in rows:
             if row not in self._ids and self._frames.try_digest(row) != UNREAD:
-                self._name(row)
+                self._assign_id(row)
 
-    def _name(self, row: int) -> None:
-        """The id follows from the frame, so that two computers give it the same."""
+    def _assign_id(self, row: int) -> None:
+        """Give a frame its id. It depends only on the frame, so all computers give the same one."""
         id = short_hash(ascii((self._frames.names[row], self._frames.digests[row])).encode())
         id = FIRST_ID + id % FIRST_ID
         while id in self._known:
@@ -179,15 +179,15 @@ class RecordingStore(Store):
             self._ids[row] = min(id, self._ids.get(row, id))
 
     def _save(self) -> None:
-        """Before what uses them is written, so that a kill in between leaves no unknown id."""
+        """Save new ids. They go before whatever uses them, so a crash leaves no unknown id."""
         with self._lock:
             if self._read_only:
                 return
             frames = self._frames
-            if not self._is_described:
-                self._name_all(recording_search.sample(frames))
+            if not self._has_summary:
+                self._assign_ids(recording_search.sample(frames))
                 if frames.are_quick_to_read:
-                    self._name_all(range(len(frames)))
+                    self._assign_ids(range(len(frames)))
                     if self.is_version_1:  # its tables and models name frames by number too
                         self._migrate(range(len(frames)))
             if self._unsaved:
@@ -199,11 +199,11 @@ class RecordingStore(Store):
                 super().put(_FRAMES, {name: packed})
                 self._lists.add(name)
                 self._unsaved.clear()
-            if not self._is_described:
-                self._describe()
-                self._is_described = True
+            if not self._has_summary:
+                self._save_summary()
+                self._has_summary = True
 
-    def _describe(self) -> None:
+    def _save_summary(self) -> None:
         """Save the recording as it is today, for the next opening to compare with."""
         frames = self._frames
         listing = np.column_stack([frames.statuses, frames.digests])
@@ -217,4 +217,4 @@ class RecordingStore(Store):
             if self.documents(kind).get(name) != value:
                 super().put(kind, {name: value})
         for key in recording_search.index_keys(self._recording, self.edition, frames):
-            places.announce(key, self.path)
+            places.add_to_index(key, self.path)

@@ -84,6 +84,7 @@ def has_tables(connection: sqlite3.Connection, path: Path) -> bool:
 
 @contextmanager
 def explained(path: Path, verb: str) -> Iterator[None]:
+    """Turn SQLite's errors into "Labels and gates could not be `verb`", with advice."""
     try:
         yield
     except (sqlite3.Error, OSError) as error:

@@ -18,7 +18,24 @@ _ANGLE_WORDS = {"angle", "angles", "theta", "phi", "θ", "φ", "rotation", "wink
 
 
 def read_angles(path: PathLike) -> np.ndarray:
-    """One angle a frame, in radians, from a column or row of a text table, or an .npy file."""
+    """Read the rolling angle of each frame.
+
+    Parameters
+    ----------
+    path : str or Path
+        An .npy file, or a text table with the angles in a column or a row. They may be in radians
+        or degrees. If the file names no unit, their range must leave no doubt.
+
+    Returns
+    -------
+    ndarray
+        One angle for each frame, in radians.
+
+    Raises
+    ------
+    HolotomoError
+        If the column or the unit is not clear, or if an angle is missing or is not a number.
+    """
     path = Path(path)
     with about(path):
         if path.suffix.lower() == ".npy":

@@ -88,7 +88,7 @@ def write_columns(
 
 
 def as_text(text: str) -> str:
-    """On one line, and marked where a spreadsheet would run it as a formula."""
+    """Put text on one line, and add a quote where a spreadsheet would run it as a formula."""
     return _FORMULA_START.sub(r"\1'", re.sub(r"[\t\r\n]", " ", text))
 
 
