@@ -10,7 +10,7 @@ from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.workflows.describe import describe
-from napari_holotomo.workflows.kinds.files import FileKind, file_kind
+from napari_holotomo.workflows.kinds.files import EVENT_KINDS, FileKind, file_kind
 
 _COUNTED = (Label.YES, Label.NO, Label.UNSURE)
 
@@ -18,7 +18,7 @@ _COUNTED = (Label.YES, Label.NO, Label.UNSURE)
 def summarise(path: Path) -> dict[str, Any]:
     """A JSON-ready summary of any file. Nothing is written, nor any recording analysed."""
     kind = file_kind(path)
-    if kind in (FileKind.MEASUREMENT, FileKind.RESULTS):
+    if kind in EVENT_KINDS:
         return _summarise_events(path, kind)
     summary = describe(path)
     if summary["kind"] == "holograms":

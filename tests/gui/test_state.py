@@ -16,6 +16,7 @@ from napari_holotomo.gui.shell.dock_table import DOCKS
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.corrections import Corrections
 from napari_holotomo.io.recordings.recording import SUFFIXES
+from napari_holotomo.workflows.kinds.files import COMPANION_SUFFIXES, MEASUREMENT_SUFFIXES
 from napari_holotomo.workflows.phase import PhaseSource
 
 
@@ -50,7 +51,7 @@ def test_the_workspace_imports_no_qt():
 def test_napari_offers_us_every_file_that_we_read():
     manifest = PluginManifest.from_file(files("napari_holotomo") / "napari.yaml")
     (reader,) = manifest.contributions.readers
-    suffixes = (*SUFFIXES, ".tdms", ".poly", ".safetensors", ".holoref")
+    suffixes = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES)
     assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in suffixes}
 
 

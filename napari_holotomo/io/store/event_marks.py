@@ -8,9 +8,8 @@ import numpy as np
 MOST_FEATURES = 4  # with 16 bits each, an event's mark fits one 64-bit number
 ABSENT, AMBIGUOUS = -1, -2
 _RAW = ["frame low", "frame high"]  # for a raw recording, which has frames but no measured cells
-_MIN_MATCHING_EVENTS = (
-    10  # events; so many agree by chance, and in the same order, once in millions
-)
+# So many events agree by chance, and in the same order, once in millions.
+_MIN_MATCHING_EVENTS = 10
 
 
 class Marks(NamedTuple):

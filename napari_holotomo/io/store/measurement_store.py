@@ -87,9 +87,8 @@ class MeasurementStore(Store):
                 if not has_tables(other, path):
                     continue
                 self._find_earlier_sizes(other)
-                for of in sorted(
-                    self._labelled_fingerprints(other) - seen - set(self._fingerprints)
-                ):
+                labelled = self._labelled_fingerprints(other)
+                for of in sorted(labelled - seen - set(self._fingerprints)):
                     if (marks := self._marks_in(other, path, of)) is not None:
                         seen.add(of)
                         self._match(of, marks, path)

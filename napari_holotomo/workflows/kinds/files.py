@@ -20,6 +20,8 @@ class FileKind(StrEnum):
     MODEL = "model"
 
 
+# These are tables of events as they are. A recording becomes one only after an analysis.
+EVENT_KINDS = (FileKind.MEASUREMENT, FileKind.RESULTS)
 _BY_SUFFIX = {
     ".rtdc": FileKind.MEASUREMENT,
     ".tdms": FileKind.MEASUREMENT,
@@ -33,7 +35,7 @@ def _suffixes(*kinds: FileKind) -> tuple[str, ...]:
     return tuple(suffix for suffix, kind in _BY_SUFFIX.items() if kind in kinds)
 
 
-MEASUREMENT_SUFFIXES = _suffixes(FileKind.MEASUREMENT)
+MEASUREMENT_SUFFIXES = _suffixes(*EVENT_KINDS)
 # Files that are used with a measurement or a recording, and hold no cells themselves.
 COMPANION_SUFFIXES = _suffixes(FileKind.GATES, FileKind.REFERENCES, FileKind.MODEL)
 
