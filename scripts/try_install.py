@@ -58,7 +58,7 @@ def main() -> None:
             scores: list[str] = []
             workspace.classify.find_doublets(scores.append)
             wait()
-            assert scores, workspace.classify.doubling.error
+            assert scores, workspace.classify.doublet_scoring.error
     assert "torch" not in sys.modules
     viewer.close()
     print(f"{len(offers.widgets)} docks and {len(offers.sample_data)} samples work on {API_NAME}.")

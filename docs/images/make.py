@@ -27,6 +27,7 @@ class Taken(Exception):
 
 
 def make(name, folder):
+    from napari_holotomo.gui.shell.opening import open_sample
     from napari_holotomo.gui.shell.sample_names import ROLLING_CELL
     from napari_holotomo.io.user import save_user_name
     from tests.gui import journeys
@@ -40,7 +41,7 @@ def make(name, folder):
     save_user_name("me")
     user = alone(journeys.User)
     if name == "screenshot":
-        user.workspace.open_sample(ROLLING_CELL)
+        open_sample(user.workspace, ROLLING_CELL)
         user.settle()
         user.turns_to("Tomogram")
         user.pushes("Reconstruct in 3D")

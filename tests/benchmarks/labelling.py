@@ -129,7 +129,7 @@ def in_napari(path):
     viewer.open(path, plugin="napari-holotomo")
     report_opening("libraries loaded")
     canvas.frameSwapped.disconnect(note_first_event)
-    workspace.call_up("Label")
+    workspace.open_dock("Label")
     workspace.labelling.add_task("doublet")
 
     def press_keys(order):

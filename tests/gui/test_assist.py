@@ -21,6 +21,7 @@ from napari_holotomo.events.audit import (
     start_audit,
 )
 from napari_holotomo.gui.events.queue_order import rearranged
+from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.classify.red_cells import write_pictures
 from tests.gui.test_state import Loop
@@ -49,7 +50,7 @@ class User(Loop):
         self.assist, self.labelling = workspace.assist, workspace.labelling
         pictures.drawn_view, pictures.drawn_crops = lambda: pictures.view, self.drawn
         self.queue.set_page(PAGE, False)
-        workspace.open([path])
+        open_paths(workspace, [path])
         self.wait()
         self.events = self.state.current
         self.do(self.labelling.add_task, "doublet")

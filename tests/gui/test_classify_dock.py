@@ -28,7 +28,7 @@ def test_from_labels_to_a_checked_model(window, dock, tmp_path):
         range(100), events["area_um"][:100] > np.median(events["area_um"])
     )
     state.set_task("<b>big/small")
-    dock.state.set_recipe(architecture="mlp-24-16-24")
+    dock.state.set_training_options(architecture="mlp-24-16-24")
     window.click(page.train_button)
     assert dock.state.model_path == tmp_path / "_b_big_small_classifier.safetensors"
     counted = sum(int(count) for row in page.confusion.rows for count in row[1:])

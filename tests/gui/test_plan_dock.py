@@ -30,7 +30,7 @@ def test_a_plan_feeds_the_threshold(window, qtbot, tmp_path):
     events.add_task("rod").set(events["userdef1"].nonzero()[0], True)
     events.labels("rod").set((events["userdef1"] == 0).nonzero()[0], False)
     window.workspace.events.set_task("rod")
-    window.workspace.call_up("Plan")
+    window.workspace.open_dock("Plan")
     type_in(dock.shares["target_share"], "10")
     assert "out of reach" in dock.verdict.said and not dock.use_button.isEnabled()
     type_in(dock.shares["target_share"], "25")
@@ -42,7 +42,7 @@ def test_a_plan_feeds_the_threshold(window, qtbot, tmp_path):
     assert threshold.goal.min_yield == pytest.approx(100_000 / (500 * 0.25 * 0.75 * 1800))
     assert threshold.sort.yield_ >= threshold.goal.min_yield
 
-    window.workspace.call_up("Plan")
+    window.workspace.open_dock("Plan")
     dock.latency.expand(False)
     window.settle()
     type_in(dock.fields["budget_us"], "10 s")

@@ -3,6 +3,7 @@ import tifffile
 from qtpy.QtWidgets import QInputDialog
 
 from napari_holotomo.gui.shell.napari_window import PLUGIN
+from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.io.references import Library
 from napari_holotomo.simulate.species import species_hologram
 
@@ -10,10 +11,10 @@ OPTICS = {"wavelength": "532 nm", "pixel_size": "0.4 um", "medium_index": "1.333
 
 
 def show(window, path):
-    window.workspace.open([path])
+    open_paths(window.workspace, [path])
     window.wait()
     window.workspace.holograms.set_optics(OPTICS)
-    window.workspace.call_up("Recognise")
+    window.workspace.open_dock("Recognise")
     window.settle()
     return window.dock("Recognise")
 

@@ -79,7 +79,7 @@ def test_long_work_outlasts_its_file_its_dock_and_its_layers(window, tmp_path, m
     window.open(video)
     workspace, run.apart = window.workspace, False
     workspace.holograms.set_optics(journey_files.INLINE_OPTICS)
-    workspace.call_up("Recognise")
+    workspace.open_dock("Recognise")
     window.wait()
     window.viewer.open([labelled, other], plugin=PLUGIN)  # napari hands them over one by one
     window.settle()
@@ -100,7 +100,7 @@ def test_long_work_outlasts_its_file_its_dock_and_its_layers(window, tmp_path, m
     released.set()
     window.settle()
     state = workspace.classify
-    jobs = state.training, state.doubling, state.checking, workspace.recognition.storing
+    jobs = state.training, state.doublet_scoring, state.checking, workspace.recognition.storing
     assert [job.error for job in jobs] == [""] * 4
     assert state.model_path.is_file() and len(Library()["alga"].specimens) == 2
     assert window.visible == {"Recording"}

@@ -13,6 +13,7 @@ from npe2 import PluginManifest
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.gui.shell.dock_table import DOCKS
+from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.corrections import Corrections
 from napari_holotomo.io.recordings.recording import SUFFIXES
@@ -77,11 +78,11 @@ def test_the_table_of_docks_agrees_with_the_manifest():
         ("flow.running", "being analysed"),
         ("recognition.storing", "library"),
         ("classify.scoring", "being scored"),
-        ("classify.doubling", "doublet scores"),
+        ("classify.doublet_scoring", "doublet scores"),
         ("classify.training", "classifier"),
         ("training.running", "CAN"),
         ("detector.training", "Mask R-CNN"),
-        ("labelling.exchanging", "imported or exported"),
+        ("labelling.import_export", "imported or exported"),
     ],
 )
 def test_closing_warns_of_work_that_is_under_way(loop, job_name, words):
@@ -153,7 +154,7 @@ def test_the_frame_before_never_stands_in_for_a_bad_one(loop, series, monkeypatc
 
     monkeypatch.setattr(PhaseSource, "reconstruct", damaged)
     state = loop.workspace.holograms
-    loop.workspace.open([series])
+    open_paths(loop.workspace, [series])
     loop.wait()
     state.set_frame(3)
     loop.wait()
@@ -166,7 +167,7 @@ def test_the_frame_before_never_stands_in_for_a_bad_one(loop, series, monkeypatc
 
 def test_every_change_to_the_phase_takes_the_tomogram_away(loop, series):
     holograms, tomogram = loop.workspace.holograms, loop.workspace.tomogram
-    loop.workspace.open([series])
+    open_paths(loop.workspace, [series])
     for change in (
         lambda: holograms.set_focus(0.0),
         lambda: holograms.set_sideband(None),
@@ -194,7 +195,7 @@ def test_alpha_scales_both_dry_masses_and_a_recording_opens_beside_its_result(
             [holograms.cells.table["dry_mass_pg"][0], tomogram.measured.readouts.dry_mass_pg]
         )
 
-    loop.workspace.open([series])
+    open_paths(loop.workspace, [series])
     loop.wait()
     tomogram.reconstruct()
     before = masses()
@@ -203,7 +204,7 @@ def test_alpha_scales_both_dry_masses_and_a_recording_opens_beside_its_result(
     tomogram.save(tmp_path)
     loop.wait()
     holograms.set_alpha(0.3)
-    loop.workspace.open([series, tmp_path / "cell_0000.ome.tif"])
+    open_paths(loop.workspace, [series, tmp_path / "cell_0000.ome.tif"])
     np.testing.assert_allclose(masses(), 2 * before, rtol=1e-5)
     assert loop.workspace.on_canvas == "Tomogram"
 

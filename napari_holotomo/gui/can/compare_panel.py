@@ -50,7 +50,7 @@ class ComparePanel(QWidget):
         self.pair.setVisible(phase is not None)
         self.pair.show_pair(phase)
         if phase is not None:
-            self.numbers.say(f"Frame {phase.frame}\n" * (count > 1) + _numbers(phase))
+            self.numbers.say((f"Frame {phase.frame}\n" if count > 1 else "") + _numbers(phase))
             passes = "The CAN passes the check."
             self.verdict.say(
                 passes if phase.agrees else "⚠ The CAN fails the check: it falls back."
@@ -59,7 +59,7 @@ class ComparePanel(QWidget):
         result = state.tomograms
         rolling = count > 1 and not obstacle and not workspace.flow.is_flow
         self.tomogram_button.setVisible(rolling and result is None)
-        reason = workspace.tomogram.obstacle() or "It is under way." * bool(state.making.doing)
+        reason = workspace.tomogram.obstacle() or ("It is under way." if state.making.doing else "")
         enable(self.tomogram_button, reason, "For a series of one rolling cell")
         self.table.setVisible(result is not None)
         if result is not None and result is not self._tomograms:

@@ -27,8 +27,8 @@ class CompareState:
         self._holograms, self._tomogram = holograms, tomogram
         self._wanted = False
         self._asked: int | None = None
-        self._phase_basis: tuple[Any, ...] = ()
-        self._tomogram_basis: tuple[Any, ...] = ()
+        self._phase_inputs: tuple[Any, ...] = ()
+        self._tomogram_inputs: tuple[Any, ...] = ()
         for signal in (holograms.changed, tomogram.changed, self.comparing.changed):
             signal.connect(self._follow)
 
@@ -73,13 +73,13 @@ class CompareState:
         source, frame, method = holograms.source, holograms.frame, holograms.method
         # The method is no part of it: switching to the CAN keeps the comparison.
         basis = source is None, holograms.focus, method.model_path and method.model
-        if basis != self._phase_basis:
-            self._phase_basis, self.phase, self._asked = basis, None, None
+        if basis != self._phase_inputs:
+            self._phase_inputs, self.phase, self._asked = basis, None, None
             self.comparing.cancel()
             self.changed.emit()
         more = tomogram.angles, tomogram.algorithm, tomogram.axis, holograms.alpha_ml_per_g
-        if (*basis, *more) != self._tomogram_basis:
-            self._tomogram_basis, self.tomograms = (*basis, *more), None
+        if (*basis, *more) != self._tomogram_inputs:
+            self._tomogram_inputs, self.tomograms = (*basis, *more), None
             self.making.cancel()
             self.changed.emit()
         # A frame under way is finished first, or steady scrolling would never show one.

@@ -33,7 +33,7 @@ class CanDock(Dock):
         for name, page in zip(("Compare", "Train"), self._pages, strict=True):
             self.tabs.addTab(name)
             self.body.addWidget(page, 1)
-        self.tabs.currentChanged.connect(lambda _: self.sight_changed())
+        self.tabs.currentChanged.connect(lambda _: self.on_visibility_changed())
 
         self.listen(workspace.comparison_wanted, lambda: self.tabs.setCurrentIndex(0))
         for signal in (compare.changed, workspace.holograms.changed, workspace.flow.changed):
@@ -42,8 +42,8 @@ class CanDock(Dock):
         self.watch(self._refresh, *self._jobs[0], *self._jobs[1])
         self.follow_theme()
 
-    def sight_changed(self) -> None:
-        self.workspace.compare.want(self.in_sight and self.tabs.currentIndex() == 0)
+    def on_visibility_changed(self) -> None:
+        self.workspace.compare.want(self.is_shown and self.tabs.currentIndex() == 0)
         self._refresh()
 
     def open_dropped(self, paths: list[Path]) -> None:
@@ -57,6 +57,6 @@ class CanDock(Dock):
         self.status.refresh()
         for index, page in enumerate(self._pages):
             page.setVisible(index == self.tabs.currentIndex())
-        if self.in_sight:
+        if self.is_shown:
             self.model.show_file(self._method.model_path, "bundled", self._method.model_path)
             (self.compare, self.train)[self.tabs.currentIndex()].refresh()

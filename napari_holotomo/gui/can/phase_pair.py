@@ -15,7 +15,7 @@ _LEAST_RAD = 0.1  # so that a close match looks like one
 
 
 class PhasePair(QWidget):
-    """`beside` fills the fourth place. The pictures are cropped to the cells."""
+    """A grid of three pictures, cropped to the cells. `beside` is its fourth widget."""
 
     def __init__(self, beside: QWidget) -> None:
         super().__init__()

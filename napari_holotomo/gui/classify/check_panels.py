@@ -28,7 +28,7 @@ class DoubletPanel(QWidget):
             "neighbour within 15 µm. The gallery shows the likeliest first. Nothing is removed: "
             "gate on the score to do that."
         )
-        busy = "It is under way." * bool(state.doubling.doing)
+        busy = "It is under way." if state.doublet_scoring.doing else ""
         enable(self.find_button, state.image_obstacle() or busy, "This needs no labels")
         if state.events.current is not self._plotted:
             self._plotted = state.events.current
@@ -61,7 +61,7 @@ class CheckPanel(QWidget):
         )
 
     def refresh(self) -> None:
-        state, busy = self._state, "It is under way." * bool(self._state.checking.doing)
+        state, busy = self._state, ("It is under way." if self._state.checking.doing else "")
         enable(self.map_button, state.image_obstacle() or busy, "This needs no labels")
         enable(self.check_button, state.model_obstacle() or busy, "On cells it did not train on")
         for widget in (self.table, self.save_button):
@@ -77,7 +77,7 @@ class CheckPanel(QWidget):
     def _show_map(self, x: str, y: str) -> None:
         self._workspace.gates.set_axes([Axis(x), Axis(y)])
         if self._workspace.front == "Classify":  # else the user is at work elsewhere
-            self._workspace.call_up("Gates")
+            self._workspace.open_dock("Gates")
 
     def _save(self) -> None:
         if (model := self._state.model_path) is not None:

@@ -87,7 +87,7 @@ class ClassifierPanel(QWidget):
         self._show_confusion(figures.get("confusion"))
         self.verdict.say(_verdict(validation or {}))
         self.model.show_file(state.model_path, "none yet", current.path if current else None)
-        scored, busy = state.score is not None, "It is under way." * bool(state.scoring.doing)
+        scored, busy = state.score is not None, ("It is under way." if state.scoring.doing else "")
         enable(self.score_button, state.model_obstacle() or busy, "Add its scores as a feature")
         self.score_button.setVisible(not scored)
         self._next.setVisible(scored)
@@ -107,7 +107,7 @@ class ClassifierPanel(QWidget):
     def _to_threshold(self) -> None:
         if score := self._state.score:
             self._workspace.threshold.judge(score)
-            self._workspace.call_up("Threshold")
+            self._workspace.open_dock("Threshold")
 
     def _sort(self) -> None:
         self._workspace.queue.set_sort(self._state.score, descending=True)
@@ -117,10 +117,18 @@ class _Expert(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._state = state = workspace.classify
-        self.network = Choice("The network", lambda name: state.set_recipe(architecture=name))
-        self.channel = Choice("What it looks at", lambda name: state.set_recipe(channel=name))
-        self.start = Choice("Train a model further", lambda at: state.set_recipe(start_from=at))
-        self.rate = Choice("The learning rate", lambda rate: state.set_recipe(learning_rate=rate))
+        self.network = Choice(
+            "The network", lambda name: state.set_training_options(architecture=name)
+        )
+        self.channel = Choice(
+            "What it looks at", lambda name: state.set_training_options(channel=name)
+        )
+        self.start = Choice(
+            "Train a model further", lambda at: state.set_training_options(start_from=at)
+        )
+        self.rate = Choice(
+            "The learning rate", lambda rate: state.set_training_options(learning_rate=rate)
+        )
         self.screen_button = button("Screen", state.screen)
         self.onnx_button = button("Export as ONNX…", self._export)
         self.plot = Plot(120, "Learning rate", "Loss")
@@ -142,23 +150,37 @@ class _Expert(QWidget):
         )
 
     def refresh(self) -> None:
-        state, recipe, events = self._state, self._state.recipe, self._state.events.current
-        self.network.offer([(d.title, name) for name, d in DESIGNS.items()], recipe.architecture)
+        state, training_options, events = (
+            self._state,
+            self._state.training_options,
+            self._state.events.current,
+        )
+        self.network.offer(
+            [(d.title, name) for name, d in DESIGNS.items()], training_options.architecture
+        )
         channels = [(name.capitalize(), name) for name in (events.channels if events else ())]
-        self.channel.offer([("As suits the network", None), *channels], recipe.channel)
+        self.channel.offer([("As suits the network", None), *channels], training_options.channel)
         starts: dict[Any, str] = {None: "From nothing", "doublets": "From the doublet model"}
-        for path in (recipe.start_from, state.model_path):
+        for path in (training_options.start_from, state.model_path):
             if isinstance(path, Path):
                 starts[path] = f"From {path.name}"
-        self.start.offer([(text, start) for start, text in starts.items()], recipe.start_from)
+        self.start.offer(
+            [(text, start) for start, text in starts.items()], training_options.start_from
+        )
         for choice in (self.network, self.channel):
-            choice.setEnabled(recipe.start_from is None)
-        rates = [(f"{r:g}", r) for r in sorted({*_RATES, recipe.learning_rate or _RATES[0]})]
-        self.rate.offer([("As suits the network", None), *rates], recipe.learning_rate)
+            choice.setEnabled(training_options.start_from is None)
+        rates = [
+            (f"{r:g}", r) for r in sorted({*_RATES, training_options.learning_rate or _RATES[0]})
+        ]
+        self.rate.offer([("As suits the network", None), *rates], training_options.learning_rate)
         enable(
             self.screen_button, state.training_obstacle(), "Try learning rates, and take the best"
         )
-        enable(self.onnx_button, "There is no model yet." * (state.model is None), "For a sorter")
+        enable(
+            self.onnx_button,
+            "There is no model yet." if state.model is None else "",
+            "For a sorter",
+        )
         self.plot.setVisible(state.screening is not None)
         if state.screening is not None:
             self.curve.setData(state.screening.rates, state.screening.losses)

@@ -23,7 +23,7 @@ class ClassifyDock(Dock):
         # Each page has its own status, so that cancelling a map never ends a training.
         self._jobs = (
             (state.training, state.loading, state.scoring, state.saving),
-            (state.doubling,),
+            (state.doublet_scoring,),
             (state.checking, state.saving),
         )
         self.name, self.tabs = Text(bold=True), QTabBar()
@@ -41,7 +41,7 @@ class ClassifyDock(Dock):
         self.watch(self._refresh, *dict.fromkeys(job for jobs in self._jobs for job in jobs))
         self.follow_theme()
 
-    def sight_changed(self) -> None:
+    def on_visibility_changed(self) -> None:
         self._refresh()
 
     def _show_model(self) -> None:
@@ -55,5 +55,5 @@ class ClassifyDock(Dock):
         self.status.refresh()
         for index, page in enumerate(self._pages):
             page.setVisible(index == chosen)
-        if self.in_sight:
+        if self.is_shown:
             self._pages[chosen].refresh()

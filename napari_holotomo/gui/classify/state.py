@@ -1,4 +1,4 @@
-"""The classifier in hand: training it on the open measurements, and scoring them with it."""
+"""The current classifier: training it on the open measurements, and scoring them with it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from napari_holotomo.classify.training import Screening
     from napari_holotomo.learning.classifier.files import Classifier
 
-_MEMORY = "classifier"
+_VIEW_KEY = "classifier"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingOptions:
     """Arguments of `train_classifier`."""
 
     architecture: str = "default"
@@ -34,7 +34,7 @@ class Recipe:
 
 
 class ClassifyState:
-    """`model` stays in hand when another measurement is opened, so that it can score that one.
+    """`model` is kept when another measurement is opened, so that it can score that one.
 
     The classify package is imported in the background, as opening a file must not wait for it.
     """
@@ -44,10 +44,10 @@ class ClassifyState:
     def __init__(self, jobs: Jobs, post: Post, events: EventsState) -> None:
         self.training = jobs.new("A classifier is still being trained.")
         self.scoring = jobs.new("The cells are still being scored.")
-        self.doubling = jobs.new("The doublet scores are still being computed.")
+        self.doublet_scoring = jobs.new("The doublet scores are still being computed.")
         self.loading, self.checking, self.saving = jobs.new(), jobs.new(), jobs.new_save()
         self.events = events
-        self.recipe = Recipe()
+        self.training_options = TrainingOptions()
         self.model: Classifier | None = None
         self.model_path: Path | None = None
         self.epochs: list[dict[str, Any]] = []
@@ -62,7 +62,7 @@ class ClassifyState:
 
     @property
     def task(self) -> str | None:
-        """A file that is opened only to be scored has no task, and leaves the one before."""
+        """The task to train on. A file without a task keeps the task of the files before it."""
         if self.events.task:
             return self.events.task
         tasks, learnt = self.tasks, self.model.record.get("task") if self.model else None
@@ -84,7 +84,7 @@ class ClassifyState:
         return next((n for n in scores if events.added.about(n).get("digest") == digest), None)
 
     def label_counts(self) -> tuple[int, int]:
-        """Yes and no, in all sources."""
+        """How many yes labels and no labels all the sources have together."""
         counts = [each.labels(self.task or "").counts for each in self.sources]
         return sum(each[Label.YES] for each in counts), sum(each[Label.NO] for each in counts)
 
@@ -105,16 +105,16 @@ class ClassifyState:
             return obstacle
         return "Train or choose a model first." if self.model is None else ""
 
-    def set_recipe(self, **changes: Any) -> None:
+    def set_training_options(self, **changes: Any) -> None:
         if "learning_rate" not in changes:  # that was found for another network
             self.screening, changes["learning_rate"] = None, None
         if changes.get("start_from"):  # which brings its own
             changes |= {"architecture": "default", "channel": None}
-        self.recipe = replace(self.recipe, **changes)
+        self.training_options = replace(self.training_options, **changes)
         self.changed.emit()
 
     def train(self) -> None:
-        sources, task, recipe = self.sources, self.task, self.recipe
+        sources, task, training_options = self.sources, self.task, self.training_options
         if self.training_obstacle() or task is None:
             return
         epochs: list[dict[str, Any]] = []
@@ -127,7 +127,7 @@ class ClassifyState:
             from napari_holotomo.classify.training import train_classifier
 
             path = free_model_path(sources[0].path, f"{task}_classifier")
-            options = vars(recipe).copy()
+            options = vars(training_options).copy()
             options["on_epoch"] = lambda epoch: self._post(partial(add, epoch))
             return train_classifier(sources, task, path, progress=progress, **options), path
 
@@ -136,7 +136,7 @@ class ClassifyState:
         self.training.start("Training", work, lambda result: self._take(*result, sources))
 
     def screen(self) -> None:
-        sources, task, options = self.sources, self.task, vars(self.recipe).copy()
+        sources, task, options = self.sources, self.task, vars(self.training_options).copy()
         if self.training_obstacle() or task is None:
             return
         del options["learning_rate"]
@@ -148,7 +148,7 @@ class ClassifyState:
 
         def done(screening: "Screening") -> None:
             self.screening = screening
-            self.set_recipe(learning_rate=float(f"{screening.best:.2g}"))
+            self.set_training_options(learning_rate=float(f"{screening.best:.2g}"))
 
         self.training.start("Trying learning rates", work, done)
 
@@ -156,7 +156,7 @@ class ClassifyState:
         if path is None:
             self.loading.cancel()
             self._take(None, None, [])
-            self.events.remember(_MEMORY, None)
+            self.events.remember(_VIEW_KEY, None)
             return
 
         def work(progress: Progress) -> "Classifier":
@@ -185,7 +185,7 @@ class ClassifyState:
         self.scoring.start(f"Scoring {events.path.name}", work, done)
 
     def find_doublets(self, found: Callable[[str], None]) -> None:
-        """`found` hears the score's name, unless the user has gone on to another file."""
+        """Call `found` with the score's name, unless the user has gone on to another file."""
         if (events := self.events.current) is None:
             return
 
@@ -199,14 +199,14 @@ class ClassifyState:
             if events is self.events.current:
                 found(score)
 
-        self.doubling.start("Scoring doublets", work, done)
+        self.doublet_scoring.start("Scoring doublets", work, done)
 
     def make_map(self, made: Callable[[str, str], None]) -> None:
-        """`made` hears the map's two features, unless the user has gone on to another file."""
+        """Call `made` with the map's two features, unless the user has gone on to another file."""
         if (events := self.events.current) is None:
             return
         model = self.model if self.model and self.model.architecture == "autoencoder" else None
-        channel = None if model else self.recipe.channel
+        channel = None if model else self.training_options.channel
 
         def work(progress: Progress) -> tuple[str, str]:
             from napari_holotomo.classify.feature_map import add_map
@@ -267,7 +267,7 @@ class ClassifyState:
         if not self.training.doing:
             self.epochs = model.record.get("validation", {}).get("history", []) if model else []
         if path is not None:
-            self.events.remember(_MEMORY, str(path.absolute()))
+            self.events.remember(_VIEW_KEY, str(path.absolute()))
         self.changed.emit()
 
     def _added(self, events: Events) -> None:
@@ -276,13 +276,13 @@ class ClassifyState:
         self.changed.emit()
 
     def follow_measurement(self) -> None:
-        for job in (self.training, self.scoring, self.doubling, self.checking):
+        for job in (self.training, self.scoring, self.doublet_scoring, self.checking):
             if job.error:  # about another file
                 job.cancel()
         events, self.news = self.events.current, ""
-        if events is not None and self.recipe.channel not in (None, *events.channels):
-            self.recipe = replace(self.recipe, channel=None)
-        last = self.events.recall(_MEMORY)
+        if events is not None and self.training_options.channel not in (None, *events.channels):
+            self.training_options = replace(self.training_options, channel=None)
+        last = self.events.recall(_VIEW_KEY)
         if self.model is None and last and Path(last).is_file():
             self.choose_model(Path(last))
         self.changed.emit()

@@ -19,7 +19,7 @@ _TRACE_COLOURS = {"fl1": "#3cb44b", "fl2": ORANGE, "fl3": "#e6194b"}
 
 
 class _List(Table):
-    """Names and values, in all the height that there is."""
+    """A table of names and values that fills the available height."""
 
     def __init__(self, narrow_values: bool) -> None:
         super().__init__(most_rows=4)
@@ -93,7 +93,7 @@ def _number(value: float) -> str:
 
 
 def _flat(values: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Each section under its name in capitals."""
+    """The metadata as rows, with each section under its name in capitals."""
     rows = []
     for name, value in values.items():
         if isinstance(value, Mapping):

@@ -29,7 +29,7 @@ class Details:
 
     @property
     def current(self) -> EventDetails | None:
-        """Never those of an earlier event."""
+        """The current event's details, or None until they have been read."""
         last, state = self._last, self._state
         return last if last and (last.events, last.event) == (state.current, state.event) else None
 

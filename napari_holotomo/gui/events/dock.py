@@ -6,10 +6,12 @@ from typing import Any
 
 from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.events.sources.results import ResultEvents
 from napari_holotomo.gui.events.details_panel import DetailTabs, TracePlot
 from napari_holotomo.gui.label.text import label_text
 from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.shell.opening import open_holograms, open_sample, open_tomogram
 from napari_holotomo.gui.shell.sample_names import MEASUREMENT
 from napari_holotomo.gui.widgets.basics import Text, button, column, ignore_wheel, row, tooltip
 from napari_holotomo.gui.widgets.choice import Choice
@@ -36,7 +38,7 @@ class EventsDock(Dock):
         self.close_button = button("Close", self._close, "Close this measurement. All is saved.")
         self.summary, self.notes, self.label = Text(), Text(), Text()
         self.sample_button = button(
-            "Try a simulated measurement", partial(workspace.open_sample, MEASUREMENT)
+            "Try a simulated measurement", partial(open_sample, workspace, MEASUREMENT)
         )
         self.number = QSpinBox()
         self.number.setKeyboardTracking(False)
@@ -52,7 +54,7 @@ class EventsDock(Dock):
             "Open in the Holograms dock", self._send, "Focus them, and measure their dry mass"
         )
         self.volume_button = button("Show this cell in 3D", self._show_volume)
-        self.label_button = button("Label these cells…", partial(workspace.call_up, "Label"))
+        self.label_button = button("Label these cells…", partial(workspace.open_dock, "Label"))
         self.traces, self.tabs = TracePlot(), DetailTabs()
         self.traces.hide()
 
@@ -83,7 +85,7 @@ class EventsDock(Dock):
         self.watch(self._refresh_start, state.opening, details.reading)
         self.follow_theme()
 
-    def sight_changed(self) -> None:
+    def on_visibility_changed(self) -> None:
         self._keys.set_active(self.in_front)
         self._read()
 
@@ -110,7 +112,7 @@ class EventsDock(Dock):
             return
         pixel_um = events.channel().pixel_size_um if events.channels else None
         images = f"{pixel_um:.3g} µm pixels" if pixel_um else "pixel size unknown"
-        count = f"{len(events):,} event{'s' * (len(events) > 1)}"
+        count = f"{len(events):,} {plural('event', len(events))}"
         self.summary.say(f"{count}, {images if events.channels else 'no images'}")
         self.measurement.setToolTip(tooltip(str(events.path)))
         self.number.blockSignals(True)
@@ -123,13 +125,13 @@ class EventsDock(Dock):
         self._read()
 
     def _read(self) -> None:
-        if self.in_sight:
+        if self.is_shown:
             self._details.read()
             self._refresh_event()
 
     def _refresh_event(self) -> None:
         state, details = self._state, self._details.current
-        if not self.in_sight or state.current is None:
+        if not self.is_shown or state.current is None:
             return
         self.number.blockSignals(True)
         self.number.setValue(state.event)
@@ -153,8 +155,8 @@ class EventsDock(Dock):
 
     def _send(self) -> None:
         if self._state.current is not None:
-            self.workspace.open_holograms([self._state.current.path])
+            open_holograms(self.workspace, [self._state.current.path])
 
     def _show_volume(self) -> None:
         if isinstance(events := self._state.current, ResultEvents):
-            self.workspace.open_tomogram(events.tomogram_path(self._state.event))
+            open_tomogram(self.workspace, events.tomogram_path(self._state.event))

@@ -13,9 +13,9 @@ from qtpy.QtWidgets import QWidget
 
 from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.events.labels import Label
-from napari_holotomo.gui.events.pictures import Look, View
+from napari_holotomo.gui.events.pictures import ChannelFormat, View
 from napari_holotomo.gui.label.state import WORDS
-from napari_holotomo.gui.shell.layers import LayerGroup, look_at, placed
+from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.plots import lookup_table
 
@@ -33,7 +33,7 @@ class EventLayers(LayerGroup):
     def __init__(self, viewer: Any, workspace: Workspace, canvas: QWidget) -> None:
         super().__init__(viewer)
         self._workspace, self._pictures = workspace, workspace.pictures
-        self._look: Look | None = None
+        self._look: ChannelFormat | None = None
         self._view: View | None = None
         self._drawn: View | None = None
         self.has_drawn = threading.Event()  # any cell yet
@@ -86,7 +86,7 @@ class EventLayers(LayerGroup):
             self._centre()
 
     def update_caption(self) -> None:
-        """What must not be missed goes where the eyes are."""
+        """Show the cell's label, or an important warning, on the canvas where the user looks."""
         if (caption := _caption(self._workspace)) != self._caption:
             overlay = self.viewer.canvas.overlays.text
             self._caption = overlay.text = caption
@@ -105,7 +105,7 @@ class EventLayers(LayerGroup):
         blank, limits = np.zeros(look.shape, np.float32), self._pictures.limits
         colours = "gray" if look.name in ("image", "hologram") else "viridis"
         style = {"colormap": colours, "contrast_limits": limits, "rgb": False}
-        layer = self.put(CELL, blank, Image, placed(look.shape, look.pixel_um), **style)
+        layer = self.put(CELL, blank, Image, layer_placement(look.shape, look.pixel_um), **style)
         margin = limits[1] - limits[0]
         layer.contrast_limits_range = limits[0] - margin, limits[1] + margin
         if not new:
@@ -122,7 +122,7 @@ class EventLayers(LayerGroup):
             OUTLINE,
             blank,
             Image,
-            placed(blank.shape, look.pixel_um and look.pixel_um / times, 1 / times),
+            layer_placement(blank.shape, look.pixel_um and look.pixel_um / times, 1 / times),
             colormap=Colormap([(1, 0.2, 0.2, 0), (1, 0.2, 0.2, 1)], name="outline"),
             contrast_limits=(0, 255),
             interpolation2d="linear",
@@ -157,14 +157,14 @@ class EventLayers(LayerGroup):
         self._centre()
 
     def _centre(self) -> None:
-        """Each cell comes where the last one was, unless the whole image is in sight anyway."""
+        """Centre the camera on the cell, unless the whole image fits on the canvas."""
         if self._look is None or self._view is None:
             return
         camera, pixel = self.viewer.scene.camera, self._look.pixel_um or 1
         whole = np.multiply(self._look.shape, pixel)
         cell = whole / 2 if self._view.centre is None else np.add(self._view.centre, 0.5) * pixel
-        in_sight = whole * camera.zoom <= self.viewer.canvas.size
-        camera.center = (0, *np.where(in_sight, whole / 2, cell).tolist())
+        is_shown = whole * camera.zoom <= self.viewer.canvas.size
+        camera.center = (0, *np.where(is_shown, whole / 2, cell).tolist())
 
 
 class _Watcher(QObject):
@@ -190,15 +190,15 @@ def _caption(workspace: Workspace) -> str:
         return ""
     if workspace.front == "Label" and labelling.failure:
         return "NOT SAVED. Labelling has stopped."
-    if workspace.front == "Label" and labelling.ended:
+    if workspace.front == "Label" and labelling.at_end_of_queue:
         return "End of the queue"
-    if view.lack:
+    if view.missing_reason:
         return f"No image of event {view.event}"
     label = labelling.label_of(view.event)
     return "" if label is Label.NONE else f"{workspace.events.task}: {WORDS[label]}"
 
 
-def _marker(view: View, look: Look) -> np.ndarray | None:
+def _marker(view: View, look: ChannelFormat) -> np.ndarray | None:
     """The outline, or else a box: a frame can hold several cells."""
     if view.outline is not None or view.centre is None:
         return view.outline

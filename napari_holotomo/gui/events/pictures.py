@@ -22,7 +22,7 @@ GREY = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class ChannelFormat:
     """What all images of one channel share."""
 
     name: str
@@ -34,13 +34,13 @@ class Look:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One event for the canvas. Without an `image`, `lack` says why."""
+    """One event for the canvas. Without an `image`, `missing_reason` says why."""
 
     event: int
     image: np.ndarray | None = None
     centre: tuple[float, float] | None = None
     outline: np.ndarray | None = None
-    lack: str = ""
+    missing_reason: str = ""
 
 
 class Pictures:
@@ -54,7 +54,7 @@ class Pictures:
 
     def __init__(self, jobs: Jobs, post: Post, events: EventsState, queue: Queue) -> None:
         self.loading = jobs.new()
-        self.look: Look | None = None
+        self.look: ChannelFormat | None = None
         self.view: View | None = None  # None while it is being read
         self.crops: dict[int, np.ndarray | None] = {}
         self.limits, self.colours = (0.0, 1.0), GREY
@@ -130,7 +130,7 @@ class Pictures:
     def _wanted(self) -> int:
         return self._events.event if self._peek is None else self._peek
 
-    def _take_look(self, source: object, look: Look) -> None:
+    def _take_look(self, source: object, look: ChannelFormat) -> None:
         if source is self._source and self.look is None:
             self.look, self.limits = look, look.limits
 
@@ -153,23 +153,23 @@ def _keep(cache: dict[int, Any], events: list[int]) -> None:
         del cache[event]
 
 
-def _look(events: Events, name: str) -> Look:
+def _look(events: Events, name: str) -> ChannelFormat:
     channel = events.channel(name)
     shape, crop_shape = channel.frames.shape[1:], events.crop_shape(name)
-    return Look(name, shape, crop_shape, channel.pixel_size_um, events.contrast(name))
+    return ChannelFormat(name, shape, crop_shape, channel.pixel_size_um, events.contrast(name))
 
 
 def _view(events: Events, channel: str, event: int) -> View:
     frames = events.channel(channel).frames
     if event >= len(frames):
-        return View(event, lack="The file holds no image of this event.")
+        return View(event, missing_reason="The file holds no image of this event.")
     try:
         image, centre = frames[event], events.centre(event, channel)
         if _is_blank(image):
-            return View(event, lack="Its image is blank.")
+            return View(event, missing_reason="Its image is blank.")
         return View(event, image, centre, events.outline(event, channel))
     except HolotomoError as error:
-        return View(event, lack=f"Its image cannot be read. {error}")
+        return View(event, missing_reason=f"Its image cannot be read. {error}")
 
 
 def _crop(events: Events, channel: str, event: int) -> np.ndarray | None:

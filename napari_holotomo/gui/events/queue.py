@@ -18,7 +18,7 @@ _NEXT = 3  # cells after the current one that keep their places, as their images
 
 
 @dataclass(frozen=True, eq=False)
-class Guide:
+class CustomOrder:
     """An order that takes the place of the sorted one. `rows` is given the gate's mask."""
 
     name: str
@@ -39,7 +39,7 @@ class Queue:
 
     `position` is the current event's place in them, or None if it is not among them. The page
     runs from `start`. It turns when the current event leaves it, or, if `anchored`, begins with it.
-    With a `guide`, the rows that the user has not reached may be rearranged at any time.
+    With a `custom_order`, the rows that the user has not reached may be rearranged at any time.
     """
 
     changed = Signal()  # other rows
@@ -50,7 +50,7 @@ class Queue:
         self.sort: str | None = None
         self.descending = False
         self.only: Label | None = None  # judged when chosen, so that labelling moves no cell
-        self.guide: Guide | None = None
+        self.custom_order: CustomOrder | None = None
         self.rows, self.ready = _NO_ROWS, False
         self.members: np.ndarray | None = None  # the gate's mask
         self.position: int | None = None
@@ -71,7 +71,7 @@ class Queue:
         return self._sorting.values if self._sorting and self.ready else None
 
     def was_trained_on(self, event: int) -> bool:
-        """By the model whose score the rows are sorted by."""
+        """Whether the model whose score sorts the rows was trained on this event."""
         return self._sorting is not None and self.ready and bool(self._sorting.trained[event])
 
     @property
@@ -83,18 +83,18 @@ class Queue:
         return list(self.rows[max(start, 0) : max(stop, 0)].tolist())
 
     def set_sort(self, feature: str | None, descending: bool = False) -> None:
-        self.sort, self.descending, self.guide = feature, descending, None
+        self.sort, self.descending, self.custom_order = feature, descending, None
         self._events.remember("sort", [feature, descending])
         self.reorder(rewind=True)
 
     def set_only(self, label: Label | None) -> None:
-        self.only, self.guide = label, None
+        self.only, self.custom_order = label, None
         self._events.remember("only", None if label is None else int(label))
         self.reorder(rewind=True)
 
-    def set_guide(self, guide: Guide | None) -> None:
-        self.guide = guide
-        self.reorder(rewind=guide is not None)
+    def set_custom_order(self, custom_order: CustomOrder | None) -> None:
+        self.custom_order = custom_order
+        self.reorder(rewind=custom_order is not None)
 
     def rearrange(self, old: np.ndarray, new: np.ndarray) -> bool:
         """Put the same rows in another order. False if that would move any that were reached."""
@@ -134,12 +134,12 @@ class Queue:
             return
         self.sort = self.sort if self.sort in events else None
         gate, sort, descending, only = state.gate, self.sort, self.descending, self.only
-        labels, self._task, guide = state.labels, state.task, self.guide
+        labels, self._task, custom_order = state.labels, state.task, self.custom_order
 
         def work(progress: Progress) -> tuple[np.ndarray, np.ndarray | None, _Sorting | None]:
-            if guide is not None:
+            if custom_order is not None:
                 members = None if gate is None else events.gates.mask(gate)
-                return guide.rows(members, progress).astype(np.int32), members, None
+                return custom_order.rows(members, progress).astype(np.int32), members, None
             sorting = None if sort is None else _sorted(events, sort, descending, before)
             progress(0, 0)
             if sorting is None:
@@ -162,7 +162,7 @@ class Queue:
             self.follow_event()
 
         doing = f"Sorting by {events.title_of(sort)}" if sort else "Finding the cells"
-        self.ordering.start(guide.doing if guide else doing, work, done)
+        self.ordering.start(custom_order.doing if custom_order else doing, work, done)
         self._announce()
 
     def _announce(self) -> None:
@@ -176,14 +176,14 @@ class Queue:
         self.reorder()
 
     def _follow_features(self) -> None:
-        if self.guide is None:
+        if self.custom_order is None:
             self.reorder()
         else:
             self._announce()
 
     def follow_task(self) -> None:
-        if (self.only is not None or self.guide) and self._events.task != self._task:
-            self.set_guide(None)
+        if (self.only is not None or self.custom_order) and self._events.task != self._task:
+            self.set_custom_order(None)
 
     def _find(self, event: int) -> int | None:
         if self.position is not None and self.rows[self.position] == event:

@@ -6,7 +6,7 @@ _BLOCK = 2**15  # values whose working copies stay in the processor's cache
 
 
 def sorted_rows(values: np.ndarray, descending: bool) -> np.ndarray:
-    """Either way, ties stay in the file's order and NaN comes last.
+    """The rows sorted by value. In both directions, ties keep their order and NaN is last.
 
     Each value's leading bits and its row share one integer. Sorting those is many times faster
     than a stable `argsort`, which jumps about in memory.
@@ -37,7 +37,7 @@ def sorted_rows(values: np.ndarray, descending: bool) -> np.ndarray:
 
 
 def rearranged(rows: np.ndarray, kept: int, ranked: np.ndarray, count: int) -> np.ndarray:
-    """`rows` with those that are in `ranked` in its order. The first `kept` and all others stay."""
+    """Reorder `rows` as in `ranked`. The first `kept` rows and unranked rows do not move."""
     is_ranked, is_free = np.zeros((2, count), bool)
     is_ranked[ranked] = True
     places = kept + np.flatnonzero(is_ranked[rows[kept:]])

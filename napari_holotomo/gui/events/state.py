@@ -1,4 +1,4 @@
-"""The open measurements, and the event, gate and task that all docks have in hand."""
+"""The open measurements, and the current event, gate and task that all docks share."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -51,7 +51,7 @@ class EventsState:
 
     @property
     def labels(self) -> Labels | None:
-        """The current task's."""
+        """The labels of the current task."""
         return None if self.current is None or not self.task else self.current.labels(self.task)
 
     def prepare(self) -> None:
@@ -160,7 +160,7 @@ class EventsState:
             events.close()
 
     def _add(self, events: Events, memory: ViewMemory) -> None:
-        """A file that is opened again takes its own place, so it is read afresh."""
+        """Add a measurement. If the same file is already open, replace it."""
         earlier = [each for each in self._memories if _same(each.path, events.path)]
         self._memories[events] = memory
         for each in earlier:

@@ -55,7 +55,7 @@ class CellList:
 
     @property
     def fingerprint(self) -> str:
-        """Of the video."""
+        """The fingerprint of the video that these cells come from."""
         return str(self.record.get("settings", {}).get("recording", ""))
 
     @property
@@ -79,7 +79,7 @@ class CellList:
 
 
 def usual_folder(video: Path, tomograms: bool) -> Path:
-    """Beside the video, or in the user's data folder. Each route has its own."""
+    """The default results folder. Runs with and without tomograms each have their own."""
     video = video.absolute()
     name = bare_name(video)
     name += "_cells" if tomograms else "_cells_2d"

@@ -18,7 +18,7 @@ _3D, _2D = ("sphericity", "Sphericity", ".3f"), ("area_um2", "Area [µm²]", ".1
 
 
 class _Cells(QAbstractTableModel):
-    """A model, as items for tens of thousands of cells would take seconds to make."""
+    """A Qt table model. One item for each of many thousands of cells would be too slow."""
 
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
@@ -45,7 +45,9 @@ class _Cells(QAbstractTableModel):
         if role != _Role.ToolTipRole:
             return None
         fallen = frames_text(map(int, str(row.get("classical_frame_numbers") or "").split()))
-        return tooltip(reason(row["status"]) + f"; classical in frames {fallen}" * bool(fallen))
+        return tooltip(
+            reason(row["status"]) + (f"; classical in frames {fallen}" if fallen else "")
+        )
 
 
 class CellTable(QTableView):
@@ -86,7 +88,7 @@ class CellTable(QTableView):
             cells.endInsertRows()
 
     def mark(self, number: int | None) -> None:
-        """Select a cell without its passing for the user's doing."""
+        """Select a cell without reporting it as the user's choice."""
         place = next((n for n, row in enumerate(self.cells.rows) if row["cell"] == number), None)
         self._marking = True
         if place is None:

@@ -104,7 +104,7 @@ class DetectorPanel(QWidget):
         )
         self.model.setEnabled(not flow.running.doing)
         self._show_masks()
-        busy = "Training is under way." * bool(state.training.doing)
+        busy = "Training is under way." if state.training.doing else ""
         enable(
             self.train_button, busy, "On the masks as you have corrected them. It takes minutes."
         )
@@ -130,15 +130,17 @@ class DetectorPanel(QWidget):
         self.correct_button.setText("Done correcting" if correcting else "Correct the masks")
         self.correct_button.setToolTip("The built-in detector's masks, which training learns from")
         self.found_button.setText(f"{'Hide' if masks.mode == 'found' else 'Show'} what it finds")
-        lacking = "Choose or train a Mask R-CNN first." * (self._workspace.flow.detector is None)
+        lacking = (
+            "Choose or train a Mask R-CNN first." if self._workspace.flow.detector is None else ""
+        )
         enable(self.found_button, lacking, "The Mask R-CNN's boxes and masks in each frame")
         self._frame_buttons.setVisible(correcting)
-        waiting = "The masks are being read." * (masks.shown is None)
-        done = "This frame counts as corrected." * (frame in corrected)
+        waiting = "The masks are being read." if masks.shown is None else ""
+        done = "This frame counts as corrected." if frame in corrected else ""
         enable(self.accept_button, waiting or done, "Count it as corrected, as it is")
-        unchanged = "These are the built-in detector's masks." * (not done)
+        unchanged = "" if done else "These are the built-in detector's masks."
         enable(self.revert_button, waiting or unchanged, "Back to the built-in detector's masks")
-        enable(self.next_button, "None is corrected yet." * (not corrected), "Go to that frame")
+        enable(self.next_button, "" if corrected else "None is corrected yet.", "Go to that frame")
         text = ""
         if correcting:
             text = f"{_HOW}\nCorrected frames: {len(corrected):,}{', with this one' * bool(done)}."

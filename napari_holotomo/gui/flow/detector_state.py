@@ -50,7 +50,7 @@ class DetectorState:
         )
 
     def choose(self, path: Path | None) -> None:
-        """The file is read now, so a later change to it alters no result."""
+        """Load the model now, so that a later change to its file alters no result."""
 
         def work(_: Progress) -> Detector:
             detector_files.require_extra()

@@ -9,12 +9,14 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.flow.cell_list import CellList
 from napari_holotomo.gui.flow.cell_table import CellTable
 from napari_holotomo.gui.flow.detector_panel import DetectorPanel
 from napari_holotomo.gui.flow.text import reason
 from napari_holotomo.gui.holograms.method_panel import cells_made_by_text
 from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.shell.opening import open_sample
 from napari_holotomo.gui.shell.sample_names import FLOW_VIDEO
 from napari_holotomo.gui.tomogram.dock import ALGORITHMS
 from napari_holotomo.gui.widgets.basics import (
@@ -51,7 +53,7 @@ class FlowDock(Dock):
         self.name, self.hint, self.counts, self.news = Text(bold=True), Text(), Text(), Text()
         self.method, self.made_by = Text(), Text()
         self.sample_button = button(
-            "Try a simulated flow video", partial(workspace.open_sample, FLOW_VIDEO)
+            "Try a simulated flow video", partial(open_sample, workspace, FLOW_VIDEO)
         )
         self.run_buttons = {route: button("", partial(state.analyse, route)) for route in _ROUTES}
         self.gate_button = button("", self._open, "Plot the cells, gate them and see each one")
@@ -128,7 +130,7 @@ class FlowDock(Dock):
         if cells is None:
             return
         self.detector.refresh()
-        waiting = "The detector is being read." * bool(self.workspace.detector.choosing.doing)
+        waiting = "The detector is being read." if self.workspace.detector.choosing.doing else ""
         for route, (name, tip) in _ROUTES.items():
             stopped = route == state.tomograms and cells.rows and not (cells.finished or running)
             self.run_buttons[route].setText(f"{'Resume' if stopped else 'Analyse'} in {name}")
@@ -149,8 +151,8 @@ class FlowDock(Dock):
         tomograms = cells.record.get("analysis", {}).get("tomograms", state.tomograms)
         self._say_method(cells)
         self.table.show_cells(cells.rows, tomograms)
-        self.gate_button.setText("Plot and gate the cells" + " so far" * (not cells.finished))
-        shown = "The video is on the canvas." * (state.has_video and not state.shows_cell)
+        self.gate_button.setText("Plot and gate the cells" + ("" if cells.finished else " so far"))
+        shown = "The video is on the canvas." if state.has_video and not state.shows_cell else ""
         enable(self.video_button, shown, "With the tracks, at this cell")
         unfinished = "" if cells.finished else "The run is not finished."
         enable(self.save_button, unfinished, "Every cell with its status and readouts, as CSV")
@@ -174,7 +176,7 @@ class FlowDock(Dock):
         if cells is None or (state.has_video and state.obstacle()):
             return state.obstacle()
         if cells.rows:
-            count = f"{len(cells.rows):,} cell{'s' * (len(cells.rows) > 1)}"
+            count = f"{len(cells.rows):,} {plural('cell', len(cells.rows))}"
             if state.running.doing:
                 return f"{count} so far. Click one to see it."
             if not cells.finished:
@@ -194,7 +196,7 @@ class FlowDock(Dock):
             self.table.mark(state.current_cell if state.shows_cell else None)
 
     def _open(self) -> None:
-        self._state.open_results(partial(self.workspace.call_up, "Gates"))
+        self._state.open_results(partial(self.workspace.open_dock, "Gates"))
 
     def _choose_folder(self) -> None:
         if (cells := self._state.cells) is not None:

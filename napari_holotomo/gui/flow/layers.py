@@ -7,7 +7,7 @@ from napari.components.overlays import TextOverlay
 from napari.layers import Image, Points, Vectors
 
 from napari_holotomo.gui.flow.text import cell_caption
-from napari_holotomo.gui.shell.layers import LayerGroup, look_at, placed
+from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.layers import ri_colormap
 from napari_holotomo.gui.tomogram.state import Volume
@@ -55,7 +55,7 @@ class TrackLayers(LayerGroup):
             return
         new, self._shown = self._shown is None, shown
         colours = [_MEASURED if row["status"] == "ok" else ORANGE for row, _ in now]
-        where = placed((1, 1), pixel_um)
+        where = layer_placement((1, 1), pixel_um)
         if new or self.get(TRACKS) is not None:
             steps = [np.stack([t[:-1, 1:], np.diff(t[:, 1:], axis=0)], axis=1) for _, t in now]
             lines = np.concatenate([np.empty((0, 2, 2)), *steps])
@@ -107,7 +107,7 @@ class CellLayers(LayerGroup):
             self.show_only()
             return
         ri, voxel_um = volume.tomogram.ri, volume.tomogram.voxel_size_um
-        where = placed(ri.shape, voxel_um)
+        where = layer_placement(ri.shape, voxel_um)
         where["translate"] = tuple(-(side // 2) * voxel_um for side in ri.shape)
         layer = self.put(VOLUME, ri, Image, where, rgb=False)
         layer.translate = where["translate"]

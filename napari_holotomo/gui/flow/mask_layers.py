@@ -7,7 +7,7 @@ from napari.layers import Labels, Vectors
 from qtpy.QtCore import QTimer
 
 from napari_holotomo.gui.flow.masks_state import FrameMasks
-from napari_holotomo.gui.shell.layers import LayerGroup, placed
+from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement
 from napari_holotomo.gui.shell.workspace import Workspace
 
 MASKS, FOUND, BOXES = "Masks", "Mask R-CNN masks", "Mask R-CNN boxes"
@@ -27,10 +27,10 @@ class MaskLayers(LayerGroup):
         away = self._workspace.on_canvas != "Flow" or not self._state.mode
         if away and self._layers:
             self._shown = None
-            self._take_away(MASKS, FOUND, BOXES)
+            self._remove_layers(MASKS, FOUND, BOXES)
         return away
 
-    def _take_away(self, *names: str) -> None:
+    def _remove_layers(self, *names: str) -> None:
         if MASKS in names and (layer := self.get(MASKS)) is not None:
             self._store()
             self._painted_on, self._tool = None, layer.mode
@@ -47,11 +47,11 @@ class MaskLayers(LayerGroup):
             return
         self._shown = shown
         if shown is None:
-            self._take_away(MASKS)
+            self._remove_layers(MASKS)
             self.replace(FOUND, np.zeros((2, 2), np.uint16))
             self.replace(BOXES, np.empty((0, 2, 2)))
         elif shown.found is None:
-            self._take_away(FOUND, BOXES)
+            self._remove_layers(FOUND, BOXES)
             self._put_masks(shown)
         else:
             self._put_found(shown)
@@ -59,7 +59,7 @@ class MaskLayers(LayerGroup):
     def _put_masks(self, shown: FrameMasks) -> None:
         self._store()  # the frame may have changed in the middle of a stroke
         new, pixel_um, self._painted_on = self.get(MASKS) is None, shown.video.pixel_size_um, None
-        where = placed(shown.labels.shape, pixel_um)
+        where = layer_placement(shown.labels.shape, pixel_um)
         layer = self.put(MASKS, shown.labels.copy(), Labels, where, opacity=0.4)
         if new:
             layer.brush_size = max(2, round(_BRUSH_UM / pixel_um))
@@ -79,7 +79,7 @@ class MaskLayers(LayerGroup):
 
     def _put_found(self, shown: FrameMasks) -> None:
         pixel_um = shown.video.pixel_size_um
-        where = placed(shown.labels.shape, pixel_um)
+        where = layer_placement(shown.labels.shape, pixel_um)
         self.put(FOUND, shown.labels, Labels, where, opacity=0.35).editable = False
         boxes = np.reshape([cell.box for cell in shown.found or []], (-1, 4)) - 0.5
         corners = boxes[:, [[0, 1], [0, 3], [2, 3], [2, 1]]]

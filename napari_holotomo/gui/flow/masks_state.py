@@ -91,7 +91,7 @@ class MasksState:
             self.update()
 
     def go_to_corrected(self) -> None:
-        """The next such frame, and after the last the first."""
+        """Go to the next corrected frame. After the last one, go to the first."""
         if frames := self.corrected:
             later = (frame for frame in frames if frame > self._holograms.frame)
             self._flow.frame_wanted.emit(next(later, frames[0]))

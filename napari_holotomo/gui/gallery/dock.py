@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QHBoxLayout, QLabel, QMainWindow, QScrollBar, QWidget
 
 from napari_holotomo.events.labels import Label
-from napari_holotomo.gui.events.queue import Guide
+from napari_holotomo.gui.events.queue import CustomOrder
 from napari_holotomo.gui.gallery.page import Gallery
 from napari_holotomo.gui.label.assist_panel import ORDERS
 from napari_holotomo.gui.shell.dock import Dock
@@ -67,8 +67,8 @@ class GalleryDock(Dock):
         self.watch(self._refresh, queue.ordering, workspace.pictures.loading)
         self.follow_theme()
 
-    def sight_changed(self) -> None:
-        self.workspace.pictures.drawn_crops = self.gallery.on_screen if self.in_sight else list
+    def on_visibility_changed(self) -> None:
+        self.workspace.pictures.drawn_crops = self.gallery.on_screen if self.is_shown else list
         self._refresh()
 
     def _clicked(self, event: int, right: bool) -> None:
@@ -80,19 +80,21 @@ class GalleryDock(Dock):
         elif not labelling.obstacle() and self.workspace.pictures.crops.get(event) is not None:
             labelling.mark(event, unsure=right)
 
-    def _sort_by(self, feature: str | Guide | None) -> None:
-        if not isinstance(feature, Guide):
+    def _sort_by(self, feature: str | CustomOrder | None) -> None:
+        if not isinstance(feature, CustomOrder):
             self._queue.set_sort(feature, self._queue.descending)
 
     def _refresh_choices(self) -> None:
         events, queue = self._state.current, self._queue
         self._header.setEnabled(events is not None)
         self.gate.refresh()
-        self.only.offer(_ONLY, None if queue.guide else queue.only)
+        self.only.offer(_ONLY, None if queue.custom_order else queue.only)
         titles = sorted((f"By {events.title_of(f)}", f) for f in events.features) if events else []
-        guided = [(ORDERS[queue.guide.name], queue.guide)] if queue.guide else []
+        guided = (
+            [(ORDERS[queue.custom_order.name], queue.custom_order)] if queue.custom_order else []
+        )
         options = [*guided, ("In the file's order", None), *titles]
-        self.sort.offer(options, queue.guide or queue.sort)
+        self.sort.offer(options, queue.custom_order or queue.sort)
         self.reverse_button.setEnabled(not guided)
         self.reverse_button.setText("↓" if queue.descending else "↑")
         self.reverse_button.setToolTip("Largest first" if queue.descending else "Smallest first")
@@ -105,7 +107,7 @@ class GalleryDock(Dock):
         self.place.setText(f"{queue.start + 1:,} to {end:,} of {count:,}" if count else "")
         widest = self.place.fontMetrics().horizontalAdvance(f"{count:,} to {count:,} of {count:,}")
         self.place.setFixedWidth(widest + 8)  # or each page would shift the lists beside it
-        self.only.setEnabled(self._state.task is not None and queue.guide is None)
+        self.only.setEnabled(self._state.task is not None and queue.custom_order is None)
         self.bar.setRange(0, max(0, count - 1))
         self.bar.setPageStep(queue.page_size)
         self.bar.setSingleStep(queue.page_size)
@@ -114,12 +116,12 @@ class GalleryDock(Dock):
         self._make_room()
 
     def _make_room(self) -> None:
-        """The grid takes most of the window. Otherwise the user's own size stands."""
+        """In grid mode, take most of the window. Otherwise keep the size that the user set."""
         grid = self.workspace.labelling.grid and self.workspace.front == "Label"
         bare = self._state.current is not None and self._state.channel is None
         share = _BARE_SHARE if bare else _GRID_SHARE if grid else _SHARE
         frame, window = self.parentWidget(), self.window()
-        if share == self._share or not self.in_sight or not isinstance(frame, QDockWidget):
+        if share == self._share or not self.is_shown or not isinstance(frame, QDockWidget):
             return
         if isinstance(window, QMainWindow):
             self._share = share

@@ -46,7 +46,7 @@ class Gallery(QWidget):
         self.update()
 
     def on_screen(self) -> list[int]:
-        """The events whose image was drawn a glance ago, and whose whole tile is in sight now."""
+        """The events whose whole tile is visible, and has been for long enough to be seen."""
         sight, desktop, screen = self.visibleRegion(), QRegion(), self.screen()
         for each in screen.virtualSiblings() if screen else ():
             desktop += QRegion(each.geometry().translated(-self.mapToGlobal(QPoint())))

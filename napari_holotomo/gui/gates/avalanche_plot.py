@@ -18,7 +18,7 @@ _MOST_POINTS = 1500
 
 
 class AvalanchePlot(QWidget):
-    """With `gates_edited`, which it calls afterwards, it offers to gate the avalanches out."""
+    """If given `gates_edited`, offers a gate without the avalanches, and then calls it."""
 
     def __init__(self, gates_edited: Callable[[], None] | None = None) -> None:
         super().__init__()

@@ -174,7 +174,7 @@ class GateCanvas(DensityPlot):
         return None
 
     def _grip_at(self, place: np.ndarray) -> tuple[Callable[[np.ndarray], Gate] | None, Any]:
-        """What a drag from here would make of a gate, and the cursor that says so."""
+        """How a drag from here would change a gate, and the cursor to show for that."""
         gate = self._selected()
         if gate is not None:
             handles = shapes.handles_on(gate, self.axes)

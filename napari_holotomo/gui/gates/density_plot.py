@@ -21,7 +21,7 @@ _SHADES = 24
 
 
 class _ValueAxis(pg.AxisItem):
-    """Places are logarithms when `log` is set; the ticks then show round values."""
+    """An axis whose coordinates are logarithms if `log` is set. Ticks show round values."""
 
     log = False
 
@@ -49,7 +49,7 @@ class _ValueAxis(pg.AxisItem):
 
 
 class DensityPlot(Plot):
-    """Everything is in places on the `axes`. A histogram's y runs from 0 to 1."""
+    """Draws in plot coordinates: logarithms on a log axis, and 0 to 1 for a histogram's y."""
 
     def __init__(self, height: int) -> None:
         super().__init__(height, " ", " ")

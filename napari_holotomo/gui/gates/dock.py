@@ -109,7 +109,7 @@ class GatesDock(Dock):
         self.listen(state.picture_changed, self.plot.refresh)
         self.listen(state.events.event_changed, self.plot.refresh_event)
         self.listen(state.view_changed, self.axes.refresh)
-        self.listen(state.news_changed, self._refresh_hint)
+        self.listen(state.message_changed, self._refresh_hint)
         self.listen(state.drawing.changed, self._refresh_hint)
         for signal in (
             state.view_changed,
@@ -159,7 +159,7 @@ class GatesDock(Dock):
         self.elasticity_section.setVisible(events.kind == "rtdc")
         self.exports["gate"].setEnabled(gate is not None)
         self.exports["gates"].setEnabled(len(events.gates) > 0)
-        undrawn = "There is no plot yet." * (state.picture is None)
+        undrawn = "There is no plot yet." if state.picture is None else ""
         enable(self.figure_button, undrawn, "This plot as PNG and SVG, with its data as CSV")
         self.exports["boxes"].setEnabled(bool(state.picture and state.picture.boxes))
         self.unseen.say((state.picture and state.picture.unseen) or " ")  # keeps its room

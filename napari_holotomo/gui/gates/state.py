@@ -12,6 +12,7 @@ from psygnal import Signal
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.wording import plural
 from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.cytometry.gate_shapes import covers, drawn
 from napari_holotomo.cytometry.gates import Gate, lineages
@@ -21,7 +22,7 @@ from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.io.rtdc.poly import read_poly
 
-_MEMORY, _VERSION = "gating plot", 1
+_VIEW_KEY, _VERSION = "gating plot", 1
 
 
 class GatesState:
@@ -31,7 +32,7 @@ class GatesState:
 
     view_changed = Signal()
     picture_changed = Signal()
-    news_changed = Signal()
+    message_changed = Signal()
 
     def __init__(self, jobs: Jobs, events: EventsState) -> None:
         self.events = events
@@ -74,7 +75,7 @@ class GatesState:
         self._show()
 
     def show_trained(self, shown: bool) -> None:
-        """On a plot of a model's scores, the events that it trained on."""
+        """On a plot of a model's scores, show or hide the events that it was trained on."""
         self.with_trained = shown
         self._show()
 
@@ -109,7 +110,7 @@ class GatesState:
         self._edit(lambda events: events.gates.put(gate))
 
     def change(self, **fields: Any) -> None:
-        """Of the selected gate."""
+        """Change these fields of the selected gate."""
         if (gate := self.selected) is not None:
             self._edit(lambda events: events.gates.put(replace(gate, **fields)))
 
@@ -122,7 +123,7 @@ class GatesState:
             events.gates.remove(gate.id)
             count = before - len(events.gates)
             self.events.select_gate(gate.parent)
-            self.say(f"Deleted {count} gate{'s' * (count > 1)}. Undo takes that back.")
+            self.say(f"Deleted {count} {plural('gate', count)}. Undo takes that back.")
 
         self._edit(change)
 
@@ -135,7 +136,7 @@ class GatesState:
             events.gates.check(gates)
             self.events.select_gate(events.gates.put(*gates).id)
             self.show_gate(gates[-1])
-            self.say(f"Imported {len(gates)} gate{'s' * (len(gates) > 1)}.")
+            self.say(f"Imported {len(gates)} {plural('gate', len(gates))}.")
 
         if self.events.current is None:
             self.editing.fail("Open a measurement first, and then its gates.")
@@ -199,7 +200,7 @@ class GatesState:
 
     def say(self, news: str) -> None:
         self.news = news
-        self.news_changed.emit()
+        self.message_changed.emit()
 
     def _edit(self, change: Callable[[Events], Any]) -> None:
         self.dragged = None
@@ -221,7 +222,7 @@ class GatesState:
         if (events := self.events.current) is None:
             self._plotter = Plotter()
         else:
-            kept = self.events.recall(_MEMORY) or {}
+            kept = self.events.recall(_VIEW_KEY) or {}
             with suppress(KeyError, TypeError):  # nothing is kept yet, or it is a newer release's
                 self.axes = tuple(
                     Axis(a["feature"], a["log"], a["limits"] and tuple(a["limits"]))
@@ -241,12 +242,12 @@ class GatesState:
 
     def _show(self) -> None:
         view = {"axes": [asdict(axis) for axis in self.axes], "isoelastics": self.isoelastics}
-        self.events.remember(_MEMORY, view | {"version": _VERSION})
+        self.events.remember(_VIEW_KEY, view | {"version": _VERSION})
         self.view_changed.emit()
         self._redraw()
 
     def _redraw(self) -> None:
-        """A picture under way is finished first, or a steady drag would never show one."""
+        """Draw the plot. A running drawing finishes first, or a drag would never show one."""
         self._outdated = bool(self.drawing.doing)
         if (events := self.events.current) is None or not self.axes or self._outdated:
             return
@@ -271,7 +272,7 @@ class GatesState:
         self.drawing.start("Drawing", lambda progress: draw(progress=progress), self._drawn)
 
     def _load(self, events: Events, feature: str) -> None:
-        """In a job of its own, as a derived feature can take minutes."""
+        """Read a feature in a separate job, because a derived feature can take minutes."""
         doing = f"Reading {events.title_of(feature)}"
         if doing != self.loading.doing:
             self.loading.start(doing, lambda _: events[feature], lambda _: self._redraw())

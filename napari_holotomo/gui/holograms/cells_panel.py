@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.widgets.basics import (
     Text,
@@ -52,7 +53,7 @@ class CellsPanel(QWidget):
     def refresh(self) -> None:
         state, cells = self._state, self._state.cells
         where = f" in frame {state.frame}" if len(state.recording or ()) > 1 else ""
-        count = "Cells" if cells is None else f"{len(cells) or 'No'} cell{'s' * (len(cells) != 1)}"
+        count = "Cells" if cells is None else f"{len(cells) or 'No'} {plural('cell', len(cells))}"
         self.heading.say(count + where)
         if cells is not self._cells:
             self._cells = cells
@@ -77,7 +78,7 @@ class CellsPanel(QWidget):
             for index in range(len(cells))
         ]
         for texts, at_edge in zip(rows, cells.table["at_edge"], strict=True):
-            texts[0] += " (cut off)" * bool(at_edge)
+            texts[0] += " (cut off)" if at_edge else ""
         self.table.fill(rows, [_COLUMNS[name][0] for name in names])
 
     def _save_cells(self) -> None:

@@ -13,6 +13,7 @@ from napari_holotomo.gui.holograms.sections_panel import SectionsPanel
 from napari_holotomo.gui.holograms.spectrum import SpectrumPlot
 from napari_holotomo.gui.holograms.state import PICTURES
 from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.shell.opening import open_sample
 from napari_holotomo.gui.shell.sample_names import ROLLING_CELL
 from napari_holotomo.gui.widgets.basics import (
     Text,
@@ -55,14 +56,14 @@ class HologramsDock(Dock):
         self.open_button = button("Open…", self._open_files, "Open a file, or a series of images")
         self.folder_button = button("Folder…", self._open_folder, "Open a folder of images")
         self.sample_button = button(
-            "Try a simulated cell", lambda: self.workspace.open_sample(ROLLING_CELL)
+            "Try a simulated cell", lambda: open_sample(self.workspace, ROLLING_CELL)
         )
         self.kind = Choice(tooltip(_KIND_TIP), self.workspace.set_kind)
         self.kind.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.kind.setFixedWidth(104)
         self.retry_button = button("Compute the phase", self._retry)
         self.sections = SectionsPanel(
-            self.workspace.sections, state, lambda: self.workspace.call_up("Recognise")
+            self.workspace.sections, state, lambda: self.workspace.open_dock("Recognise")
         )
         self.optics = OpticsForm(state)
         self.reference = FileRow("Reference", "A hologram of the empty field", state.set_reference)
@@ -125,7 +126,9 @@ class HologramsDock(Dock):
         in_line, pictures = state.kind == kinds.IN_LINE, state.kind == kinds.PICTURES
         off_axis, sections = state.kind == kinds.OFF_AXIS, self.workspace.sections
         self.browse_button.setVisible(state.source is not None or in_line or pictures)
-        enable(self.browse_button, self.workspace.browse_obstacle(), _BROWSE_TIP * off_axis)
+        enable(
+            self.browse_button, self.workspace.browse_obstacle(), _BROWSE_TIP if off_axis else ""
+        )
         self.kind.setVisible(recording is not None and recording.frames.dtype.kind != "c")
         if recording is None:
             self.summary.say(
@@ -136,7 +139,7 @@ class HologramsDock(Dock):
             return
         holograms = in_line or off_axis
         kind = "hologram" if holograms else "picture" if pictures else "phase map"
-        kind += "s" * (len(recording) > 1)
+        kind += "s" if len(recording) > 1 else ""
         stored = [("Phase maps", kinds.PHASE), _KINDS[1]]
         self.kind.offer(stored if recording.kind == "phase" else _KINDS, state.kind)
         size = f"{len(recording):,} {kind} of {size_text(recording.frames.shape)}"

@@ -9,7 +9,13 @@ from scipy import ndimage
 from napari_holotomo.core.imports import import_in_background
 from napari_holotomo.gui.holograms.section_layers import SectionLayers
 from napari_holotomo.gui.holograms.state import FramePhase
-from napari_holotomo.gui.shell.layers import LayerGroup, LazyStack, look_at, one_colour, placed
+from napari_holotomo.gui.shell.layers import (
+    LayerGroup,
+    LazyStack,
+    layer_placement,
+    look_at,
+    one_colour,
+)
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.holography.cells import PhaseCells
 
@@ -48,7 +54,7 @@ class HologramLayers(LayerGroup):
         viewer.canvas.events.size.connect(self._resized)
 
     def _resized(self) -> None:
-        """Docks come and go. The frame stays whole, unless the user has zoomed."""
+        """Fit the frame to the canvas's new size, unless the user has zoomed."""
         if self._visible and np.isclose(self.viewer.scene.camera.zoom, self._fitted_zoom):
             self._fit()
 
@@ -67,7 +73,7 @@ class HologramLayers(LayerGroup):
         if not in_depth or sections.source is None:
             self._sections.leave()
         if self._workspace.on_canvas == "Events":
-            self._make_way()
+            self._remove_for_events()
             return
         self._updating = True
         selected = self.viewer.layers.selection.active
@@ -101,8 +107,8 @@ class HologramLayers(LayerGroup):
             if layer is not None and step is not None and layer.scale[1] != step:
                 layer.scale = (layer.scale[0], step, *layer.scale[2:])
 
-    def _make_way(self) -> None:
-        """Even hidden, these layers would keep their slider and their units on the canvas."""
+    def _remove_for_events(self) -> None:
+        """Remove the layers. If only hidden, they would leave their slider and units behind."""
         self._placed = self._fitted = (None, None)
         self._phase = self._cells = self._visible = None
         self.remove()
@@ -119,7 +125,7 @@ class HologramLayers(LayerGroup):
             self.replace(RECORDING, LazyStack(np.zeros((1, 2, 2), np.uint8)))
             return
         stack, greys = LazyStack(recording.frames), self._state.grey_range
-        where = placed(stack.shape, pixel_um)
+        where = layer_placement(stack.shape, pixel_um)
         if self._in_pixels != (pixel_um is None):
             self._in_pixels = pixel_um is None
             self.set_units(where["units"])
@@ -133,7 +139,9 @@ class HologramLayers(LayerGroup):
         source = self._phase.source
         pixel_um = source.optics.pixel_size_um
         pixels = source.camera_pixels if source.reconstructor else 1.0
-        return placed(source.map_shape, pixel_um and pixel_um / enlarged, pixels / enlarged)
+        return layer_placement(
+            source.map_shape, pixel_um and pixel_um / enlarged, pixels / enlarged
+        )
 
     def _put_phase(self, phase: FramePhase | None) -> None:
         before, self._phase = self._phase, phase

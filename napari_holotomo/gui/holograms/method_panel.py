@@ -7,6 +7,7 @@ from typing import Any
 from magicgui.widgets import LineEdit
 from qtpy.QtWidgets import QLabel, QRadioButton, QVBoxLayout, QWidget
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.widgets.basics import Line, Text, button, column, enable, row
 from napari_holotomo.gui.widgets.file_row import FileRow
@@ -15,7 +16,7 @@ from napari_holotomo.workflows.selection import frames_text, parse_frames
 MODEL_TIP = "A CAN model file (.safetensors)"
 _METHODS = {
     "classical": ("Classical", "Focus search, denoising and unwrapping, by physics alone"),
-    "can": ("CAN", "A small neural network, whose every result is checked"),
+    "can": ("Neural network (CAN)", "A small neural network, whose every result is checked"),
 }
 _MOST_RUNS = 12
 
@@ -45,12 +46,12 @@ def made_by_text(settings: Mapping[str, Any]) -> str:
 
 
 def cells_made_by_text(analysis: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> str:
-    """The same for a flow video's cells. While they come, there is no `analysis` yet."""
+    """How the phase of a flow video's cells was made. `analysis` is missing during a run."""
     counts = [n for each in rows if (n := each.get("classical_frames")) is not None]
     text, cells = made_by_text(analysis), sum(map(bool, counts))
     if cells:
-        text += f" {sum(counts):,.0f} frame{'s' * (sum(counts) > 1)} of {cells:,} "
-        text += f"cell{'s' * (cells > 1)} fell back. Point at a cell to see which."
+        text += f" {sum(counts):,.0f} {plural('frame', sum(counts))} of {cells:,} "
+        text += f"{plural('cell', cells)} fell back. Point at a cell to see which."
     elif counts:
         text += " No frame fell back."
     return text.strip()

@@ -42,7 +42,7 @@ class Method:
 
     @property
     def for_flow(self) -> dict[str, Any]:
-        """A cell's views must all be made one way, so a selection of frames leaves it classical."""
+        """The method for a flow run. All views need the same one: the CAN must cover all frames."""
         whole = self.name == "can" and self.frames is None
         return {"method": "can", "model": self.model} if whole else {}
 
@@ -56,7 +56,7 @@ class Method:
         self._choose(name, self.model_path, self.model, self.frames)
 
     def set_model(self, path: Path | None, name: str | None = None) -> None:
-        """The file is read now, so a later change to it alters no result."""
+        """Load the model now, so that a later change to its file alters no result."""
         try:
             model = load_model(path)
         except HolotomoError as error:

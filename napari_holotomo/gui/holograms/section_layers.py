@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Points
 
-from napari_holotomo.gui.holograms.sections_state import Browsed, picture_of
+from napari_holotomo.gui.holograms.sections_state import SectionStack, picture_of
 from napari_holotomo.gui.shell.layers import AXES, LayerGroup, look_at
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.inline.sections import Volume
@@ -59,7 +59,7 @@ class SectionLayers(LayerGroup):
     def __init__(self, viewer: Any, workspace: Workspace) -> None:
         super().__init__(viewer)
         self._state, self._workspace = workspace.sections, workspace
-        self._shown: tuple[Browsed | None, str] = (None, "")
+        self._shown: tuple[SectionStack | None, str] = (None, "")
         self._index = 0
         self._placing = False
         self._state.picked.connect(self._go_to_selected)
@@ -68,7 +68,7 @@ class SectionLayers(LayerGroup):
 
     @property
     def step_um(self) -> float | None:
-        """The z slider's, while there are sections on the canvas."""
+        """The step of the z slider, or None if no sections are on the canvas."""
         browsed = self._shown[0]
         return None if browsed is None else browsed.step_um
 
@@ -79,14 +79,14 @@ class SectionLayers(LayerGroup):
             self._set_z(0.0)
 
     def hide(self) -> None:
-        """Quicker than leaving, for the moment between two frames."""
+        """Hide the layers between two frames. This is quicker than removing them."""
         if self._shown[0] is not None:
             self._shown = (None, "")
             self.show_only()
             self.replace(SECTIONS, np.zeros((1, 2, 2), np.float32))
             self._set_z(0.0)
 
-    def show(self, browsed: Browsed, picture: str) -> None:
+    def show(self, browsed: SectionStack, picture: str) -> None:
         before = self._shown[0]
         if (browsed, picture) == self._shown:
             return
@@ -144,7 +144,7 @@ class SectionLayers(LayerGroup):
     def _index_in_3d(self) -> int | None:
         return self._index if self.viewer.dims.ndisplay == 3 else None
 
-    def _put_organisms(self, browsed: Browsed) -> None:
+    def _put_organisms(self, browsed: SectionStack) -> None:
         volume, first = browsed.volume, float(browsed.z_um[0])
         places = [((o.z_um - first) / browsed.step_um, o.y_px, o.x_px) for o in volume.objects]
         points, where = np.array(places).reshape(-1, 3), self._where(first)
@@ -167,7 +167,7 @@ class SectionLayers(LayerGroup):
         }
 
     def _choose_numbers(self) -> None:
-        """The first few and the selected one, as a crowd's numbers would hide it."""
+        """Number only the first few organisms and the selected one, to keep the image clear."""
         browsed, layer = self._shown[0], self.get(NUMBERS)
         if browsed is not None and layer is not None:
             texts = [

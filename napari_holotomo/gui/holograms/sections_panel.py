@@ -7,6 +7,7 @@ from typing import Any
 from magicgui.widgets import CheckBox
 from qtpy.QtWidgets import QAbstractItemView, QVBoxLayout, QWidget
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.holograms.sections_state import SectionsState
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.widgets.basics import (
@@ -85,7 +86,7 @@ class SectionsPanel(QWidget):
         self.show_depth()
         count = len(volume.objects) if volume else 0
         where = f" in frame {holograms.frame}" if len(holograms.recording or ()) > 1 else ""
-        title = "Organisms" if volume is None else f"{count or 'No'} organism{'s' * (count != 1)}"
+        title = "Organisms" if volume is None else f"{count or 'No'} {plural('organism', count)}"
         self.heading.say(title + where if in_line and not missing else "")
         if volume is not self._volume:
             self._volume = volume
@@ -117,7 +118,7 @@ class SectionsPanel(QWidget):
         volume, source = self._state.volume, self._state.source
         if volume is None or source is None:
             return ""
-        advice = "Click a row to see that organism in focus." * (len(volume.objects) > 1)
+        advice = "Click a row to see that organism in focus." if len(volume.objects) > 1 else ""
         return f"{advice if volume.objects else NOTHING_FOUND} {source.dust_note}".strip()
 
     def _fill(self, volume: Volume | None) -> None:

@@ -31,7 +31,7 @@ def picture_of(volume: Volume, z_um: float, picture: str) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Browsed:
+class SectionStack:
     """A volume that is ready for the canvas. `clearest` is the picture that shows most of it."""
 
     volume: Volume
@@ -40,7 +40,7 @@ class Browsed:
     clearest: str
 
     @classmethod
-    def of(cls, volume: Volume) -> "Browsed":
+    def of(cls, volume: Volume) -> "SectionStack":
         z_um, window = 0.0, (slice(None), slice(None))
         if volume.objects:  # a typical organism, as the strongest would leave the others faint
             typical = volume.objects[len(volume.objects) // 8 if len(volume.objects) > 24 else 0]
@@ -82,7 +82,7 @@ class SectionsState:
         self.source: SectionSource | None = None
         self.volume: Volume | None = None
         self.selected: Organism | None = None
-        self.browsed: Browsed | None = None
+        self.browsed: SectionStack | None = None
         self.browsing = False  # an off-axis hologram's sections
         self.depth_um = 0.0  # of the section on screen
         self._is_first = True
@@ -191,10 +191,10 @@ class SectionsState:
         self.volume, self.browsed = volume, None
         self.drawing.cancel()
         if volume is not None and self.is_wanted:
-            self.drawing.start("Making the sections", lambda _: Browsed.of(volume), self._draw)
+            self.drawing.start("Making the sections", lambda _: SectionStack.of(volume), self._draw)
         self.changed.emit()
 
-    def _draw(self, browsed: Browsed) -> None:
+    def _draw(self, browsed: SectionStack) -> None:
         self.browsed = browsed
         self.depth_um = float(browsed.z_um[browsed.index_of(self.selected)])
         first, self._is_first = self._is_first, False

@@ -26,7 +26,7 @@ Opened = tuple[Recording, np.ndarray, np.ndarray | None, str]
 
 
 def typed_optics(optics: Optics, digits: int = 12) -> dict[str, str]:
-    """As a user would type them, by their names in `parse_optics`."""
+    """The optics as a user would type them, by their argument names in `parse_optics`."""
     values = {
         "wavelength": (optics.wavelength_nm, " nm"),
         "pixel_size": (optics.pixel_size_um, " µm"),
@@ -70,7 +70,10 @@ class HologramState:
 
     def _forget(self) -> None:
         self.recording: Recording | None = None
-        self.kind, self.overruled = "", False  # as `kind_of` has it, unless the user overrules
+        self.kind, self.kind_set_by_user = (
+            "",
+            False,
+        )  # as `kind_of` has it, unless the user overrules
         self.grey_range = (0.0, 1.0)
         self.spectrum: np.ndarray | None = None
         self.typed: dict[str, str] = {}  # arguments of `parse_optics`
@@ -142,7 +145,7 @@ class HologramState:
 
     def set_kind(self, kind: str) -> None:
         if self.recording is not None and kind != self.kind:
-            self.kind, self.overruled = kind, True
+            self.kind, self.kind_set_by_user = kind, True
             self.start_again()
 
     def set_reference(self, path: Path | None) -> None:

@@ -1,4 +1,4 @@
-"""The queue in a model's order, kept up to date behind the user's back, and the random audit."""
+"""The queue in a model's order, kept up to date in the background, and the random audit."""
 
 import time
 from functools import partial
@@ -20,7 +20,7 @@ from napari_holotomo.events.audit import (
 )
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.labels import Label
-from napari_holotomo.gui.events.queue import Guide, Queue
+from napari_holotomo.gui.events.queue import CustomOrder, Queue
 from napari_holotomo.gui.events.queue_order import rearranged
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.label.state import Labelling
@@ -29,11 +29,11 @@ from napari_holotomo.gui.shell.jobs import Jobs, Post
 if TYPE_CHECKING:
     from napari_holotomo.classify.assist.assistant import Assistant, AuditReport, Search
 
-_GIVE_WAY_S = 0.06  # after a key, for storing the label and drawing the next cell
-_PATIENCE_S = 0.4  # keys that come even faster must not stop the model for good
+_PAUSE_S = 0.06  # after a key, for storing the label and drawing the next cell
+_MAX_PAUSE_S = 0.4  # keys that come even faster must not stop the model for good
 _FIRST_CELLS, _FIRST_S = 20_000, 4.0  # read for the first page, which then stays as it is
 _LOOKING = "Looking at the cells"
-_DOING = {AUDIT: "Drawing the sample", DISPUTED: "Checking the labels"}
+_PROGRESS_TEXTS = {AUDIT: "Drawing the sample", DISPUTED: "Checking the labels"}
 
 
 class _Found(NamedTuple):
@@ -62,20 +62,20 @@ class AssistState:
         self.problem = ""
         self._post, self._events, self._queue, self._labelling = post, events, queue, labelling
         self._assistant: Assistant | None = None
-        self._search: tuple[Guide | None, Search] | None = None
-        self._behind, self._quiet_at = False, 0.0
-        self._task, self._resumed, self._unhindered_until = events.task, (None, None, None), 0.0
+        self._search: tuple[CustomOrder | None, Search] | None = None
+        self._is_outdated, self._pause_ends_at = False, 0.0
+        self._task, self._resumed, self._no_pause_until = events.task, (None, None, None), 0.0
         self.preparing.changed.connect(self._follow_preparing)
         queue.ordering.changed.connect(self._fall_back)
-        labelling.acting.connect(self.pause_briefly)
+        labelling.about_to_label.connect(self.pause_briefly)
 
     @property
     def order(self) -> str | None:
-        return None if self._queue.guide is None else self._queue.guide.name
+        return None if self._queue.custom_order is None else self._queue.custom_order.name
 
     @property
     def share_read(self) -> float:
-        """Of the queue's unlabelled cells, by the model."""
+        """The share of the queue's unlabelled cells that the model has read."""
         return 1.0 if self._search is None else self._search[1].share_read
 
     def set_order(self, order: str | None, like: int | None = None) -> None:
@@ -92,11 +92,11 @@ class AssistState:
         self.problem, self.coming = "", None
         self.preparing.cancel()
         if order is None or events is None or task is None:
-            self._queue.set_guide(None)
+            self._queue.set_custom_order(None)
             return
-        if order in _DOING:
-            self._queue.set_guide(
-                Guide(order, _DOING[order], partial(self._list, order, events, task))
+        if order in _PROGRESS_TEXTS:
+            self._queue.set_custom_order(
+                CustomOrder(order, _PROGRESS_TEXTS[order], partial(self._list, order, events, task))
             )
             return
         gate, before = self._events.gate, (self._events.event, dict(self._labelling.marks))
@@ -105,7 +105,7 @@ class AssistState:
             from napari_holotomo.classify.assist.assistant import Search
 
             found = Search(self._assistant_of(events), task, order, within, like)
-            start, tell = time.monotonic(), partial(self._politely, progress)
+            start, tell = time.monotonic(), partial(self._yield_to_window, progress)
             ranked = found.step(tell)
             while found.read < _FIRST_CELLS and found.share_read < 1:
                 if time.monotonic() - start > _FIRST_S:
@@ -126,13 +126,13 @@ class AssistState:
                 if now is None or not np.array_equal(np.asarray(now.within), np.asarray(within)):
                     now, kept = search(within, progress), []  # the gate has changed
                 progress(0, 0)
-                self._search = guide, now.search
+                self._search = custom_order, now.search
                 wanted = events.labels(task).codes == Label.NONE
                 wanted[kept] = False
                 return np.append(kept, now.ranked[wanted[now.ranked]])
 
-            guide = Guide(order, _LOOKING, rows)
-            self._queue.set_guide(guide)
+            custom_order = CustomOrder(order, _LOOKING, rows)
+            self._queue.set_custom_order(custom_order)
 
         self.coming = order
         self.preparing.start(
@@ -159,11 +159,11 @@ class AssistState:
         return assistant
 
     def leave_measurement(self) -> None:
-        """Before the queue takes up another measurement."""
+        """Forget the model's order. Call this before the queue follows another measurement."""
         if self._assistant is not None and self._assistant.events is not self._events.current:
             self._assistant = None
         self._resumed = self._events.recall("assist", (None, None, None))
-        self._queue.guide, self.problem = None, ""
+        self._queue.custom_order, self.problem = None, ""
         self.preparing.cancel()
 
     def restore_order(self) -> None:
@@ -200,54 +200,56 @@ class AssistState:
     def _fall_back(self) -> None:
         """An order that failed or was cancelled must not leave the queue empty."""
         queue = self._queue
-        if queue.guide is not None and not queue.ready and not queue.ordering.doing:
+        if queue.custom_order is not None and not queue.ready and not queue.ordering.doing:
             self.problem = queue.ordering.error
-            queue.set_guide(None)
+            queue.set_custom_order(None)
 
     def pause_briefly(self) -> None:
-        self._quiet_at = time.monotonic() + _GIVE_WAY_S
+        self._pause_ends_at = time.monotonic() + _PAUSE_S
 
-    def _politely(self, progress: Progress, *_: int) -> None:
-        """A thread that runs Python takes turns with the window, 5 ms at a time. So it waits."""
+    def _yield_to_window(self, progress: Progress, *_: int) -> None:
+        """Report progress, after waiting while the user types: Python threads slow the window."""
         start = time.monotonic()
-        while self._unhindered_until < (now := time.monotonic()) < self._quiet_at:
-            if now - start > _PATIENCE_S:
-                self._unhindered_until = now + _PATIENCE_S
+        while self._no_pause_until < (now := time.monotonic()) < self._pause_ends_at:
+            if now - start > _MAX_PAUSE_S:
+                self._no_pause_until = now + _MAX_PAUSE_S
             else:
-                time.sleep(self._quiet_at - now)
+                time.sleep(self._pause_ends_at - now)
         progress(0, 0)
 
     def _update(self) -> None:
-        """One piece of work at a time: restarting with each key would never finish any."""
-        self._behind = True
+        """Update the order or the audit. A running update finishes first, or none ever would."""
+        self._is_outdated = True
         if self.updating.doing or not self._queue.ready:
             return
-        self._behind = False
+        self._is_outdated = False
         if self.order == AUDIT:
             self._count()
-        elif self._search is not None and self._search[0] is self._queue.guide:
+        elif self._search is not None and self._search[0] is self._queue.custom_order:
             self._rank(self._search[1])
 
     def _rank(self, search: "Search") -> None:
         def done(ranked: np.ndarray) -> None:
-            self._behind |= not search.settled
+            self._is_outdated |= not search.settled
             self._arrange(ranked)
             self.changed.emit()
 
-        self.updating.start("Learning", lambda p: search.step(partial(self._politely, p)), done)
+        self.updating.start(
+            "Learning", lambda p: search.step(partial(self._yield_to_window, p)), done
+        )
 
     def _arrange(self, ranked: np.ndarray) -> None:
         queue, count = self._queue, len(self._events.current or ())
         rows, kept = queue.rows, queue.reached
 
         def work(progress: Progress) -> np.ndarray:
-            self._politely(progress)
+            self._yield_to_window(progress)
             return rearranged(rows, kept, ranked, count)
 
         def done(new: np.ndarray) -> None:
             if not queue.rearrange(rows, new):  # the user has gone on meanwhile
                 self._arrange(ranked)
-            elif self._behind:
+            elif self._is_outdated:
                 self._update()
 
         self.updating.start("Learning", work, done)
@@ -263,15 +265,15 @@ class AssistState:
                 self.changed.emit()
 
         def work(progress: Progress) -> "AuditReport":
-            self._politely(progress)
+            self._yield_to_window(progress)
             self._post(partial(take, audit_of(events, task, within)))  # the model takes longer
             assistant = self._assistant_of(events)
-            return assistant.report(task, within, partial(self._politely, progress))
+            return assistant.report(task, within, partial(self._yield_to_window, progress))
 
         def done(report: "AuditReport") -> None:
             self.report = report
             take(report.audit)
-            if self._behind:
+            if self._is_outdated:
                 self._update()
 
         self.updating.start("Counting", work, done)

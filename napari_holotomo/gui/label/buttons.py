@@ -15,8 +15,8 @@ from napari_holotomo.gui.widgets.choice import Choice
 
 # By action: the button's text, and the keys. T, F, 1 and 0 are YouLabel's; the rest DCTag's.
 KEYS = {
-    "yes": ("Yes\nT  Y  J  1  ↑", ("T", "Y", "J", "1", "Up")),
-    "no": ("No\nF  N  0  ↓", ("F", "N", "0", "Down")),
+    "yes": ("Yes (Y)", ("T", "Y", "J", "1", "Up")),
+    "no": ("No (N)", ("F", "N", "0", "Down")),
     "unsure": ("Unsure\nU", ("U", "?")),
     "clear": ("Clear\nDelete", ("Del", "Backspace")),
     "confirm": ("Confirm the page\nEnter", ("Return", "Enter")),
@@ -100,7 +100,8 @@ class LabelButtons(QWidget):
             self._workspace.show("Label")
             action()
 
-        widget = button(KEYS[name][0], act)
+        text, keys = KEYS[name]
+        widget = button(text, act, f"Keys: {', '.join(keys)}")
         widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         return widget

@@ -85,12 +85,12 @@ class LabelDock(Dock):
         self.listen(queue.moved, self._refresh_cell)
         for signal in (workspace.assist.changed, workspace.assist.updating.changed):
             self.listen(signal, self.assist.refresh)
-        self.watch(self.exchange.refresh, labelling.exchanging, state.opening)
+        self.watch(self.exchange.refresh, labelling.import_export, state.opening)
         self.follow_theme()
         if isinstance(application := QApplication.instance(), QApplication):
             application.focusChanged.connect(self._refresh_news)
 
-    def sight_changed(self) -> None:
+    def on_visibility_changed(self) -> None:
         arrived = self.in_front and not self._keys.active
         self._keys.set_active(self.in_front)
         self._refresh()
@@ -144,7 +144,7 @@ class LabelDock(Dock):
         count = len(queue.rows)
         if not queue.ready or not count:
             self.place.say("The queue is empty" if queue.ready else "Putting the cells in order…")
-        elif labelling.ended:
+        elif labelling.at_end_of_queue:
             self.place.say(labelling.ending())
         elif labelling.grid:
             end = min(queue.start + queue.page_size, count)
@@ -154,7 +154,7 @@ class LabelDock(Dock):
         else:
             self.place.say(f"Cell {queue.position + 1:,} of {count:,}")
         self.cell.setVisible(not labelling.grid)
-        if self.in_sight and state.current is not None:
+        if self.is_shown and state.current is not None:
             self.cell.say(f"Event {state.event}: {label_text(self.workspace, state.event)}")
         self.buttons.refresh()
         self.assist.refresh()
@@ -162,7 +162,7 @@ class LabelDock(Dock):
 
     def _refresh_news(self, *_: object) -> None:
         typing = is_text_box(QApplication.focusWidget())
-        off = self.in_sight and (typing or not self.in_front)
+        off = self.is_shown and (typing or not self.in_front)
         self.news.say("The keys are off. Click here for them." if off else self._labelling.news)
 
     def _more_like_this(self) -> None:

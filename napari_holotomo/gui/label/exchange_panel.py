@@ -58,7 +58,7 @@ class LabelExchange(QWidget):
         layout.addWidget(folded("Advanced", self.feature, self.as_class))
 
     def refresh(self) -> None:
-        busy = "Another is under way." if self._labelling.exchanging.doing else ""
+        busy = "Another is under way." if self._labelling.import_export.doing else ""
         enable(self.export_button, busy, "Labels are saved as you go. This is for other programs.")
         enable(self.import_button, busy or self._labelling.obstacle(), "One undo step")
         self.report.say(self._labelling.report)

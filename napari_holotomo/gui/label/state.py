@@ -19,7 +19,7 @@ _NO_GRID = "Enter confirms a page of the grid."
 class Labelling(TaskState):
     """In `grid` mode a page's cells are to be `usual`, but for the `marks` that the user clicks."""
 
-    acting = Signal()  # a label is about to be stored, and background work should give way
+    about_to_label = Signal()  # a label is about to be stored, and background work should give way
 
     def __init__(self, jobs: Jobs, events: EventsState, queue: Queue, pictures: Pictures) -> None:
         super().__init__(jobs, events)
@@ -57,13 +57,13 @@ class Labelling(TaskState):
 
     def label(self, label: Label) -> None:
         """Label the cell on the canvas and, unless that clears it, go to the next."""
-        self.acting.emit()
+        self.about_to_label.emit()
         event = self._events.event
-        if reason := self.obstacle() or self._unseen(label):
+        if reason := self.obstacle() or self._why_not_labelled(label):
             self.say(f"Not labelled. {reason}")
-        elif self._store([event], label, self._how("key")):
+        elif self._store([event], label, self._label_origin("key")):
             self.news = f"Event {event}: {'cleared' if label is Label.NONE else WORDS[label]}"
-            self.ended = label is not Label.NONE and not self._queue.step(1)
+            self.at_end_of_queue = label is not Label.NONE and not self._queue.step(1)
             self._events.labels_changed.emit()
 
     def mark(self, event: int, unsure: bool = False) -> None:
@@ -72,7 +72,7 @@ class Labelling(TaskState):
             other = Label(1 - self.usual)
             flipped = self.usual if self.label_of(event) is other else other
             self.marks[event] = Label.UNSURE if unsure else flipped
-        self.ended = False
+        self.at_end_of_queue = False
         self.changed.emit()
 
     def confirm_page(self) -> None:
@@ -80,7 +80,7 @@ class Labelling(TaskState):
         if reason := self.obstacle() or self._no_images() or ("" if self.grid else _NO_GRID):
             self.say(f"Not labelled. {reason}")
             return
-        self.acting.emit()
+        self.about_to_label.emit()
         self._read_labels()  # another window may just have labelled some
         page, drawn, crops = self._queue.page, self._pictures.drawn_crops(), self._pictures.crops
         seen = [event for event in page if event in drawn]
@@ -95,7 +95,7 @@ class Labelling(TaskState):
                 e for e in page if crops.get(e, True) is None and self.label_of(e) is Label.NONE
             ]
             rows, codes = rows + bare, np.append(codes, np.full(len(bare), Label.UNSURE, np.int8))
-        if not self._store(rows, codes, self._how("grid")):
+        if not self._store(rows, codes, self._label_origin("grid")):
             return
         for event in rows:
             self.marks.pop(event, None)
@@ -103,7 +103,7 @@ class Labelling(TaskState):
         if unseen:
             self.news += f" {unseen} were not on screen, and got no label."
         else:
-            self.ended = not self._queue.turn(1)
+            self.at_end_of_queue = not self._queue.turn(1)
         self._events.labels_changed.emit()
 
     def gate_rows(self, replace: bool) -> np.ndarray:
@@ -126,10 +126,10 @@ class Labelling(TaskState):
 
     def skip(self, direction: int) -> None:
         """To the next cell or page, or with -1 to the one before."""
-        if self.ended and direction < 0:
-            self.ended = False
+        if self.at_end_of_queue and direction < 0:
+            self.at_end_of_queue = False
         elif not (self._queue.turn if self.grid else self._queue.step)(direction):
-            self.ended = direction > 0 and self._queue.ready
+            self.at_end_of_queue = direction > 0 and self._queue.ready
         self.say("")
 
     def unlabelled(self) -> np.ndarray:
@@ -145,13 +145,13 @@ class Labelling(TaskState):
         return "End of the queue: " + (f"{left:,} left unlabelled" if left else "all labelled")
 
     def next_unlabelled(self, direction: int = 1) -> None:
-        """It goes on from the other end of the queue."""
+        """Go to the next cell without a label. At the end of the queue, start again."""
         if not len(places := self.unlabelled()):
             self.say(self.obstacle() or "No cell of the queue is left to label.")
             return
         here = -1 if self._queue.position is None else self._queue.position
         index = np.searchsorted(places, here + (direction > 0)) - (direction < 0)
-        self.ended = False
+        self.at_end_of_queue = False
         self._queue.go(int(places[index % len(places)]))
         self.say("")
 
@@ -163,16 +163,16 @@ class Labelling(TaskState):
 
     @property
     def _auditing(self) -> bool:
-        return self._queue.guide is not None and self._queue.guide.name == AUDIT
+        return self._queue.custom_order is not None and self._queue.custom_order.name == AUDIT
 
-    def _how(self, means: str) -> str:
-        """With the order that brought the cell up, unless that is a plain one."""
-        guide, sort = self._queue.guide, self._queue.sort
-        if guide is not None and guide.name != AUDIT:
-            return f"{means}, {guide.name}"
-        if self._gated_by_score() or (guide is None and sort and self._is_score(sort)):
+    def _label_origin(self, means: str) -> str:
+        """How a label was made, for the record: the `means`, and any order that biases it."""
+        custom_order, sort = self._queue.custom_order, self._queue.sort
+        if custom_order is not None and custom_order.name != AUDIT:
+            return f"{means}, {custom_order.name}"
+        if self._gated_by_score() or (custom_order is None and sort and self._is_score(sort)):
             return f"{means}, {BY_SCORE}"  # an audit within that gate stands for the gate alone
-        return means if guide is None else f"{means}, {AUDIT}"
+        return means if custom_order is None else f"{means}, {AUDIT}"
 
     def _gated_by_score(self) -> bool:
         events, gate = self._events.current, self._events.gate
@@ -186,19 +186,19 @@ class Labelling(TaskState):
     def _no_images(self) -> str:
         return "" if self._events.channel else "This file has no images. Label a whole gate."
 
-    def _unseen(self, label: Label) -> str:
+    def _why_not_labelled(self, label: Label) -> str:
         view = self._pictures.view
         if self.grid:
             return "Click the exceptions, and press Enter."
         if reason := self._no_images():
             return reason
-        if self.ended and label is not Label.NONE:
+        if self.at_end_of_queue and label is not Label.NONE:
             return "Press ← to change the last cell."
-        if view is not None and view.lack:
+        if view is not None and view.missing_reason:
             if not self._auditing:
-                return view.lack
+                return view.missing_reason
             passes = label in (Label.UNSURE, Label.NONE) and view.event == self._events.event
-            return "" if passes else f"Press U to go on. {view.lack}"
+            return "" if passes else f"Press U to go on. {view.missing_reason}"
         if (
             view is None
             or view.event != self._events.event
@@ -224,7 +224,7 @@ class Labelling(TaskState):
             what = f"{len(rows):,} labels"
             if len(rows) == 1:
                 what = f"event {rows[0]} is {WORDS[self.label_of(rows[0])]} again"
-            self.news, self.ended = f"{how.capitalize()}ne: {what}", False
+            self.news, self.at_end_of_queue = f"{how.capitalize()}ne: {what}", False
             places = np.flatnonzero(np.isin(self._queue.rows, rows))
             self._events.go_to(int(self._queue.rows[places[0]] if len(places) else rows[0]))
             self._events.labels_changed.emit()
@@ -240,7 +240,7 @@ class Labelling(TaskState):
 
     def leave_end(self) -> None:
         """The user has moved to another cell, so the keys label again."""
-        self.ended = False
+        self.at_end_of_queue = False
 
     def _unsaved_work(self) -> str:
         if clicks := self.unconfirmed:

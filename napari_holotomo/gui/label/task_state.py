@@ -24,14 +24,16 @@ class TaskState:
     changed = Signal()
 
     def __init__(self, jobs: Jobs, events: EventsState) -> None:
-        self.exchanging = jobs.new("Labels are still being imported or exported.")
+        self.import_export = jobs.new("Labels are still being imported or exported.")
         self._polling = jobs.new()
         self.user = user_name()
         self.tasks: list[str] = []
         self.codes: np.ndarray | None = None
         self.counts: dict[Label, int] = {}
         self.news = self.failure = self.report = ""
-        self.ended = False  # the last cell is done, and one key too many must not change it
+        self.at_end_of_queue = (
+            False  # the last cell is done, and one key too many must not change it
+        )
         self._events = events
         self._seen: tuple[Labels | None, int] = (None, 0)
 
@@ -48,7 +50,7 @@ class TaskState:
             try:
                 save_user_name(name)
             except HolotomoError as error:
-                self.exchanging.fail(str(error))
+                self.import_export.fail(str(error))
             self.user = name.strip() or user_name()
             self.reload()
 
@@ -69,7 +71,7 @@ class TaskState:
             self._events.labels_changed.emit()
 
         self.report = ""
-        self.exchanging.start(doing, work, done)
+        self.import_export.start(doing, work, done)
 
     def poll(self) -> None:
         """Look for labels and tasks from other windows."""
@@ -112,7 +114,12 @@ class TaskState:
         try:
             labels = self._events.labels
             if labels is not self._seen[0]:
-                self.codes, self.counts, self.ended, self._seen = None, {}, False, (labels, -1)
+                self.codes, self.counts, self.at_end_of_queue, self._seen = (
+                    None,
+                    {},
+                    False,
+                    (labels, -1),
+                )
             if labels is not None:
                 labels.user = self.user
                 self._seen = (labels, labels.revision)

@@ -99,7 +99,7 @@ class PlanDock(Dock):
 
     def _use_yield(self) -> None:
         self.state.use_yield()
-        self.workspace.call_up("Threshold")
+        self.workspace.open_dock("Threshold")
 
     def _show(self) -> None:
         state, plan = self.state, self.state.plan

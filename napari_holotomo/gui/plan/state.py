@@ -39,7 +39,7 @@ class PlanState:
         return FIELDS[field][1](getattr(self.plan, field))
 
     def type(self, field: str, text: str) -> None:
-        """One of `FIELDS`, or `BUDGET`."""
+        """Take the text typed into a field, which is one of `FIELDS`, or `BUDGET`."""
         self.problems.pop(field, None)
         try:
             if field == BUDGET:

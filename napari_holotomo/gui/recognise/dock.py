@@ -41,7 +41,7 @@ NO_REFERENCES = (
 _COLUMN_TIPS = (
     "Click a reference to plot the tests against it",
     "Beside the limit for a match, which comes from resampling the reference",
-    "The trials of 100 pixels that pass the paper's plain Box's M",
+    "The trials of 100 pixels that pass the published, plain Box's M test",
     "Those that then pass Hotelling's T² too",
 )
 
@@ -97,8 +97,8 @@ class RecogniseDock(Dock):
         self.watch(self._refresh, *jobs, sections.preparing, sections.searching)
         self.follow_theme()
 
-    def sight_changed(self) -> None:
-        self.workspace.recognition.want(self.in_sight)
+    def on_visibility_changed(self) -> None:
+        self.workspace.recognition.want(self.is_shown)
 
     def _refresh(self) -> None:
         state, sections = self.state, self.workspace.sections

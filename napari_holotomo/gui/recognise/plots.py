@@ -1,4 +1,4 @@
-"""The Recognise dock's pictures: specimens with their outlines, and the paper's curves."""
+"""The Recognise dock's pictures: specimens with their outlines, and the test curves."""
 
 import numpy as np
 import pyqtgraph as pg

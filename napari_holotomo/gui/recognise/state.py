@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.wording import plural
 from napari_holotomo.figures.recognition_report import save_recognition
 from napari_holotomo.gui.holograms.sections_state import SectionsState
 from napari_holotomo.gui.holograms.state import HologramState
@@ -62,7 +63,7 @@ class RecognitionState:
         self._plot()
 
     def recognise_all(self) -> None:
-        """Each frame's main organism, or each organism of a single frame."""
+        """Recognise each frame's main organism, or each organism of a single frame."""
         if (source := self._sections.source) is None:
             return
 
@@ -86,7 +87,7 @@ class RecognitionState:
         self._store("Adding to the library", work)
 
     def add_files(self, paths: Sequence[Path]) -> None:
-        """Saved references, under their own names."""
+        """Add saved references to the library, under their own names."""
 
         def work(_: Progress) -> str:
             return " ".join(self._add(r.name, r.specimens) for r in map(read_reference, paths))
@@ -128,7 +129,7 @@ class RecognitionState:
         if not added:
             return f"{reference.name} has this already."
         count = len(reference.specimens)
-        return f"Stored. {reference.name} has {count} specimen{'s' * (count > 1)}."
+        return f"Stored. {reference.name} has {count} {plural('specimen', count)}."
 
     def _store(self, doing: str, work: Callable[[Progress], str]) -> None:
         def done(news: str) -> None:

@@ -1,4 +1,4 @@
-"""Which docks the window shows, in which order, and building them without a pause."""
+"""Build, show, hide and order the docks, without freezing the window."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,27 +10,27 @@ from qtpy.QtWidgets import QApplication, QTabBar
 
 from napari_holotomo.gui.shell.dock_table import TAB_ORDER
 from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
-from napari_holotomo.gui.shell.offers import suited
+from napari_holotomo.gui.shell.offers import suitable_docks
 from napari_holotomo.gui.shell.workspace import Workspace
 
 _FIRST_CELL_S = 2
 
 
 class Arrangement:
-    """The front dock is built at once, and those behind it one to a turn of the event loop."""
+    """Builds the front dock at once, and one more dock in each turn of the event loop."""
 
     def __init__(self, viewer: Any, workspace: Workspace, first_cell: Event) -> None:
         self._viewer, self._workspace, self._first_cell = viewer, workspace, first_cell
         self.is_arranging = False  # a dock that comes into sight meanwhile is not the user's choice
         self._has_gallery = False
         self._building = workspace.jobs.new()
-        workspace.docks_wanted.connect(self.show_suited)
+        workspace.docks_wanted.connect(self.show_suitable_docks)
         workspace.front_changed.connect(self._place_gallery)
 
-    def show_suited(self) -> None:
+    def show_suitable_docks(self) -> None:
         """Show the docks that suit what is open, and hide the others."""
         workspace = self._workspace
-        wanted = suited(workspace, self._built())
+        wanted = suitable_docks(workspace, self._built())
         front = workspace.front if workspace.front in wanted else wanted[0]
         with self._arranging():
             self._frame(front)
@@ -70,7 +70,7 @@ class Arrangement:
             self._build_later(names[1:])
 
         def wait(_: object) -> None:
-            """The first cell does not wait for docks that nobody sees yet."""
+            """Let the first cell be drawn before the hidden docks are built."""
             if coming:
                 self._first_cell.wait(_FIRST_CELL_S)
                 self._first_cell.set()
@@ -78,7 +78,7 @@ class Arrangement:
         self._building.start("Opening", wait, build)
 
     def tidy_tabs(self) -> None:
-        """Put them in their usual order, and widen the docks until all can be read."""
+        """Put the tabs in their usual order, and widen the docks until all titles fit."""
         window, front = self._viewer.window._qt_window, self._workspace.front
         for bar in window.children():
             if not isinstance(bar, QTabBar) or not bar.isVisible():
@@ -92,7 +92,7 @@ class Arrangement:
                 window.resizeDocks([self._frame(front)], [needed], Qt.Orientation.Horizontal)
 
     def _place_gallery(self, anew: bool = False) -> None:
-        """It comes and goes with the events' layers."""
+        """Show the gallery while the canvas shows an event, and hide it otherwise."""
         wanted = self._workspace.on_canvas == "Events"
         if anew or wanted != self._has_gallery:
             self._has_gallery = wanted

@@ -1,4 +1,4 @@
-"""What every dock shares: scrolling, the workspace, the theme, and letting go when closed."""
+"""The base class of the docks: scrolling, the status line, the theme, and closing."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -29,11 +29,11 @@ class Dock(DropTarget):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
         remove_existing_dock(napari_viewer, self.title)
-        self.in_sight = False  # not hidden, closed or behind another tab
+        self.is_shown = False  # not hidden, closed or behind another tab
         self.session = session_of(napari_viewer)
         self.workspace = self.session.workspace
         self._connections: list[tuple[Any, Callable[..., None]]] = []
-        self._put_off: dict[Callable[[], None], None] = {}
+        self._delayed: dict[Callable[[], None], None] = {}
 
         self.status = StatusLine()
         layout = QVBoxLayout(self)
@@ -42,29 +42,29 @@ class Dock(DropTarget):
         self.setMinimumWidth(DOCK_WIDTH)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.destroyed.connect(_disconnector(self._connections))
-        self.listen(self.workspace.front_changed, self._come_forward)
+        self.listen(self.workspace.front_changed, self._raise_if_in_front)
 
     @property
     def in_front(self) -> bool:
-        return self.in_sight and self.workspace.front == self.title
+        return self.is_shown and self.workspace.front == self.title
 
-    def sight_changed(self) -> None:
-        """Called when `in_sight` or `in_front` may have changed."""
+    def on_visibility_changed(self) -> None:
+        """Called when `is_shown` or `in_front` may have changed."""
 
     def listen(self, signal: Any, slot: Callable[[], None]) -> None:
         """Call `slot` now, and on each psygnal or napari `signal` until the dock is closed.
 
-        Out of sight, a dock puts off the signals that come with every labelling key.
+        A hidden dock delays the signals that every labelling key sends, until it is shown.
         """
 
-        def when_in_sight() -> None:
-            if self.in_sight:
+        def when_shown() -> None:
+            if self.is_shown:
                 slot()
             else:
-                self._put_off[slot] = None
+                self._delayed[slot] = None
 
         events = self.workspace.events
-        heard = when_in_sight if signal in (events.event_changed, events.labels_changed) else slot
+        heard = when_shown if signal in (events.event_changed, events.labels_changed) else slot
         signal.connect(heard)
         self._connections.append((signal, heard))
         slot()
@@ -102,19 +102,19 @@ class Dock(DropTarget):
     def _on_visibility(self, visible: bool) -> None:
         if not self._connections:
             return
-        self.in_sight = visible
-        while visible and self._put_off:
-            self._put_off.popitem()[0]()
+        self.is_shown = visible
+        while visible and self._delayed:
+            self._delayed.popitem()[0]()
         if visible and self.can_be_front and not self.session.docks.is_arranging:
             self.workspace.show(self.title)
-        self.sight_changed()
+        self.on_visibility_changed()
 
-    def _come_forward(self) -> None:
+    def _raise_if_in_front(self) -> None:
         if (frame := self.parentWidget()) is not None:
-            if self.workspace.front == self.title and not self.in_sight:
+            if self.workspace.front == self.title and not self.is_shown:
                 frame.lower()  # as in `Arrangement.show`
                 frame.raise_()
-            self.sight_changed()
+            self.on_visibility_changed()
 
     def _apply_theme(self) -> None:
         theme = get_theme(self.session.viewer.theme)

@@ -14,7 +14,9 @@ from napari_holotomo.core.errors import HolotomoError
 AXES = ("frame", "z", "y", "x")
 
 
-def placed(shape: Sequence[int], pixel_um: float | None, pixels: float = 1.0) -> dict[str, Any]:
+def layer_placement(
+    shape: Sequence[int], pixel_um: float | None, pixels: float = 1.0
+) -> dict[str, Any]:
     """Layer arguments that put the field's corner at 0, and the middle slice at z = 0.
 
     Without `pixel_um` the unit is the camera's pixel, of which one element spans `pixels`.
@@ -111,7 +113,7 @@ class LayerGroup:
         return layer
 
     def set_units(self, units: Sequence[str]) -> None:
-        """For all layers before the next drawing, as napari drops units that are mixed."""
+        """Set the units of all layers at once, because napari drops units that are mixed."""
         for layer in filter(None, map(self.get, self._layers)):
             layer.units = units[-layer.ndim :]
 

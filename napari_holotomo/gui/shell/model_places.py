@@ -10,7 +10,7 @@ SUFFIX = ".safetensors"
 
 
 def free_model_path(source: Path | None, name: str) -> Path:
-    """Beside the file it learns from, if that can be written to, and never in place of a model."""
+    """An unused file name beside `source`, or in the data folder if that is read-only."""
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]+', "_", name)[:80]
     folder = data_folder() / "models"
     if source is not None and can_write(source.absolute().with_name(name + SUFFIX)):

@@ -10,7 +10,7 @@ from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
 _MEASUREMENT_DOCKS = titles_of(Subject.MEASUREMENT)
 
 
-def suited(workspace: Workspace, built: Container[str]) -> list[str]:
+def suitable_docks(workspace: Workspace, built: Container[str]) -> list[str]:
     """The tabs to show. Some come only when they are asked for, and then stay once `built`."""
     holograms, tomogram, front = workspace.holograms, workspace.tomogram, workspace.front
     measurements = workspace.events.measurements
@@ -39,7 +39,7 @@ def suited(workspace: Workspace, built: Container[str]) -> list[str]:
 
 def offers(workspace: Workspace) -> set[str]:
     """The docks that can work on what is open. The Start dock shows a button for each."""
-    docks = set(suited(workspace, ())) - {"Start"}
+    docks = set(suitable_docks(workspace, ())) - {"Start"}
     if workspace.events.measurements:
         docks |= titles_of(Subject.MEASUREMENT, Subject.NOTHING)
     else:

@@ -44,7 +44,7 @@ def sample_recording(name: str) -> Recording:
 
 
 def _flow_recording() -> Recording:
-    """It is made once and kept, so that its results have a video to lie beside."""
+    """The simulated video is kept as a file, so that results can be saved beside it."""
     path = data_folder() / "samples" / f"{FLOW_VIDEO}.npz"
     if not path.exists():
         sample = flow_video()
@@ -54,7 +54,7 @@ def _flow_recording() -> Recording:
 
 
 def _inline_recording() -> Recording:
-    """It is made once and kept, so that its organisms can be labelled."""
+    """The simulated hologram is kept as a file, so that its organisms can be labelled."""
     path = data_folder() / "samples" / f"{INLINE_FIELD}.npz"
     if not path.exists():
         from napari_holotomo.simulate.inline import plankton_field
@@ -66,7 +66,7 @@ def _inline_recording() -> Recording:
 
 
 def sample_events(progress: Progress) -> Events:
-    """It is made once and kept, so that its labels and gates are there the next time."""
+    """The simulated measurement is kept as a file, so that its labels and gates last."""
     path = data_folder() / "samples" / f"{MEASUREMENT}.rtdc"
     if not path.exists():
         from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc

@@ -13,6 +13,7 @@ from napari_holotomo.gui.shell.arrangement import Arrangement
 from napari_holotomo.gui.shell.canvas import Canvas
 from napari_holotomo.gui.shell.drops import dropped_paths
 from napari_holotomo.gui.shell.napari_window import unwrapped
+from napari_holotomo.gui.shell.opening import open_paths, open_sample
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recordings.recording import SUFFIXES
@@ -59,8 +60,11 @@ class Session(QObject):
         self.destroyed.connect(end)
 
     def open(self, paths: Sequence[Path]) -> None:
-        self.workspace.open(paths)
-        self.docks.show_suited()
+        open_paths(self.workspace, paths)
+        self.docks.show_suitable_docks()
+
+    def open_sample(self, name: str) -> None:
+        open_sample(self.workspace, name)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if isinstance(event, QDropEvent) and event.type() == QEvent.Type.Drop:

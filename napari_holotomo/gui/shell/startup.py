@@ -60,7 +60,7 @@ class Starter(QObject):
 
     def open_sample(self, name: str) -> None:
         self._window.setCursor(Qt.CursorShape.BusyCursor)
-        self.ask(lambda session: session.workspace.open_sample(name))
+        self.ask(lambda session: session.open_sample(name))
 
     def _open(self, session: "Session") -> None:
         paths, self._paths = self._paths, []

@@ -2,16 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from psygnal import Signal
 
-from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.units import parse_optics
-from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.can.compare_state import CompareState
 from napari_holotomo.gui.can.training_state import TrainingState
@@ -32,23 +27,12 @@ from napari_holotomo.gui.label.state import Labelling
 from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.dock_table import DOCKS, Subject, titles_of
 from napari_holotomo.gui.shell.jobs import Jobs, Post
-from napari_holotomo.gui.shell.sample_names import MEASUREMENT
-from napari_holotomo.gui.shell.samples import sample_events, sample_recording
 from napari_holotomo.gui.threshold.state import ThresholdState
 from napari_holotomo.gui.tomogram.state import TomogramState
 from napari_holotomo.io.listing import images_in
-from napari_holotomo.io.recordings.recording import open_recording
-from napari_holotomo.io.results.tomograms import is_tomogram
 from napari_holotomo.learning import run
-from napari_holotomo.workflows.kinds.files import (
-    COMPANION_SUFFIXES,
-    companion_kind,
-    is_one_tomogram,
-    measurements_among,
-)
-from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
+from napari_holotomo.workflows.kinds.frames import IN_LINE, PICTURES
 
-ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
 _PHASE_DOCKS = titles_of(Subject.RECORDING)
 _VIDEO_DOCKS = titles_of(Subject.RECORDING, Subject.FLOW)
 _READOUT_DOCKS = {dock.title for dock in DOCKS if dock.shows_readouts}
@@ -133,7 +117,7 @@ class Workspace:
     def _shows_readouts(self) -> bool:
         return self.on_canvas == "Events" and self.front in _READOUT_DOCKS
 
-    def call_up(self, dock: str) -> None:
+    def open_dock(self, dock: str) -> None:
         """Show a dock that may not be there yet."""
         self.show(dock)
         self.docks_wanted.emit()
@@ -146,70 +130,13 @@ class Workspace:
             self._announce_front()
 
     def show_comparison(self) -> None:
-        self.call_up("CAN")
+        self.open_dock("CAN")
         self.comparison_wanted.emit()
 
-    def open(self, paths: Sequence[Path]) -> None:
-        """Open measurements, or else what `open_holograms` takes; or gates, a model, references."""
-        if paths and all(path.suffix.lower() in COMPANION_SUFFIXES for path in paths):
-            self._open_companions(paths)
-            return
-        measurements = measurements_among(paths)
-        openers = [partial(_open_events, path) for path in measurements]
-        if measurements and not is_one_tomogram(measurements):
-            self._open_events(openers)
-            return
-        self.open_holograms(paths)
-        if openers:
-            self.events.open(openers)
-
-    def open_holograms(self, paths: Sequence[Path]) -> None:
-        """Open a recording, its angles, a saved tomogram or a results folder, or one of each."""
-        angles = [path for path in paths if path.suffix.lower() in ANGLE_SUFFIXES]
-        others = [path for path in paths if path not in angles]
-        if not others:
-            if angles:
-                self.tomogram.set_angles(angles[0])
-                self._show_tomogram()
-            return
-
-        def work(progress: Progress) -> tuple[list[Path], list[Path]]:
-            # More paths than these are the images of a series.
-            saved = {path: _saved_tomogram(path) for path in others} if len(others) < 5 else {}
-            volumes = [volume for volume in saved.values() if volume]
-            if len(volumes) > 1:
-                raise HolotomoError("These are several tomograms. Open one at a time.")
-            return [path for path in others if not saved.get(path)], volumes
-
-        def done(result: tuple[list[Path], list[Path]]) -> None:
-            frames, volumes = result
-            if frames:
-                self.holograms.open(partial(open_recording, frames))
-            if angles:
-                self.tomogram.set_angles(angles[0])
-            if volumes:
-                self.tomogram.load(volumes[0])
-                self._show_tomogram()
-
-        self.holograms.close()
-        self.holograms.opening.start("Opening", work, done)
-        self.call_up("Holograms")
-
-    def open_tomogram(self, path: Path | None) -> None:
-        if path is None:
-            self.events.opening.fail("This cell has no tomogram. The Flow dock says why.")
-            return
-        if not self.flow.is_flow:  # whose cells these are, and whose run may still go on
-            self.holograms.close()
-        self.tomogram.load(path)
-        self.call_up("Tomogram")
-
-    def open_sample(self, name: str) -> None:
-        if name == MEASUREMENT:
-            self._open_events([sample_events], "Simulating the sample")
-        else:
-            self.holograms.open(partial(sample_recording, name), "Simulating the sample")
-            self.call_up("Holograms")
+    def open_measurements(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
+        self._dock_before = "Events" if self.front in _VIDEO_DOCKS else self.front
+        self.events.open(openers, doing)
+        self.open_dock("Events")
 
     def browse_obstacle(self) -> str:
         """Why the recording's cells cannot be opened as events."""
@@ -229,10 +156,10 @@ class Workspace:
         state = self.holograms
         if state.recording is not None and not self.browse_obstacle():
             inputs = state.recording.path, parse_optics(**state.typed), state.reference
-            kind = state.kind if state.overruled else None
+            kind = state.kind if state.kind_set_by_user else None
             choices = {"sideband": state.sideband, "focus": state.focus} | self.sections.changes
             opener = partial(open_events, *inputs, kind=kind, choices=choices)
-            self._open_events([lambda tell: opener(progress=tell)], "Finding cells")
+            self.open_measurements([lambda tell: opener(progress=tell)], "Finding cells")
 
     def set_kind(self, kind: str) -> None:
         self.holograms.set_kind(kind)
@@ -249,31 +176,6 @@ class Workspace:
         self.events.close()
         if self.holograms.recording is not None:
             self.holograms.recording.close()
-
-    def _open_companions(self, paths: Sequence[Path]) -> None:
-        """Each kind goes to the dock that uses it, which also says what is wrong with it."""
-        for kind, group in groupby(sorted(paths, key=companion_kind), companion_kind):
-            files = list(group)
-            if kind == "gates":
-                self.gates.import_gates(files)
-                self.call_up("Gates")
-            elif kind == "references":
-                self.recognition.add_files(files)
-                self.call_up("Recognise")
-            elif kind == "can":
-                self.holograms.method.set_model(files[0], "can")
-                self.call_up("Holograms" if self.holograms.kind == OFF_AXIS else "CAN")
-            elif kind == "detector":
-                self.detector.choose(files[0])
-                self.call_up("Flow")
-            else:
-                self.classify.choose_model(files[0])
-                self.call_up("Classify")
-
-    def _open_events(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
-        self._dock_before = "Events" if self.front in _VIDEO_DOCKS else self.front
-        self.events.open(openers, doing)
-        self.call_up("Events")
 
     def _on_holograms_changed(self) -> None:
         self.sections.follow_recording()  # first, as the others make the canvas draw the sections
@@ -325,7 +227,7 @@ class Workspace:
     def _offer_flow(self) -> None:
         if self.holograms.kind in (IN_LINE, PICTURES):
             return
-        self.call_up("Flow" if self.front == "Holograms" else self.front)
+        self.open_dock("Flow" if self.front == "Holograms" else self.front)
         self._announce_front()
 
     def _announce_front(self) -> None:
@@ -334,12 +236,3 @@ class Workspace:
 
     def _show_tomogram(self) -> None:
         self.show("Tomogram")
-
-
-def _open_events(path: Path, progress: Progress) -> Events:
-    return open_events(path, progress=progress)
-
-
-def _saved_tomogram(path: Path) -> Path | None:
-    file = min(path.glob("cell_*.ome.tif"), default=path) if path.is_dir() else path
-    return file if is_tomogram(file) else None

@@ -34,7 +34,7 @@ _SAMPLES = {
 
 
 class StartDock(DropTarget):
-    """It is no `Dock`, as it shows before the rest has loaded. It leaves when a file opens."""
+    """Not a `Dock`, because it appears before the libraries load. Hidden once a file opens."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__()
@@ -82,11 +82,11 @@ class StartDock(DropTarget):
 
         if self._is_closed or not self.isVisible():  # while the rest loaded
             return
-        workspace, layer = session.workspace, self._foreign_layer()
+        workspace, layer = session.workspace, self._layer_from_napari()
         if not self.offers and (layout := self._offered.layout()) is not None:
             for entry in DOCKS:
                 self.offers[entry.title] = button(
-                    entry.purpose, partial(workspace.call_up, entry.title)
+                    entry.purpose, partial(workspace.open_dock, entry.title)
                 )
                 layout.addWidget(self.offers[entry.title])
         offered = offers(workspace)
@@ -104,13 +104,13 @@ class StartDock(DropTarget):
         session.post(session.docks.tidy_tabs)
         workspace.events.prepare()
 
-    def _foreign_layer(self) -> Any:
+    def _layer_from_napari(self) -> Any:
         """The last image that napari's own reader has opened."""
         images = [each for each in self._layers if isinstance(each, Image) and each.source.path]
         return images[-1] if images else None
 
     def _take_layer(self) -> None:
-        if (layer := self._foreign_layer()) is not None:
+        if (layer := self._layer_from_napari()) is not None:
             self._starter.open([Path(layer.source.path)])
             self._layers.remove(layer.name)
 

@@ -64,7 +64,7 @@ class ThresholdDock(Dock):
 
         self.export_button = button("Export cells…", self._export, "What this threshold selects")
         self.plan_button = button(
-            "Plan a sort…", lambda: self.workspace.call_up("Plan"), "Find the yield that you need"
+            "Plan a sort…", lambda: self.workspace.open_dock("Plan"), "Find the yield that you need"
         )
         self.count_all = QCheckBox("Count trained-on and picked cells too")
         self.count_all.setToolTip("They make a score look better than it is on all cells")

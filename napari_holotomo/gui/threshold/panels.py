@@ -65,7 +65,7 @@ class PercentBox(QDoubleSpinBox):
 
 
 class GoalPanel(QWidget):
-    """Three ways to a threshold. Using one's field chooses it."""
+    """Three ways to set the threshold. Editing the field of one selects it."""
 
     def __init__(self, state: ThresholdState) -> None:
         super().__init__()

@@ -112,7 +112,7 @@ class ThresholdPlots(QWidget):
         return np.log10(scores) if self._log else scores
 
     def _point(self, x: float) -> None:
-        """Keep no more digits than a pixel tells apart."""
+        """Round the value to the precision of one screen pixel."""
         least, most = self._place(np.array(self._limits))
         value, span = (10**x, 10**x * (most - least)) if self._log else (x, most - least)
         self.dragged.emit(round(value, 3 - math.ceil(math.log10(span))))

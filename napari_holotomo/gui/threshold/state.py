@@ -16,7 +16,7 @@ from napari_holotomo.figures.threshold_plot import save_threshold_figure
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs
 
-_MEMORY = "threshold-1"  # the number is the format's version
+_VIEW_KEY = "threshold-1"  # the number is the format's version
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ThresholdState:
         self.stale = False
         self.problem = self.missed = self.news = ""
         self._events = events
-        self._wish = Question("")
+        self._chosen_question = Question("")
         self._scores: list[str] = []  # the current measurement's, when last looked at
         events.features_changed.connect(self._follow_scores)
         for signal in (events.labels_changed, events.gates_changed, events.features_changed):
@@ -58,7 +58,7 @@ class ThresholdState:
     @property
     def question(self) -> Question:
         """What the user chose, with a default for what is unchosen or has gone."""
-        events, wish = self._events.current, self._wish
+        events, wish = self._events.current, self._chosen_question
         if events is None:
             return wish
         models = [name for name in events.features if name.startswith("ml_score")]
@@ -89,12 +89,14 @@ class ThresholdState:
                 self.goal = replace(self.goal, kind="yield")
         if any(changes.get(key, old) != old for key, old in truth.items()):
             changes |= {"share": None, "low": None}  # they were about other targets
-        self._wish = replace(before if "against" in changes else self._wish, **changes)
+        self._chosen_question = replace(
+            before if "against" in changes else self._chosen_question, **changes
+        )
         self._remember()
         self.update()
 
     def set_share(self, share: float | None) -> None:
-        self._wish = replace(
+        self._chosen_question = replace(
             self.question, share=share
         )  # of these targets, whatever is labelled next
         self._remember()
@@ -105,7 +107,9 @@ class ThresholdState:
         """Change fields of the goal."""
         self.goal = replace(self.goal, **changes)
         if self.goal.kind == "fixed" and (shown := self.assessment) and not self.counting.doing:
-            self._wish = replace(self._wish, score=shown.question.score, low=shown.curve.low)
+            self._chosen_question = replace(
+                self._chosen_question, score=shown.question.score, low=shown.curve.low
+            )
         self.news = ""
         self._remember()
         self._place()
@@ -140,7 +144,7 @@ class ThresholdState:
 
     def judge(self, score: str, like: Question | None = None) -> None:
         """Start afresh on a new score, keeping the goal and the choices in `like`."""
-        self._wish = Question(score) if like is None else replace(like, score=score)
+        self._chosen_question = Question(score) if like is None else replace(like, score=score)
         if self.goal.kind == "fixed":
             self.goal = replace(self.goal, kind="yield")
         self._remember()
@@ -165,7 +169,7 @@ class ThresholdState:
         return gate
 
     def export(self, path: Path) -> None:
-        """The events that the threshold selects. Their gate is kept, too."""
+        """Export the events that the threshold selects, and store their gate."""
         if (shown := self.assessment) is None or (gate := self.make_gate()) is None:
             return
         line = shown.events.gates.lineage(gate.id)
@@ -198,8 +202,8 @@ class ThresholdState:
 
     def follow_measurement(self) -> None:
         if self.assessment is None or self.assessment.events is not self._events.current:
-            stored = self._events.recall(_MEMORY, {})
-            self._wish = Question(**stored.get("question", {"score": ""}))
+            stored = self._events.recall(_VIEW_KEY, {})
+            self._chosen_question = Question(**stored.get("question", {"score": ""}))
             self.goal = Goal(**stored.get("goal", {}))
             self.news = ""
             self.counting.cancel()
@@ -212,19 +216,19 @@ class ThresholdState:
         if (events := self._events.current) is None:
             return
         known, self._scores = self._scores, events.added.names
-        if task := events.added.about(self._wish.score).get("task"):
+        if task := events.added.about(self._chosen_question.score).get("task"):
             for name in self._scores:
                 if name not in known and events.added.about(name).get("task") == task:
-                    self.judge(name, replace(self._wish, low=None, held_out=None))
+                    self.judge(name, replace(self._chosen_question, low=None, held_out=None))
 
     def _remember(self) -> None:
-        self._events.remember(_MEMORY, {"question": self._wish, "goal": self.goal})
+        self._events.remember(_VIEW_KEY, {"question": self._chosen_question, "goal": self.goal})
 
     def _show(self, answer: Assessment | str) -> None:
         if isinstance(answer, str):
             self.assessment, self.problem = None, answer
         else:
-            self.assessment, self.problem = answer.with_share(self._wish.share), ""
+            self.assessment, self.problem = answer.with_share(self._chosen_question.share), ""
         self.assessed.emit()
         self._place()
 

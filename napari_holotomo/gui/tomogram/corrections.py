@@ -40,14 +40,14 @@ class Corrections:
         return np.where(self.strokes == 0, outline, self.strokes == ADDED)
 
     def painted(self, outline: np.ndarray, mask: np.ndarray) -> "Corrections":
-        """With the strokes that turn the corrected `outline` into `mask`."""
+        """A copy with the further strokes that turn the corrected `outline` into `mask`."""
         touched = mask != self.over(outline)
         strokes = self.strokes.copy()
         strokes[touched] = mask[touched].astype(np.int8) - outline[touched]
         return Corrections(strokes)
 
     def resized(self, shape: tuple[int, ...]) -> "Corrections":
-        """For another volume of the same recording, which spans the same field."""
+        """The strokes on the grid of another volume, which covers the same field."""
         if shape == self.strokes.shape:
             return self
         return Corrections(resize(self.strokes, shape, order=0, anti_aliasing=False))

@@ -32,7 +32,7 @@ from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.workflows.tomogram import readout_texts, tomogram_outputs
 
 ALGORITHMS = [("Rytov (diffraction)", "rytov"), ("Filtered back-projection", "fbp")]
-_AXES = [("the axis that it shows", ""), ("y (vertical)", "y"), ("x (horizontal)", "x")]
+_AXES = [("automatic", ""), ("y (vertical)", "y"), ("x (horizontal)", "x")]
 
 
 class TomogramDock(Dock):
@@ -53,7 +53,7 @@ class TomogramDock(Dock):
         self.reconstruct_button.setStyleSheet("font-weight: bold;")
         self.readouts = Table(most_rows=9)
         self.note, self.trust = Text(), Text()
-        self.flow_button = button("Go to the Flow dock", lambda: self.workspace.call_up("Flow"))
+        self.flow_button = button("Go to the Flow dock", lambda: self.workspace.open_dock("Flow"))
         self.show_button = button(
             "Show in 3D", state.rendering_wanted.emit, "Bring the 3D view back"
         )
@@ -66,7 +66,7 @@ class TomogramDock(Dock):
         self.tabs.addTab(self.outline, "Histogram and surface")
 
         self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm")
-        self.axis = ComboBox(choices=_AXES, label="Cell rolls about")
+        self.axis = ComboBox(choices=_AXES, label="Roll axis")
         for box in (self.algorithm, self.axis):
             box.changed.connect(lambda: state.set_method(self.algorithm.value, self.axis.value))
         self.alpha = alpha_box()
@@ -135,7 +135,9 @@ class TomogramDock(Dock):
             hints.append(obstacle)
         elif volume is None and recording is not None and recording.kind == "holograms":
             hints.append(f"Phase by {holograms.method.words}, as chosen in the Holograms dock.")
-        if names := ", ".join(p.name for p in state.unsaved_strokes() if p in state.set_aside):
+        if names := ", ".join(
+            p.name for p in state.unsaved_strokes() if p in state.hidden_corrections
+        ):
             hints.append(f"Your brush strokes on {names} are kept, and return with its tomogram.")
         self.hint.say("\n".join(hints))
         stopped = state.measured is None and not (state.measuring.doing or state.measuring.error)

@@ -8,7 +8,7 @@ from napari.layers import Image, Labels, Surface
 from napari.utils import Colormap, CyclicLabelColormap
 from napari.utils.colormaps import ensure_colormap
 
-from napari_holotomo.gui.shell.layers import LayerGroup, look_at, one_colour, placed
+from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at, one_colour
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.state import Measured, Volume
 
@@ -59,7 +59,7 @@ class TomogramLayers(LayerGroup):
 
     def _where(self) -> dict[str, Any]:
         assert self._volume is not None
-        return placed(self._volume.tomogram.ri.shape, self._volume.tomogram.voxel_size_um)
+        return layer_placement(self._volume.tomogram.ri.shape, self._volume.tomogram.voxel_size_um)
 
     def _put_volume(self) -> None:
         if (volume := self._volume) is None or self.get(RI) is not None:

@@ -62,7 +62,9 @@ class TomogramState:
         self._holograms = holograms
         self.angles: Path | None = None
         self.algorithm, self.axis = "rytov", ""  # no axis: find it
-        self.set_aside: dict[Path, Corrections] = {}  # of files whose tomogram is not on screen
+        self.hidden_corrections: dict[
+            Path, Corrections
+        ] = {}  # of files whose tomogram is not on screen
         self._on_disk: WeakSet[Corrections] = WeakSet()
         self.volume: Volume | None = None
         self.level: float | None = None
@@ -94,7 +96,7 @@ class TomogramState:
 
     def unsaved_strokes(self) -> list[Path]:
         """The files whose brush strokes would be lost with the window."""
-        strokes = dict(self.set_aside)
+        strokes = dict(self.hidden_corrections)
         if self.volume is not None and self.corrections is not None:
             strokes[self.volume.path] = self.corrections
         return [path for path, each in strokes.items() if each.count and each not in self._on_disk]
@@ -112,7 +114,7 @@ class TomogramState:
 
     def discard(self) -> None:
         if self.volume is not None and self.corrections is not None and self.corrections.count:
-            self.set_aside[self.volume.path] = self.corrections
+            self.hidden_corrections[self.volume.path] = self.corrections
         self.volume = self.outline = self.corrections = self.mask = self.measured = None
         self.level = self.saving.saved = None
         if self.saving.error:
@@ -147,7 +149,7 @@ class TomogramState:
                 self._holograms.set_alpha(analysis["alpha_ml_per_g"])
             if path not in self.unsaved_strokes():
                 stored = Corrections.from_record(analysis.get("brush"), volume.tomogram.ri.shape)
-                self.set_aside[path] = stored
+                self.hidden_corrections[path] = stored
                 self._on_disk.add(stored)
             self._take(volume, analysis.get("level"))
 
@@ -236,7 +238,7 @@ class TomogramState:
 
     def _take(self, volume: Volume, level: float | None = None) -> None:
         shape = volume.tomogram.ri.shape
-        kept = self.set_aside.pop(volume.path, None)
+        kept = self.hidden_corrections.pop(volume.path, None)
         self.corrections = kept.resized(shape) if kept else Corrections.from_record(None, shape)
         self.volume, self.level = volume, level
         self.measure()

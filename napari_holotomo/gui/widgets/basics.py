@@ -1,4 +1,4 @@
-"""Labels, buttons, rows and forms, with the same habits everywhere."""
+"""The labels, buttons, rows, forms and file dialogs that all docks use."""
 
 import html
 import re
@@ -42,7 +42,7 @@ class Text(QLabel):
         self.say(text)
 
     def say(self, text: str) -> None:
-        """Show the text; without any, take no room."""
+        """Show the text. If it is empty, hide the label."""
         self.said = text
         self.setText(re.sub(r"([_/\\]|[^\s_/\\]{22})(?=\S)", rf"\1{_BREAK}", text))
         if not text or self.parent() is not None:
@@ -154,7 +154,7 @@ def alpha_box() -> FloatSpinBox:
 
 
 def show_value(widget: Any, value: Any) -> None:
-    """Set a magicgui widget without its passing for the user's doing."""
+    """Set a magicgui widget's value without emitting `changed`."""
     with widget.changed.blocked():
         widget.value = value
 
@@ -191,13 +191,13 @@ def ask_for_file(parent: QWidget, title: str, near: Path | None) -> Path | None:
 
 
 def ask_to_save(parent: QWidget, title: str, suggestion: Path, kinds: str = "") -> Path | None:
-    """The dialog itself asks before it names an existing file."""
+    """Ask for a file name to save under. The dialog asks before it replaces a file."""
     name, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), kinds)
     return Path(name) if name else None
 
 
 def ask_to_save_as(parent: QWidget, title: str, suggestion: Path, *suffixes: str) -> Path | None:
-    """A name with one of these endings. Without one, it gets that of the kind chosen."""
+    """Ask for a file name with one of `suffixes`. If none is typed, add the chosen one."""
     kinds = {f"{suffix[1:].upper()} (*{suffix})": suffix for suffix in suffixes}
     name, kind = QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(kinds))
     if not name or Path(name).suffix.lower() in suffixes:

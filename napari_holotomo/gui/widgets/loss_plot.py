@@ -32,7 +32,7 @@ class LossPlot(Plot):
             label.setText(name, color=colour)
 
     def show_epochs(self, epochs: Sequence[Mapping[str, Any]]) -> None:
-        """Without any, it takes no room."""
+        """Draw the losses of these epochs. With no epochs, the plot is hidden."""
         self.setVisible(bool(epochs))
         if epochs is not self._drawn[0] or len(epochs) != self._drawn[1]:
             self._drawn = epochs, len(epochs)

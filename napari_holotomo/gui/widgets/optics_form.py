@@ -29,7 +29,7 @@ _CAMERA = {"camera_pixel": "camera pixel", "magnification": "magnification"}
 
 
 class OpticsForm(QWidget):
-    """Each file starts with its own optics alone. Earlier ones are one choice away."""
+    """Each file starts with the optics that it states. A list offers those typed earlier."""
 
     def __init__(self, state: HologramState) -> None:
         super().__init__()
@@ -92,7 +92,7 @@ class OpticsForm(QWidget):
         self._list_microscopes()
 
     def set_theme(self, theme: Any) -> None:
-        """What the file states is in force, so it is not greyed out as the examples are."""
+        """Show the file's own values in full colour, as they are used. Examples are grey."""
         self._stated_style = f"QLineEdit {{ placeholder-text-color: {theme.text.as_hex()}; }}"
         self._shown = None
         self.refresh()

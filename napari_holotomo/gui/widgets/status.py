@@ -1,4 +1,4 @@
-"""A dock's one line of news: what runs, what went wrong, or what to do next."""
+"""A dock's status line: what is running, or what went wrong."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QProgressBar, QPushButton, QVBoxLayout, QWidget
 from napari_holotomo.gui.shell.jobs import Job
 from napari_holotomo.gui.widgets.basics import Text, row
 
-PATIENCE_MS = 300  # quicker work shows no bar, which would only flicker
+PROGRESS_DELAY_MS = 300  # quicker work shows no bar, which would only flicker
 
 
 class StatusLine(QWidget):
@@ -28,7 +28,7 @@ class StatusLine(QWidget):
         self._jobs: tuple[Job, ...] = ()
         self._delay = QTimer(self)
         self._delay.setSingleShot(True)
-        self._delay.setInterval(PATIENCE_MS)
+        self._delay.setInterval(PROGRESS_DELAY_MS)
         self._delay.timeout.connect(self._progress.show)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 2)
