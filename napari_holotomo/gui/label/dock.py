@@ -135,7 +135,7 @@ class LabelDock(Dock):
         self.progress.setUpdatesEnabled(True)
         if (in_grid := labelling.grid and self.in_front) != self._in_grid:
             self._in_grid = in_grid
-            if in_grid and not self.session.docks.under_way:  # the user may have closed it
+            if in_grid and not self.session.docks.is_arranging:  # the user may have closed it
                 self.session.docks.show("Gallery")
         self._refresh_cell()
 
