@@ -27,11 +27,16 @@ class MachineError(HolotomoError):
 
 
 class OutputExistsError(HolotomoError):
-    """Results would be replaced. `conflict` says which, without advice on what to do."""
+    """Results would be replaced. `conflict` says which, and `advice` what the user can do."""
 
-    def __init__(self, message: str, conflict: str = "") -> None:
-        super().__init__(message)
-        self.conflict = conflict
+    conflict = advice = ""
+
+    @classmethod
+    def of(cls, conflict: str, advice: str) -> "OutputExistsError":
+        """The message also names the command's option, which a dock leaves out."""
+        error = cls(f"{conflict}. {advice} with --overwrite.")
+        error.conflict, error.advice = conflict, advice
+        return error
 
 
 @contextmanager

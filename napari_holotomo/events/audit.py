@@ -24,7 +24,7 @@ MOST = 50_000  # events drawn: enough that a small gate, too, holds a sample of 
 LIKELIEST, UNCERTAIN, SIMILAR = "likeliest first", "uncertain first", "more like this"
 BY_SCORE, DISPUTED, AUDIT = "by score", "disputed", "audit"
 _CHOSEN_BY_MODEL = (LIKELIEST, UNCERTAIN, SIMILAR, BY_SCORE)
-_MADE_IN_THE_WINDOW = ("key", "grid", "gate ")  # which always names the order
+_ORDERS = (*_CHOSEN_BY_MODEL, DISPUTED, AUDIT)
 _ORDERED = "ordered"
 
 
@@ -150,20 +150,36 @@ def note_ordering(events: Events, task: str) -> None:
             events.store.put(_ORDERED, {task: record})
 
 
+@dataclass(frozen=True)
+class _LabelSource:
+    """The two fields of a label's stored `how`: the means, and the order of the cells, if any."""
+
+    means: str
+    order: str
+
+    @classmethod
+    def parse(cls, how: str) -> "_LabelSource":
+        means, _, order = how.rpartition(", ")
+        return cls(means, order) if order in _ORDERS else cls(how, "")
+
+    @property
+    def order_is_known(self) -> bool:
+        """The window stores every order that matters, so its labels never have an unknown one."""
+        return bool(self.order) or self.means.partition(" ")[0] in ("key", "grid", "gate")
+
+
 def is_biased(events: Events, task: str) -> bool:
     """Whether a model chose some of the events that have a label, and others have none."""
     labels = events.labels(task)
     since_ns = events.store.documents(_ORDERED).get(labels.task, {}).get("since_ns", np.inf)
     chosen: dict[str, bool] = {}  # by step: whether it stands
     for entry in sorted(events.store.entries(labels.task)[0], key=lambda entry: entry.time_ns):
-        has_known_order = entry.how.startswith(_MADE_IN_THE_WINDOW) or entry.how.endswith(
-            (AUDIT, DISPUTED)
-        )
+        source = _LabelSource.parse(entry.how)
         if entry.target is not None:
             if entry.target in chosen:
                 chosen[entry.target] = entry.how == "redo"
-        elif entry.how.endswith(_CHOSEN_BY_MODEL) or (
-            entry.time_ns >= since_ns and not has_known_order
+        elif source.order in _CHOSEN_BY_MODEL or (
+            entry.time_ns >= since_ns and not source.order_is_known
         ):
             chosen[entry.id] = True
     return any(chosen.values()) and bool((labels.codes == Label.NONE).any())

@@ -66,7 +66,7 @@ def analyse_cell(
     A cell that cannot be measured gives a status.
     A failure of the computer or of a library is raised.
     """
-    if not (longest := track.longest_spell()):
+    if not (longest := track.longest_segment()):
         return CellResult(OVERLAPS if track.crowded_frames else AT_EDGE)
 
     def analyse(views: list[View]) -> CellResult:

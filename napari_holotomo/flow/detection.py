@@ -57,7 +57,7 @@ def finder(
     return find
 
 
-def without_stuck(
+def ignoring_debris(
     find: Finder, samples: Iterable[tuple[np.ndarray, np.ndarray]], probe: Probe
 ) -> Finder:
     """Wrap a finder so that it ignores stuck debris, which looks like a cell in one frame."""
@@ -95,7 +95,7 @@ def outlines(labels: np.ndarray, probe: Probe, shape: tuple[int, int]) -> list[I
     return [cell for cell in cells if cell is not None]
 
 
-def shared_out(
+def labels_from_masks(
     cells: Sequence[Instance], changed: np.ndarray, probe: Probe
 ) -> tuple[np.ndarray, np.ndarray]:
     """Two label images on the coarse grid: the `cells`, and those plus the rest of `changed`."""

@@ -13,7 +13,13 @@ from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow.blobs import Blob, describe_blobs
-from napari_holotomo.flow.detection import Finder, finder, outlines, shared_out, without_stuck
+from napari_holotomo.flow.detection import (
+    Finder,
+    finder,
+    ignoring_debris,
+    labels_from_masks,
+    outlines,
+)
 from napari_holotomo.flow.linking import Linker
 from napari_holotomo.flow.probe import Probe
 from napari_holotomo.flow.scene import Scene
@@ -117,7 +123,7 @@ class FlowVideo:
                 image, labels, blobs = found
                 followed = labels
                 if find is not None:  # its failure is no bad frame: it ends the run
-                    followed, labels = shared_out(find(image), labels, self._probe)
+                    followed, labels = labels_from_masks(find(image), labels, self._probe)
                     blobs = describe_blobs(followed, self._probe)
                 for track in linker.link(index, followed, blobs):
                     track.cut(index, image, labels, scene)
@@ -133,7 +139,7 @@ class FlowVideo:
                 waiting()
                 yield np.asarray(self.frames[scene.indices[number]]), scene.labels[number]
 
-        return self._find and without_stuck(self._find, samples(), self._probe)
+        return self._find and ignoring_debris(self._find, samples(), self._probe)
 
     def _find_blobs(
         self, scene: Scene, index: int

@@ -69,7 +69,7 @@ class Track:
             len(self.path) >= 3 and self.last_frame - self.path[-3][0] < 4
         )
 
-    def longest_spell(self) -> list[View]:
+    def longest_segment(self) -> list[View]:
         """The longest run of views without a merge, as merged cells may swap identities."""
         segment_ids = [view.segment_id for view in self.views]
         longest = max(segment_ids, key=segment_ids.count, default=0)

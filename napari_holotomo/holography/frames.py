@@ -58,7 +58,8 @@ class Frames:
         if stack.dtype.kind == "f" and not (finite := np.isfinite(stack).all(axis=(1, 2))).all():
             raise HolotomoError(
                 f"Frame {indices[int(np.argmin(finite))]} of the {self.name} holds NaN or "
-                "infinite values. Repair that frame or leave it out."
+                "infinite values. Repair that frame or leave it out.",
+                status="a frame holds NaN or infinite values",
             )
         if not self._mosaics:
             self._mosaics = [find_mosaic(stack[0])]

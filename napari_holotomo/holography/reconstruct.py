@@ -297,7 +297,8 @@ class PhaseReconstructor:
             raise HolotomoError(
                 f"The object's rim in frame {index} is steeper than the hologram resolves. Whole "
                 "turns of its phase are lost, so its mass would be far too low. Use a higher "
-                "magnification, or a medium nearer to its refractive index."
+                "magnification, or a medium nearer to its refractive index.",
+                status="The object's rim is steeper than the hologram resolves",
             )
         return [list(divmod(int(np.argmax(weight * mask)), mask.shape[1])) for mask in objects]
 

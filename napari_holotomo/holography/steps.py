@@ -144,7 +144,8 @@ class Steps:
         if (blank := to_numpy((coherence < 0.12) | (size == 0))).any():
             raise HolotomoError(
                 f"Frame {indices[int(np.argmax(blank))]} of the {frames.name} has no fringes, or "
-                "other fringes than the rest. Use only frames recorded with the same alignment."
+                "other fringes than the rest. Use only frames recorded with the same alignment.",
+                status="a frame has no fringes, or other fringes than the rest",
             )
         return fields / size[:, None, None]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.io.drafts import draft_in, remove_abandoned_drafts, try_writing_in
 
 PathLike = str | os.PathLike[str]
@@ -32,9 +32,8 @@ def check_outputs(
                 if any(Path(other).exists() and path.samefile(other) for other in inputs):
                     raise HolotomoError(f"{path}: This is an input. Choose another name.")
                 if not overwrite:
-                    raise HolotomoError(
-                        f"{path}: This file exists. Choose another name, or replace it with "
-                        "--overwrite."
+                    raise OutputExistsError.of(
+                        f"{path}: This file exists", "Choose another name, or replace it"
                     )
             folder = next(parent for parent in path.resolve().parents if parent.exists())
             if not folder.is_dir():

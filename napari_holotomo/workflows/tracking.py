@@ -18,7 +18,7 @@ _POLL_S = 0.1
 
 
 def trail_of(track: Track) -> Trail:
-    views = track.longest_spell()
+    views = track.longest_segment()
     frame = views[len(views) // 2].frame if views else track.path[len(track.path) // 2][0]
     return Trail(np.array(track.path, float), int(frame), float(track.diameter_px) / 2)
 

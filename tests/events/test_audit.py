@@ -59,6 +59,7 @@ def test_the_share_is_fair_after_a_model_found_most_yes(events):
 def test_labels_are_biased_while_a_models_choice_stands(events):
     labels = events.labels("a")
     labels.set([0], True, "key")
+    labels.set([0], False, "gate sorted by score")  # a gate's name, and no order
     labels.set([1], True, "key, audit")
     assert not is_biased(events, "a")
     labels.set([2], True, "key, more like this")

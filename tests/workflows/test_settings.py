@@ -44,5 +44,5 @@ def test_only_the_same_job_supplies_its_algorithm(stored, options, algorithm, re
 
 
 def test_an_error_keeps_its_fields_between_processes():
-    error = pickle.loads(pickle.dumps(OutputExistsError("It exists. Replace it.", "It exists")))
-    assert (str(error), error.conflict) == ("It exists. Replace it.", "It exists")
+    error = pickle.loads(pickle.dumps(OutputExistsError.of("It exists", "Replace it")))
+    assert (str(error), error.conflict) == ("It exists. Replace it with --overwrite.", "It exists")

@@ -8,7 +8,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.units import parse_optics
 from napari_holotomo.gui.holograms.state import HologramState
@@ -100,8 +100,8 @@ class TrainingState:
                     checkpoint_of(output).unlink(missing_ok=True)
                 try:
                     return run.call(task, progress=progress, callbacks={"on_epoch": on_epoch})
-                except HolotomoError as error:  # in the command's words
-                    raise HolotomoError(str(error).replace(" with --overwrite", "")) from None
+                except OutputExistsError as error:
+                    raise HolotomoError(f"{error.conflict}. {error.advice}.") from None
 
         def done(model: Model) -> None:
             self.trained = model, output

@@ -245,9 +245,7 @@ class ResultsWriter:
                 found = f"{self.folder}: It holds finished results, and {TABLE} exists"
             else:
                 found = f"{self.folder}: It holds an unfinished run of other input or settings"
-            raise OutputExistsError(
-                f"{found}. Choose another folder, or replace it with --overwrite.", found
-            )
+            raise OutputExistsError.of(found, "Choose another folder, or replace it")
         return bool(taken)
 
     def _recover(self) -> None:

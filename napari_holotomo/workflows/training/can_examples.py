@@ -76,8 +76,8 @@ class Collector:
     ) -> Iterator[Example]:
         empty = None if reference is None else load_reference(reference, recording)
         for track in FlowVideo(recording.frames, optics, empty).cells(progress):
-            spell = track.longest_spell()
-            if not (views := [spell[i] for i in spread(len(spell), _VIEWS_A_TRACK)]):
+            segment = track.longest_segment()
+            if not (views := [segment[i] for i in spread(len(segment), _VIEWS_A_TRACK)]):
                 continue
             holograms = np.stack([view.hologram for view in views])
             with suppress(HolotomoError):  # one bad cell never stops a run

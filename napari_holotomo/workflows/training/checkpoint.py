@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import safetensors
 import safetensors.numpy
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.learning.detector.files import Detector, load_detector
 from napari_holotomo.learning.weight_files import BAD_FILE_ERRORS, Weights
@@ -65,8 +65,8 @@ def load_checkpoint(path: Path, job: dict[str, Any], overwrite: bool) -> Checkpo
             return checkpoint
         problem = "This unfinished training had other recordings, settings or another version"
     if not overwrite:
-        raise HolotomoError(
-            f"{path}: {problem}. Choose another name for the model, or start anew with --overwrite."
+        raise OutputExistsError.of(
+            f"{path}: {problem}", "Choose another name for the model, or start anew"
         )
     return None
 
