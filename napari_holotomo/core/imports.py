@@ -1,4 +1,4 @@
-"""Loading large libraries sooner."""
+"""Import large libraries faster."""
 
 import gc
 import sys
@@ -7,21 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-_host_freezes = False  # remembered, as Python counts the frozen objects one by one
+_host_uses_freeze = False  # cached, because gc.get_freeze_count() is slow
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Loading makes no garbage, yet Python would search all of napari's objects for some."""
-    global _host_freezes
+    """Pause the garbage collector during imports.
+
+    Imports make little garbage, but each collection would search all of napari's objects.
+    """
+    global _host_uses_freeze
     was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         if was_on:
-            _host_freezes = _host_freezes or gc.get_freeze_count() > 0
-            if not _host_freezes:  # count the new objects as old, or the search comes now
+            _host_uses_freeze = _host_uses_freeze or gc.get_freeze_count() > 0
+            if not _host_uses_freeze:  # mark the new objects as old, to avoid a collection
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
