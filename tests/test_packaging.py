@@ -3,8 +3,11 @@ import re
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
+
+import grimp
 
 import napari_holotomo as ht
 
@@ -53,3 +56,10 @@ def test_a_release_links_to_its_repository_and_matches_its_tag(tmp_path):
     assert tomllib.loads(settings)["project"]["urls"]["Bug Tracker"] == f"{url}/issues"
     assert f"]({url}/raw/{tag}/docs/images/" in readme and "](docs/" not in readme
     assert f"\nversion: {ht.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_no_module_imports_itself_through_others():
+    """Imports inside functions count too. The import contract checks whole folders."""
+    graph = grimp.build_graph("napari_holotomo", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) > 100  # a cycle raises
