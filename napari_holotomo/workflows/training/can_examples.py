@@ -31,7 +31,7 @@ _VIEWS_A_TRACK = 24
 _FAINTEST_RAD = 0.2
 
 
-class Collector:
+class ExampleCollector:
     """Takes up to `most` examples from a recording: of holograms at `size_px`, or else of fields.
 
     `least_size_px` is the input size below which resizing wipes out the fringes.
