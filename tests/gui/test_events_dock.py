@@ -68,7 +68,7 @@ def test_every_real_file_does_what_it_can(window, rtdc):
     window.tab("Label")
     workspace.labelling.add_task("any")
     window.press(Qt.Key.Key_T)
-    assert "no images" in window.dock("Label").news.said
+    assert "no images" in window.dock("Label").message.said
     assert np.isnan(workspace.events.labels.values).all()
 
     window.tab("Events")

@@ -103,7 +103,7 @@ def test_moving_about_undoing_and_the_end(window, dock, path):
     state = window.workspace.events
     for key in (Key.Key_T, Key.Key_Right, Key.Key_F, Key.Key_Space, Key.Key_T):
         window.press(key)
-    assert (stored(path), dock.news.said) == ({0: YES, 2: NO, 4: YES}, "Event 4: yes")
+    assert (stored(path), dock.message.said) == ({0: YES, 2: NO, 4: YES}, "Event 4: yes")
     window.press(Key.Key_Z, CTRL)
     window.press(Key.Key_Z, CTRL)
     assert (stored(path), state.event) == ({0: YES}, 2)
@@ -136,7 +136,7 @@ def test_only_a_cell_that_was_seen_gets_a_label(window, dock, path):
 
     QTest.keyClick(window.canvas, Key.Key_F)
     QTest.keyClick(window.canvas, Key.Key_F)  # before the next cell has been drawn
-    assert "not on screen" in dock.news.said
+    assert "not on screen" in dock.message.said
     window.layers["Cell"].visible = False
     QTest.qWait(50)
     QTest.keyClick(window.canvas, Key.Key_F)

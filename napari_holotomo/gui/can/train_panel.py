@@ -41,7 +41,7 @@ class TrainPanel(QWidget):
         super().__init__()
         self._workspace, self._state = workspace, workspace.training
         state = self._state
-        self.hint, self.files, self.output, self.news = Text(), Text(), Text(), Text()
+        self.hint, self.files, self.output, self.message = Text(), Text(), Text(), Text()
         self.files_button = button("Choose…", self._choose_files, "One recording, or several")
         self.clear_button = button("×", lambda: state.choose([]), "Use the open recording")
         self.output_button = button("Choose…", self._choose_output, "Name the model file")
@@ -83,7 +83,7 @@ class TrainPanel(QWidget):
         layout.setSpacing(4)
         for widget in (self.hint, self._settings, self.plot, self.scores, self.use_button):
             layout.addWidget(widget, 1000 * (widget is self.plot))
-        layout.addWidget(self.news)
+        layout.addWidget(self.message)
         layout.addStretch(1)
 
     def refresh(self) -> None:
@@ -112,7 +112,7 @@ class TrainPanel(QWidget):
         for widget in (self.scores, self.use_button):
             widget.setVisible(state.trained is not None)
         if state.trained is None:
-            self.news.say(self._progress_text(running, resumable))
+            self.message.say(self._progress_text(running, resumable))
             return
         model, path = state.trained
         if (rows := _score_rows(model)) != self.scores.rows:
@@ -120,7 +120,7 @@ class TrainPanel(QWidget):
         in_use = self._workspace.holograms.method.model_in_use
         used = in_use is not None and in_use.digest == model.digest
         enable(self.use_button, "It is in use." * used, "Make the phase with it, and compare")
-        self.news.say("\n".join([f"Saved {path}", *model.record.get("notes", ())]))
+        self.message.say("\n".join([f"Saved {path}", *model.record.get("notes", ())]))
 
     def _progress_text(self, running: bool, resumable: bool) -> str:
         epochs = self._state.epochs

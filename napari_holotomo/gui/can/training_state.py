@@ -80,11 +80,11 @@ class TrainingState:
         self.changed.emit()
 
     def train(self, anew: bool = False) -> None:
-        """Start, or go on with an interrupted run. `anew` gives that up."""
+        """Start a run, or resume an interrupted one. With `anew`, discard the interrupted run."""
         if (output := self.output) is None or not self.paths:
             return
         try:
-            options = self._known() | vars(self.plan)
+            options = self._typed_inputs() | vars(self.plan)
         except HolotomoError as error:
             self.running.fail(str(error))
             return
@@ -115,8 +115,8 @@ class TrainingState:
         if self.trained is not None:
             self._holograms.method.set_model(self.trained[1], "can")
 
-    def _known(self) -> dict[str, Any]:
-        """What the user has said about the open recording never goes for unrelated files."""
+    def _typed_inputs(self) -> dict[str, Any]:
+        """The typed optics and the reference. They apply only if the open recording is used."""
         holograms, recording = self._holograms, self._holograms.recording
         if not self.chosen:
             return {"optics": parse_optics(**holograms.typed), "reference": holograms.reference}

@@ -34,7 +34,7 @@ class ClassifierPanel(QWidget):
         self._workspace, self._state = workspace, workspace.classify
         state = self._state
         self.task = Choice("The labels to learn from", workspace.events.set_task)
-        self.counts, self.verdict, self.news = Text(), Text(), Text()
+        self.counts, self.verdict, self.message = Text(), Text(), Text()
         self.train_button = button("Train", state.train)
         self.model = FileRow("Model", "Choose a trained classifier", state.choose_model)
         self.plot = LossPlot(130, "Validation is on cells that the model does not learn from")
@@ -62,7 +62,7 @@ class ClassifierPanel(QWidget):
             self.model,
             self.score_button,
             self._next,
-            self.news,
+            self.message,
             self.advanced,
         ):
             layout.addWidget(widget, 1000 * (widget is self.plot))
@@ -91,7 +91,7 @@ class ClassifierPanel(QWidget):
         enable(self.score_button, state.model_obstacle() or busy, "Add its scores as a feature")
         self.score_button.setVisible(not scored)
         self._next.setVisible(scored)
-        self.news.say(state.news)
+        self.message.say(state.message)
         self.expert.refresh()
 
     def _show_confusion(self, counts: list[list[int]] | None) -> None:

@@ -53,7 +53,7 @@ class ClassifyState:
         self.epochs: list[dict[str, Any]] = []
         self.screening: Screening | None = None
         self.table: RobustnessTable | None = None
-        self.news = ""
+        self.message = ""
         self._post = post
 
     @property
@@ -131,7 +131,7 @@ class ClassifyState:
             options["on_epoch"] = lambda epoch: self._post(partial(add, epoch))
             return train_classifier(sources, task, path, progress=progress, **options), path
 
-        self.epochs, self.news = epochs, ""
+        self.epochs, self.message = epochs, ""
         self.loading.cancel()
         self.training.start("Training", work, lambda result: self._take(*result, sources))
 
@@ -179,7 +179,7 @@ class ClassifyState:
 
         def done(notes: list[str]) -> None:
             if events is self.events.current:
-                self.news = " ".join(notes)
+                self.message = " ".join(notes)
             self._added(events)
 
         self.scoring.start(f"Scoring {events.path.name}", work, done)
@@ -256,14 +256,14 @@ class ClassifyState:
 
     def _save(self, path: Path, work: Callable[[], Any]) -> None:
         def done(_: Any) -> None:
-            self.news = self.saving.message
+            self.message = self.saving.message
             self.changed.emit()
 
         self.saving.save(path, lambda _: work(), done)
 
     def _take(self, model: "Classifier | None", path: Path | None, sources: list[Events]) -> None:
         self.model, self.model_path, self.table = model, path, None
-        self.news = f"Saved {path}" if sources else ""
+        self.message = f"Saved {path}" if sources else ""
         if not self.training.doing:
             self.epochs = model.record.get("validation", {}).get("history", []) if model else []
         if path is not None:
@@ -279,7 +279,7 @@ class ClassifyState:
         for job in (self.training, self.scoring, self.doublet_scoring, self.checking):
             if job.error:  # about another file
                 job.cancel()
-        events, self.news = self.events.current, ""
+        events, self.message = self.events.current, ""
         if events is not None and self.training_options.channel not in (None, *events.channels):
             self.training_options = replace(self.training_options, channel=None)
         last = self.events.recall(_VIEW_KEY)

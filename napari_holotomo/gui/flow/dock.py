@@ -50,7 +50,7 @@ class FlowDock(Dock):
         workspace = self.workspace
         self._state = state = workspace.flow
 
-        self.name, self.hint, self.counts, self.news = Text(bold=True), Text(), Text(), Text()
+        self.name, self.hint, self.counts, self.message = Text(bold=True), Text(), Text(), Text()
         self.method, self.made_by = Text(), Text()
         self.sample_button = button(
             "Try a simulated flow video", partial(open_sample, workspace, FLOW_VIDEO)
@@ -99,7 +99,7 @@ class FlowDock(Dock):
         for widget in (self.name, self.hint, self.sample_button, self._start):
             self.body.addWidget(widget)
         self.body.addWidget(self._cells, 1000)
-        for widget in (self.news, self.detector_section, self._advanced):
+        for widget in (self.message, self.detector_section, self._advanced):
             self.body.addWidget(widget)
         self.body.addStretch(1)
 
@@ -122,7 +122,7 @@ class FlowDock(Dock):
         self.name.say(named.name if isinstance(named, Path) else "No video is open")
         self.hint.say(self._hint())
         lost = self.workspace.holograms.opening.error if recording is None else ""
-        self.news.say(state.news or lost)
+        self.message.say(state.message or lost)
         self.sample_button.setVisible(recording is None and cells is None)
         for widget in (self._start, self.detector_section, self._advanced):
             widget.setVisible(state.has_video and not (cells and state.obstacle()))
@@ -141,8 +141,10 @@ class FlowDock(Dock):
         self.folder.setToolTip(tooltip(str(cells.folder)))
         enable(self.folder_button, "A run is under way." * running, "Another results folder")
         self._form.enabled = not running
-        self._asking.setVisible(bool(state.in_the_way))
-        self.question.say(f"{state.in_the_way}. Choose another folder, or replace these results.")
+        self._asking.setVisible(bool(state.overwrite_conflict))
+        self.question.say(
+            f"{state.overwrite_conflict}. Choose another folder, or replace these results."
+        )
         show_value(self.algorithm, state.algorithm)
         show_value(self.device, state.device if state.device in ("auto", "cpu") else "cuda")
         show_value(self.alpha, self.workspace.holograms.alpha_ml_per_g)

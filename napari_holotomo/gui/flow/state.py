@@ -31,8 +31,8 @@ from napari_holotomo.workflows.stamps import fingerprint_of
 class FlowState:
     """`cells` are those of the open video; with none open, those of the current results.
 
-    `is_flow` is None until the video has been looked at, which needs its optics. `in_the_way`
-    says what a run would have replaced, had the user agreed.
+    `is_flow` is None until the video has been looked at, which needs its optics.
+    `overwrite_conflict` says what a run would have replaced, had the user agreed.
     """
 
     changed = Signal()
@@ -53,7 +53,7 @@ class FlowState:
         self.cells: CellList | None = None
         self.tomograms = True
         self.shows_cell = False  # on the canvas, in place of the video
-        self.in_the_way = self.news = ""
+        self.overwrite_conflict = self.message = ""
         self._chosen: Path | None = None
         self._fingerprint = ""
         self._seen: tuple[Recording | None, Optics] = (None, Optics())
@@ -97,11 +97,11 @@ class FlowState:
         return "" if self.has_video else "The search for cells has stopped. Open the video again."
 
     def set_method(self, algorithm: str, device: str) -> None:
-        self.algorithm, self.device, self.in_the_way = algorithm, device, ""
+        self.algorithm, self.device, self.overwrite_conflict = algorithm, device, ""
         self.changed.emit()
 
     def set_detector(self, detector: Detector | None) -> None:
-        self.detector, self.in_the_way = detector, ""
+        self.detector, self.overwrite_conflict = detector, ""
         self.changed.emit()
 
     def set_folder(self, folder: Path) -> None:
@@ -140,16 +140,16 @@ class FlowState:
 
         def done(result: CellList | str) -> None:
             if isinstance(result, str):
-                self.in_the_way = result
+                self.overwrite_conflict = result
                 self.cells = before if before.folder == cells.folder else cells
             else:
-                self.cells, self.news = result, ""
+                self.cells, self.message = result, ""
                 # Never in place of a measurement that the user is working on.
                 if self._events.current in (None, self.results):
                     self.open_results()
             self.changed.emit()
 
-        self.cells, self.tomograms, self.in_the_way, self.news = cells, tomograms, "", ""
+        self.cells, self.tomograms, self.overwrite_conflict, self.message = cells, tomograms, "", ""
         if overwrite and (outdated := self.results) is not None:
             self._events.remove(outdated)
         self.running.start("Following the cells", work, done)
@@ -161,7 +161,7 @@ class FlowState:
         if cells is None:
             return
         if cells.replacing:
-            self.news = "The new cells can be opened when the run has finished."
+            self.message = "The new cells can be opened when the run has finished."
             self.changed.emit()
         elif events is None or not cells.same_as(events):
             self._after_opening = then
@@ -179,12 +179,12 @@ class FlowState:
         self.open_results(show)
 
     def show_video(self) -> None:
-        """At the current cell. Results that were opened alone fetch their video."""
+        """Show the video at the current cell. If only results are open, open their video."""
         if self.has_video or self.cells is None:
             self._show(cell=False)
             self._find_frame()
         elif (video := self.cells.video()) is None:
-            self.news = "The video has been moved. Drop it on napari to see the tracks on it."
+            self.message = "The video has been moved. Drop it on napari to see the tracks on it."
             self.changed.emit()
         else:
             optics = Optics(**self.cells.record["optics"])
@@ -193,7 +193,7 @@ class FlowState:
 
     def save_table(self, path: Path) -> None:
         def done(_: None) -> None:
-            self.news = f"Saved {path.name}."
+            self.message = f"Saved {path.name}."
             self.changed.emit()
 
         if (cells := self.cells) is not None:
@@ -226,9 +226,9 @@ class FlowState:
     def _follow_run(self) -> None:
         """A run that stops before its first cell, or while replacing, leaves the earlier cells."""
         cells = self.cells
-        stopped = not self.running.doing and not self.in_the_way
+        stopped = not self.running.doing and not self.overwrite_conflict
         if stopped and self.has_video and cells is not None and (cells.replacing or not cells.rows):
-            self.news = ""
+            self.message = ""
             self.looking.start("Reading", lambda _: self._read(cells.folder), self._take)
 
     def follow_recording(self) -> None:
@@ -240,7 +240,7 @@ class FlowState:
         if now[0] is not self._seen[0]:
             self._chosen = None
         self._seen, self.is_flow, self._fingerprint = now, None, ""
-        self.in_the_way = self.news = ""
+        self.overwrite_conflict = self.message = ""
         self.running.cancel()
         self.looking.cancel()
         self.follow_measurement()
@@ -259,7 +259,7 @@ class FlowState:
         self.changed.emit()
 
     def _look(self, known: bool | None) -> None:
-        """Tell whether cells flow, and find what has been done with this video before."""
+        """Detect whether the recording is a flow video, and find its earlier results."""
         (recording, optics), chosen = self._seen, self._chosen
         if recording is None:
             return
@@ -277,7 +277,7 @@ class FlowState:
 
         def done(result: tuple[bool, str, CellList]) -> None:
             self.is_flow, self._fingerprint, cells = result
-            self.in_the_way, self.tomograms, self.shows_cell = "", True, False
+            self.overwrite_conflict, self.tomograms, self.shows_cell = "", True, False
             self._take(cells)
             if not self.is_flow:
                 self.follow_measurement()
@@ -288,7 +288,7 @@ class FlowState:
         self.looking.start("Looking for cells that flow", work, done)
 
     def _read(self, folder: Path, fingerprint: str = "") -> CellList:
-        """Its cells, if they are this video's. A run says what is wrong with any other folder."""
+        """The folder's cells if they are from this video, or else an empty list."""
         with suppress(HolotomoError):
             cells = CellList.read(folder)
             if cells.record.get("flow") and cells.fingerprint == (fingerprint or self._fingerprint):

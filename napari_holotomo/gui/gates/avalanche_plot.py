@@ -41,19 +41,19 @@ class AvalanchePlot(QWidget):
         self.limit.valueChanged.connect(lambda: self.show_events(self._events))
         ignore_wheel(self.limit)
         self.gate_button = button("Make gate", self._make_gate, "Keep events outside avalanches")
-        self.summary, self.news = Text(), Text()
+        self.summary, self.message = Text(), Text()
         self._controls = row(QLabel("Limit"), self.limit, self.gate_button, stretch=1)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        for widget in (self.plot, self.summary, self._controls, self.news):
+        for widget in (self.plot, self.summary, self._controls, self.message):
             layout.addWidget(widget)
         self.gate_button.setVisible(gates_edited is not None)
         self.show_events(None)
 
     def show_events(self, events: Events | None) -> None:
         self._events, found = events, None
-        self.news.say("")
+        self.message.say("")
         if events is None:
             self.summary.say("Open an RT-DC measurement to see its avalanches.")
         else:
@@ -84,10 +84,10 @@ class AvalanchePlot(QWidget):
             same = [g for g in gates if (g.region, g.parent) == (gate.region, None)]
             gate = same[0] if same else gates.put(gate)
         except HolotomoError as error:
-            self.news.say(str(error))
+            self.message.say(str(error))
             return
         self._gates_edited()
-        self.news.say(f"The gate “{gate.label}” keeps {gates.count([gate]):,} events.")
+        self.message.say(f"The gate “{gate.label}” keeps {gates.count([gate]):,} events.")
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

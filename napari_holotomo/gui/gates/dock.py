@@ -177,8 +177,8 @@ class GatesDock(Dock):
         gate, picture = self.state.selected, self.state.picture
         if self.plot.tool:
             hint = _HOW[self.plot.tool]
-        elif self.state.news:
-            hint = self.state.news
+        elif self.state.message:
+            hint = self.state.message
         elif picture is None:
             hint = "Drawing…" if self.state.drawing.doing else " "
         elif gate is None:

@@ -27,7 +27,7 @@ _VIEW_KEY, _VERSION = "gating plot", 1
 
 class GatesState:
     """`axes` are the user's choice: one for a histogram. `picture` follows in the background,
-    and is None while it would show other features. `news` says what was last done.
+    and is None while it would show other features. `message` says what was last done.
     """
 
     view_changed = Signal()
@@ -43,7 +43,7 @@ class GatesState:
         self.comparing = self.with_trained = False
         self.picture: Picture | None = None
         self.dragged: Gate | None = None  # shown and counted, but not stored yet
-        self.news = ""
+        self.message = ""
         self._plotter = Plotter()
         self._outdated = False
         self.drawing.changed.connect(self._report_failure)
@@ -198,8 +198,8 @@ class GatesState:
         self.say("")
         self.saving.save(path, work, lambda _: self.say(f"Saved {path.name}."))
 
-    def say(self, news: str) -> None:
-        self.news = news
+    def say(self, message: str) -> None:
+        self.message = message
         self.message_changed.emit()
 
     def _edit(self, change: Callable[[Events], Any]) -> None:

@@ -49,7 +49,7 @@ class LabelDock(Dock):
         self._tasks = row(QLabel("Task"), self.task, self.new_button, stretch=1)
         self._new = row(self.task_name, self.start_button)
 
-        self.place, self.cell, self.news, self.counts = Line(True), Line(), Line(True, 2), Line()
+        self.place, self.cell, self.message, self.counts = Line(True), Line(), Line(True, 2), Line()
         self.progress = QProgressBar()
         self.progress.setTextVisible(False)
         self.progress.setFixedHeight(6)
@@ -67,7 +67,7 @@ class LabelDock(Dock):
         self.user.setToolTip("It is stored with each label that you make")
         self.user.editingFinished.connect(self._set_user)
         self._work = column(
-            *(self.place, self.cell, self.buttons, self.news, self.progress, self.counts),
+            *(self.place, self.cell, self.buttons, self.message, self.progress, self.counts),
             self.assist,
             *(self.whole_gate, self.files, row(QLabel("Your name"), self.user, stretch=1)),
         )
@@ -163,7 +163,9 @@ class LabelDock(Dock):
     def _refresh_news(self, *_: object) -> None:
         typing = is_text_box(QApplication.focusWidget())
         off = self.is_shown and (typing or not self.in_front)
-        self.news.say("The keys are off. Click here for them." if off else self._labelling.news)
+        self.message.say(
+            "The keys are off. Click here for them." if off else self._labelling.message
+        )
 
     def _more_like_this(self) -> None:
         if self._state.task is not None:

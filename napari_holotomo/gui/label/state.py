@@ -62,7 +62,7 @@ class Labelling(TaskState):
         if reason := self.obstacle() or self._why_not_labelled(label):
             self.say(f"Not labelled. {reason}")
         elif self._store([event], label, self._label_origin("key")):
-            self.news = f"Event {event}: {'cleared' if label is Label.NONE else WORDS[label]}"
+            self.message = f"Event {event}: {'cleared' if label is Label.NONE else WORDS[label]}"
             self.at_end_of_queue = label is not Label.NONE and not self._queue.step(1)
             self._events.labels_changed.emit()
 
@@ -99,9 +99,9 @@ class Labelling(TaskState):
             return
         for event in rows:
             self.marks.pop(event, None)
-        self.news = f"Page: {_tally(codes) or 'nothing new'}."
+        self.message = f"Page: {_tally(codes) or 'nothing new'}."
         if unseen:
-            self.news += f" {unseen} were not on screen, and got no label."
+            self.message += f" {unseen} were not on screen, and got no label."
         else:
             self.at_end_of_queue = not self._queue.turn(1)
         self._events.labels_changed.emit()
@@ -121,7 +121,7 @@ class Labelling(TaskState):
         rows, name = self.gate_rows(replace), state.current.gates[state.gate].label
         by = f", {BY_SCORE}" if self._gated_by_score() else ""
         if self._store(rows, label, f"gate {name}{by}"):
-            self.news = f"Gate {name}: {len(rows):,} {WORDS[label]}"
+            self.message = f"Gate {name}: {len(rows):,} {WORDS[label]}"
             state.labels_changed.emit()
 
     def skip(self, direction: int) -> None:
@@ -212,7 +212,7 @@ class Labelling(TaskState):
         if reason := self.obstacle():
             self.say(reason)
         elif (rows := self._attempt(getattr(labels, how))) is None or not len(rows):
-            self.say(self.news if self.failure else f"There is nothing to {how}.")
+            self.say(self.message if self.failure else f"There is nothing to {how}.")
         else:
             self._read_labels()
             if self.grid and before is not None and len(rows) <= self._queue.page_size:
@@ -224,7 +224,7 @@ class Labelling(TaskState):
             what = f"{len(rows):,} labels"
             if len(rows) == 1:
                 what = f"event {rows[0]} is {WORDS[self.label_of(rows[0])]} again"
-            self.news, self.at_end_of_queue = f"{how.capitalize()}ne: {what}", False
+            self.message, self.at_end_of_queue = f"{how.capitalize()}ne: {what}", False
             places = np.flatnonzero(np.isin(self._queue.rows, rows))
             self._events.go_to(int(self._queue.rows[places[0]] if len(places) else rows[0]))
             self._events.labels_changed.emit()

@@ -16,7 +16,7 @@ from napari_holotomo.io.user import save_user_name, user_name
 
 
 class TaskState:
-    """`codes` are the labels, and `news` tells what the user's last action did.
+    """`codes` are the labels, and `message` tells what the user's last action did.
 
     After a failed write, `failure` says why, and nothing is labelled until `resume`.
     """
@@ -30,7 +30,7 @@ class TaskState:
         self.tasks: list[str] = []
         self.codes: np.ndarray | None = None
         self.counts: dict[Label, int] = {}
-        self.news = self.failure = self.report = ""
+        self.message = self.failure = self.report = ""
         self.at_end_of_queue = (
             False  # the last cell is done, and one key too many must not change it
         )
@@ -54,13 +54,13 @@ class TaskState:
             self.user = name.strip() or user_name()
             self.reload()
 
-    def say(self, news: str) -> None:
-        self.news = news
+    def say(self, message: str) -> None:
+        self.message = message
         self.changed.emit()
 
     def resume(self) -> None:
         """Let the user try again after a failed write."""
-        self.news = self.failure = ""
+        self.message = self.failure = ""
         self.reload()
 
     def exchange(self, doing: str, work: Callable[[Progress], object]) -> None:
@@ -136,7 +136,7 @@ class TaskState:
 
     def follow_measurement(self) -> None:
         events = self._events.current
-        self.news, self.failure, self.report, self.tasks = "", "", "", []
+        self.message, self.failure, self.report, self.tasks = "", "", "", []
         with suppress(HolotomoError):  # reading the labels reports it
             self.tasks = [] if events is None else events.tasks
         self._read_labels()

@@ -55,7 +55,7 @@ class RecogniseDock(Dock):
         self._ranking: Ranking | None = None
 
         self.unknown, self.known = Portrait(COLOURS["unknown"]), Portrait(COLOURS["reference"])
-        self.answer, self.detail, self.notes, self.news = Text(bold=True), Text(), Text(), Text()
+        self.answer, self.detail, self.notes, self.message = Text(bold=True), Text(), Text(), Text()
         self.table = Table(4)
         self.table.setSelectionMode(Table.SelectionMode.SingleSelection)
         self.table.itemSelectionChanged.connect(self._choose)
@@ -81,7 +81,7 @@ class RecogniseDock(Dock):
             row(self.unknown, column(self.answer, self.detail), self.known, stretch=1),
             self.notes,
             self._adding,
-            self.news,
+            self.message,
             self.table,
             self.plots,
             self._saving,
@@ -107,7 +107,7 @@ class RecogniseDock(Dock):
         self._show_answer()
         self._show_ranking()
         self.plots.draw(state.curves)
-        self.news.say(state.news)
+        self.message.say(state.message)
         self.library.refresh()
         for widget in (self.table, self.plots, self._saving):
             widget.setVisible(result is not None)

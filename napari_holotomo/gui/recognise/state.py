@@ -46,7 +46,7 @@ class RecognitionState:
         self.result: Recognition | None = None
         self.curves: Curves | None = None
         self.against: str | None = None
-        self.problem = self.news = ""
+        self.problem = self.message = ""
         self._holograms, self._sections = holograms, sections
         self._wanted = False
         self._subject: Any = None
@@ -110,7 +110,7 @@ class RecognitionState:
 
     def save(self, path: Path) -> None:
         def done(paths: list[Path]) -> None:
-            self.news = f"Saved {paths[0].name}, with an SVG and three tables."
+            self.message = f"Saved {paths[0].name}, with an SVG and three tables."
 
         if (result := self.result) is not None:
             against = self.against
@@ -120,7 +120,7 @@ class RecognitionState:
 
     def export(self, reference: Reference, path: Path) -> None:
         def done(_: None) -> None:
-            self.news = f"Saved {path.name}."
+            self.message = f"Saved {path.name}."
 
         self.saving.save(path, lambda _: save_reference(path, reference, overwrite=True), done)
 
@@ -132,12 +132,12 @@ class RecognitionState:
         return f"Stored. {reference.name} has {count} {plural('specimen', count)}."
 
     def _store(self, doing: str, work: Callable[[Progress], str]) -> None:
-        def done(news: str) -> None:
-            self.news = news
+        def done(message: str) -> None:
+            self.message = message
             self._compare()
 
         if not self.storing.doing:  # a later request would drop this one
-            self.news = ""
+            self.message = ""
             self.storing.start(doing, work, done)
 
     def _follow(self) -> None:
@@ -145,7 +145,7 @@ class RecognitionState:
         if subject != self._subject:
             self._subject = subject
             self.specimen = self.result = self.curves = self.against = None
-            self.problem = self.news = ""
+            self.problem = self.message = ""
             self.comparing.cancel()
             self.plotting.cancel()
             if self._wanted:

@@ -58,7 +58,12 @@ class ThresholdDock(Dock):
             "It is counted, or estimated from the scores. Type it if you know it."
         )
         self.as_counted = button("Reset", lambda: state.set_share(None))
-        self.problem, self.missed, self.summary, self.news = Text(), Text(bold=True), Text(), Text()
+        self.problem, self.missed, self.summary, self.message = (
+            Text(),
+            Text(bold=True),
+            Text(),
+            Text(),
+        )
         self.gate_button = button("Make gate", state.make_gate, "Keep what this threshold selects")
         self.save_button = button("Save plots…", self._save, "As PNG and SVG, with CSV data")
 
@@ -81,7 +86,7 @@ class ThresholdDock(Dock):
             row(QLabel("Targets' starting share"), self.as_counted, self.share),
             self.summary,
             row(self.gate_button, self.export_button, self.save_button, stretch=None),
-            self.news,
+            self.message,
         )
         expert = named("Within", self.within), named("Select", self.side), self.count_all
         self.more = folded("More", *expert, self.plan_button)
@@ -159,7 +164,7 @@ class ThresholdDock(Dock):
         state = self.state
         self.goal.refresh()
         self.missed.say(state.missed)
-        self.news.say(state.news)
+        self.message.say(state.message)
         sides = [("The targets' side", None), ("High scores", False), ("Low scores", True)]
         self.side.offer(sides, state.question.low)
         busy = state.saving.obstacle

@@ -33,7 +33,7 @@ class ThresholdState:
     """Changes elsewhere only mark the answer as `stale`; whoever shows it calls `update`.
 
     Without an `assessment`, `problem` says why. `missed` says why the goal is out of reach, and
-    `news` what was last made or saved.
+    `message` what was last made or saved.
     """
 
     outdated = Signal()
@@ -47,7 +47,7 @@ class ThresholdState:
         self.sort: Sort | None = None
         self.goal = Goal()
         self.stale = False
-        self.problem = self.missed = self.news = ""
+        self.problem = self.missed = self.message = ""
         self._events = events
         self._chosen_question = Question("")
         self._scores: list[str] = []  # the current measurement's, when last looked at
@@ -110,7 +110,7 @@ class ThresholdState:
             self._chosen_question = replace(
                 self._chosen_question, score=shown.question.score, low=shown.curve.low
             )
-        self.news = ""
+        self.message = ""
         self._remember()
         self._place()
 
@@ -161,9 +161,9 @@ class ThresholdState:
             self.saving.fail(str(error))
             return None
         count = gates.count(gates.lineage(gate.id))
-        self.news = f"The gate “{gate.label}” holds {count:,} of {len(shown.events):,} events."
+        self.message = f"The gate “{gate.label}” holds {count:,} of {len(shown.events):,} events."
         if unmeasured := gates.count_unmeasured(gates.lineage(gate.id)):
-            self.news += f" {unmeasured:,} have no score."
+            self.message += f" {unmeasured:,} have no score."
         self._events.gates_edited()
         self.moved.emit()
         return gate
@@ -180,7 +180,7 @@ class ThresholdState:
             return export_gated(shown.events, line, path, overwrite=True, progress=progress).message
 
         def done(message: str) -> None:
-            self.news = f"Saved {message}"
+            self.message = f"Saved {message}"
             self.moved.emit()
 
         self.saving.save(path, work, done)
@@ -195,7 +195,9 @@ class ThresholdState:
             )
 
         def done(paths: list[Path]) -> None:
-            self.news = f"Saved {paths[0].name}, with an SVG and CSV files, in {paths[0].parent}."
+            self.message = (
+                f"Saved {paths[0].name}, with an SVG and CSV files, in {paths[0].parent}."
+            )
             self.moved.emit()
 
         self.saving.save(path, work, done)
@@ -205,7 +207,7 @@ class ThresholdState:
             stored = self._events.recall(_VIEW_KEY, {})
             self._chosen_question = Question(**stored.get("question", {"score": ""}))
             self.goal = Goal(**stored.get("goal", {}))
-            self.news = ""
+            self.message = ""
             self.counting.cancel()
             self._show("")
             self.invalidate()
