@@ -16,7 +16,7 @@ from napari_holotomo.workflows.selection import frames_text, parse_frames
 MODEL_TIP = "A CAN model file (.safetensors)"
 _METHODS = {
     "classical": ("Classical", "Focus search, denoising and unwrapping, by physics alone"),
-    "can": ("Neural network (CAN)", "A small neural network, whose every result is checked"),
+    "can": ("Neural net", "A small neural network (CAN), whose every result is checked"),
 }
 _MOST_RUNS = 12
 
