@@ -46,9 +46,12 @@ def tomogram(
         Literal["y", "x"] | None, Option(help="The image axis that a series' cell rolls about.")
     ] = None,
     algorithm: Annotated[
-        Literal["rytov", "fbp"] | None,
-        Option(help="Diffraction tomography (the default), or back-projection."),
+        Literal["multislice", "rytov", "fbp"] | None,
+        Option(help="multislice (the default) models refraction; the other two do not."),
     ] = None,
+    spheres: Annotated[
+        bool, Option("--spheres", help="Round objects are beads, and need no visible turn.")
+    ] = False,
     reference: options.Reference = None,
     method: options.Method = None,
     model: options.Model = None,
@@ -79,6 +82,7 @@ def tomogram(
             angles=angles,
             axis=axis,
             algorithm=algorithm,
+            spheres=spheres,
             alpha_ml_per_g=options.parse_alpha(alpha),
             detector=detector,
             device=device,
@@ -134,21 +138,22 @@ def tomogram(
 
 
 def print_run(run: "Run") -> None:
-    from napari_holotomo.tomography.recovery import FEATURELESS
+    from napari_holotomo.flow.cell import OK
+    from napari_holotomo.tomography.poses.find import DECLARED_SPHERE
     from napari_holotomo.workflows.cells import fallback_total
     from napari_holotomo.workflows.tomogram import angle_texts, readout_texts
 
     if not run.flow:
-        print_fields(readout_texts(run.rows[0]) | angle_texts(run.rows[0]))
-        if (numbers := run.rows[0].get("classical_frame_numbers")) is not None:
+        row = run.rows[0]
+        status = {} if row["status"] == OK else {"No volume": row["status"]}
+        print_fields(status | readout_texts(row) | angle_texts(row))
+        if (numbers := row.get("classical_frame_numbers")) is not None:
             print(fallback_text([int(number) for number in numbers.split()]))
         return
     fields = {"Cells": f"{len(run.rows):,}"}
     fields |= {f"  {status}": f"{count:,}" for status, count in run.statuses.most_common()}
     others = {
-        "Featureless spheres, with no recoverable angle": sum(
-            row.get("angles") == FEATURELESS for row in run.rows
-        ),
+        "Taken for spheres": sum(row.get("angles") == DECLARED_SPHERE for row in run.rows),
         "Kept from the interrupted run": run.resumed,
         "Bad frames, left out": len(run.bad_frames),
     }

@@ -15,11 +15,11 @@ from napari_holotomo.flow.overlap import may_be_several
 from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
+from napari_holotomo.tomography.errors import CUT_OFF, TOO_FAINT, TOO_FEW_FRAMES, RollError
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
 from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
 from napari_holotomo.tomography.readout.segment import segment
-from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
-from napari_holotomo.tomography.recovery import RollError
+from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.tomography.tomogram import Tomogram
 
 OK = "ok"
@@ -27,14 +27,18 @@ OVERLAPS = "overlaps another cell"
 TOUCHES = "touches another cell"
 SEVERAL = "looks like overlapping cells"
 LEAVES = "leaves the view too early"
-AT_EDGE = "cut by the edge of the frame"
 TOO_SMALL = "too small for a cell"
-TOO_FAINT = "too faint to measure"
-UNEXPLAINED = "the tomogram does not explain the views"
 _FIRST_VIEWS = 15  # that are reconstructed where no tomogram is wanted
 _MEASURED_VIEWS = 5
 _LEAST_AREA_UM2 = 5
-_WORST_VIEW_ERROR = 0.2  # noise alone can give 0.1
+QUALITY_COLUMNS = (
+    "angular_coverage_deg",
+    "coverage",
+    "misfit",
+    "resolution_um",
+    "view_error",
+    "angles",
+)
 
 
 @dataclass
@@ -56,7 +60,8 @@ def analyse_cell(
     optics: Optics,
     *,
     tomogram: bool = True,
-    algorithm: str = "rytov",
+    algorithm: str = DEFAULT_ALGORITHM,
+    spheres: bool = False,
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
     progress: Progress = no_progress,
     **phase_options: Any,
@@ -67,7 +72,7 @@ def analyse_cell(
     A failure of the computer or of a library is raised.
     """
     if not (longest := track.longest_segment()):
-        return CellResult(OVERLAPS if track.crowded_frames else AT_EDGE)
+        return CellResult(OVERLAPS if track.crowded_frames else CUT_OFF)
 
     def analyse(views: list[View]) -> CellResult:
         result, touched = CellResult(OK), False
@@ -104,15 +109,21 @@ def analyse_cell(
             else:
                 device = phase_options.get("device", "auto")
                 volume = reconstruct_tomogram(
-                    close, None, algorithm, travel=travel, device=device, progress=progress
+                    close,
+                    None,
+                    algorithm,
+                    spheres=spheres,
+                    travel=travel,
+                    device=device,
+                    progress=progress,
                 )
-                if volume.settings["view_error"] > _WORST_VIEW_ERROR:
-                    raise RollError("", UNEXPLAINED)
                 volume.settings["phase"] = maps.settings
                 result.values |= tomogram_values(volume, alpha_ml_per_g)
                 result.tomogram = volume
         except RollError as error:
             result.status = TOUCHES if touched else _roll_status(track, error.status)
+            if result.status not in (TOUCHES, OVERLAPS):  # a lone cell's mass needs no turn
+                result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
         except MachineError:
             raise
         except HolotomoError as error:
@@ -145,8 +156,8 @@ def readout_values(
     if inclusions is not None:
         values["inclusion_count"] = inclusions.count
         values["inclusion_volume_fl"] = float(np.sum(inclusions.volumes_fl))
-    trust = {k: tomogram.settings.get(k) for k in ("angular_coverage_deg", "view_error", "angles")}
-    return values | {"views": len(tomogram.angles)} | trust
+    quality = {name: tomogram.settings.get(name) for name in QUALITY_COLUMNS}
+    return values | {"views": len(tomogram.angles)} | quality
 
 
 def fallback_values(phase_settings: dict[str, Any]) -> dict[str, Any]:
@@ -206,4 +217,4 @@ def _roll_status(track: Track, status: str) -> str:
         return OVERLAPS
     probe = track.views[0].scene.probe
     travel = np.abs(track.travel_px) / (np.array(probe.shape) * probe.step)
-    return LEAVES if travel.max() < 0.7 or status == "too few frames" else status
+    return LEAVES if travel.max() < 0.7 or status == TOO_FEW_FRAMES else status

@@ -6,7 +6,7 @@ from scipy import ndimage
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.flow.tracks import View
 from napari_holotomo.holography.reference import Patchwork
-from napari_holotomo.tomography.alignment import centres_px
+from napari_holotomo.tomography.prepare.views import find_centres
 
 _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 
@@ -77,7 +77,7 @@ def same_mass(maps: PhaseMaps, bodies: np.ndarray, trusted: np.ndarray) -> np.nd
 
 def centred(maps: PhaseMaps, bodies: np.ndarray) -> tuple[PhaseMaps, np.ndarray]:
     """The maps cropped close around the cell, and its centres `(frame, 2)` in the originals."""
-    centres = centres_px(maps.phase) + (np.array(maps.phase.shape[1:]) - 1) / 2
+    centres = find_centres(maps.phase)[0][:, ::-1] + (np.array(maps.phase.shape[1:]) - 1) / 2
     reach = [np.hypot(*(np.argwhere(b) - c).T).max() for b, c in zip(bodies, centres, strict=True)]
     half = int(1.25 * np.percentile(reach, 90)) + 4
     corners, size = (

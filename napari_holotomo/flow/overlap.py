@@ -9,7 +9,11 @@ from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.propagate import Propagator
-from napari_holotomo.tomography.recovery import moves_as_one
+from napari_holotomo.tomography.poses.checks import intervals_of
+from napari_holotomo.tomography.poses.find import FEWEST_FRAMES, VISIBLE_CHANGE
+from napari_holotomo.tomography.poses.geometry import LEAST_COVERAGE, coverage
+from napari_holotomo.tomography.poses.search import Search, explained_change
+from napari_holotomo.tomography.prepare.views import prepare_views
 
 _OUTLINE = 0.1  # of the height: low enough to take in a faint cell beside a dense one
 _NOTCH, _OFF_ELLIPSE = 0.025, 0.02  # radii; noise on a round cell gives less than 0.01
@@ -29,7 +33,26 @@ def may_be_several(close: PhaseMaps, travel: np.ndarray, in_a_crowd: bool) -> bo
         or (in_a_crowd and np.median(list(map(_ellipse_error, outlines))) > _OFF_ELLIPSE)
         or _has_two_depths(close)
     )
-    return looks_so and not moves_as_one(close.phase, travel)
+    return looks_so and not _moves_as_one(close, travel)
+
+
+def _moves_as_one(close: PhaseMaps, travel: np.ndarray) -> bool:
+    """Whether these views show a body that stands still, or turns rigidly."""
+    if len(close) < FEWEST_FRAMES / 2:
+        return False
+    search = Search(prepare_views(close))
+    moments = search.moments[10]
+    if moments.relative_size(moments.lasting_change) < VISIBLE_CHANGE:
+        return True
+    if len(close) < FEWEST_FRAMES:
+        return False
+    body = search.in_time(intervals_of(travel, len(close)))
+    if coverage(body.rotations) >= LEAST_COVERAGE:
+        return explained_change(body) > 0.97
+    # Two bodies that slide apart look much like one that makes a quarter turn, but for their area.
+    small = np.abs(search.views.small[0])
+    areas = np.count_nonzero(small > 0.12 * np.median(small.max(axis=(1, 2))), axis=(1, 2))
+    return bool(explained_change(body) > 0.99 and areas.max() < 1.25 * areas.min())
 
 
 def _outline(phase: np.ndarray) -> np.ndarray:

@@ -1,6 +1,4 @@
-"""Phase maps and their angles in, a tomogram out."""
-
-from typing import Any
+"""Phase maps in, a tomogram out: prepare the views, find their poses, and solve."""
 
 import numpy as np
 import psutil
@@ -9,140 +7,117 @@ from numpy.typing import ArrayLike
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.progress import Progress, no_progress, part_of
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography import alignment, views
-from napari_holotomo.tomography.angles import check_angles, coverage
-from napari_holotomo.tomography.constraint import constrain
-from napari_holotomo.tomography.recovery import recover_roll
-from napari_holotomo.tomography.reprojection import view_error
-from napari_holotomo.tomography.solvers import back_project, back_propagate
+from napari_holotomo.tomography.errors import CUT_OFF, RollError
+from napari_holotomo.tomography.poses.checks import check_angles, check_poses, intervals_of
+from napari_holotomo.tomography.poses.find import given_poses, recover_poses, sphere_poses
+from napari_holotomo.tomography.poses.geometry import gaps
+from napari_holotomo.tomography.prepare.views import prepare_views
+from napari_holotomo.tomography.solve.volume import solve
 from napari_holotomo.tomography.tomogram import Tomogram
 
-ALGORITHMS = ("rytov", "fbp")
+DEFAULT_ALGORITHM = "multislice"
+ALGORITHMS = (DEFAULT_ALGORITHM, "rytov", "fbp")
 _SMALLEST_MAP_PX = 12
-_SPHERE_VIEWS = 90
 
 
 def reconstruct_tomogram(
     maps: PhaseMaps,
     angles: ArrayLike | None = None,
-    algorithm: str = "rytov",
+    algorithm: str = DEFAULT_ALGORITHM,
     *,
+    poses: ArrayLike | None = None,
+    spheres: bool = False,
     axis: str | None = None,
     travel: ArrayLike | None = None,
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> Tomogram:
-    """The refractive index of a cell that rolls about an axis in the image's plane.
+    """Reconstruct the refractive index of one rigid cell that rolls or tumbles.
 
-    `angles` are radians, one for each map, in any order, about the image's `axis` ("y" unless the
-    maps show "x") through its centre. With None, the centre, the axis and the angles are recovered
-    from maps in the order of time; `travel`, the cell's distance along the channel, helps.
-    `algorithm` is "rytov" (diffraction tomography) or "fbp" (filtered back-projection).
-    `device` "cuda" back-projects on a graphics card; Rytov stays on the CPU.
+    With neither `angles` nor `poses`, the poses are found from the maps, in any order. Given ones
+    are kept unless the maps clearly show better ones.
+
+    Parameters
+    ----------
+    maps
+        The views of the cell, with their wavelength, pixel size and medium index.
+    angles
+        The roll of each view, in radians. The place and the tilt of its axis are fitted.
+    algorithm
+        "multislice" models refraction. "rytov" (diffraction tomography) and "fbp" (filtered
+        back-projection) do not, and make a dense cell too large.
+    poses
+        In place of `angles`: `(view, 3, 3)` rotations from the lab's (x, y, z) to the cell's.
+    spheres
+        Declares that an object which looks round is a sphere, such as a bead. It then needs no
+        visible turn.
+    axis
+        "y" or "x": the image's axis that `angles` refer to. By default, the maps decide.
+    travel
+        For maps in the order of time, the cell's distance along the channel in each, in any unit.
+    device
+        "cuda" runs "fbp" of a plain roll on a graphics card.
+    progress
+        Called with (done, total). Raising from it cancels the work.
+
+    Returns
+    -------
+    Tomogram
+        On the grid of the maps. Its `settings` say how far it can be trusted.
+
+    Raises
+    ------
+    HolotomoError
+        If the input is not usable, the cell shows too little of a turn, or it is not rigid.
     """
     if not isinstance(maps, PhaseMaps):
         raise HolotomoError("A tomogram is made from PhaseMaps. Give PhaseMaps(phase, optics).")
     check_algorithm(algorithm)
     if axis not in ("y", "x", None):
         raise HolotomoError(f"The roll axis cannot be {axis!r}. Choose 'y' or 'x'.")
+    if angles is not None and poses is not None:
+        raise HolotomoError("Give either the angles or the poses, not both.")
     where = Device(device)
-    wavelength_nm, pixel_um, medium = maps.optics.require("A tomogram")
+    _, pixel_um, medium = maps.optics.require("A tomogram")
     given = None if angles is None else check_angles(angles, maps.phase)
+    given = given if poses is None else check_poses(poses, len(maps))
     _check_size(maps.phase.shape, axis)
     progress(0, 100)
 
-    views.check_unwrapped(maps.phase)
-    phase = views.level_background(maps.phase)
-    # Maps with neither amplitude nor fringes are projections: there is no diffraction to undo.
-    diffracted = algorithm == "rytov" and bool(np.ptp(maps.amplitude) or views.has_fringes(phase))
-    field = phase.astype(np.complex64)
-    del phase
-    if diffracted:
-        field.imag = _log_amplitude(maps.amplitude)
-    settings: dict[str, Any] = {"algorithm": algorithm, "angles": "given"}
-    if given is None:
-        field, given, axis = _recover(field, axis, travel, settings)
-        outlines = views.isolate_cell(field.real)
-    else:
-        field, outlines, axis = _about_y(field, axis)
-    settings |= {"axis": axis, "light": "diffracted" if diffracted else "straight rays"}
-    used = given
-    if np.isnan(given).any():  # a sphere looks the same from every side
-        used = np.linspace(0, 2 * np.pi, _SPHERE_VIEWS, endpoint=False)
-        field = np.repeat(field.mean(axis=0, keepdims=True), _SPHERE_VIEWS, axis=0)
-    else:
-        settings |= coverage(given)
-        if diffracted:
-            # Angles of the opposite sense describe the mirrored cell, lit from the other side.
-            mirrored = views.beam_agreement(field.real, field.imag, given) < -0.1
-            if mirrored and angles is None:
-                given = used = -given
-            elif mirrored:
-                np.conjugate(field, out=field)
-            settings["beam_direction"] = "-z" if mirrored and angles is not None else "+z"
-        field, used = views.bridge_gaps(field, used, outlines)
-    progress(10, 100)
+    with one_blas_thread():
+        views, searching = prepare_views(maps), part_of(progress, 5, 40)
+        progress(5, 100)
+        if given is not None:
+            found = given_poses(views, given, axis, algorithm == "multislice", searching)
+        elif not views.is_whole:
+            raise RollError(
+                "The cell runs into the edge of the field, so part of it is missing. Give frames "
+                "that hold the whole cell in every view, with some medium around it.",
+                status=CUT_OFF,
+            )
+        else:
+            found = (spheres and sphere_poses(views, axis)) or recover_poses(
+                views, intervals_of(travel, len(views)), travel is not None, searching
+            )
+        solution = solve(views, found, maps.optics, algorithm, where, part_of(progress, 40, 99))
 
-    solving = part_of(progress, 10, 90)
-    vacuum_per_px = 2e3 * np.pi * pixel_um / wavelength_nm
-    if algorithm == "rytov":
-        wavenumber_per_px = medium * vacuum_per_px if diffracted else np.inf
-        volume = back_propagate(field.real, field.imag, used, wavenumber_per_px, solving)
-    else:
-        settings["device"] = where.for_arrays
-        volume = back_project(field.real, used, solving, where)
-    volume *= _in_every_view(len(volume)) / np.float32(vacuum_per_px)
-    settings["constraint"] = constrain(volume)
-    settings["view_error"] = view_error(volume * np.float32(vacuum_per_px), field.real, used)
-    del field
-    if diffracted:
-        # A wave scatters off RI² − medium², where a ray is delayed by RI − medium.
-        volume = np.sqrt(np.maximum(1 + volume * np.float32(2 / medium), 0)) - 1
-        volume *= np.float32(medium)
-    height, width = maps.phase.shape[1:][:: 1 if axis == "y" else -1]
-    if (missing := np.subtract((width, height, width), volume.shape)).any():
-        volume = np.pad(volume, missing[:, None] // 2)  # the empty field that was cropped away
-    volume += np.float32(medium)
+    found = solution.poses
+    settings = {"algorithm": algorithm, "axis": found.axis} | found.settings | solution.settings
+    if not found.is_sphere:
+        settings["angular_coverage_deg"] = round(float(np.degrees(np.ptp(found.angles))), 2)
+        settings["largest_gap_deg"] = round(float(np.degrees(gaps(found.angles)[1].max())), 2)
+    ri = solution.contrast + np.float32(medium)
     progress(100, 100)
-    ri = volume if axis == "y" else np.ascontiguousarray(volume.swapaxes(1, 2))
-    return Tomogram(ri, pixel_um, given, maps.optics, settings)
+    return Tomogram(ri, pixel_um, found.angles, maps.optics, settings, found.rotations)
 
 
 def check_algorithm(algorithm: str) -> None:
     if algorithm not in ALGORITHMS:
-        raise HolotomoError(f"There is no algorithm {algorithm!r}. Choose 'rytov' or 'fbp'.")
-
-
-def _about_y(field: np.ndarray, axis: str | None) -> tuple[np.ndarray, np.ndarray, str]:
-    """The maps with the roll axis along y, the cell's outlines, and which axis that was."""
-    for tried in [axis] if axis else ["y", "x"]:
-        turned = field.copy() if tried == "y" else field.swapaxes(1, 2).copy()
-        outlines = views.isolate_cell(turned.real)
-        if not views.rolls_the_other_way(outlines):
-            return turned, outlines, tried
-    other = "x" if tried == "y" else "y"
-    raise HolotomoError(
-        f"The cell rolls about the image's {other} axis, not about {tried}. "
-        f"Set the roll axis to {other}."
-    )
-
-
-def _recover(
-    field: np.ndarray, axis: str | None, travel: ArrayLike | None, settings: dict[str, Any]
-) -> tuple[np.ndarray, np.ndarray, str]:
-    """The maps centred and with the roll axis along y, their angles, and which axis that was."""
-    views.isolate_cell(field.real)
-    field = alignment.centre_closely(field)
-    roll = recover_roll(field.real, axis, travel)
-    axis, tilt = ("y", roll.tilt) if roll.tilt < np.pi / 4 else ("x", np.pi / 2 - roll.tilt)
-    field = field if axis == "y" else field.swapaxes(1, 2)
-    settings |= roll.settings | {"axis_tilt_deg": round(float(np.degrees(tilt)), 2)}
-    return (
-        np.ascontiguousarray(alignment.upright(field, tilt) if tilt else field),
-        roll.angles,
-        axis,
-    )
+        raise HolotomoError(
+            f"There is no algorithm {algorithm!r}. Choose 'multislice', 'rytov' or 'fbp'."
+        )
 
 
 def _check_size(shape: tuple[int, ...], axis: str | None) -> None:
@@ -160,16 +135,3 @@ def _check_size(shape: tuple[int, ...], axis: str | None) -> None:
             f"A tomogram of {width} × {height} × {width} voxels needs {needed / 1e9:.1f} GB of "
             f"memory, and {free / 1e9:.1f} GB is free. Crop the frames around the cell."
         )
-
-
-def _log_amplitude(amplitude: np.ndarray) -> np.ndarray:
-    """In any unit, relative to the empty beam. The floor keeps dark pixels from dominating."""
-    edges = np.hstack([amplitude[:, 0], amplitude[:, -1], amplitude[..., 0], amplitude[..., -1]])
-    relative = amplitude / np.maximum(np.median(edges, axis=1), 1e-30)[:, None, None]
-    return np.log(np.maximum(relative, 0.05, out=relative), out=relative)
-
-
-def _in_every_view(width: int) -> np.ndarray:
-    """The cylinder that stays in the field, and a rim's blur more; the corners hold artefacts."""
-    x = np.arange(width) - (width - 1) / 2
-    return np.hypot(x[:, None, None], x) < width / 2 + 3

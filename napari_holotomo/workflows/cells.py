@@ -36,6 +36,9 @@ COLUMN_LABELS = {
     "focus_um": ("Focus", "µm"),
     "views": ("Views", ""),
     "angular_coverage_deg": ("Angular coverage", "°"),
+    "coverage": ("Coverage", ""),
+    "misfit": ("Misfit", ""),
+    "resolution_um": ("Resolution", "µm"),
     "view_error": ("View error", ""),
     "angles": ("Angles", ""),
 }

@@ -20,7 +20,7 @@ from napari_holotomo.holography.methods import ModelChoice
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.tomography.readout.measure import CellReadouts, measure
-from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
+from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.workflows.phase import PhaseSource
 from napari_holotomo.workflows.tomogram import angles_for
 
@@ -105,7 +105,7 @@ def compare_phase(
 def compare_tomograms(
     source: PhaseSource,
     angles: PathLike | ArrayLike | None = None,
-    algorithm: str = "rytov",
+    algorithm: str = DEFAULT_ALGORITHM,
     *,
     model: ModelChoice = None,
     axis: str | None = None,

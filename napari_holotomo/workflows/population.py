@@ -291,6 +291,7 @@ class _Analysis:
                 self.optics,
                 tomogram=settings.tomograms,
                 algorithm=settings.chosen_algorithm,
+                spheres=settings.spheres,
                 alpha_ml_per_g=settings.alpha_ml_per_g,
                 method=settings.method,
                 model=settings.model,

@@ -8,6 +8,7 @@ from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow.cell import OK, CellResult, fallback_values, tomogram_values, typical_view
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.torn import torn_note
+from napari_holotomo.tomography.errors import RollError
 from napari_holotomo.workflows.cells import centre_of
 from napari_holotomo.workflows.phase import PhaseSource
 from napari_holotomo.workflows.settings import AnalysisSettings
@@ -44,19 +45,27 @@ def analyse_series(
     if source.torn_frames:
         NOTES.warning(torn_note(source.torn_frames))
     if settings.tomograms:
-        result.tomogram = make_tomogram(
-            source,
-            angles,
-            settings.chosen_algorithm,
-            axis=settings.axis,
-            device=settings.device,
-            progress=progress,
-        )
-        result.values |= tomogram_values(result.tomogram, alpha)
-    elif count:
-        result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
-    else:
+        try:
+            result.tomogram = make_tomogram(
+                source,
+                angles,
+                settings.chosen_algorithm,
+                spheres=settings.spheres,
+                axis=settings.axis,
+                device=settings.device,
+                progress=progress,
+            )
+        except RollError as error:
+            if count != 1:
+                raise
+            result.status = error.status
+            NOTES.warning(str(error))
+        else:
+            result.values |= tomogram_values(result.tomogram, alpha)
+            return result
+    if not count:
         raise HolotomoError("No whole cell was found in it. Choose another file.")
+    result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
     return result
 
 

@@ -12,12 +12,11 @@ from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.holography.methods import chosen_model, model_record
 from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.learning.detector.files import load_detector
-from napari_holotomo.tomography.reconstruct import check_algorithm
+from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, check_algorithm
 
 # A run's input and settings, as its record stores them. Only a run of the same job is resumed.
 Job = dict[str, Any]
 
-DEFAULT_ALGORITHM = "rytov"
 # What a stored job means if it lacks an option, where that is not the field's default.
 _DEFAULTS_OF_0_1_0 = {"algorithm": "rytov", "device": "cpu"}
 _FILE_OPTIONS = ("reference", "angles", "model", "detector")
@@ -44,7 +43,11 @@ class AnalysisSettings(BaseModel):
     axis : {"y", "x"}, optional
         The image axis that a series' cell rolls about. By default it is detected.
     algorithm : str, optional
-        The tomographic algorithm. If none is named, an interrupted run keeps its own.
+        "multislice" (the default), "rytov" or "fbp". If none is named, an interrupted run keeps
+        its own.
+    spheres : bool
+        Declares that objects which look round are spheres, such as beads. They then get a volume
+        without a visible turn.
     alpha_ml_per_g : float
         The refractive-index increment for dry mass, in mL/g.
     method : {"classical", "can"}
@@ -73,6 +76,7 @@ class AnalysisSettings(BaseModel):
     angles: Any = None
     axis: str | None = None
     algorithm: str | None = None
+    spheres: bool = False
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G
     method: str = "classical"
     model: Any = None

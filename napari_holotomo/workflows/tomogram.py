@@ -22,7 +22,7 @@ from napari_holotomo.io.results.writer import writing_results
 from napari_holotomo.io.tables.angles import read_angles
 from napari_holotomo.tomography.readout.inclusions import Inclusions
 from napari_holotomo.tomography.readout.measure import READOUT_LABELS, CellReadouts
-from napari_holotomo.tomography.reconstruct import reconstruct_tomogram
+from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.tomography.tomogram import Tomogram
 from napari_holotomo.workflows.cells import COLUMN_LABELS, columns_of, finished_cell
 from napari_holotomo.workflows.phase import PhaseSource
@@ -54,8 +54,9 @@ def angles_for(
 def make_tomogram(
     source: PhaseSource,
     angles: PathLike | ArrayLike | None = None,
-    algorithm: str = "rytov",
+    algorithm: str = DEFAULT_ALGORITHM,
     *,
+    spheres: bool = False,
     axis: str | None = None,
     device: str = "auto",
     progress: Progress = no_progress,
@@ -69,7 +70,7 @@ def make_tomogram(
     angles : path or array, optional
         Each frame's roll angle: radians, or a table in radians or degrees. By default they are
         the file's own, or else are recovered from the frames.
-    algorithm : str
+    algorithm, spheres
         As for `reconstruct_tomogram`.
     axis : {"y", "x"}, optional
         The image axis that the cell rolls about. By default it is detected.
@@ -97,7 +98,13 @@ def make_tomogram(
     maps = source.reconstruct(source.whole_frames, part_of(progress, 0, 50))
     with about(source.recording.path):
         tomogram = reconstruct_tomogram(
-            maps, values, algorithm, axis=axis, device=device, progress=part_of(progress, 50, 100)
+            maps,
+            values,
+            algorithm,
+            spheres=spheres,
+            axis=axis,
+            device=device,
+            progress=part_of(progress, 50, 100),
         )
     tomogram.settings["phase"] = maps.settings or source.settings
     if source.recording.notes:
@@ -196,7 +203,7 @@ def readout_texts(row: Mapping[str, Any]) -> dict[str, str]:
 
 def angle_texts(row: Mapping[str, Any]) -> dict[str, str]:
     """Where a row's angles came from, and how far its tomogram can be trusted."""
-    forms = {"angles": "{}", "angular_coverage_deg": "{:.0f}°", "view_error": "{:.1%}"}
+    forms = {"angles": "{}", "coverage": "{:.0%}", "misfit": "{:.1%}", "resolution_um": "{:.2f} µm"}
     return {
         COLUMN_LABELS[name][0]: form.format(row[name])
         for name, form in forms.items()

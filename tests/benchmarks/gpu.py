@@ -16,7 +16,7 @@ import napari_holotomo as ht
 from napari_holotomo.core.progress import no_progress
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.solvers import back_project
+from napari_holotomo.tomography.solve.roll import back_project
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
 _TIMING_S = 0.8  # for each case and device

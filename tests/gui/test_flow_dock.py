@@ -19,7 +19,7 @@ from napari_holotomo.gui.shell import samples
 from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.results.tomograms import read_tomogram
 from napari_holotomo.io.store.places import data_folder
-from napari_holotomo.tomography.recovery import FEATURELESS
+from napari_holotomo.tomography.poses.find import DECLARED_SPHERE
 from napari_holotomo.workflows import population
 from tests.flow.video import OPTICS, Cell, Video
 from tests.gui.window import LEFT
@@ -195,8 +195,8 @@ def test_results_of_a_read_only_place_go_to_the_data_folder(tmp_path):
     assert usual_folder(place / "a.avi", True).is_relative_to(data_folder())
 
 
-def test_a_featureless_sphere_is_said_to_have_no_angle():
-    assert "no angle can be recovered" in angles_text({"angles": FEATURELESS, "view_error": 0.01})
+def test_a_declared_sphere_is_said_to_have_no_angle():
+    assert "needs no angles" in angles_text({"angles": DECLARED_SPHERE, "view_error": 0.01})
 
 
 def test_a_run_uses_the_reference_hologram(window, video, tmp_path, monkeypatch):

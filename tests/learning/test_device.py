@@ -16,7 +16,7 @@ from napari_holotomo.holography import saturation, unwrap
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography import solvers
+from napari_holotomo.tomography.solve import roll
 from tests.holography.recorder import OPTICS, defocused, record, sphere_phase
 from tests.learning.card import Card
 
@@ -145,10 +145,10 @@ def test_constants_leave_the_card_with_their_owner(card):
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 @pytest.mark.parametrize("width", [33, 47])
 def test_back_projection_matches_scikit_image(device, width, card, monkeypatch):
-    monkeypatch.setattr(solvers, "_CARD_VALUES", 550_000)  # several batches, the last one short
+    monkeypatch.setattr(roll, "_CARD_VALUES", 550_000)  # several batches, the last one short
     views = np.random.default_rng(0).normal(size=(32, 3, width)).astype("f4")
     angles = np.linspace(0, np.pi, len(views), endpoint=False)
-    volume = solvers.back_project(views, angles, no_progress, Device(device))
+    volume = roll.back_project(views, angles, no_progress, Device(device))
     peer = iradon(views[:, 1].T, -np.degrees(angles), width, circle=False)
     inside = np.hypot(*np.indices(peer.shape) - width // 2) < width // 2
     assert np.abs(volume[:, 1] - peer)[inside].max() < 1e-4

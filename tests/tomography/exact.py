@@ -6,8 +6,8 @@ from scipy import fft, special
 import napari_holotomo as ht
 
 
-def exact_sphere_field(radius_um, contrast, optics, size):
-    """The partial-wave solution of the Helmholtz equation, focused on the sphere's centre."""
+def exact_sphere_field(radius_um, contrast, optics, size, defocus_um=0):
+    """The partial-wave solution of the Helmholtz equation, focused near the sphere's centre."""
     k = 2e3 * np.pi * optics.medium_index / optics.wavelength_nm
     ratio, x = 1 + contrast / optics.medium_index, k * radius_um
     order = np.arange(int(x + 4 * x ** (1 / 3) + 10))
@@ -22,13 +22,14 @@ def exact_sphere_field(radius_um, contrast, optics, size):
     cos = np.sqrt(np.maximum(1 - (across[:, None] ** 2 + across**2) / k**2, 0))
     far = np.polynomial.legendre.legval(cos, (2 * order + 1) * scattered) / (1j * k)
     spectrum = np.where(cos > 0.3, 2j * np.pi * far / (k * np.maximum(cos, 0.3)), 0)
+    spectrum *= np.exp(1j * k * (cos - 1) * defocus_um)
     centred = np.exp(-1j * across * optics.pixel_size_um * (size - 1) / 2)
     field = 1 + fft.ifft2(spectrum * centred[:, None] * centred) / optics.pixel_size_um**2
     return field[:size, :size]
 
 
-def exact_sphere_maps(radius_um, contrast, optics, size, views):
-    field = exact_sphere_field(radius_um, contrast, optics, size)
+def exact_sphere_maps(radius_um, contrast, optics, size, views, defocus_um=0):
+    field = exact_sphere_field(radius_um, contrast, optics, size, defocus_um)
     x = (np.arange(size) - (size - 1) / 2) * optics.pixel_size_um
     chord = 2 * np.sqrt(np.maximum(radius_um**2 - x[:, None] ** 2 - x**2, 0))
     straight = 2e3 * np.pi / optics.wavelength_nm * contrast * chord

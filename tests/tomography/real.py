@@ -1,7 +1,9 @@
 """The public rotating series, read without the package's own readers."""
 
 import h5py
+import mrcfile
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import napari_holotomo as ht
 
@@ -23,6 +25,21 @@ def fdtd(real_data):
         field, phantom = file["field"], file["phantom"]
     maps = ht.PhaseMaps(np.angle(field), ht.Optics(650, 0.1, 1.333), np.abs(field))
     return maps, np.linspace(0, 2 * np.pi, len(field), endpoint=False), phantom
+
+
+def tilted_fdtd(real_data):
+    """Maps and the true poses: the axis leans 0.2 rad out of the image's plane."""
+    with np.load(real_data / "rotating/fdtd_cell_tilted.npz") as file:
+        field = file["field"]
+    angles = np.linspace(0, 2 * np.pi, len(field), endpoint=False)
+    poses = Rotation.from_rotvec(np.outer(angles, [0, -np.cos(0.2), np.sin(0.2)])).as_matrix()
+    return ht.PhaseMaps(np.angle(field), ht.Optics(650, 0.1, 1.333), np.abs(field)), poses
+
+
+def tumbling_cell(real_data, views):
+    """One of the two real cells, with 48 or 106 views."""
+    phase = mrcfile.read(real_data / f"tumbling/cell_{views}_views.mrcs")
+    return ht.PhaseMaps(phase, ht.Optics(532.8, 0.1465, 1.33))
 
 
 def relative_error(ri, phantom):

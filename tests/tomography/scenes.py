@@ -14,7 +14,7 @@ def projections(phantom, angles=TURN, shape=(60, 60), optics=OPTICS):
     return projected_phase(phantom, optics, shape, angles)
 
 
-def tomogram_of(phantom, angles=TURN, shape=(60, 60), optics=OPTICS, algorithm="rytov"):
+def tomogram_of(phantom, angles=TURN, shape=(60, 60), optics=OPTICS, algorithm="multislice"):
     maps = ht.PhaseMaps(projections(phantom, angles, shape, optics), optics)
     return ht.reconstruct_tomogram(maps, angles, algorithm)
 

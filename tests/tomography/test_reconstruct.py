@@ -7,19 +7,19 @@ from scipy import ndimage
 import napari_holotomo as ht
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_maps
-from tests.tomography.exact import exact_sphere_maps
+from tests.tomography.exact import exact_sphere_field, exact_sphere_maps
 from tests.tomography.real import fdtd, hl60, relative_error
 from tests.tomography.scenes import OPTICS, TURN, assert_true_to, projections, tomogram_of
 
 SPHERE, PROLATE = phantoms.sphere(5), phantoms.spheroid(6, 3, seed=3)
-both = pytest.mark.parametrize("algorithm", ["rytov", "fbp"])
+each_algorithm = pytest.mark.parametrize("algorithm", ["multislice", "rytov", "fbp"])
 
 
 def from_phase(phase, angles=TURN, **options):
     return ht.reconstruct_tomogram(ht.PhaseMaps(phase, OPTICS), angles, **options)
 
 
-@both
+@each_algorithm
 @pytest.mark.parametrize(
     ("phantom", "pixel_um", "shape"),
     [
@@ -35,7 +35,7 @@ def test_analytic_shapes(algorithm, phantom, pixel_um, shape):
     assert_true_to(tomogram_of(phantom, TURN, shape, optics, algorithm), phantom)
 
 
-@both
+@each_algorithm
 @pytest.mark.parametrize("shape", [(40, 48), (41, 47)])
 def test_the_volume_is_centred_on_the_field(algorithm, shape):
     place_um = np.array([1.5, -1.0, 2.0])
@@ -64,7 +64,7 @@ def test_any_angles(angles):
     assert_true_to(tomogram_of(phantom, angles, (68, 68)), phantom)
 
 
-@both
+@each_algorithm
 def test_noise_offset_and_tilt(algorithm):
     rng = np.random.default_rng(0)
     phase = projections(PROLATE) + rng.normal(0, 0.15, (len(TURN), 60, 60))
@@ -75,10 +75,41 @@ def test_noise_offset_and_tilt(algorithm):
     assert json.loads(json.dumps(tomogram.settings))["constraint"] == "RI >= medium"
 
 
-@both
+@each_algorithm
 def test_an_exactly_diffracting_sphere(algorithm):
     maps = exact_sphere_maps(5, 0.012, OPTICS, 64, len(TURN))
     assert_true_to(ht.reconstruct_tomogram(maps, TURN, algorithm), phantoms.sphere(5, 0.012))
+
+
+@pytest.mark.parametrize(
+    ("radius_um", "contrast", "defocus_um", "limit"),
+    [(6, 0.03, 0, 0.02), (5, 0.06, 0, 0.03), (6, 0.03, 2, 0.02), (5, 0.06, -1, 0.03)],
+)
+def test_dense_spheres_are_not_enlarged(radius_um, contrast, defocus_um, limit):
+    maps = exact_sphere_maps(radius_um, contrast, OPTICS, 68, len(TURN), defocus_um)
+    cell = ht.measure(ht.reconstruct_tomogram(maps, TURN))
+    truth = phantoms.sphere(radius_um, contrast).truth(1.335)
+    assert cell.volume_fl == pytest.approx(truth.volume_fl, rel=limit)
+    assert cell.dry_mass_pg == pytest.approx(truth.dry_mass_pg, rel=0.015)
+
+
+@pytest.mark.parametrize(("radius_um", "contrast", "limit"), [(6, 0.03, 0.02), (5, 0.06, 0.03)])
+def test_dense_spheres_from_holograms_with_our_own_focus(radius_um, contrast, limit):
+    optics = ht.Optics(532, 0.1, 1.335)
+    light = exact_sphere_field(radius_um, contrast, optics, 256, defocus_um=4)
+    y, x = np.indices(light.shape)
+    maps = ht.reconstruct_phase(np.abs(light + np.exp(2j * np.pi * 0.3 * (x + y))) ** 2, optics)
+    cell = ht.measure(ht.reconstruct_tomogram(maps, spheres=True))
+    truth = phantoms.sphere(radius_um, contrast).truth(1.335)
+    assert cell.volume_fl == pytest.approx(truth.volume_fl, rel=limit)
+    assert cell.dry_mass_pg == pytest.approx(truth.dry_mass_pg, rel=0.015)
+
+
+def test_a_hollow_cell():
+    phantom = phantoms.dead_cell(0, 5.5)
+    assert_true_to(
+        ht.reconstruct_tomogram(diffracted_maps(phantom, OPTICS, (64, 64), TURN)), phantom
+    )
 
 
 def test_diffraction_is_recognised_without_amplitude():
@@ -125,7 +156,7 @@ def test_a_neighbour_is_not_counted(place_um, rolls):
     assert_true_to(from_phase(phase), SPHERE)
 
 
-@both
+@each_algorithm
 def test_progress_advances_and_can_cancel(algorithm):
     phase, reports = projections(SPHERE), []
     from_phase(
@@ -143,7 +174,7 @@ def test_progress_advances_and_can_cancel(algorithm):
         from_phase(phase, algorithm=algorithm, progress=cancel)
 
 
-@both
+@each_algorithm
 def test_the_real_hl60_cell(real_data, algorithm):
     cell = ht.measure(ht.reconstruct_tomogram(*hl60(real_data), algorithm))
     assert 1.351 <= cell.mean_ri <= 1.360
@@ -153,4 +184,4 @@ def test_the_real_hl60_cell(real_data, algorithm):
 def test_the_fdtd_phantom(real_data):
     maps, angles, phantom = fdtd(real_data)
     ri = ht.reconstruct_tomogram(maps, angles).ri
-    assert relative_error(ri, phantom) < min(0.18, relative_error(ri[::-1], phantom))
+    assert relative_error(ri, phantom) < min(0.105, relative_error(ri[::-1], phantom))

@@ -19,6 +19,7 @@ _PREFERRED = {"image": 0, "phase": 1, "hologram": 3}
 _NOT_THE_CELL = re.compile(
     r"ml_.*|userdef\d|.*(frame|index|time).*|pos_[xy]|[xy]_(um|px)|cell|temp.*|pressure|flow_rate"
     r"|g_force|bg_.*|fl\d_pos|ok|views|view_error|angular_coverage_deg|focus_um|qpi_focus"
+    r"|coverage|misfit|resolution_um"
 )
 
 

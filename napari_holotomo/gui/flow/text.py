@@ -6,7 +6,8 @@ from typing import Any
 
 from napari_holotomo.flow import cell
 from napari_holotomo.holography.torn import torn_note
-from napari_holotomo.tomography.recovery import FEATURELESS
+from napari_holotomo.tomography.errors import BARELY_ROLLS, CUT_OFF, NOT_RIGID
+from napari_holotomo.tomography.poses.find import DECLARED_SPHERE
 from napari_holotomo.workflows.tomogram import readout_texts
 
 _REASONS = {
@@ -14,9 +15,9 @@ _REASONS = {
     cell.OVERLAPS: "overlapped another cell for too long",
     cell.TOUCHES: "touched another cell",
     cell.LEAVES: "left the view before rolling far enough",
-    cell.AT_EDGE: "never came wholly into the frame",
-    "barely rolls": "rolled too little for a tomogram",
-    "no steady roll": "tumbled or changed shape",
+    CUT_OFF: "never came wholly into the frame",
+    BARELY_ROLLS: "showed too little of a turn for a volume",
+    NOT_RIGID: "changed its shape, or is several cells",
 }
 
 
@@ -31,19 +32,16 @@ def cell_caption(row: Mapping[str, Any], error: str = "") -> str:
     lines += [f"{name}: {text}" for name, text in readout_texts(row).items()]
     if row.get("dry_mass_pg") is None and row.get("dry_mass_2d_pg") is not None:
         lines.append(f"Dry mass in 2D: {row['dry_mass_2d_pg']:.1f} pg")
-    if row.get("angles") == FEATURELESS:
-        lines.append("Featureless sphere: no angles")
+    if row.get("angles") == DECLARED_SPHERE:
+        lines.append("Taken for a sphere")
     return "\n".join([*lines, *textwrap.wrap(error, 60)])
 
 
 def angles_text(settings: Mapping[str, Any]) -> str:
     """Where a tomogram's angles came from, and how far it can be trusted."""
     source, sentences = settings.get("angles"), []
-    if source == FEATURELESS:
-        sentences.append(
-            "This cell is a featureless sphere, so no angle can be recovered. It looks the same "
-            "from every side, and its readouts do not depend on the angles."
-        )
+    if source == DECLARED_SPHERE:
+        sentences.append("This object was declared a sphere, so it needs no angles.")
     elif source:
         span = settings.get("angular_coverage_deg")
         covered = "" if span is None else f", and cover {span:.0f}°"

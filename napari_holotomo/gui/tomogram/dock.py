@@ -31,7 +31,11 @@ from napari_holotomo.gui.widgets.plots import lookup_table
 from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.workflows.tomogram import readout_texts, tomogram_outputs
 
-ALGORITHMS = [("Rytov (diffraction)", "rytov"), ("Filtered back-projection", "fbp")]
+ALGORITHMS = [
+    ("Multislice (refraction)", "multislice"),
+    ("Rytov (diffraction)", "rytov"),
+    ("Filtered back-projection", "fbp"),
+]
 _AXES = [("automatic", ""), ("y (vertical)", "y"), ("x (horizontal)", "x")]
 
 

@@ -16,6 +16,7 @@ from napari_holotomo.io.results.tomograms import read_tomogram, tomogram_record
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
 from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
 from napari_holotomo.tomography.readout.segment import Segmentation, segment
+from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM
 from napari_holotomo.tomography.tomogram import Tomogram
 from napari_holotomo.workflows.tomogram import angles_for, make_tomogram, save_tomogram
 
@@ -61,7 +62,7 @@ class TomogramState:
         jobs.add_unsaved_check(self._unsaved_work)
         self._holograms = holograms
         self.angles: Path | None = None
-        self.algorithm, self.axis = "rytov", ""  # no axis: find it
+        self.algorithm, self.axis = DEFAULT_ALGORITHM, ""  # no axis: find it
         self.hidden_corrections: dict[
             Path, Corrections
         ] = {}  # of files whose tomogram is not on screen

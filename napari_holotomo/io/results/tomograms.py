@@ -28,6 +28,7 @@ def write_tomogram(path: Path, tomogram: Tomogram, inputs: Inputs | None, **deta
         optics=tomogram.optics,
         voxel_size_um=tomogram.voxel_size_um,
         angles_rad=tomogram.angles,
+        poses=tomogram.poses.round(6),
         settings=tomogram.settings,
         **details,
     )
@@ -92,4 +93,5 @@ def read_tomogram(path: PathLike) -> Tomogram:
             angles=np.array(contents.provenance["angles_rad"], dtype=float),
             optics=contents.optics,
             settings=contents.provenance["settings"],
+            poses=np.array(contents.provenance.get("poses", []), dtype=float),
         )

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.tomography.errors import TOO_FAINT
 from napari_holotomo.tomography.filters import blur, robust_sd
 from napari_holotomo.tomography.readout.rim import Rim, fit_rim
 from napari_holotomo.tomography.tomogram import Tomogram
@@ -36,7 +37,7 @@ def locate(tomogram: Tomogram) -> Located:
     contrast *= sign
     noise = _background_noise(coarse)
     if coarse.max() < max(8 * noise, 1e-5):
-        raise HolotomoError(_NO_CELL)
+        raise HolotomoError(_NO_CELL, status=TOO_FAINT)
 
     # Most of the mass lies above the cytoplasm's contrast, however bright the rest is.
     values = np.sort(coarse[main_object(coarse, max(0.02 * coarse.max(), 3 * noise))])
@@ -45,7 +46,7 @@ def locate(tomogram: Tomogram) -> Located:
     rough = main_object(coarse, rough_level)
     radius_px = step * (3 * np.count_nonzero(rough) / (4 * np.pi)) ** (1 / 3)
     if radius_px < 3:
-        raise HolotomoError(_NO_CELL)
+        raise HolotomoError(_NO_CELL, status=TOO_FAINT)
 
     sigma_px = max(0.8, radius_px / 30)
     smooth = blur(contrast, sigma_px)
@@ -57,10 +58,10 @@ def locate(tomogram: Tomogram) -> Located:
         smooth = blur(contrast, wanted)
     body = main_object(smooth, rough_level)
     if body.all() or not body.any():
-        raise HolotomoError(_NO_CELL)
+        raise HolotomoError(_NO_CELL, status=TOO_FAINT)
     rim = fit_rim(smooth, body)
     if not rim.level > 0:
-        raise HolotomoError(_NO_CELL)
+        raise HolotomoError(_NO_CELL, status=TOO_FAINT)
     return Located(sign, smooth, body, rim)
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
+from napari_holotomo.tomography.errors import CUT_OFF
 from napari_holotomo.tomography.filters import blur
 from napari_holotomo.tomography.readout.locate import bounding_box
 from napari_holotomo.tomography.readout.segment import Segmentation, segment
@@ -88,5 +89,6 @@ def _check_whole(mask: np.ndarray, axis: str | None) -> None:
     if np.count_nonzero(mask & edge) > 0.25 * np.count_nonzero(mask) ** (2 / 3):
         raise HolotomoError(
             "The cell's surface runs into the edge of the field, so part of the cell is missing. "
-            "Give frames that hold the whole cell in every view, with some medium around it."
+            "Give frames that hold the whole cell in every view, with some medium around it.",
+            status=CUT_OFF,
         )

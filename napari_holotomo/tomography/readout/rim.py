@@ -42,7 +42,8 @@ def fit_rim(smooth: np.ndarray, body: np.ndarray) -> Rim:
     # A wide blur runs the rim into the nucleus's rise. The rim is as wide inside as outside.
     foot = int(np.argmax(slope[steepest::-1] < 0.25 * inward[0]))
     unsettled = slope[top] > 0.1 * inward[0] or top > steepest + 2.5 * foot
-    if unsettled and profile.max() > 1.25 * profile[min(top, steepest + foot)]:
+    inner = np.quantile(profile[steepest:], 0.85)  # a nucleus is broad, and ringing is not
+    if unsettled and inner > 1.25 * profile[min(top, steepest + foot)]:
         top = min(top, steepest + foot)
     plateau = float(profile[top])
     width = plateau / max(float(slope[steepest]), plateau / radius)

@@ -7,13 +7,25 @@ from napari_holotomo.tomography.filters import blur, gaussian_matrix, robust_sd,
 _REACH_PX = 3.0
 
 
+def typical_contrast(contrast: np.ndarray) -> float:
+    """The median over the cell, or 0 if nothing lies above the medium."""
+    coarse = blur(contrast, 2.0, step=2)
+    highest = float(coarse.max())
+    return float(np.median(coarse[coarse >= highest / 4])) if highest > 0 else 0.0
+
+
+def dip_below_medium(contrast: np.ndarray) -> float:
+    """How far a region truly lies below the medium, as a bubble does; 0 for noise and ringing."""
+    coarse = blur(contrast, 2.0, step=2)
+    doubt = 0.2 * typical_contrast(contrast) + 6 * robust_sd(coarse[::2, ::2, ::2])
+    return -float(coarse.min()) if -coarse.min() > doubt else 0.0
+
+
 def constrain(contrast: np.ndarray) -> str:
     """Lift `contrast` (RI − medium) to zero in place, unless it truly dips; say which it was."""
-    coarse = blur(contrast, 2.0, step=2)
-    highest, lowest = float(coarse.max()), float(coarse.min())
-    typical = float(np.median(coarse[coarse >= highest / 4])) if highest > 0 else 0.0
-    if -lowest > 0.2 * typical + 6 * robust_sd(coarse[::2, ::2, ::2]):
-        return f"none: the phase shows a region {-lowest:.2g} below the medium's RI"
+    if dip := dip_below_medium(contrast):
+        return f"none: the phase shows a region {dip:.2g} below the medium's RI"
+    typical = typical_contrast(contrast)
 
     # Plain clipping would turn noise and ringing into mass. Each dip is paid for instead by the
     # faint voxels around it, which spares the cell's own RI.

@@ -1,4 +1,4 @@
-"""Filtered back-projection and Rytov diffraction tomography, for a roll about y.
+"""Filtered back-projection and Rytov diffraction tomography, for a plain roll about y.
 
 Both take views `(view, y, x)` and return the phase delay per voxel, float32 `(z, y, x)`, as deep
 as the views are wide and centred on them.
@@ -15,9 +15,10 @@ from scipy import fft
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.threads import one_blas_thread, thread_pool
 from napari_holotomo.learning.device import CPU, Device
-from napari_holotomo.tomography.angles import view_weights
+from napari_holotomo.tomography.poses.geometry import gaps
 
 _CORES = min(os.cpu_count() or 1, 8)
+_WIDEST_STEP = np.radians(4.1)
 _TILE_PX = 8
 _TILE_BINS = 12  # pixels of a view that a tile can touch, along its diagonal
 _CARD_VALUES = 50_000_000  # that a graphics card is given at once
@@ -129,6 +130,51 @@ def back_propagate(
 
     _on_all_cores(plane, range(passed), progress)
     return np.ascontiguousarray(fft.irfft(planes, rows, axis=1, workers=_CORES)[:, :height])
+
+
+def bridge_gaps(
+    field: np.ndarray, angles: np.ndarray, centre_px: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add views where they are sparse, blending the two neighbours about the cell's centre.
+
+    `field` is phase + i log amplitude. Without this, few views draw streaks across the rim.
+    """
+    order, widths = gaps(angles)
+    if widths.max() <= _WIDEST_STEP:
+        return field, angles
+    width = field.shape[2]
+    x, _, z = centre_px
+    length = fft.next_fast_len(2 * width)
+
+    def shift(angle: float) -> np.ndarray:
+        centre = x * np.cos(angle) + z * np.sin(angle)
+        return np.exp(-2j * np.pi * fft.fftfreq(length) * centre).astype(np.complex64)
+
+    def centred(view: int, angle: float) -> np.ndarray:
+        # From behind, a view is mirrored and its defocus reversed.
+        behind = np.cos(angles[view] - angle) < 0
+        seen = field[view, :, ::-1].conj() if behind else field[view]
+        return fft.fft(seen, length) / shift(angle)
+
+    added, added_angles = [], []
+    for first, second, gap in zip(order, np.roll(order, -1), widths, strict=True):
+        steps = int(np.ceil(gap / _WIDEST_STEP))
+        if steps > 1:
+            start, end = centred(first, angles[first]), centred(second, angles[first] + gap)
+            for part in (step / steps for step in range(1, steps)):
+                added_angles.append(angles[first] + part * gap)
+                blend = ((1 - part) * start + part * end) * shift(added_angles[-1])
+                added.append(fft.ifft(blend)[:, :width])
+    return np.concatenate([field, np.stack(added)]), np.append(angles, added_angles)
+
+
+def view_weights(angles: np.ndarray) -> np.ndarray:
+    """Each view's share of the half turn. Views of one direction share equally."""
+    steps = 1 << 14
+    ticks = np.rint(angles / np.pi * steps).astype(int) % steps
+    directions, which, repeats = np.unique(ticks, return_inverse=True, return_counts=True)
+    after = np.diff(directions, append=directions[0] + steps) * np.pi / steps
+    return ((after + np.roll(after, 1)) / 2 / repeats)[which]
 
 
 def _ramp(length: int) -> np.ndarray:

@@ -1,15 +1,15 @@
-"""The views' angles: are they usable, and how much does each view count?
-
-At the angle θ, the point (z, x) of the volume appears in the map at x cos θ + z sin θ from the
-centre, and lies z cos θ − x sin θ further along the beam.
-"""
+"""Checking the angles, poses or travel that a user gives."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_holotomo.core.errors import HolotomoError
-
-LARGEST_GAP_DEG = 30.0
+from napari_holotomo.tomography.poses.geometry import (
+    LARGEST_GAP_DEG,
+    LEAST_COVERAGE,
+    coverage,
+    gaps,
+)
 
 
 def check_angles(angles: ArrayLike, phase: np.ndarray) -> np.ndarray:
@@ -65,25 +65,40 @@ def _are_degrees(angles: np.ndarray, phase: np.ndarray) -> bool:
     return as_degrees < 0.9 * as_radians
 
 
-def gaps(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The views in order of direction (modulo π), and the gap that follows each."""
-    order = np.argsort(angles % np.pi, kind="stable")
-    directions = angles[order] % np.pi
-    return order, np.diff(directions, append=directions[0] + np.pi)
+def check_poses(poses: ArrayLike, frames: int) -> np.ndarray:
+    """The poses as exact rotation matrices, unless they cannot give a tomogram."""
+    try:
+        values = np.array(poses, float)
+    except (TypeError, ValueError):
+        raise HolotomoError("The poses must be numbers: a 3 × 3 matrix for each frame.") from None
+    if values.shape != (frames, 3, 3):
+        raise HolotomoError(
+            f"The poses have the shape {values.shape}. Give a 3 × 3 rotation matrix for each of "
+            f"the {frames} frames."
+        )
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    wrong = np.abs(values @ values.mT - np.eye(3)).max(axis=(1, 2)) > 0.02
+    if (wrong := wrong | (np.linalg.det(values) < 0)).any():
+        raise HolotomoError(
+            f"The pose of frame {np.argmax(wrong)} is not a rotation. Give matrices whose rows "
+            "have the length 1 and are at right angles, with no mirroring."
+        )
+    left, _, right = np.linalg.svd(values)
+    rotations = left @ right
+    if (share := coverage(rotations)) < LEAST_COVERAGE:
+        raise HolotomoError(
+            f"The poses cover too little: they show {share:.0%} of the directions in the cell, and "
+            f"a tomogram needs {LEAST_COVERAGE:.0%}. Give more views over a longer turn."
+        )
+    return rotations
 
 
-def view_weights(angles: np.ndarray) -> np.ndarray:
-    """Each view's share of the half turn. Views of one direction share equally."""
-    steps = 1 << 14
-    ticks = np.rint(angles / np.pi * steps).astype(int) % steps
-    directions, which, repeats = np.unique(ticks, return_inverse=True, return_counts=True)
-    after = np.diff(directions, append=directions[0] + steps) * np.pi / steps
-    return ((after + np.roll(after, 1)) / 2 / repeats)[which]
-
-
-def coverage(angles: np.ndarray) -> dict[str, float]:
-    """How far the cell rolled, and the widest range of directions with no view."""
-    return {
-        "angular_coverage_deg": round(float(np.degrees(np.ptp(angles))), 2),
-        "largest_gap_deg": round(float(np.degrees(gaps(angles)[1].max())), 2),
-    }
+def intervals_of(travel: ArrayLike | None, frames: int) -> np.ndarray:
+    """How far the cell went between frames. Without `travel`, frames count as evenly spaced."""
+    if travel is None:
+        return np.ones(frames - 1)
+    values = np.asarray(travel, float)
+    if values.shape != (frames,) or not np.isfinite(values).all() or np.ptp(values) == 0:
+        raise HolotomoError("The travel must be a changing number, one for each frame.")
+    intervals = np.abs(np.diff(values))
+    return np.maximum(intervals, 0.3 * intervals.mean())

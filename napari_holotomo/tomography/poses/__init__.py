@@ -1,0 +1,1 @@
+"""Step 2: find how the cell was turned and placed in each view."""

@@ -1,0 +1,88 @@
+"""The smooth rigid body that best explains a series of views in given poses.
+
+Project a body onto a line, and take the projection's moment of order n. As a function of the
+line's direction, that moment holds only spherical harmonics of the degrees n, n − 2, … (the
+Helgason-Ludwig conditions). Each view measures it for all the lines in its own plane. So fitting
+those harmonics is the same as fitting a smooth volume to the views, at the cost of a few small
+matrix products.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from napari_holotomo.tomography.poses.harmonics import harmonic_count, harmonics
+from napari_holotomo.tomography.poses.moments import Moments
+
+_RIDGE = 3e-4  # without it, huge harmonics over a tiny angle would explain any smooth change
+_MODEL_ERROR = 2e-3  # of an order's energy is never explained, as light does not go straight
+_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class HarmonicFit:
+    """For the even or the odd orders. `coefficients` is `(harmonic, order)`."""
+
+    coefficients: np.ndarray
+    gram: np.ndarray  # the matrix of the normal equations, with the ridge
+    ridge: np.ndarray
+
+
+class Body:
+    """The fit to `moments` in the poses `rotations`, after moving each view by its `shifts`.
+
+    `cost` is the mean logarithm of the orders' misfits, so a fall of 0.7 halves them.
+    """
+
+    def __init__(
+        self, moments: Moments, rotations: np.ndarray, shifts: np.ndarray | None = None
+    ) -> None:
+        self.moments, self.rotations = moments, rotations
+        self.shifts = np.zeros((len(rotations), 2)) if shifts is None else shifts
+        self.values = moments.shifted(self.shifts).reshape(moments.highest_order + 1, -1)
+        self.tables = harmonics(moments.lines @ rotations.mT, moments.highest_order)
+        self.fits = fit_harmonics(self.tables, self.values)
+        self.residuals = self.values - predict(self.fits, self.tables)
+        misfit = (self.residuals**2).sum(axis=1)
+        for odd, fit in enumerate(self.fits):
+            misfit[odd::2] += fit.ridge @ fit.coefficients**2
+        floor = _MODEL_ERROR * (moments.energy + moments.energy.mean()) + 1e-14
+        self.variance = misfit / self.values.shape[1] + floor
+        self.cost = float(np.log(self.variance[1:]).mean())
+
+    def left_out_misfit(self) -> np.ndarray:
+        """For each order, the mean square error on views that had no part in fitting the body."""
+        fold = np.repeat(np.arange(len(self.rotations)) % _FOLDS, len(self.moments.lines))
+        squares = np.zeros(len(self.values))
+        for left_out in (fold == index for index in range(_FOLDS)):
+            fits = fit_harmonics(self.tables, self.values, 1.0 - left_out)
+            squares += ((self.values - predict(fits, self.tables))[:, left_out] ** 2).sum(axis=1)
+        return squares / len(fold)
+
+
+def fit_harmonics(
+    tables: tuple[np.ndarray, np.ndarray], values: np.ndarray, weights: np.ndarray | None = None
+) -> list[HarmonicFit]:
+    """Least squares for `(order, direction)` values, given the harmonics in those directions."""
+    fits = []
+    for odd, table in enumerate(tables):
+        weighted = table if weights is None else table * weights
+        ridge = np.full(len(table), _RIDGE * (table.shape[1] if weights is None else weights.sum()))
+        ridge[0] *= odd  # the round part is free
+        gram = weighted @ table.T + np.diag(ridge)
+        # Each order uses the first few harmonics, so one triangular factor serves them all.
+        inverse = linalg.lapack.dtrtri(np.linalg.cholesky(gram), lower=1)[0]
+        shares = inverse @ (weighted @ values[odd::2].T)
+        counts = [harmonic_count(order) for order in range(odd, len(values), 2)]
+        shares *= np.arange(len(gram))[:, None] < counts
+        fits.append(HarmonicFit(inverse.T @ shares, gram, ridge))
+    return fits
+
+
+def predict(fits: list[HarmonicFit], tables: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """The body's moments `(order, direction)`, given the harmonics in those directions."""
+    values = np.empty((sum(fit.coefficients.shape[1] for fit in fits), tables[0].shape[1]))
+    for odd, (fit, table) in enumerate(zip(fits, tables, strict=True)):
+        values[odd::2] = fit.coefficients.T @ table
+    return values

@@ -1,0 +1,168 @@
+"""Search for the poses of views that are in the order of time.
+
+Two views of a rigid body share one line: the axis about which it turned between them. That gives
+the axis at every moment. Only the speed is left, and the right speed is the one at which the
+views fit one body.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.tomography.poses.body import Body
+from napari_holotomo.tomography.poses.geometry import accumulate, steps_between
+from napari_holotomo.tomography.poses.moments import Moments
+from napari_holotomo.tomography.poses.refine import EvenTurning, refine
+
+FINE_LINES = 120  # 1.5° apart
+_SCANNED_VIEWS = 100
+
+
+def fits_in_time(
+    moments: dict[int, Moments], fine: Moments, intervals: np.ndarray
+) -> Iterator[Body]:
+    """Rough fits, the likeliest first. `moments` are by highest order; `fine` has `FINE_LINES`."""
+    count, lag = len(fine), _views_to_change(fine)
+    steadiest = _whitened(fine)[2:, :, :FINE_LINES].var(axis=1).sum(axis=0).argmin()
+    paths = [
+        _common_lines(fine, lag),
+        (np.full(count - 1, np.pi * steadiest / FINE_LINES), np.zeros(count - 1)),
+        _common_lines(fine, lag, lowest_order=4),
+    ]
+    # A small error of speed adds up over many turns, so a long series starts with about two.
+    first_views = 32 * lag if count > 64 * lag else count
+    for pace, known in ((intervals, first_views), (_pace_of_change(moments[6]), count)):
+        for axis, spin in paths:
+            turns = pace[:, None] * np.column_stack([np.cos(axis), np.sin(axis), 0 * axis])
+            spins = np.outer(spin, [0, 0, -1])
+            early = moments[4].of_views(np.arange(known))
+            for speed in _likely_speeds(early, turns[: known - 1], spins[: known - 1]):
+                rotations = _grow(moments[4], speed * turns + spins, known, intervals)
+                yield refine(Body(moments[6], rotations), EvenTurning(0.1, intervals, rotations))
+
+
+def _grow(moments: Moments, steps: np.ndarray, known: int, intervals: np.ndarray) -> np.ndarray:
+    """Fit the first `known` views from these guessed steps, then ever more of them."""
+    guessed, steps = np.linalg.norm(steps, axis=1), steps.copy()
+    while True:
+        start = accumulate(steps[: known - 1])
+        prior = EvenTurning(3, intervals[: known - 1], start)
+        rotations = refine(Body(moments.of_views(np.arange(known)), start), prior).rotations
+        if known == len(moments):
+            return rotations
+        steps[: known - 1] = steps_between(rotations)
+        lengths = np.linalg.norm(steps, axis=1)
+        speed = lengths[: known - 1].sum() / guessed[: known - 1].sum()
+        steps[known - 1 :] *= (speed * guessed / lengths)[known - 1 :, None]
+        known = min(2 * known, len(moments))
+
+
+def order_by_likeness(moments: Moments) -> np.ndarray:
+    """A short path through all views, which for shuffled views is mostly the order of time."""
+    count = len(moments)
+    features = _whitened(moments)[2 : moments.highest_order + 1, :, : len(moments.lines)]
+    features = features.swapaxes(0, 1).reshape(count, -1)
+    products = features @ features.T
+    distance = np.sqrt(
+        np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0)
+    )
+
+    # Join the nearest free ends until one path is left.
+    paths = {view: [view] for view in range(count)}
+    pairs = np.column_stack(np.triu_indices(count, 1))
+    for first, second in pairs[np.argsort(distance[tuple(pairs.T)])].tolist():
+        if first in paths and second in paths and paths[first] is not paths[second]:
+            head, tail = paths.pop(first), paths.pop(second)
+            path = (head if head[-1] == first else head[::-1]) + (
+                tail if tail[0] == second else tail[::-1]
+            )
+            paths[path[0]] = paths[path[-1]] = path
+
+    # Reverse stretches while that shortens it. An extra view at no distance closes the loop.
+    order, distance = np.array([count, *path]), np.pad(distance, (0, 1))
+    for _ in range(count):
+        after = np.roll(order, -1)
+        links = distance[order, after]
+        change = distance[np.ix_(order, order)] + distance[np.ix_(after, after)]
+        change = np.triu(change - links[:, None] - links, 2)
+        start, end = np.unravel_index(change.argmin(), change.shape)
+        if change[start, end] > -1e-6:
+            break
+        order[start + 1 : end + 1] = order[end:start:-1].copy()
+    return order[1:]
+
+
+def _whitened(moments: Moments) -> np.ndarray:
+    """The moments all around, scaled so that every order changes about as much."""
+    scale = np.sqrt(moments.change + 0.3 * moments.change[2:].mean() + 1e-20)
+    return (moments.all_around() / scale[:, None, None]).astype(np.float32)
+
+
+def _pace_of_change(moments: Moments) -> np.ndarray:
+    """Each step's share of the whole turn, if the cell turns as fast as its views change."""
+    smooth = ndimage.gaussian_filter1d(moments.values, len(moments) / 60, axis=1, mode="nearest")
+    speed = np.sqrt((np.diff(smooth, axis=1) ** 2).sum(axis=(0, 2))) + 1e-30
+    speed = ndimage.gaussian_filter1d(speed, len(moments) / 20)
+    return speed / speed.sum()
+
+
+def _views_to_change(fine: Moments) -> int:
+    """How far apart two views must be to differ clearly: about 20° of turning."""
+    sample, lag = _whitened(fine)[2:, :, ::10], 1
+    enough = 0.3 * sample.var(axis=1).mean()
+    while lag < len(fine) // 8 and np.mean((sample[:, lag:] - sample[:, :-lag]) ** 2) < enough:
+        lag += 1
+    return lag
+
+
+def _common_lines(fine: Moments, lag: int, lowest_order: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """For each step, the axis's angle in the image, and the spin about the beam, in radians."""
+    values, count = _whitened(fine)[lowest_order:], len(fine)
+    lines = np.arange(0, FINE_LINES, 3)[:, None]
+    spins = np.arange(-FINE_LINES // 6, FINE_LINES // 6 + 1)
+    costs = np.zeros((count - lag, len(lines), len(spins)), np.float32)
+    for order in values:
+        costs += (order[:-lag, lines - spins // 2] - order[lag:, lines + (spins + 1) // 2]) ** 2
+    costs /= costs.min(axis=2).mean(axis=1)[:, None, None] + 1e-12
+    costs = ndimage.gaussian_filter1d(costs, (lag + 1) / 2, axis=0, mode="nearest")
+    costs = np.log(costs + 0.03) + 0.5 * (spins / spins.max()) ** 2
+
+    jumps = np.abs(lines - lines.T) * np.pi / FINE_LINES
+    jumps = lag * np.minimum(jumps, np.pi - jumps)
+    path = _cheapest_path(costs.min(axis=2), 4 * jumps**2 + 2 * jumps)
+    axis = np.unwrap(lines[path, 0] * np.pi / FINE_LINES, period=np.pi)
+    spin = spins[costs[np.arange(len(path)), path].argmin(axis=1)] * np.pi / FINE_LINES / lag
+
+    def for_each_step(values: np.ndarray) -> np.ndarray:
+        smooth = ndimage.gaussian_filter1d(values, lag, mode="nearest")
+        return np.interp(np.arange(count - 1) + 0.5, np.arange(len(path)) + lag / 2, smooth)
+
+    return for_each_step(axis), for_each_step(spin)
+
+
+def _cheapest_path(costs: np.ndarray, jump_costs: np.ndarray) -> np.ndarray:
+    """One column for each row of `costs`, by Viterbi's algorithm."""
+    total, choices = costs[0], []
+    for row in costs[1:]:
+        options = total[:, None] + jump_costs
+        choices.append(options.argmin(axis=0))
+        total = options.min(axis=0) + row
+    path = [total.argmin()]
+    for choice in reversed(choices):
+        path.append(choice[path[-1]])
+    return np.array(path[::-1])
+
+
+def _likely_speeds(moments: Moments, turns: np.ndarray, spins: np.ndarray) -> np.ndarray:
+    """The two factors on `turns` that fit best, from a third of a turn to 8 views a turn."""
+    count = len(moments)
+    speeds = np.geomspace(2, 0.8 * count, 30 + min(count // 3, 100))
+    speeds /= np.linalg.norm(turns, axis=1).sum()
+    # Evenly spaced views could all show one side of a cell that turns fast.
+    sample = np.random.default_rng(0).permutation(count)[:_SCANNED_VIEWS]
+    candidates = accumulate(speeds[:, None, None] * turns + spins)[:, sample]
+    few = moments.of_views(sample)
+    costs = np.array([Body(few, rotations).cost for rotations in candidates])
+    valleys = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 5))
+    return speeds[valleys[np.argsort(costs[valleys])[:2]]]

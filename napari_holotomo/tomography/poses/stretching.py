@@ -1,0 +1,41 @@
+"""The rival explanation: a cell that does not turn, and is only stretched and squeezed.
+
+Its outline changes just as that of a rolling oval cell does, but what lies inside keeps its place.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_holotomo.tomography.poses.moments import Moments
+from napari_holotomo.tomography.prepare.views import Views
+
+
+def stretching_residuals(views: Views, moments: Moments) -> np.ndarray:
+    """What is left of `moments` if every view is one picture, stretched to that view's shape."""
+    maps, places = views.small
+    maps = maps / maps.sum(axis=(1, 2), keepdims=True)
+    points = np.stack(
+        np.meshgrid(*[np.arange(len(places)) - (len(places) - 1) / 2] * 2, indexing="ij")
+    )
+    masses = np.maximum(maps - 0.05 * maps.max(axis=(1, 2), keepdims=True), 0)
+    shapes = np.einsum("vyx,iyx,jyx->vij", masses, points, points, optimize=True)
+    shapes /= masses.sum(axis=(1, 2))[:, None, None]
+
+    # The stretch without any turn that takes the average shape to each view's.
+    root = _square_root(shapes.mean(axis=0))
+    stretches = np.linalg.inv(root) @ _square_root(root @ shapes @ root) @ np.linalg.inv(root)
+
+    def sampled(picture: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        middle = np.full(2, (len(places) - 1) / 2)
+        return np.linalg.det(matrix) * ndimage.affine_transform(
+            picture, matrix, middle - matrix @ middle
+        )
+
+    picture = np.mean(list(map(sampled, maps, stretches)), axis=0)
+    predicted = np.array([sampled(picture, matrix) for matrix in np.linalg.inv(stretches)])
+    return moments.values - Moments.of(views, moments.highest_order, maps=predicted).values
+
+
+def _square_root(matrices: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrices)
+    return vectors * np.sqrt(np.maximum(values, 1e-6))[..., None, :] @ vectors.mT

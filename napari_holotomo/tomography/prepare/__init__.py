@@ -1,0 +1,1 @@
+"""Step 1: level the maps, keep only the cell in them, and find its centre."""

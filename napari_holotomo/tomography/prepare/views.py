@@ -1,0 +1,114 @@
+"""Phase maps made ready for tomography."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import fft, ndimage
+
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.tomography.filters import gaussian_matrix, separable
+from napari_holotomo.tomography.prepare import cleaning
+
+_SMALL_PX = 44
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """One cell on an empty background. `field` is phase + i log amplitude, `(view, y, x)`.
+
+    `centres_px` is each view's centre of mass (x, y), measured from the middle of its map. It is
+    the projection of the cell's own, so views that are centred on it turn about one point.
+    """
+
+    field: np.ndarray
+    centres_px: np.ndarray
+    radius_px: float  # how far the cell reaches from its centre
+    is_whole: bool  # false if the edge of the maps cuts through the cell
+    has_amplitude: bool
+    is_diffracted: bool  # false for plain projections, such as a simulation along straight rays
+
+    def __len__(self) -> int:
+        return len(self.field)
+
+    @property
+    def window_px(self) -> int:
+        """The side of a square that holds the cell and the light that it bends."""
+        longest = max(self.field.shape[1:])
+        wanted = min(int(2.5 * self.radius_px) + 8, max(longest, int(2 * self.radius_px) + 4))
+        return fft.next_fast_len(wanted)
+
+    def windows(
+        self, centres_px: np.ndarray, views: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Square parts of `field`, each centred on its (x, y) to a fraction of a pixel."""
+        size, field = self.window_px, self.field[views]
+        exact = centres_px[views, ::-1] + (np.array(field.shape[1:]) - size) / 2
+        corners = np.rint(exact).astype(int)
+        windows = np.zeros((len(field), size, size), np.complex64)
+        for window, view, (top, left) in zip(windows, field, corners, strict=True):
+            part = view[max(top, 0) : top + size, max(left, 0) : left + size]
+            window[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = part
+        return shifted(windows, (corners - exact)[:, ::-1])
+
+    @cached_property
+    def small(self) -> tuple[np.ndarray, np.ndarray]:
+        """Small, smooth, centred phase maps, and the place in pixels of their rows and columns."""
+        step = max(1.0, self.window_px / _SMALL_PX)
+        places = np.arange(-self.window_px / 2, self.window_px / 2, step)
+        places -= places.mean()
+
+        def weights(axis: int) -> np.ndarray:
+            size = self.field.shape[2 - axis]
+            pixels = np.arange(size) - (size - 1) / 2 - self.centres_px[:, axis, None, None]
+            distance = (pixels - places[:, None]).astype(np.float32) / max(0.8 * step, 1.0)
+            return np.exp(-np.minimum(distance**2 / 2, 30))
+
+        return weights(1) @ np.ascontiguousarray(self.field.real) @ weights(0).mT, places
+
+
+def prepare_views(maps: PhaseMaps) -> Views:
+    """Raises `HolotomoError` for maps that are wrapped, or that show no cell."""
+    cleaning.check_unwrapped(maps.phase)
+    phase = cleaning.level_background(maps.phase)
+    has_amplitude = bool(np.ptp(maps.amplitude))
+    is_diffracted = has_amplitude or cleaning.has_fringes(phase)
+    field = phase.astype(np.complex64)
+    if has_amplitude:
+        field.imag = cleaning.log_amplitude(maps.amplitude)
+    cleaning.isolate_cell(field)
+    centres_px, radius_px = find_centres(field.real)
+    is_whole = not cleaning.reaches_the_edge(field.real)
+    return Views(field, centres_px, radius_px, is_whole, has_amplitude, is_diffracted)
+
+
+def find_centres(phase: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each map's centre of mass (x, y) from the map's middle, and the cell's reach from there."""
+    step = max(1, round(min(phase.shape[1:]) / _SMALL_PX))
+    matrices = [gaussian_matrix(size, max(0.8 * step, 1.0), step) for size in phase.shape[1:]]
+    y, x = (np.linspace(-1, 1, len(m)) * (m.shape[1] - 1) / 2 for m in matrices)
+    small = separable(phase, matrices)
+    small *= np.sign(small.sum())
+    peak = np.median(small.max(axis=(1, 2)))
+    # A soft window well outside the rim keeps out the background without cutting into the cell.
+    body = ndimage.uniform_filter((small > 0.15 * peak).astype(np.float32), (0, 7, 7))
+    small *= np.minimum(6 * body, 1)
+    total = small.sum(axis=(1, 2), dtype=float)
+    centres = np.column_stack([small.sum(axis=1) @ x, small.sum(axis=2) @ y]) / total[:, None]
+    views, rows, columns = np.nonzero(small > 0.1 * peak)
+    return centres, float(
+        np.hypot(x[columns] - centres[views, 0], y[rows] - centres[views, 1]).max()
+    )
+
+
+def shifted(field: np.ndarray, by_px: np.ndarray) -> np.ndarray:
+    """Complex maps, each moved by its own (x, y). What leaves at one edge enters at the other."""
+    along_y, along_x = (
+        phasor(-2 * np.pi * fft.fftfreq(size) * by[:, None])
+        for size, by in zip(field.shape[1:], by_px.T[::-1], strict=True)
+    )
+    spectrum = fft.fft2(field, workers=-1)
+    spectrum *= along_y[:, :, None]
+    spectrum *= along_x[:, None]
+    return fft.ifft2(spectrum, workers=-1, overwrite_x=True)

@@ -1,0 +1,115 @@
+"""Taking the effect of refraction out of the views, so that a linear solver gives the right cell.
+
+Light is sent through the current volume slice by slice, which bends it as the cell does, and also
+to first order, which does not. The views then become the first-order light, plus whatever the
+measured light has over the bent one. The correction is smooth, so a coarse grid is enough.
+"""
+
+import numpy as np
+from scipy import fft
+
+from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.tomography.solve.grids import resample, turned
+from napari_holotomo.tomography.solve.linear import LinearSolver
+from napari_holotomo.tomography.solve.spectra import Caps, axial_frequencies
+
+_COARSE_PX, _COARSE_DENSE_PX = 32, 44
+_DENSE_RAD = 5.0  # a cell with more phase than this bends light at finer scales
+_SLICE_PX = 2
+_MOST_ROUNDS = 6
+_SETTLED = 0.004  # the change of the volume in a round, at coarse scales and relative to it
+_FOCUS_DOUBT_PX = 0.7  # on the coarse grid: a rim that it cannot hold looks like this much defocus
+
+
+def without_refraction(
+    field: np.ndarray,
+    rotations: np.ndarray,
+    wavenumber: float,
+    has_amplitude: bool,
+    progress: Progress,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The corrected views, focused on the cell's centre, and how far each was refocused.
+
+    Views are phase + i log amplitude. Lengths are in their pixels.
+    """
+    size = field.shape[1]
+    is_dense = np.abs(field.real).max(axis=(1, 2)).mean() > _DENSE_RAD
+    coarse = min(size, _COARSE_DENSE_PX if is_dense else _COARSE_PX)
+    coarse_wavenumber = wavenumber * size / coarse
+    solver = LinearSolver(Caps(rotations, coarse, coarse_wavenumber))
+    axial = axial_frequencies(coarse, coarse_wavenumber)
+    light = np.exp(field.imag) * phasor(field.real)
+    spectra, focus_px = fft.fft2(resample(light, coarse)), np.zeros(len(field), np.float32)
+
+    volume = solver.solve(resample(field, coarse), 5)
+    for done in range(1, _MOST_ROUNDS + 1):
+        bent, first_order = _light_through(volume, rotations, axial)
+        if has_amplitude:
+            focus_px = _best_focus(spectra, np.abs(bent), axial, focus_px)
+        measured = fft.ifft2(spectra * phasor(focus_px[:, None, None] * axial))
+        views = _corrected(measured, bent, first_order, has_amplitude)
+        previous, volume = volume, solver.solve(views, 5, start=volume)
+        progress(done, _MOST_ROUNDS)
+        change, whole = (np.linalg.norm(resample(v, 8, 3)) for v in (volume - previous, volume))
+        if change < _SETTLED * whole:
+            break
+
+    focus_px *= size / coarse
+    if focus_px.any():
+        light = fft.fft2(light) * phasor(
+            focus_px[:, None, None] * axial_frequencies(size, wavenumber)
+        )
+        light = fft.ifft2(light, overwrite_x=True)
+    fine = (resample(stack, size) for stack in (bent, first_order))
+    return _corrected(light, *fine, has_amplitude), focus_px
+
+
+def _light_through(
+    volume: np.ndarray, rotations: np.ndarray, axial: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """In the centre's plane: the bent light, and to first order its phase + i log amplitude."""
+    slices = np.stack([turned(volume, rotation, _SLICE_PX) for rotation in rotations], axis=1)
+    depths = _SLICE_PX * (np.arange(len(slices)) - (len(slices) - 1) / 2)
+    step = phasor(axial * _SLICE_PX)
+    bent, first_order = (
+        np.ones(slices.shape[1:], np.complex64),
+        np.zeros(slices.shape[1:], np.complex64),
+    )
+    for delays, depth in zip(slices, depths, strict=True):
+        bent = fft.ifft2(fft.fft2(bent * phasor(delays), overwrite_x=True) * step, overwrite_x=True)
+        first_order += fft.fft2(delays) * phasor(-axial * depth)
+    bent = fft.ifft2(fft.fft2(bent) * phasor(-axial * (depths[-1] + _SLICE_PX)))
+    return bent, fft.ifft2(first_order).conj()
+
+
+def _best_focus(
+    spectra: np.ndarray, amplitude: np.ndarray, axial: np.ndarray, start_px: np.ndarray
+) -> np.ndarray:
+    """How far to refocus each view for it to have this amplitude."""
+    focus_px = start_px.copy()
+    for _ in range(3):
+        moved = spectra * phasor(focus_px[:, None, None] * axial)
+        light = fft.ifft2(moved)
+        slope = (fft.ifft2(moved * (1j * axial)) * light.conj()).real / (np.abs(light) + 0.05)
+        wanted = (slope * (amplitude - np.abs(light))).sum(axis=(1, 2))
+        focus_px += wanted / ((slope**2).sum(axis=(1, 2)) + 1e-6)
+    # The plane that was given is kept unless the views clearly show another.
+    common = np.median(focus_px)
+    own = focus_px - common
+    clear = np.where(np.abs(own) > _FOCUS_DOUBT_PX, own, 0)
+    return np.clip(
+        clear + (common if abs(common) > _FOCUS_DOUBT_PX else 0), -len(axial), len(axial)
+    )
+
+
+def _corrected(
+    measured: np.ndarray, bent: np.ndarray, first_order: np.ndarray, has_amplitude: bool
+) -> np.ndarray:
+    """The ratio of two fields needs no unwrapping. It counts less where either is dark."""
+    bright, expected = np.abs(measured), np.abs(bent)
+    views = first_order.copy()
+    views.real += np.angle(measured * bent.conj()) * np.minimum(2 * bright * expected, 1)
+    if has_amplitude:
+        views.imag += (bright - expected) / np.maximum((bright + expected) / 2, 0.7)
+    return views

@@ -1,0 +1,139 @@
+"""The volume of a cell whose poses are known, on the grid of its maps."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.progress import Progress, part_of
+from napari_holotomo.core.sampling import spread
+from napari_holotomo.learning.device import Device
+from napari_holotomo.tomography.poses.find import Poses
+from napari_holotomo.tomography.poses.geometry import poses_all_around
+from napari_holotomo.tomography.prepare.views import Views, shifted
+from napari_holotomo.tomography.solve import quality, roll
+from napari_holotomo.tomography.solve.constraint import constrain
+from napari_holotomo.tomography.solve.grids import moved, onto_the_maps, resample
+from napari_holotomo.tomography.solve.linear import LinearSolver
+from napari_holotomo.tomography.solve.refraction import without_refraction
+from napari_holotomo.tomography.solve.spectra import Caps
+
+_MOST_VIEWS = 240  # more add time, and hardly any detail
+_SPHERE_VIEWS = 60
+_LARGEST_GRID_PX = 144
+_STEPS, _SMOOTHING = 12, 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`contrast` is RI − medium, `(z, y, x)`. `poses` may be the mirror image of those put in."""
+
+    contrast: np.ndarray
+    poses: Poses
+    settings: dict[str, Any]
+
+
+def solve(
+    views: Views, poses: Poses, optics: Optics, algorithm: str, device: Device, progress: Progress
+) -> Solution:
+    wavelength_nm, pixel_um, medium = optics.require("A tomogram")
+    vacuum_per_px = 2e3 * np.pi * pixel_um / wavelength_nm
+    diffracted = views.is_diffracted and algorithm != "fbp"
+    settings: dict[str, Any] = {"light": "diffracted" if diffracted else "straight rays"}
+
+    # Light carries no detail finer than its wavelength, so the grid need be no finer either.
+    window = views.window_px
+    size = min(window, int(window * medium * vacuum_per_px / np.pi) + 2, _LARGEST_GRID_PX)
+    scale = window / size
+    wavenumber = medium * vacuum_per_px * scale if diffracted else np.inf
+    chosen = np.array(spread(len(views), _MOST_VIEWS))
+    field = resample(views.windows(poses.seen_at_px, chosen), size)
+    field = field if diffracted else field.real.astype(np.complex64)
+    mirrored = False
+    if poses.is_sphere:
+        field = np.repeat(field.mean(axis=0, keepdims=True), _SPHERE_VIEWS, axis=0)
+    elif diffracted and views.has_amplitude:
+        if mirrored := _is_lit_from_behind(field, poses.rotations[chosen], wavenumber):
+            poses = poses.mirrored()
+        settings["beam_direction"] = "-z" if mirrored and poses.is_given else "+z"
+    rotations = poses_all_around(_SPHERE_VIEWS) if poses.is_sphere else poses.rotations[chosen]
+    phase, caps = field.real, Caps(rotations, size, wavenumber)
+    progress(10, 100)
+
+    if algorithm == "multislice" and diffracted:
+        field, focus_px = without_refraction(
+            field, rotations, wavenumber, views.has_amplitude, part_of(progress, 10, 50)
+        )
+        settings["refocused_um"] = round(float(np.median(focus_px)) * scale * pixel_um, 2) + 0.0
+    solving, shape = part_of(progress, 50, 95), _volume_shape(views, poses.axis)
+    if algorithm != "multislice" and poses.is_plain_roll:
+        delay = _solve_roll(views, poses, algorithm, wavenumber / scale, device, solving)
+        settings |= {"device": device.for_arrays} if algorithm == "fbp" else {}
+        cube = moved(delay, -poses.centre_px, (size,) * 3, new_voxel_px=scale) * np.float32(scale)
+    else:
+        cube = LinearSolver(caps).solve(field, _STEPS, _SMOOTHING, progress=solving)
+        delay = onto_the_maps(cube / np.float32(scale), poses.centre_px, shape, scale)
+    settings["view_error"] = quality.view_error(cube, phase, rotations)
+    if not poses.is_sphere:
+        settings["resolution_um"] = round(quality.resolution_px(caps, field) * scale * pixel_um, 3)
+
+    delay /= np.float32(vacuum_per_px)
+    settings["constraint"] = constrain(delay)
+    if algorithm == "rytov" and diffracted:
+        # A wave scatters off RI² − medium², where a ray is delayed by RI − medium.
+        delay = np.float32(medium) * (
+            np.sqrt(np.maximum(1 + delay * np.float32(2 / medium), 0)) - 1
+        )
+    if mirrored and poses.is_given:  # given poses stay, and describe the mirror image
+        delay, poses = delay[::-1], poses.mirrored()
+    return Solution(delay, poses, settings)
+
+
+def _volume_shape(views: Views, axis: str) -> tuple[int, int, int]:
+    """As deep as the maps are across the roll axis."""
+    _, height, width = views.field.shape
+    return width if axis == "y" else height, height, width
+
+
+def _is_lit_from_behind(field: np.ndarray, rotations: np.ndarray, wavenumber: float) -> bool:
+    """Projections do not tell a cell from its mirror image in z, but the amplitude does.
+
+    What lies before the focal plane is bright where it would be dark behind it. So the volumes
+    from the phase alone and from the amplitude alone agree only in the right sense.
+    """
+    chosen, size = spread(len(field), 60), min(field.shape[1], 24)
+    small = resample(field[chosen], size)
+    caps = Caps(rotations[chosen], size, wavenumber * field.shape[1] / size)
+    from_phase, from_amplitude = (
+        np.diff(caps.back_propagate(part.astype(np.complex64)), 2, axis=1)
+        for part in (small.real, 1j * small.imag)
+    )
+    doubt = 0.03 * np.linalg.norm(from_phase) * np.linalg.norm(from_amplitude)
+    return bool(np.vdot(from_phase, from_amplitude) < -doubt)
+
+
+def _solve_roll(
+    views: Views,
+    poses: Poses,
+    algorithm: str,
+    wavenumber: float,
+    device: Device,
+    progress: Progress,
+) -> np.ndarray:
+    """Rytov or FBP in one pass, which a plain roll allows."""
+    field, centre_px = views.field, poses.centre_px
+    astray_px = (centre_px @ poses.rotations)[:, :2] - poses.seen_at_px
+    if np.abs(astray_px).max() > 0.05:
+        field = shifted(field, astray_px)
+    if poses.axis == "x":
+        field, centre_px = field.swapaxes(1, 2), centre_px[[1, 0, 2]]
+    field, angles = roll.bridge_gaps(field, poses.angles, centre_px)
+    if algorithm == "rytov":
+        delay = roll.back_propagate(field.real, field.imag, angles, wavenumber, progress)
+    else:
+        delay = roll.back_project(field.real, angles, progress, device)
+    # The corners leave the field as it turns, and hold only artefacts.
+    x = np.arange(len(delay)) - (len(delay) - 1) / 2
+    delay *= np.hypot(x[:, None, None], x) < len(delay) / 2 + 3
+    return delay if poses.axis == "y" else np.ascontiguousarray(delay.swapaxes(1, 2))
