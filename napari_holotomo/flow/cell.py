@@ -16,9 +16,7 @@ from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.tomography.errors import CUT_OFF, TOO_FAINT, TOO_FEW_FRAMES, RollError
-from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
-from napari_holotomo.tomography.readout.segment import segment
+from napari_holotomo.tomography.readout.measure import CellReadouts, measure
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -143,19 +141,12 @@ def analyse_cell(
 
 
 def tomogram_values(tomogram: Tomogram, alpha_ml_per_g: float) -> dict[str, Any]:
-    surface = segment(tomogram)
-    readouts = measure_segmentation(tomogram, surface, alpha_ml_per_g)
-    return readout_values(tomogram, readouts, find_inclusions(tomogram, surface.mask))
+    return readout_values(tomogram, measure(tomogram, alpha_ml_per_g=alpha_ml_per_g))
 
 
-def readout_values(
-    tomogram: Tomogram, readouts: CellReadouts, inclusions: Inclusions | None
-) -> dict[str, Any]:
-    """By column: the readouts, the inclusions, and how far the tomogram can be trusted."""
-    values = asdict(readouts)
-    if inclusions is not None:
-        values["inclusion_count"] = inclusions.count
-        values["inclusion_volume_fl"] = float(np.sum(inclusions.volumes_fl))
+def readout_values(tomogram: Tomogram, readouts: CellReadouts) -> dict[str, Any]:
+    """By column: the readouts, or None for a missing one, and how far they can be trusted."""
+    values = {name: None if np.isnan(value) else value for name, value in asdict(readouts).items()}
     quality = {name: tomogram.settings.get(name) for name in QUALITY_COLUMNS}
     return values | {"views": len(tomogram.angles)} | quality
 

@@ -28,8 +28,6 @@ COLUMN_LABELS = {
     "last_frame": ("Last frame", ""),
     "status": ("Status", ""),
     **READOUT_LABELS,
-    "inclusion_count": ("Inclusions", ""),
-    "inclusion_volume_fl": ("Inclusion volume", "fL"),
     "area_um2": ("Area", "µm²"),
     "mean_phase_rad": ("Mean phase", "rad"),
     "dry_mass_2d_pg": ("Dry mass in 2D", "pg"),

@@ -21,7 +21,7 @@ from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.results.writer import writing_results
 from napari_holotomo.io.tables.angles import read_angles
 from napari_holotomo.tomography.readout.inclusions import Inclusions
-from napari_holotomo.tomography.readout.measure import READOUT_LABELS, CellReadouts
+from napari_holotomo.tomography.readout.measure import READOUT_FORMS, CellReadouts
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.tomography.tomogram import Tomogram
 from napari_holotomo.workflows.cells import COLUMN_LABELS, columns_of, finished_cell
@@ -176,7 +176,7 @@ def save_tomogram(
             with about((inputs or {}).get("recording") or ""):
                 values = tomogram_values(tomogram, alpha_ml_per_g)
         else:
-            values = readout_values(tomogram, readouts, inclusions)
+            values = readout_values(tomogram, readouts)
         analysis = {"alpha_ml_per_g": alpha_ml_per_g, **(settings or {})}
         count = len(tomogram.angles) + len(tomogram.settings.get("torn_frames", ()))
         frames, result = (0, count - 1), CellResult(OK, values, tomogram)
@@ -191,13 +191,15 @@ def save_tomogram(
 
 def readout_texts(row: Mapping[str, Any]) -> dict[str, str]:
     """A row's readouts for people to read, such as {"Dry mass": "165.2 pg"}."""
-    forms = {"mean_ri": ".4f", "ri_sd": ".4f", "sphericity": ".3f", "inclusion_count": "d"}
-    forms["equivalent_radius_um"] = ".2f"
     texts = {}
-    for name in (*READOUT_LABELS, "inclusion_count", "inclusion_volume_fl", "area_um2"):
-        if row.get(name) is not None:
-            words, unit = COLUMN_LABELS[name]
-            texts[words] = f"{row[name]:{forms.get(name, '.1f')}} {unit}".strip()
+    for name, form in (READOUT_FORMS | {"area_um2": ".1f"}).items():
+        words, unit = COLUMN_LABELS[name]
+        if row.get(name) is not None and np.isfinite(row[name]):
+            texts[words] = f"{row[name]:{form}} {unit}".strip()
+            if name == "nucleus_ri_difference":
+                texts[words] += " (denser)" if row[name] > 0 else " (thinner)"
+        elif name == "nucleus_volume_fl" and row.get("mean_ri_inside") is not None:
+            texts["Nucleus"] = "none seen"  # older results have neither column
     return texts
 
 

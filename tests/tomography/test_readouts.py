@@ -64,13 +64,15 @@ def test_names_alpha_and_spread(ball):
 
 
 def test_a_saved_volume_measures_the_same(ball):
-    assert ht.measure(Tomogram(ball.ri.copy(), 0.25, ball.angles, OPTICS)) == ht.measure(ball)
+    again = ht.measure(Tomogram(ball.ri.copy(), 0.25, ball.angles, OPTICS))
+    np.testing.assert_equal(asdict(again), asdict(ht.measure(ball)))
 
 
 @pytest.mark.parametrize("level", [None, 1.341, 1.352])
 def test_untouched_corrections_change_nothing(ball, level):
     surface, before = segment(ball, level), astuple(ht.measure(ball, level=level))
-    assert astuple(ht.measure(ball, level=surface.level)) == pytest.approx(before, rel=1e-4)
+    same = astuple(ht.measure(ball, level=surface.level))
+    assert same == pytest.approx(before, rel=1e-4, nan_ok=True)
     again = ht.measure(ball, mask=surface.mask.astype(np.uint8))
     assert astuple(again)[:6] == pytest.approx(before[:6], rel=2e-3)
 

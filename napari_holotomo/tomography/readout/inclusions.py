@@ -5,32 +5,97 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
+from skimage.measure import label
 from skimage.segmentation import flood, watershed
 
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.tomography.filters import blur, robust_sd
-from napari_holotomo.tomography.readout.locate import bounding_box
-from napari_holotomo.tomography.readout.segment import checked_mask
+from napari_holotomo.tomography.readout.locate import Box, bounding_box
+from napari_holotomo.tomography.readout.segment import checked_mask, painted_mask
 from napari_holotomo.tomography.tomogram import Tomogram
 
 _LEAST_EXCESS = 0.006  # RI above the surroundings; less is the cytoplasm's own texture
 _LIPID_EXCESS = 0.04  # more than a nucleus has, so such a body may be larger
 _LARGEST, _LARGEST_LIPID = 0.3, 0.5  # radii, as fractions of the cell's
 
+# column: (words, unit)
+INCLUSION_LABELS = {
+    "inclusion": ("Inclusion", ""),
+    "x_um": ("x", "µm"),
+    "y_um": ("y", "µm"),
+    "z_um": ("z", "µm"),
+    "volume_fl": ("Volume", "fL"),
+    "mean_ri": ("Mean RI", ""),
+    "dry_mass_pg": ("Dry mass", "pg"),
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Inclusions:
-    """`labels` is int32 `(z, y, x)`: 0, or 1 to `count` in the order of `volumes_fl`."""
+    """`labels` is int32 `(z, y, x)`: 0, or 1 to `count` in the order of the other arrays.
+
+    `centres_um` are `(z, y, x)` from the centre of the tomogram's first voxel.
+    """
 
     labels: np.ndarray
     count: int
     volumes_fl: np.ndarray
+    centres_um: np.ndarray
+    mean_ri: np.ndarray
+    medium_index: float
+
+    def dry_masses_pg(self, alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G) -> np.ndarray:
+        return (self.mean_ri - self.medium_index) * self.volumes_fl / check_alpha(alpha_ml_per_g)
+
+    def table(self, alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G) -> dict[str, np.ndarray]:
+        """The columns of `INCLUSION_LABELS`, with an entry for each inclusion."""
+        z, y, x = self.centres_um.T
+        masses = self.dry_masses_pg(alpha_ml_per_g)
+        columns = np.arange(1, self.count + 1), x, y, z, self.volumes_fl, self.mean_ri, masses
+        return dict(zip(INCLUSION_LABELS, columns, strict=True))
 
 
-def find_inclusions(tomogram: Tomogram, mask: ArrayLike) -> Inclusions:
-    """The bodies in `mask` that stand out from their surroundings, outlined at half height."""
+def find_inclusions(
+    tomogram: Tomogram, mask: ArrayLike, painted: ArrayLike | None = None
+) -> Inclusions:
+    """The bodies in the cell's `mask` that stand out, outlined at half their height.
+
+    `painted` replaces the search. Each connected part of one value in it is an inclusion, so
+    touching ones stay apart if their values differ. Only the parts inside the cell count.
+    """
     cell = checked_mask(mask, tomogram)
-    box = bounding_box(cell, 2)
-    inside = cell[box]
+    box, labels = bounding_box(cell, 2), np.zeros(cell.shape, np.int32)
+    if painted is None:
+        labels[box] = _search(tomogram, box, cell[box])
+    else:
+        inside = painted_mask(painted, tomogram) & cell
+        labels[box] = _numbered(np.asarray(painted)[box], inside[box])
+
+    places = np.argwhere(labels[box]) + [part.start for part in box]
+    numbers, ri = labels[tuple(places.T)] - 1, tomogram.ri[tuple(places.T)]
+    sizes, voxel_um = np.bincount(numbers), tomogram.voxel_size_um
+    centres = np.column_stack([np.bincount(numbers, along) / sizes for along in places.T])
+    return Inclusions(
+        labels,
+        count=len(sizes),
+        volumes_fl=sizes * voxel_um**3,
+        centres_um=centres * voxel_um,
+        mean_ri=np.bincount(numbers, ri) / sizes,
+        medium_index=tomogram.medium_index,
+    )
+
+
+def _numbered(painted: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """The connected parts of each value, numbered from 1 in the order of those values."""
+    labels, values = np.zeros(inside.shape, np.int32), painted[inside]
+    labels[inside] = 1 + np.unique(values, return_inverse=True)[1]
+    parts = label(labels)[inside]
+    labels[inside] = 1 + np.unique(np.c_[labels[inside], parts], axis=0, return_inverse=True)[1]
+    return labels
+
+
+def _search(tomogram: Tomogram, box: Box, inside: np.ndarray) -> np.ndarray:
+    """The labels within `box`, from the brightest inclusion to the faintest."""
     sigma_px = max(0.6, 0.1 / tomogram.voxel_size_um)
     smooth = blur(tomogram.ri[box] - np.float32(tomogram.medium_index), sigma_px)
     usual = float(np.median(smooth[inside]))
@@ -64,11 +129,7 @@ def find_inclusions(tomogram: Tomogram, mask: ArrayLike) -> Inclusions:
             bodies |= body
             seeds[peak] = count
 
-    labels = np.zeros(cell.shape, np.int32)
-    if count:
-        labels[box] = watershed(-smooth, seeds, mask=bodies)
-    sizes = np.bincount(labels[box].ravel(), minlength=count + 1)[1:]
-    return Inclusions(labels, count, sizes * tomogram.voxel_size_um**3)
+    return watershed(-smooth, seeds, mask=bodies) if count else seeds
 
 
 def _above(smooth: np.ndarray, peak: tuple[int, ...], level: float) -> np.ndarray:

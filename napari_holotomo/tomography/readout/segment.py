@@ -67,14 +67,21 @@ def segment(
 
 
 def checked_mask(mask: ArrayLike, tomogram: Tomogram) -> np.ndarray:
+    """A cell's mask, which may not be empty."""
+    painted = painted_mask(mask, tomogram)
+    if not painted.any():
+        raise HolotomoError("The mask is empty. Paint the cell, or reset the surface.")
+    return painted
+
+
+def painted_mask(mask: ArrayLike, tomogram: Tomogram) -> np.ndarray:
+    """True where a mask of the tomogram's shape is not zero."""
     painted = np.asarray(mask) != 0
     if painted.shape != tomogram.ri.shape:
         raise HolotomoError(
             f"The mask has the shape {painted.shape} and the tomogram {tomogram.ri.shape}. "
             "Give a mask of this tomogram."
         )
-    if not painted.any():
-        raise HolotomoError("The mask is empty. Paint the cell, or reset the surface.")
     return painted
 
 
