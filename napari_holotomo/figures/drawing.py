@@ -4,7 +4,8 @@ import re
 import textwrap
 import threading
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -162,13 +163,19 @@ def save_figure(
     return paths
 
 
-def _draw(png: Path, svg: Path, panels: Sequence[Panel], title: str, caption: str) -> None:
+@contextmanager
+def drawing(size_inches: tuple[float, float]) -> Iterator[Any]:
+    """A matplotlib figure in our style. Draw and save it before the block ends."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     with _drawing, rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps the letter
-        figure = Figure((1.4 + 3.8 * len(panels), 4.4), layout="constrained")
+        yield Figure(size_inches, layout="constrained")
+
+
+def _draw(png: Path, svg: Path, panels: Sequence[Panel], title: str, caption: str) -> None:
+    with drawing((1.4 + 3.8 * len(panels), 4.4)) as figure:
         if title:
             figure.suptitle(textwrap.fill(plain_text(title), 45 * len(panels)), weight="bold")
         if caption:  # matplotlib's own wrapping would read "$" as a formula
