@@ -108,6 +108,7 @@ contributions:
         "*.tif", "*.tiff", "*.btf", "*.tf8",
         "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.pgm", "*.ppm", "*.gif",
         "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc", "*.tdms",
+        "*.mat", "*.mrc", "*.mrcs", "*.tcf", "*.TCF",
         "*.poly", "*.safetensors", "*.holoref",
         "*.avi", "*.mp4", "*.m4v", "*.mov", "*.mkv", "*.webm",
       ]

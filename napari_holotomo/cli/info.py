@@ -71,6 +71,12 @@ def _frames(found: dict[str, Any]) -> dict[str, str]:
     fields = {"Size": f"{planes} of {width} × {height} px, {found['dtype']}"}
     for label, (key, unit) in _OPTICS.items():
         fields[label] = "not stated" if found[key] is None else f"{found[key]:g}{unit}"
+    if "voxel_um" in found:
+        z_um, y_um, x_um = found["voxel_um"]
+        if y_um and x_um and y_um != x_um:
+            fields["Pixel size"] = f"{x_um:g} × {y_um:g} µm"
+        fields["Slice spacing"] = f"{z_um:g} µm" if z_um else "not stated"
+        return fields | {"Time points": str(found["time_points"])}
     if found["kind"] == "holograms":
         fields["References"] = str(found["references"] or "none")
     fields["Angles"] = str(found["angles"] or "none")

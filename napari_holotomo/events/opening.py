@@ -12,7 +12,7 @@ from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.frames import Source
-from napari_holotomo.workflows.kinds.files import FileKind, file_kind
+from napari_holotomo.workflows.kinds.files import FileKind, file_kind, refuse_volume
 
 if TYPE_CHECKING:
     from napari_holotomo.events.sources.recordings import OpenedRecording
@@ -78,6 +78,8 @@ def open_events(
         else:
             from napari_holotomo.events.sources.recordings import OpenedRecording
 
+            if found is FileKind.VOLUME and kind is None:
+                refuse_volume(source.path)
             opened = OpenedRecording(source, optics, reference, kind, choices, read_only)
             events = _found_in(opened, progress)
             if not read_only:

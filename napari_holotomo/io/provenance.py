@@ -23,6 +23,7 @@ FORMAT_VERSIONS = {
     "recordings": 1,
     "crop": 1,
     "phase-cells": 1,
+    "volume-cells": 1,
     "microscopes": 1,
     "user": 1,
     "plot": 1,

@@ -9,6 +9,8 @@ from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.io.results.tomograms import tomogram_record
+from napari_holotomo.io.volumes.reader import open_volume
+from napari_holotomo.workflows.kinds.files import FileKind, file_kind
 
 
 def describe(path: PathLike) -> dict[str, Any]:
@@ -18,6 +20,12 @@ def describe(path: PathLike) -> dict[str, Any]:
         summary |= {"kind": "tomogram", "shape": record["shape"], "dtype": "float32"}
         summary |= record["optics"] | {"voxel_size_um": record["voxel_size_um"]}
         return summary | {"angles": len(record["angles_rad"]), "provenance": record}
+    if file_kind(Path(path)) is FileKind.VOLUME:
+        with open_volume(Path(path)) as stack:
+            summary |= {"kind": "tomogram", "shape": list(stack.shape), "dtype": "float32"}
+            summary |= json_ready(stack.optics) | {"pixel_size_um": stack.sides_um[2]}
+            summary |= {"voxel_um": list(stack.sides_um), "time_points": stack.time_points}
+            return summary | {"angles": 0, "provenance": None}
     with open_recording(path) as recording:
         frames, reference = recording.frames, recording.reference
         for index in {0, len(frames) - 1}:  # a damaged file should not look sound

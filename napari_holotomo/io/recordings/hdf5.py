@@ -16,10 +16,14 @@ from napari_holotomo.io.recordings.cut_short import drop_unfinished
 from napari_holotomo.io.recordings.frames import UNLIKE, Frames, Source, array_frames
 
 
-def read_hdf5(source: Source) -> Contents:
+def open_hdf5(source: Source) -> h5py.File:
     # Through a file object HDF5 takes no lock, so dclab or h5py can hold the same file.
     stream = source.handles.enter_context(source.path.open("rb"))
-    file = source.handles.enter_context(h5py.File(stream, "r"))
+    return source.handles.enter_context(h5py.File(stream, "r"))
+
+
+def read_hdf5(source: Source) -> Contents:
+    file = open_hdf5(source)
     if isinstance(file.get("events"), h5py.Group) or source.path.suffix.lower() == ".rtdc":
         return _rtdc(source, file)
     if "phase/raw" in file:
@@ -27,7 +31,7 @@ def read_hdf5(source: Source) -> Contents:
     names = sorted(file, key=natural_key)
     if series := [name for name in names if re.fullmatch(r"qpi_\d+", name)]:
         return _qpimage(source, file, series)
-    contents = _numbered(source, file, names) or named_contents(source, _datasets(file))
+    contents = _numbered(source, file, names) or named_contents(source, datasets(file))
     contents.optics = contents.optics.over(_optics(file))
     if contents.amplitude is None and len(contents.reference or ()) <= 1:
         drop_unfinished(source, contents.frames)
@@ -46,7 +50,7 @@ def _optics(node: Any) -> Optics:
     )
 
 
-def _datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
+def datasets(file: h5py.Group) -> dict[str, h5py.Dataset]:
     found = {}
 
     def keep(name: str, node: Any) -> None:

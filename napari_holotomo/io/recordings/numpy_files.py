@@ -21,13 +21,18 @@ _KEPT_BYTES = 64 * 2**20
 _HEADER_BYTES = 2**14
 
 
-def read_npy(source: Source) -> Contents:
+def npy_array(source: Source) -> "_StoredArray":
     stream = source.handles.enter_context(source.path.open("rb"))
     array = _StoredArray(stream, source.path.stat().st_size, zipped=False)
     if array.dtype.hasobject:
         raise HolotomoError(
             "It holds pickled Python objects, which are unsafe to load. Save a numeric array."
         )
+    return array
+
+
+def read_npy(source: Source) -> Contents:
+    array = npy_array(source)
     frames = array_frames(source, array)
     if array.held_bytes < array.nbytes:
         keep_first(source, frames, len(frames) * array.held_bytes // array.nbytes)
@@ -37,6 +42,10 @@ def read_npy(source: Source) -> Contents:
 
 
 def read_npz(source: Source) -> Contents:
+    return named_contents(source, npz_arrays(source))
+
+
+def npz_arrays(source: Source) -> dict[str, "_StoredArray"]:
     archive = source.handles.enter_context(zipfile.ZipFile(source.path))
     arrays = {
         member.filename.removesuffix(".npy"): _StoredArray(
@@ -45,7 +54,7 @@ def read_npz(source: Source) -> Contents:
         for member in archive.infolist()
         if member.filename.endswith(".npy")
     }
-    return named_contents(source, {k: a for k, a in arrays.items() if not a.dtype.hasobject})
+    return {name: array for name, array in arrays.items() if not array.dtype.hasobject}
 
 
 class _StoredArray:

@@ -31,6 +31,8 @@ _READERS = {
     **dict.fromkeys(IMAGE_SUFFIXES, "images:read_image"),
     ".npy": "numpy_files:read_npy",
     ".npz": "numpy_files:read_npz",
+    ".mat": "matlab:read_matlab",
+    **dict.fromkeys((".mrc", ".mrcs"), "mrc:read_mrc"),
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".rtdc"), "hdf5:read_hdf5"),
     **dict.fromkeys(VIDEO_SUFFIXES, "video:read_video"),
 }
@@ -141,8 +143,8 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
     Parameters
     ----------
     path : str, Path or a sequence of them
-        An image, a TIFF stack, a video, an .npy, .npz, .h5 or .rtdc file, a folder of images, or a
-        list of images.
+        An image, a TIFF stack, a video, an .npy, .npz, .h5, .mat, .mrc or .rtdc file, a folder of
+        images, or a list of images.
     every_image : bool
         Treat all images as frames. By default, one that is named as the empty field, such as
         `background.tif`, becomes the reference.
@@ -243,5 +245,5 @@ def _reader(path: Path) -> Callable[[Source], Contents]:
         return images.read_image
     raise HolotomoError(
         "This kind of file cannot be opened. Choose an image, a folder of images, a video, or "
-        "an .npy, .npz, .h5 or .rtdc file."
+        "an .npy, .npz, .h5, .mat, .mrc or .rtdc file."
     )

@@ -22,7 +22,7 @@ from napari_holotomo.io.recordings.ome_planes import own_pixels, plane_counts
 from napari_holotomo.io.recordings.tiff_pages import Pages
 
 # Converters turn a printer's dots per inch into a "physical size", or write 1 for "not set".
-_PLACEHOLDERS_UM = [1.0, *(25_400 / dpi for dpi in (300, 350, 400, 600, 1200))]
+PLACEHOLDERS_UM = [1.0, *(25_400 / dpi for dpi in (300, 350, 400, 600, 1200))]
 
 
 def read_tiff(source: Source) -> Contents:
@@ -160,7 +160,7 @@ def _size_px(pixels: ElementTree.Element) -> tuple[str | None, str | None]:
 
 
 def _stated_pixel(pixel_um: float) -> Optics:
-    if any(math.isclose(pixel_um, placeholder, rel_tol=1e-4) for placeholder in _PLACEHOLDERS_UM):
+    if any(math.isclose(pixel_um, placeholder, rel_tol=1e-4) for placeholder in PLACEHOLDERS_UM):
         return Optics()
     return stated_optics({"pixel_size_um": pixel_um})
 

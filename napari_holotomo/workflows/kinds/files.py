@@ -8,12 +8,14 @@ from pathlib import Path
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.results.folder import RECORD, read_record, recording_folders
 from napari_holotomo.io.results.tomograms import is_tomogram
+from napari_holotomo.io.volumes.reader import holds_volume
 
 
 class FileKind(StrEnum):
     MEASUREMENT = "measurement"  # of an RT-DC instrument
     RESULTS = "results"  # the folder that an analysis wrote
-    TOMOGRAM = "tomogram"
+    TOMOGRAM = "tomogram"  # one that we saved
+    VOLUME = "volume"  # another instrument's tomogram
     RECORDING = "recording"  # holograms, phase maps or pictures; `frames.kind_of` tells which
     GATES = "gates"
     REFERENCES = "references"
@@ -46,7 +48,18 @@ def file_kind(path: Path) -> FileKind:
         return kind
     if _is_results_folder(path):
         return FileKind.RESULTS
-    return FileKind.TOMOGRAM if is_tomogram(path) else FileKind.RECORDING
+    if is_tomogram(path):
+        return FileKind.TOMOGRAM
+    return FileKind.VOLUME if holds_volume(path) else FileKind.RECORDING
+
+
+def refuse_volume(path: Path) -> None:
+    """For work on recordings, which would take a tomogram's slices for frames."""
+    if holds_volume(path):
+        raise HolotomoError(
+            f"{path}: This is a finished tomogram. Drop it on the window, or measure its cells "
+            "with 'holotomo measure'."
+        )
 
 
 def companion_kind(path: Path) -> str:

@@ -1,0 +1,1 @@
+"""Refractive-index volumes from other instruments. `reader` opens them."""
