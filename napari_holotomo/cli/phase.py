@@ -44,9 +44,11 @@ def phase(
     from napari_holotomo.io.output import check_outputs
     from napari_holotomo.io.provenance import input_files
     from napari_holotomo.io.recordings.recording import open_recording
+    from napari_holotomo.workflows.kinds.files import refuse_volume
     from napari_holotomo.workflows.phase import PhaseSource
     from napari_holotomo.workflows.phase_saving import phase_outputs, save_phase
 
+    refuse_volume(files[0])
     with open_recording(files) as recording, progress_bar("Phase") as progress:
         inputs = recording.files + input_files({"reference": reference, "model": model})
         check_outputs(phase_outputs(output, cells), overwrite=overwrite, inputs=inputs)

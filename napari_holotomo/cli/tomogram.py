@@ -72,6 +72,7 @@ def tomogram(
     """
     from napari_holotomo.io.recordings.recording import open_recording
     from napari_holotomo.workflows import batch
+    from napari_holotomo.workflows.kinds.files import refuse_volume
     from napari_holotomo.workflows.population import analyse_recording
     from napari_holotomo.workflows.settings import AnalysisSettings
 
@@ -113,6 +114,7 @@ def tomogram(
             )
         return
 
+    refuse_volume(files[0])
     with open_recording(files) as recording, progress_bar("Cells") as progress:
         optics = recording.optics_with(optics, saved)
         if missing := optics.missing():
