@@ -1,5 +1,10 @@
 """Volumes in plain, ImageJ and OME TIFF files."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
 import numpy as np
 import tifffile
 
@@ -37,19 +42,37 @@ def tiff_stacks(source: Source) -> list[Stack]:
     series = tif.series[0]
     if imagej.get("images", 0) > series.size // first.size:
         raise DamagedFileError
-    check_loadable(series.shape, np.float32)
-    whole, axes = calibrated(series.asarray()), series.axes.lower()
+
+    @cache
+    def whole() -> np.ndarray:
+        check_loadable(series.shape, np.float32)
+        return calibrated(series.asarray())
+
+    arrays: list[Any] = [_Unread(series.shape, series.dtype, whole)]
+    axes = series.axes.lower()
     if "c" in axes and len(axes) > 3:  # with three axes, "channels" is how tifffile saves slices
-        arrays, axes = list(np.moveaxis(whole, axes.index("c"), 0)), axes.replace("c", "")
-    else:
-        arrays = [whole]
+        arrays, axes = list(np.moveaxis(whole(), axes.index("c"), 0)), axes.replace("c", "")
     described = Stated({**(tif.shaped_metadata or [{}])[0], **imagej})
     stacks = []
     for number, array in enumerate(arrays, 1):
         if stack := array_stack(f"channel {number}", array, axes):
             stack.sides_um, stack.optics = _sides_um(tif, source, described), described.optics()
+            if isinstance(array, _Unread):
+                stack.sample = lambda: calibrated(np.concatenate([page.ravel() for page in tried]))
             stacks.append(stack)
     return stacks
+
+
+@dataclass
+class _Unread:
+    """An array that is read when it is first indexed."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    whole: Callable[[], np.ndarray]
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return self.whole()[key]
 
 
 def _sides_um(tif: tifffile.TiffFile, source: Source, described: Stated) -> Sides:
