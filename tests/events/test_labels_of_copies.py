@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import dclab
+import h5py
 import numpy as np
 import pytest
 from dclab import cli
@@ -14,6 +15,7 @@ import napari_holotomo as ht
 from napari_holotomo.classify.training import opened
 from napari_holotomo.cli.main import run
 from napari_holotomo.io.store.event_marks import AMBIGUOUS, mark, match
+from napari_holotomo.io.store.measurement_store import MeasurementStore
 from napari_holotomo.io.store.places import data_folder
 from tests.events.files import write_rtdc
 from tests.events.test_files_that_change import posix, store_of
@@ -118,6 +120,27 @@ def test_copies_of_real_measurements(real_data, tmp_path, name):
     cli.condense(path_in=path, path_out=tmp_path / "small.rtdc", store_ancillary_features=False)
     assert yes(tmp_path / "small.rtdc") == [0, 2]
     assert yes(export(tmp_path / "small.rtdc", tmp_path / "part.rtdc", slice(1, None))) == [1]
+
+
+def test_a_copy_whose_area_was_rounded_differently(real_data, tmp_path):
+    path = shutil.copyfile(real_data / "rtdc/beads_sorter.rtdc", tmp_path / "real.rtdc")
+    label(path, [0, 2])  # it stores no area in µm², so each program calculates that
+    TOOLS["condensed"](path, copy := tmp_path / "small.rtdc")
+    with h5py.File(copy, "r+") as file:
+        file["events/area_um"][:] = np.nextafter(file["events/area_um"][:], np.float32(0))
+    assert yes(copy) == [0, 2]
+
+
+def test_a_passing_fault_while_matching_a_copy_is_told_of(rtdc, tmp_path, monkeypatch):
+    def fails(*given):
+        raise sqlite3.OperationalError("disk I/O error")
+
+    label(rtdc, [3])
+    TOOLS["condensed"](rtdc, copy := tmp_path / "copy.rtdc")
+    with monkeypatch.context() as patch:
+        patch.setattr(MeasurementStore, "_marks_in", fails)
+        assert "could not be read (disk I/O error)" in notes_of(copy)
+    assert (yes(copy), notes_of(copy)) == ([3], "")
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -39,12 +39,15 @@ def mark(run: str, columns: Mapping[str, np.ndarray], count: int) -> Marks:
 def match(theirs: Marks, ours: Marks) -> np.ndarray | None:
     """Our row for each of their events, or ABSENT or AMBIGUOUS. None if that cannot be told."""
     shared = [name for name in ours.features if name in theirs.features]
+    is_same_run = bool(ours.run) and ours.run == theirs.run
+    if is_same_run and {"frame", "pos_x", "deform"} <= set(shared):
+        # These suffice. An area is often calculated, and its last bit depends on the program.
+        shared = ["frame", "pos_x", "deform"]
     # Frames are numbered alike in any two runs, so they alone prove nothing.
     measured = [name for name in shared if name not in ("frame", *_RAW)]
     their_keys, our_keys = _keys(theirs, shared), _keys(ours, shared)
     is_same = np.array_equal(their_keys, our_keys)
     rows = np.arange(len(our_keys)) if is_same else _find(their_keys, our_keys)
-    is_same_run = bool(ours.run) and ours.run == theirs.run
     has_places = len(shared) > 2 and {"frame", "pos_x"} <= set(shared)
     if is_same_run and (has_places or shared == _RAW):
         return rows  # the same shape in the same place of the same frame is the same cell

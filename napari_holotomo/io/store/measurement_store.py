@@ -82,17 +82,25 @@ class MeasurementStore(Store):
         listed = [path for key in self._keys for path in places.indexed(key)]
         seen = {self.fingerprint}
         for path in places.candidates(beside, self.fingerprint, listed):
-            # What is wrong with a file is said when it is merged.
-            with suppress(HolotomoError), explained(path, "read"), closing(connect(path)) as other:
-                if not has_tables(other, path):
-                    continue
-                self._find_earlier_sizes(other)
-                labelled = self._labelled_fingerprints(other)
-                for of in sorted(labelled - seen - set(self._fingerprints)):
-                    if (marks := self._marks_in(other, path, of)) is not None:
-                        seen.add(of)
-                        self._match(of, marks, path)
+            try:
+                self._match_copies_in(path, seen)
+            except HolotomoError as error:
+                # The merge may read it without a fault, and would then leave its labels out.
+                if path in listed and path != self.path:
+                    self.notes.append(str(error))
         super()._merge(beside)
+        self.notes = list(dict.fromkeys(self.notes))
+
+    def _match_copies_in(self, path: Path, seen: set[str]) -> None:
+        with explained(path, "read"), closing(connect(path)) as other:
+            if not has_tables(other, path):
+                return
+            self._find_earlier_sizes(other)
+            labelled = self._labelled_fingerprints(other)
+            for of in sorted(labelled - seen - set(self._fingerprints)):
+                if (marks := self._marks_in(other, path, of)) is not None:
+                    self._match(of, marks, path)
+                    seen.add(of)
 
     def _marks_in(self, connection: sqlite3.Connection, path: Path, of: str) -> Marks | None:
         """The marks of the file with the fingerprint `of`, or None if it is of another run."""
