@@ -221,3 +221,36 @@ def test_strokes_outlast_a_new_outline_a_new_grid_and_saving():
     restored = Corrections.from_record(strokes.record(), outline.shape)
     np.testing.assert_array_equal(restored.over(outline), mask)
     assert strokes.painted(outline, outline).count == 0
+
+
+@pytest.mark.parametrize("dock", ["gates", "flow", "classify", "threshold"])
+def test_saves_take_turns_and_none_is_lost(loop, dock, tmp_path):
+    saving, go_on, written = getattr(loop.workspace, dock).saving, threading.Event(), []
+
+    def save(name):
+        def work(progress):
+            assert go_on.wait(60)
+            progress(1, 2)
+            if name == "bad":
+                raise HolotomoError("The disk is full.")
+            return name
+
+        saving.save(tmp_path / name, work, written.append)
+
+    save("first")
+    saving.fail("A message about something else.")
+    save("bad")
+    save("last")
+    assert saving.doing == "Saving first"
+    go_on.set()
+    loop.wait()
+    assert (written, saving.error) == (["first", "last"], "The disk is full.")
+
+    go_on.clear()
+    save("cancelled")
+    save("cancelled too")
+    saving.cancel()
+    save("again")
+    go_on.set()
+    loop.wait()
+    assert (written[2:], saving.error) == (["again"], "")

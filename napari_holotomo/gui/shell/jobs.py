@@ -1,5 +1,6 @@
 """Background work, with progress, Cancel and one message when it fails."""
 
+import itertools
 import logging
 import threading
 from collections.abc import Callable
@@ -28,41 +29,51 @@ class Job:
     """
 
     changed = Signal()
+    _THREADS = 2  # so that a request need not wait for one that is slow to notice its end
 
     def __init__(self, post: Post) -> None:
         self.doing = ""
         self.fraction: float | None = None
         self.error = ""
         self._post = post
-        self._request = 0
+        self._numbers = itertools.count()
+        self._wanted: dict[int, str] = {}  # what each request that still counts is doing
         self.unfinished: set[Future[None]] = set()  # dropped requests too, until they notice
-        # Two, so that a request need not wait for one that is slow to notice its end.
-        self._threads = ThreadPoolExecutor(2, thread_name_prefix="holotomo")
+        self._threads = ThreadPoolExecutor(self._THREADS, thread_name_prefix="holotomo")
 
     def start(self, doing: str, work: Callable[[Progress], T], done: Callable[[T], None]) -> None:
         """Run `work(progress)` off the main thread, then `done(result)` on it."""
-        self._request += 1
-        future = self._threads.submit(self._run, self._request, work, done)
+        self._make_way()
+        self._wanted[request := next(self._numbers)] = doing
+        future = self._threads.submit(self._run, request, work, done)
         self.unfinished.add(future)
         future.add_done_callback(self.unfinished.discard)
-        self._show(doing)
+        self._show()
 
     def cancel(self) -> None:
         """Drop the running request, and the last one's error."""
-        self.fail("")
+        self._wanted.clear()
+        self._show()
 
     def fail(self, error: str) -> None:
-        """Drop the running request, and show a message in its place."""
-        self._request += 1
+        """Show a message, in place of a running request that a new one would replace."""
+        self._make_way()
         self._show(error=error)
 
     def close(self) -> None:
-        self._request += 1
+        self._wanted.clear()
         self._threads.shutdown(wait=False)
+
+    def _make_way(self) -> None:
+        self._wanted.clear()
+
+    @property
+    def _first_wanted(self) -> str:
+        return next(iter(self._wanted.values()), "")
 
     def _run(self, request: int, work: Callable[[Progress], Any], done: Any) -> None:
         def progress(count: int, total: int) -> None:
-            if request != self._request:
+            if request not in self._wanted:
                 raise Cancelled
             if total > 1:
                 self._post(partial(self._advance, request, count / total))
@@ -73,34 +84,42 @@ class Job:
         except Cancelled:
             return
         except Exception as error:
-            if request == self._request:
+            if request in self._wanted:
                 self._post(partial(self._failed, request, _message(error)))
             return
         self._post(partial(self._finish, request, result, done))
 
     def _advance(self, request: int, fraction: float) -> None:
-        if request == self._request:
-            self._show(self.doing, fraction)
+        if request in self._wanted:
+            self._show(fraction, self.error)
 
     def _failed(self, request: int, message: str) -> None:
-        if request == self._request:
+        if request in self._wanted:
+            del self._wanted[request]
             self._show(error=message)
 
     def _finish(self, request: int, result: Any, done: Any) -> None:
-        if request != self._request:
+        if request not in self._wanted:
             return
-        self.doing, self.fraction = "", None
+        del self._wanted[request]
+        self.doing, self.fraction = self._first_wanted, None
         done(result)  # may start the next step, so that the progress bar does not blink
         self.changed.emit()
 
-    def _show(self, doing: str = "", fraction: float | None = None, error: str = "") -> None:
+    def _show(self, fraction: float | None = None, error: str = "") -> None:
+        doing = self._first_wanted
         if (doing, fraction, error) != (self.doing, self.fraction, self.error):
             self.doing, self.fraction, self.error = doing, fraction, error
             self.changed.emit()
 
 
 class SaveJob(Job):
-    """Writes a file that the user has named. `saved` is its path, once it is complete."""
+    """Writes files that the user has named, in turn. Only `cancel` stops a save.
+
+    `saved` is the path of the last one, once it is complete.
+    """
+
+    _THREADS = 1
 
     def __init__(self, post: Post) -> None:
         super().__init__(post)
@@ -125,6 +144,9 @@ class SaveJob(Job):
 
         self.saved = None
         self.start(f"Saving {path.name}", work, finish)
+
+    def _make_way(self) -> None:
+        """Earlier saves go on."""
 
 
 class Jobs:

@@ -124,8 +124,7 @@ class GoalPanel(QWidget):
             )
         else:
             self._state.aim(kind="fixed", value=number[0])
-        if not self._state.saving.doing:
-            self._state.saving.fail(problem)
+        self._state.saving.fail(problem)
         self.refresh()
 
 
