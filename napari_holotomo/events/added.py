@@ -15,6 +15,7 @@ from napari_holotomo.events.table import EventTable
 FORMAT_VERSION = 1
 # The values are apart from their records, so that listing the names decodes none of them.
 _RECORDS, _VALUES = "feature", "feature values: {}"
+_DOUBLET_MODEL = "bundled_doublets.safetensors"  # as the records of its scores name it
 
 
 class AddedFeatures:
@@ -85,7 +86,12 @@ class AddedFeatures:
             events.forget(name)
 
     def title(self, name: str) -> str:
-        return str(self._records[name]["title"])
+        plain = self.plain_name(name)
+        return str(self._records[name]["title"]) if plain == name else plain.capitalize()
+
+    def plain_name(self, name: str) -> str:
+        """What to call any feature in a sentence or in a gate's name."""
+        return "doublet score" if self.about(name).get("model") == _DOUBLET_MODEL else name
 
     def about(self, name: str) -> dict[str, Any]:
         return dict(self._records[name]["about"]) if name in self else {}

@@ -95,7 +95,7 @@ class Assessment:
     def gate(self, threshold: float) -> Gate:
         """The gate that keeps what this threshold selects, and the unlabelled events like them."""
         score, parent = self.question.score, self.question.within
-        name = f"{score} {self.sign} {number_text(threshold)}"
+        name = f"{self.events.added.plain_name(score)} {self.sign} {number_text(threshold)}"
         # An infinite score counts as undefined, so the gate must stop short of it.
         far = FAR if np.isinf(self.events[score]).any() else math.inf
         if self.curve.low:

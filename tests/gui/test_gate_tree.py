@@ -1,4 +1,7 @@
+from qtpy.QtGui import QFontMetrics
+
 from napari_holotomo import Gate
+from napari_holotomo.gui.gates.tree import shortened
 from tests.events.test_gate_names_and_shares import partly_measured
 from tests.gui.test_gates_dock import Gating
 
@@ -19,3 +22,10 @@ def test_the_tree_names_what_a_gate_holds_and_counts_the_unmeasured(window, tmp_
     assert row.text(0) == "small"
     gating.press(gating.dock.invert_button)
     assert row.text(0) == "not small"
+
+
+def test_a_shortened_name_keeps_its_condition(qapp):
+    metrics = QFontMetrics(qapp.font())
+    width_px = metrics.horizontalAdvance("doub… ≤ 0.4375") + 2
+    assert shortened("doublet score ≤ 0.4375", metrics, width_px) == "doub… ≤ 0.4375"
+    assert shortened("x ≤ 1", metrics, width_px) == "x ≤ 1"

@@ -13,6 +13,7 @@ from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.references import Library
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can import files
+from napari_holotomo.learning.classifier.files import BUNDLED
 from napari_holotomo.simulate.species import species_hologram
 from tests.gui import journey_files
 
@@ -56,7 +57,7 @@ def test_start_offers_what_suits_and_models_find_their_dock(window, sample, tmp_
     window.wait()
     method = window.workspace.holograms.method
     assert (method.name, method.model_path) == ("can", can) and window.holograms.in_front
-    window.drop(files.BUNDLED.with_name("bundled_doublets.safetensors"))
+    window.drop(BUNDLED["doublets"])
     window.wait()
     assert window.workspace.classify.model.digest == doublets.doublet_model().digest
     assert window.tabs == ["Holograms", "Recognise", "Events", "Classify"]

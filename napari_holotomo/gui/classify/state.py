@@ -174,8 +174,11 @@ class ClassifyState:
         def work(progress: Progress) -> list[str]:
             from napari_holotomo.classify.prediction import add_scores, notes_on
 
-            name = add_scores(events, model, progress)
-            return [f"The scores are the feature {name}.", *notes_on(events, model)]
+            title = events.title_of(add_scores(events, model, progress))
+            return [
+                f"The scores are the feature “{title}”.",
+                *notes_on(events, model),
+            ]
 
         def done(notes: list[str]) -> None:
             if events is self.events.current:

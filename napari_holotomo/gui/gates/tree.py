@@ -1,12 +1,20 @@
 """The tree of gates, with each one's count, percentage and medians."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from qtpy.QtCore import QEvent, Qt
-from qtpy.QtGui import QKeyEvent
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTreeWidget, QTreeWidgetItem
+from qtpy.QtCore import QEvent, QModelIndex, Qt
+from qtpy.QtGui import QFontMetrics, QKeyEvent
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeWidget,
+    QTreeWidgetItem,
+)
 
 from napari_holotomo.events.plots import Statistics
 from napari_holotomo.gui.gates.state import GatesState
@@ -15,6 +23,8 @@ from napari_holotomo.gui.widgets.basics import tooltip
 COLUMNS = ("Events", "%", "Median x", "Median y")
 _DELETE_KEYS = Qt.Key.Key_Delete, Qt.Key.Key_Backspace  # a Mac's "delete" key is Backspace
 _ID = Qt.ItemDataRole.UserRole
+_CONDITION = re.compile(r" [<>≤≥] \S+$")
+_MARGINS_PX = 8  # that Qt keeps free around a cell's text
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -43,6 +53,23 @@ def unmeasured_footnote(rows: Iterable[tuple[str, Statistics]]) -> str:
     return f"* Events with no value on the gate's axes are not counted: {', '.join(counts)}."
 
 
+def shortened(name: str, metrics: QFontMetrics, width_px: int) -> str:
+    """Shorten a name so that it fits. An ending such as "≤ 0.5" stays, as it says what is kept."""
+    if (condition := _CONDITION.search(name)) is None:
+        return metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, width_px)
+    room_px = width_px - metrics.horizontalAdvance(condition[0])
+    start = metrics.elidedText(name[: condition.start()], Qt.TextElideMode.ElideRight, room_px)
+    return (start + condition[0]).lstrip()
+
+
+class _ShortNames(QStyledItemDelegate):
+    def initStyleOption(self, option: QStyleOptionViewItem | None, index: QModelIndex) -> None:
+        super().initStyleOption(option, index)
+        if option is not None:
+            width_px = option.rect.width() - _MARGINS_PX
+            option.text = shortened(option.text, QFontMetrics(option.font), width_px)
+
+
 class GateTree(QTreeWidget):
     """Selecting a row selects the gate for all docks. A double click renames it."""
 
@@ -56,7 +83,7 @@ class GateTree(QTreeWidget):
         self.setRootIsDecorated(False)
         self.setItemsExpandable(False)
         self.setUniformRowHeights(True)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # keeps the end of "score ≤ 0.5"
+        self.setItemDelegateForColumn(0, _ShortNames(self))
         self.setFixedHeight(100)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
