@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Cancelled, Progress, no_progress
@@ -151,7 +150,7 @@ def analyse_recordings(
 
     def job_of(settings: AnalysisSettings) -> Job:
         device = "cpu" if settings.device == "auto" else settings.device  # the same results
-        return {"version": __version__, **details, **_record(settings), "device": device}
+        return {**details, **_record(settings), "device": device}
 
     settings, job = settings.for_workers().resuming(resumable_jobs(folder), job_of)
     with (
@@ -179,6 +178,9 @@ def analyse_recordings(
             for name in recordings:
                 if name in failed:  # so that the table itself shows what it lacks
                     yield {"recording": name, "status": f"recording failed: {failed[name]}"}
+                    if results.is_finished(place / name) and not results.is_complete(place / name):
+                        finished = results.read_rows(place / name)  # only some of its cells failed
+                        yield from (row | {"recording": name} for row in finished)
                     continue
                 found = results.read_rows(place / name)
                 counts[name] = len(found)
@@ -214,7 +216,7 @@ def analyse_on_cluster(
     paths, settings = [path.absolute() for path in paths], settings.for_workers()
     with cluster.connected(scheduler) as client:
         outdated_run = None
-        if results.is_finished(folder):
+        if results.is_complete(folder):
             with writing_results(folder, None, overwrite=overwrite, inputs=paths) as writer:
                 outdated_run = writer.record.get("run")
         task = partial(_analyse, optics, Optics(), settings, overwrite, paths, folder.absolute())

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError, MachineError, about
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
@@ -126,8 +125,8 @@ def analyse_recording(
     ------
     HolotomoError
         If the recording or the settings cannot be used, or the folder holds other results. Also
-        if memory ran out or a library failed for some cells: the others are then kept, and the
-        next call tries the missing ones again.
+        if memory ran out or a library failed for some cells: the others are then kept, also in
+        cells.csv, and the next call tries the missing ones again.
     """
     optics = recording.optics_with(optics)
     with about(recording.path):
@@ -159,7 +158,7 @@ def analyse_recording(
         analysis = _Analysis(recording, optics, settings, writer, inputs, job["recording"], on_cell)
         for row, trail in results.read_cells(writer.work_folder) if writer.resumed else ():
             on_cell(row, trail.path)
-        if not (writer.resumed and results.is_finished(writer.work_folder)):
+        if not (writer.resumed and results.is_complete(writer.work_folder)):
             flow = settings.flow
             chosen = flow is not None or radians is not None
             if writer.resumed:
@@ -170,8 +169,7 @@ def analyse_recording(
                 analysis.run_flow_video(threads, progress)
             elif not writer.done:
                 analysis.run_series(radians, chosen, progress)
-            rows = results.read_rows(writer.work_folder)
-            writer.finish(columns_of(rows), rows, cells=len(rows), **fallback_total(rows))
+            analysis.finish()
         return Run.of(folder, len(writer.done))
 
 
@@ -203,7 +201,6 @@ def _describe_input(
     reference = settings.reference
     files = input_files({"reference": settings.files().get("reference")})
     return {
-        "version": __version__,
         "recording": fingerprint_of(recording),
         "stamp": stamp_of(recording.files + files),
         "angles": radians is not None and digest_of(radians),
@@ -214,7 +211,7 @@ def _describe_input(
 
 @dataclass
 class _Analysis:
-    """One run under way. `failures` holds the causes of the cells that must be tried again."""
+    """One run under way. `failures` holds the cause for each cell that must be tried again."""
 
     recording: Recording
     optics: Optics
@@ -223,7 +220,7 @@ class _Analysis:
     inputs: dict[str, Any]
     fingerprint: str
     on_cell: OnCell
-    failures: list[str] = field(default_factory=list)
+    failures: dict[int, str] = field(default_factory=dict)
 
     def run_flow_video(self, threads: int | None, progress: Progress) -> None:
         recording, writer, reference = self.recording, self.writer, self.settings.reference
@@ -255,12 +252,7 @@ class _Analysis:
             raise HolotomoError(
                 f"{recording.path}: It changed or went away during the run. Run it again."
             )
-        if self.failures:
-            raise MachineError(
-                f"{writer.folder}: {len(self.failures):,} of the cells could not be analysed. "
-                f"{self.failures[0]} The other cells are kept. Run it again for the missing ones."
-            )
-        if not writer.begun:
+        if not writer.begun and not self.failures:
             raise HolotomoError(f"{recording.path}: {NO_CELLS}")
         writer.record |= {"bad_frames": video.bad_frames, "direction_deg": video.direction_deg}
 
@@ -281,6 +273,25 @@ class _Analysis:
         cell = finished_cell(0, frames, result, inputs=self.inputs, analysis=settings.record())
         details = result.tomogram.settings if result.tomogram else {"phase": source.settings}
         self._deliver(cell, details, flow=False)
+
+    def finish(self) -> None:
+        """Write the table, and then raise if cells failed. A failure never replaces results."""
+        writer, failures = self.writer, dict(sorted(self.failures.items()))
+        if writer.begun and not (failures and writer.replaces):
+            rows = results.read_rows(writer.work_folder)
+            # So that the table itself shows what it lacks.
+            missing = [{"cell": n, "status": f"failed: {why}"} for n, why in failures.items()]
+            table = sorted([*rows, *missing], key=lambda row: row["cell"])
+            details = {"cells": len(rows), "failed": failures, **fallback_total(rows)}
+            writer.finish(columns_of(rows), table, **details)
+        if failures:
+            kept = "The other cells are kept"
+            if writer.replaces:
+                kept = "The earlier results stay until all cells are done"
+            raise MachineError(
+                f"{writer.folder}: {len(failures):,} of the cells could not be analysed. "
+                f"{failures[min(failures)]} {kept}. Run it again for the missing ones."
+            )
 
     def _analyse(self, track: Track, progress: Progress) -> FinishedCell | None:
         """None if the computer or a library failed. That is no result, so it is not stored."""
@@ -309,7 +320,7 @@ class _Analysis:
             )
         except Exception as error:  # the other cells go on
             logging.getLogger(__name__).warning("Cell %d failed", track.number, exc_info=True)
-            self.failures.append(_failure_text(error))
+            self.failures[int(track.number)] = _failure_text(error)
             return None
 
     def _deliver(self, cell: FinishedCell, settings: dict[str, Any], flow: bool) -> None:

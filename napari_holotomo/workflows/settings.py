@@ -157,4 +157,6 @@ class AnalysisSettings(BaseModel):
 
 
 def _with_all_options(job: Mapping[str, Any]) -> Job:
-    return {**dict(AnalysisSettings()), **_DEFAULTS_OF_0_1_0, **job}
+    options = {**dict(AnalysisSettings()), **_DEFAULTS_OF_0_1_0, **job}
+    options.pop("version", None)  # which 0.1.0 stored; a run goes on after an update
+    return options

@@ -1,4 +1,5 @@
 import errno
+import json
 import shutil
 import subprocess
 import sys
@@ -168,11 +169,55 @@ def test_a_cell_that_the_machine_failed_is_tried_again(failure, video, tmp_path,
     monkeypatch.setattr(flow_cell, "measure_cells", fails_once)
     with pytest.raises(MachineError, match="1 of the cells could not be analysed"):
         analyse(video, tmp_path, tomograms=False, algorithm="fbp", threads=1)
-    assert not (tmp_path / "cells.csv").exists()
+    assert [row["status"].split(":")[0] for row in rows(tmp_path)] == ["failed", "ok", "ok"]
+    with ht.open_events(tmp_path) as events:
+        assert len(events) == 2 and not events.finished
     run = analyse(video, tmp_path, tomograms=False)  # names no algorithm, so it keeps its own
     assert run.resumed == 2 and run.statuses == {"ok": 3}
     assert [row["cell"] for row in run.rows] == [0, 1, 2]
     assert read_record(tmp_path)["analysis"]["algorithm"] == "fbp"
+    assert [row["status"] for row in rows(tmp_path)] == ["ok"] * 3
+    with pytest.raises(ht.HolotomoError, match="holds finished results"):
+        analyse(video, tmp_path, tomograms=False)
+
+
+@pytest.fixture
+def first_cell_fails(monkeypatch):
+    def analyse_cell(track, *given, original=population.analyse_cell, **options):
+        if track.number == 0:
+            raise ValueError("a bug")
+        return original(track, *given, **options)
+
+    monkeypatch.setattr(population, "analyse_cell", analyse_cell)
+
+
+def test_a_batch_lists_the_cells_beside_one_that_always_fails(video, tmp_path, first_cell_fails):
+    for _ in range(2):
+        batch = ht.analyse_recordings([video], tmp_path, OPTICS, tomograms=False)
+        assert "a bug" in batch.failed[video.stem]
+        statuses = [row["status"].split(":")[0] for row in rows(tmp_path)]
+        assert statuses == ["recording failed", "ok", "ok"]
+
+
+def test_a_run_with_a_failed_cell_replaces_nothing(video, plain, tmp_path, first_cell_fails):
+    folder = shutil.copytree(plain, tmp_path / "out")
+    with pytest.raises(MachineError, match="earlier results stay"):
+        analyse(video, folder, tomograms=False, overwrite=True)
+    assert rows(folder) == rows(plain)
+
+
+def test_a_run_of_an_earlier_release_resumes(video, tmp_path):
+    def stop(row, track):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        analyse(video, tmp_path, tomograms=False, on_cell=stop)
+    record = read_record(tmp_path)
+    record["version"] = record["job"]["version"] = "0.0.1"  # 0.1.0 has it in both places
+    (tmp_path / "cells.csv.json").write_text(json.dumps(record))
+    run = analyse(video, tmp_path, tomograms=False)
+    assert run.resumed == 1 and run.statuses == {"ok": 3}
+    assert read_record(tmp_path)["finished_by_version"] == ht.__version__
 
 
 def test_a_video_without_cells_says_so_and_replaces_nothing(plain, tmp_path, capsys):

@@ -37,7 +37,7 @@ class ResultEvents(Events):
 
     def __init__(self, source: Source, read_only: bool = False) -> None:
         folder = source.path
-        self.finished = results.is_finished(folder)
+        self.finished = results.is_complete(folder)
         with reading(folder):
             self.record = record = _record(folder)
             cells = results.read_cells(folder)

@@ -44,7 +44,7 @@ class CellList:
         cells = results.read_cells(folder)
         rows, tracks = [row for row, _ in cells], [trail.path for _, trail in cells]
         record = results.read_record(folder) or {}
-        return cls(folder, record, rows, tracks, results.is_finished(folder))
+        return cls(folder, record, rows, tracks, results.is_complete(folder))
 
     @classmethod
     def of(cls, events: Events | None) -> "CellList | None":

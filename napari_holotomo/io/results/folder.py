@@ -69,8 +69,13 @@ def read_record(folder: PathLike) -> dict[str, Any] | None:
 
 
 def is_finished(folder: PathLike) -> bool:
-    """Whether the run has finished, which is when it writes the table."""
+    """Whether the run has come to its end, which is when it writes the table."""
     return (Path(folder) / TABLE).is_file()
+
+
+def is_complete(folder: PathLike) -> bool:
+    """Whether it has finished, with no failed cell or recording left to try again."""
+    return is_finished(folder) and not (read_record(folder) or {}).get("failed")
 
 
 def recording_folders(folder: PathLike) -> list[Path]:

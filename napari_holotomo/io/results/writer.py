@@ -24,6 +24,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.io.drafts import remove_abandoned_drafts, try_writing_in
 from napari_holotomo.io.output import PathLike, writing
@@ -85,8 +86,7 @@ def resumable_jobs(folder: PathLike) -> list[dict[str, Any]]:
     """As `stored_jobs`, without that of a run which is complete."""
     jobs = stored_jobs(folder)
     with suppress(HolotomoError, OSError):
-        record = results.read_record(folder) or {}
-        if record.get("job") and results.is_finished(folder) and not record.get("failed"):
+        if results.is_complete(folder) and (results.read_record(folder) or {}).get("job"):
             return jobs[:-1]
     return jobs
 
@@ -151,7 +151,7 @@ class ResultsWriter:
                 self.work_folder, self.replaces = replacement, True
             self.record = results.read_record(self.work_folder) or {}
             self.resumed = self.begun = self._is_our_job(self.record) and (
-                keep_finished or was_cut_short or not self._is_complete()
+                keep_finished or was_cut_short or not results.is_complete(self.work_folder)
             )
             if self.resumed:
                 self._recover()
@@ -198,11 +198,13 @@ class ResultsWriter:
     def finish(self, columns: Sequence[str], rows: Iterable[Row], **details: Any) -> None:
         """Write the table, and put the results in place of those that they replace."""
         self.record |= details
+        if self.record.get("version", __version__) != __version__:
+            self.record["finished_by_version"] = __version__
         with self._saving():
             try:
                 self._draft(RECORD, lambda path: write_json(path, self.record))
                 self._draft(TABLE, lambda path: write_rows(path, columns, rows))
-                # A batch whose failed recordings were tried again has a table already.
+                # A run whose failed cells or recordings were tried again has a table already.
                 (self.work_folder / TABLE).unlink(missing_ok=True)
                 self._publish(RECORD)
                 self._publish(TABLE)
@@ -224,9 +226,6 @@ class ResultsWriter:
     def _is_our_job(self, record: Mapping[str, Any]) -> bool:
         return self._job is not None and record.get("job") == self._job
 
-    def _is_complete(self) -> bool:
-        return results.is_finished(self.work_folder) and not self.record.get("failed")
-
     def _check(self, overwrite: bool, inputs: Iterable[PathLike]) -> bool:
         """Whether files are in the way. Raises if they may not be replaced."""
         taken = [self.folder / name for name in (TABLE, RECORD, DATABASE)]
@@ -241,7 +240,7 @@ class ResultsWriter:
         if taken and not overwrite:
             if not self.record:
                 found = f"{taken[0]}: This file exists"
-            elif self._is_complete():
+            elif results.is_complete(self.work_folder):
                 found = f"{self.folder}: It holds finished results, and {TABLE} exists"
             else:
                 found = f"{self.folder}: It holds an unfinished run of other input or settings"
