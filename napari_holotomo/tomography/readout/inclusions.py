@@ -15,7 +15,7 @@ from napari_holotomo.tomography.readout.segment import checked_mask, painted_mas
 from napari_holotomo.tomography.tomogram import Tomogram
 
 _LEAST_EXCESS = 0.006  # RI above the surroundings; less is the cytoplasm's own texture
-_LIPID_EXCESS = 0.04  # more than a nucleus has, so such a body may be larger
+_LIPID_RI = 1.395  # more than a nucleus has, so such a body may be larger
 _LARGEST, _LARGEST_LIPID = 0.3, 0.5  # radii, as fractions of the cell's
 
 # column: (words, unit)
@@ -123,7 +123,7 @@ def _search(tomogram: Tomogram, box: Box, inside: np.ndarray) -> np.ndarray:
         if excess < least:
             continue
         body = _above(smooth_inside, peak, top - excess / 2)
-        largest = _LARGEST_LIPID if excess > _LIPID_EXCESS else _LARGEST
+        largest = _LARGEST_LIPID if tomogram.medium_index + top > _LIPID_RI else _LARGEST
         if np.count_nonzero(body) < largest**3 * np.count_nonzero(inside):
             count += 1
             bodies |= body

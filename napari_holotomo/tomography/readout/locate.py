@@ -85,11 +85,11 @@ def main_object(smooth: np.ndarray, level: float, within: np.ndarray | None = No
         chosen += int(np.argmax(scores))
     mask[box] = labels == chosen
     box = bounding_box(mask)
-    mask[box] = _sealed(_filled(mask[box]))
+    mask[box] = _sealed(filled(mask[box]))
     return mask
 
 
-def _filled(mask: np.ndarray) -> np.ndarray:
+def filled(mask: np.ndarray) -> np.ndarray:
     outside, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
     return outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]
 
@@ -99,11 +99,11 @@ def _sealed(mask: np.ndarray) -> np.ndarray:
     sigma_px = max(0.1 * min(mask.shape), 1.0)
     rough = blur(mask, sigma_px, step=max(1, int(sigma_px / 2)))
     for level in (0.4, 0.3, 0.2, 0.1):
-        if (_filled(rough > level) & (rough < level / 2)).any():
+        if (filled(rough > level) & (rough < level / 2)).any():
             margin = int(3 * sigma_px)
-            swollen = _filled(blur(np.pad(mask, margin), sigma_px) > level)
+            swollen = filled(blur(np.pad(mask, margin), sigma_px) > level)
             closed = blur(swollen, sigma_px)[(slice(margin, -margin),) * 3] > 1 - level
-            return _filled(mask | closed)
+            return filled(mask | closed)
     return mask
 
 

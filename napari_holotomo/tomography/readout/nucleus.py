@@ -1,14 +1,21 @@
-"""The nucleus: one large, compact body with a clear edge, denser or thinner than the cytoplasm."""
+"""The nucleus: a large body with a clear edge, denser or thinner than the cytoplasm around it."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from napari_holotomo.tomography.filters import blur
+from napari_holotomo.tomography.filters import blur, robust_sd, separable
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readout.locate import bounding_box, main_object
+from napari_holotomo.tomography.readout.locate import bounding_box, filled
 from napari_holotomo.tomography.readout.segment import Segmentation, painted_mask
 from napari_holotomo.tomography.tomogram import Tomogram
+
+_GRID_RADIUS_PX = 20  # a larger cell is searched on a coarser grid
+_ROUNDS = 4
+_LEAST_THICKNESS_UM = 4.0  # of a cell with a nucleus; red cells and bacteria are thinner
+_LEAST_SHARE = 0.027  # of the cell's volume; a smaller dense body is an inclusion
+_LEAST_STEP = 0.08  # of the cytoplasm's contrast; a uniform bead varies by less
+_HOLLOW = 0.25  # of the cytoplasm's contrast; a fainter body is full of medium
 
 
 def find_nucleus(
@@ -25,16 +32,111 @@ def find_nucleus(
         return painted_mask(painted, tomogram) & surface.mask
     if inclusions is None:
         inclusions = find_inclusions(tomogram, surface.mask)
-    nucleus, box = np.zeros(surface.mask.shape, bool), bounding_box(surface.mask, 2)
+    nucleus, box = np.zeros(surface.mask.shape, bool), bounding_box(surface.mask, 3)
     cell = surface.mask[box]
-    core = blur(cell, surface.rim_width_px / 2) > 0.97
-    core &= ~ndimage.binary_dilation(inclusions.labels[box] > 0)
-    if not core.any():
+    step = max(1, round(_radius_px(cell) / _GRID_RADIUS_PX))
+    coarse_cell = blur(cell, 0.5 * step, step) > 0.5
+    depth = ndimage.distance_transform_edt(np.pad(coarse_cell, 1))[1:-1, 1:-1, 1:-1]
+    if 2 * depth.max() * step * tomogram.voxel_size_um < _LEAST_THICKNESS_UM:
         return nucleus
-    contrast = tomogram.ri[box] - np.float32(tomogram.medium_index)
-    smooth = blur(contrast * core, 1.0) / (blur(core, 1.0) + 1e-6)
-    low, usual, high = np.quantile(smooth[core], [0.02, 0.5, 0.98]).tolist()
-    step = high - usual if high - usual > usual - low else low - usual
-    if abs(step) > 0.15 * abs(usual) and usual + step > 0.25 * usual:
-        nucleus[box] = main_object(np.sign(step) * (smooth - usual) * core, abs(step) / 2) & cell
+
+    # The rim's slope and the inclusions hide what lies there. Their neighbours stand in for them.
+    rim_px = max(0.7 * surface.rim_width_px / step + 0.5, 2.3)
+    halo_px = max(1.0, surface.rim_width_px / 3)
+    clear = (depth > rim_px) & (blur(inclusions.labels[box] > 0, halo_px, step) < 0.05)
+    outer = clear & (depth <= rim_px + 1.5)
+    contrast = blur(tomogram.ri[box] - np.float32(tomogram.medium_index), 0.4 * step, step)
+    if not outer.any() or not (cytoplasm := np.median(contrast[outer])):
+        return nucleus
+    # From here on, 0 is the cytoplasm and −1 is the medium. Cytoplasm lines the whole surface.
+    lining = depth < rim_px / 2
+    relative = (contrast / cytoplasm - 1) * ~lining
+    denser = _spread(relative, clear | lining)
+    # A dense spot at the edge of a thin nucleus, such as a nucleolus, would dent its outline.
+    noise = robust_sd((denser - blur(denser, 1.5))[clear])
+    spots = clear & (denser > max(_LEAST_STEP, 5 * noise))
+    spotless = clear & (blur(spots, 1.5 * halo_px / step) < 0.03)
+    thinner = -_spread(relative, spotless | lining)
+
+    fields = [
+        _outline(denser, coarse_cell, clear, outer),
+        _outline(thinner, coarse_cell, spotless, outer, highest=1 - _HOLLOW),
+    ]
+    if found := [field for field in fields if field is not None]:
+        largest = max(found, key=lambda field: np.count_nonzero(field > 0))
+        nucleus[box] = (_resized(largest, cell.shape) > 0) & cell
     return nucleus
+
+
+def _outline(
+    excess: np.ndarray,
+    cell: np.ndarray,
+    clear: np.ndarray,
+    outer: np.ndarray,
+    highest: float = np.inf,
+) -> np.ndarray | None:
+    """A field that is positive in the body where `excess` is high, if that is like a nucleus.
+
+    `excess` was measured only where it is `clear`, of which `outer` is the part next to the rim.
+    """
+    if (least_size := _LEAST_SHARE * np.count_nonzero(cell)) > np.count_nonzero(clear):
+        return None
+    level = float(np.quantile(excess[clear], 1 - _LEAST_SHARE / 2)) / 2
+    if level < _LEAST_STEP / 2:
+        return None
+    body = _lobes(cell & (excess > level), least_size / 3)
+    for _ in range(_ROUNDS):
+        # The step is read on both sides of the edge, as neither side is uniform in a real cell.
+        soft = blur(body, 2.0)
+        around, within = clear & (soft > 0.02) & (soft < 0.15), clear & (soft > 0.72) & (soft < 0.9)
+        if not around.any() or not within.any() or body[outer].mean() > 0.4:
+            return None
+        foot, top = float(np.median(excess[around])), float(np.median(excess[within]))
+        if top - foot < _LEAST_STEP / 2:
+            return None
+        # Blur shrinks a round body's half height. So give it the size that holds its excess.
+        near = excess[cell & (soft > 0.02)]
+        fraction = np.clip((near - foot) / (top - foot), -0.3, 1).mean()
+        level = float(np.quantile(near, np.clip(1 - fraction, 0, 1)))
+        body = _lobes(cell & (excess > level), least_size / 3)
+
+    seen = body & clear
+    if np.count_nonzero(body) < least_size or np.count_nonzero(seen) < 0.5 * np.count_nonzero(body):
+        return None
+    stands_out = top - foot > max(_LEAST_STEP, 3 * robust_sd(excess[around]))
+    is_hollow = np.median(excess[seen]) > highest
+    is_shell = np.mean(excess[seen] > level) < 0.75
+    if not stands_out or is_hollow or is_shell:
+        return None
+    height = np.abs(excess - np.float32(level)) + np.float32(1e-6)
+    return np.where(body, height, -height)
+
+
+def _spread(contrast: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A light blur of the `known` voxels, which carries their values into the others."""
+    sums, weights = np.zeros((2, *known.shape), np.float32)
+    for sigma_px, weight in ((1.0, 1.0), (3.0, 0.02), (9.0, 1e-4)):
+        sums += weight * blur(contrast * known, sigma_px)
+        weights += weight * blur(known, sigma_px)
+    return sums / (weights + np.float32(1e-20))
+
+
+def _lobes(mask: np.ndarray, least_size: float) -> np.ndarray:
+    """The largest part and those of a like size, with their holes, such as nucleoli, filled."""
+    labels, _ = ndimage.label(mask)
+    sizes = np.bincount(labels.ravel())
+    sizes[0] = 0
+    return filled((sizes > max(least_size, 0.25 * sizes.max()))[labels])
+
+
+def _resized(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Linear interpolation, which undoes the sampling of `blur`."""
+    matrices = [
+        np.maximum(1 - np.abs(np.linspace(0, old - 1, new)[:, None] - np.arange(old)), 0)
+        for old, new in zip(volume.shape, shape, strict=True)
+    ]
+    return separable(volume, [matrix.astype(np.float32) for matrix in matrices])
+
+
+def _radius_px(mask: np.ndarray) -> float:
+    return float(3 * np.count_nonzero(mask) / (4 * np.pi)) ** (1 / 3)

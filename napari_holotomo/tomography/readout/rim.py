@@ -48,12 +48,16 @@ def fit_rim(smooth: np.ndarray, body: np.ndarray) -> Rim:
     plateau = float(profile[top])
     width = plateau / max(float(slope[steepest]), plateau / radius)
 
-    # Ringing overshoots the plateau: average it out, unless the cell is truly hollow.
-    end = min(top + round(width / _STEP_PX), len(depth) - 1)
-    if 0.85 * plateau < (settled := float(profile[top : end + 1].mean())) < plateau:
+    # Ringing overshoots the plateau: average it out. In a hollow or a thin cell the profile goes on
+    # falling, and its top is no overshoot.
+    end, further = (min(top + round(n * width / _STEP_PX), len(depth) - 1) for n in (1, 2))
+    settled = float(profile[top : end + 1].mean())
+    if 0.85 * plateau < settled < plateau and profile[further] > 0.75 * plateau:
         plateau, top = settled, end
+    # Noise that may not fall below the medium leaves a floor around the cell. It is not blur.
     outside = np.clip((depth - depth[steepest]) / width + 2.5, 0, 1)
-    held = float((profile * area * outside)[: top + 1].sum()) / plateau
+    floor = float(np.clip(profile[np.argmax(outside > 0)], 0, 0.05 * plateau))
+    held = float(((profile - floor) * area * outside)[: top + 1].sum()) / (plateau - floor)
     filled = np.cumsum(area[top::-1])
     place = np.interp(held, filled, depth[top::-1] - _STEP_PX / 2)
     level = float(np.clip(np.interp(place, depth, profile), 0.25 * plateau, 0.65 * plateau))
