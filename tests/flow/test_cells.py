@@ -17,13 +17,15 @@ from tests.flow.video import OPTICS, Cell, Video
 from tests.tomography.real import hl60
 
 
-def analyse(cells, tomogram=True, **options):
+def analyse(cells, tomogram=True, spheres=False, **options):
     """The video, and the results in the order of the cells' lanes."""
     video = FlowVideo(np.asarray(Video(cells, **options)), OPTICS)
     across = 1 if options.get("turn", 0) % 2 else 2
     sense = -1 if options.get("turn") in (1, 2) else 1
     tracks = sorted(video.cells(), key=lambda track: sense * track.path[-1][across])
-    return video, [analyse_cell(track, OPTICS, tomogram=tomogram) for track in tracks]
+    return video, [
+        analyse_cell(track, OPTICS, tomogram=tomogram, spheres=spheres) for track in tracks
+    ]
 
 
 @pytest.mark.parametrize(("turn", "direction_deg"), [(0, 90), (3, 180)])
@@ -33,7 +35,9 @@ def test_cells_are_found_once_each_and_measured(turn, direction_deg):
         Cell(210, -100, 9, depth=-15, unevenness=0.3, contrast=0.03),
         Cell(325, -60, 7.5, radii=(4, 4, 4), droplets=()),
     ]
-    video, results = analyse(cells, frames=78, dropped=(20, 33, 34), bad=(10,), turn=turn)
+    video, results = analyse(
+        cells, spheres=True, frames=78, dropped=(20, 33, 34), bad=(10,), turn=turn
+    )
     assert video.has_flow
     assert abs(video.direction_deg) == pytest.approx(direction_deg, abs=3)
     assert video.bad_frames == [10]
@@ -42,23 +46,24 @@ def test_cells_are_found_once_each_and_measured(turn, direction_deg):
         assert result.values["dry_mass_pg"] == pytest.approx(cell.dry_mass_pg, rel=0.03)
         assert result.values["volume_fl"] == pytest.approx(cell.volume_fl, rel=0.05)
         assert result.values["focus_um"] == pytest.approx(-cell.depth, abs=1)
-    assert "featureless" in results[2].values["angles"]
+    assert "declared a sphere" in results[2].values["angles"]
 
 
 def test_cells_without_a_tomogram_say_why():
     cells = [Cell(70, px_a_turn=3000), Cell(180, 300), Cell(280), Cell(332)]
     _, results = analyse(cells)
     assert [r.status for r in results] == ["barely rolls", statuses.LEAVES, *[statuses.TOUCHES] * 2]
-    assert not any(r.tomogram or "dry_mass_pg" in r.values for r in results)
+    assert not any(r.tomogram or "volume_fl" in r.values for r in results)
+    assert results[0].values["dry_mass_pg"] == pytest.approx(cells[0].dry_mass_pg, rel=0.02)
+    assert not any("dry_mass_pg" in r.values for r in results[2:])
 
 
 def test_a_cell_that_overtakes_another_is_not_mixed_with_it():
     slow, fast = Cell(120, -20, 5), Cell(135, -200, 11, depth=8, contrast=0.03)
     _, results = analyse([slow, fast], frames=100)
-    assert {statuses.OVERLAPS, statuses.TOUCHES} & {result.status for result in results}
-    for result in (result for result in results if result.status == "ok"):
-        errors = [result.values["dry_mass_pg"] / cell.dry_mass_pg - 1 for cell in (slow, fast)]
-        assert np.abs(errors).min() < 0.03
+    for cell, result in zip((slow, fast), results, strict=True):
+        assert result.status == "ok"
+        assert result.values["dry_mass_pg"] == pytest.approx(cell.dry_mass_pg, rel=0.03)
 
 
 def test_the_2d_route_measures_cells_that_do_not_roll():

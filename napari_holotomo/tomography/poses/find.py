@@ -39,6 +39,7 @@ class Poses:
     axis: str  # the image's axis that is nearest to the main axis
     is_given: bool
     settings: dict[str, Any]
+    intervals: np.ndarray | None = None  # of time between the views, if each pose was fitted
 
     @property
     def is_sphere(self) -> bool:
@@ -103,7 +104,14 @@ def recover_poses(views: Views, intervals: np.ndarray, in_flow: bool, progress: 
     source = "recovered from the images" + (" and positions" if in_flow else "")
     settings = {"angles": source} | _axis_settings(main) | fit
     poses = Poses(
-        rotations, angles, _seen_at(views, body), np.zeros(3), settings["axis"], False, settings
+        rotations,
+        angles,
+        _seen_at(views, body),
+        np.zeros(3),
+        settings["axis"],
+        False,
+        settings,
+        intervals,
     )
     return poses if angles[-1] >= 0 else poses.mirrored()
 
@@ -124,6 +132,7 @@ def given_poses(
         main = geometry.main_axis(given)
         angles, start = np.unwrap(geometry.roll_angles(given, main)), given
     body = as_given = Body(moments, start)
+    intervals = None
 
     def better(trial: Body) -> Body:
         clear = trial.cost < body.cost - CLEAR_GAIN and explained_change(trial) > _LEAST_EXPLAINED
@@ -142,7 +151,7 @@ def given_poses(
         reference = body.rotations
         if len(views) >= _FEWEST_TO_IMPROVE and (improve or is_unexplained()):
             body = better(search.polished(refine(Body(search.moments[6], reference)).rotations))
-            if is_unexplained():
+            if is_unexplained() or geometry.distance_deg(body.rotations, reference) > 15:
                 body = better(search.in_any_order(np.ones(len(views) - 1)))
         if is_unexplained():
             raise _not_rigid()
@@ -151,12 +160,25 @@ def given_poses(
                 raise _barely_rolls()
             body = Body(moments, _nearest_to(reference, body.rotations), body.shifts)
             turned = geometry.roll_angles(body.rotations, main) + angles[0] - angles
-            angles = angles + np.angle(np.exp(1j * turned))
+            angles, intervals = angles + np.angle(np.exp(1j * turned)), np.ones(len(views) - 1)
 
     centre_px, seen_at_px = _placement(views, body)
     source = "given" if body is as_given else "given, and improved from the images"
     settings = {"angles": source} | _axis_settings(main) | _fit_settings(body)
-    return Poses(body.rotations, angles, seen_at_px, centre_px, settings["axis"], True, settings)
+    return Poses(
+        body.rotations, angles, seen_at_px, centre_px, settings["axis"], True, settings, intervals
+    )
+
+
+def adjusted_poses(poses: Poses, corrected: Views) -> Poses:
+    """Fitted poses, fitted again to views without refraction, which had moved them by a degree."""
+    if poses.intervals is None or len(corrected) != len(poses.angles):
+        return poses
+    rotations = Search(corrected).smoothed(poses.rotations, poses.intervals).rotations
+    rotations = geometry.aligned(rotations, poses.rotations)
+    main = geometry.main_axis(poses.rotations)
+    turned = geometry.roll_angles(rotations, main) - geometry.roll_angles(poses.rotations, main)
+    return replace(poses, rotations=rotations, angles=poses.angles + np.angle(np.exp(1j * turned)))
 
 
 def _may_only_stretch(views: Views, body: Body) -> bool:

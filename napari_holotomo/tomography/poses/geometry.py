@@ -11,7 +11,7 @@ from napari_holotomo.tomography.poses.harmonics import even_directions
 
 ROLL_AXES = {"y": np.array([0.0, -1.0, 0.0]), "x": np.array([1.0, 0.0, 0.0])}
 LARGEST_GAP_DEG = 30.0  # between the directions of neighbouring views in a roll
-LEAST_COVERAGE = 0.85
+LEAST_COVERAGE = 0.9  # as for a roll of 140°, or an axis that leans 37° out of the image
 
 
 def rolls(angles: np.ndarray, axis: np.ndarray) -> np.ndarray:
@@ -45,6 +45,11 @@ def aligned(rotations: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """The same motion, with the cell's axes chosen to bring it nearest to `reference`."""
     left, _, right = np.linalg.svd((reference @ rotations.mT).sum(axis=0))
     return left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right @ rotations
+
+
+def distance_deg(rotations: np.ndarray, others: np.ndarray) -> float:
+    """The mean angle between two series of poses."""
+    return float(np.degrees(Rotation.from_matrix(rotations.mT @ others).magnitude().mean()))
 
 
 def main_axis(rotations: np.ndarray) -> np.ndarray:

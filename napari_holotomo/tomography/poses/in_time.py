@@ -32,22 +32,39 @@ def fits_in_time(
     ]
     # A small error of speed adds up over many turns, so a long series starts with about two.
     first_views = 32 * lag if count > 64 * lag else count
+
+    def fits(
+        pace: np.ndarray, known: int, axis: np.ndarray, spin: np.ndarray, stiffness: float = 3
+    ) -> Iterator[Body]:
+        turns = pace[:, None] * np.column_stack([np.cos(axis), np.sin(axis), 0 * axis])
+        spins = np.outer(spin, [0, 0, -1])
+        early = moments[4].of_views(np.arange(known))
+        for speed in _likely_speeds(early, turns[: known - 1], spins[: known - 1]):
+            rotations = _grow(moments[4], speed * turns + spins, known, intervals, stiffness)
+            prior = EvenTurning(stiffness / 30, intervals, rotations)
+            yield refine(Body(moments[6], rotations), prior)
+
+    # A nearly symmetric cell also retraces its views as it rolls on, so both are compared.
+    if (sense := _sense_of_turning(moments[8], lag)).min() < 0:
+        back_and_forth = [
+            fit for path in paths[:2] for fit in fits(sense * intervals, count, *path, 0.1)
+        ]
+        yield min(
+            *back_and_forth, next(fits(intervals, first_views, *paths[0])), key=lambda fit: fit.cost
+        )
     for pace, known in ((intervals, first_views), (_pace_of_change(moments[6]), count)):
-        for axis, spin in paths:
-            turns = pace[:, None] * np.column_stack([np.cos(axis), np.sin(axis), 0 * axis])
-            spins = np.outer(spin, [0, 0, -1])
-            early = moments[4].of_views(np.arange(known))
-            for speed in _likely_speeds(early, turns[: known - 1], spins[: known - 1]):
-                rotations = _grow(moments[4], speed * turns + spins, known, intervals)
-                yield refine(Body(moments[6], rotations), EvenTurning(0.1, intervals, rotations))
+        for path in paths:
+            yield from fits(pace, known, *path)
 
 
-def _grow(moments: Moments, steps: np.ndarray, known: int, intervals: np.ndarray) -> np.ndarray:
+def _grow(
+    moments: Moments, steps: np.ndarray, known: int, intervals: np.ndarray, stiffness: float
+) -> np.ndarray:
     """Fit the first `known` views from these guessed steps, then ever more of them."""
     guessed, steps = np.linalg.norm(steps, axis=1), steps.copy()
     while True:
         start = accumulate(steps[: known - 1])
-        prior = EvenTurning(3, intervals[: known - 1], start)
+        prior = EvenTurning(stiffness, intervals[: known - 1], start)
         rotations = refine(Body(moments.of_views(np.arange(known)), start), prior).rotations
         if known == len(moments):
             return rotations
@@ -105,6 +122,24 @@ def _pace_of_change(moments: Moments) -> np.ndarray:
     speed = np.sqrt((np.diff(smooth, axis=1) ** 2).sum(axis=(0, 2))) + 1e-30
     speed = ndimage.gaussian_filter1d(speed, len(moments) / 20)
     return speed / speed.sum()
+
+
+def _sense_of_turning(moments: Moments, lag: int) -> np.ndarray:
+    """From 1 to −1 for each step. The turn has reversed where the views retrace their way."""
+    count, lag = len(moments), max(lag, 2)
+    values = _whitened(moments)[2:].swapaxes(0, 1).reshape(count, -1)
+    values = ndimage.gaussian_filter1d(values, lag / 3, axis=0, mode="nearest")
+    came, goes = values[lag:-lag] - values[: -2 * lag], values[2 * lag :] - values[lag:-lag]
+    lengths = np.linalg.norm(came, axis=1) * np.linalg.norm(goes, axis=1)
+    onward = (came * goes).sum(axis=1) / (lengths + 1e-20)
+    reversals = np.zeros(count - 1, int)
+    reversals[lag : count - lag] = (onward < -0.5) & (
+        onward == ndimage.minimum_filter1d(onward, 2 * lag + 1)
+    )
+    if reversals.sum() > count / 15:
+        return np.ones(count - 1)
+    sense = ndimage.gaussian_filter1d((-1.0) ** np.cumsum(reversals), lag / 2, mode="nearest")
+    return sense + 1e-6
 
 
 def _views_to_change(fine: Moments) -> int:

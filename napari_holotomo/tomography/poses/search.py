@@ -33,7 +33,11 @@ class Search:
 
     def in_time(self, intervals: np.ndarray) -> Body:
         """The best fit in which the cell turns smoothly from each view to the next."""
-        rough = self._best(fits_in_time(self.moments, self._fine, intervals)).rotations
+        rough = self._best(fits_in_time(self.moments, self._fine, intervals))
+        return self.smoothed(rough.rotations, intervals)
+
+    def smoothed(self, rough: np.ndarray, intervals: np.ndarray) -> Body:
+        """The nearest best fit, with an even turn unless the views clearly show an uneven one."""
         loose = self.polished(rough, EvenTurning(0.01, intervals, rough))
         even = self.polished(loose.rotations, EvenTurning(300, intervals, loose.rotations))
         return even if even.cost < loose.cost + CLEAR_GAIN / 2 else loose
@@ -79,7 +83,9 @@ class Search:
         for fit in fits:
             self.progress(0, 12)  # a chance to cancel
             tried.append(fit)
-            if is_convincing(fit):
+            lowest = min(fit.cost for fit in tried)
+            agreeing = sum(fit.cost < lowest + 0.01 for fit in tried)
+            if is_convincing(fit) or agreeing >= 3:
                 break
         return min(tried, key=lambda fit: fit.cost)
 

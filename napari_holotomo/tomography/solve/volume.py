@@ -1,6 +1,6 @@
 """The volume of a cell whose poses are known, on the grid of its maps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, part_of
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.poses.find import Poses
+from napari_holotomo.tomography.poses.find import Poses, adjusted_poses
 from napari_holotomo.tomography.poses.geometry import poses_all_around
 from napari_holotomo.tomography.prepare.views import Views, shifted
 from napari_holotomo.tomography.solve import quality, roll
@@ -58,7 +58,7 @@ def solve(
             poses = poses.mirrored()
         settings["beam_direction"] = "-z" if mirrored and poses.is_given else "+z"
     rotations = poses_all_around(_SPHERE_VIEWS) if poses.is_sphere else poses.rotations[chosen]
-    phase, caps = field.real, Caps(rotations, size, wavenumber)
+    phase = field.real
     progress(10, 100)
 
     if algorithm == "multislice" and diffracted:
@@ -66,6 +66,13 @@ def solve(
             field, rotations, wavenumber, views.has_amplitude, part_of(progress, 10, 50)
         )
         settings["refocused_um"] = round(float(np.median(focus_px)) * scale * pixel_um, 2) + 0.0
+        centred = np.zeros((len(field), 2))
+        corrected = replace(
+            views, field=field, centres_px=centred, radius_px=views.radius_px / scale
+        )
+        poses = adjusted_poses(poses, corrected)
+        rotations = rotations if poses.is_sphere else poses.rotations[chosen]
+    caps = Caps(rotations, size, wavenumber)
     solving, shape = part_of(progress, 50, 95), _volume_shape(views, poses.axis)
     if algorithm != "multislice" and poses.is_plain_roll:
         delay = _solve_roll(views, poses, algorithm, wavenumber / scale, device, solving)
