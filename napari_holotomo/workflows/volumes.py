@@ -28,6 +28,7 @@ TOUCHING = "touches another cell"
 _PLACE_COLUMNS = ("z_um", "y_um", "x_um")
 # How far a volume's medium may lie from the medium index before it is shifted, and refused.
 _SAME_MEDIUM, _OTHER_MEDIUM = 0.0005, 0.02
+_MOST_UNCUT_VOXELS = 256**3
 
 
 @dataclass(eq=False)
@@ -51,7 +52,9 @@ class Scene:
     def tomogram(self, cell: split.Found | None = None) -> Tomogram:
         """One cell or the whole volume, on cubic voxels."""
         ri, voxel_um = self.ri, float(self.sides_um.min())
-        if cell is not None:
+        # A lone cell keeps its whole volume, and so gets the same readouts on every route.
+        cube_count = ri.size * self.sides_um.prod() / voxel_um**3
+        if cell is not None and (len(self.cells) > 1 or cube_count > _MOST_UNCUT_VOXELS):
             ri = split.cut_out(ri, self._objects[0], cell, self.sides_um, self.medium_index)
         check_loadable(tuple((ri.shape * self.sides_um / voxel_um).astype(int).tolist()), "f4")
         settings = {"stored_voxel_um": self.sides_um.tolist(), "notes": self.notes}

@@ -166,4 +166,5 @@ def test_a_real_bacterium(real_data):
     assert row["volume_fl"] == pytest.approx(3.7, rel=0.12)
     assert row["dry_mass_pg"] == pytest.approx(0.67, rel=0.07)
     assert row["mean_ri"] == pytest.approx(1.372, abs=0.002)  # the median of its core
+    assert row["volume_fl"] == ht.measure(ht.open_tomogram(row["file"])).volume_fl
     assert 0.65 < row["sphericity"] < 0.8
