@@ -34,6 +34,7 @@ _HOMES = {
     "import_labels": "events.exchange.labels",
     "load_classifier": "learning.classifier.files",
     "make_tomogram": "workflows.tomogram",
+    "find_compartments": "tomography.readout.compartments",
     "measure": "tomography.readout.measure",
     "measure_cells": "holography.cells",
     "measure_volumes": "workflows.volumes",

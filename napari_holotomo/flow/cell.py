@@ -16,7 +16,8 @@ from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.tomography.errors import CUT_OFF, TOO_FAINT, TOO_FEW_FRAMES, RollError
-from napari_holotomo.tomography.readout.measure import CellReadouts, measure
+from napari_holotomo.tomography.readout.compartments import find_compartments
+from napari_holotomo.tomography.readout.measure import CellReadouts, measure, measure_segmentation
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -51,6 +52,7 @@ class CellResult:
     tomogram: Tomogram | None = None
     hologram: np.ndarray | None = None
     maps: PhaseMaps | None = None
+    inclusions: dict[str, np.ndarray] = field(default_factory=dict)  # their table, by column
 
 
 def analyse_cell(
@@ -116,8 +118,7 @@ def analyse_cell(
                     progress=progress,
                 )
                 volume.settings["phase"] = maps.settings
-                result.values |= tomogram_values(volume, alpha_ml_per_g)
-                result.tomogram = volume
+                measure_in_3d(result, volume, alpha_ml_per_g)
         except RollError as error:
             result.status = TOUCHES if touched else _roll_status(track, error.status)
             if result.status not in (TOUCHES, OVERLAPS):  # a lone cell's mass needs no turn
@@ -138,6 +139,14 @@ def analyse_cell(
     if result.status == OVERLAPS and len(track.views) > len(longest):
         return analyse(track.views)  # before and after a meeting, it may have rolled enough
     return result
+
+
+def measure_in_3d(result: CellResult, tomogram: Tomogram, alpha: float) -> None:
+    """Add the tomogram to `result`, with its readouts and its table of inclusions."""
+    parts = find_compartments(tomogram)
+    readouts = measure_segmentation(tomogram, parts.surface, alpha, parts.nucleus, parts.inclusions)
+    result.values |= readout_values(tomogram, readouts)
+    result.tomogram, result.inclusions = tomogram, parts.inclusions.table(alpha)
 
 
 def tomogram_values(tomogram: Tomogram, alpha_ml_per_g: float) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from napari_holotomo.io.results import folder
 from napari_holotomo.io.results.folder import Picture, Row, Trail
 from napari_holotomo.io.results.tomograms import write_tomogram
 from napari_holotomo.io.results.writer import FinishedCell
+from napari_holotomo.io.tables.writer import write_columns
 from napari_holotomo.tomography.readout.measure import READOUT_LABELS
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -73,6 +74,9 @@ def finished_cell(
         files[folder.tomogram_name(number)] = partial(
             write_tomogram, tomogram=result.tomogram, inputs=inputs, analysis=analysis
         )
+    if count := len(result.inclusions.get("inclusion", ())):
+        table = {"cell": np.full(count, number), **result.inclusions}
+        files[folder.inclusions_name(number)] = partial(write_columns, columns=table)
     if result.maps is not None:
         phase = result.maps.phase[0]
         (pixel_um,) = result.maps.optics.require("A cell's picture", "pixel_size_um")

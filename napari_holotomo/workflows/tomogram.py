@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
 from napari_holotomo.core.progress import Progress, no_progress, part_of
-from napari_holotomo.flow.cell import OK, CellResult, readout_values, tomogram_values
+from napari_holotomo.flow.cell import OK, CellResult, measure_in_3d, readout_values
 from napari_holotomo.holography.torn import torn_note
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, input_files, provenance
@@ -122,7 +122,7 @@ def make_tomogram(
 def tomogram_outputs(folder: PathLike) -> list[Path]:
     """The files that `save_tomogram` writes."""
     names = results.tomogram_name(0), results.TABLE, results.RECORD, results.DATABASE
-    return [Path(folder) / name for name in names]
+    return [Path(folder) / name for name in (*names, results.inclusions_name(0))]
 
 
 def save_tomogram(
@@ -147,7 +147,7 @@ def save_tomogram(
     readouts : CellReadouts, optional
         From `measure`. Without them, readouts and inclusions are both found here.
     inclusions : Inclusions, optional
-        From `find_inclusions`.
+        From `find_compartments`. Their table is saved beside the volume.
     inputs : mapping, optional
         The files used, by role: "recording", "reference" or "angles".
     settings : mapping, optional
@@ -172,15 +172,17 @@ def save_tomogram(
             raise HolotomoError(
                 f"{folder}: It holds the results of a whole population. Choose another folder."
             )
+        result = CellResult(OK, tomogram=tomogram)
         if readouts is None:
             with about((inputs or {}).get("recording") or ""):
-                values = tomogram_values(tomogram, alpha_ml_per_g)
+                measure_in_3d(result, tomogram, alpha_ml_per_g)
         else:
-            values = readout_values(tomogram, readouts)
+            result.values = readout_values(tomogram, readouts)
+        if inclusions is not None:
+            result.inclusions = inclusions.table(alpha_ml_per_g)
         analysis = {"alpha_ml_per_g": alpha_ml_per_g, **(settings or {})}
         count = len(tomogram.angles) + len(tomogram.settings.get("torn_frames", ()))
-        frames, result = (0, count - 1), CellResult(OK, values, tomogram)
-        cell = finished_cell(0, frames, result, inputs=inputs, analysis=analysis)
+        cell = finished_cell(0, (0, count - 1), result, inputs=inputs, analysis=analysis)
         details = {"optics": tomogram.optics, "settings": tomogram.settings, "analysis": analysis}
         notes = tomogram.settings.get("notes", [])
         writer.begin(provenance("cells", inputs, notes=notes, **details))

@@ -82,7 +82,7 @@ def test_switching_says_what_fell_back_and_compares(window, path, fussy_network,
     assert "passes" in compare.verdict.said
     window.click(compare.tomogram_button)
     errors = {row[0]: row[3] for row in compare.table.rows}
-    assert list(errors)[:5] == ["Mean RI", "Radius", "Dry mass", "SD of RI", "Sphericity"]
+    assert list(errors)[:5] == ["RI from mass", "Radius", "Dry mass", "SD of RI", "Sphericity"]
     assert compare.note.said == "2 of 24 frames would fall back: 5-6."
     assert can.scroll_area.widget().width() <= can.scroll_area.viewport().width()
 

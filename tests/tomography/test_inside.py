@@ -3,12 +3,11 @@
 from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import ndimage
 
 import napari_holotomo as ht
-from napari_holotomo.tomography.readout.inclusions import find_inclusions
-from napari_holotomo.tomography.readout.nucleus import find_nucleus
 from napari_holotomo.tomography.readout.segment import segment
 from napari_holotomo.tomography.tomogram import Tomogram
 from napari_holotomo.workflows.tomogram import readout_texts
@@ -72,7 +71,7 @@ def test_nuclei(nucleus, excess):
 
 def test_a_nucleolus_is_part_of_its_nucleus():
     tomogram = imaged(0.025 * CELL - 0.006 * ball(13) + 0.025 * ball(4, x=32))
-    assert find_nucleus(tomogram, segment(tomogram))[ball(11)].all()
+    assert ht.find_compartments(tomogram).nucleus[ball(11)].all()
 
 
 @pytest.mark.parametrize(
@@ -110,7 +109,7 @@ def test_the_fdtd_phantoms_nucleus(real_data):
 
 def test_the_table_of_inclusions():
     tomogram = imaged(WHOLE)
-    table = find_inclusions(tomogram, segment(tomogram).mask).table()
+    table = ht.find_compartments(tomogram).inclusions.table()
     places = np.column_stack([table[name] for name in ("z_um", "y_um", "x_um")])
     assert places == pytest.approx(0.25 * np.array([[28, 30, 42], [17, 22, 32]]), abs=0.05)
     assert table["volume_fl"] == pytest.approx([d.sum() * VOXEL_FL for d in DROPLETS], rel=0.25)
@@ -119,6 +118,21 @@ def test_the_table_of_inclusions():
     assert cell.inclusion_count == 2
     assert cell.inclusion_volume_fl == pytest.approx(table["volume_fl"].sum())
     assert cell.inclusion_dry_mass_pg == pytest.approx(table["dry_mass_pg"].sum())
+
+
+def test_the_results_hold_the_nucleus_and_the_inclusions(tmp_path):
+    tomogram = imaged(WHOLE)
+    ht.save_tomogram(tmp_path, tomogram, alpha_ml_per_g=0.1)
+    cell = ht.measure(tomogram, alpha_ml_per_g=0.1)
+    table = pd.read_csv(tmp_path / "cell_0000_inclusions.csv")
+    assert list(table.inclusion) == [1, 2]
+    assert table.dry_mass_pg.sum() == pytest.approx(cell.inclusion_dry_mass_pg)
+    with ht.open_events(tmp_path) as events:
+        assert events["nucleus_volume_fl"] == pytest.approx([cell.nucleus_volume_fl])
+
+    ht.save_tomogram(tmp_path, imaged(0.05 * CELL), overwrite=True)
+    assert not (tmp_path / "cell_0000_inclusions.csv").exists()
+    assert pd.read_csv(tmp_path / "cells.csv").nucleus_volume_fl.isna().all()
 
 
 def test_painted_masks_replace_the_search():

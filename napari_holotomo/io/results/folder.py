@@ -59,6 +59,10 @@ def tomogram_name(cell: int) -> str:
     return f"cell_{cell:04d}.ome.tif"
 
 
+def inclusions_name(cell: int) -> str:
+    return f"cell_{cell:04d}_inclusions.csv"
+
+
 def read_record(folder: PathLike) -> dict[str, Any] | None:
     """The provenance of the folder's run, finished or not, or None if it has none."""
     path = Path(folder) / RECORD

@@ -36,7 +36,9 @@ from napari_holotomo.io.tables.writer import write_rows
 
 _LOCK, _DRAFT = ".holotomo-cells.lock", ".holotomo-cells-{}.part"
 _REPLACEMENT = ".holotomo-new"
-_CELL_FILE = re.compile(rf"cell_\d{{4,}}\.ome\.tif|{results.CROPS}/cell_\d{{4,}}_\w+\.ome\.tif")
+_CELL_FILE = re.compile(
+    rf"cell_\d{{4,}}(\.ome\.tif|_inclusions\.csv)|{results.CROPS}/cell_\d{{4,}}_\w+\.ome\.tif"
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,11 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.tomography.errors import CUT_OFF
 from napari_holotomo.tomography.filters import blur
+from napari_holotomo.tomography.readout.compartments import find_compartments
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
 from napari_holotomo.tomography.readout.locate import bounding_box
 from napari_holotomo.tomography.readout.nucleus import find_nucleus
-from napari_holotomo.tomography.readout.segment import Segmentation, segment
+from napari_holotomo.tomography.readout.segment import Segmentation
 from napari_holotomo.tomography.tomogram import Tomogram
 
 
@@ -114,10 +115,12 @@ def measure(
         If no cell stands out, the edge of the field cuts through it, there is no surface at
         `level`, or a mask has another shape.
     """
-    surface = segment(tomogram, level, mask)
-    bodies = find_inclusions(tomogram, surface.mask, inclusions)
-    found = find_nucleus(tomogram, surface, bodies, nucleus)
-    return measure_segmentation(tomogram, surface, alpha_ml_per_g, found, bodies)
+    parts = find_compartments(
+        tomogram, level=level, mask=mask, nucleus=nucleus, inclusions=inclusions
+    )
+    return measure_segmentation(
+        tomogram, parts.surface, alpha_ml_per_g, parts.nucleus, parts.inclusions
+    )
 
 
 def measure_segmentation(
