@@ -30,12 +30,12 @@ def test_every_cell_has_a_row_and_those_that_roll_a_tomogram(plain):
         *["cell", "first_frame", "last_frame", "status", "dry_mass_pg", "sphericity"]
     ]
     assert [row["status"] for row in table] == ["ok", "barely rolls", "ok"]
-    assert table[1]["volume_fl"] == table[1]["dry_mass_pg"] == ""
+    assert table[1]["volume_fl"] == table[1]["nucleus_volume_fl"] == ""
     for row, cell in zip(table, CELLS, strict=True):
         mass = row["dry_mass_pg"] or row["dry_mass_2d_pg"]
         assert float(mass) == pytest.approx(cell.dry_mass_pg, rel=0.03)
-    files = ["cell_0000.ome.tif", "cell_0002.ome.tif", "cells.csv", "cells.csv.json"]
-    assert names(plain) == [*files, "cells.sqlite"]
+    files = [f"cell_000{cell}{end}" for cell in (0, 2) for end in (".ome.tif", "_inclusions.csv")]
+    assert names(plain) == [*files, "cells.csv", "cells.csv.json", "cells.sqlite"]
     again = ht.measure(ht.read_tomogram(plain / "cell_0002.ome.tif"))
     assert again.volume_fl == float(table[2]["volume_fl"])
 
@@ -241,7 +241,7 @@ def test_one_series_tells_of_its_angles(tmp_path, capsys):
 
     row, screen = series("cell")
     assert "recovered" in row["angles"] and row["angles"] in screen
-    assert float(row["angular_coverage_deg"]) > 300 and "View error" in screen
+    assert float(row["angular_coverage_deg"]) > 300 and "Misfit" in screen
     row, screen = series("bead", radii=(5, 5, 5), droplets=())
     assert "featureless" in row["angles"] and row["angles"] in screen
     assert float(row["volume_fl"]) == pytest.approx(524, rel=0.05)
