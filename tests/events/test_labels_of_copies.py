@@ -24,6 +24,11 @@ from tests.events.test_nothing_lost import label, yes
 pytestmark = pytest.mark.filterwarnings("ignore:::dclab")
 
 
+@pytest.fixture(autouse=True)
+def show_faults_of_matching(caplog):
+    caplog.set_level("DEBUG", MeasurementStore.__module__)
+
+
 def export(source, path, rows=slice(None), features=None, **options):
     with dclab.new_dataset(source) as dataset:
         dataset.filter.manual[:] = False

@@ -6,6 +6,7 @@ That file's marks are stored too, so any copy can work out its own rows, even if
 
 import base64
 import json
+import logging
 import sqlite3
 import zlib
 from collections.abc import Callable
@@ -85,6 +86,7 @@ class MeasurementStore(Store):
             try:
                 self._match_copies_in(path, seen)
             except HolotomoError as error:
+                logging.getLogger(__name__).debug("%s was not matched", path, exc_info=True)
                 # The merge may read it without a fault, and would then leave its labels out.
                 if path in listed and path != self.path:
                     self.notes.append(str(error))
