@@ -3,17 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
-from skimage.morphology import local_maxima, reconstruction
-from skimage.segmentation import watershed
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
-from napari_holotomo.holography.background import BackgroundFitter
+from napari_holotomo.holography.outlines import find_outlines
 
-_OUTLINE_LEVELS = np.arange(0.2, 0.61, 0.025)  # as fractions of a cell's height
-_MIN_HEIGHT_RAD = 0.1
-_MIN_AREA_PX = 12
+# Values of the column `status`. Only rows that are OK belong in statistics of single cells.
+OK = "ok"
+CLUMP = "clump"
+TOO_STEEP = "rim too steep"
+
+_NOT_LABELS = (
+    "The outlines must be whole numbers: 0 for the background, and a number for each cell."
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,11 @@ class PhaseCells:
 
 
 def measure_cells(
-    maps: PhaseMaps, frame: int = 0, alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G
+    maps: PhaseMaps,
+    frame: int = 0,
+    alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
+    *,
+    outlines: ArrayLike | None = None,
 ) -> PhaseCells:
     """Find the cells in one phase map, and measure each.
 
@@ -43,29 +52,37 @@ def measure_cells(
         The frame to measure, counted from 0.
     alpha_ml_per_g
         The refractive-index increment α in mL/g, which converts phase to dry mass.
+    outlines
+        A `(y, x)` image of the frame's size, with 0 for the background and a whole number for
+        each cell, such as a napari Labels layer or a mask from cellpose. The cells keep their
+        numbers. By default, the cells are found in the phase.
 
     Returns
     -------
     PhaseCells
         Its `labels` is a `(y, x)` image that numbers the cells from 1. Its `table` has the
-        columns `cell`, `y_um`, `x_um`, `area_um2`, `mean_phase_rad`, `dry_mass_pg` and `at_edge`.
+        columns `cell`, `y_um`, `x_um`, `area_um2`, `mean_phase_rad`, `dry_mass_pg`, `at_edge`
+        and `status`.
 
         - Without a pixel size, it has `y_px`, `x_px` and `area_px` instead.
         - The dry mass needs both the pixel size and the wavelength.
         - `at_edge` marks cells that the frame cuts, whose area and mass are too low.
-        - Phase and mass are NaN for a cell whose rim is steeper than the hologram resolves.
+        - `status` is "ok" for a single cell, and "clump" for cells that cannot be parted. Any
+          other text says why phase and mass are NaN, such as "rim too steep".
 
     Raises
     ------
     HolotomoError
-        If `alpha_ml_per_g` is not between 0.02 and 1.
+        If `alpha_ml_per_g` is not between 0.02 and 1, or `outlines` do not fit the frame.
     IndexError
         If there is no such frame.
     """
     check_alpha(alpha_ml_per_g)
     phase = maps.phase[frame]
-    labels = _outlines(phase)
-    count = int(labels.max())
+    given = find_outlines(phase) if outlines is None else _checked(outlines, phase.shape)
+    numbers = np.unique(given[given > 0])
+    labels = np.searchsorted(numbers, given, side="right")  # numbered without gaps
+    count = len(numbers)
     distance, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
     owner = labels[*nearest]
     area_px = np.bincount(labels.ravel(), minlength=count + 1)
@@ -87,11 +104,13 @@ def measure_cells(
             local[nearest_to_cell & (beyond <= 0)].sum(dtype=float),
         )
 
+    status = np.full(count, OK, object)
     for row, y, x in maps.settings.get("unresolved_at", []):  # turns were lost at these rims
         if row == frame and labels[y, x]:
             rows[labels[y, x] - 1, 2:] = np.nan
+            status[labels[y, x] - 1] = TOO_STEEP
 
-    table: dict[str, np.ndarray] = {"cell": np.arange(1, count + 1)}
+    table: dict[str, np.ndarray] = {"cell": numbers.astype(np.int64)}
     if (pixel_um := maps.optics.pixel_size_um) is None:
         table |= {"y_px": rows[:, 0], "x_px": rows[:, 1], "area_px": area_px[1:]}
     else:
@@ -101,8 +120,9 @@ def measure_cells(
     if not maps.optics.missing("wavelength_nm", "pixel_size_um"):
         table["dry_mass_pg"] = rows[:, 3] * dry_mass_pg(1.0, maps.optics, alpha_ml_per_g)
     border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    table["at_edge"] = np.isin(table["cell"], border)
-    return PhaseCells(labels, table)
+    table["at_edge"] = np.isin(np.arange(1, count + 1), border)
+    table["status"] = status.astype(str)
+    return PhaseCells(given, table)
 
 
 def _tail_px(phase: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -113,47 +133,19 @@ def _tail_px(phase: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return height / np.maximum(slope, 1e-9)
 
 
-def _outlines(phase: np.ndarray) -> np.ndarray:
-    """Label the cells. Each is thresholded by its own height, so faint ones are found too."""
-    fitter = BackgroundFitter(phase.shape, max_degree=2)
-    smooth = ndimage.gaussian_filter(phase, 1.0)
-    around = smooth[fitter.enlarge(fitter.fit(phase[None]).clear[0])]
-    level = float(np.median(around))
-    ripple = 1.48 * float(np.median(np.abs(around - level)))
-    smooth, phase = smooth - level, phase - level
-    least = max(6 * ripple, _MIN_HEIGHT_RAD, 0.1 * float(smooth.max()))
-    islands, _ = ndimage.label(smooth > max(2.5 * ripple, 0.25 * least))
-    slope = np.hypot(*np.gradient(smooth))
-    labels, count = np.zeros(phase.shape, np.int32), 0
-    for number, box in enumerate(ndimage.find_objects(islands), start=1):
-        island = islands[box] == number
-        if smooth[box][island].max() < least:
-            continue
-        level = _rim_level(smooth[box][island], slope[box][island])
-        body = island & (phase[box] > level)
-        # Fill a red cell's dimple first, so that the cell is not split there.
-        solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(body, 2), iterations=2))
-        parts = _split_touching(solid)[2:-2, 2:-2] * island
-        for part in range(1, parts.max() + 1):
-            cell = parts == part
-            if cell.sum() >= _MIN_AREA_PX and smooth[box][cell].max() >= least:
-                count += 1
-                labels[box][cell] = count
-    return labels
-
-
-def _rim_level(phase: np.ndarray, slope: np.ndarray) -> float:
-    """The foot of the steepest part of the rim, which leaves out a halo around the cell."""
-    height = float(np.percentile(phase, 98))
-    near = np.abs(phase / height - _OUTLINE_LEVELS[:, None]) < 0.07
-    steepness = (near @ slope) / np.maximum(near.sum(axis=1), 1)
-    return float(_OUTLINE_LEVELS[np.argmax(steepness >= 0.75 * steepness.max())]) * height
-
-
-def _split_touching(body: np.ndarray) -> np.ndarray:
-    """Split touching cells where their common outline narrows."""
-    depth = ndimage.distance_transform_edt(body)
-    # Cutting the tops off joins equal peaks along a long cell's ridge, which `h_maxima` would not.
-    centres = local_maxima(reconstruction(depth - max(1.0, 0.2 * depth.max()), depth)) & body
-    seeds, _ = ndimage.label(centres, np.ones((3, 3)))
-    return watershed(-depth, seeds, mask=body)
+def _checked(outlines: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """Outlines from another tool, as whole numbers. A black and white mask is numbered here."""
+    labels = np.asarray(outlines)
+    if labels.shape != shape:
+        raise HolotomoError(
+            f"The outlines have {' × '.join(map(str, labels.shape))} pixels, but the phase map has "
+            f"{shape[0]} × {shape[1]}. Draw them on the phase map."
+        )
+    if labels.dtype == bool:
+        return ndimage.label(labels)[0]
+    if labels.dtype.kind not in "iuf" or not np.all((labels >= 0) & (labels < 2**53)):
+        raise HolotomoError(_NOT_LABELS)
+    whole = labels.astype(np.int64 if labels.dtype.kind == "f" else labels.dtype)  # a copy
+    if not np.array_equal(whole, labels):
+        raise HolotomoError(_NOT_LABELS)
+    return whole

@@ -45,10 +45,38 @@ def test_touching_cells_are_parted_and_cut_cells_are_marked():
 
 def test_readouts_that_need_unknown_optics_are_withheld():
     cells = ht.measure_cells(ht.PhaseMaps(sphere((50, 60), 6)[0]))
-    assert list(cells.table) == ["cell", "y_px", "x_px", "area_px", "mean_phase_rad", "at_edge"]
+    assert list(cells.table) == [
+        "cell",
+        "y_px",
+        "x_px",
+        "area_px",
+        "mean_phase_rad",
+        "at_edge",
+        "status",
+    ]
 
 
 @pytest.mark.parametrize("noise", [0, 3, 25])
 def test_an_empty_field_has_no_cells(noise):
     maps = ht.reconstruct_phase(record(np.ones((180, 201)), curve=3, noise=noise), OPTICS)
     assert len(ht.measure_cells(maps)) == 0
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int64, np.float32])
+def test_outlines_from_another_tool_keep_their_numbers(dtype):
+    (one, one_pg), (two, two_pg) = sphere((50, 60), 6), sphere((110, 160), 4)
+    outlines = (900 * (one > 0.5) + 7 * (two > 0.5)).astype(dtype)
+    cells = ht.measure_cells(ht.PhaseMaps(one + two, OPTICS), outlines=outlines)
+    assert np.array_equal(cells.labels, outlines)
+    assert cells.table["cell"].tolist() == [7, 900]
+    assert cells.table["status"].tolist() == ["ok", "ok"]
+    assert cells.table["dry_mass_pg"] == pytest.approx([two_pg, one_pg], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("outlines", "message"),
+    [(np.ones((80, 110), int), "80 × 110"), (np.full((160, 220), 0.5), "whole numbers")],
+)
+def test_outlines_that_do_not_fit_are_refused(outlines, message):
+    with pytest.raises(ht.HolotomoError, match=message):
+        ht.measure_cells(ht.PhaseMaps(sphere((50, 60), 6)[0]), outlines=outlines)
