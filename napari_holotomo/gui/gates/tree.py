@@ -65,7 +65,7 @@ def shortened(name: str, metrics: QFontMetrics, width_px: int) -> str:
 class _ShortNames(QStyledItemDelegate):
     def initStyleOption(self, option: QStyleOptionViewItem | None, index: QModelIndex) -> None:
         super().initStyleOption(option, index)
-        if option is not None:
+        if option is not None and option.text:
             width_px = option.rect.width() - _MARGINS_PX
             option.text = shortened(option.text, QFontMetrics(option.font), width_px)
 
