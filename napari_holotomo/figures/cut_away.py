@@ -121,6 +121,6 @@ def _depth_inside(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     box = bounding_box(mask)
     inside = np.pad(mask[box], 4)
     # One blur would shrink a curved body. This difference of two does not.
-    field = 2 * (2 * blur(inside, 1.2) - blur(inside, 1.2 * 2**0.5) - np.float32(0.5))
+    field = 2 * (2 * blur(inside, 1.2) - blur(inside, 2.4) - np.float32(0.5))
     field = np.where(inside, np.maximum(field, 0.02), np.minimum(field, -0.02))
     return field.astype(np.float32), np.array([side.start - 4 for side in box])

@@ -34,7 +34,7 @@ def analyse_series(
     `guessed` means that the user did not call it a series, so it may show only an empty channel.
     """
     alpha = settings.alpha_ml_per_g
-    result, count = _measure_in_2d(source, alpha)
+    result, count = measure_in_2d(source, alpha)
     if count > 1 and not settings.tomograms:
         raise HolotomoError(
             "No cells were found flowing through it, only several that lie still. Measure those "
@@ -69,7 +69,7 @@ def analyse_series(
     return result
 
 
-def _measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> tuple[CellResult, int]:
+def measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> tuple[CellResult, int]:
     """The largest whole cell of a series, as medians over a few frames.
 
     The number tells how many cells of about its size a typical frame holds.

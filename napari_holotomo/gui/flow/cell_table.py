@@ -3,18 +3,25 @@
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from qtpy.QtWidgets import QAbstractItemView, QTableView
 
-from napari_holotomo.gui.flow.text import reason
+from napari_holotomo.gui.flow.text import QUALITY_TIPS, reason
 from napari_holotomo.gui.widgets.basics import tooltip
 from napari_holotomo.gui.widgets.table import ROW_HEIGHT
 from napari_holotomo.io.results.folder import Row
 from napari_holotomo.workflows.selection import frames_text
 
 _Role = Qt.ItemDataRole
-# (column, heading, format)
-_FIRST = (("cell", "Cell", "d"), ("dry_mass_pg", "Mass [pg]", ".1f"))
-_3D, _2D = ("sphericity", "Sphericity", ".3f"), ("area_um2", "Area [µm²]", ".1f")
+# (column, heading, format, width in pixels)
+_FIRST = (("cell", "Cell", "d", 36), ("dry_mass_pg", "Mass\n[pg]", ".1f", 46))
+_3D = (
+    ("sphericity", "Spher-\nicity", ".3f", 46),
+    ("coverage", "Cover-\nage", ".0%", 46),
+    ("misfit", "Misfit", ".1%", 42),
+    ("resolution_um", "Resol.\n[µm]", ".2f", 44),
+)
+_2D = (("area_um2", "Area\n[µm²]", ".1f", 60),)
+_STATUS = ("status", "Status", "s", 40)
 
 
 class _Cells(QAbstractTableModel):
@@ -24,7 +31,7 @@ class _Cells(QAbstractTableModel):
         super().__init__(parent)
         self.rows: list[Row] = []
         self.count = 0
-        self.columns = (*_FIRST, _3D, ("status", "Status", "s"))
+        self.columns: tuple[tuple[str, str, str, int], ...] = (*_FIRST, *_3D, _STATUS)
 
     def rowCount(self, parent: Any = None) -> int:
         return self.count
@@ -33,17 +40,22 @@ class _Cells(QAbstractTableModel):
         return len(self.columns)
 
     def headerData(self, section: int, orientation: Any, role: int = _Role.DisplayRole) -> Any:
-        named = role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
-        return self.columns[section][1] if named else None
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        name, heading, *_ = self.columns[section]
+        texts = {_Role.DisplayRole: heading, _Role.ToolTipRole: tooltip(QUALITY_TIPS.get(name, ""))}
+        return texts.get(_Role(role)) or None
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
-        row, (name, _, form) = self.rows[index.row()], self.columns[index.column()]
+        row, (name, _, form, _) = self.rows[index.row()], self.columns[index.column()]
         if role == _Role.DisplayRole:
             return "–" if row.get(name) is None else format(row[name], form)
         if role == _Role.TextAlignmentRole and name != "status":
             return Qt.AlignmentFlag.AlignCenter
         if role != _Role.ToolTipRole:
             return None
+        if name in QUALITY_TIPS and row.get(name) is not None:
+            return tooltip(QUALITY_TIPS[name])
         fallen = frames_text(map(int, str(row.get("classical_frame_numbers") or "").split()))
         return tooltip(
             reason(row["status"]) + (f"; classical in frames {fallen}" if fallen else "")
@@ -71,17 +83,18 @@ class CellTable(QTableView):
             lines.hide()
         if (header := self.horizontalHeader()) is not None:
             header.setHighlightSections(False)
-            header.setSectionResizeMode(3, QHeaderView.ResizeMode.Stretch)
-        for column, width in enumerate((48, 76, 80)):
-            self.setColumnWidth(column, width)
+            header.setMinimumSectionSize(30)
+            header.setStretchLastSection(True)
 
     def show_cells(self, rows: list[Row], tomograms: bool) -> None:
         cells = self.cells
         if rows is not cells.rows:
             cells.beginResetModel()
             cells.rows, cells.count = rows, len(rows)
-            cells.columns = (*_FIRST, _3D if tomograms else _2D, cells.columns[-1])
+            cells.columns = (*_FIRST, *(_3D if tomograms else _2D), _STATUS)
             cells.endResetModel()
+            for number, (*_, width) in enumerate(cells.columns):
+                self.setColumnWidth(number, width)
         elif len(rows) > cells.count:
             cells.beginInsertRows(QModelIndex(), cells.count, len(rows) - 1)
             cells.count = len(rows)

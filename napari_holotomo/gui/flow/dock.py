@@ -7,7 +7,7 @@ from typing import Any
 from magicgui.widgets import ComboBox
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy
+from qtpy.QtWidgets import QCheckBox, QFileDialog, QLabel, QSizePolicy
 
 from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.flow.cell_list import CellList
@@ -18,7 +18,8 @@ from napari_holotomo.gui.holograms.method_panel import cells_made_by_text
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.shell.opening import open_sample
 from napari_holotomo.gui.shell.sample_names import FLOW_VIDEO
-from napari_holotomo.gui.tomogram.dock import ALGORITHMS
+from napari_holotomo.gui.tomogram.dock import ALGORITHMS, BANDS
+from napari_holotomo.gui.tomogram.rejected_panel import SPHERES, SPHERES_TIP
 from napari_holotomo.gui.widgets.basics import (
     Text,
     alpha_box,
@@ -33,6 +34,7 @@ from napari_holotomo.gui.widgets.basics import (
     show_value,
     tooltip,
 )
+from napari_holotomo.tomography.errors import BARELY_ROLLS
 
 _DEVICES = [("Automatic", "auto"), ("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
 _BOLD = "font-weight: bold;"
@@ -84,6 +86,19 @@ class FlowDock(Dock):
         self.alpha.changed.connect(workspace.holograms.set_alpha)
         self._form = form(self.algorithm, self.device, self.alpha)
 
+        self.spheres = QCheckBox(SPHERES)
+        self.spheres.setToolTip(tooltip(SPHERES_TIP))
+        self.spheres.clicked.connect(state.set_spheres)
+        self.spheres_button = button("They are beads: analyse as spheres", self._declare_spheres)
+        self.spheres_button.setToolTip(tooltip(SPHERES_TIP))
+        self.one_scale, self.bands = QCheckBox("One RI scale for all"), QCheckBox(BANDS)
+        self.one_scale.setToolTip("The same colour is then the same RI in every cell")
+        self.one_scale.setChecked(workspace.cell.one_scale)
+        self.bands.setChecked(workspace.cell.bands)
+        for check in (self.one_scale, self.bands):
+            check.clicked.connect(self._set_colours)
+        self._colours = row(self.one_scale, self.bands)
+
         self._asking = column(self.question, self.replace_button)
         self._start = column(
             row(*self.run_buttons.values()),
@@ -92,8 +107,9 @@ class FlowDock(Dock):
             self._asking,
         )
         actions = row(self.video_button, self.save_button, self.reveal_button, stretch=None)
-        self._cells = column(self.counts, self.made_by, self.table, self.gate_button, actions)
-        self._advanced = folded("Advanced", self._form.native)
+        about = self.counts, self.spheres_button, self.made_by
+        self._cells = column(*about, self.table, self._colours, self.gate_button, actions)
+        self._advanced = folded("Advanced", self._form.native, self.spheres)
         self.detector = DetectorPanel(workspace)
         self.detector_section = folded("Mask R-CNN", self.detector)
         for widget in (self.name, self.hint, self.sample_button, self._start):
@@ -151,6 +167,11 @@ class FlowDock(Dock):
         if cells.rows is not self.table.cells.rows or len(cells.rows) != self.table.cells.count:
             self.counts.say("\n".join(f"{n:,} {reason(status)}" for status, n in cells.statuses))
         tomograms = cells.record.get("analysis", {}).get("tomograms", state.tomograms)
+        self.spheres.setChecked(state.spheres)
+        self.spheres.setEnabled(not running)
+        no_turn = cells.finished and any(row["status"] == BARELY_ROLLS for row in cells.rows)
+        self.spheres_button.setVisible(no_turn and state.has_video and not state.spheres)
+        self._colours.setVisible(tomograms)
         self._say_method(cells)
         self.table.show_cells(cells.rows, tomograms)
         self.gate_button.setText("Plot and gate the cells" + ("" if cells.finished else " so far"))
@@ -196,6 +217,13 @@ class FlowDock(Dock):
         state = self._state
         if not self.workspace.events.opening.doing:
             self.table.mark(state.current_cell if state.shows_cell else None)
+
+    def _declare_spheres(self) -> None:
+        self._state.set_spheres(True)
+        self._state.analyse(tomograms=True)
+
+    def _set_colours(self) -> None:
+        self.workspace.cell.set_colours(self.one_scale.isChecked(), self.bands.isChecked())
 
     def _open(self) -> None:
         self._state.open_results(partial(self.workspace.open_dock, "Gates"))

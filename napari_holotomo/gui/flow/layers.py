@@ -6,14 +6,15 @@ import numpy as np
 from napari.components.overlays import TextOverlay
 from napari.layers import Image, Points, Vectors
 
+from napari_holotomo.gui.flow.cell_view import CellPicture, CellVolume
 from napari_holotomo.gui.flow.text import cell_caption
 from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.layers import ri_colormap
-from napari_holotomo.gui.tomogram.state import Volume
+from napari_holotomo.gui.tomogram.rendering import CUT, SKIN, colour_by, look_into_cut, put_cut_away
 from napari_holotomo.gui.widgets.plots import ORANGE
 
 TRACKS, NAMES, VOLUME = "Tracks", "Tracked cells", "Cell in 3D"
+PICTURE = "Cell's phase (rad)"
 _MEASURED = "#35e0ff"  # reads on grey fringes, as the orange of the others does
 _RING_UM = 18  # for a cell whose size was not measured
 
@@ -84,15 +85,16 @@ class CellLayers(LayerGroup):
     def __init__(self, viewer: Any, workspace: Workspace) -> None:
         super().__init__(viewer)
         self._workspace, self._state = workspace, workspace.cell
-        self._volume: Volume | None = None
+        self._shown: CellVolume | CellPicture | None = None
         self._fitted_um = 0.0
         self.caption = TextOverlay(position="top_left", font_size=8, box=False)
         viewer.canvas.overlays["holotomo_cell"] = self.caption
         self._state.changed.connect(self.update)
+        viewer.dims.events.ndisplay.connect(self._choose_visible)
 
     def remove_if_unwanted(self) -> None:
-        if not self._workspace.in_3d and self._fitted_um:
-            self._volume, self._fitted_um = None, 0.0
+        if not self._workspace.in_3d and self._layers:
+            self._shown, self._fitted_um = None, 0.0
             self.remove()
 
     def update(self) -> None:
@@ -100,25 +102,49 @@ class CellLayers(LayerGroup):
         self.remove_if_unwanted()
         self.caption.text = cell_caption(state.row, state.loading.error) if state.row else ""
         self.caption.visible = bool(state.row)
-        if not self._workspace.in_3d or state.volume is self._volume:
+        if not self._workspace.in_3d:
             return
-        self._volume = volume = state.volume
-        if volume is None:
-            self.show_only()
-            return
+        if (shown := state.shown) is not self._shown:
+            self._shown = shown
+            if isinstance(shown, CellVolume):
+                self._put_volume(shown)
+            elif shown is not None:
+                self._put_picture(shown)
+            self._choose_visible()
+        if isinstance(shown, CellVolume):
+            for layer in filter(None, map(self.get, (VOLUME, CUT))):
+                colour_by(layer, state.scale_of(shown))
+
+    def _choose_visible(self) -> None:
+        if isinstance(self._shown, CellVolume):
+            names: tuple[str, ...] = (SKIN, CUT) if self.viewer.dims.ndisplay == 3 else (VOLUME,)
+        else:
+            names = () if self._shown is None else (PICTURE,)
+        self.show_only(*names)
+        if names:
+            self.select(names[-1])
+
+    def _put_volume(self, volume: CellVolume) -> None:
+        self.remove(PICTURE)
         ri, voxel_um = volume.tomogram.ri, volume.tomogram.voxel_size_um
         where = layer_placement(ri.shape, voxel_um)
         where["translate"] = tuple(-(side // 2) * voxel_um for side in ri.shape)
-        layer = self.put(VOLUME, ri, Image, where, rgb=False)
+        layer = self.put(VOLUME, ri, Image, where, rgb=False, visible=False)
         layer.translate = where["translate"]
-        layer.colormap = ri_colormap(volume.is_faint)
-        layer.rendering = "minip" if volume.is_faint else "mip"
-        layer.contrast_limits_range = layer.contrast_limits = volume.limits
-        layer.colorbar.visible = True
-        self.show_only(VOLUME)
+        layer.rendering = "minip" if volume.own_scale.is_faint else "mip"
+        put_cut_away(self, volume.cut, self._state.scale_of(volume), where)
         if not self._fitted_um:
-            self.viewer.dims.ndisplay = 3
-            self.viewer.scene.camera.angles = (0, 25, -20)
+            look_into_cut(self.viewer)
         if (size_um := max(ri.shape) * voxel_um) > 1.2 * self._fitted_um:
             self._fitted_um = size_um
             look_at(self.viewer, (0, 0, 0), (size_um, size_um))
+
+    def _put_picture(self, picture: CellPicture) -> None:
+        self.remove(VOLUME, SKIN, CUT)
+        self._fitted_um, self.viewer.dims.ndisplay = 0.0, 2
+        where = layer_placement(picture.phase.shape, picture.pixel_size_um)
+        layer = self.put(PICTURE, picture.phase, Image, where, rgb=False)
+        layer.reset_contrast_limits()
+        layer.colorbar.visible = True
+        height, width = np.multiply(picture.phase.shape, where["scale"])
+        look_at(self.viewer, (0, height / 2, width / 2), (1.3 * height, 1.3 * width))

@@ -48,6 +48,7 @@ class FlowState:
         self.running = jobs.new("A flow video is still being analysed. The run can be resumed.")
         self._post, self._holograms, self._events = post, holograms, events
         self.algorithm, self.device = DEFAULT_ALGORITHM, "auto"
+        self.spheres = False
         self.detector: Detector | None = None
         self.is_flow: bool | None = None
         self.cells: CellList | None = None
@@ -100,6 +101,10 @@ class FlowState:
         self.algorithm, self.device, self.overwrite_conflict = algorithm, device, ""
         self.changed.emit()
 
+    def set_spheres(self, spheres: bool) -> None:
+        self.spheres, self.overwrite_conflict = spheres, ""
+        self.changed.emit()
+
     def set_detector(self, detector: Detector | None) -> None:
         self.detector, self.overwrite_conflict = detector, ""
         self.changed.emit()
@@ -121,6 +126,7 @@ class FlowState:
             # As the command has it, so that either can go on with the other's run.
             flow=before.record.get("job", {}).get("flow") if self.is_flow else True,
             algorithm=self.algorithm,
+            spheres=self.spheres and tomograms,
             alpha_ml_per_g=self._holograms.alpha_ml_per_g,
             detector=self.detector,
             device=self.device,
@@ -238,7 +244,7 @@ class FlowState:
             return
         self._in_line = in_line
         if now[0] is not self._seen[0]:
-            self._chosen = None
+            self._chosen, self.spheres = None, False  # the next video may show cells
         self._seen, self.is_flow, self._fingerprint = now, None, ""
         self.overwrite_conflict = self.message = ""
         self.running.cancel()
@@ -300,7 +306,7 @@ class FlowState:
             return
         self.cells, analysis = cells, cells.record.get("analysis")
         if analysis:
-            self.tomograms = analysis["tomograms"]
+            self.tomograms, self.spheres = analysis["tomograms"], analysis.get("spheres", False)
         if analysis and not cells.finished:  # only the same settings go on with a run
             self.algorithm, self.device = analysis["algorithm"], analysis["device"]
             self._holograms.set_alpha(analysis["alpha_ml_per_g"])

@@ -21,6 +21,23 @@ _REASONS = {
 }
 
 
+QUALITY_TIPS = {
+    "coverage": "The share of all directions in the cell that its views show. 100% is a full turn.",
+    "misfit": "How far the tomogram is from views that it was not fitted to. Lower is better.",
+    "resolution_um": "The finest detail on which two halves of the views agree. Lower is better.",
+}
+# The rest are in the table, as they would cover the cell.
+_CAPTION_COLUMNS = (
+    "dry_mass_pg",
+    "sphericity",
+    "volume_fl",
+    "mean_ri_inside",
+    "inclusion_count",
+    "nucleus_volume_fl",
+    "area_um2",
+)
+
+
 def reason(status: str) -> str:
     return _REASONS.get(status, status)
 
@@ -29,7 +46,8 @@ def cell_caption(row: Mapping[str, Any], error: str = "") -> str:
     lines = [f"Cell {row['cell']:.0f}"]
     if row["status"] != cell.OK:
         lines[0] += f": {reason(row['status'])}"
-    lines += [f"{name}: {text}" for name, text in readout_texts(row).items()]
+    shown = {name: row.get(name) for name in _CAPTION_COLUMNS}
+    lines += [f"{name}: {text}" for name, text in readout_texts(shown).items()]
     if row.get("dry_mass_pg") is None and row.get("dry_mass_2d_pg") is not None:
         lines.append(f"Dry mass in 2D: {row['dry_mass_2d_pg']:.1f} pg")
     if row.get("angles") == DECLARED_SPHERE:
@@ -46,8 +64,12 @@ def angles_text(settings: Mapping[str, Any]) -> str:
         span = settings.get("angular_coverage_deg")
         covered = "" if span is None else f", and cover {span:.0f}°"
         sentences.append(f"The angles were {source}{covered}.")
-    if (error := settings.get("view_error")) is not None:
+    if (misfit := settings.get("misfit")) is not None:
+        sentences.append(f"The misfit on views that were left out is {misfit:.1%}.")
+    elif (error := settings.get("view_error")) is not None:
         sentences.append(f"The tomogram explains the views to within {error:.1%}.")
+    if (resolution_um := settings.get("resolution_um")) is not None:
+        sentences.append(f"The resolution is {resolution_um:.2f} µm.")
     if torn := settings.get("torn_frames"):
         sentences.append(torn_note(torn))
     return " ".join(sentences)

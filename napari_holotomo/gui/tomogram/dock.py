@@ -1,17 +1,21 @@
 """The Tomogram dock: from a rolling cell's phase to its volume and its readouts."""
 
+from functools import partial
 from typing import Any
 
 from magicgui.widgets import ComboBox
-from qtpy.QtWidgets import QTabWidget
+from napari.utils.theme import get_theme
+from qtpy.QtWidgets import QCheckBox, QPushButton, QTabWidget
 
 from napari_holotomo.gui.flow.text import angles_text
 from napari_holotomo.gui.holograms.method_panel import made_by_text
 from napari_holotomo.gui.shell.dock import Dock
-from napari_holotomo.gui.tomogram.layers import ri_colormap
+from napari_holotomo.gui.tomogram.export_menu import ExportMenu
+from napari_holotomo.gui.tomogram.inclusions_panel import InclusionsPanel
 from napari_holotomo.gui.tomogram.outline_panel import OutlinePanel
+from napari_holotomo.gui.tomogram.rejected_panel import SPHERES, SPHERES_TIP, RejectedPanel
 from napari_holotomo.gui.tomogram.slices import Slices
-from napari_holotomo.gui.tomogram.state import Volume
+from napari_holotomo.gui.tomogram.state import CUT_AWAY, HIGHEST, SLICES, SURFACES, Volume
 from napari_holotomo.gui.widgets.basics import (
     Text,
     alpha_box,
@@ -25,9 +29,9 @@ from napari_holotomo.gui.widgets.basics import (
     named_after,
     row,
     show_value,
+    tooltip,
 )
 from napari_holotomo.gui.widgets.file_row import FileRow
-from napari_holotomo.gui.widgets.plots import lookup_table
 from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.workflows.tomogram import readout_texts, tomogram_outputs
 
@@ -37,6 +41,13 @@ ALGORITHMS = [
     ("Filtered back-projection", "fbp"),
 ]
 _AXES = [("automatic", ""), ("y (vertical)", "y"), ("x (horizontal)", "x")]
+_VIEWS = {
+    CUT_AWAY: "The cell with a quarter cut out. A click in Slices moves the cut.",
+    SURFACES: "The surfaces of the cell, its nucleus (blue) and its inclusions (green)",
+    HIGHEST: "The highest RI along each line of sight, which finds droplets",
+    SLICES: "Three large slices, and the RI along a line",
+}
+BANDS = "Colour by RI band"
 
 
 class TomogramDock(Dock):
@@ -55,19 +66,29 @@ class TomogramDock(Dock):
         self.reconstruct_button = button("Reconstruct in 3D", self._reconstruct)
         self.reconstruct_button.setMinimumHeight(32)
         self.reconstruct_button.setStyleSheet("font-weight: bold;")
-        self.readouts = Table(most_rows=9)
+        self.readouts = Table(most_rows=17)
         self.note, self.trust = Text(), Text()
         self.flow_button = button("Go to the Flow dock", lambda: self.workspace.open_dock("Flow"))
-        self.show_button = button(
-            "Show in 3D", state.rendering_wanted.emit, "Bring the 3D view back"
-        )
+        self.view_buttons = {
+            view: button(view, partial(state.set_view, view), tip) for view, tip in _VIEWS.items()
+        }
+        for each in self.view_buttons.values():
+            each.setCheckable(True)
+        self.bands = QCheckBox(BANDS)
+        self.bands.clicked.connect(state.set_bands)
         self.copy_button = button("Copy", self.readouts.copy)
         self.save_button = button("Save…", self._save)
-        self.slices = Slices()
-        self.outline = OutlinePanel(state)
+        self.slices = Slices(state, self.session.viewer.window._qt_viewer.canvas.native)
+        self.destroyed.connect(self.slices.deleteLater)
+        self.export_menu = ExportMenu(self, state, self.slices)
+        self.export_button = QPushButton("Export")
+        self.export_button.setMenu(self.export_menu)
+        self.outline, self.inclusions = OutlinePanel(state), InclusionsPanel(state)
+        self.rejected = RejectedPanel(state)
         self.tabs = QTabWidget()
-        self.tabs.addTab(self.slices, "Slices and profile")
-        self.tabs.addTab(self.outline, "Histogram and surface")
+        self.tabs.addTab(self.readouts, "Readouts")
+        self.tabs.addTab(self.outline, "Histogram and brush")
+        self.tabs.addTab(self.inclusions, "Inclusions")
 
         self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm")
         self.axis = ComboBox(choices=_AXES, label="Roll axis")
@@ -77,19 +98,41 @@ class TomogramDock(Dock):
         self.alpha.changed.connect(holograms.set_alpha)
         self._form = form(self.algorithm, self.axis, self.alpha)
 
-        buttons = row(self.show_button, self.copy_button, self.save_button, stretch=None)
-        self._results = column(self.readouts, self.trust, self.note, buttons, self.tabs)
+        self.spheres = QCheckBox(SPHERES)
+        self.spheres.setToolTip(tooltip(SPHERES_TIP))
+        self.spheres.clicked.connect(state.set_spheres)
+
+        views = row(*self.view_buttons.values(), stretch=None)
+        buttons = row(self.copy_button, self.save_button, self.export_button, stretch=None)
+        self._results = column(views, self.bands, self.tabs, buttons, self.note, self.trust)
         start = (self.name, self.angles, self.hint, self.flow_button, self.reconstruct_button)
-        for widget in (*start, self._results):
+        for widget in (*start, self.rejected, self._results):
             self.body.addWidget(widget)
-        self.body.addWidget(folded("Advanced", self._form.native))
+        self.body.addWidget(folded("Advanced", self._form.native, self.spheres))
         self.body.addStretch(1)
 
         self.listen(state.changed, self._refresh)
         self.listen(holograms.changed, self._refresh_start)
         self.listen(self.workspace.flow.changed, self._refresh_start)
         self.watch(self._refresh, state.making, state.measuring, state.saving)
+        self.listen(state.point_changed, self.slices.refresh)
+        self.listen(self.session.viewer.dims.events.ndisplay, self._refresh_view)
         self.follow_theme()
+
+    def on_visibility_changed(self) -> None:
+        self._refresh_view()
+
+    def _apply_theme(self) -> None:
+        super()._apply_theme()
+        self.slices.set_theme(get_theme(self.session.viewer.theme))
+
+    def _refresh_view(self) -> None:
+        state, in_3d = self._state, self.session.viewer.dims.ndisplay == 3
+        for view, each in self.view_buttons.items():
+            each.setChecked(in_3d and view == state.view)
+        self.bands.setChecked(state.bands)
+        self.slices.setVisible(self.in_front and in_3d and state.shows_slices)
+        self.slices.refresh()
 
     def _refresh(self) -> None:
         state, volume = self._state, self._state.volume
@@ -101,15 +144,16 @@ class TomogramDock(Dock):
                 settings = volume.tomogram.settings
                 made_by = made_by_text(settings.get("phase") or {})
                 self.trust.say(f"{angles_text(settings)} {made_by}".strip())
-                colours = lookup_table(ri_colormap(volume.is_faint))
-                self.slices.show_volume(volume.tomogram, volume.limits, colours)
         if state.measured is not self._measured:
             self._measured = state.measured
             if state.measured is None:
                 self.readouts.blank()
             else:
                 self.readouts.fill(list(readout_texts(state.measured.row()).items()))
+            self.inclusions.refresh(self.workspace.holograms.alpha_ml_per_g)
         self.outline.refresh()
+        self.rejected.refresh()
+        self._refresh_view()
         notes = [state.saving.message] if state.saving.saved else []
         by_hand = ["your level"] if state.level is not None else []
         if state.corrections is not None and state.corrections.count:
@@ -120,6 +164,7 @@ class TomogramDock(Dock):
         unready = "There are no readouts yet." if state.measured is None else ""
         busy = state.saving.obstacle
         enable(self.copy_button, unready, "Copy the readouts")
+        enable(self.export_button, unready or busy, "Save a figure, a movie, meshes or masks")
         enable(self.save_button, unready or busy, "Save the volume (OME-TIFF) and readouts (CSV)")
 
     def _refresh_start(self) -> None:
@@ -151,6 +196,7 @@ class TomogramDock(Dock):
         enable(self.reconstruct_button, "" if volume else obstacle or busy)
         show_value(self.algorithm, state.algorithm)
         show_value(self.axis, state.axis)
+        self.spheres.setChecked(state.spheres)
         show_value(self.alpha, holograms.alpha_ml_per_g)
 
     def _reconstruct(self) -> None:

@@ -1,27 +1,31 @@
-"""The tomogram on the canvas: a rendering in 3D, and slices to paint on in 2D."""
+"""The tomogram on the canvas: a view in 3D, and slices to paint on in 2D."""
 
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Surface
-from napari.utils import Colormap, CyclicLabelColormap
-from napari.utils.colormaps import ensure_colormap
+from napari.layers import Image, Labels
 
+from napari_holotomo.figures.cut_away import SKIN_COLOUR, cut_away, mask_mesh
+from napari_holotomo.figures.ri_colours import RiScale
+from napari_holotomo.figures.tomogram import square_around
 from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at, one_colour
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.state import Measured, Volume
+from napari_holotomo.gui.tomogram.corrections import CELL, INCLUSIONS, NUCLEUS
+from napari_holotomo.gui.tomogram.rendering import (
+    CUT,
+    SKIN,
+    colour_by,
+    look_into_cut,
+    put_cut_away,
+    put_mesh,
+)
+from napari_holotomo.gui.tomogram.state import HIGHEST, SURFACES, Volume
 
-RI, MASK, SURFACE, INCLUSIONS = "Refractive index", "Outline", "Surface", "Inclusions"
-
-
-@cache
-def ri_colormap(is_faint: bool) -> Colormap:
-    """Clear at the medium's index, so that the empty box around the cell does not show."""
-    ramp = np.linspace(0, 1, 256)
-    colours = ensure_colormap("inferno").map(ramp)
-    colours[:, 3] = np.clip((ramp - 0.04) * 8, 0, 1)
-    return Colormap(colours[::-1], name="RI reversed") if is_faint else Colormap(colours, name="RI")
+RI, SURFACE = "Refractive index", "Surface"
+MASKS = {CELL: "Outline", NUCLEUS: "Nucleus", INCLUSIONS: "Inclusions"}
+COLOURS = {CELL: "cyan", NUCLEUS: "dodgerblue", INCLUSIONS: "lime"}
+_SEE_THROUGH = {"blending": "translucent_no_depth"}
 
 
 class TomogramLayers(LayerGroup):
@@ -29,13 +33,16 @@ class TomogramLayers(LayerGroup):
         super().__init__(viewer)
         self._workspace, self._state = workspace, workspace.tomogram
         self._volume: Volume | None = None
-        self._mask: np.ndarray | None = None
-        self._from_brush: np.ndarray | None = None
-        self._measured: Measured | None = None
-        self._in_front = False
+        self._scale: RiScale | None = None
+        self._masks: dict[str, np.ndarray] = {}  # as the state had them when last shown
+        self._cut_of: tuple[np.ndarray | None, object] = None, None
+        self._surfaces_of: object = None
+        self._surfaces: tuple[str, ...] = ()
+        self._in_front = self._aimed = False
         self._visible: tuple[str, ...] = ()
         self._state.brush_wanted.connect(self._give_brush)
         self._state.rendering_wanted.connect(self._render)
+        self._state.point_changed.connect(self._go_to_point)
         viewer.dims.events.ndisplay.connect(self._choose_visible)
 
     def update(self) -> None:
@@ -43,18 +50,22 @@ class TomogramLayers(LayerGroup):
         away = self._workspace.on_canvas == "Events"  # even hidden, a volume has its slider
         if (volume := None if away else state.volume) is not self._volume:
             self.remove()
-            self._volume, self._mask, self._measured = volume, None, None
+            self._volume, self._scale, self._masks = volume, None, {}
+            self._cut_of, self._surfaces_of, self._surfaces = (None, None), None, ()
             self._in_front, self._visible = False, ()
             self._put_volume()
-        if away:
+        if volume is None:
             return
-        if state.mask is not self._mask:
-            self._put_mask()
-        if state.measured is not self._measured:
-            self._put_measured()
+        if (scale := state.scale) != self._scale:
+            self._scale = scale
+            for layer in filter(None, map(self.get, (RI, CUT))):
+                colour_by(layer, scale)
+        self._put_masks()
         was_in_front, self._in_front = self._in_front, self._workspace.on_canvas == "Tomogram"
         if self._in_front and not was_in_front:
             self._render()
+        elif self._in_front and not self._aimed and state.mask is not None:
+            self._aim()
         self._choose_visible()
 
     def _where(self) -> dict[str, Any]:
@@ -64,103 +75,123 @@ class TomogramLayers(LayerGroup):
     def _put_volume(self) -> None:
         if (volume := self._volume) is None or self.get(RI) is not None:
             return
-        layer = self.put(
-            RI,
-            volume.tomogram.ri,
-            Image,
-            self._where(),
-            colormap=ri_colormap(volume.is_faint),
-            rendering="minip" if volume.is_faint else "mip",
-            rgb=False,
-        )
-        layer.contrast_limits = volume.limits
-        layer.colorbar.visible = True
+        style = {"rendering": "minip" if volume.scale.is_faint else "mip", "rgb": False}
+        layer = self.put(RI, volume.tomogram.ri, Image, self._where(), visible=False, **style)
+        colour_by(layer, self._state.scale)
 
-    def _put_mask(self) -> None:
-        self._mask = mask = self._state.mask
-        layer = self.get(MASK)
-        if mask is None:
-            self.remove(MASK)
-        elif layer is None:
-            style = {"colormap": one_colour("cyan"), "opacity": 0.3, "visible": False}
-            layer = self.put(MASK, mask.astype(np.uint8), Labels, self._where(), **style)
-            layer.n_edit_dimensions = 3  # a ball: a stroke in one slice would change too little
-            layer.brush_size = max(3, mask.shape[-1] // 12)
-            layer.events.paint.connect(self._painted)
-            layer.events.set_data.connect(self._painted)  # the only sign of an undo
-            self._visible = ()
-        elif mask is not self._from_brush:
-            layer.data = mask.astype(np.uint8)
+    def _put_masks(self) -> None:
+        for part, mask in self._state.masks.items():
+            if mask is self._masks.get(part):
+                continue
+            self._masks[part], layer = mask, self.get(MASKS[part])
+            if layer is None:
+                style = {"colormap": one_colour(COLOURS[part]), "opacity": 0.9, "visible": False}
+                layer = self.put(MASKS[part], mask.astype("u1"), Labels, self._where(), **style)
+                layer.contour = 1
+                layer.n_edit_dimensions = 3  # a ball: a stroke in one slice would change too little
+                layer.brush_size = max(3, mask.shape[-1] // (24 if part == INCLUSIONS else 12))
+                layer.events.paint.connect(partial(self._painted, part))
+                layer.events.set_data.connect(partial(self._painted, part))  # the sign of an undo
+                self._visible = ()
+            elif not np.array_equal(np.asarray(layer.data) != 0, mask):
+                layer.data = mask.astype(np.uint8)
 
-    def _painted(self) -> None:
-        layer = self.get(MASK)
-        if layer is not None and self._mask is self._state.mask:
-            mask = np.asarray(layer.data) != 0
-            if not np.array_equal(mask, self._mask):  # type: ignore[arg-type]
-                self._from_brush = mask
-                self._state.paint(mask)
+    def _painted(self, part: str, event: object = None) -> None:
+        layer = self.get(MASKS[part])
+        if layer is not None and self._masks.get(part) is self._state.masks.get(part):
+            self._state.paint(np.asarray(layer.data) != 0, part)
 
-    def _put_measured(self) -> None:
-        self._measured = measured = self._state.measured
-        if measured is None:
-            # Emptied and not removed, which would take the brush out of the user's hand.
-            self.replace(SURFACE, (np.zeros((3, 3)), np.array([[0, 1, 2]])))
-            if (layer := self.get(INCLUSIONS)) is not None:
-                layer.data = np.zeros_like(layer.data)
-            return
-        selected, where = list(self.viewer.layers.selection), self._where()
-        colours = CyclicLabelColormap(["lime", "deepskyblue", "springgreen", "blue"])
-        style = {"colormap": colours, "opacity": 0.5, "visible": False}
-        labels = self.put(INCLUSIONS, measured.inclusions.labels, Labels, where, **style)
-        labels.editable = False
-        self.put(
-            SURFACE,
-            (measured.surface.vertices, measured.surface.faces),
-            Surface,
-            where,
-            colormap=Colormap([(0.6, 0.85, 1.0)] * 2, name="pale blue"),
-            opacity=0.15,
-            shading="smooth",
-            blending="translucent_no_depth",
-            visible=False,
-        )
-        if set(selected) != set(self.viewer.layers.selection):  # a layer was added
-            self._visible = ()
+    def _put_view(self) -> tuple[str, ...]:
+        """Make the layers of the chosen 3D view, and return their names."""
+        state, volume = self._state, self._volume
+        if volume is None or state.mask is None or not state.mask.any() or state.view == HIGHEST:
+            return (RI,)
+        if state.view == SURFACES:
+            return self._put_surfaces() or (RI,)
+        if self._cut_of[0] is not state.mask or self._cut_of[1] != state.point:
+            self._cut_of, self._visible = (state.mask, state.point), ()
+            cut = cut_away(volume.tomogram, state.mask, state.point)
+            put_cut_away(self, cut, state.scale, self._where())
+        return SKIN, CUT
+
+    def _put_surfaces(self) -> tuple[str, ...]:
+        measured, where = self._state.measured, self._where()
+        if measured is not None and measured is not self._surfaces_of:
+            self.remove(SURFACE, *self._surfaces)  # to be drawn from the inside out
+            names = []
+            for name, mask, colour, style in (
+                ("Inclusion surfaces", measured.inclusions.labels > 0, (0.5, 1, 0.3), {}),
+                ("Nucleus surface", measured.nucleus, (0.1, 0.55, 1), {"opacity": 0.6}),
+            ):
+                if mask.any():
+                    put_mesh(self, name, mask_mesh(mask), where, colour, **style)
+                    names.append(name)
+            mesh = measured.surface.vertices, measured.surface.faces
+            put_mesh(self, SURFACE, mesh, where, SKIN_COLOUR, opacity=0.2, **_SEE_THROUGH)
+            self._surfaces_of, self._surfaces, self._visible = measured, (*names, SURFACE), ()
+        return self._surfaces
 
     def _choose_visible(self) -> None:
-        """Labels render slowly in 3D, where the inclusions already shine through."""
-        in_3d = self.viewer.dims.ndisplay == 3
-        visible = ((RI, SURFACE) if in_3d else (RI, MASK, INCLUSIONS)) if self._in_front else ()
+        """Labels render slowly in 3D, so they show in 2D only."""
+        if not self._in_front or self._volume is None:
+            visible: tuple[str, ...] = ()
+        elif self.viewer.dims.ndisplay == 2:
+            visible = (RI, *MASKS.values())
+        elif self._state.shows_slices and self._visible:
+            return  # they cover the canvas, so a new cut can wait
+        else:
+            visible = self._put_view()
         if visible != self._visible or not visible:
             self._visible = visible
-            if MASK not in visible and self._painting():
-                self.get(MASK).mode = "pan_zoom"
+            for name in self._painting():
+                if name not in visible:
+                    self.get(name).mode = "pan_zoom"
             self.show_only(*visible)
-            if visible and not self._painting():
-                self.select(RI)
+            if visible:
+                self.select(next(iter(self._painting()), CUT if CUT in visible else visible[0]))
 
-    def _painting(self) -> bool:
-        layer = self.get(MASK)
-        return layer is not None and layer.visible and layer.mode != "pan_zoom"
+    def _painting(self) -> list[str]:
+        layers = {name: self.get(name) for name in MASKS.values()}
+        return [name for name, layer in layers.items() if layer and layer.mode != "pan_zoom"]
 
     def _render(self) -> None:
-        if self._volume is None:
-            return
-        self._put_volume()
-        dims, tomogram = self.viewer.dims, self._volume.tomogram
-        dims.order = tuple(range(dims.ndim))
-        dims.ndisplay = 3
-        self.viewer.scene.camera.angles = (0, 25, -20)
-        size = np.multiply(tomogram.ri.shape[1:], tomogram.voxel_size_um).tolist()
-        look_at(self.viewer, (0, size[0] / 2, size[1] / 2), size)
+        if self._volume is not None:
+            self._put_volume()
+            look_into_cut(self.viewer)
+            self._choose_visible()
+            self._aim()
 
-    def _give_brush(self, mode: str) -> None:
+    def _aim(self) -> None:
+        """Fill the canvas with the cell, or with the volume until the cell is found."""
+        assert self._volume is not None
+        mask, where = self._state.mask, self._where()
+        ranges = np.array([(0, side) for side in self._volume.tomogram.ri.shape], float)
+        if mask is not None and mask.any():
+            ranges = np.array(square_around(mask))
+        ranges = (ranges - 0.5) * where["scale"][-1] + np.array(where["translate"])[:, None]
+        look_at(self.viewer, ranges.mean(axis=1), 1.15 * np.ptp(ranges, axis=1)[1:])
+        self._aimed = mask is not None
+
+    def _go_to_point(self) -> None:
+        if self._volume is not None and self._in_front:
+            where, dims = self._where(), self.viewer.dims
+            z_um = where["translate"][0] + self._state.point[0] * where["scale"][0]
+            dims.set_point(dims.ndim - 3, z_um)
+            self._choose_visible()
+
+    def _give_brush(self, mode: str, part: str) -> None:
         self._put_volume()
-        if self.get(MASK) is None:
-            self._put_mask()
-        if (layer := self.get(MASK)) is not None:
-            self.viewer.dims.ndisplay = 2
+        if self.get(MASKS[part]) is None:
+            self._masks.pop(part, None)
+            self._put_masks()
+        if (layer := self.get(MASKS[part])) is not None:
+            for name in self._painting():
+                self.get(name).mode = "pan_zoom"
+            if self.viewer.dims.ndisplay == 3:
+                self.viewer.dims.ndisplay = 2
+                self._go_to_point()
+                self._aim()
             self._choose_visible()
             layer.visible = True
-            self.select(MASK)
+            self.select(MASKS[part])
             layer.selected_label, layer.mode = 1, mode

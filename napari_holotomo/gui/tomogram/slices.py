@@ -1,94 +1,139 @@
-"""Three orthogonal slices through one point of a tomogram, and the profile along a line."""
+"""Three large slices through one point of a tomogram, and the profile along a line."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
+from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QGridLayout, QWidget
-from skimage.measure import profile_line
 
+from napari_holotomo.figures.ri_colours import RiScale
+from napari_holotomo.figures.tomogram import PLANES, ri_profile, slices_through, square_around
+from napari_holotomo.gui.tomogram.corrections import INCLUSIONS, NUCLEUS
+from napari_holotomo.gui.tomogram.layers import COLOURS
+from napari_holotomo.gui.tomogram.state import TomogramState, Volume
 from napari_holotomo.gui.widgets.plots import BLUE, Plot
-from napari_holotomo.tomography.tomogram import Tomogram
-
-# The volume's axes that run (down, across) each slice
-_PLANES = {"xy": (1, 2), "xz": (0, 2), "zy": (1, 0)}
 
 
 class Slices(QWidget):
-    """A click moves the `point` (z, y, x). The profile's `line` is dragged in the xy slice."""
+    """Covers napari's canvas, as a dock is too narrow for it.
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._tomogram: Tomogram | None = None
-        self.point = [0, 0, 0]
+    A click moves the state's `point`. The profile's `line` is dragged in the xy slice.
+    """
+
+    def __init__(self, state: TomogramState, canvas: QWidget) -> None:
+        super().__init__(canvas)
+        self._state = state
+        self._framed: tuple[Volume | None, bool] = None, False
         self.plots: dict[str, Plot] = {}
         self.images: dict[str, pg.ImageItem] = {}
         self._crosses: dict[str, tuple[pg.InfiniteLine, ...]] = {}
+        self._outlines: dict[tuple[str, str], pg.IsocurveItem] = {}
+        self._scale_bar = pg.ScaleBar(1, brush="w", offset=(-12, -12))
         layout = QGridLayout(self)
-        layout.setContentsMargins(0, 2, 0, 0)
-        layout.setSpacing(2)
-        for place, name in enumerate(_PLANES):
-            self.plots[name] = plot = Plot(height=108)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for place, name in enumerate(PLANES):
+            self.plots[name] = plot = Plot(height=100)
             self.images[name] = plot.add_image()
             pen = pg.mkPen(255, 255, 255, 70)
             self._crosses[name] = tuple(pg.InfiniteLine(angle=a, pen=pen) for a in (0, 90))
-            for item in (*self._crosses[name], pg.TextItem(name, "w")):
+            for part in (NUCLEUS, INCLUSIONS):
+                self._outlines[name, part] = pg.IsocurveItem(level=0.5, pen=COLOURS[part])
+                plot.plotItem.addItem(self._outlines[name, part], ignoreBounds=True)
+            for item in self._crosses[name]:
                 plot.plotItem.addItem(item, ignoreBounds=True)
+            pg.TextItem(name, "w", fill=(0, 0, 0, 140)).setParentItem(plot.plotItem.vb)
             plot.scene().sigMouseClicked.connect(partial(self._clicked, name))
             plot.setToolTip("Click to move the slices. Drag the blue line's ends for a profile.")
-            layout.addWidget(plot, 0, place)
+            layout.addWidget(plot, *divmod(place, 2))
+        self._scale_bar.setParentItem(self.plots["xy"].plotItem.vb)
+        self._scale_bar.text.setColor("w")
         self.line = pg.LineSegmentROI([(0, 0), (1, 0)], pen=pg.mkPen(BLUE, width=2))
         self.line.sigRegionChanged.connect(self._draw_profile)
         self.plots["xy"].plotItem.addItem(self.line, ignoreBounds=True)
-        self.profile_plot = Plot(125, "Along the blue line (µm)", "RI")
+        self.profile_plot = Plot(100, "Along the blue line (µm)", "RI")
         self.profile = self.profile_plot.plotItem.plot(pen=pg.mkPen(BLUE, width=2))
-        layout.addWidget(self.profile_plot, 1, 0, 1, 3)
-        layout.setRowStretch(1, 1)
+        self._colour_bar = pg.ColorBarItem(interactive=False, colorMapMenu=False, width=12)
+        self.profile_plot.plotItem.layout.addItem(self._colour_bar, 2, 5)
+        layout.addWidget(self.profile_plot, 1, 1)
+        canvas.installEventFilter(self)
+        self.setGeometry(canvas.rect())
+        self.hide()
 
-    def show_volume(
-        self, tomogram: Tomogram | None, limits: tuple[float, float], colours: np.ndarray
-    ) -> None:
-        self._tomogram = None
-        if tomogram is None:
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(watched, QWidget) and event and event.type() == QEvent.Type.Resize:
+            self.setGeometry(watched.rect())
+        return False
+
+    def set_theme(self, theme: Any) -> None:
+        for plot in (*self.plots.values(), self.profile_plot):
+            plot.set_theme(theme)
+        self._colour_bar.axis.setTextPen(theme.text.as_hex())
+
+    def refresh(self) -> None:
+        state = self._state
+        if (volume := state.volume) is None:
+            self._framed = None, False
             return
-        shape = tomogram.ri.shape
-        self.point = [size // 2 for size in shape]
-        for name, (down, across) in _PLANES.items():
-            self.images[name].setLookupTable(colours)
-            self.images[name].setLevels(limits)
-            self.plots[name].plotItem.setRange(
-                xRange=(0, shape[across]), yRange=(0, shape[down]), padding=0
-            )
-        self.line.setPos((0, 0))
-        for handle, share in zip(self.line.getHandles(), (0.05, 0.95), strict=True):
-            self.line.movePoint(handle, (share * shape[2], self.point[1] + 0.5))
-        self._tomogram = tomogram
-        self._draw()
-
-    def _clicked(self, name: str, event: Any) -> None:
-        if self._tomogram is None:
+        if (framed := (volume, state.mask is not None)) != self._framed:
+            self._framed = framed
+            self._frame(volume)
+        if self.isHidden():
             return
-        where = self.plots[name].plotItem.vb.mapSceneToView(event.scenePos())
-        for axis, value in zip(_PLANES[name], (where.y(), where.x()), strict=True):
-            self.point[axis] = int(np.clip(value, 0, self._tomogram.ri.shape[axis] - 1))
-        self._draw()
-
-    def _draw(self) -> None:
-        assert self._tomogram is not None
-        ri, (z, y, x) = self._tomogram.ri, self.point
-        for name, plane in (("xy", ri[z]), ("xz", ri[:, y]), ("zy", ri[:, :, x].T)):
+        self._colour(state.scale)
+        for name, plane in slices_through(volume.tomogram.ri, state.point).items():
             self.images[name].setImage(plane, autoLevels=False)
-            for line, axis in zip(self._crosses[name], _PLANES[name], strict=True):
-                line.setValue(self.point[axis] + 0.5)
+            for line, axis in zip(self._crosses[name], PLANES[name], strict=True):
+                line.setValue(state.point[axis] + 0.5)
+        for (name, part), outline in self._outlines.items():
+            mask = state.masks.get(part, np.zeros(volume.tomogram.ri.shape, bool))
+            outline.setData(slices_through(mask, state.point)[name].T.astype(float))
         self._draw_profile()
 
-    def _draw_profile(self) -> None:
-        if self._tomogram is None:
-            return
-        plane = self._tomogram.ri[self.point[0]]
+    def line_ends_um(self) -> np.ndarray:
+        """The (z, y, x) of both ends, from the centre of the first voxel."""
+        assert self._state.volume is not None
         points = [self.line.mapToParent(handle.pos()) for handle in self.line.getHandles()]
-        ends = np.array([(point.y() - 0.5, point.x() - 0.5) for point in points])
-        values = profile_line(plane, ends[0], ends[1], order=1, mode="constant", cval=np.nan)
-        length_um = np.linalg.norm(ends[1] - ends[0]) * self._tomogram.voxel_size_um
-        self.profile.setData(np.linspace(0, length_um, len(values)), values, connect="finite")
+        ends = [(self._state.point[0], point.y() - 0.5, point.x() - 0.5) for point in points]
+        return np.array(ends) * self._state.volume.tomogram.voxel_size_um
+
+    def _frame(self, volume: Volume) -> None:
+        """Fill each slice with the cell, and lay the line across it."""
+        mask, shape = self._state.mask, volume.tomogram.ri.shape
+        whole = [(0.0, float(side)) for side in shape]
+        ranges = square_around(mask) if mask is not None and mask.any() else whole
+        for name, (down, across) in PLANES.items():
+            plot = self.plots[name].plotItem
+            plot.setRange(xRange=ranges[across], yRange=ranges[down], padding=0.02)
+        self.line.setPos((0, 0))
+        for handle, x in zip(self.line.getHandles(), ranges[2], strict=True):
+            self.line.movePoint(
+                handle, (np.clip(x, 0.5, shape[2] - 0.5), self._state.point[1] + 0.5)
+            )
+        self._scale_bar.size = 2 / volume.tomogram.voxel_size_um
+        self._scale_bar.text.setText("2 µm")
+        self._scale_bar.updateBar()
+
+    def _colour(self, scale: RiScale) -> None:
+        table = (255 * scale.table()).astype(np.uint8)
+        for image in self.images.values():
+            image.setLookupTable(table[:, :3])
+            image.setLevels(scale.limits)
+        self._colour_bar.setColorMap(pg.ColorMap(None, table))
+        self._colour_bar.setLevels(scale.limits)
+
+    def _clicked(self, name: str, event: Any) -> None:
+        where, point = (
+            self.plots[name].plotItem.vb.mapSceneToView(event.scenePos()),
+            list(self._state.point),
+        )
+        for axis, value in zip(PLANES[name], (where.y(), where.x()), strict=True):
+            point[axis] = int(value)
+        self._state.set_point(point)
+
+    def _draw_profile(self) -> None:
+        if (volume := self._state.volume) is not None:
+            distances, ri = ri_profile(volume.tomogram, *self.line_ends_um())
+            self.profile.setData(distances, ri, connect="finite")

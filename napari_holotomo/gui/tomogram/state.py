@@ -1,6 +1,7 @@
 """The tomogram, its outline as the user has corrected it, and its readouts."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -9,18 +10,23 @@ import numpy as np
 from psygnal import Signal
 
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.figures.cut_away import Point, middle_of
+from napari_holotomo.figures.ri_colours import RiScale
+from napari_holotomo.flow.cell import CellResult
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.shell.jobs import Jobs
-from napari_holotomo.gui.tomogram.corrections import Corrections
+from napari_holotomo.gui.tomogram.corrections import CELL, INCLUSIONS, NUCLEUS, Corrections
+from napari_holotomo.gui.tomogram.measured import Found, Measured
 from napari_holotomo.io.results.tomograms import read_tomogram, tomogram_record
-from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
+from napari_holotomo.tomography.errors import RollError
 from napari_holotomo.tomography.readout.segment import Segmentation, segment
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM
 from napari_holotomo.tomography.tomogram import Tomogram
+from napari_holotomo.workflows.series import measure_in_2d
 from napari_holotomo.workflows.tomogram import angles_for, make_tomogram, save_tomogram
 
 HISTOGRAM_BINS = 96
+CUT_AWAY, SURFACES, HIGHEST, SLICES = "Cut-away", "Surfaces", "Highest RI", "Slices"
 
 
 class Volume:
@@ -30,23 +36,15 @@ class Volume:
         self.tomogram, self.path, self.inputs = tomogram, path, inputs
         ri, medium = tomogram.ri, tomogram.medium_index
         self.counts, self.edges = np.histogram(ri, HISTOGRAM_BINS)
-        low, high = np.percentile(ri[::2, ::2, ::2], (0.005, 99.995)).tolist()
-        self.is_faint = medium - low > high - medium  # a bubble, or a cell in a dense medium
-        self.limits = (low, medium) if self.is_faint else (medium, max(high, medium + 1e-4))
+        self.scale = RiScale.of(ri, medium)
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
-    surface: Segmentation
-    readouts: CellReadouts
-    inclusions: Inclusions
-    counts: np.ndarray  # of the cell's voxels, in the volume's bins
+class Rejected:
+    """A cell whose views give no volume, as measured in 2D."""
 
-    def row(self) -> dict[str, Any]:
-        return asdict(self.readouts) | {
-            "inclusion_count": self.inclusions.count,
-            "inclusion_volume_fl": float(self.inclusions.volumes_fl.sum()),
-        }
+    cell: CellResult
+    reason: str
 
 
 class TomogramState:
@@ -54,7 +52,8 @@ class TomogramState:
 
     changed = Signal()
     arrived = Signal()
-    brush_wanted = Signal(str)  # "paint" or "erase"
+    brush_wanted = Signal(str, str)  # "paint" or "erase", and the part
+    point_changed = Signal()
     rendering_wanted = Signal()
 
     def __init__(self, jobs: Jobs, holograms: HologramState) -> None:
@@ -63,6 +62,10 @@ class TomogramState:
         self._holograms = holograms
         self.angles: Path | None = None
         self.algorithm, self.axis = DEFAULT_ALGORITHM, ""  # no axis: find it
+        self.spheres = self.bands = False
+        self.view = CUT_AWAY
+        self.point: Point = (0, 0, 0)  # where the slices and the cut meet
+        self.rejected: Rejected | None = None
         self.hidden_corrections: dict[
             Path, Corrections
         ] = {}  # of files whose tomogram is not on screen
@@ -71,12 +74,49 @@ class TomogramState:
         self.level: float | None = None
         self.outline: Segmentation | None = None
         self.corrections: Corrections | None = None
-        self.mask: np.ndarray | None = None  # the outline with the corrections
+        self.masks: dict[str, np.ndarray] = {}  # each part, with the corrections
+        self._found: Found | None = None
+        self._found_in: np.ndarray | None = None  # the cell's mask at that time
         self.measured: Measured | None = None
         self._outline_level: float | None = None
         holograms.closed.connect(self._forget_angles)
         holograms.outdated.connect(self.discard)
         holograms.alpha_changed.connect(self.measure)
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        return self.masks.get(CELL)
+
+    @property
+    def scale(self) -> RiScale:
+        assert self.volume is not None
+        return replace(self.volume.scale, bands=self.bands)
+
+    @property
+    def shows_slices(self) -> bool:
+        return self.view == SLICES and self.volume is not None
+
+    def set_view(self, view: str) -> None:
+        self.view = view
+        self.rendering_wanted.emit()
+        self.changed.emit()
+
+    def set_bands(self, bands: bool) -> None:
+        self.bands = bands
+        self.changed.emit()
+
+    def set_point(self, point: Iterable[float]) -> None:
+        if self.volume is not None:
+            last = np.subtract(self.volume.tomogram.ri.shape, 1)
+            z, y, x = map(int, np.clip(list(point), 0, last))
+            self.point = z, y, x
+            self.point_changed.emit()
+
+    def take_brush(self, mode: str, part: str) -> None:
+        if self.view == SLICES:  # which would cover the brush
+            self.view = CUT_AWAY
+        self.brush_wanted.emit(mode, part)
+        self.changed.emit()
 
     def obstacle(self) -> str:
         """Why no tomogram can be made yet."""
@@ -113,10 +153,16 @@ class TomogramState:
             self.algorithm, self.axis = algorithm, axis
             self.discard()
 
+    def set_spheres(self, spheres: bool) -> None:
+        if spheres != self.spheres:
+            self.spheres = spheres
+            self.discard()
+
     def discard(self) -> None:
         if self.volume is not None and self.corrections is not None and self.corrections.count:
             self.hidden_corrections[self.volume.path] = self.corrections
-        self.volume = self.outline = self.corrections = self.mask = self.measured = None
+        self.volume = self.outline = self.corrections = self.measured = None
+        self.masks, self.rejected, self._found, self._found_in = {}, None, None, None
         self.level = self.saving.saved = None
         if self.saving.error:
             self.saving.cancel()
@@ -130,12 +176,30 @@ class TomogramState:
         if source is None:
             return
 
-        def work(progress: Progress) -> Volume:
-            tomogram = make_tomogram(source, angles, algorithm, axis=axis, progress=progress)
+        spheres, alpha = self.spheres, self._holograms.alpha_ml_per_g
+
+        def work(progress: Progress) -> Volume | Rejected:
+            try:
+                tomogram = make_tomogram(
+                    source, angles, algorithm, spheres=spheres, axis=axis, progress=progress
+                )
+            except RollError as error:
+                cell, count = measure_in_2d(source, alpha)
+                if count != 1:
+                    raise
+                cell.status = error.status
+                cell.values["dry_mass_pg"] = cell.values["dry_mass_2d_pg"]
+                return Rejected(cell, str(error))
             return Volume(tomogram, source.recording.path, {**source.inputs, "angles": angles})
 
+        def done(result: Volume | Rejected) -> None:
+            if isinstance(result, Volume):
+                self._take(result)
+            else:
+                self.rejected = result
+
         self.discard()
-        self.making.start("Reconstructing", work, self._take)
+        self.making.start("Reconstructing", work, done)
 
     def load(self, path: Path) -> None:
         """Open a saved tomogram with the α, level and corrections that it was saved with."""
@@ -189,43 +253,53 @@ class TomogramState:
             self.level = level
             self.measure()
 
-    def paint(self, mask: np.ndarray) -> None:
-        """Take the mask as the brush has left it."""
-        if self.outline is None or self.corrections is None or self.mask is None:
+    def paint(self, mask: np.ndarray, part: str = CELL) -> None:
+        """Take a part's mask as the brush has left it."""
+        if self.outline is None or self.corrections is None or part not in self.masks:
             return
-        if not np.array_equal(mask, self.mask):
-            self.corrections, self.mask = self.corrections.painted(self.outline.mask, mask), mask
+        if not np.array_equal(mask, self.masks[part]):
+            found = self._found
+            outline = self.outline.mask if part == CELL or found is None else found.outline(part)
+            self.corrections, self.masks[part] = self.corrections.painted(outline, mask, part), mask
             self.measure()
 
     def discard_corrections(self) -> None:
         if self.volume is not None:
             self.corrections = Corrections.from_record(None, self.volume.tomogram.ri.shape)
-            self.mask = None if self.outline is None else self.outline.mask
+            if self.outline is not None:
+                self.masks[CELL] = self.outline.mask
+            self._show_parts()
             self.measure()
 
     def measure(self) -> None:
         volume, outline, level, mask = self.volume, self.outline, self.level, self.mask
-        if volume is None or self.corrections is None:
+        if self.rejected is not None:  # its dry mass is that of another α
+            self.discard()
+        if volume is None or (corrections := self.corrections) is None:
             return
         tomogram, alpha = volume.tomogram, self._holograms.alpha_ml_per_g
-        painted = self.corrections.count > 0
+        known = self._found if mask is self._found_in else None
 
         def outlined(found: Segmentation) -> None:
             assert self.corrections is not None
+            if self.outline is None:
+                self.point = middle_of(found.mask)
             self.outline, self._outline_level = found, level
-            self.mask = self.corrections.over(found.mask)
+            self.masks[CELL] = self.corrections.over(found.mask)
             self.measure()
 
-        def work(progress: Progress) -> Measured:
+        def work(progress: Progress) -> tuple[Found, Measured]:
             assert outline is not None
-            surface = segment(tomogram, outline.level, mask) if painted else outline
-            readouts = measure_segmentation(tomogram, surface, alpha)
-            progress(0, 0)
-            counts, _ = np.histogram(tomogram.ri[surface.mask], volume.edges)
-            return Measured(surface, readouts, find_inclusions(tomogram, surface.mask), counts)
+            if (found := known) is None:
+                painted = corrections.strokes[CELL].any()
+                surface = segment(tomogram, outline.level, mask) if painted else outline
+                progress(0, 0)
+                found = Found.inside(tomogram, surface)
+            return found, Measured.of(tomogram, found, corrections, alpha, volume.edges)
 
-        def done(measured: Measured) -> None:
-            self.measured = measured
+        def done(result: tuple[Found, Measured]) -> None:
+            (self._found, self.measured), self._found_in = result, mask
+            self._show_parts()
             self.changed.emit()
 
         self.measured = self.saving.saved = None
@@ -237,11 +311,17 @@ class TomogramState:
             self.measuring.start("Measuring", work, done)
         self.changed.emit()
 
+    def _show_parts(self) -> None:
+        if self._found is not None and self.corrections is not None:
+            for part in (NUCLEUS, INCLUSIONS):
+                self.masks[part] = self.corrections.over(self._found.outline(part), part)
+
     def _take(self, volume: Volume, level: float | None = None) -> None:
         shape = volume.tomogram.ri.shape
         kept = self.hidden_corrections.pop(volume.path, None)
         self.corrections = kept.resized(shape) if kept else Corrections.from_record(None, shape)
         self.volume, self.level = volume, level
+        self.point = shape[0] // 2, shape[1] // 2, shape[2] // 2
         self.measure()
         self.arrived.emit()
 
@@ -250,4 +330,5 @@ class TomogramState:
         return f"Your brush strokes on {names} are not saved." if names else ""
 
     def _forget_angles(self) -> None:
+        self.spheres = False  # the next file may hold a cell
         self.set_angles(None)
