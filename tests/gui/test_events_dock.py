@@ -102,7 +102,7 @@ def test_a_recording_and_its_tomogram_are_events(window, series, tmp_path):
     assert workspace.events.current.kind == "tomograms"
     assert window.layers["Cell"].data.max() == pytest.approx(1.37, abs=0.04)
     window.click(window.dock("Events").volume_button)
-    assert window.visible == {"Refractive index", "Surface"}
+    assert window.visible == {"Outside", "Cut"}
 
 
 def test_a_dropped_folder_gives_each_measurement_once(tmp_path):

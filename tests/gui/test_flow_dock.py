@@ -58,7 +58,7 @@ def click_row(window, row):
 
 def assert_in_3d(window, folder, row):
     saved = read_tomogram(folder / f"cell_{int(row['cell']):04d}.ome.tif")
-    assert window.visible == {"Cell in 3D"} and window.viewer.dims.ndisplay == 3
+    assert window.visible == {"Outside", "Cut"} and window.viewer.dims.ndisplay == 3
     np.testing.assert_array_equal(window.layers["Cell in 3D"].data, saved.ri)
     caption = window.viewer.canvas.overlays["holotomo_cell"].text
     assert f"Dry mass: {float(row['dry_mass_pg']):.1f} pg" in caption
@@ -93,7 +93,8 @@ def test_a_run_resumes_and_its_cells_show_on_the_video_and_in_3d(
     window.click(dock.run_buttons[True])
     rows = rows_of(folder / "cells.csv")
     assert first.stat().st_mtime_ns == made and dock.table.cells.count == len(rows) == 4
-    assert dock.counts.said == "3 measured\n1 rolled too little for a tomogram"
+    assert dock.counts.said == "3 measured\n1 showed too little of a turn for a volume"
+    assert dock.spheres_button.isVisible()
 
     # Rings lie on the tracks of the frame on screen.
     window.viewer.dims.set_point(0, 20)
@@ -112,10 +113,25 @@ def test_a_run_resumes_and_its_cells_show_on_the_video_and_in_3d(
     window.click(dock.reveal_button)
     assert folder.samefile(shown[0].toLocalFile())
     click_row(window, 2)
-    assert not window.visible
-    assert "rolled too little" in window.viewer.canvas.overlays["holotomo_cell"].text
+    assert window.visible == {"Cell's phase (rad)"} and window.viewer.dims.ndisplay == 2
+    assert window.layers["Cell's phase (rad)"].data.max() > 1
+    caption = window.viewer.canvas.overlays["holotomo_cell"].text
+    assert all(words in caption for words in ("too little of a turn", "Dry mass: ", "Area: "))
+
+    # All cells share one RI scale, unless each is to have its own.
+    def limits_of(row):
+        click_row(window, row)
+        return window.layers["Cut"].contrast_limits
+
+    assert limits_of(0) == limits_of(3)
+    dock.one_scale.click()
+    assert limits_of(0)[1] > limits_of(3)[1]
     click_row(window, 1)
     assert_in_3d(window, folder, rows[1])
+    shown = [dock.table.cells.index(1, column).data() for column in (3, 4, 5)]
+    forms = {"coverage": ".0%", "misfit": ".1%", "resolution_um": ".2f"}
+    assert shown == [format(float(rows[1][name]), form) for name, form in forms.items()]
+    assert all(name in window.workspace.events.current for name in forms)  # so they can be gated
 
     window.click(dock.gate_button)
     window.settle()
@@ -132,7 +148,7 @@ def test_a_run_resumes_and_its_cells_show_on_the_video_and_in_3d(
     assert window.visible == {"Cell", "Cell outline"}
     window.click(window.dock("Events").volume_button)
     assert "recovered from the images" in window.tomogram.trust.said
-    assert f"{float(rows[0]['view_error']):.1%}" in window.tomogram.trust.said
+    assert f"{float(rows[0]['misfit']):.1%}" in window.tomogram.trust.said
 
 
 def test_results_are_kept_compared_and_reopened_with_their_tracks(window, video, tmp_path):
@@ -197,6 +213,18 @@ def test_results_of_a_read_only_place_go_to_the_data_folder(tmp_path):
 
 def test_a_declared_sphere_is_said_to_have_no_angle():
     assert "needs no angles" in angles_text({"angles": DECLARED_SPHERE, "view_error": 0.01})
+
+
+def test_beads_get_a_volume_once_they_are_declared_spheres(window, tmp_path):
+    bead = Cell(200, -40, 14, radii=(4, 4, 4), contrast=0.02)
+    np.savez(path := tmp_path / "a.npz", holograms=Video([bead], frames=44), **asdict(OPTICS))
+    window.open(path)
+    dock, flow = window.dock("Flow"), window.workspace.flow
+    window.click(dock.run_buttons[True])
+    assert flow.cells.rows[0].get("volume_fl") is None
+    window.click(dock.spheres_button)
+    window.click(dock.replace_button)
+    assert flow.cells.rows[0]["volume_fl"] == pytest.approx(4 / 3 * np.pi * 4**3, rel=0.03)
 
 
 def test_a_run_uses_the_reference_hologram(window, video, tmp_path, monkeypatch):

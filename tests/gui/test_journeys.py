@@ -46,7 +46,7 @@ def test_a_video_gives_a_gate_a_cell_in_3d_a_table_and_a_figure(user, tmp_path):
     assert len(user.clicks) == 9
     assert user.tabs == ["Holograms", "Flow", "Events", "Label", "Gates", "Classify", "Threshold"]
     assert [float(row["cell"]) for row in rows_of(tmp_path / "heavy.csv")] == [0, 2]
-    assert user.visible == {"Cell in 3D"} and user.viewer.dims.ndisplay == 3
+    assert user.visible == {"Outside", "Cut"} and user.viewer.dims.ndisplay == 3
     saved = read_tomogram(tmp_path / "a_cells/cell_0002.ome.tif")
     np.testing.assert_array_equal(user.layers["Cell in 3D"].data, saved.ri)
     assert [row["in_gate"] for row in rows_of(tmp_path / "figure.csv")] == ["1", "0", "1"]

@@ -18,7 +18,9 @@ from napari_holotomo.gui.widgets.basics import (
 )
 from napari_holotomo.gui.widgets.choice import Choice, named
 from napari_holotomo.gui.widgets.plots import BLUE, ORANGE, Plot
+from napari_holotomo.workflows.tomogram import readout_texts
 
+_VOLUMES = ("volume_fl", "nucleus_volume_fl", "inclusion_volume_fl")
 _PARTS = [("The cell", CELL), ("The nucleus", NUCLEUS), ("The inclusions", INCLUSIONS)]
 
 
@@ -41,7 +43,7 @@ class OutlinePanel(QWidget):
         self.plot.plotItem.addItem(self.level_line)
         self.mean_line = pg.InfiniteLine(pen=pg.mkPen(BLUE, width=2, dash=[3, 3]))
         self.plot.plotItem.addItem(self.mean_line, ignoreBounds=True)
-        self.mean = Line()
+        self.mean, self.volumes = Line(), Line(lines=2)
         self.plot.setToolTip("Drag the orange line to change the surface's level.")
 
         self.level = number_box("Surface level", "The RI at the cell's surface", 0.5, 3.0, 0.0001)
@@ -64,6 +66,7 @@ class OutlinePanel(QWidget):
         layout.addWidget(
             row(self.paint_button, self.erase_button, self.discard_button, stretch=None)
         )
+        layout.addWidget(self.volumes)
 
     def refresh(self) -> None:
         state, volume = self._state, self._state.volume
@@ -76,9 +79,13 @@ class OutlinePanel(QWidget):
         self.mean_line.setVisible(state.measured is not None)
         if state.measured is None:
             self.mean.say("")
+            self.volumes.say("")
         else:
             self.mean_line.setValue(mean := state.measured.readouts.mean_ri_inside)
             self.mean.say(f"Mean RI inside the surface (dashed line): {mean:.4f}")
+            values = state.measured.row()
+            texts = readout_texts({name: values[name] for name in _VOLUMES})
+            self.volumes.say(". ".join(f"{name}: {text}" for name, text in texts.items()) + ".")
         show_value(self.level, level)
         if not self.level_line.moving:
             self.level_line.setBounds((volume.edges[0], volume.edges[-1]))

@@ -33,7 +33,10 @@ def put_mesh(
     group: LayerGroup, name: str, mesh: Mesh, where: dict[str, Any], colour: Any, **style: Any
 ) -> Any:
     plain = Colormap([colour] * 2, name=f"{name} colour")
-    return group.put(name, mesh, Surface, where, colormap=plain, shading="smooth", **style)
+    layer = group.put(name, mesh, Surface, where, colormap=plain, shading="smooth", **style)
+    camera = group.viewer.scene.camera
+    camera.events.angles(value=camera.angles)  # napari lights a new mesh only once the camera moves
+    return layer
 
 
 def put_cut_away(group: LayerGroup, cut: CutAway, scale: RiScale, where: dict[str, Any]) -> None:
