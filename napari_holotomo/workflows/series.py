@@ -5,7 +5,7 @@ import numpy as np
 from napari_holotomo.core.errors import NOTES, HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.sampling import spread
-from napari_holotomo.flow.cell import OK, CellResult, fallback_values, tomogram_values, typical_view
+from napari_holotomo.flow.cell import OK, CellResult, fallback_values, measure_in_3d, typical_view
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.torn import torn_note
 from napari_holotomo.tomography.errors import RollError
@@ -61,7 +61,7 @@ def analyse_series(
             result.status = error.status
             NOTES.warning(str(error))
         else:
-            result.values |= tomogram_values(result.tomogram, alpha)
+            measure_in_3d(result, result.tomogram, alpha)
             return result
     if not count:
         raise HolotomoError("No whole cell was found in it. Choose another file.")
