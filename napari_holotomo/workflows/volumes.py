@@ -53,10 +53,11 @@ class Scene:
         """One cell or the whole volume, on cubic voxels."""
         ri, voxel_um = self.ri, float(self.sides_um.min())
         # A lone cell keeps its whole volume, and so gets the same readouts on every route.
-        cube_count = ri.size * self.sides_um.prod() / voxel_um**3
-        if cell is not None and (len(self.cells) > 1 or cube_count > _MOST_UNCUT_VOXELS):
+        cubes_per_voxel = float(self.sides_um.prod()) / voxel_um**3
+        is_large = ri.size * cubes_per_voxel > _MOST_UNCUT_VOXELS
+        if cell is not None and (len(self.cells) > 1 or is_large):
             ri = split.cut_out(ri, self._objects[0], cell, self.sides_um, self.medium_index)
-        check_loadable(tuple((ri.shape * self.sides_um / voxel_um).astype(int).tolist()), "f4")
+        check_loadable((round(ri.size * cubes_per_voxel),), np.float32)
         settings = {"stored_voxel_um": self.sides_um.tolist(), "notes": self.notes}
         optics = replace(self.optics, pixel_size_um=voxel_um)
         cubes = split.cubic_voxels(ri, self.sides_um, voxel_um)

@@ -5,6 +5,7 @@ from collections.abc import Container
 from napari_holotomo.gui.flow.cell_list import is_population
 from napari_holotomo.gui.shell.dock_table import DOCKS, TAB_ORDER, Subject, titles_of
 from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.tomogram.import_state import ImportState
 from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
 
 _MEASUREMENT_DOCKS = titles_of(Subject.MEASUREMENT)
@@ -15,9 +16,10 @@ def suitable_docks(workspace: Workspace, built: Container[str]) -> list[str]:
     holograms, tomogram, front = workspace.holograms, workspace.tomogram, workspace.front
     measurements = workspace.events.measurements
     coming = holograms.opening.doing or holograms.opening.error or tomogram.making.doing
+    imported = workspace.state_of(ImportState).path
     no_phase = holograms.kind in (IN_LINE, PICTURES) and tomogram.volume is None
     docks = {front} - {"Holograms", "Tomogram"}
-    if holograms.recording is not None or tomogram.volume is not None or coming:
+    if holograms.recording is not None or tomogram.volume is not None or coming or imported:
         docks |= _tabs_for(Subject.RECORDING, built)
         if not _may_have_tomogram(workspace) and front != "Tomogram":
             docks.discard("Tomogram")
@@ -61,6 +63,8 @@ def _tabs_for(subject: Subject, built: Container[str]) -> set[str]:
 def _may_have_tomogram(workspace: Workspace) -> bool:
     holograms, tomogram = workspace.holograms, workspace.tomogram
     if tomogram.volume is not None or tomogram.making.doing or tomogram.unsaved_strokes():
+        return True
+    if workspace.state_of(ImportState).path:
         return True
     is_series = len(holograms.recording or ()) > 1 and holograms.kind not in (IN_LINE, PICTURES)
     return is_series and not workspace.flow.is_flow

@@ -12,17 +12,20 @@ from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.shell.sample_names import MEASUREMENT
 from napari_holotomo.gui.shell.samples import sample_events, sample_recording
 from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.tomogram.import_state import ImportState
 from napari_holotomo.io.recordings.recording import open_recording
-from napari_holotomo.io.results.tomograms import is_tomogram
 from napari_holotomo.workflows.kinds.files import (
     COMPANION_SUFFIXES,
+    FileKind,
     companion_kind,
+    file_kind,
     is_one_tomogram,
     measurements_among,
 )
 from napari_holotomo.workflows.kinds.frames import OFF_AXIS
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
+_TOMOGRAM_KINDS = (FileKind.TOMOGRAM, FileKind.VOLUME)
 
 
 def open_paths(workspace: Workspace, paths: Sequence[Path]) -> None:
@@ -41,7 +44,7 @@ def open_paths(workspace: Workspace, paths: Sequence[Path]) -> None:
 
 
 def open_holograms(workspace: Workspace, paths: Sequence[Path]) -> None:
-    """Open a recording, its angles, a saved tomogram or a results folder, or one of each."""
+    """Open a recording, its angles, a tomogram or a results folder, or one of each."""
     angles = [path for path in paths if path.suffix.lower() in ANGLE_SUFFIXES]
     others = [path for path in paths if path not in angles]
     if not others:
@@ -50,23 +53,31 @@ def open_holograms(workspace: Workspace, paths: Sequence[Path]) -> None:
             workspace.show("Tomogram")
         return
 
-    def work(progress: Progress) -> tuple[list[Path], list[Path]]:
-        # More paths than these are the images of a series.
-        saved = {path: _saved_tomogram(path) for path in others} if len(others) < 5 else {}
-        volumes = [volume for volume in saved.values() if volume]
+    def work(progress: Progress) -> tuple[list[Path], dict[Path, FileKind]]:
+        # Many paths are usually the images of a series, so only the first are looked at.
+        files = [_first_tomogram(path) for path in (others if len(others) < 5 else others[:2])]
+        volumes = {file: kind for file in files if (kind := file_kind(file)) in _TOMOGRAM_KINDS}
         if len(volumes) > 1:
-            raise HolotomoError("These are several tomograms. Open one at a time.")
-        return [path for path in others if not saved.get(path)], volumes
+            raise HolotomoError(
+                "These are several tomograms. Open one at a time, or measure all of them with "
+                "'holotomo measure'."
+            )
+        taken = {path for path, file in zip(others, files, strict=False) if file in volumes}
+        return [path for path in others if path not in taken], volumes
 
-    def done(result: tuple[list[Path], list[Path]]) -> None:
+    def done(result: tuple[list[Path], dict[Path, FileKind]]) -> None:
         frames, volumes = result
         if frames:
             workspace.holograms.open(partial(open_recording, frames))
         if angles:
             workspace.tomogram.set_angles(angles[0])
-        if volumes:
-            workspace.tomogram.load(volumes[0])
-            workspace.show("Tomogram")
+        for path, kind in volumes.items():
+            if kind is FileKind.TOMOGRAM:
+                workspace.tomogram.load(path)
+                workspace.show("Tomogram")
+            else:
+                workspace.state_of(ImportState).open(path)
+                workspace.open_dock("Tomogram")
 
     workspace.holograms.close()
     workspace.holograms.opening.start("Opening", work, done)
@@ -116,6 +127,6 @@ def _open_events(path: Path, progress: Progress) -> Events:
     return open_events(path, progress=progress)
 
 
-def _saved_tomogram(path: Path) -> Path | None:
-    file = min(path.glob("cell_*.ome.tif"), default=path) if path.is_dir() else path
-    return file if is_tomogram(file) else None
+def _first_tomogram(path: Path) -> Path:
+    """The tomogram in a results folder, or else the path itself."""
+    return min(path.glob("cell_*.ome.tif"), default=path) if path.is_dir() else path

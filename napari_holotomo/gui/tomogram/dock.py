@@ -11,6 +11,8 @@ from napari_holotomo.gui.flow.text import angles_text
 from napari_holotomo.gui.holograms.method_panel import made_by_text
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.tomogram.export_menu import ExportMenu
+from napari_holotomo.gui.tomogram.import_panel import ImportPanel
+from napari_holotomo.gui.tomogram.import_state import ImportState
 from napari_holotomo.gui.tomogram.inclusions_panel import InclusionsPanel
 from napari_holotomo.gui.tomogram.outline_panel import OutlinePanel
 from napari_holotomo.gui.tomogram.rejected_panel import SPHERES, SPHERES_TIP, RejectedPanel
@@ -61,6 +63,8 @@ class TomogramDock(Dock):
         self._measured: object = None
 
         self.name = Text(bold=True)
+        self._import = imported = self.workspace.state_of(ImportState)
+        self.imported = ImportPanel(imported)
         self.hint = Text()
         self.angles = FileRow("Angles", "The cell's angle in each frame", state.set_angles)
         self.reconstruct_button = button("Reconstruct in 3D", self._reconstruct)
@@ -108,6 +112,7 @@ class TomogramDock(Dock):
         start = (self.name, self.angles, self.hint, self.flow_button, self.reconstruct_button)
         for widget in (*start, self.rejected, self._results):
             self.body.addWidget(widget)
+        self.body.insertWidget(1, self.imported)
         self.body.addWidget(folded("Advanced", self._form.native, self.spheres))
         self.body.addStretch(1)
 
@@ -117,6 +122,8 @@ class TomogramDock(Dock):
         self.watch(self._refresh, state.making, state.measuring, state.saving)
         self.listen(state.point_changed, self.slices.refresh)
         self.listen(self.session.viewer.dims.events.ndisplay, self._refresh_view)
+        self.listen(imported.changed, self._refresh_start)
+        self.watch(self._refresh_start, imported.reading, imported.saving)
         self.follow_theme()
 
     def on_visibility_changed(self) -> None:
@@ -170,8 +177,10 @@ class TomogramDock(Dock):
     def _refresh_start(self) -> None:
         state, holograms = self._state, self.workspace.holograms
         recording, volume = holograms.recording, state.volume
-        shown = volume or recording
-        self.name.say(shown.path.name if shown else "No file is open")
+        shown = volume or recording or self._import
+        self.name.say(shown.path.name if shown.path else "No file is open")
+        self.imported.refresh()
+        is_imported = self._import.path is not None
         is_flow = bool(self.workspace.flow.is_flow) and state.angles is None
         self.angles.setVisible(recording is not None and len(recording) > 1 and not is_flow)
         self.flow_button.setVisible(is_flow and volume is None)
@@ -180,7 +189,7 @@ class TomogramDock(Dock):
         obstacle, hints = state.obstacle(), []
         if is_flow:
             obstacle = "Cells flow through this video. The Flow dock makes a tomogram of each."
-        if volume is None and obstacle:
+        if volume is None and obstacle and not is_imported:
             hints.append(obstacle)
         elif volume is None and recording is not None and recording.kind == "holograms":
             hints.append(f"Phase by {holograms.method.words}, as chosen in the Holograms dock.")
@@ -191,7 +200,7 @@ class TomogramDock(Dock):
         self.hint.say("\n".join(hints))
         stopped = state.measured is None and not (state.measuring.doing or state.measuring.error)
         self.reconstruct_button.setText("Measure" if volume else "Reconstruct in 3D")
-        self.reconstruct_button.setVisible(stopped if volume else not is_flow)
+        self.reconstruct_button.setVisible(stopped if volume else not (is_flow or is_imported))
         busy = "It is under way." if state.making.doing else ""
         enable(self.reconstruct_button, "" if volume else obstacle or busy)
         show_value(self.algorithm, state.algorithm)

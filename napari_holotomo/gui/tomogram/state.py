@@ -194,7 +194,7 @@ class TomogramState:
 
         def done(result: Volume | Rejected) -> None:
             if isinstance(result, Volume):
-                self._take(result)
+                self.take(result)
             else:
                 self.rejected = result
 
@@ -216,7 +216,7 @@ class TomogramState:
                 stored = Corrections.from_record(analysis.get("brush"), volume.tomogram.ri.shape)
                 self.hidden_corrections[path] = stored
                 self._on_disk.add(stored)
-            self._take(volume, analysis.get("level"))
+            self.take(volume, analysis.get("level"))
 
         self.discard()
         self.making.start("Opening", work, done)
@@ -316,7 +316,8 @@ class TomogramState:
             for part in (NUCLEUS, INCLUSIONS):
                 self.masks[part] = self.corrections.over(self._found.outline(part), part)
 
-    def _take(self, volume: Volume, level: float | None = None) -> None:
+    def take(self, volume: Volume, level: float | None = None) -> None:
+        """Show and measure this volume."""
         shape = volume.tomogram.ri.shape
         kept = self.hidden_corrections.pop(volume.path, None)
         self.corrections = kept.resized(shape) if kept else Corrections.from_record(None, shape)
