@@ -182,7 +182,8 @@ def save_tomogram(
             result.inclusions = inclusions.table(alpha_ml_per_g)
         analysis = {"alpha_ml_per_g": alpha_ml_per_g, **(settings or {})}
         count = len(tomogram.angles) + len(tomogram.settings.get("torn_frames", ()))
-        cell = finished_cell(0, (0, count - 1), result, inputs=inputs, analysis=analysis)
+        frames = 0, max(count - 1, 0)  # another instrument's tomogram has no views
+        cell = finished_cell(0, frames, result, inputs=inputs, analysis=analysis)
         details = {"optics": tomogram.optics, "settings": tomogram.settings, "analysis": analysis}
         notes = tomogram.settings.get("notes", [])
         writer.begin(provenance("cells", inputs, notes=notes, **details))
