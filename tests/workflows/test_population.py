@@ -230,20 +230,23 @@ def test_a_video_without_cells_says_so_and_replaces_nothing(plain, tmp_path, cap
 
 
 def test_one_series_tells_of_its_angles(tmp_path, capsys):
-    def series(name, **shape):
+    def series(name, *options, **shape):
         cell = Cell(0, speed_px=1, px_a_turn=30, **shape)
         phase = [np.unwrap(np.angle(cell.field(k, 95.5, 95.5))) for k in range(30)]
         maps = np.reshape(phase, (30, 64, 3, 64, 3)).mean(axis=(2, 4))
         np.savez(tmp_path / name, phase=maps, pixel_size_um=0.48, wavelength_nm=532)
         command = arguments(tmp_path / f"{name}.npz", "-o", tmp_path / name)[:4]
-        assert ht_run([*command, "--medium-index", "1.335"]) == 0
+        assert ht_run([*command, "--medium-index", "1.335", *options]) == 0
         return rows(tmp_path / name)[0], capsys.readouterr().out
 
     row, screen = series("cell")
     assert "recovered" in row["angles"] and row["angles"] in screen
     assert float(row["angular_coverage_deg"]) > 300 and "Misfit" in screen
-    row, screen = series("bead", radii=(5, 5, 5), droplets=())
-    assert "featureless" in row["angles"] and row["angles"] in screen
+    row, screen = series("round", radii=(5, 5, 5), droplets=())
+    assert row["status"] == "barely rolls" and row["status"] in screen
+    assert float(row["dry_mass_pg"]) > 0 and not row["volume_fl"]
+    row, screen = series("bead", "--spheres", radii=(5, 5, 5), droplets=())
+    assert "declared a sphere" in row["angles"] and row["angles"] in screen
     assert float(row["volume_fl"]) == pytest.approx(524, rel=0.05)
 
 

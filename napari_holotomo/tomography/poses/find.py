@@ -102,7 +102,7 @@ def recover_poses(views: Views, intervals: np.ndarray, in_flow: bool, progress: 
     if np.median(np.abs(np.diff(np.unwrap(angles)))) < np.pi / 3.5:  # in the order of time
         angles = np.unwrap(angles)
     source = "recovered from the images" + (" and positions" if in_flow else "")
-    settings = {"angles": source} | _axis_settings(main) | fit
+    settings: dict[str, Any] = {"angles": source} | _axis_settings(main) | fit
     poses = Poses(
         rotations,
         angles,
@@ -136,7 +136,8 @@ def given_poses(
 
     def better(trial: Body) -> Body:
         clear = trial.cost < body.cost - CLEAR_GAIN and explained_change(trial) > _LEAST_EXPLAINED
-        return trial if clear else body
+        enough = geometry.coverage(trial.rotations) >= geometry.LEAST_COVERAGE
+        return trial if clear and enough else body
 
     def is_unexplained() -> bool:
         misfit = moments.relative_size((body.residuals**2).mean(axis=1))
@@ -151,20 +152,21 @@ def given_poses(
         reference = body.rotations
         if len(views) >= _FEWEST_TO_IMPROVE and (improve or is_unexplained()):
             body = better(search.polished(refine(Body(search.moments[6], reference)).rotations))
-            if is_unexplained() or geometry.distance_deg(body.rotations, reference) > 15:
+            moved_deg = geometry.distance_deg(body.rotations, reference)
+            turns = moments.relative_size(moments.lasting_change) > VISIBLE_CHANGE
+            doubtful = moved_deg > 15 or (turns and explained_change(body) < _LEAST_EXPLAINED)
+            if doubtful or is_unexplained():
                 body = better(search.in_any_order(np.ones(len(views) - 1)))
         if is_unexplained():
             raise _not_rigid()
         if body.rotations is not reference:
-            if geometry.coverage(body.rotations) < geometry.LEAST_COVERAGE:
-                raise _barely_rolls()
             body = Body(moments, _nearest_to(reference, body.rotations), body.shifts)
             turned = geometry.roll_angles(body.rotations, main) + angles[0] - angles
             angles, intervals = angles + np.angle(np.exp(1j * turned)), np.ones(len(views) - 1)
 
     centre_px, seen_at_px = _placement(views, body)
     source = "given" if body is as_given else "given, and improved from the images"
-    settings = {"angles": source} | _axis_settings(main) | _fit_settings(body)
+    settings: dict[str, Any] = {"angles": source} | _axis_settings(main) | _fit_settings(body)
     return Poses(
         body.rotations, angles, seen_at_px, centre_px, settings["axis"], True, settings, intervals
     )

@@ -27,6 +27,7 @@ class Views:
     radius_px: float  # how far the cell reaches from its centre
     is_whole: bool  # false if the edge of the maps cuts through the cell
     has_amplitude: bool
+    is_autofocused: bool  # on the plane of the flattest amplitude, which is not quite the centre's
     is_diffracted: bool  # false for plain projections, such as a simulation along straight rays
 
     def __len__(self) -> int:
@@ -80,7 +81,10 @@ def prepare_views(maps: PhaseMaps) -> Views:
     cleaning.isolate_cell(field)
     centres_px, radius_px = find_centres(field.real)
     is_whole = not cleaning.reaches_the_edge(field.real)
-    return Views(field, centres_px, radius_px, is_whole, has_amplitude, is_diffracted)
+    is_autofocused = bool(np.nan_to_num(maps.focus_um).any())
+    return Views(
+        field, centres_px, radius_px, is_whole, has_amplitude, is_autofocused, is_diffracted
+    )
 
 
 def find_centres(phase: np.ndarray) -> tuple[np.ndarray, float]:

@@ -10,6 +10,7 @@ from scipy import fft
 
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.tomography.prepare.views import Views
 from napari_holotomo.tomography.solve.grids import resample, turned
 from napari_holotomo.tomography.solve.linear import LinearSolver
 from napari_holotomo.tomography.solve.spectra import Caps, axial_frequencies
@@ -26,14 +27,17 @@ def without_refraction(
     field: np.ndarray,
     rotations: np.ndarray,
     wavenumber: float,
-    has_amplitude: bool,
+    source: Views,
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The corrected views, focused on the cell's centre, and how far each was refocused.
 
-    Views are phase + i log amplitude. Lengths are in their pixels.
+    `field` is the centred windows of `source`, as phase + i log amplitude. Lengths are in their
+    pixels.
     """
-    size = field.shape[1]
+    size, has_amplitude = field.shape[1], source.has_amplitude
+    # A plane that the user chose is kept unless the views clearly show another.
+    doubt_px = 0.0 if source.is_autofocused else _FOCUS_DOUBT_PX
     is_dense = np.abs(field.real).max(axis=(1, 2)).mean() > _DENSE_RAD
     coarse = min(size, _COARSE_DENSE_PX if is_dense else _COARSE_PX)
     coarse_wavenumber = wavenumber * size / coarse
@@ -46,7 +50,7 @@ def without_refraction(
     for done in range(1, _MOST_ROUNDS + 1):
         bent, first_order = _light_through(volume, rotations, axial)
         if has_amplitude:
-            focus_px = _best_focus(spectra, np.abs(bent), axial, focus_px)
+            focus_px = _best_focus(spectra, np.abs(bent), axial, focus_px, doubt_px)
         measured = fft.ifft2(spectra * phasor(focus_px[:, None, None] * axial))
         views = _corrected(measured, bent, first_order, has_amplitude)
         previous, volume = volume, solver.solve(views, 5, start=volume)
@@ -61,8 +65,9 @@ def without_refraction(
             focus_px[:, None, None] * axial_frequencies(size, wavenumber)
         )
         light = fft.ifft2(light, overwrite_x=True)
-    fine = (resample(stack, size) for stack in (bent, first_order))
-    return _corrected(light, *fine, has_amplitude), focus_px
+    return _corrected(
+        light, resample(bent, size), resample(first_order, size), has_amplitude
+    ), focus_px
 
 
 def _light_through(
@@ -84,7 +89,11 @@ def _light_through(
 
 
 def _best_focus(
-    spectra: np.ndarray, amplitude: np.ndarray, axial: np.ndarray, start_px: np.ndarray
+    spectra: np.ndarray,
+    amplitude: np.ndarray,
+    axial: np.ndarray,
+    start_px: np.ndarray,
+    doubt_px: float,
 ) -> np.ndarray:
     """How far to refocus each view for it to have this amplitude."""
     focus_px = start_px.copy()
@@ -94,13 +103,10 @@ def _best_focus(
         slope = (fft.ifft2(moved * (1j * axial)) * light.conj()).real / (np.abs(light) + 0.05)
         wanted = (slope * (amplitude - np.abs(light))).sum(axis=(1, 2))
         focus_px += wanted / ((slope**2).sum(axis=(1, 2)) + 1e-6)
-    # The plane that was given is kept unless the views clearly show another.
     common = np.median(focus_px)
-    own = focus_px - common
+    own = focus_px - common  # too noisy to follow unless it is large
     clear = np.where(np.abs(own) > _FOCUS_DOUBT_PX, own, 0)
-    return np.clip(
-        clear + (common if abs(common) > _FOCUS_DOUBT_PX else 0), -len(axial), len(axial)
-    )
+    return np.clip(clear + (common if abs(common) > doubt_px else 0), -len(axial), len(axial))
 
 
 def _corrected(

@@ -60,7 +60,8 @@ class Caps:
         import finufft  # only when needed: on macOS it crashes in a process that has torch
 
         weights = self.weights.astype(np.complex64)
-        return finufft.nufft3d1(*self.points, weights, (side,) * 3, modeord=1, **_NUFFT).real
+        z, y, x = self.points
+        return finufft.nufft3d1(z, y, x, weights, (side,) * 3, modeord=1, **_NUFFT).real
 
     @cached_property
     def _transform(self) -> tuple[Any, np.ndarray]:

@@ -22,7 +22,7 @@ from napari_holotomo.tomography.solve.spectra import Caps
 _MOST_VIEWS = 240  # more add time, and hardly any detail
 _SPHERE_VIEWS = 60
 _LARGEST_GRID_PX = 144
-_STEPS, _SMOOTHING = 12, 0.04
+_STEPS, _SMOOTHING = 12, 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def solve(
 
     if algorithm == "multislice" and diffracted:
         field, focus_px = without_refraction(
-            field, rotations, wavenumber, views.has_amplitude, part_of(progress, 10, 50)
+            field, rotations, wavenumber, views, part_of(progress, 10, 50)
         )
         settings["refocused_um"] = round(float(np.median(focus_px)) * scale * pixel_um, 2) + 0.0
         centred = np.zeros((len(field), 2))
