@@ -31,7 +31,7 @@ def test_every_imported_package_is_declared_and_no_qt_binding():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 names.add(node.module.split(".")[0])
         # That one module loads only once the extra has been seen.
-        imported |= names - optional if path.name == "mask_rcnn.py" else names
+        imported |= names - optional if path.match("detector/network.py") else names
     homes = packages_distributions()
     foreign = imported - sys.stdlib_module_names - {"napari_holotomo"}
     assert not {m for m in foreign if not declared & set(map(canonical, homes.get(m, [m])))}
