@@ -51,6 +51,17 @@ def parse_length_um(text: str | float, what: str = "pixel size") -> float:
     return _round_off(value * _unit_size_um(unit or "um", text, what))
 
 
+def parse_focus_um(text: str) -> float:
+    """A distance with a sign and a unit, such as "1.6mm" or "-12,5 µm"."""
+    match = _QUANTITY.fullmatch(_normalise(text).replace("\N{MINUS SIGN}", "-"))
+    value = float(match[1].replace(",", ".")) if match else math.nan
+    if not match or not math.isfinite(value) or (value and not match[2]):
+        raise HolotomoError(
+            f'The focus "{text}" needs a number and a unit, such as 1.6mm or -12um.'
+        )
+    return _round_off(value * _unit_size_um(match[2] or "um", text, "focus"))
+
+
 def parse_number(text: str | float, what: str, example: str, units: tuple[str, ...] = ()) -> float:
     """A positive number with a decimal point or comma, and perhaps one of `units`."""
     value, unit = _value_and_unit(text, what, example)

@@ -13,6 +13,8 @@ from napari_holotomo.io.store.schema import decode_rows, encode_rows
 if TYPE_CHECKING:
     from napari_holotomo.io.store.recording_store import RecordingStore
 
+_WELL_INSIDE = 0.8  # of the way from a cell's centre to its rim
+
 
 def unpack_places(stored: bytes) -> np.ndarray:
     """Rows of frame, y and x."""
@@ -74,6 +76,31 @@ class FramePlaces(Places):
         places = unpack_places(stored).copy()
         places[:, 0] = self._store.rows_of(places[:, 0])
         return self._events_at(places)
+
+
+class OutlinePlaces(FramePlaces):
+    """Places of outlined cells, whose centres move when the outlines are corrected or found anew.
+
+    A label that is near no centre belongs to the one cell that it lies well inside. On the border
+    between two cells it could be either's, so it is given to neither. `covariances` are those of
+    each cell's pixels, as `(cell, 2, 2)` in camera pixels.
+    """
+
+    def __init__(
+        self, store: "RecordingStore", covariances: np.ndarray, *places: np.ndarray
+    ) -> None:
+        super().__init__(store, *places)
+        self._inverses = np.linalg.inv(4 * covariances)  # of ellipses with the cells' shapes
+
+    def _events_at(self, places: np.ndarray) -> np.ndarray:
+        events, frames = super()._events_at(places), self._places[:, 0]
+        for row in np.flatnonzero(events < 0):
+            first, stop = (np.searchsorted(frames, places[row, 0], s) for s in ("left", "right"))
+            offsets = places[row, 1:] - self._places[first:stop, 1:]
+            squares = np.einsum("ci,cij,cj->c", offsets, self._inverses[first:stop], offsets)
+            if len(around := np.flatnonzero(squares <= _WELL_INSIDE**2)) == 1:
+                events[row] = first + around[0]
+        return events
 
 
 class Tracks(Places):

@@ -1,11 +1,12 @@
 """Streaming phase maps, and the cells in them, to files."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
@@ -14,6 +15,7 @@ from napari_holotomo.io.ome import write_ome_tiff
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import input_files, provenance, write_json
 from napari_holotomo.io.tables.writer import csv_rows, table_outputs
+from napari_holotomo.workflows.outlines import Outlines, chosen_outlines
 from napari_holotomo.workflows.phase import PhaseSource
 
 
@@ -27,6 +29,7 @@ def save_phase(
     source: PhaseSource,
     *,
     cells: PathLike | None = None,
+    outlines: PathLike | ArrayLike | Outlines | None = None,
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
     overwrite: bool = False,
     progress: Progress = no_progress,
@@ -41,6 +44,10 @@ def save_phase(
         The maps, which are made a few at a time.
     cells : path, optional
         A CSV file that gets a row for each cell in each frame.
+    outlines : path or array, optional
+        Masks to measure: a TIFF, PNG or .npy file, a folder of them, or an array. They have the
+        size of the frames or of the maps, and there is one for each frame or one for all. By
+        default the cells are found, except in frames whose outlines were corrected in napari.
     alpha_ml_per_g : float
         The refractive-index increment for dry mass, in mL/g.
     overwrite : bool
@@ -63,10 +70,18 @@ def save_phase(
     record = _record("phase", source, angles_rad=source.recording.angles)
     record["focus_um"] = focus_um
     with (
-        atomic_outputs(outputs, overwrite=overwrite, inputs=_files(source)) as (draft, *others),
+        chosen_outlines(outlines, source) if cells else nullcontext() as chosen,
+        atomic_outputs(outputs, overwrite=overwrite, inputs=_files(source, chosen)) as (
+            draft,
+            *others,
+        ),
         ExitStack() as cleanup,
     ):
-        table = _CellTable(cleanup, others, source, alpha_ml_per_g) if others else None
+        table = (
+            _CellTable(cleanup, others, source, chosen, alpha_ml_per_g)
+            if chosen is not None
+            else None
+        )
 
         def planes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for start, maps in source.batches(progress):
@@ -95,6 +110,7 @@ def save_cells(
     source: PhaseSource,
     *,
     frames: Sequence[int] | None = None,
+    outlines: PathLike | ArrayLike | Outlines | None = None,
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
     overwrite: bool = False,
     progress: Progress = no_progress,
@@ -109,6 +125,10 @@ def save_cells(
         The maps.
     frames : sequence of int, optional
         Frame numbers, from 0. By default, all.
+    outlines : path or array, optional
+        Masks to measure: a TIFF, PNG or .npy file, a folder of them, or an array. They have the
+        size of the frames or of the maps, and there is one for each frame or one for all. By
+        default the cells are found, except in frames whose outlines were corrected in napari.
     alpha_ml_per_g : float
         The refractive-index increment for dry mass, in mL/g.
     overwrite : bool
@@ -128,10 +148,11 @@ def save_cells(
     """
     outputs = table_outputs(path)
     with (
-        atomic_outputs(outputs, overwrite=overwrite, inputs=_files(source)) as drafts,
+        chosen_outlines(outlines, source) as chosen,
+        atomic_outputs(outputs, overwrite=overwrite, inputs=_files(source, chosen)) as drafts,
         ExitStack() as cleanup,
     ):
-        table = _CellTable(cleanup, drafts, source, alpha_ml_per_g)
+        table = _CellTable(cleanup, drafts, source, chosen, alpha_ml_per_g)
         if frames is None:
             for start, maps in source.batches(progress):
                 table.add(maps, start)
@@ -147,13 +168,25 @@ class _CellTable:
     """The cells of successive frames, written as they are measured."""
 
     def __init__(
-        self, cleanup: ExitStack, drafts: list[Path], source: PhaseSource, alpha_ml_per_g: float
+        self,
+        cleanup: ExitStack,
+        drafts: list[Path],
+        source: PhaseSource,
+        outlines: Outlines,
+        alpha_ml_per_g: float,
     ) -> None:
         self.count = 0
         self._cleanup, self._path, self._alpha = cleanup, drafts[0], check_alpha(alpha_ml_per_g)
         self._add_row: Any = None
         self._source, self._sidecar = source, drafts[1]
-        self._record = _record("phase-cells", source, alpha_ml_per_g=self._alpha)
+        self._outlines = outlines
+        self._record = _record(
+            "phase-cells",
+            source,
+            outlines.path,
+            alpha_ml_per_g=self._alpha,
+            outlines=outlines.record,
+        )
 
     def finish(self) -> None:
         write_json(self._sidecar, self._record)
@@ -165,8 +198,9 @@ class _CellTable:
         settings = maps.settings if self._source.reconstructor else self._record["settings"]
         fell_back = settings.get("classical_frames")
         for frame in range(len(maps)):
-            table = measure_cells(maps, frame, self._alpha).table
-            if fell_back is not None:
+            outlines = self._outlines.get(first_frame + frame, self._source.map_shape)
+            table = measure_cells(maps, frame, self._alpha, outlines=outlines).table
+            if fell_back is not None and "method" not in table:
                 method = "classical" if first_frame + frame in fell_back else "can"
                 table["method"] = np.full(len(table["cell"]), method)
             if self._add_row is None:
@@ -178,10 +212,12 @@ class _CellTable:
                 self.count += 1
 
 
-def _record(kind: str, source: PhaseSource, **details: Any) -> dict[str, Any]:
+def _record(
+    kind: str, source: PhaseSource, masks: Path | None = None, **details: Any
+) -> dict[str, Any]:
     return provenance(
         kind,
-        source.inputs,
+        {**source.inputs, "outlines": masks},
         optics=source.optics,
         camera_pixels_per_pixel=source.camera_pixels,
         settings=source.settings,
@@ -195,6 +231,8 @@ def _add_fallbacks(record: dict[str, Any], source: PhaseSource, maps: PhaseMaps)
         record["settings"].setdefault("classical_frames", []).extend(maps.classical_frames)
 
 
-def _files(source: PhaseSource) -> list[Path]:
+def _files(source: PhaseSource, outlines: Outlines | None) -> list[Path]:
     others = {role: source.inputs.get(role) for role in ("reference", "model")}
-    return source.recording.files + input_files(others)
+    return (
+        source.recording.files + input_files(others) + ([] if outlines is None else outlines.files)
+    )

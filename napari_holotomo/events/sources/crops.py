@@ -1,17 +1,21 @@
 """The cells in the frames of a recording, each as an event."""
 
+from collections import Counter
+from contextlib import closing
 from dataclasses import asdict
 from functools import lru_cache
 
 import numpy as np
+from skimage.measure import regionprops
 
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.sightings import same_cells
 from napari_holotomo.events.base import Channel, Events, cut, outline_of
-from napari_holotomo.events.identities import FramePlaces
-from napari_holotomo.events.sources.recordings import OpenedRecording
-from napari_holotomo.holography.cells import measure_cells
+from napari_holotomo.events.identities import OutlinePlaces
+from napari_holotomo.events.sources.recordings import OpenedRecording, Table
+from napari_holotomo.holography.cells import CLUMP, OK, PhaseCells, measure_cells
 from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames
+from napari_holotomo.workflows.outlines import CorrectedOutlines
 from napari_holotomo.workflows.phase import PhaseSource
 
 _TITLES = {
@@ -25,11 +29,18 @@ _TITLES = {
     "mean_phase_rad": "Mean phase [rad]",
     "dry_mass_pg": "Dry mass [pg]",
     "at_edge": "Cut by the frame's edge",
+    "clump": "Clump of cells",
 }
+_READOUTS = ("area_um2", "area_px", "mean_phase_rad", "dry_mass_pg")
+_TABLE_VERSION = 2  # of the cache
 
 
 class CropEvents(Events):
-    """The cells in off-axis holograms or phase maps. The first opening measures every frame."""
+    """The cells in off-axis holograms or phase maps. The first opening measures every frame.
+
+    Clumps, and cells that have no mass, can be seen and labelled. Their readouts are NaN, which
+    keeps them out of plots, gates and statistics, and `status` has the reason.
+    """
 
     kind = "crops"
     _titles = _TITLES
@@ -37,10 +48,16 @@ class CropEvents(Events):
     def __init__(self, opened: OpenedRecording, progress: Progress) -> None:
         recording, source = opened.recording, opened.source
         self._phase = PhaseSource(recording, opened.optics, opened.reference, **opened.choices)
-        settings = self._phase.optics, self._phase.settings
-        self._table = opened.table(settings, lambda: _cells(self._phase, progress))
+        self._maps = lru_cache(4)(lambda frame: self._phase.reconstruct([frame]))
+        corrections = CorrectedOutlines(recording, read_only=True)
+        self._corrections = source.handles.enter_context(closing(corrections))
+        self._table = self._find_cells(opened, progress)
         super().__init__(source, len(self._table["frame"]), opened.fingerprint, opened.store)
         self.files = recording.files
+        self.status: list[str] = self._table["status"].tolist()
+        if reasons := Counter(status for status in self.status if status != OK):
+            counts = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.items())
+            self.notes.append(f"Some events have no area, phase or mass ({counts}).")
         self.own_features = [name for name in self._table if name in _TITLES]
         self.metadata = {"optics": asdict(self._phase.optics), "phase": self._phase.settings}
         pixel_um = self._phase.optics.pixel_size_um
@@ -53,9 +70,9 @@ class CropEvents(Events):
         self._radius = radius
         self._zoom = {"phase": 1.0, "hologram": self._phase.camera_pixels}
         camera = np.column_stack([y + 0.5, x + 0.5, radius]) * self._phase.camera_pixels
-        self._identities = FramePlaces(opened.store, self._table["frame"], *camera.T)
-        self._maps = lru_cache(4)(lambda frame: self._phase.reconstruct([frame]))
-        self._outlines = lru_cache(4)(lambda frame: measure_cells(self._maps(frame)))
+        covariances = self._table["covariance_px2"] * self._phase.camera_pixels**2
+        self._identities = OutlinePlaces(opened.store, covariances, self._table["frame"], *camera.T)
+        self._outlines = lru_cache(4)(self._measure)
         side = max(2 * MIN_FRAME_SIDE, 3.2 * float(np.percentile(radius, 98)))
         self._add_channel("phase", side, np.dtype(np.float32))
         if recording.kind == "holograms":
@@ -74,6 +91,28 @@ class CropEvents(Events):
         cells = self._outlines(int(self._table["frame"][event]))
         points = outline_of(cells.labels == self._table["cell"][event])
         return None if points is None else self._in_crop(points, event, channel or "phase")
+
+    def _find_cells(self, opened: OpenedRecording, progress: Progress) -> Table:
+        """The automatic cells are cached apart, so a correction costs only the corrected frames."""
+        settings = self._phase.optics, self._phase.settings, _TABLE_VERSION
+        corrected = self._corrections.frames
+        if not corrected:
+            return opened.table(settings, lambda: _automatic_cells(self._phase, progress))
+
+        def with_corrections() -> Table:
+            found = opened.cached(settings, lambda: _automatic_cells(self._phase, progress))
+            is_kept = ~np.isin(found["frame"], corrected)
+            parts = [{name: values[is_kept] for name, values in found.items()}]
+            for done, frame in enumerate(corrected):
+                progress(done, len(corrected))
+                parts.append(_rows(self._measure(frame), frame))
+            return _joined(parts)
+
+        return opened.table((settings, self._corrections.digest), with_corrections)
+
+    def _measure(self, frame: int) -> PhaseCells:
+        outlines = self._corrections.get(frame, self._phase.map_shape)
+        return measure_cells(self._maps(frame), outlines=outlines)
 
     def _in_crop(self, points: np.ndarray, event: int, channel: str) -> np.ndarray:
         side = self.channels[channel].frames.shape[1]
@@ -101,13 +140,35 @@ class CropEvents(Events):
 
     def _read_feature(self, feature: str) -> np.ndarray:
         values = self._table[feature]
+        if feature in _READOUTS:
+            return np.where(self._table["status"] == OK, values, np.nan)
         return values.astype(np.uint8) if values.dtype == bool else values
 
 
-def _cells(phase: PhaseSource, progress: Progress) -> dict[str, np.ndarray]:
-    parts = []
-    for start, maps in phase.batches(progress):
-        for frame in range(len(maps)):
-            cells = measure_cells(maps, frame)
-            parts.append({"frame": np.full(len(cells), start + frame)} | cells.table)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def _automatic_cells(phase: PhaseSource, progress: Progress) -> Table:
+    return _joined(
+        [
+            _rows(measure_cells(maps, frame), start + frame)
+            for start, maps in phase.batches(progress)
+            for frame in range(len(maps))
+        ]
+    )
+
+
+def _rows(cells: PhaseCells, frame: int) -> Table:
+    # Numbered without gaps, as another program's numbers may be huge.
+    regions = regionprops(np.searchsorted(cells.table["cell"], cells.labels, side="right"))
+    covariances = [np.cov(region.coords.T, bias=True) + np.eye(2) / 12 for region in regions]
+    return {
+        "frame": np.full(len(cells), frame),
+        **cells.table,
+        "clump": cells.table["status"] == CLUMP,
+        "covariance_px2": np.reshape(covariances, (-1, 2, 2)),
+    }
+
+
+def _joined(parts: list[Table]) -> Table:
+    """One table, in the order of the frames."""
+    table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    order = np.argsort(table["frame"], kind="stable")
+    return {name: values[order] for name, values in table.items()}

@@ -110,7 +110,19 @@ class OpenedRecording:
         return {int(frame) for step in steps if step for frame in unpack_places(step)[:, 0]}
 
     def table(self, settings: Any, make: Callable[[], Table]) -> Table:
-        """The table of all cells, from the user's cache folder if it has been made before."""
+        """The table of all cells. Raises an error if there are none."""
+        table = self.cached(settings, make)
+        if not len(table["frame"]):
+            no_sign = ""
+            if self.kind == IN_LINE:
+                no_sign = " It has no fringes, and no rings that come into focus."
+            raise HolotomoError(
+                f"{self.source.path}: No cells were found in it.{no_sign} Choose another file."
+            )
+        return table
+
+    def cached(self, settings: Any, make: Callable[[], Table]) -> Table:
+        """A table from the user's cache folder, if it has been made before."""
         files = [Path(self.reference or self.recording.path), *self.recording.files]
         # With the inode, as two frames of one size and time may have swapped their names.
         stamps = [(s.st_size, s.st_mtime_ns, s.st_ino) for s in map(Path.stat, files)]
@@ -121,13 +133,6 @@ class OpenedRecording:
         with suppress(OSError, ValueError, BadZipFile), np.load(cached) as stored:
             return dict(stored)
         table = make()
-        if not len(table["frame"]):
-            no_sign = ""
-            if self.kind == IN_LINE:
-                no_sign = " It has no fringes, and no rings that come into focus."
-            raise HolotomoError(
-                f"{self.source.path}: No cells were found in it.{no_sign} Choose another file."
-            )
         with (
             suppress(HolotomoError),
             atomic_outputs([cached], overwrite=True) as (draft,),

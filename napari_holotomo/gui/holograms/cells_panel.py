@@ -2,10 +2,13 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_holotomo.core.wording import plural
+from napari_holotomo.gui.holograms.outlines_panel import OutlinesPanel
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.widgets.basics import (
     Text,
@@ -17,11 +20,12 @@ from napari_holotomo.gui.widgets.basics import (
     row,
 )
 from napari_holotomo.gui.widgets.table import Table
-from napari_holotomo.holography.cells import PhaseCells
+from napari_holotomo.holography.cells import CLUMP, OK, PhaseCells
 from napari_holotomo.workflows.phase_saving import phase_outputs, save_cells, save_phase
 
 _COLUMNS = {
     "cell": ("Cell", "{:d}"),
+    "method": ("Phase\nby", "{}"),
     "area_um2": ("Area\n(µm²)", "{:.1f}"),
     "area_px": ("Area\n(map px)", "{:.0f}"),
     "mean_phase_rad": ("Mean phase\n(rad)", "{:.2f}"),
@@ -30,13 +34,15 @@ _COLUMNS = {
 
 
 class CellsPanel(QWidget):
-    def __init__(self, state: HologramState) -> None:
+    def __init__(self, state: HologramState, viewer: Any) -> None:
         super().__init__()
         self._state = state
         self._cells: PhaseCells | None = None
+        self._legend = ""
         self.heading = Text(bold=True)
         self.table = Table(most_rows=5)
         self.note = Text()
+        self.outlines = OutlinesPanel(state, viewer)
         self.saved_note = Text()
         self.copy_button = button("Copy", self.table.copy)
         self.save_cells_button = button("Save cells…", self._save_cells)
@@ -47,20 +53,30 @@ class CellsPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
-        for widget in (self.heading, self.table, self.note, buttons, self.saved_note):
+        for widget in (
+            self.heading,
+            self.table,
+            self.note,
+            self.outlines,
+            buttons,
+            self.saved_note,
+        ):
             layout.addWidget(widget)
 
     def refresh(self) -> None:
         state, cells = self._state, self._state.cells
         where = f" in frame {state.frame}" if len(state.recording or ()) > 1 else ""
-        count = "Cells" if cells is None else f"{len(cells) or 'No'} {plural('cell', len(cells))}"
-        self.heading.say(count + where)
+        self.heading.say(("Cells" if cells is None else _count_text(cells)) + where)
+        self.outlines.refresh()
         if cells is not self._cells:
             self._cells = cells
             self._fill(cells)
         self.table.setVisible(bool(self.table.header))
         missing = state.optics.missing("wavelength_nm", "pixel_size_um")
-        self.note.say(f"Dry mass needs the {' and '.join(missing)}." if missing else "")
+        if cells is not None:  # the words stay meanwhile, so that nothing jumps
+            self._legend = _legend(cells)
+        needs = f"Dry mass needs the {' and '.join(missing)}. " if missing else ""
+        self.note.say((needs + self._legend).strip())
         self.saved_note.say(state.saving.message)
         busy = state.saving.obstacle
         unready = "There is no phase yet." if state.source is None else busy
@@ -73,18 +89,18 @@ class CellsPanel(QWidget):
             self.table.blank()
             return
         names = [name for name in _COLUMNS if name in cells.table]
-        rows = [
-            [_COLUMNS[name][1].format(cells.table[name][index]) for name in names]
-            for index in range(len(cells))
-        ]
-        for texts, at_edge in zip(rows, cells.table["at_edge"], strict=True):
-            texts[0] += " (cut off)" if at_edge else ""
+        rows = [[_text(name, cells.table[name][n]) for name in names] for n in range(len(cells))]
+        marks = zip(rows, cells.table["status"], cells.table["at_edge"], strict=True)
+        for texts, status, at_edge in marks:
+            texts[0] += f" ({status})" if status != OK else " (cut off)" if at_edge else ""
         self.table.fill(rows, [_COLUMNS[name][0] for name in names])
+        self.table.fit_columns()
 
     def _save_cells(self) -> None:
         path = self._ask("Save the cells of all frames", "_cells.csv", "CSV (*.csv)")
         if path and (path.exists() or may_replace(self, phase_outputs(None, path))):
-            self._state.save(path, partial(save_cells, alpha_ml_per_g=self._state.alpha_ml_per_g))
+            alpha, outlines = self._state.alpha_ml_per_g, self._state.corrections
+            self._state.save(path, partial(save_cells, alpha_ml_per_g=alpha, outlines=outlines))
 
     def _save_phase(self) -> None:
         if path := self._ask("Save the phase of all frames", "_phase.ome.tif", "OME-TIFF (*.tif)"):
@@ -95,3 +111,26 @@ class CellsPanel(QWidget):
         if recording is None:
             return None
         return ask_to_save(self, title, named_after(recording.path, ending), kinds)
+
+
+def _text(name: str, value: Any) -> str:
+    if name == "method":
+        return "CAN" if value == "can" else str(value)
+    return "–" if np.isnan(value) else _COLUMNS[name][1].format(value)
+
+
+def _count_text(cells: PhaseCells) -> str:
+    clumps = int(np.sum(cells.table["status"] == CLUMP))
+    single = len(cells) - clumps
+    text = f"{single or 'No'} {plural('cell', single)}"
+    return f"{text} and {clumps} {plural('clump', clumps)}" if clumps else text
+
+
+def _legend(cells: PhaseCells) -> str:
+    """What the colours of the outlines mean."""
+    status, sentences = cells.table["status"], []
+    if by_network := np.sum(cells.table.get("method", np.array([""])) == "can"):
+        sentences.append(f"Magenta: phase by the CAN ({by_network} of {len(cells)}).")
+    if reasons := sorted(set(status[status != OK].tolist())):
+        sentences.append(f"Red: left out of statistics ({', '.join(reasons)}).")
+    return " ".join(sentences)

@@ -71,7 +71,7 @@ class HologramsDock(Dock):
         self.picture = RadioButtons(choices=PICTURES, orientation="horizontal")
         self.picture.native.layout().setContentsMargins(0, 0, 0, 0)
         self.picture.changed.connect(self._show_picture)
-        self.cells = CellsPanel(state)
+        self.cells = CellsPanel(state, self.session.viewer)
         self.browse_button = button("Browse and label its cells", self.workspace.browse_recording)
 
         self.spectrum = SpectrumPlot()
@@ -110,9 +110,12 @@ class HologramsDock(Dock):
         self.listen(sections.changed, self._refresh)
         self.listen(sections.depth_changed, self.sections.show_depth)
         jobs = state.opening, state.computing, state.measuring, state.saving
+        outlines = state.outlines.reading, state.outlines.saving
         later = sections.preparing, sections.searching, sections.drawing, sections.saving
         self.listen(state.opening.changed, self._offer_tuning)
-        self.watch(self._refresh, state.method.choosing, *jobs, *later, state.method.checking)
+        self.watch(
+            self._refresh, state.method.choosing, *outlines, *jobs, *later, state.method.checking
+        )
         self.follow_theme()
 
     def _refresh(self) -> None:

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Points
-from scipy import ndimage
+from napari.utils import DirectLabelColormap
 
 from napari_holotomo.core.imports import import_in_background
+from napari_holotomo.gui.holograms.outline_editor import OutlineEditor
+from napari_holotomo.gui.holograms.outlines_state import FrameOutlines
 from napari_holotomo.gui.holograms.section_layers import SectionLayers
 from napari_holotomo.gui.holograms.state import FramePhase
 from napari_holotomo.gui.shell.layers import (
@@ -17,7 +19,7 @@ from napari_holotomo.gui.shell.layers import (
     one_colour,
 )
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.holography.cells import PhaseCells
+from napari_holotomo.holography.cells import OK, PhaseCells
 
 RECORDING, AMPLITUDE, PHASE = "Recording", "Amplitude", "Phase (rad)"
 CELLS, NUMBERS = "Cells", "Cell numbers"
@@ -42,6 +44,9 @@ class HologramLayers(LayerGroup):
         self._picture = self._state.picture
         self._phase: FramePhase | None = None
         self._cells: PhaseCells | None = None
+        self._outlines: FrameOutlines | None = None
+        self._colours: dict[int, str] | None = None
+        self._editor = OutlineEditor(self._state.outlines)
         self._visible: tuple[str, ...] | None = None
         self._limits = [0.0, 0.0]
         self._updating = False
@@ -86,12 +91,19 @@ class HologramLayers(LayerGroup):
             if self._workspace.on_canvas != "Flow":  # under the tracks, they would only be hidden
                 if state.phase is not self._phase:
                     self._put_phase(state.phase)
-                if state.cells is not self._cells:
+                if state.outlines.tool and self.get(CELLS) is None:  # removed, and wanted again
+                    self._outlines = self._cells = None
+                    self._new_cells = True
+                if state.outlines.shown is not self._outlines:
+                    self._put_outlines(state.outlines.shown)
+                if state.cells is not None and state.cells is not self._cells:
                     self._put_cells(state.cells)
             browsed = sections.browsed if in_depth and state.picture != "Recording" else None
             if browsed is None:
                 self._sections.hide()
             self._choose_visible(under_sections=browsed is not None)
+            if self._editor.follow_tool():
+                self.select(CELLS)
             if browsed is not None:
                 self._sections.show(browsed, state.picture)
                 self._share_z_step()
@@ -110,7 +122,8 @@ class HologramLayers(LayerGroup):
     def _remove_for_events(self) -> None:
         """Remove the layers. If only hidden, they would leave their slider and units behind."""
         self._placed = self._fitted = (None, None)
-        self._phase = self._cells = self._visible = None
+        self._editor.release()
+        self._phase = self._cells = self._outlines = self._visible = None
         self.remove()
 
     def _pixel_um(self) -> float | None:
@@ -147,7 +160,7 @@ class HologramLayers(LayerGroup):
         before, self._phase = self._phase, phase
         if phase is None:
             if before is not None:
-                self._put_cells(None)
+                self._put_outlines(None)
                 for name in (PHASE, AMPLITUDE):
                     self.replace(name, np.zeros((2, 2), np.float32))
                 self._visible = None
@@ -174,33 +187,49 @@ class HologramLayers(LayerGroup):
         assert self._phase is not None
         self.put(AMPLITUDE, self._phase.maps.amplitude[0], Image, self._where(), auto_contrast=True)
 
-    def _put_cells(self, cells: PhaseCells | None) -> None:
-        self._cells = cells
-        if cells is None:
+    def _put_outlines(self, outlines: FrameOutlines | None) -> None:
+        self._editor.release()
+        self._outlines, self._cells = outlines, None
+        if outlines is None:
             self.replace(CELLS, np.zeros((2, 2), np.int32))
             self.replace(NUMBERS, np.empty((0, 2)))
             return
         # Layers that the user has removed come back with the next calibration, not each frame.
         new, self._new_cells = self._new_cells, False
         if new or self.get(CELLS) is not None:
-            times = max(1, _OUTLINE_PX // max(cells.labels.shape))
-            labels = cells.labels.repeat(times, 0).repeat(times, 1)
+            times = max(1, _OUTLINE_PX // max(outlines.labels.shape))
+            labels = outlines.labels.astype(np.int32).repeat(times, 0).repeat(times, 1)
             layer = self.put(
-                CELLS, labels, Labels, self._where(times), colormap=one_colour("white")
+                CELLS, labels, Labels, self._where(times), colormap=one_colour("white"), opacity=1
             )
             if new:
+                self._colours = None
                 layer.contour = 1 + max(labels.shape) // 700
-            layer.editable = False  # painting would not change the table
-        if new or self.get(NUMBERS) is not None:
-            boxes = ndimage.find_objects(cells.labels)
-            corners = np.array([(y.start, x.start) for y, x in boxes], float).reshape(-1, 2)
-            corners = np.maximum(corners, 0.03 * max(cells.labels.shape))
-            layer = self.put(NUMBERS, corners, Points, self._where(), size=0, border_width=0)
-            layer.features = {"cell": np.arange(1, len(boxes) + 1)}
-            if new:
-                layer.text = {"string": "{cell}", "color": "white", "size": 10}
+            self._editor.hold(layer, outlines)
         if new:
+            layer = self.put(
+                NUMBERS, np.empty((0, 2)), Points, self._where(), size=0, border_width=0
+            )
+            layer.features = {"cell": np.empty(0, int)}
+            layer.text = {"string": "{cell}", "color": "white", "size": 9}
             self._visible = None
+
+    def _put_cells(self, cells: PhaseCells) -> None:
+        """Number the cells, and colour the outlines of those that are special."""
+        self._cells, table = cells, cells.table
+        if (layer := self.get(CELLS)) is not None and (colours := _colours(cells)) != self._colours:
+            self._colours = colours
+            layer.colormap = DirectLabelColormap(
+                color_dict={0: "transparent", None: "white", **colours}
+            )
+        if self.get(NUMBERS) is not None:
+            if "y_px" in table:
+                centres = np.column_stack([table["y_px"], table["x_px"]])
+            else:
+                centres = (
+                    np.column_stack([table["y_um"], table["x_um"]]) / self._where()["scale"] - 0.5
+                )
+            self.replace(NUMBERS, centres).features = {"cell": table["cell"]}
 
     def _choose_visible(self, under_sections: bool) -> None:
         state = self._state
@@ -221,7 +250,7 @@ class HologramLayers(LayerGroup):
             self._put_amplitude()
         self.show_only(*visible)
         if visible:
-            self.select(visible[0])
+            self.select(CELLS if state.outlines.tool and CELLS in visible else visible[0])
         else:
             self._fitted = (None, None)
 
@@ -241,3 +270,10 @@ class HologramLayers(LayerGroup):
         size = np.multiply(recording.frames.shape[1:], pixel_um or 1).tolist()
         look_at(self.viewer, (0, size[0] / 2, size[1] / 2), size)
         self._fitted_zoom = self.viewer.scene.camera.zoom
+
+
+def _colours(cells: PhaseCells) -> dict[int, str]:
+    table = cells.table
+    by_network = table["cell"][table["method"] == "can"].tolist() if "method" in table else []
+    not_counted = table["cell"][table["status"] != OK].tolist()
+    return dict.fromkeys(by_network, "magenta") | dict.fromkeys(not_counted, "orangered")

@@ -14,11 +14,13 @@ from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_al
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.units import parse_optics
 from napari_holotomo.gui.holograms.method_state import Method
+from napari_holotomo.gui.holograms.outlines_state import FrameOutlines, OutlinesState
 from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.holography.carrier import MIN_SIZE_PX, log_spectrum
 from napari_holotomo.holography.cells import PhaseCells, measure_cells
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PHASE, kind_of
+from napari_holotomo.workflows.outlines import CorrectedOutlines
 from napari_holotomo.workflows.phase import PhaseSource
 
 PICTURES = ("Phase", "Amplitude", "Recording")
@@ -62,7 +64,11 @@ class HologramState:
         self.alpha_ml_per_g = DEFAULT_ALPHA_ML_PER_G
         self.earlier_typed: dict[str, str] = {}  # offered for the next file, never applied to it
         self.method, self._jobs = Method(jobs), jobs
+        self.outlines = OutlinesState(jobs)
         self._forget()
+        self.outlines.changed.connect(lambda: self.changed.emit())
+        self.outlines.edited.connect(self._measure_edited)
+        self.outlines.replaced.connect(self._measure)
         self.computing.changed.connect(self._after_computing)
         self.method.chosen.connect(self._apply_method)
         self.method.changed.connect(lambda: self.changed.emit())
@@ -86,6 +92,8 @@ class HologramState:
         self.source: PhaseSource | None = None
         self.phase: FramePhase | None = None
         self.cells: PhaseCells | None = None
+        self.corrections: CorrectedOutlines | None = None
+        self.outlines.shown, self.outlines.tool = None, ""
         self.saving.saved = None
         self._asked: tuple[PhaseSource | None, int] = (None, 0)
 
@@ -95,7 +103,7 @@ class HologramState:
             self.earlier_typed = self.typed
         self._forget()
         self.method.forget_file()
-        for job in (self.opening, self.computing, self.measuring):
+        for job in (self.opening, self.computing, self.measuring, self.outlines.reading):
             job.cancel()
         self.closed.emit()
         self.changed.emit()
@@ -176,7 +184,7 @@ class HologramState:
         if alpha_ml_per_g != self.alpha_ml_per_g:
             self.alpha_ml_per_g = check_alpha(alpha_ml_per_g)
             self.alpha_changed.emit()
-            self._measure()
+            self._measure(keep_outlines=True)
 
     def save(self, path: Path, save: Callable[..., object]) -> None:
         """Run `save_phase` or `save_cells`. It goes on if the user moves to another file."""
@@ -189,7 +197,7 @@ class HologramState:
         if self.recording is not None:
             self.method.choosing.cancel()  # its message would hide a new one
             self.source = self.phase = self.cells = self.saving.saved = None
-            self._asked = (None, 0)
+            self._asked, self.outlines.shown = (None, 0), None
             self.computing.cancel()
             self.measuring.cancel()
             self.outdated.emit()
@@ -249,7 +257,7 @@ class HologramState:
             else:
                 self._compute()
 
-        self.cells = None
+        self.cells = self.outlines.shown = None
         self.measuring.cancel()
         # A frame under way is finished first, or steady scrolling would never show one.
         if source is not None and not self.computing.doing:
@@ -271,13 +279,32 @@ class HologramState:
         else:
             self._compute()
 
-    def _measure(self) -> None:
-        def done(cells: PhaseCells) -> None:
-            self.cells = cells
+    def _measure_edited(self) -> None:
+        if self.outlines.shown is not None:
+            self.saving.saved = None
+            self._measure(keep_outlines=True)
+
+    def _measure(self, keep_outlines: bool = False) -> None:
+        """With `keep_outlines`, the canvas keeps its layer's data, and so its undo history."""
+        phase, alpha, known = self.phase, self.alpha_ml_per_g, self.corrections
+
+        def work(progress: Progress) -> tuple[PhaseCells, FrameOutlines]:
+            assert phase is not None
+            recording = phase.source.recording
+            corrections = known or CorrectedOutlines(recording)
+            outlines = corrections.get(phase.frame, phase.source.map_shape)
+            cells = measure_cells(phase.maps, 0, alpha, outlines=outlines)
+            return cells, FrameOutlines(recording.path, corrections, phase.frame, cells.labels)
+
+        def done(result: tuple[PhaseCells, FrameOutlines]) -> None:
+            self.cells, outlines = result
+            self.corrections = outlines.corrections
+            self.outlines.shown = self.outlines.shown or outlines
             self.changed.emit()
 
         self.cells = None
-        if self.phase is not None and self._current():
-            maps, alpha = self.phase.maps, self.alpha_ml_per_g
-            self.measuring.start("Measuring", lambda _: measure_cells(maps, 0, alpha), done)
+        if not keep_outlines:
+            self.outlines.shown = None
+        if self._current():
+            self.measuring.start("Measuring", work, done)
         self.changed.emit()

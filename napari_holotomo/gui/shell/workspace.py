@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
 from psygnal import Signal
 
 from napari_holotomo.core.units import parse_optics
+from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.can.compare_state import CompareState
 from napari_holotomo.gui.can.training_state import TrainingState
@@ -82,6 +85,8 @@ class Workspace:
             signal.connect(self._show_tomogram)
         self._dock_before, self._measurement_count = "Events", 0
         self._own_states: dict[object, Any] = {}
+        self._outdated: WeakSet[Events] = WeakSet()  # their outlines have been corrected since
+        self.holograms.outlines.stored.connect(self._on_outlines_stored)
         self.holograms.changed.connect(self._on_holograms_changed)
         self.events.arrived.connect(self._on_measurements_opened)
         self.events.measurement_changed.connect(self._on_measurement_changed)
@@ -182,6 +187,24 @@ class Workspace:
         self.flow.follow_recording()
         self.detector.masks.update()
 
+    def _on_outlines_stored(self, path: Path) -> None:
+        recordings = (events for events in self.events.measurements if events.kind == "crops")
+        self._outdated.update(events for events in recordings if events.path == path)
+
+    def _reopen_if_outdated(self) -> None:
+        events = self.events.current
+        if (
+            events is not None
+            and events in self._outdated
+            and self.front not in _VIDEO_DOCKS
+            and not self.events.opening.doing
+        ):
+            self._outdated.discard(events)
+            self.events.open(
+                [lambda tell: open_events(events.path, progress=tell)],
+                "Measuring the corrected outlines",
+            )
+
     def _on_event_changed(self) -> None:
         self.assist.pause_briefly()
         self.labelling.leave_end()
@@ -233,6 +256,7 @@ class Workspace:
     def _announce_front(self) -> None:
         self.cell.want(self._shows_readouts)
         self.front_changed.emit()
+        self._reopen_if_outdated()
 
     def _show_tomogram(self) -> None:
         self.show("Tomogram")
