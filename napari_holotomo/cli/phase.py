@@ -107,11 +107,9 @@ def phase(
         missing = source.optics.missing("wavelength_nm", "pixel_size_um")
         lacking = f"; dry mass needs the {' and the '.join(missing)}" if missing else ""
         print(f"{cells}: {counted(count, 'cell')}{lacking}")
-    record = masks.record if masks else {}
+    record = {} if masks is None else masks.record
     if corrected := record.get("corrected_frames"):
-        note(
-            f"The outlines that were corrected in napari are used in {counted(len(corrected), 'frame')}."
-        )
+        note(f"The outlines corrected in napari are used in {counted(len(corrected), 'frame')}.")
     if record.get("masks") == 1 < len(source):
         note(f"The one mask is used for all {len(source):,} frames.")
 
