@@ -88,7 +88,7 @@ on_virtual_screen() {
 # The docks' tests open real windows. Where there is Xvfb, each process gets a screen of its own.
 run_tests() {
     cd "$root"
-    python -m compileall -q napari_holotomo # once, and not in every process that a test starts
+    unset PYTHONDONTWRITEBYTECODE # else each process that a test starts compiles napari again
     if command -v Xvfb >/dev/null; then
         unset WAYLAND_DISPLAY
         export QT_QPA_PLATFORM=xcb
