@@ -16,7 +16,7 @@ import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.core.units import parse_focus_um
 from napari_holotomo.events.sources import crops
-from napari_holotomo.gui.holograms.outline_edits import delete, merge, split
+from napari_holotomo.gui.holograms.outline_edits import delete, fill, merge, split
 from napari_holotomo.io.tables.writer import table_outputs
 from napari_holotomo.workflows.outlines import CorrectedOutlines, GivenOutlines, on_grid
 from tests.holography.recorder import OPTICS, record, sphere_phase
@@ -194,8 +194,9 @@ def test_clumps_can_be_labelled_but_have_no_readouts(folder, monkeypatch):
         assert events.crop(0).max() > 1.5
 
 
-def test_split_merge_and_delete():
+def test_split_merge_fill_and_delete():
     labels = discs((1, 2))
+    np.testing.assert_array_equal(fill(labels - discs((1, 0), radius=27), 1), labels)
     halves = split(labels, np.array([(-20, 85), (70.2, 85), (130, 85)]))
     np.testing.assert_array_equal(halves > 0, labels > 0)
     assert (halves[70, 60], halves[70, 100], halves[160, 230]) == (1, 3, 2)

@@ -24,7 +24,7 @@ from napari_holotomo.holography.cells import OK, PhaseCells
 RECORDING, AMPLITUDE, PHASE = "Recording", "Amplitude", "Phase (rad)"
 CELLS, NUMBERS = "Cells", "Cell numbers"
 _SECTIONS = "Sections"  # stands for the layers of `SectionLayers`
-_OUTLINE_PX = 400  # coarser labels are enlarged, or their contour would hide the cell's rim
+_OUTLINE_PX = 800  # coarser labels are enlarged, or their contour would hide the cell's rim
 
 
 class HologramLayers(LayerGroup):
@@ -204,7 +204,7 @@ class HologramLayers(LayerGroup):
             )
             if new:
                 self._colours = None
-                layer.contour = 1 + max(labels.shape) // 700
+                layer.contour = 1 + max(labels.shape) // 900
             self._editor.hold(layer, outlines)
         if new:
             layer = self.put(

@@ -77,13 +77,15 @@ class OutlineEditor:
         if tool == "paint":
             y, x = np.clip(np.rint(stroke[0]).astype(int), 0, np.subtract(layer.data.shape, 1))
             layer.selected_label = int(layer.data[y, x] or layer.data.max() + 1)
-            return
         yield
         while event.type == "mouse_move":
             stroke.append(layer.world_to_data(event.position))
             yield
         if held is self._held:
-            edited = _EDITS[tool](layer.data, np.array(stroke))
+            if tool == "paint":
+                edited = outline_edits.fill(layer.data, layer.selected_label)
+            else:
+                edited = _EDITS[tool](layer.data, np.array(stroke))
             if (changed := np.nonzero(edited != layer.data))[0].size:
                 layer.data_setitem(changed, edited[changed])  # one step for undo
                 self._store()

@@ -1,4 +1,4 @@
-"""Split, merge and delete cells in a label image. Each function returns a changed copy.
+"""Split, merge, fill and delete cells in a label image. Each function returns a changed copy.
 
 A stroke is the `(y, x)` points, in pixels, that the mouse went through.
 """
@@ -39,6 +39,11 @@ def merge(labels: np.ndarray, stroke: np.ndarray) -> np.ndarray:
 def delete(labels: np.ndarray, stroke: np.ndarray) -> np.ndarray:
     cells = _cells_under(labels, _pixels_of(stroke, labels.shape))
     return np.where(np.isin(labels, cells), 0, labels)
+
+
+def fill(labels: np.ndarray, cell: int) -> np.ndarray:
+    """Give a cell the background that it encloses."""
+    return np.where(ndimage.binary_fill_holes(labels == cell) & (labels == 0), cell, labels)
 
 
 def _cells_under(labels: np.ndarray, pixels: np.ndarray) -> list[int]:

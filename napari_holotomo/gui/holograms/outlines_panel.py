@@ -11,7 +11,7 @@ from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.widgets.basics import Text, ask_for_file, button, confirm, enable, row
 
 _TOOLS = {
-    "paint": "Drag from inside a cell to enlarge it, or from outside to draw a new one.",
+    "paint": "Draw round a new cell, or start inside one to enlarge it.",
     "split": "Drag a line right across a cell to cut it in two.",
     "merge": "Drag from one cell into another to join them.",
     "delete": "Click a cell to delete its outline.",
