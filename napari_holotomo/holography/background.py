@@ -7,6 +7,7 @@ from numpy.polynomial.legendre import legvander
 from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, constant, like, to_numpy
+from napari_holotomo.holography.sign import rim_vote
 
 _DEGREES = (1, 2, 3, 4, 6, 8, 10)
 _PATCHES = 40  # the number of independent patches in a small map, whose ripples are correlated
@@ -53,14 +54,21 @@ class Background:
 class BackgroundFitter:
     """Fits polynomials around the cells in maps of one shape, up to a given degree.
 
-    `lit` is the part of the frame that light reaches, if that is not all of it.
+    `lit` is the part of the frame that light reaches, if that is not all of it. A `crowded`
+    fitter takes longer: it has a finer grid, which sees the narrow gaps between cells.
     """
 
     def __init__(
-        self, shape: tuple[int, int], max_degree: int = _DEGREES[-1], lit: np.ndarray | None = None
+        self,
+        shape: tuple[int, int],
+        max_degree: int = _DEGREES[-1],
+        lit: np.ndarray | None = None,
+        crowded: bool = False,
     ) -> None:
-        self.shape, self.lit = shape, lit
+        self.shape, self.lit, self.crowded = shape, lit, crowded
         step = max(1, min(3, round(min(shape) / 40)), min(shape) // 200)
+        if crowded:
+            step = max(1, min(shape) // 250)
         self._coarse_index = [
             np.arange(n) * (n // step) // n for n in shape
         ]  # each pixel's coarse pixel
@@ -73,6 +81,17 @@ class BackgroundFitter:
         self._lit = self.shrink(np.ones(shape) if lit is None else lit.astype(float)) > 0.99
         edge = max(1, min(self._lit.shape) // 20)
         self._border = self._lit & ~ndimage.binary_erosion(self._lit, iterations=edge)
+        self._inner = ndimage.binary_erosion(self._lit, np.ones((5, 5)), border_value=1)
+
+    def suited_to(self, phase: Array) -> "BackgroundFitter":
+        """This fitter, or a `crowded` one if these maps are busy all over."""
+        coarse = self.shrink(phase)
+        rest = self._solve(coarse, np.broadcast_to(self._lit, coarse.shape), [2])[2]
+        bumps = np.abs(rest - ndimage.uniform_filter(rest, (0, 5, 5), mode="nearest"))
+        usual, most = np.quantile(bumps[:, self._lit], (0.5, 0.99))
+        if usual < max(0.07 * most, _FLAT_RAD):
+            return self
+        return BackgroundFitter(self.shape, self._degrees[-1], self.lit, crowded=True)
 
     def shrink(self, maps: Array) -> np.ndarray:
         """`(frame, y, x)` maps averaged onto the coarse grid."""
@@ -99,33 +118,44 @@ class BackgroundFitter:
         return coefficients
 
     def fit(self, phase: Array) -> Background:
-        """Find the cells in unwrapped `(frame, y, x)` phase, and fit what lies around them."""
+        """Find the cells in unwrapped `(frame, y, x)` phase, and fit what lies around them.
+
+        The background is the floor that the cells stand on. It need not be most of the frame.
+        """
         coarse = self.shrink(phase)
-        # A cell may fill most of a frame, but hardly most of its border: start there.
+        # One cell may fill most of a frame, but hardly its border: start on the border's floor.
         clear = np.broadcast_to(self._border, coarse.shape)
-        for _ in range(2):
-            residual = self._solve(coarse, clear, [2])[2]
-            deviation = np.abs(residual)
-            clear = self._border & (
-                deviation <= 2 * _masked_median(deviation, self._border) + _FLAT_RAD
-            )
-        # The border says little about the middle, so first find cells by their steep rims.
         residual = self._solve(coarse, clear, [2])[2]
-        steep = _enclosed_by_rims(residual, self._border)
-        deviation = np.abs(residual)
-        tall = deviation > np.maximum(
-            0.3 * deviation.max((1, 2), keepdims=True), 6 * _masked_median(deviation, clear)
-        )
-        for degrees in ([d for d in self._degrees if 2 <= d <= 4], self._degrees, self._degrees):
-            wanted = self._lit & ~_dilate(_dilate(steep | tall))
-            enough = wanted.mean(axis=(1, 2), keepdims=True) > 0.03
-            clear = np.where(enough, wanted, clear)
+        up = np.where(rim_vote(residual, self._inner) < 0, -1, 1).astype("f4")[:, None, None]
+        for _ in range(4 if self.crowded else 1):
+            height, ripple = _above_floor(up * residual, clear, 0.5 if self.crowded else 1)
+            clear = self._border & (np.abs(height) <= 1.5 * ripple + _FLAT_RAD)
+            residual = self._solve(coarse, clear, [2])[2]
+        # The border says little about the middle, so first find cells by their steep rims.
+        height, ripple = _above_floor(up * residual, clear)
+        steep = _enclosed_by_rims(height, clear)
+        tall = np.abs(height) > 4 * ripple
+        usual = (np.abs(height) * tall).sum((1, 2)) / np.maximum(tall.sum((1, 2)), 1)
+        tall &= np.abs(height) > 0.5 * usual[:, None, None]
+        gentle = [d for d in self._degrees if 2 <= d <= 4]
+        for degrees in [gentle] * (3 if self.crowded else 1) + [self._degrees] * 2:
+            wanted = self._away_from(steep | tall)
+            clear = np.where(wanted.mean(axis=(1, 2), keepdims=True) > 0.02, wanted, clear)
             coefficients, degree, residual = self._solve(coarse, clear, degrees)
-            deviation = np.abs(residual)
-            ripple = 1.48 * _masked_median(deviation, clear)
-            tall = deviation > 3.5 * ripple + _FLAT_RAD
+            height, ripple = _above_floor(up * residual, clear)
+            tall = np.abs(height) > (2.5 if self.crowded else 3.5) * ripple + _FLAT_RAD
             tall = _dilate(~_dilate(~tall))  # single pixels are noise
         return Background(coefficients, degree, clear, residual, ripple.ravel())
+
+    def _away_from(self, cells: np.ndarray) -> np.ndarray:
+        """The lit pixels outside the cells, with as wide a margin as the gaps between allow."""
+        clear = self._lit & ~cells
+        least = 0.35 * clear.sum(axis=(1, 2), keepdims=True)
+        for _ in range(2):
+            cells = _dilate(cells)
+            fewer = self._lit & ~cells
+            clear = np.where(fewer.sum(axis=(1, 2), keepdims=True) > least, fewer, clear)
+        return clear
 
     def fit_where(self, maps: Array, clear: np.ndarray) -> np.ndarray:
         """The coefficients that fit `maps` on these coarse pixels."""
@@ -174,7 +204,7 @@ class BackgroundFitter:
 def lit_part(amplitude: np.ndarray) -> np.ndarray | None:
     """Mask the part of the frame that a field stop leaves lit. None if all of it is lit."""
     smooth = ndimage.uniform_filter(amplitude, 5)
-    regions, _ = ndimage.label(smooth < 0.2 * np.median(smooth))
+    regions, _ = ndimage.label(smooth < 0.2 * np.quantile(smooth, 0.85))
     edges = np.concatenate([regions[0], regions[-1], regions[:, 0], regions[:, -1]])
     dark = np.isin(regions, edges[edges > 0])
     if dark.mean() < 0.005:
@@ -182,16 +212,27 @@ def lit_part(amplitude: np.ndarray) -> np.ndarray | None:
     return ~ndimage.binary_dilation(dark, iterations=5)
 
 
-def _enclosed_by_rims(residual: np.ndarray, border: np.ndarray) -> np.ndarray:
-    """Mask the areas that steep slopes cut off from the frame's border."""
-    slope = np.hypot(*np.gradient(residual, axis=(1, 2)))
-    limit = np.maximum(
-        4 * _masked_median(slope, border), 0.1 * slope.max(axis=(1, 2), keepdims=True)
-    )
-    rims = slope > limit
+def _above_floor(
+    height: np.ndarray, clear: np.ndarray, share: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The height above the lowest `share` of the clear pixels, and the SD of their ripple.
+
+    The ripple is measured downwards, where cells that were missed add nothing.
+    """
+    low, level = _masked_quantiles(height, clear, (0.16 * share, 0.5 * share))
+    return height - level, level - low
+
+
+def _enclosed_by_rims(height: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Mask steep slopes, and the tops that they cut off from the known `floor`."""
+    slope = np.hypot(*np.gradient(height, axis=(1, 2)))
+    (usual,) = _masked_quantiles(slope, floor, (0.5,))
+    rims = slope > np.maximum(4 * usual, 0.1 * slope.max(axis=(1, 2), keepdims=True))
     regions, count = ndimage.label(~rims, _IN_PLANE)
-    is_open = np.zeros(count + 1, bool)
-    is_open[regions[:, border]] = True
+    # A gap between cells is cut off too, but its rims lead upwards.
+    hollow = ndimage.uniform_filter(height, (0, 3, 3), mode="nearest") - height
+    is_open = np.bincount(regions.ravel(), hollow.ravel(), count + 1) > 0
+    is_open[regions[floor]] = True
     is_open[0] = False
     return ~is_open[regions]
 
@@ -206,9 +247,10 @@ def _dilate(mask: np.ndarray) -> np.ndarray:
     return grown
 
 
-def _masked_median(values: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """Each frame's median over a mask, as `(frame, 1, 1)`."""
-    where = np.broadcast_to(where, values.shape)
+def _masked_quantiles(
+    values: np.ndarray, where: np.ndarray, shares: tuple[float, ...]
+) -> list[np.ndarray]:
+    """Each frame's quantiles over a mask, as `(frame, 1, 1)`."""
     ordered = np.sort(np.where(where, values, np.inf).reshape(len(values), -1), axis=1)
-    middle = np.count_nonzero(where, axis=(1, 2)) // 2
-    return ordered[np.arange(len(values)), middle][:, None, None]
+    count, frames = np.count_nonzero(where, axis=(1, 2)), np.arange(len(values))
+    return [ordered[frames, (share * count).astype(int)][:, None, None] for share in shares]

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, like, namespace, phasor, to_numpy
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.focus import Focus, FocusSearch, contrast, scan
 from napari_holotomo.holography.reference import divide
+from napari_holotomo.holography.sign import rim_vote
 from napari_holotomo.holography.steps import Steps
 
 _KEY_FRAMES = 5
@@ -53,8 +55,12 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
         check_cancelled()
     indices = sorted(set(map(steps.holograms.whole_near, spread(count, _KEY_FRAMES))))
     fields = steps.fields(indices)
-    rough = steps.flatten(fields).background
-    steps.fitter = BackgroundFitter(steps.fitter.shape, int(rough.degree.max()), steps.fitter.lit)
+    if steps.reference is not None:
+        steps.suit_fitter(fields)
+    rough, fitter = steps.flatten(fields).background, steps.fitter
+    steps.fitter = BackgroundFitter(
+        fitter.shape, int(rough.degree.max()), fitter.lit, fitter.crowded
+    )
     key_frames = [index for index, seen in zip(indices, rough.has_object, strict=True) if seen]
     if not key_frames:  # cells may pass only now and then
         others = (i for i in spread(count, _MAX_FRAMES_SEARCHED) if i not in indices)
@@ -90,9 +96,12 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
     check_cancelled()
     focused = steps.propagate(fields, defocus)
     blur = contrast(namespace(focused).abs(focused)).max()
-    skew = (steps.flatten(focused).background.residual.astype(float) ** 3).sum()
+    flat = steps.flatten(focused)
+    # Where the light is lost, as on a very steep rim, the phase may run either way.
+    trust = ndimage.minimum_filter(np.minimum(2 * to_numpy(flat.amplitude), 1), (0, 3, 3))
+    vote = rim_vote(to_numpy(flat.phase), trust).sum()
     return Calibration(
-        np.array(key_frames), defocus, steady, _blur_limit(blur), upright=bool(skew >= 0)
+        np.array(key_frames), defocus, steady, _blur_limit(blur), upright=bool(vote >= 0)
     )
 
 
@@ -137,6 +146,7 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
     phase = shading = np.zeros(())
     lit = steps.keep_to_light(to_numpy(field)[0])
     synthetic = like(lit[None], field)
+    steps.suit_fitter(divide(field, synthetic)[0])
     for _ in range(2):
         rest, slopes = divide(field, synthetic)
         flat = steps.flatten(rest)

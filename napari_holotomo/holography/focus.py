@@ -11,6 +11,7 @@ from napari_holotomo.holography.propagate import Propagator
 _WINDOW_PX = 320  # larger maps are focused on their busiest part
 _NEIGHBOUR_MARGIN_PX = 16
 _SCAN_PLANES = np.sinh(np.linspace(-3, 3, 33)) / np.sinh(3)  # shares of the reach
+_FINE_PLANES = np.sinh(np.linspace(-3, 3, 97)) / np.sinh(3)  # `edge_contrast` has narrow valleys
 _ABSORBING = 0.2  # of the light that falls on a cell's neighbourhood
 _FINEST_STEP = 1.5  # of defocus; the depth of field at the band's edge is about 4
 
@@ -47,7 +48,8 @@ def contrast(amplitude: Array, where: Array | None = None) -> np.ndarray:
 def absorbs(field: np.ndarray, near_cell: np.ndarray) -> bool:
     """Whether the cell takes light out of the field. The sum is the same at any focus."""
     light = np.abs(field) ** 2
-    return bool(1 - light.mean() / np.median(light) > _ABSORBING * near_cell.mean())
+    usual = np.median(ndimage.uniform_filter(light, 9)[::3, ::3])  # speckle's own median is low
+    return bool(1 - light.mean() / usual > _ABSORBING * near_cell.mean())
 
 
 def edge_contrast(fields: Array, where: Array) -> np.ndarray:
@@ -108,7 +110,10 @@ def sharpen(field: Array, propagator: Propagator, cells: list[np.ndarray]) -> bo
         room = room if others.any() else _NEIGHBOUR_MARGIN_PX
         blend = np.clip((room - own) / np.minimum(room, 4).clip(1), 0, 1).astype(np.float32)
         sharp = local(patch[None, ...], np.array([focus.defocus]))[0, ...]
-        field[window] = patch + like(blend, field) * (sharp - patch)
+        sharp = patch + like(blend, field) * (sharp - patch)
+        if _unevenness(sharp) >= _unevenness(patch):  # a dark speck was only spread out
+            continue
+        field[window] = sharp
         changed = True
     return changed
 
@@ -131,8 +136,9 @@ class FocusSearch:
     def refine(self, start: float) -> Focus:
         """Walk downhill from `start`, looking only at the cell's neighbourhood."""
         if self._absorbs:  # the start came from Tamura's coefficient, and may be far off
-            planes = np.append(start, self._reach * _SCAN_PLANES / 2)
-            start = float(planes[np.argmin(self._contrast(planes))])
+            planes = np.append(start, self._reach * _FINE_PLANES / 2)
+            values = np.concatenate([self._contrast(part) for part in np.array_split(planes, 10)])
+            start = float(planes[np.argmin(values)])
         step = max(2 * _FINEST_STEP, abs(start) / 10)
         planes = start + step * np.array([-1.0, 0, 1])
         values = self._contrast(planes)
@@ -161,6 +167,11 @@ class FocusSearch:
         if self._absorbs:
             return edge_contrast(fields, self._where)
         return contrast(namespace(fields).abs(fields), self._where)
+
+
+def _unevenness(field: Array) -> float:
+    amplitude = np.abs(to_numpy(field))
+    return float(np.sqrt(np.abs(amplitude - np.median(amplitude))).mean())
 
 
 def _parabola(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:

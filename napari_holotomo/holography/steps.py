@@ -78,6 +78,10 @@ class Steps:
         self.fitter = BackgroundFitter(self.fitter.shape, lit=lit)
         return lit.astype(field.dtype)
 
+    def suit_fitter(self, fields: Array) -> None:
+        """Choose the background's fitter for a recording with fields like these."""
+        self.fitter = self.fitter.suited_to(unwrap(angle(fields), namespace(fields).abs(fields)))
+
     def twin(self) -> "Steps":
         """The same steps for the opposite sideband, whose fields are the conjugates of these."""
         twin = copy.copy(self)
