@@ -4,14 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, like, namespace, phasor, to_numpy
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.focus import Focus, FocusSearch, contrast, scan
 from napari_holotomo.holography.reference import divide
-from napari_holotomo.holography.sign import rim_vote
 from napari_holotomo.holography.steps import Steps
 
 _KEY_FRAMES = 5
@@ -96,12 +94,10 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
     check_cancelled()
     focused = steps.propagate(fields, defocus)
     blur = contrast(namespace(focused).abs(focused)).max()
-    flat = steps.flatten(focused)
-    # Where the light is lost, as on a very steep rim, the phase may run either way.
-    trust = ndimage.minimum_filter(np.minimum(2 * to_numpy(flat.amplitude), 1), (0, 3, 3))
-    vote = rim_vote(to_numpy(flat.phase), trust).sum()
+    # The fitter finds the floor even in a crowd; what counts is on which side of it the cells lie.
+    skew = (steps.flatten(focused).background.residual.astype(float) ** 3).sum()
     return Calibration(
-        np.array(key_frames), defocus, steady, _blur_limit(blur), upright=bool(vote >= 0)
+        np.array(key_frames), defocus, steady, _blur_limit(blur), upright=bool(skew >= 0)
     )
 
 

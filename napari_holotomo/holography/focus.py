@@ -48,8 +48,7 @@ def contrast(amplitude: Array, where: Array | None = None) -> np.ndarray:
 def absorbs(field: np.ndarray, near_cell: np.ndarray) -> bool:
     """Whether the cell takes light out of the field. The sum is the same at any focus."""
     light = np.abs(field) ** 2
-    usual = np.median(ndimage.uniform_filter(light, 9)[::3, ::3])  # speckle's own median is low
-    return bool(1 - light.mean() / usual > _ABSORBING * near_cell.mean())
+    return bool(1 - light.mean() / np.median(light) > _ABSORBING * near_cell.mean())
 
 
 def edge_contrast(fields: Array, where: Array) -> np.ndarray:
@@ -126,16 +125,16 @@ class FocusSearch:
         field = field[window]
         self._propagator = propagator.for_shape(field.shape)
         self._spectrum = self._propagator.spectrum(field[None, ...])
-        near_cell = near_cell[window]
-        self._absorbs = absorbs(to_numpy(field), near_cell)
-        self._where = like(
-            np.flatnonzero(near_cell[:-1, :-1] if self._absorbs else near_cell), field
-        )
+        self._near_cell = near_cell[window]
+        self._absorbs = False
+        self._where = like(np.flatnonzero(self._near_cell), field)
         self._reach = reach(field.shape)
 
     def refine(self, start: float) -> Focus:
         """Walk downhill from `start`, looking only at the cell's neighbourhood."""
+        self._absorbs = self._is_dark(start)
         if self._absorbs:  # the start came from Tamura's coefficient, and may be far off
+            self._where = like(np.flatnonzero(self._near_cell[:-1, :-1]), self._spectrum)
             planes = np.append(start, self._reach * _FINE_PLANES / 2)
             values = np.concatenate([self._contrast(part) for part in np.array_split(planes, 10)])
             start = float(planes[np.argmin(values)])
@@ -161,6 +160,15 @@ class FocusSearch:
             values = np.insert(values[around], [1, 2], self._contrast(between))
             planes = np.insert(planes[around], [1, 2], between)
         return Focus(vertex, tolerance, float(np.sqrt(self._where.shape[0] / np.pi)))
+
+    def _is_dark(self, defocus: float) -> bool:
+        """Whether the cell is darker than its surroundings, in this plane near its focus."""
+        light = (
+            np.abs(to_numpy(self._propagator.planes(self._spectrum, np.array([defocus]))[0, ...]))
+            ** 2
+        )
+        near = self._near_cell
+        return near.mean() < 0.9 and light[near].mean() < (1 - _ABSORBING) * light[~near].mean()
 
     def _contrast(self, planes: np.ndarray) -> np.ndarray:
         fields = self._propagator.planes(self._spectrum, planes)
