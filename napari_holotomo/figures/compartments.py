@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.figures.cut_away import mask_mesh
 from napari_holotomo.io.output import PathLike, atomic_outputs
-from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readout.nucleus import find_nucleus
-from napari_holotomo.tomography.readout.segment import Segmentation, segment
+from napari_holotomo.tomography.readout.compartments import find_compartments
 from napari_holotomo.tomography.tomogram import Tomogram
 
 PARTS = ("cell", "nucleus", "inclusions")
@@ -63,9 +61,12 @@ def save_meshes(
 
     if (kind := Path(path).suffix.lower()[1:]) not in ("stl", "ply"):
         raise HolotomoError(f"{path}: Meshes are STL or PLY files. End the name with .stl or .ply.")
-    surface, found, bodies = _parts(tomogram, level, mask, nucleus, inclusions)
-    inner = [mask_mesh(part) if part.any() else None for part in (found, bodies.labels > 0)]
-    paths, meshes = part_paths(path), [(surface.vertices, surface.faces), *inner]
+    parts = find_compartments(
+        tomogram, level=level, mask=mask, nucleus=nucleus, inclusions=inclusions
+    )
+    masks = parts.nucleus, parts.inclusions.labels > 0
+    inner = [mask_mesh(each) if each.any() else None for each in masks]
+    paths, meshes = part_paths(path), [(parts.surface.vertices, parts.surface.faces), *inner]
     with atomic_outputs(paths, overwrite=overwrite) as drafts:
         for draft, part in zip(drafts, meshes, strict=True):
             draft.touch()
@@ -116,8 +117,11 @@ def save_masks(
     """
     if Path(path).suffix.lower() not in (".tif", ".tiff"):
         raise HolotomoError(f"{path}: Masks are TIFF files. End the name with .tif.")
-    surface, found, bodies = _parts(tomogram, level, mask, nucleus, inclusions)
-    stacks = surface.mask.astype("u1"), found.astype("u1"), bodies.labels.astype("u2")
+    parts = find_compartments(
+        tomogram, level=level, mask=mask, nucleus=nucleus, inclusions=inclusions
+    )
+    labels = parts.inclusions.labels.astype("u2")
+    stacks = parts.surface.mask.astype("u1"), parts.nucleus.astype("u1"), labels
     paths, voxel_um = part_paths(path), tomogram.voxel_size_um
     with atomic_outputs(paths, overwrite=overwrite) as drafts:
         for draft, stack in zip(drafts, stacks, strict=True):
@@ -130,15 +134,3 @@ def save_masks(
                 metadata={"axes": "ZYX", "spacing": voxel_um, "unit": "um", "min": 0, "max": 1},
             )
     return paths
-
-
-def _parts(
-    tomogram: Tomogram,
-    level: float | None,
-    mask: ArrayLike | None,
-    nucleus: ArrayLike | None,
-    inclusions: ArrayLike | None,
-) -> tuple[Segmentation, np.ndarray, Inclusions]:
-    surface = segment(tomogram, level, mask)
-    bodies = find_inclusions(tomogram, surface.mask, inclusions)
-    return surface, find_nucleus(tomogram, surface, bodies, nucleus), bodies

@@ -118,7 +118,8 @@ def test_the_nucleus_and_inclusions_are_painted_saved_and_exported(window, tmp_p
     window.drag(window.canvas, middle, middle + QPoint(-60, 0))
     assert readout(window, "Nucleus volume") < nucleus - 1
     window.choose(dock.outline.part, "inclusions")
-    window.layers["Inclusions"].data_setitem(np.nonzero(added), 1)
+    with window.layers["Inclusions"].block_history():  # as one stroke of the brush
+        window.layers["Inclusions"].data_setitem(np.nonzero(added), 1)
     window.wait()
     assert dock.inclusions.table.rows[1][1:4] == ["7.5", "10.0", "6.5"]
     assert readout(window, "Inclusions") == 2 and readout(window, "Volume") == whole
