@@ -216,7 +216,7 @@ def save_profile(
 def _voxel_place(place_um: ArrayLike, tomogram: Tomogram) -> np.ndarray:
     place = np.asarray(place_um, float)
     if place.shape != (3,) or not np.isfinite(place).all():
-        raise HolotomoError(f"{place_um} is no place in a tomogram. Give (z, y, x) in µm.")
+        raise HolotomoError(f"{place_um!r} is no place in a tomogram. Give (z, y, x) in µm.")
     return place / tomogram.voxel_size_um
 
 
