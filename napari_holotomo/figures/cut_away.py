@@ -19,6 +19,7 @@ Mesh = tuple[np.ndarray, np.ndarray]  # vertices in voxels (z, y, x), and triang
 TO_EYE = np.array([0.76, -0.33, 0.56]) / np.linalg.norm([0.76, -0.33, 0.56])
 SKIN_COLOUR = (0.62, 0.72, 0.82)
 _RAYS = 96  # across a picture, between which depths are interpolated
+_CUT_POINTS = 240  # across the cell, so that the edge of the cut looks smooth
 _MESH_SIDE = 72  # a larger cell is meshed in coarser steps, to turn quickly in software GL
 
 
@@ -38,27 +39,30 @@ def middle_of(mask: np.ndarray) -> Point:
 def cut_away(tomogram: Tomogram, mask: np.ndarray, point: Point) -> CutAway:
     """Cut out what lies beyond `point` in both z and x."""
     field, corner = _depth_inside(mask)
-    z, _, x = np.clip(np.subtract(point, corner), 1, np.subtract(field.shape, 2))
+    z, _, x = np.clip(np.subtract(point, corner), 1, np.subtract(field.shape, 4))
     step = 1 + max(field.shape) // (2 * _MESH_SIDE)
     vertices, faces, *_ = marching_cubes(field, 0, step_size=step)
     centres = vertices[faces].mean(axis=1)
     kept = faces[(centres[:, 0] < z) | (centres[:, 2] < x)]
 
-    # Each cut face is a sheet of voxels, which reaches a little beyond the skin to leave no gap.
-    grid = np.ogrid[tuple(slice(side) for side in field.shape)]
-    sheets = ((slice(z, z + 1), slice(None), slice(x, None)), (slice(z, None), slice(None), x))
+    # Each cut face is a fine grid, which reaches a little beyond the skin to leave no gap.
+    spacing = min(max(field.shape) / _CUT_POINTS, 1)
+    along_z, along_y, along_x = (
+        np.arange(start, side - 1, spacing)
+        for start, side in zip((z, 0, x), field.shape, strict=True)
+    )
     places, triangles, count = [], [], 0
-    for sheet in sheets:
-        inside = field[sheet].squeeze() > -0.4
-        where = [np.broadcast_to(axis, field.shape)[sheet].ravel() for axis in grid]
+    for sheet in (([z], along_y, along_x), (along_z, along_y, [x])):
+        grid = np.array(np.meshgrid(*sheet, indexing="ij"))
+        inside = ndimage.map_coordinates(field, grid, order=1).squeeze() > -0.2
         index = count + np.arange(inside.size).reshape(inside.shape)
         a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
         both = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
         triangles.append(both[inside.ravel()[both - count].sum(axis=1) > 1])
-        places.append(np.stack(where, axis=1) + corner)
+        places.append(grid.reshape(3, -1).T + corner)
         count += inside.size
     voxels = np.concatenate(places)
-    values = ndimage.map_coordinates(tomogram.ri, voxels.T, order=0, mode="nearest")
+    values = ndimage.map_coordinates(tomogram.ri, voxels.T, order=1, mode="nearest")
     cut = voxels.astype(np.float32), np.concatenate(triangles), values
     return CutAway((vertices + corner, kept), cut)
 

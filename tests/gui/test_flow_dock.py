@@ -216,7 +216,7 @@ def test_a_declared_sphere_is_said_to_have_no_angle():
 
 
 def test_beads_get_a_volume_once_they_are_declared_spheres(window, tmp_path):
-    bead = Cell(200, -40, 14, radii=(4, 4, 4), contrast=0.02)
+    bead = Cell(200, -40, 14, radii=(4, 4, 4), contrast=0.02, droplets=())
     np.savez(path := tmp_path / "a.npz", holograms=Video([bead], frames=44), **asdict(OPTICS))
     window.open(path)
     dock, flow = window.dock("Flow"), window.workspace.flow

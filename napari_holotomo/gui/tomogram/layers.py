@@ -169,7 +169,7 @@ class TomogramLayers(LayerGroup):
         if mask is not None and mask.any():
             ranges = np.array(square_around(mask))
         ranges = (ranges - 0.5) * where["scale"][-1] + np.array(where["translate"])[:, None]
-        look_at(self.viewer, ranges.mean(axis=1), np.ptp(ranges, axis=1)[1:])
+        look_at(self.viewer, ranges.mean(axis=1), 1.1 * np.ptp(ranges, axis=1)[1:])
         self._aimed = mask is not None
 
     def _go_to_point(self) -> None:

@@ -41,10 +41,15 @@ def put_mesh(
 
 def put_cut_away(group: LayerGroup, cut: CutAway, scale: RiScale, where: dict[str, Any]) -> None:
     """Meshes, as a volume renders slowly without a graphics card. The cut keeps true colours."""
-    skin = put_mesh(group, SKIN, cut.skin, where, SKIN_COLOUR)
-    faces = group.put(CUT, cut.cut, Surface, where, shading="none")
+    skin = put_mesh(group, SKIN, _drawable(cut.skin), where, SKIN_COLOUR)
+    faces = group.put(CUT, _drawable(cut.cut), Surface, where, shading="none")
     skin.translate = faces.translate = where["translate"]
     colour_by(faces, scale)
+
+
+def _drawable(mesh: Any) -> Any:
+    """A cut beside the cell leaves no triangles, and napari needs one."""
+    return mesh if len(mesh[1]) else (mesh[0], np.zeros((1, 3), int), *mesh[2:])
 
 
 def look_into_cut(viewer: Any) -> None:
