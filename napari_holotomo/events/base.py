@@ -13,10 +13,12 @@ from typing import Any, Self
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.cytometry.formulas import Formula
 from napari_holotomo.events.added import AddedFeatures
-from napari_holotomo.events.gates import GateSet
+from napari_holotomo.events.gates import FileGates, GateSet
 from napari_holotomo.events.identities import FramePlaces, Places, Rows
 from napari_holotomo.events.labels import Labels
+from napari_holotomo.events.shared import Shared
 from napari_holotomo.io.recordings.frames import Frames, Source
 from napari_holotomo.io.store.database import Store
 
@@ -77,17 +79,46 @@ class Events:
         self._contrasts: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
         self.added = AddedFeatures(self)
+        self.shared: Shared | None = None  # the experiment, if these are one of its samples
+
+    def join(self, shared: Shared) -> None:
+        """Use an experiment's gates, tasks, formulas and corrections from now on."""
+        self.shared, self._gates = shared, None
+        self.apply_corrections()
+
+    def apply_corrections(self) -> None:
+        """Take in the experiment's corrections, which have changed."""
 
     @property
     def features(self) -> list[str]:
-        """The file's own, then those that we have computed and stored, such as scores."""
-        return [*self.own_features, *self.added.names]
+        """The file's own, then those that we have computed and stored, such as scores.
+
+        The features that its experiment defines by a formula come last.
+        """
+        defined = filter(self.formula_of, self.shared.formulas) if self.shared else ()
+        return [*self.own_features, *self.added.names, *defined]
+
+    def formula_of(self, feature: str) -> Formula | None:
+        """The experiment's formula for this feature, if these events have all that it uses."""
+        formula = self.shared.formulas.get(feature) if self.shared else None
+        if formula is None or feature in self.own_features or feature in self.added:
+            return None
+        return formula if all(name in self for name in formula.features) else None
+
+    def modulus_needs(self) -> str:
+        """For an RT-DC measurement without Young's modulus, what it lacks and what to do."""
+        return ""
+
+    def plain_features(self) -> list[str]:
+        """The features whose values are exactly those in the HDF5 file's group "events"."""
+        return []
 
     def __len__(self) -> int:
         return self._count
 
     def __contains__(self, feature: object) -> bool:
-        return feature in self.own_features or feature in self.added
+        stored = feature in self.own_features or feature in self.added
+        return stored or self.formula_of(str(feature)) is not None
 
     def __getitem__(self, feature: str) -> np.ndarray:
         """Read a feature.
@@ -115,7 +146,8 @@ class Events:
             )
         if (values := self._columns.get(feature)) is None:
             read = self.added.read if feature in self.added else self._read_feature
-            values = read(feature).view()
+            formula = self.formula_of(feature)
+            values = (formula.evaluate(self) if formula else read(feature)).view()
             values.flags.writeable = False
             values = self._columns.setdefault(feature, values)  # another thread may have been first
         return values
@@ -135,6 +167,10 @@ class Events:
     def forget(self, feature: str) -> None:
         """Drop a feature from the cache, because its values have changed."""
         self._columns.pop(feature, None)
+        if self.shared:
+            for name in self.shared.formulas:
+                self._columns.pop(name, None)
+            self.shared.forget(feature)
 
     def cells(self) -> np.ndarray:
         """A cell number for each event. Events with the same number may show the same cell."""
@@ -270,7 +306,8 @@ class Events:
     @property
     def tasks(self) -> list[str]:
         """The names of the stored tasks."""
-        return list(dict.fromkeys([*self.store.documents("task"), *self.store.tasks()]))
+        shared = self.shared.tasks if self.shared else []
+        return list(dict.fromkeys([*self.store.documents("task"), *self.store.tasks(), *shared]))
 
     def labels(self, task: str) -> Labels:
         """Get the labels of a yes/no task. A new name starts a new task.
@@ -302,14 +339,17 @@ class Events:
         """As `labels`, and the task is listed from now on, even with no label yet."""
         labels = self.labels(task)
         self.store.put("task", {labels.task: {}})
+        if self.shared:
+            self.shared.add_task(labels.task)
         return labels
 
     @property
     def gates(self) -> GateSet:
-        """The stored gates."""
+        """The stored gates. For a sample of an experiment, they are the experiment's."""
         with self._lock:
             if self._gates is None:
-                self._gates = GateSet(self)
+                storage = self.shared.gates if self.shared else FileGates(self.store, self.path)
+                self._gates = GateSet(self, storage)
             return self._gates
 
     def close(self) -> None:

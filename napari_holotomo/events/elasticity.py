@@ -17,9 +17,9 @@ _VISCOSITY_MODEL = "buyukurganci-2022"
 _PLAUSIBLE_C = (4, 50)  # instruments write 0 or -1 where a sensor is missing or fails
 
 
-def checked_settings(medium: str, temperature_c: float | None) -> dict[str, Any]:
-    """Validate the user's settings. Without a temperature, the file's own is used."""
-    if medium.lower() not in viscosity.KNOWN_MEDIA:
+def checked_settings(medium: str | None, temperature_c: float | None) -> dict[str, Any]:
+    """Validate the user's settings. For None, the file's own value is used."""
+    if medium is not None and medium.lower() not in viscosity.KNOWN_MEDIA:
         raise HolotomoError(f"The viscosity of {medium!r} is unknown. Choose {', '.join(MEDIA)}.")
     if temperature_c is not None and not _plausible(temperature_c):
         raise HolotomoError(f"A temperature of {temperature_c:g} is not plausible. Give it in °C.")
@@ -58,6 +58,21 @@ def can_calculate(dataset: Any, used: dict[str, Any]) -> bool:
         and used["medium"]
         and _mean_temperature_c(dataset, used) is not None
     )
+
+
+def why_absent(dataset: Any, used: dict[str, Any]) -> str:
+    """Why `can_calculate` is false, for the user."""
+    if not _in_channel(dataset):
+        return "It was measured in the reservoir, so it has no Young's modulus."
+    if not can_calculate(dataset, {"medium": MEDIA[0], "temperature_c": _PLAUSIBLE_C[0]}):
+        return (
+            "It has no Young's modulus. The file must hold the area and the deformation, and "
+            "state the channel width, the flow rate and the pixel size."
+        )
+    absent = ["medium"] if not used["medium"] else []
+    if _mean_temperature_c(dataset, used) is None:
+        absent.append("temperature")
+    return f"Young's modulus needs its {' and '.join(absent)}, which the file does not state."
 
 
 def sensor_failures(dataset: Any, used: dict[str, Any]) -> int:

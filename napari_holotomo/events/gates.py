@@ -1,16 +1,18 @@
-"""A measurement's tree of gates, stored with its labels."""
+"""A stored tree of gates, and the events that it selects."""
 
 import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.cytometry.gates import Gate, lineages
-from napari_holotomo.events.table import EventTable
+from napari_holotomo.events.table import FeatureTable
+from napari_holotomo.io.store.database import Store
 
 T = TypeVar("T")
 Lineage = Sequence[Gate]  # a gate after its ancestors; empty for all events
@@ -18,19 +20,68 @@ Lineage = Sequence[Gate]  # a gate after its ancestors; empty for all events
 _MASK_BYTES = 64 * 2**20
 
 
-class GateSet:
-    """The stored gates, which iterate in tree order. A change is on disk when it returns.
+class GateStorage(Protocol):
+    """Where a tree of gates is kept: with a measurement's labels, or in an experiment."""
 
-    `select`, `count` and `median` take any gates, such as another measurement's `lineage`.
-    """
+    @property
+    def path(self) -> Path: ...
 
-    def __init__(self, events: EventTable) -> None:
-        self._events = events
+    @property
+    def lines(self) -> dict[str, tuple[Gate, ...]]:
+        """Each gate's lineage by its id, in tree order."""
+
+    @property
+    def can_undo(self) -> bool: ...
+
+    def refresh(self) -> None: ...
+
+    def change(self, gates: Mapping[str, Gate | None]) -> None:
+        """Store gates by id, as one undo step. None deletes."""
+
+    def undo(self) -> None: ...
+
+
+class FileGates:
+    """The gates in a measurement's label store."""
+
+    def __init__(self, store: Store, path: Path) -> None:
+        self._store, self.path = store, path
         self._history: list[dict[str, Gate | None]] = []
-        self._masks = _ResultCache(events, min(256, max(8, 8 * _MASK_BYTES // max(1, len(events)))))
-        self._numbers = _ResultCache(events, 2000)
-        self._lines: dict[str, tuple[Gate, ...]] = {}
         self.refresh()
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._history)
+
+    def refresh(self) -> None:
+        with about(self.path):
+            self.lines = lineages(map(Gate.from_json, self._store.documents("gate").values()))
+
+    def change(self, gates: Mapping[str, Gate | None]) -> None:
+        before = {id: self.lines[id][-1] if id in self.lines else None for id in gates}
+        if before != gates:
+            self._write(gates)
+            self._history.append(before)
+
+    def undo(self) -> None:
+        if self._history:
+            self._write(self._history[-1])
+            self._history.pop()
+
+    def _write(self, gates: Mapping[str, Gate | None]) -> None:
+        self._store.put("gate", {id: gate and gate.to_json() for id, gate in gates.items()})
+        self.refresh()
+
+
+class GateTree:
+    """The stored gates, which iterate in tree order. A change is on disk when it returns."""
+
+    def __init__(self, storage: GateStorage) -> None:
+        self._storage = storage
+
+    @property
+    def _lines(self) -> dict[str, tuple[Gate, ...]]:
+        return self._storage.lines
 
     def __iter__(self) -> Iterator[Gate]:
         return (line[-1] for line in self._lines.values())
@@ -65,15 +116,15 @@ class GateSet:
         if id is None:
             return ()
         if (line := self._lines.get(id)) is None:
-            raise HolotomoError(f"{self._events.path}: That gate has been deleted. Choose another.")
+            raise HolotomoError(
+                f"{self._storage.path}: That gate has been deleted. Choose another."
+            )
         return line
 
     def refresh(self) -> bool:
         """Take in what another window has stored. True if anything changed."""
         before = self._lines
-        with about(self._events.path):
-            stored = self._events.store.documents("gate").values()
-            self._lines = lineages(map(Gate.from_json, stored))
+        self._storage.refresh()
         return self._lines != before
 
     def put(self, *gates: Gate) -> Gate:
@@ -99,31 +150,42 @@ class GateSet:
         for gate in gates:
             if gate.id not in tree:
                 raise HolotomoError(
-                    f"{self._events.path}: The gate {gate.label!r} lies within a gate that is "
+                    f"{self._storage.path}: The gate {gate.label!r} lies within a gate that is "
                     "missing, or within itself. Choose another parent."
                 )
-        self._change({gate.id: gate for gate in gates})
+        self._storage.change({gate.id: gate for gate in gates})
         return gates[-1]
 
     def remove(self, id: str) -> None:
         """Delete a gate and those within it."""
         self.refresh()
         within = [key for key, line in self._lines.items() if any(g.id == id for g in line)]
-        self._change(dict.fromkeys(within))
+        self._storage.change(dict.fromkeys(within))
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._history)
+        return self._storage.can_undo
 
     def undo(self) -> None:
-        if self._history:
-            self._store(self._history[-1])
-            self._history.pop()
+        self._storage.undo()
 
     def free_name(self, stem: str) -> str:
         """The first of "stem 1", "stem 2" and so on that no gate has."""
         taken = {gate.name for gate in self}
         return next(name for n in range(len(taken) + 1) if (name := f"{stem} {n + 1}") not in taken)
+
+
+class GateSet(GateTree):
+    """The stored gates of some events, and what they select.
+
+    `select`, `count` and `median` take any gates, such as another measurement's `lineage`.
+    """
+
+    def __init__(self, events: FeatureTable, storage: GateStorage) -> None:
+        super().__init__(storage)
+        self._events = events
+        self._masks = _ResultCache(events, min(256, max(8, 8 * _MASK_BYTES // max(1, len(events)))))
+        self._numbers = _ResultCache(events, 2000)
 
     def check(self, gates: Iterable[Gate]) -> None:
         """Refuse gates on features that these events lack."""
@@ -234,22 +296,11 @@ class GateSet:
         features = [*of, *(feature for gate in gates for feature in gate.features)]
         return self._numbers.get((of, *(gate.region for gate in gates)), features, compute)
 
-    def _change(self, gates: Mapping[str, Gate | None]) -> None:
-        stored = {gate.id: gate for gate in self}
-        before = {id: stored.get(id) for id in gates}
-        if before != gates:
-            self._store(gates)
-            self._history.append(before)
-
-    def _store(self, gates: Mapping[str, Gate | None]) -> None:
-        self._events.store.put("gate", {id: gate and gate.to_json() for id, gate in gates.items()})
-        self.refresh()
-
 
 class _ResultCache:
     """A cache of recent results. Each is valid only while its features are the same arrays."""
 
-    def __init__(self, events: EventTable, most: int) -> None:
+    def __init__(self, events: FeatureTable, most: int) -> None:
         self._events, self._most = events, most
         self._results: OrderedDict[Any, tuple[list[Any], Any]] = OrderedDict()
         self._lock = threading.Lock()

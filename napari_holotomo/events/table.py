@@ -10,21 +10,27 @@ from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.io.store.database import Store
 
 
-class EventTable(Protocol):
-    """The part of `Events` that they use, so that they need not import it. See there for each."""
-
-    path: Path
-    store: Store
-    own_features: list[str]
+class FeatureTable(Protocol):
+    """Features by name, each with a value for every event."""
 
     @property
-    def gates(self) -> Iterable[Gate]: ...
+    def path(self) -> Path: ...
 
     def __len__(self) -> int: ...
 
     def __contains__(self, feature: object) -> bool: ...
 
     def __getitem__(self, feature: str) -> np.ndarray: ...
+
+
+class EventTable(FeatureTable, Protocol):
+    """The part of `Events` that they use, so that they need not import it. See there for each."""
+
+    store: Store
+    own_features: list[str]
+
+    @property
+    def gates(self) -> Iterable[Gate]: ...
 
     def forget(self, feature: str) -> None: ...
 

@@ -26,6 +26,7 @@ FORMAT_VERSIONS = {
     "volume-cells": 1,
     "microscopes": 1,
     "user": 1,
+    "recent": 1,
     "plot": 1,
     "labels": 1,
     "events": 1,

@@ -67,7 +67,7 @@ class RtdcEvents(Events):
             }
             self.files += [b.location for b in dataset.basins if b.basin_type == "file"]
         self._sensor_note = ""
-        self._use_elasticity(self.store.documents("settings").get("elasticity"))
+        self.apply_corrections()
         if absent:
             self.notes.append(
                 f"Part of this measurement is kept in another file (a basin), which is missing: "
@@ -148,7 +148,10 @@ class RtdcEvents(Events):
             return export_source(dataset, len(self))
 
     def set_elasticity(self, medium: str, temperature_c: float | None) -> None:
-        """Say what Young's modulus needs, or correct what the file says. This is stored."""
+        """Say what Young's modulus needs, or correct what the file says. This is stored.
+
+        For a sample of an experiment, it holds for the other samples too.
+        """
         settings = elasticity.checked_settings(medium, temperature_c)
         with self.reading() as dataset:
             if elasticity.settings_in_use(dataset, settings, None)["stored"]:
@@ -157,8 +160,30 @@ class RtdcEvents(Events):
                     "temperature. The file must also state the channel width, the flow rate and "
                     "the pixel size."
                 )
-        self.store.put("settings", {"elasticity": settings})
-        self._use_elasticity(settings)
+        if self.shared:
+            self.shared.set_corrections(settings)
+        else:
+            self.store.put("settings", {"elasticity": settings})
+            self._use_elasticity(settings)
+
+    def apply_corrections(self) -> None:
+        own = self.store.documents("settings").get("elasticity") or {}
+        self._use_elasticity(own | (self.shared.corrections if self.shared else {}) or None)
+
+    def modulus_needs(self) -> str:
+        with self.reading() as dataset:
+            return "" if "emodulus" in self else elasticity.why_absent(dataset, self.elasticity)
+
+    def plain_features(self) -> list[str]:
+        with self.reading() as dataset:
+            return [
+                name
+                for name in dataset.features_innate
+                if dataset.format == "hdf5"
+                and name in self.own_features
+                and name != "emodulus"
+                and len(getattr(dataset[name], "h5ds", ())) >= len(self)
+            ]
 
     def isoelastics(self, x: str, y: str) -> list[tuple[float | None, np.ndarray]]:
         """Lines of equal stiffness for these axes: kPa (None if unknown) and `(point, 2)`."""
@@ -250,7 +275,7 @@ class RtdcEvents(Events):
         with self.reading() as dataset:
             exported = own_record(dataset).get("elasticity")
             self.elasticity = used = elasticity.settings_in_use(dataset, settings, exported)
-            self._columns.pop("emodulus", None)
+            self.forget("emodulus")
             names = {f for f in dataset.features_scalar if not f.startswith("basinmap")}
             names.discard("emodulus")
             if used["stored"] or elasticity.can_calculate(dataset, used):

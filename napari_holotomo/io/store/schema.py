@@ -83,8 +83,8 @@ def has_tables(connection: sqlite3.Connection, path: Path) -> bool:
 
 
 @contextmanager
-def explained(path: Path, verb: str) -> Iterator[None]:
-    """Turn SQLite's errors into "Labels and gates could not be `verb`", with advice."""
+def explained(path: Path, verb: str, what: str = "Labels and gates") -> Iterator[None]:
+    """Turn SQLite's errors into "`what` could not be `verb`", with advice."""
     try:
         yield
     except (sqlite3.Error, OSError) as error:
@@ -95,9 +95,7 @@ def explained(path: Path, verb: str) -> Iterator[None]:
             advice = "Close the other program that holds it, and try again."
         else:
             advice = "Free some space or reconnect the drive, and try again."
-        raise HolotomoError(
-            f"{path}: Labels and gates could not be {verb} ({error}). {advice}"
-        ) from error
+        raise HolotomoError(f"{path}: {what} could not be {verb} ({error}). {advice}") from error
 
 
 @contextmanager

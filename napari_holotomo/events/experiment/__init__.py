@@ -1,0 +1,1 @@
+"""An experiment: many samples that share gates, tasks, models and corrections."""

@@ -1,0 +1,398 @@
+"""One sample of an experiment."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.cytometry.gates import Gate
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.experiment.columns import Columns, stamp_of, summary_of
+from napari_holotomo.events.experiment.paths import follow
+from napari_holotomo.events.experiment.settings import SampleView, Settings
+from napari_holotomo.events.gates import GateSet
+from napari_holotomo.events.opening import open_events
+
+MISSING = "Its file is missing. Find it again, or remove the sample."
+NOT_ANALYSED = "It is a flow video that has not been analysed yet. Analyse it first."
+
+
+class Sample:
+    """A measurement in an experiment. Get it from `study.samples`, `study[name]` or `study.add`.
+
+    Assign to `name`, `condition`, `replicate` or `ticked` to change and store them. `values`,
+    `count` and `percent` read only the features that they need, from any thread. Use `events` for
+    images and labels.
+
+    Attributes
+    ----------
+    id : str
+        A key that never changes.
+    columns : mapping-like
+        `columns[feature]` gives the values of all events, without keeping the file open.
+    """
+
+    def __init__(self, settings: Settings, id: str) -> None:
+        self.id = id
+        self._settings, self._file = settings, settings.file
+        self._view = SampleView(settings, id, self._forget)
+        self.columns = Columns(self, self._view)
+        self._last_record: Mapping[str, Any] = self._file["sample"][id]
+        self._found: tuple[object, Path] | None = None
+        self._events: Events | None = None
+        self._users, self._kept_open = 0, False
+        self._gates: GateSet | None = None
+        self._summary: dict[str, Any] | None = self._file["summary"].get(id)
+        self._is_fresh = False  # whether the summary is from the file itself, since any change
+        self._failure: tuple[object, str] | None = None  # the file's stamp, and the message
+        self._lock = threading.RLock()
+
+    def __repr__(self) -> str:
+        return f"<Sample {self.name!r}>"
+
+    @property
+    def record(self) -> Mapping[str, Any]:
+        """What the experiment stores of it. A removed sample keeps its last record."""
+        self._last_record = self._file["sample"].get(self.id, self._last_record)
+        return self._last_record
+
+    @property
+    def name(self) -> str:
+        """A name that no other sample of the experiment has."""
+        return str(self.record["name"])
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._settings.edit_samples({self.id: {"name": name}})
+
+    @property
+    def condition(self) -> str:
+        """What was done to it, such as "control". It may be empty."""
+        return str(self.record["condition"])
+
+    @condition.setter
+    def condition(self, condition: str) -> None:
+        self._settings.edit_samples({self.id: {"condition": condition}})
+
+    @property
+    def replicate(self) -> str:
+        """The donor, animal or day that it came from. It may be empty."""
+        return str(self.record["replicate"])
+
+    @replicate.setter
+    def replicate(self, replicate: str) -> None:
+        self._settings.edit_samples({self.id: {"replicate": replicate}})
+
+    @property
+    def ticked(self) -> bool:
+        """Whether tables, comparisons and batches include it."""
+        return bool(self.record["ticked"])
+
+    @ticked.setter
+    def ticked(self, ticked: bool) -> None:
+        self._settings.edit_samples({self.id: {"ticked": ticked}})
+
+    @property
+    def suggested(self) -> set[str]:
+        """Which of "name", "condition" and "replicate" are still suggestions from the path."""
+        return {"name", "condition", "replicate"} - set(self.record["typed"])
+
+    @property
+    def path(self) -> Path:
+        """Where its file is, or where it was last seen."""
+        link = self.record["path"]
+        if self._found is None or self._found[0] != link or not self._found[1].exists():
+            stamp = (self._summary or {}).get("stamp") or [None]
+            self._found = link, follow(link, self._file.path, stamp[0])
+        return self._found[1]
+
+    @property
+    def missing(self) -> bool:
+        """Whether its file cannot be found. `study.find_missing` looks for it."""
+        return stamp_of(self.path) is None
+
+    @property
+    def needs_analysis(self) -> bool:
+        """Whether it is a flow video, whose cells `study.analyse` has yet to measure."""
+        return bool(self.record.get("needs_analysis"))
+
+    @property
+    def problem(self) -> str:
+        """Why it has no events, as far as that is known without opening it. Otherwise empty."""
+        if self._events is not None:
+            return ""
+        if (stamp := stamp_of(self.path)) is None:
+            return MISSING
+        if self.needs_analysis:
+            return NOT_ANALYSED
+        return self._failure[1] if self._failure and self._failure[0] == stamp else ""
+
+    @property
+    def event_count(self) -> int | None:
+        """The number of its events, or None if it has never been opened."""
+        return (self._summary or {}).get("count")
+
+    @property
+    def kind(self) -> str:
+        """As `Events.kind`. It is empty if the file has never been opened."""
+        return str((self._summary or {}).get("kind", ""))
+
+    @property
+    def is_reservoir(self) -> bool:
+        """Whether it is an RT-DC measurement in the reservoir, where cells are not deformed."""
+        return (self._summary or {}).get("region") == "reservoir"
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """The title of each feature that it had when it was last opened, formulas included."""
+        titles = dict((self._summary or {}).get("titles", {}))
+        for name, formula in self._settings.formulas.items():
+            if all(feature in titles for feature in formula.features):
+                titles.setdefault(name, name)
+        return titles
+
+    @property
+    def events(self) -> Events:
+        """Its events, whose `gates` are the experiment's. They stay open until `release()`."""
+        return self.open()
+
+    @property
+    def is_open(self) -> bool:
+        """Whether `events` returns at once."""
+        return self._events is not None
+
+    @property
+    def gates(self) -> GateSet:
+        """The shared gates with this sample's nudges, as `events.gates` but with no open file."""
+        if self._gates is None:
+            self._gates = GateSet(self.columns, self._view.gates)
+        return self._gates
+
+    @property
+    def nudged(self) -> set[str]:
+        """The ids of the gates that have other points in this sample."""
+        return set(self._settings.gates.nudges(self.id))
+
+    def nudge(self, gate: Gate) -> None:
+        """Give a shared gate other points in this sample alone. `gates.undo()` takes it back.
+
+        From then on, moving that gate in this sample's `gates` moves only the nudge.
+
+        Parameters
+        ----------
+        gate : Gate
+            A shared gate with new points, as from `dataclasses.replace`.
+        """
+        self._settings.gates.nudge(self.id, gate)
+
+    def reset_gate(self, id: str) -> None:
+        """Drop the nudge of a gate, so that the shared one holds again."""
+        self._settings.gates.reset(self.id, id)
+
+    @property
+    def corrections(self) -> dict[str, Any]:
+        """The `medium` and `temperature_c` that were given for it, or else for the experiment."""
+        return self._view.corrections
+
+    def set_corrections(
+        self, medium: str | None = None, temperature_c: float | None = None
+    ) -> None:
+        """As `study.set_corrections`, for this sample alone. None leaves the experiment's."""
+        self._settings.set_corrections(medium, temperature_c, self.id)
+
+    def lacks(self, features: Iterable[str] = (), gate: str | None = None) -> str:
+        """Say why this sample cannot give these features within a gate.
+
+        Parameters
+        ----------
+        features : iterable of str
+            The names of the features.
+        gate : str, optional
+            The id of a shared gate.
+
+        Returns
+        -------
+        str
+            The cause and what to do, or "" if nothing is lacking.
+        """
+        gated = [name for each in self._settings.lineage(gate) for name in each.features]
+        if problem := self.problem:
+            return problem
+        try:
+            self._notice_changes()
+            self.summary()
+            absent = [name for name in [*gated, *features] if name not in self.columns]
+            return self._why_absent(absent[0]) if absent else ""
+        except HolotomoError as error:
+            return self._cause(error)
+
+    def mask(self, gate: str | None = None) -> np.ndarray:
+        """Which events pass the gate with this id. It raises where `lacks` gives a reason."""
+        self._require((), gate)
+        return self.gates.mask(gate)
+
+    def values(self, feature: str, gate: str | None = None) -> np.ndarray:
+        """Read a feature of the events in a gate.
+
+        Parameters
+        ----------
+        feature : str
+            The feature's name.
+        gate : str, optional
+            The id of a shared gate. The default is all events.
+
+        Returns
+        -------
+        ndarray
+            A value for each event in the gate. It may hold NaN.
+
+        Raises
+        ------
+        HolotomoError
+            If the sample lacks something. `lacks` gives the same reason without raising.
+        """
+        self._require([feature], gate)
+        values = self.columns[feature]
+        return values if gate is None else values[self.gates.mask(gate)]
+
+    def count(self, gate: str | None = None) -> int:
+        """The number of events in the gate with this id. It raises as `values` does."""
+        self._require((), gate)
+        return self.gates.count(self.gates.lineage(gate)) if gate else len(self.columns)
+
+    def percent(self, gate: str | None = None) -> float:
+        """The gate's share of those events of its parent that have a value on its axes."""
+        self._require((), gate)
+        return self.gates.percent(self.gates.lineage(gate))
+
+    def open(self, progress: Progress = no_progress) -> Events:
+        """As `events`. The first opening of a recording finds its cells, and reports progress."""
+        with self.opened(progress) as events:
+            self._kept_open = True
+            return events
+
+    @contextmanager
+    def opened(self, progress: Progress = no_progress) -> Iterator[Events]:
+        """Its events for a `with` block. They are closed again unless something else uses them."""
+        with self._lock:
+            events = self._events if self._events is not None else self._open(progress)
+            self._users += 1
+        try:
+            yield events
+        finally:
+            with self._lock:
+                self._users -= 1
+                self._close_if_unused()
+
+    def release(self) -> None:
+        """Close its events. The features that were read stay in memory."""
+        with self._lock:
+            self._kept_open = False
+            self._close_if_unused()
+
+    def take(self, events: Events) -> None:
+        """Use events that are already open as this sample's. The experiment closes them."""
+        with self._lock:
+            old = self._events
+            self._use(events, stamp_of(events.path))
+            self._kept_open = True
+            self.columns.forget()
+            if old is not None and old is not events:
+                old.close()
+
+    def summary(self, fresh: bool = False) -> dict[str, Any]:
+        """What is known of the file. With `fresh`, the file has been opened since any change."""
+        if self._summary is None or (fresh and not self._is_fresh):
+            with self.opened() as events:
+                if not self._is_fresh:
+                    self._summarise(events, (self._summary or {}).get("stamp"))
+        assert self._summary is not None
+        return self._summary
+
+    def follow_settings(self, kinds: set[str], formulas: Iterable[str]) -> None:
+        """Drop what is outdated now that these kinds of documents have changed."""
+        events = self._events
+        if "formula" in kinds:
+            self._forget()
+            if events is not None:
+                for name in formulas:
+                    events.forget(name)
+        if "correction" in kinds:
+            self._forget()
+            if events is not None:
+                events.apply_corrections()
+        if "optics" in kinds and events is None:
+            self._failure = None
+            self._forget()
+
+    def _open(self, progress: Progress) -> Events:
+        if self._file.closed:
+            raise HolotomoError(f"{self._file.path}: The experiment is closed. Open it again.")
+        if (stamp := stamp_of(self.path)) is None or self.needs_analysis:
+            raise HolotomoError(f"{self.path}: {self.problem}")
+        try:
+            events = open_events(self.path, self._settings.optics, progress=progress)
+        except HolotomoError as error:
+            self._failure = stamp, self._cause(error)
+            raise
+        try:
+            self._use(events, stamp)
+        except BaseException:
+            events.close()
+            raise
+        return events
+
+    def _use(self, events: Events, stamp: list[int] | None) -> None:
+        before = self._summary or {}
+        if (before.get("stamp"), before.get("fingerprint")) != (stamp, events.fingerprint):
+            self.columns.forget()
+        self._settings.adopt(self.id, events)
+        self._view.joining = True  # which changes no value, so what was read stays
+        try:
+            events.join(self._view)
+        finally:
+            self._view.joining = False
+        self._summarise(events, stamp)
+        self._events, self._failure = events, None
+
+    def _summarise(self, events: Events, stamp: list[int] | None) -> None:
+        self._summary, self._is_fresh = summary_of(events, stamp), True
+        if self.id in self._file["sample"] and self._summary != self._file["summary"].get(self.id):
+            with suppress(HolotomoError):  # a read-only experiment can still be looked at
+                self._file.put("summary", {self.id: self._summary})
+
+    def _close_if_unused(self) -> None:
+        if self._events is not None and not self._users and not self._kept_open:
+            events, self._events = self._events, None
+            events.close()
+
+    def _forget(self) -> None:
+        self._is_fresh = False
+        self.columns.forget(keep=(self._summary or {}).get("plain", ()))
+
+    def _notice_changes(self) -> None:
+        if self._events is None and self._summary and stamp_of(self.path) != self._summary["stamp"]:
+            self._is_fresh = False
+            self.summary(fresh=True)
+
+    def _require(self, features: Iterable[str], gate: str | None) -> None:
+        if reason := self.lacks(features, gate):
+            raise HolotomoError(f"{self.name}: {reason}")
+
+    def _cause(self, error: HolotomoError) -> str:
+        return str(error).removeprefix(f"{self.path}: ")
+
+    def _why_absent(self, feature: str) -> str:
+        if formula := self._settings.formulas.get(feature):
+            return self._why_absent(next(f for f in formula.features if f not in self.columns))
+        for model in self._settings.models.values():
+            if model["feature"] == feature:
+                return f"It has not been scored with {model['name']}. Score it first."
+        if feature == "emodulus" and (needs := self.summary()["modulus_needs"]):
+            return str(needs)
+        return f"It has no feature “{feature}”."

@@ -1,0 +1,70 @@
+"""Tables of an experiment: a row for each sample, or for each event of all samples."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.events.experiment.sample import Sample
+
+DESIGN = ("sample", "condition", "replicate")
+STATISTICS = ("n", "mean", "sd", "median", "q1", "q3")
+
+
+def sample_table(
+    samples: Sequence[Sample],
+    features: Sequence[str],
+    gate: str | None,
+    progress: Progress = no_progress,
+) -> pd.DataFrame:
+    rows = []
+    for done, sample in enumerate(samples):
+        progress(done, len(samples))
+        row, reasons = _design(sample), [sample.lacks((), gate)]
+        if not reasons[0]:
+            nudged = sample.nudged & {each.id for each in sample.gates.lineage(gate)}
+            row |= {"count": sample.count(gate), "percent": sample.percent(gate)}
+            row["nudged"] = bool(nudged)
+            for feature in features:
+                reasons.append(sample.lacks([feature]))
+                if not reasons[-1]:
+                    found = _statistics(sample.values(feature, gate))
+                    row |= {f"{feature}_{name}": value for name, value in found.items()}
+        rows.append({"nudged": False} | row | {"note": " ".join(dict.fromkeys(reasons)).strip()})
+    numbers = [f"{feature}_{name}" for feature in dict.fromkeys(features) for name in STATISTICS]
+    return pd.DataFrame(rows, columns=[*DESIGN, "count", "percent", *numbers, "nudged", "note"])
+
+
+def event_tables(
+    samples: Sequence[Sample],
+    features: Sequence[str],
+    gate: str | None,
+    progress: Progress = no_progress,
+) -> Iterator[pd.DataFrame]:
+    """A table for each sample. A feature that only some samples have is NaN in the others."""
+    for name in {*DESIGN, "event"}.intersection(features):
+        raise HolotomoError(f"The table has its own column “{name}”. Leave that feature out.")
+    for feature in features:
+        if samples and all(sample.lacks([feature]) for sample in samples):
+            raise HolotomoError(f"{samples[0].name}: {samples[0].lacks([feature])}")
+    for done, sample in enumerate(samples):
+        progress(done, len(samples))
+        rows = np.flatnonzero(sample.mask(gate))
+        columns = {f: np.nan if sample.lacks([f]) else sample.columns[f][rows] for f in features}
+        yield pd.DataFrame(_design(sample) | {"event": rows} | columns)
+
+
+def _design(sample: Sample) -> dict[str, Any]:
+    return dict(zip(DESIGN, (sample.name, sample.condition, sample.replicate), strict=True))
+
+
+def _statistics(values: np.ndarray) -> dict[str, float]:
+    values = values[np.isfinite(values)].astype(float)
+    if not len(values):
+        return {"n": 0}
+    q1, median, q3 = np.percentile(values, [25, 50, 75])
+    sd = values.std(ddof=1) if len(values) > 1 else np.nan
+    return dict(zip(STATISTICS, (len(values), values.mean(), sd, median, q1, q3), strict=True))
