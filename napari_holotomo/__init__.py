@@ -27,6 +27,7 @@ _HOMES = {
     "add_scores": "classify.prediction",
     "analyse_recording": "workflows.population",
     "analyse_recordings": "workflows.batch",
+    "compare_conditions": "cytometry.statistics.comparison",
     "export_classes": "events.exchange.labels",
     "export_events": "events.exchange.export",
     "export_labels": "events.exchange.labels",

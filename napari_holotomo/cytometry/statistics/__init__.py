@@ -1,0 +1,1 @@
+"""Comparisons between conditions, with the replicate as the unit."""
