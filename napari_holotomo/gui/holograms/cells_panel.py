@@ -25,10 +25,10 @@ from napari_holotomo.workflows.phase_saving import phase_outputs, save_cells, sa
 
 _COLUMNS = {
     "cell": ("Cell", "{:d}"),
-    "method": ("Phase\nby", "{}"),
+    "method": ("Method", "{}"),
     "area_um2": ("Area\n(µm²)", "{:.1f}"),
     "area_px": ("Area\n(map px)", "{:.0f}"),
-    "mean_phase_rad": ("Mean phase\n(rad)", "{:.2f}"),
+    "mean_phase_rad": ("Phase\n(rad)", "{:.2f}"),
     "dry_mass_pg": ("Dry mass\n(pg)", "{:.1f}"),
 }
 

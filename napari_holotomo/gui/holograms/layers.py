@@ -24,7 +24,7 @@ from napari_holotomo.holography.cells import OK, PhaseCells
 RECORDING, AMPLITUDE, PHASE = "Recording", "Amplitude", "Phase (rad)"
 CELLS, NUMBERS = "Cells", "Cell numbers"
 _SECTIONS = "Sections"  # stands for the layers of `SectionLayers`
-_OUTLINE_PX = 800  # coarser labels are enlarged, or their contour would hide the cell's rim
+_OUTLINE_PX = 600  # coarser labels are enlarged, or their contour would hide the cell's rim
 
 
 class HologramLayers(LayerGroup):
@@ -204,7 +204,7 @@ class HologramLayers(LayerGroup):
             )
             if new:
                 self._colours = None
-                layer.contour = 1 + max(labels.shape) // 900
+                layer.contour = 1 + max(labels.shape) // 700
             self._editor.hold(layer, outlines)
         if new:
             layer = self.put(
@@ -219,9 +219,8 @@ class HologramLayers(LayerGroup):
         self._cells, table = cells, cells.table
         if (layer := self.get(CELLS)) is not None and (colours := _colours(cells)) != self._colours:
             self._colours = colours
-            layer.colormap = DirectLabelColormap(
-                color_dict={0: "transparent", None: "white", **colours}
-            )
+            plain: dict[Any, Any] = {0: "transparent", None: "white"}
+            layer.colormap = DirectLabelColormap(color_dict=plain | colours)
         if self.get(NUMBERS) is not None:
             if "y_px" in table:
                 centres = np.column_stack([table["y_px"], table["x_px"]])

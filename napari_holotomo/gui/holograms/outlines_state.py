@@ -74,7 +74,8 @@ class OutlinesState:
             return
 
         def work(progress: Progress) -> dict[int, np.ndarray]:
-            given, by_frame = GivenOutlines(masks, source), {}
+            given = GivenOutlines(masks, source)
+            by_frame: dict[int, np.ndarray] = {}
             for frame in range(len(given)) if len(given) > 1 else [shown.frame]:
                 progress(len(by_frame), len(given))
                 labels = given.get(frame, source.map_shape)
