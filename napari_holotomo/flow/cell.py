@@ -14,6 +14,7 @@ from napari_holotomo.flow import crops
 from napari_holotomo.flow.overlap import may_be_several
 from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
+from napari_holotomo.holography.doubts import refuse_doubtful_cell
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.tomography.errors import CUT_OFF, TOO_FAINT, TOO_FEW_FRAMES, RollError
 from napari_holotomo.tomography.readout.compartments import find_compartments
@@ -85,6 +86,7 @@ def analyse_cell(
             if (focus_um := crops.better_focus_um(maps, bodies)) is not None:
                 maps = reconstructor.refocused(focus_um).reconstruct(progress=progress)
                 bodies = crops.isolate(maps)
+            refuse_doubtful_cell(maps)
             if "classical_frames" in maps.settings:  # by their numbers in the video
                 maps.settings["classical_frames"] = [views[i].frame for i in maps.classical_frames]
                 result.values |= fallback_values(maps.settings)

@@ -10,7 +10,9 @@ from napari_holotomo.core.sampling import spread
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.focus import Focus, FocusSearch, contrast, scan
 from napari_holotomo.holography.reference import divide
-from napari_holotomo.holography.steps import Steps
+from napari_holotomo.holography.steps import Flattened, Steps
+from napari_holotomo.holography.turns import restore_turns
+from napari_holotomo.holography.walls import wall_field
 
 _KEY_FRAMES = 5
 _MAX_FRAMES_SEARCHED = 45
@@ -94,11 +96,22 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
     check_cancelled()
     focused = steps.propagate(fields, defocus)
     blur = contrast(namespace(focused).abs(focused)).max()
-    # The fitter finds the floor even in a crowd; what counts is on which side of it the cells lie.
-    skew = (steps.flatten(focused).background.residual.astype(float) ** 3).sum()
-    return Calibration(
-        np.array(key_frames), defocus, steady, _blur_limit(blur), upright=bool(skew >= 0)
-    )
+    upright = _is_upright(steps, steps.flatten(focused))
+    return Calibration(np.array(key_frames), defocus, steady, _blur_limit(blur), upright)
+
+
+def _is_upright(steps: Steps, flat: Flattened) -> bool:
+    """Whether the cells stand above the floor, which the fitter finds even in a crowd.
+
+    Cells that have lost a turn look like pits, so each sign is judged with its turns restored.
+    """
+    skew = 0.0
+    for phase, amplitude in zip(to_numpy(flat.phase), to_numpy(flat.amplitude), strict=True):
+        for sign in (1, -1):
+            mended = sign * phase
+            restore_turns(mended, amplitude, steps.band)
+            skew += sign * float(np.sum(mended * mended * mended, dtype=float))
+    return skew >= 0
 
 
 def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: float) -> list[Focus]:
@@ -141,6 +154,8 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
     carrier = carrier * phasor(2 * np.pi * sideband.fx * np.arange(shape[1]))
     phase = shading = np.zeros(())
     lit = steps.keep_to_light(to_numpy(field)[0])
+    if (walls := wall_field(to_numpy(field)[0])) is not None:
+        lit = lit * walls
     synthetic = like(lit[None], field)
     steps.suit_fitter(divide(field, synthetic)[0])
     for _ in range(2):

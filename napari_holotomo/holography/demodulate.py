@@ -43,7 +43,7 @@ class Demodulator:
         # A real FFT keeps one half of each row's spectrum; the other half is its conjugate.
         self._mirrored = bins[1] > self._padded[1] // 2
         self._columns = np.where(self._mirrored, self._padded[1] - bins[1], bins[1])
-        self._filter = _taper(np.hypot(offsets[0][:, None], offsets[1])).astype(np.complex64)
+        self._filter = taper(np.hypot(offsets[0][:, None], offsets[1])).astype(np.complex64)
         self._inverse_y, self._inverse_x = inverses[0], np.ascontiguousarray(inverses[1].T)
         # Near the frame's edges the filter loses part of the sideband and lets in part of its
         # twin. Plain fringes show how much of each, and that mixture can be undone.
@@ -74,7 +74,8 @@ class Demodulator:
         return xp.take(spectra, constant(self._rows, rows), axis=1) * constant(self._filter, rows)
 
 
-def _taper(share: np.ndarray) -> np.ndarray:
+def taper(share: np.ndarray) -> np.ndarray:
+    """How much of the light passes, at this share of the sideband's radius."""
     return np.cos(np.pi / 2 * np.clip((abs(share) - _FLAT_SHARE) / (1 - _FLAT_SHARE), 0, 1)) ** 2
 
 

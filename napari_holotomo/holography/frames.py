@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.holography.camera import as_recorded, without_stamps
 from napari_holotomo.holography.carrier import MIN_SIZE_PX
 from napari_holotomo.holography.mosaic import Mosaic, find_mosaic
 from napari_holotomo.holography.torn import TornFrames
@@ -61,6 +62,7 @@ class Frames:
                 "infinite values. Repair that frame or leave it out.",
                 status="a frame holds NaN or infinite values",
             )
+        stack = as_recorded(stack) if self._screened else without_stamps(as_recorded(stack))
         if not self._mosaics:
             self._mosaics = [find_mosaic(stack[0])]
         mosaic = self._mosaics[0]

@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.core.arrays import Array, like, namespace, to_numpy
-from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.threads import one_blas_thread, thread_pool
 from napari_holotomo.holography.calibrate import calibrate, find_focus
 from napari_holotomo.holography.carrier import Sideband, find_sideband
+from napari_holotomo.holography.doubts import REASONS, SATURATED, STEEP, points_in
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames, reference_frames
 from napari_holotomo.holography.methods import ModelChoice, chosen_model, model_record
 from napari_holotomo.holography.network import NetworkMaps, network_maps
 from napari_holotomo.holography.reference import Patchwork
-from napari_holotomo.holography.rims import LEAST_SPAN_RAD, unresolved_objects
 from napari_holotomo.holography.scale import SAMPLE_FRAMES, check_scale
 from napari_holotomo.holography.steps import Flattened, Steps
+from napari_holotomo.holography.turns import restore_turns
 from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.learning.device import Device
 
@@ -77,8 +77,7 @@ def reconstruct_phase(
     ------
     HolotomoError
         If a frame has no fringes or is not finite, the reference has another size, the pixel
-        size does not fit the cells, a rim is too steep to resolve, or the method, the model or
-        the device cannot be used.
+        size does not fit the cells, or the method, the model or the device cannot be used.
     """
     return PhaseReconstructor(
         holograms, optics, reference, method=method, model=model, device=device, progress=progress
@@ -193,7 +192,7 @@ class PhaseReconstructor:
         phase = np.empty((len(wanted), *self.map_shape), np.float32)
         amplitude, defocus = np.empty_like(phase), np.empty(len(wanted))
         denoised, classical = np.zeros(len(wanted), bool), np.ones(len(wanted), bool)
-        unresolved: list[list[int]] = []
+        doubts: dict[str, list[list[int]]] = {name: [] for name in REASONS}
         threads, size = self._threads_and_batch_size(len(wanted))
 
         def run(start: int) -> int:
@@ -211,9 +210,13 @@ class PhaseReconstructor:
                 flat = self._flatten(fields)
                 phase[rows], amplitude[rows] = to_numpy(flat.phase), to_numpy(flat.amplitude)
                 denoised[rows] = flat.denoised
-            for row in start + np.flatnonzero(np.ptp(phase[part], (1, 2)) > LEAST_SPAN_RAD):
-                places = self._unresolved(phase[row], amplitude[row], wanted[row])
-                unresolved.extend([int(row), *place] for place in places)
+            for row in range(len(wanted))[part]:
+                masks = {
+                    STEEP: restore_turns(phase[row], amplitude[row], self._steps.band),
+                    SATURATED: self._steps.overexposed(wanted[row], defocus[row]),
+                }
+                for name, mask in masks.items():
+                    doubts[name].extend([row, *top] for top in points_in(phase[row], mask))
             return min(start + size, len(wanted))
 
         with one_blas_thread(), self._device.working(), thread_pool(threads) as pool:
@@ -224,8 +227,7 @@ class PhaseReconstructor:
         settings = self.settings | {"denoised_frames": int(denoised.sum())}
         if self.model is not None:
             settings["classical_frames"] = np.array(wanted, int)[classical].tolist()
-        if unresolved:
-            settings["unresolved_at"] = sorted(unresolved)
+        settings |= {name: sorted(places) for name, places in doubts.items() if places}
         focus_um = defocus * self._steps.propagate.um_per_defocus
         return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
 
@@ -285,22 +287,6 @@ class PhaseReconstructor:
             cells = [steps.fitter.enlarge(cell) for cell in flat.background.cells(frame, labels)]
             changed |= sharpen(fields[frame, ...], steps.propagate, cells)
         return changed
-
-    def _unresolved(self, phase: np.ndarray, amplitude: np.ndarray, index: int) -> list[list[int]]:
-        """Return a point in each object whose rim has lost multiples of 2π.
-
-        If such objects make up nearly all of the frame's phase, raise an error.
-        """
-        objects = unresolved_objects(phase, amplitude, self.sideband.radius * self.binning)
-        weight = np.where(np.abs(phase) > 0.5, np.abs(phase), 0)
-        if sum(weight[mask].sum() for mask in objects) > 0.9 * weight.sum():
-            raise HolotomoError(
-                f"The object's rim in frame {index} is steeper than the hologram resolves. Whole "
-                "turns of its phase are lost, so its mass would be far too low. Use a higher "
-                "magnification, or a medium nearer to its refractive index.",
-                status="The object's rim is steeper than the hologram resolves",
-            )
-        return [list(divmod(int(np.argmax(weight * mask)), mask.shape[1])) for mask in objects]
 
     def _find_sideband(self, frames: Frames, centre: tuple[float, float] | None) -> Sideband:
         sideband = find_sideband(frames.read([frames.whole_near(len(frames) // 2)])[0], centre)

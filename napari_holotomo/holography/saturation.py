@@ -17,13 +17,17 @@ _TILE_PX = 16
 _HARMLESS = 0.06  # the share of a tile that may be clipped without a notable error
 _HARMLESS_PX = _HARMLESS * _TILE_PX**2
 _ITERATIONS = 20
+_HOPELESS = 0.6  # where this share is clipped, too little of each fringe is left to restore it
 
 
-def restore_crests(holograms: Array, sideband: Sideband) -> Array:
-    """`(frame, y, x)` holograms, with saturated pixels filled in where there are many."""
+def restore_crests(holograms: Array, sideband: Sideband) -> tuple[Array, set[int]]:
+    """`(frame, y, x)` holograms, with saturated pixels filled in where there are many.
+
+    Also returns the frames in which that was needed.
+    """
     xp = namespace(holograms)
     clipped = holograms == xp.max(holograms, axis=(1, 2), keepdims=True)
-    restored = holograms
+    restored, damaged = holograms, set()
     for frame in np.flatnonzero(count_each(clipped) > _HARMLESS_PX).tolist():
         mask = to_numpy(clipped[frame, ...])
         for window in _damaged_windows(mask):
@@ -32,7 +36,15 @@ def restore_crests(holograms: Array, sideband: Sideband) -> Array:
             image = restored[frame, *window]
             lost = _lost_light(to_numpy(image), mask[window], sideband)
             restored[frame, *window] = image + like(lost.astype(np.float32), image)
-    return restored
+            damaged.add(frame)
+    return restored, damaged
+
+
+def beyond_repair(hologram: np.ndarray, sideband: Sideband) -> np.ndarray:
+    """The `(y, x)` of the pixels around which too much is clipped to be restored."""
+    width = round(2.5 / np.hypot(sideband.fy, sideband.fx))
+    share = ndimage.uniform_filter((hologram == hologram.max()).astype(np.float32), width)
+    return np.argwhere(share > _HOPELESS)
 
 
 def _damaged_windows(clipped: np.ndarray) -> list[tuple[slice, ...]]:

@@ -25,12 +25,13 @@ from napari_holotomo.holography.denoise import Denoiser
 from napari_holotomo.holography.frames import Frames
 from napari_holotomo.holography.propagate import Propagator
 from napari_holotomo.holography.reference import Patchwork, divide, divide_by_patchwork, mean_field
-from napari_holotomo.holography.saturation import restore_crests
+from napari_holotomo.holography.saturation import beyond_repair, restore_crests
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning.device import CPU, Device
 
 NOISY_RAD = 0.02  # frames with more phase noise than this are denoised
 _MAX_REFERENCES = 16
+_LOST_AMPLITUDE = 0.15  # of the background's
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ class Steps:
         self.optics = Optics(pixel_size_um=pixel_um).over(optics)
         self.propagate = Propagator(shape, self.optics)
         self.fitter = BackgroundFitter(shape)
-        self.denoise = Denoiser(shape, sideband.radius * self.demodulate.binning)
+        self.band = sideband.radius * self.demodulate.binning  # in cycles per map pixel
+        self.denoise = Denoiser(shape, self.band)
+        self._clipped: set[int] = set()  # the frames read so far that had many saturated pixels
         # The field of the empty microscope; None where each hologram has its own reference.
         self.wavefront: np.ndarray | None = np.ones(shape, np.complex64)
         if isinstance(reference, Frames) and not len(reference) == len(holograms) > 1:
@@ -102,6 +105,17 @@ class Steps:
         pieces = Frames([piece for each in references for piece in each.holograms], "background")
         return divide_by_patchwork(fields, references, self.read(pieces, range(len(pieces))))
 
+    def overexposed(self, index: int, defocus: float) -> np.ndarray:
+        """Mask where, in focus, the light came from that this frame has clipped beyond repair."""
+        lost = np.zeros(self.demodulate.map_shape, bool)
+        if index not in self._clipped:
+            return lost
+        places = beyond_repair(self.holograms.read([index])[0], self.sideband)
+        lost[*(places * lost.shape // self.holograms.shape).T] = True
+        field = self.fields([index])
+        source = self.propagate(field * like(lost.astype(np.float32), field), np.array([defocus]))
+        return np.abs(to_numpy(source)[0]) > _LOST_AMPLITUDE
+
     def flatten(self, fields: Array) -> Flattened:
         """Denoise where needed, unwrap, and take away the background."""
         xp = namespace(fields)
@@ -134,13 +148,14 @@ class Steps:
 
     def read(self, frames: Frames, indices: Sequence[int]) -> Array:
         """These frames' demodulated fields, with a mean amplitude of 1."""
-        fields = self.demodulate(
-            restore_crests(self.device.put(frames.read(indices)), self.sideband)
-        )
+        holograms, clipped = restore_crests(self.device.put(frames.read(indices)), self.sideband)
+        if frames is self.holograms:
+            self._clipped.update(indices[row] for row in clipped)
+        fields = self.demodulate(holograms)
         # Fringes give a field that changes slowly; noise does not.
         xp, sample = namespace(fields), fields[:, ::5, :]
         size = xp.mean(xp.abs(sample), axis=(1, 2))
-        lag = round(0.9 / (self.sideband.radius * self.demodulate.binning))
+        lag = round(0.9 / self.band)
         lag = min(lag, (sample.shape[2] - 1) // 2)
         steps = sample[:, :, lag:] * xp.conj(sample[:, :, :-lag])
         bends = steps[:, :, lag:] * xp.conj(steps[:, :, :-lag])

@@ -12,6 +12,7 @@ from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
 from napari_holotomo.core.progress import Progress, no_progress, part_of
 from napari_holotomo.flow.cell import OK, CellResult, measure_in_3d, readout_values
+from napari_holotomo.holography.doubts import refuse_doubtful_cell
 from napari_holotomo.holography.torn import torn_note
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, input_files, provenance
@@ -97,6 +98,7 @@ def make_tomogram(
         values = values[source.whole_frames]
     maps = source.reconstruct(source.whole_frames, part_of(progress, 0, 50))
     with about(source.recording.path):
+        refuse_doubtful_cell(maps)
         tomogram = reconstruct_tomogram(
             maps,
             values,

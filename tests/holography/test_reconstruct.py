@@ -108,14 +108,23 @@ def test_a_field_stop_inside_the_frame(with_reference):
 
 
 @pytest.mark.parametrize(("radius", "defocus_um"), [(45, 0), (60, 0), (80, 10)])
-def test_a_rim_too_steep_for_the_hologram_gives_no_mass(radius, defocus_um):
+def test_a_rim_too_steep_for_the_hologram_gives_no_wrong_mass(radius, defocus_um):
     y, x = np.indices((301, 480))
-    bead = 20 * np.sqrt((1 - ((y - 150) ** 2 + (x - 140) ** 2) / radius**2).clip(0))
-    with pytest.raises(ht.HolotomoError, match="steeper than the hologram resolves"):
-        ht.reconstruct_phase(record(np.exp(1j * bead), defocus_um=defocus_um), OPTICS)
-    both = np.exp(1j * (bead + sphere_phase(y.shape, (190, 370), 70, 4)))
-    cells = ht.measure_cells(ht.reconstruct_phase(record(both, defocus_um=defocus_um), OPTICS))
-    assert np.isnan(cells.table["dry_mass_pg"]).tolist() == [True, False]
+    cell = sphere_phase(y.shape, (190, 370), 70, 4)
+    for stretch, status in (
+        (1, "ok"),
+        (1.5, "rim too steep"),
+    ):  # only a ball's turns can be counted
+        squared = (y - 150) ** 2 + (stretch * (x - 140)) ** 2
+        bead = 20 * np.sqrt((1 - squared / radius**2).clip(0))
+        hologram = record(np.exp(1j * (bead + cell)), defocus_um=defocus_um)
+        maps = ht.reconstruct_phase(hologram, OPTICS)
+        table = ht.measure_cells(maps).table
+        assert table["status"][np.argsort(table["x_um"])].tolist() == [status, "ok"]
+        if status == "ok":
+            assert compare(maps.phase[0], bead)[1] == pytest.approx(1, abs=0.03)
+        else:
+            assert np.isnan(table["dry_mass_pg"]).sum() == 1
 
 
 @pytest.mark.parametrize(("absorption", "defocus_um"), [(0.12, 10), (0.3, -14), (0.3, 0)])
