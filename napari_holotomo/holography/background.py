@@ -84,11 +84,11 @@ class BackgroundFitter:
         self._inner = ndimage.binary_erosion(self._lit, np.ones((5, 5)), border_value=1)
 
     def suited_to(self, phase: Array) -> "BackgroundFitter":
-        """This fitter, or a `crowded` one if these maps are busy all over."""
+        """This fitter, or a `crowded` one if these maps are busy even at their border."""
         coarse = self.shrink(phase)
         rest = self._solve(coarse, np.broadcast_to(self._lit, coarse.shape), [2])[2]
         bumps = np.abs(rest - ndimage.uniform_filter(rest, (0, 5, 5), mode="nearest"))
-        usual, most = np.quantile(bumps[:, self._lit], (0.5, 0.99))
+        usual, most = np.median(bumps[:, self._border]), np.quantile(bumps[:, self._lit], 0.99)
         if usual < max(0.07 * most, _FLAT_RAD):
             return self
         return BackgroundFitter(self.shape, self._degrees[-1], self.lit, crowded=True)

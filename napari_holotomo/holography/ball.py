@@ -81,5 +81,5 @@ def fit_ball(
         return None
     smooth = dome(ball).reshape(shape[0], _FINE, shape[1], _FINE).mean(axis=(1, 3))[inner]
     model = seen(ball)
-    # What the ball does not explain is the cell's own texture. Where little light is left, it is noise.
+    # What the ball does not explain is the cell's own texture. In the dark, it is noise.
     return smooth + np.angle(measured * model.conj() + 0.05)

@@ -1,8 +1,8 @@
 """Undo what cameras and their software do to a hologram's values: signed counts, and stamps."""
 
 import numpy as np
+import scipy.fft
 
-_NEAR_COUNTS = 512
 _STAMP_ROWS = 24  # time stamps and counters lie within this many rows of the top or the bottom
 _FOREIGN = 0.2  # of the picture's range: a value this far outside it is no light
 
@@ -10,27 +10,20 @@ _FOREIGN = 0.2  # of the picture's range: a value this far outside it is no ligh
 def as_recorded(stack: np.ndarray) -> np.ndarray:
     """The frames as unsigned counts, if 16 bits were saved as signed and have wrapped around.
 
-    Such values run through the ends of the signed range, and truly signed ones run through 0.
+    Wrapping breaks the fringes and spreads their spectrum, so the sparser reading is right.
     """
-    if (
-        stack.dtype.kind != "i"
-        or stack.dtype.itemsize != 2
-        or stack.min() > -(2**15) + _NEAR_COUNTS
-    ):
+    if stack.dtype.kind != "i" or stack.dtype.itemsize != 2 or stack.min() > -30_000:
         return stack
     counts = stack.astype(np.uint16)
-
-    def runs_through(sample: np.ndarray, value: int) -> int:
-        offset = (sample - np.uint16(value)).astype(np.int16)
-        sides = (offset[offset > 0], -1 - offset[offset < -1])  # without the clipped values
-        return min(int(np.count_nonzero(side < _NEAR_COUNTS)) for side in sides)
-
-    wrapped = [runs_through(frame, 2**15) > runs_through(frame, 0) for frame in counts]
-    return np.where(np.reshape(wrapped, (-1, 1, 1)), counts, stack)
+    unsigned, signed = (
+        np.abs(scipy.fft.rfft2(values.astype(np.float32))[:, 1:]).mean(axis=(1, 2), keepdims=True)
+        for values in (counts, stack)
+    )
+    return np.where(unsigned < signed, counts, stack)
 
 
 def without_stamps(stack: np.ndarray) -> np.ndarray:
-    """Replace, in place, the stamped rows of `(frame, y, x)` holograms by the fringes beside them."""
+    """Replace the stamped rows of `(frame, y, x)` holograms, in place, by nearby fringes."""
     rows = min(_STAMP_ROWS, stack.shape[1] // 8)
     inner = stack[:, rows:-rows:7]
     low, high = inner.min(axis=(1, 2)).astype(float), inner.max(axis=(1, 2)).astype(float)

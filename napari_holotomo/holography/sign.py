@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 
-def rim_vote(phase: np.ndarray, trust: np.ndarray | float = 1.0) -> np.ndarray:
+def rim_vote(phase: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """For each `(frame, y, x)` map, the curvature of its contours, weighted by the slope squared.
 
     It is positive if the steep contours enclose high phase. `trust` weights the pixels.

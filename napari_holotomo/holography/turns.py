@@ -15,6 +15,7 @@ from napari_holotomo.holography.ball import fit_ball
 _TURN = 2 * np.pi
 _DARK = 0.55  # an amplitude that every rim with a lost turn falls below
 _MARGIN_PX = 5
+_SPECK_PX = 5  # a smaller radius leaves no inside to tell from the rim
 _SECTORS = 16
 _MOST_TURNS = 6
 _LEAST_SPAN_RAD = 5.5  # a lower cell that has lost a turn would have sunk below 0
@@ -76,7 +77,7 @@ class _Cell:
         self.sector = (turn * _SECTORS).astype(int) % _SECTORS
 
     def has_steep_rim(self, share: float) -> bool:
-        """Whether most of the rim is dark, and has this share of the slope that the sideband allows."""
+        """Whether most of the rim is dark, and has this share of the steepest visible slope."""
         slope = np.hypot(*(np.diff(self.phase, axis=axis, append=0) for axis in (0, 1)))
         steep = slope.flat[self._lowest_on_rim(-slope)] > share * _TURN * self.band
         dark = self.amplitude.flat[self._lowest_on_rim(self.amplitude)] < 1.2 * _DARK
@@ -116,7 +117,7 @@ class _Cell:
         return bool(np.mean(self.phase[self.body] < -0.8) > 0.06)
 
     def _dome(self, turns: int) -> tuple[np.ndarray, float]:
-        """The ball that fits the core with these turns added, and its misfit over the core's span."""
+        """The ball that fits the core with these turns added, and its relative misfit."""
         y, x = self.y[self.core], self.x[self.core]
         height = self.phase[self.core] + _TURN * turns
         terms = np.c_[np.ones_like(y), y, x, y * y + x * x]
@@ -130,7 +131,7 @@ class _Cell:
         return np.array([*centre, np.sqrt(-top / fit[3]), np.sqrt(top)]), float(misfit)
 
     def _turns_of_a_ball(self) -> int | None:
-        """The turns that give a ball of the core's curvature the cell's width. None if it is no ball."""
+        """The turns at which the core's curvature fits the cell's width. None if it is no ball."""
         domes = [self._dome(turns) for turns in range(_MOST_TURNS)]
         # The body's outline is blurred outwards by about half a pixel.
         turns = int(np.argmin([abs(ball[2] + 0.5 - self.radius) for ball, _ in domes]))
@@ -142,6 +143,8 @@ class _Cell:
 
     def _lift_pit(self) -> bool:
         """Raise by one turn a cell that falls at its dark rim, and rises from there."""
+        if self.radius < _SPECK_PX:
+            return False
         distance = np.hypot(self.y, self.x)
         ring, moat = self._lowest_on_rim(self.amplitude), self._lowest_on_rim(self.phase)
         falls_at_rim = (distance.flat[ring] - distance.flat[moat] < 1.8) & (
@@ -155,6 +158,7 @@ class _Cell:
             return False
         direction = np.arctan2(self.y, self.x)
         rim = np.interp(direction, direction.flat[ring], distance.flat[ring], period=_TURN)
+        is_low = np.ptp(self.phase[self.body]) < 1.2 * _TURN  # a tall cell may have lost more
         self.phase += _TURN * np.clip((rim - distance) / 2 + 0.38, 0, 1)
         # A rim that is not a sharp, dark line leaves in doubt which pixels have lost the turn.
-        return bool(np.median(self.amplitude.flat[ring]) < 0.4 and not self._is_sunk())
+        return bool(is_low and np.median(self.amplitude.flat[ring]) < 0.4 and not self._is_sunk())
