@@ -12,6 +12,7 @@ __version__ = version("napari-holotomo")
 _HOMES = {
     "AnalysisSettings": "workflows.settings",
     "Assistant": "classify.assist.assistant",
+    "Axis": "cytometry.axes",
     "Gate": "cytometry.gates",
     "HolotomoError": "core.errors",
     "InlineVolume": "inline.sections",
@@ -20,6 +21,7 @@ _HOMES = {
     "Optics": "core.optics",
     "PhaseMaps": "core.maps",
     "PhaseSource": "workflows.phase",
+    "Plot": "events.plotting.spec",
     "SectionSource": "workflows.inline.sections",
     "SortPlan": "cytometry.plan",
     "add_doublet_scores": "classify.doublets",
@@ -59,6 +61,7 @@ _HOMES = {
     "save_meshes": "figures.compartments",
     "save_microscope": "io.microscopes",
     "save_phase": "workflows.phase_saving",
+    "save_plots": "figures.plots",
     "save_profile": "figures.tomogram",
     "save_sections": "workflows.inline.sections_saving",
     "save_tomogram": "workflows.tomogram",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_holotomo.core.sampling import spread
+from napari_holotomo.cytometry.axes import Axis
 
 _MAX_DRAWN_OUTLIERS = 400  # all are counted
 
@@ -21,6 +22,12 @@ class Box:
     upper_whisker: float
     outlier_count: int
     outliers: np.ndarray
+
+    def places(self, axis: Axis) -> np.ndarray:
+        """The five numbers on an axis, in rising order."""
+        low, high = axis.ends  # zero lies infinitely far off on a log axis
+        values = self.lower_whisker, self.lower_quartile, self.median, self.upper_quartile
+        return np.clip(axis.place([*values, self.upper_whisker]), 2 * low - high, 2 * high - low)
 
 
 def box_of(values: np.ndarray) -> Box:

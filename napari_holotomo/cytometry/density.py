@@ -1,65 +1,20 @@
-"""Count events into the bins of a plot, on linear or log axes."""
+"""Count events into the bins of a plot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.cytometry.polygons import CHUNK
 
-SCATTER_CELLS = 160  # a side; about two screen pixels each
+SCATTER_CELLS = 220  # a side; about two screen pixels each
 MOST_DOTS = 8000  # more events than this are drawn as bins
 _SAMPLE_SIZE = 100_000
 _OUTSIDE, _NOT_POSITIVE, _NO_VALUE = range(3)  # extra bins, after those of the plot
-
-
-@dataclass(frozen=True)
-class Axis:
-    """One axis of a plot.
-
-    A "place" is a coordinate on the axis: a value or, on a log axis, its logarithm. `limits` are
-    places; None means that they are still to be fitted to the data.
-    """
-
-    feature: str
-    log: bool = False
-    limits: tuple[float, float] | None = None
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        return self.limits or (0.0, 1.0)
-
-    def place(self, values: Any) -> np.ndarray:
-        """Where values lie on this axis. On a log axis, zero and below are at minus infinity."""
-        values = np.asarray(values, np.float64)
-        with np.errstate(divide="ignore"):
-            return np.log10(np.maximum(values, 0)) if self.log else values
-
-    def value(self, places: Any) -> np.ndarray:
-        """Convert places on this axis back to values."""
-        places = np.asarray(places, np.float64)
-        return 10 ** np.clip(places, -150, 150) if self.log else places
-
-    def fitted(self, values: np.ndarray) -> "Axis":
-        """Return the axis with limits around most values, ignoring far outliers."""
-        if self.limits:
-            return self
-        for step in (len(values) // _SAMPLE_SIZE | 1, 1):  # all of them, if the sample has too few
-            places = self.place(values[::step])
-            if len(places := places[np.isfinite(places)]) > 1000:
-                break
-        if not len(places):
-            return replace(self, limits=(0.0, 1.0))
-        places.sort()
-        skip = max(len(places) // 200, int(len(places) >= 10))
-        low, high = places[skip], places[-1 - skip]
-        reach = (high - low) * (0.5 if len(places) > 200 else 10) or np.inf
-        near = places[(places >= low - reach) & (places <= high + reach)]
-        share = 0.05 if len(places) > 60 else 0.15  # room to draw a gate around single dots
-        margin = share * (near[-1] - near[0]) or 0.1 * abs(near[0]) or 0.5
-        return replace(self, limits=(float(near[0] - margin), float(near[-1] + margin)))
 
 
 @dataclass(frozen=True)
@@ -105,21 +60,13 @@ class Grid:
         for start in range(0, len(self._bins), CHUNK):
             self._bins[start : start + CHUNK] = self._find_bins(slice(start, start + CHUNK))
 
-    def cloud(self, mask: np.ndarray) -> Cloud:
-        """Count the events in `mask`."""
-        found = np.zeros(self._size + 3, np.int64)
-        for start in range(0, len(mask), 4 * CHUNK):
-            part = slice(start, start + 4 * CHUNK)
-            found += np.bincount(self._bins[part].compress(mask[part]), minlength=len(found))
-        counts = found[: self._size].reshape(self._shape)
-        dots = shades = None
-        if counts.ndim == 2:
-            smooth = _smoothed(counts)
-            shades = np.where(counts > 0, np.sqrt(smooth / (smooth.max() or 1)), np.nan)
-            if counts.sum() <= MOST_DOTS:
-                rows = np.flatnonzero(mask & (self._bins < self._size))
-                dots, shades = self.places(rows), shades.ravel()[self._bins[rows]]
-        return Cloud(counts, dots, shades, *map(int, found[self._size :]))
+    @cached_property
+    def placed(self) -> np.ndarray:
+        """Which events have a finite place, within the limits or beyond them."""
+        placed = self._bins < self._size
+        beyond = np.flatnonzero(self._bins == self._size + _OUTSIDE)
+        placed[beyond] = np.isfinite(self.places(beyond)).all(axis=1)
+        return placed
 
     def places(self, rows: Any) -> np.ndarray:
         """The coordinates of these events, as `(event, axis)`."""
@@ -156,17 +103,24 @@ class Grid:
         return bins
 
 
-def contours(cloud: Cloud, grid: Grid, shares: Sequence[float] = (0.5, 0.9)) -> list[np.ndarray]:
-    """Lines, as places `(point, 2)`, around the densest `shares` of the events shown."""
-    from skimage.measure import find_contours
-
-    smooth = _smoothed(cloud.counts)
-    order = np.argsort(-smooth, axis=None)
-    held = np.cumsum(cloud.counts.ravel()[order])
-    levels = smooth.ravel()[order[np.searchsorted(held, np.multiply(shares, held[-1]))]]
-    origin, step = np.array([(e[0], e[1] - e[0]) for e in grid.edges]).T
-    lines = [line for level in levels for line in find_contours(smooth, level)]
-    return [origin + (line[:, ::-1] + 0.5) * step for line in lines]
+def cloud_of(populations: Sequence[tuple[Grid, np.ndarray]]) -> Cloud:
+    """Count the events in each mask together. All grids have the same edges."""
+    size, shape = populations[0][0]._size, populations[0][0]._shape
+    found = np.zeros(size + 3, np.int64)
+    for grid, mask in populations:
+        for start in range(0, len(mask), 4 * CHUNK):
+            part = slice(start, start + 4 * CHUNK)
+            found += np.bincount(grid._bins[part].compress(mask[part]), minlength=len(found))
+    counts = found[:size].reshape(shape)
+    dots = shades = None
+    if counts.ndim == 2:
+        smooth = _smoothed(counts)
+        shades = np.where(counts > 0, np.sqrt(smooth / (smooth.max() or 1)), np.nan)
+        if counts.sum() <= MOST_DOTS:
+            rows = [(g, np.flatnonzero(mask & (g._bins < size))) for g, mask in populations]
+            dots = np.concatenate([grid.places(own) for grid, own in rows])
+            shades = shades.ravel()[np.concatenate([grid._bins[own] for grid, own in rows])]
+    return Cloud(counts, dots, shades, *map(int, found[size:]))
 
 
 def _smoothed(counts: np.ndarray) -> np.ndarray:
@@ -183,7 +137,8 @@ def _histogram_edges(axis: Axis, values: np.ndarray) -> np.ndarray:
     count = int(np.clip(2 * np.sqrt(len(values)), 12, 120))
     sample = values[:: len(values) // _SAMPLE_SIZE | 1]
     sample = sample[np.isfinite(sample)]
-    if not axis.log and 1 < high - low < 1e9 and len(sample) and (sample == np.round(sample)).all():
+    whole = len(sample) and (sample == np.round(sample)).all()
+    if axis.scale == "linear" and 1 < high - low < 1e9 and whole:
         # Give each bin equally many whole numbers, or the histogram would look like a comb.
         width = np.ceil((high - low) / count)
         return np.arange(np.floor(low + 0.5) - 0.5, high + width, width)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_holotomo.cytometry.density import Axis
+from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.cytometry.gates import Gate
 
 Axes = Sequence[Axis]
@@ -21,7 +21,17 @@ def drawn(shape: str, places: np.ndarray, axes: Axes, name: str) -> Gate:
     axes = axes[:1] if shape == "range" else axes
     points = np.column_stack([axis.value(places[:, n]) for n, axis in enumerate(axes)])
     features, log = (tuple(getattr(axis, key) for axis in axes) for key in ("feature", "log"))
-    return Gate(name, shape, features, tuple(points), log)
+    widths = tuple(axis.width for axis in axes)
+    return Gate(name, shape, features, tuple(points), log, linear_widths=widths)
+
+
+def axes_of(gate: Gate) -> tuple[Axis, ...]:
+    """The axes that the gate was drawn on, without limits."""
+    widths = gate.linear_widths or (0,) * len(gate.features)
+    return tuple(
+        Axis(feature, "biexponential" if width else "log" if log else "linear", None, width or None)
+        for feature, log, width in zip(gate.features, gate.log, widths, strict=True)
+    )
 
 
 def outline_on(gate: Gate, axes: Axes) -> np.ndarray:
@@ -33,7 +43,8 @@ def outline_on(gate: Gate, axes: Axes) -> np.ndarray:
         )
     axis_indices, vertices = _axis_indices(gate, axes), gate.outline()
     closed = np.vstack([vertices, vertices[:1]])
-    if tuple(axes[axis_index].log for axis_index in axis_indices) != gate.log:
+    scales = [(axes[index].log, axes[index].width) for index in axis_indices]
+    if scales != [(axis.log, axis.width) for axis in axes_of(gate)]:
         # These axes bend the edges, so follow each wherever it crosses a fine grid on the plot.
         stops = [corners := np.arange(len(closed))]
         for values, axis_index in zip(closed.T, axis_indices, strict=True):
@@ -73,6 +84,8 @@ def moved(gate: Gate, axes: Axes, start: np.ndarray, end: np.ndarray) -> Gate:
         before, after = axes[axis_index].value([start[axis_index], end[axis_index]])
         if axes[axis_index].log and (column > 0).all():
             column *= after / before
+        elif (axis := axes[axis_index]).width:
+            column[:] = axis.value(axis.place(column) + end[axis_index] - start[axis_index])
         else:
             column += after - before
     return replace(gate, points=tuple(points))

@@ -57,6 +57,9 @@ class Gate:
         A unique key. The default is a new one.
     named_inverted
         What `inverted` was when the gate got its name, or None if that is not known.
+    linear_widths
+        For a polygon whose edges are straight on a biexponential axis, each axis's `linear_width`,
+        with 0 for an axis of another scale.
 
     Raises
     ------
@@ -80,14 +83,17 @@ class Gate:
     parent: str | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     named_inverted: bool | None = None
+    linear_widths: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         points = [tuple(map(float, point)) for point in self.points]
         log = tuple(map(bool, self.log)) or (False,) * len(self.features)
+        widths = tuple(map(float, self.linear_widths)) if any(self.linear_widths) else ()
+        object.__setattr__(self, "linear_widths", widths)
         width, min_points = _SIZES.get(self.shape, (0, 0))
         if len(points) < min_points:
             raise HolotomoError(f"The gate {self.name!r} needs at least {min_points} points.")
-        if {len(self.features), len(log), *map(len, points)} != {width}:
+        if {len(self.features), len(log), len(widths or log), *map(len, points)} != {width}:
             raise HolotomoError(f"The gate {self.name!r} is no valid {self.shape}.")
         if any(math.isnan(value) for point in points for value in point):
             raise HolotomoError(f"The gate {self.name!r} has a limit that is not a number.")
@@ -160,7 +166,7 @@ class Gate:
     @property
     def region(self) -> tuple[Any, ...]:
         """All that decides which events it keeps, apart from its parent."""
-        return self.shape, self.features, self.points, self.log, self.inverted
+        return self.shape, self.features, self.points, self.log, self.inverted, self.linear_widths
 
     def contains(self, columns: Columns) -> np.ndarray:
         """Return a mask of the events that this gate holds, ignoring its parent.
@@ -192,7 +198,7 @@ class Gate:
         """
         points = np.array(self.points)
         if self.shape == "polygon":
-            return straightened(points, self.log)
+            return straightened(points, self.log, self.linear_widths)
         # A polygon leaves out its upper and right edge.
         if self.shape == "above":
             limits = [np.nextafter(points[0], np.inf), [FAR]]

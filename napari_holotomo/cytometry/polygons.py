@@ -9,20 +9,28 @@ _ON_EDGE = 2
 _MAX_DEVIATION = 1 / 2000  # of the polygon's extent on a log axis
 
 
-def straightened(corners: np.ndarray, log: tuple[bool, ...]) -> np.ndarray:
-    """Vertices in linear units whose edges look straight where the `log` axes are logarithmic."""
-    if not any(log):
+def straightened(
+    corners: np.ndarray, log: tuple[bool, ...], linear_widths: tuple[float, ...] = ()
+) -> np.ndarray:
+    """Vertices in linear units whose edges look straight on the axes that they were drawn on.
+
+    These are logarithmic where `log` says so, and biexponential where they have a linear width.
+    """
+    widths = np.array(linear_widths or (0, 0))
+    logs, biexponential = np.array(log), widths > 0
+    if not (axes := logs | biexponential).any():
         return corners
-    axes = list(log)
     drawn = corners.copy()
-    drawn[:, axes] = np.log(drawn[:, axes])
+    drawn[:, logs] = np.log(drawn[:, logs])
+    drawn[:, biexponential] = np.arcsinh(drawn[:, biexponential] / widths[biexponential])
     # A chord across a step d of the logarithm strays by d² / 8.
     longest = np.sqrt(8 * _MAX_DEVIATION * np.ptp(drawn[:, axes], axis=0))
     pieces = []
     for corner, start, step in zip(corners, drawn, np.roll(drawn, -1, 0) - drawn, strict=True):
         count = int(np.ceil(np.max(np.abs(step[axes]) / longest))) if step.all() else 1
         between = start + np.arange(1, count)[:, None] / count * step
-        between[:, axes] = np.exp(between[:, axes])
+        between[:, logs] = np.exp(between[:, logs])
+        between[:, biexponential] = np.sinh(between[:, biexponential]) * widths[biexponential]
         pieces += [corner[None], between]
     return np.concatenate(pieces)
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.cytometry.boxes import Box, box_of
-from napari_holotomo.cytometry.density import Axis, Cloud, Grid, contours
+from napari_holotomo.cytometry.contours import contours
+from napari_holotomo.cytometry.density import Cloud, Grid, cloud_of
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.gates import Lineage
@@ -140,7 +142,7 @@ class Plotter:
             columns = [events[feature] for gate in line for feature in gate.features]
             known = clouds.get(key) or earlier.get(key)
             if known is None or not _same(known[0], columns):
-                known = columns, grid.cloud(_plotted(events, line, axes, with_trained))
+                known = columns, cloud_of([(grid, _plotted(events, line, axes, with_trained))])
             clouds[key] = known
             return known[1]
 
@@ -154,7 +156,8 @@ class Plotter:
             own = grid if other is events else self._grid(other, grid.axes, edges=grid.edges)
             theirs = cloud(other, own, shown)
             many = len(axes) == 2 and theirs.counts.sum() >= LEAST_FOR_CONTOURS
-            lines = contours(theirs, own) if many else []
+            rows = own.placed & _plotted(other, shown, axes, with_trained)
+            lines = [x for c in contours(own.places(rows)) for x in c.lines] if many else []
             compared.append(Compared(other, name, numbers, theirs, lines))
         stiffness = []
         if isoelastics and len(axes) == 2 and hasattr(events, "isoelastics"):
@@ -248,8 +251,7 @@ def _boxes(
 
 
 def _fitted(axis: Axis, measurements: set[Events]) -> Axis:
-    ends = [axis.fitted(e[axis.feature]).ends for e in measurements if axis.feature in e]
-    return Axis(axis.feature, axis.log, (min(e[0] for e in ends), max(e[1] for e in ends)))
+    return axis.fitted(*(e[axis.feature] for e in measurements if axis.feature in e))
 
 
 def _same(columns: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> bool:

@@ -21,6 +21,8 @@ Columns = Mapping[str, Any]  # of one length, by name
 
 # Text stays text: editable in the SVG, and a user's "$" is no formula.
 _STYLE = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
+_STYLE |= {"pdf.fonttype": 42}  # journals refuse the default, Type 3
+PAPER_FORMATS = ("png", "svg", "pdf")
 _drawing = threading.Lock()  # matplotlib's settings are global
 
 
@@ -131,13 +133,16 @@ class Panel:
     title: str = ""
 
 
-def figure_paths(path: PathLike, tables: Iterable[str] = ("",)) -> list[Path]:
-    """All that `save_figure` writes: PNG, SVG, a CSV for each table, and the provenance."""
-    stem = re.sub(r"\.(png|svg|csv)$", "", str(path), flags=re.IGNORECASE)
-    endings = [".png", ".svg", *(f"-{name}.csv" if name else ".csv" for name in tables)]
+def figure_paths(
+    path: PathLike, tables: Iterable[str] = ("",), formats: Sequence[str] = ("png", "svg")
+) -> list[Path]:
+    """All that `save_figure` writes: each format, a CSV for each table, and the provenance."""
+    stem = re.sub(r"\.(png|svg|pdf|csv)$", "", str(path), flags=re.IGNORECASE)
+    endings = [f".{format}" for format in formats]
+    endings += [f"-{name}.csv" if name else ".csv" for name in tables]
     typed = str(path)[len(stem) :]  # keeps its capitals
     paths = [Path(stem + (typed if typed.lower() == ending else ending)) for ending in endings]
-    return [*paths, sidecar(paths[2])]
+    return [*paths, sidecar(paths[len(formats)])]
 
 
 def save_figure(
@@ -149,16 +154,17 @@ def save_figure(
     caption: str = "",
     inputs: Inputs | None = None,
     details: Mapping[str, Any] | None = None,
+    formats: Sequence[str] = ("png", "svg"),
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> list[Path]:
     """Save the panels side by side. The table named "" is NAME.csv, and "x" is NAME-x.csv."""
-    paths = figure_paths(path, tables)
+    paths = figure_paths(path, tables, formats)
     with atomic_outputs(paths, overwrite=overwrite, inputs=input_files(inputs)) as drafts:
-        png, svg, *table_drafts, record = drafts
-        _draw(png, svg, panels, title, caption)
+        *table_drafts, record = drafts[len(formats) :]
+        _draw(dict(zip(formats, drafts, strict=False)), panels, title, caption)
         for draft, columns in zip(table_drafts, tables.values(), strict=True):
-            _write_table(draft, columns, progress)
+            write_table(draft, columns, progress)
         write_json(record, provenance("plot", inputs, **(details or {})))
     return paths
 
@@ -174,7 +180,7 @@ def drawing(size_inches: tuple[float, float]) -> Iterator[Any]:
         yield Figure(size_inches, layout="constrained")
 
 
-def _draw(png: Path, svg: Path, panels: Sequence[Panel], title: str, caption: str) -> None:
+def _draw(targets: Mapping[str, Path], panels: Sequence[Panel], title: str, caption: str) -> None:
     with drawing((1.4 + 3.8 * len(panels), 4.4)) as figure:
         if title:
             figure.suptitle(textwrap.fill(plain_text(title), 45 * len(panels)), weight="bold")
@@ -183,8 +189,8 @@ def _draw(png: Path, svg: Path, panels: Sequence[Panel], title: str, caption: st
             figure.supxlabel(lines, size=8, color="#444444")
         for number, panel in enumerate(panels, 1):
             _draw_panel(figure.add_subplot(1, len(panels), number), panel)
-        figure.savefig(png, format="png", dpi=300)
-        figure.savefig(svg, format="svg", dpi=300)
+        for format, target in targets.items():
+            figure.savefig(target, format=format, dpi=300)
 
 
 def _draw_panel(axes: Any, panel: Panel) -> None:
@@ -224,7 +230,7 @@ def plain_text(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
-def _write_table(path: Path, columns: Columns, progress: Progress) -> None:
+def write_table(path: Path, columns: Columns, progress: Progress) -> None:
     arrays = {name: np.asarray(values) for name, values in columns.items()}
     if all(values.dtype.kind in "biuf" for values in arrays.values()):
         write_columns(path, arrays, progress)

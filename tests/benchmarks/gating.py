@@ -16,9 +16,9 @@ import dclab
 import numpy as np
 
 import napari_holotomo as ht
-from napari_holotomo.cytometry.density import Axis
-from napari_holotomo.cytometry.gates import lineages
-from napari_holotomo.events.plots import Plotter
+from napari_holotomo.events.plotting.numbers import statistics_of
+from napari_holotomo.events.plotting.plotter import Plotter
+from napari_holotomo.events.plotting.sources import Source
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 FEATURES = "area_um", "deform"
@@ -32,14 +32,17 @@ def timed(work, *arguments, **options):
 
 
 def redraw(events, log, moves):
-    axes, plotter = [Axis(feature, log) for feature in FEATURES], Plotter()
-    gate = ht.Gate.polygon(*FEATURES, CORNERS, log=(log, log))
+    axes = [ht.Axis(feature, "log" if log else "linear") for feature in FEATURES]
+    gate = events.gates.put(ht.Gate.polygon(*FEATURES, CORNERS, log=(log, log)))
+    plot, plotter, source = ht.Plot("density", *axes, gate=gate.id), Plotter(), Source(events, "")
     x, y = (events[feature] for feature in FEATURES)
 
     def draw(gate):
-        return plotter.draw(events, axes, lineages([gate]), gate.id, isoelastics=True)
+        statistics_of(source, [gate], FEATURES)
+        return plotter.draw(plot, [source], dragged=gate, isoelastics=True)
 
-    _, first = timed(draw, gate)
+    picture, first = timed(draw, gate)
+    plot = picture.plot  # the window keeps the fitted limits too
     times = []
     for move in range(1, moves + 1):
         gate = replace(gate, points=CORNERS * (1 + move / 200))

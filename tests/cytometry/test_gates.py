@@ -6,7 +6,8 @@ import pytest
 
 from napari_holotomo import Gate, HolotomoError, read_poly, write_poly
 from napari_holotomo.cytometry import gate_shapes as shapes
-from napari_holotomo.cytometry.density import Axis, Grid
+from napari_holotomo.cytometry.axes import SCALES, Axis
+from napari_holotomo.cytometry.density import Grid, cloud_of
 
 X, Y = "area_um", "deform"
 
@@ -83,7 +84,7 @@ def test_the_outline_on_any_axes_encloses_what_the_gate_keeps(drawn_log, shown_l
     corners[0] = corners[0] if any(drawn_log) else (-50, -20)
     gate = Gate.polygon(X, Y, corners, log=drawn_log)
     pairs = zip((Y, X) if swapped else (X, Y), shown_log, strict=True)
-    axes = [Axis(feature, log, (0, 3) if log else (0, 1000)) for feature, log in pairs]
+    axes = [Axis(feature, SCALES[log], (int(log), 1000)) for feature, log in pairs]
     low, high = shapes.ends_of(axes)
     places = np.random.default_rng(1).uniform(low, high, (20_000, 2))
     outline = shapes.outline_on(gate, axes)
@@ -108,10 +109,10 @@ def test_a_plot_counts_every_event_once_and_ignores_wild_values():
     rng = np.random.default_rng(2)
     x, y = rng.lognormal(3, 0.4, 20_000), rng.normal(5, 1, 20_000)
     x[:7], x[7:10], y[10:15], y[15:17] = 0, -4, np.nan, (1e9, np.inf)
-    axes = [Axis(X, log=True).fitted(x), Axis(Y).fitted(y)]
+    axes = [Axis(X, "log").fitted(x), Axis(Y).fitted(y)]
     assert -1 < axes[1].limits[0] < 2 and 8 < axes[1].limits[1] < 11
     grid = Grid(axes, [x, y])
-    cloud = grid.cloud(np.ones(len(x), bool))
+    cloud = cloud_of([(grid, np.ones(len(x), bool))])
     assert (cloud.not_positive, cloud.no_value, cloud.outside) == (10, 5, 2)
     expected = np.histogram2d(y[17:], np.log10(x[17:]), grid.edges[::-1])[0]
     assert np.array_equal(cloud.counts, expected)
@@ -119,14 +120,16 @@ def test_a_plot_counts_every_event_once_and_ignores_wild_values():
 
 
 @pytest.mark.parametrize("values", [[np.nan] * 3, [0.0], [5.0] * 300 + [6.0], [-1.0, -2.0]])
-@pytest.mark.parametrize("log", [False, True])
-def test_odd_features_still_get_a_histogram(values, log):
+@pytest.mark.parametrize("scale", SCALES)
+def test_odd_features_still_get_a_histogram(values, scale):
     values = np.array(values)
-    cloud = Grid([Axis(X, log).fitted(values)], [values]).cloud(np.ones(len(values), bool))
+    cloud = cloud_of(
+        [(Grid([Axis(X, scale).fitted(values)], [values]), np.ones(len(values), bool))]
+    )
     assert cloud.total == len(values) and cloud.outside == 0
 
 
 def test_whole_numbers_get_bars_of_equal_width():
     values = np.tile(np.arange(250), 40)
-    counts = Grid([Axis(X).fitted(values)], [values]).cloud(np.ones(len(values), bool)).counts
+    counts = cloud_of([(Grid([Axis(X).fitted(values)], [values]), values >= 0)]).counts
     assert len(set(counts[counts > 0][1:-1])) == 1

@@ -6,11 +6,9 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
-from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.events.audit import start_audit
-from napari_holotomo.events.plots import Plotter
 from napari_holotomo.events.thresholds import Question, assess
-from napari_holotomo.figures.gating_plot import save_plot
+from napari_holotomo.figures.plots import pictures_of
 from tests.events.files import write_rtdc
 
 SCORE = "ml_score_rod"
@@ -70,17 +68,16 @@ def test_events_that_the_model_trained_on_do_not_judge_it(events):
 
 
 def test_nor_are_they_plotted_by_its_score(events, tmp_path):
-    def picture(*features, **options):
-        return plotter.draw(events, [Axis(name) for name in features], {}, **options)
+    def picture(*plot, **options):
+        return pictures_of(events, ht.Plot(*plot), **options)[0]
 
-    plotter = Plotter()
-    shown = picture(SCORE)
-    assert shown.cloud.total == shown.boxes[0][1].count == 200
-    assert "200 that the model trained on" in shown.unseen and shown.statistics[None].count == 400
-    assert picture(SCORE, with_trained=True).cloud.total == 400
-    assert np.array_equal(picture("area_um", SCORE).plotted(events), ROWS >= 200)
-    assert picture("area_um", "deform").cloud.total == 400
-    save_plot(tmp_path / "plot.svg", picture("area_um", SCORE))
+    shown = picture("box", SCORE)
+    assert shown.cloud.total == shown.series[0].box.count == 200
+    assert "200 that the model trained on" in shown.unseen
+    assert picture("histogram", SCORE, with_trained=True).cloud.total == 400
+    assert np.array_equal(picture("density", "area_um", SCORE).parts[0].shown, ROWS >= 200)
+    assert picture("density", "area_um", "deform").cloud.total == 400
+    ht.save_plots(tmp_path / "plot.svg", events, ht.Plot("density", "area_um", SCORE))
     assert np.array_equal(np.genfromtxt(tmp_path / "plot.csv", delimiter=",")[1:, 0], ROWS[200:])
 
 

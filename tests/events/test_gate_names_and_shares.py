@@ -10,11 +10,10 @@ import pytest
 import napari_holotomo as ht
 from napari_holotomo import Gate
 from napari_holotomo.cli.main import run
-from napari_holotomo.cytometry.density import Axis
 from napari_holotomo.events import truths
-from napari_holotomo.events.plots import Plotter, statistics_of
+from napari_holotomo.events.plotting.numbers import statistics_of
+from napari_holotomo.events.plotting.sources import Source
 from napari_holotomo.events.timing import avalanche_gate
-from napari_holotomo.figures.gating_plot import save_plot
 from tests.events.files import write_rtdc
 
 
@@ -67,7 +66,9 @@ def test_unmeasured_events_are_counted_apart(tmp_path):
     with ht.open_events(partly_measured(tmp_path / "a.rtdc")) as events:
         parent = Gate.range("frame", 1, 80)
         gate = Gate.range("userdef1", 0, 18, parent=parent.id)
-        inside, outside = (statistics_of(events, [parent, g], []) for g in (gate, inverted(gate)))
+        inside, outside = (
+            statistics_of(Source(events, ""), [parent, g], []) for g in (gate, inverted(gate))
+        )
         assert (inside.count, outside.count, inside.unmeasured) == (19, 38, 23)
         assert (inside.percent, outside.percent) == pytest.approx((100 / 3, 200 / 3))
         assert inside.percent_of_all == pytest.approx(80 / 3)
@@ -81,13 +82,12 @@ def test_a_gate_around_every_point_holds_all_of_each_sample(tmp_path):
         ht.open_events(partly_measured(tmp_path / "control.rtdc", 100)) as control,
         ht.open_events(partly_measured(tmp_path / "treated.rtdc")) as treated,
     ):
-        lines, both = {gate.id: (gate,)}, [control, treated]
-        picture = Plotter().draw(treated, [Axis("userdef1")], lines, gate.id, compare=both)
-        save_plot(tmp_path / "plot.png", picture)
-    for table in ("gates", "comparison"):
-        rows = csv.DictReader((tmp_path / f"plot-{table}.csv").read_text().splitlines())
-        numbers = [(float(row["percent_of_parent"]), float(row["unmeasured"])) for row in rows]
-        assert numbers == [(100, 0), (100, 43)]
+        control.gates.put(gate), treated.gates.put(gate)
+        plot = ht.Plot("histogram", "userdef1", gate=gate.id)
+        ht.save_plots(tmp_path / "plot.png", [control, treated], plot)
+    rows = csv.DictReader((tmp_path / "plot-gates.csv").read_text().splitlines())
+    numbers = [(float(row["percent_of_parent"]), float(row["unmeasured"])) for row in rows]
+    assert numbers == [(100, 0), (100, 0), (100, 0), (100, 43)]
 
 
 def test_the_gate_command_counts_the_unmeasured(tmp_path, capsys, monkeypatch):

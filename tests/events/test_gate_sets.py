@@ -9,10 +9,6 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo import Gate
-from napari_holotomo.cytometry.density import Axis
-from napari_holotomo.cytometry.gates import lineages
-from napari_holotomo.events.plots import Plotter
-from napari_holotomo.figures.gating_plot import save_plot
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.cytometry.test_gates import in_dclab
 
@@ -102,11 +98,12 @@ def test_images_do_not_wait_for_a_derived_feature(tmp_path, monkeypatch):
         assert all(waits) and np.array_equal(events["tilt"], events.dataset["tilt"])
 
 
-@pytest.mark.parametrize("axes", [[Axis("area_um", True)], [Axis("deform"), Axis("area_um")]])
-def test_a_saved_plot_holds_its_numbers(events, tmp_path, axes):
+@pytest.mark.parametrize(
+    "plot", [("histogram", ht.Axis("area_um", "log")), ("density", "deform", "area_um")]
+)
+def test_a_saved_plot_holds_its_numbers(events, tmp_path, plot):
     outer, inner = nest(events)
-    picture = Plotter().draw(events, axes, lineages(events.gates), inner.id, isoelastics=True)
-    save_plot(tmp_path / "plot.png", picture)
+    ht.save_plots(tmp_path / "plot.png", events, ht.Plot(*plot, gate=inner.id), isoelastics=True)
     with (tmp_path / "plot.csv").open() as data, (tmp_path / "plot-gates.csv").open() as numbers:
         rows, gates = list(csv.DictReader(data)), list(csv.DictReader(numbers))
     counts = [events.gates.mask(id).sum() for id in (None, outer.id, inner.id)]

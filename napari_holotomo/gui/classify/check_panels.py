@@ -2,7 +2,7 @@
 
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_holotomo.cytometry.density import Axis
+from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.gui.gates.avalanche_plot import AvalanchePlot
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import Text, ask_to_save_as, button, enable, named_after

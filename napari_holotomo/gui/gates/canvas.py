@@ -224,7 +224,7 @@ class GateCanvas(DensityPlot):
         most = [100 if axis.log else 1e30 for axis in self.axes]
         if (ends[1] - ends[0] > 1e-7 * size).all() and (size[: len(most)] < most).all():
             pairs = zip(self.axes, ends.T.tolist(), strict=False)
-            self.state.set_axes([replace(axis, limits=tuple(limits)) for axis, limits in pairs])
+            self.state.set_axes([axis.between(*limits) for axis, limits in pairs])
 
     def _place(self, position: QPointF) -> np.ndarray:
         point = self.plotItem.vb.mapSceneToView(self.mapToScene(position.toPoint()))

@@ -81,9 +81,11 @@ class AxesPanel(_Panel):
             log.setEnabled(bool(axis.feature))
 
     def _chosen(self) -> None:
-        before = {(axis.feature, axis.log): axis for axis in self.state.axes}  # with their zoom
+        before = {(axis.feature, axis.scale): axis for axis in self.state.axes}  # with their zoom
         wanted = zip(self.menus, self.logs, strict=True)
-        pairs = [(menu.currentData(), log.isChecked()) for menu, log in wanted]
+        pairs = [
+            (menu.currentData(), "log" if log.isChecked() else "linear") for menu, log in wanted
+        ]
         self.state.set_axes([before.get(pair, Axis(*pair)) for pair in pairs if pair[0]])
 
 

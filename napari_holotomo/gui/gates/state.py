@@ -14,7 +14,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.wording import plural
 from napari_holotomo.cytometry.density import Axis
-from napari_holotomo.cytometry.gate_shapes import covers, drawn
+from napari_holotomo.cytometry.gate_shapes import axes_of, covers, drawn
 from napari_holotomo.cytometry.gates import Gate, lineages
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.plots import Picture, Plotter, lies_on, usual_axes
@@ -82,7 +82,7 @@ class GatesState:
     def show_gate(self, gate: Gate) -> None:
         """Go to the axes that the gate was drawn on."""
         if self.events.current is not None and all(f in self.events.current for f in gate.features):
-            self.set_axes([Axis(*pair) for pair in zip(gate.features, gate.log, strict=True)])
+            self.set_axes(axes_of(gate))
 
     def add(self, shape: str, places: np.ndarray) -> None:
         """A gate within the selected one; or beside it, if it is drawn outside it."""
@@ -224,10 +224,7 @@ class GatesState:
         else:
             kept = self.events.recall(_VIEW_KEY) or {}
             with suppress(KeyError, TypeError):  # nothing is kept yet, or it is a newer release's
-                self.axes = tuple(
-                    Axis(a["feature"], a["log"], a["limits"] and tuple(a["limits"]))
-                    for a in kept["axes"]
-                )
+                self.axes = tuple(Axis(**a) for a in kept["axes"])
                 self.isoelastics = kept["isoelastics"]
             if not self.axes or any(axis.feature not in events for axis in self.axes):
                 self.axes = usual_axes(events)
