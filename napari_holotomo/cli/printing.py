@@ -11,7 +11,9 @@ from napari_holotomo.core.progress import Progress
 if TYPE_CHECKING:
     from napari_holotomo.io.recordings.recording import Recording
 
-FELL_BACK = "The CAN disagreed with the measured field in {}, which got the classical result"
+FELL_BACK = (
+    "The CAN disagreed with the measured field in {}, and those parts got the classical result"
+)
 
 
 def note(*notes: str) -> None:

@@ -1,5 +1,7 @@
 """Phase maps: the result of holography, and the input of tomography."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,9 @@ class PhaseMaps:
         The distance in µm by which each frame was refocused. The default is 0.
     settings
         A record of how the maps were made, which can be saved as JSON.
+    classical_mask
+        For phase from the neural network: True where the classical result stands in its place.
+        It has the shape of `phase`.
 
     Attributes
     ----------
@@ -47,6 +52,7 @@ class PhaseMaps:
         amplitude: ArrayLike | None = None,
         focus_um: ArrayLike | None = None,
         settings: dict[str, Any] | None = None,
+        classical_mask: np.ndarray | None = None,
     ) -> None:
         self.phase = _checked_stack(phase, "phase")
         self.optics = optics or Optics()
@@ -61,14 +67,52 @@ class PhaseMaps:
             )
         self.focus_um = np.full(len(self), 0.0 if focus_um is None else focus_um, dtype=float)
         self.settings = settings or {}
+        self.classical_mask = classical_mask
 
     def __len__(self) -> int:
         return len(self.phase)
 
     @property
     def classical_frames(self) -> list[int]:
-        """The frames that got the classical result, because the network's failed its check."""
+        """The frames in which the network failed its check, for one object or for all."""
         return list(self.settings.get("classical_frames", []))
+
+
+def cell_methods(classical_mask: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """For each cell in the order of its number, "can" or "classical": whichever made most of it."""
+    inside = outlines > 0
+    _, cell, area_px = np.unique(outlines[inside], return_inverse=True, return_counts=True)
+    return np.where(np.bincount(cell, classical_mask[inside]) > area_px / 2, "classical", "can")
+
+
+def record_fallbacks(settings: dict[str, Any], maps: PhaseMaps, first_frame: int) -> None:
+    """Add to a result's `settings` where these successive frames got the classical result.
+
+    For a frame that fell back in part, `classical_areas` has the `[start, stop)` runs of those
+    pixels in the flattened map.
+    """
+    if maps.classical_mask is None:
+        return
+    settings.setdefault("classical_frames", []).extend(maps.classical_frames)
+    for frame, mask in enumerate(maps.classical_mask, first_frame):
+        if mask.any() and not mask.all():
+            edges = np.flatnonzero(np.diff(mask.ravel(), prepend=False, append=False))
+            settings.setdefault("classical_areas", {})[str(frame)] = edges.reshape(-1, 2).tolist()
+
+
+def recorded_fallbacks(
+    settings: dict[str, Any], frames: Sequence[int], shape: tuple[int, ...]
+) -> np.ndarray | None:
+    """The `classical_mask` of these frames of a saved result. None if no network made it."""
+    if "classical_frames" not in settings:
+        return None
+    fallen, areas = set(settings["classical_frames"]), settings.get("classical_areas", {})
+    mask = np.zeros((len(frames), math.prod(shape)), bool)
+    for pixels, frame in zip(mask, frames, strict=True):
+        if frame in fallen:
+            for start, stop in areas.get(str(frame), [(0, None)]):
+                pixels[start:stop] = True
+    return mask.reshape(-1, *shape)
 
 
 def _checked_stack(values: ArrayLike, name: str) -> np.ndarray:

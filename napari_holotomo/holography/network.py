@@ -1,4 +1,4 @@
-"""Get phase from the neural network (CAN), and check it against the measured field."""
+"""Get phase from the neural network (CAN), and fall back where it fails its check."""
 
 from dataclasses import dataclass
 
@@ -6,25 +6,40 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from napari_holotomo.core.arrays import angle, phasor
+from napari_holotomo.core.arrays import Array, angle, phasor, to_numpy
 from napari_holotomo.holography.focus import absorbs, reach
-from napari_holotomo.holography.steps import Steps
+from napari_holotomo.holography.network_check import rejected_area
+from napari_holotomo.holography.steps import Flattened, Steps
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import Model
 
-_MASS_TOLERANCE = 0.03
-_MAX_MISFIT = 0.15  # of a cell's RMS phase
+_BLEND_PX = 3  # outside a rejected area, the classical result fades out over this distance
+_DETAIL_SIGMAS_PX = (0.8, 1.6, 3.2)  # these blurs split the detail into four scales
+_DETAIL_THRESHOLD = 1.4  # of the noise's power at that scale
+_PRECISION_RAD = 0.02  # in a cell, the network is not trusted to be better than this
 
 
 @dataclass(frozen=True)
 class NetworkMaps:
-    """The network's maps. `defocus` is their focal plane; `agrees` marks those that pass."""
+    """The network's `(frame, y, x)` phase. `rejected` marks where it fails the check."""
 
     phase: np.ndarray
-    amplitude: np.ndarray
-    defocus: np.ndarray
-    agrees: np.ndarray
+    rejected: np.ndarray
+
+    @property
+    def agrees(self) -> np.ndarray:
+        """The frames in which everything passes the check."""
+        return ~np.any(self.rejected, axis=(1, 2))
+
+    def merged_with(self, classical: np.ndarray) -> np.ndarray:
+        """This phase, with the classical one where it is rejected, and a soft edge between them."""
+        merged = np.where(self.rejected, classical, self.phase)
+        for frame in np.flatnonzero(~self.agrees & ~self.rejected.all(axis=(1, 2))):
+            away = ndimage.distance_transform_edt(~self.rejected[frame]) / (_BLEND_PX + 1)
+            share = np.cos(np.pi / 2 * np.minimum(away, 1)) ** 2
+            merged[frame] += share * (classical[frame] - merged[frame])
+        return merged
 
 
 def hologram_input(holograms: np.ndarray, size_px: int) -> np.ndarray:
@@ -42,59 +57,80 @@ def resized(stack: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     )
 
 
-def network_maps(steps: Steps, model: Model, indices: list[int], fields: np.ndarray) -> NetworkMaps:
-    """The network's maps of these frames, whose flattened `fields` are roughly in focus."""
+def field_input(steps: Steps, fields: Array, classical: Flattened) -> np.ndarray:
+    """Focused fields as the network reads them: with a background of 1, and their noise."""
+    fields, background = to_numpy(fields), classical.background
+    fields = fields * phasor(-steps.fitter.surface(background.coefficients, fields.real))
+    fields = steps.level_amplitude(np.abs(fields), background) * phasor(angle(fields))
+    return fields if steps.fitter.lit is None else np.where(steps.fitter.lit, fields, 1)
+
+
+def network_maps(
+    steps: Steps, model: Model, indices: list[int], fields: Array, classical: Flattened
+) -> NetworkMaps:
+    """The network's phase of these frames, from their focused `fields` and `classical` result."""
+    fields, background = field_input(steps, fields, classical), classical.background
     if model.size_px is None:
         raw = run.predict(model, np.ascontiguousarray(fields), steps.device.name)
     else:
         holograms = hologram_input(steps.holograms.read(indices), model.size_px)
         raw = resized(run.predict(model, holograms, steps.device.name), fields.shape[1:])
     raw = np.clip(np.nan_to_num(raw), -1e3, 1e3)
-    phase, background = steps.level_phase(raw.copy())
+    phase = raw - _background_level(steps, raw - classical.phase, background.clear)
+    lit = np.True_ if steps.fitter.lit is None else steps.fitter.lit
+    phase *= lit
+    residuals = _residuals(steps, fields, phase, background.clear)
+    rejected = np.array(list(map(rejected_area, phase, residuals, classical.phase)))
+    for frame in np.flatnonzero(~rejected.all(axis=(1, 2))):
+        kept, clear = lit & ~rejected[frame], steps.fitter.enlarge(background.clear[frame])
+        phase[frame] += _lost_detail(fields[frame], phase[frame], kept, clear)
+    return NetworkMaps(phase, rejected)
 
+
+def _residuals(
+    steps: Steps, fields: np.ndarray, phase: np.ndarray, clear: np.ndarray
+) -> np.ndarray:
+    """The measured phase minus the network's. `clear` is the background, on the fitter's grid."""
     # The network focuses as it goes, so it is compared with the measured field at its own focus.
-    predicted = phasor(raw)
+    predicted = phasor(phase)
     spectra = steps.propagate.spectrum(fields)
     defocus = steps.propagate.distance(
-        spectra, steps.propagate.spectrum(predicted), reach(raw.shape[1:])
+        spectra, steps.propagate.spectrum(predicted), reach(phase.shape[1:])
     )
-    # It takes a dark cell for a defocused clear one, so there the coarse focus is what counts.
-    for frame, (field, clear) in enumerate(zip(fields, background.clear, strict=True)):
-        if absorbs(field, ~clear):
-            defocus[frame] = 0
+    # It may take a dark cell for a defocused clear one, so there the classical focus counts.
+    defocus[list(map(absorbs, fields, ~clear))] = 0
     measured = steps.propagate.planes(spectra, defocus)
-    amplitude = steps.level_amplitude(np.abs(measured), background)
     difference = ndimage.uniform_filter(measured * predicted.conj(), (0, 3, 3), mode="nearest")
-    residual = unwrap(angle(difference), np.abs(difference))
-    # Fit the background outside both predicted and missed objects, so that it hides neither.
-    clear = background.clear & steps.fitter.fit(residual).clear
-    clear |= background.clear & (clear.mean(axis=(1, 2), keepdims=True) < 0.03)
-    residual -= steps.fitter.surface(steps.fitter.fit_where(residual, clear), residual)
-    agrees = [_agrees(*maps) for maps in zip(phase, residual, strict=True)]
-    return NetworkMaps(phase, amplitude, defocus, np.array(agrees))
+    residuals: np.ndarray = unwrap(angle(difference), np.abs(difference))
+    residuals -= 2 * np.pi * np.round(_background_level(steps, residuals, clear) / (2 * np.pi))
+    return residuals
 
 
-def _agrees(phase: np.ndarray, residual: np.ndarray) -> bool:
-    """Whether every object has the measured mass and shape.
+def _background_level(steps: Steps, maps: np.ndarray, clear: np.ndarray) -> np.ndarray:
+    """Each map's median away from the cells, as `(frame, 1, 1)`."""
+    levels = [
+        np.median(c[where]) for c, where in zip(steps.fitter.shrink(maps), clear, strict=True)
+    ]
+    return np.array(levels, np.float32)[:, None, None]
 
-    `residual` is the measured phase minus the predicted one. A step of 2π would not show in the
-    measured field, so no such step is accepted.
+
+def _lost_detail(
+    field: np.ndarray, phase: np.ndarray, kept: np.ndarray, clear: np.ndarray
+) -> np.ndarray:
+    """What the field holds beyond the network's `phase`, where that stands out from the noise.
+
+    The network smooths small things away with the noise. This Wiener filter puts them back, so a
+    clean frame loses nothing. It learns the noise at each scale from the `clear` background.
     """
-    if max(np.abs(np.diff(phase, axis=axis)).max() for axis in (0, 1)) > 1.15 * np.pi:
-        return False
-    # From differences, so that a large cell that was missed cannot pass for noise.
-    noise = 1.05 * float(np.median(np.abs(np.diff(residual[::2, ::3]))))
-    size = np.maximum(np.abs(phase), np.abs(phase + residual) - 4 * noise)
-    objects = ndimage.maximum_filter(size > max(0.1 * float(size.max()), 0.1), 5)
-    labels, count = ndimage.label(objects)
-    labels, predicted, residual = labels[objects], phase[objects], residual[objects]
-
-    def total(values: np.ndarray | None) -> np.ndarray:
-        return np.bincount(labels, values, count + 1)[1:]
-
-    area, mass, energy = total(None), total(np.abs(predicted)), total(predicted**2)
-    # Noise is correlated over several pixels, and specks far lighter than a cell change no result.
-    chance = 12 * noise * np.sqrt(area) + 0.01 * mass.max(initial=0)
-    right_mass = np.abs(total(residual)) <= _MASS_TOLERANCE * mass + chance
-    allowed = _MAX_MISFIT**2 * (energy + 0.1 * energy.max(initial=0)) + 3 * noise**2 * area
-    return bool((right_mass & (total(residual**2) <= allowed)).all())
+    difference = field * phasor(-phase)
+    finer = angle(difference) * np.minimum(np.abs(difference), 1) * kept
+    blurred = [ndimage.gaussian_filter(finer, sigma) for sigma in _DETAIL_SIGMAS_PX]
+    quiet = clear & kept if (clear & kept).any() else kept
+    doubt = _PRECISION_RAD**2 * ndimage.uniform_filter((~clear).astype(np.float32), 5) + 1e-12
+    detail = np.zeros_like(phase)
+    for coarser, sigma in zip([*blurred, 0], [*_DETAIL_SIGMAS_PX, 5.0], strict=True):
+        scale, finer = finer - coarser, coarser
+        noise = np.median(scale[quiet] ** 2) / 0.455  # the median of χ² with one degree of freedom
+        power = ndimage.gaussian_filter(scale**2, 1 + sigma, truncate=2.5)
+        detail += scale * np.maximum(1 - _DETAIL_THRESHOLD * noise / (power + doubt), 0)
+    return detail * kept

@@ -20,7 +20,7 @@ from napari_holotomo.holography.doubts import REASONS, SATURATED, STEEP, points_
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames, reference_frames
 from napari_holotomo.holography.methods import ModelChoice, chosen_model, model_record
-from napari_holotomo.holography.network import NetworkMaps, network_maps
+from napari_holotomo.holography.network import NetworkMaps, field_input, network_maps
 from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.holography.scale import SAMPLE_FRAMES, check_scale
 from napari_holotomo.holography.steps import Flattened, Steps
@@ -58,8 +58,9 @@ def reconstruct_phase(
         Holograms of the empty field: one, one for each hologram, or several to average.
         Without them, a smooth background is fitted.
     method
-        "classical", or "can" for the neural network. Frames in which the network disagrees with
-        the measured field get the classical result, and are listed in `classical_frames`.
+        "classical", or "can" for the neural network. A cell in which the network disagrees with
+        the measured field gets the classical result. `classical_mask` marks those pixels, and
+        `classical_frames` lists the frames that have any.
     model
         For the method "can": a model, or its file, to use in place of the bundled one.
     device
@@ -168,16 +169,18 @@ class PhaseReconstructor:
         frames = self._calibration.frames[:SAMPLE_FRAMES].astype(int).tolist()
         return self.with_method("classical").reconstruct(frames)
 
-    def rough_fields(self, indices: list[int]) -> np.ndarray:
-        """The network's input: the fields, divided by the reference and roughly focused."""
-        return self._rough(indices)[0]
+    def network_fields(self, indices: list[int]) -> np.ndarray:
+        """The network's input: the focused fields, without their background."""
+        with self._device.working():
+            fields = self._in_focus(indices)[0]
+            return field_input(self._steps, fields, self._flatten(fields))
 
     def network_maps(self, indices: list[int]) -> NetworkMaps:
         """The CAN's own output, whether or not it agrees with the measured field."""
-        model = self.model or load_model(None)
-        fields, defocus = self._rough(indices)
-        own = network_maps(self._steps, model, indices, fields)
-        return replace(own, defocus=defocus + own.defocus)
+        with self._device.working():
+            fields = self._in_focus(indices)[0]
+            flat = self._classical(fields)[0]
+            return network_maps(self._steps, self.model or load_model(None), indices, fields, flat)
 
     def focus_of(self, index: int) -> float:
         """The distance by which this frame is refocused, in `focus_unit`."""
@@ -191,32 +194,26 @@ class PhaseReconstructor:
         wanted = [range(len(self))[i] for i in (range(len(self)) if indices is None else indices)]
         phase = np.empty((len(wanted), *self.map_shape), np.float32)
         amplitude, defocus = np.empty_like(phase), np.empty(len(wanted))
-        denoised, classical = np.zeros(len(wanted), bool), np.ones(len(wanted), bool)
+        denoised = np.zeros(len(wanted), bool)
+        rejected = None if self.model is None else np.empty(phase.shape, bool)
         doubts: dict[str, list[list[int]]] = {name: [] for name in REASONS}
         threads, size = self._threads_and_batch_size(len(wanted))
 
         def run(start: int) -> int:
             part = slice(start, start + size)
-            if self.model is not None:
-                own = self.network_maps(wanted[part])
-                phase[part], amplitude[part], classical[part] = (
-                    own.phase,
-                    own.amplitude,
-                    ~own.agrees,
-                )
-                defocus[part] = own.defocus
-            if (rows := start + np.flatnonzero(classical[part])).size:
-                fields, defocus[rows] = self._in_focus([wanted[row] for row in rows])
-                flat = self._flatten(fields)
-                phase[rows], amplitude[rows] = to_numpy(flat.phase), to_numpy(flat.amplitude)
-                denoised[rows] = flat.denoised
-            for row in range(len(wanted))[part]:
+            fields, defocus[part] = self._in_focus(wanted[part])
+            flat, steep = self._classical(fields)
+            phase[part], amplitude[part], denoised[part] = flat.phase, flat.amplitude, flat.denoised
+            for row, too_steep in enumerate(steep, start):
                 masks = {
-                    STEEP: restore_turns(phase[row], amplitude[row], self._steps.band),
+                    STEEP: too_steep,
                     SATURATED: self._steps.overexposed(wanted[row], defocus[row]),
                 }
                 for name, mask in masks.items():
                     doubts[name].extend([row, *top] for top in points_in(phase[row], mask))
+            if self.model is not None and rejected is not None:
+                own = network_maps(self._steps, self.model, wanted[part], fields, flat)
+                phase[part], rejected[part] = own.merged_with(flat.phase), own.rejected
             return min(start + size, len(wanted))
 
         with one_blas_thread(), self._device.working(), thread_pool(threads) as pool:
@@ -225,11 +222,11 @@ class PhaseReconstructor:
             for done in each(run, range(0, len(wanted), size)):
                 progress(done, len(wanted))
         settings = self.settings | {"denoised_frames": int(denoised.sum())}
-        if self.model is not None:
-            settings["classical_frames"] = np.array(wanted, int)[classical].tolist()
+        if rejected is not None:
+            settings["classical_frames"] = np.array(wanted, int)[rejected.any(axis=(1, 2))].tolist()
         settings |= {name: sorted(places) for name, places in doubts.items() if places}
         focus_um = defocus * self._steps.propagate.um_per_defocus
-        return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
+        return PhaseMaps(phase, self.optics, amplitude, focus_um, settings, rejected)
 
     def _threads_and_batch_size(self, count: int) -> tuple[int, int]:
         """How many threads to use, and how many frames to give each at a time."""
@@ -239,16 +236,6 @@ class PhaseReconstructor:
             busy_px, most = max(frame_px, _CARD_BATCH_PX), _CARD_BATCH_PX // frame_px
         threads = max(1, min(os.cpu_count() or 1, _MAX_PX_IN_PROGRESS // busy_px))
         return threads, max(1, min(most, -(-count // threads)))
-
-    def _rough(self, indices: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        with self._device.working():
-            if self._calibration.steady:
-                defocus = self._rough_focus(indices)
-                fields = self._steps.propagate(self._steps.fields(indices), defocus)
-            else:  # unrelated cells share no focus
-                fields, defocus = self._in_focus(indices)
-                self._sharpen_neighbours(fields, self._steps.flatten(fields))
-            return to_numpy(fields), defocus
 
     def _rough_focus(self, indices: list[int]) -> np.ndarray:
         if self._focus is not None:
@@ -271,6 +258,15 @@ class PhaseReconstructor:
         found = find_focus(steps, chosen, defocus[needs_search], calibration.blur_limit)
         defocus[needs_search] = [focus.defocus for focus in found]
         return steps.propagate(fields, defocus), defocus
+
+    def _classical(self, fields: Array) -> tuple[Flattened, list[np.ndarray]]:
+        """The classical maps as NumPy arrays, and where each has lost turns for good."""
+        flat = self._flatten(fields)
+        phase, amplitude = to_numpy(flat.phase), to_numpy(flat.amplitude)
+        steep = [
+            restore_turns(p, a, self._steps.band) for p, a in zip(phase, amplitude, strict=True)
+        ]
+        return replace(flat, phase=phase, amplitude=amplitude), steep
 
     def _flatten(self, fields: Array) -> Flattened:
         flat = self._steps.flatten(fields)

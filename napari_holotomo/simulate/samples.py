@@ -67,6 +67,22 @@ def cell_field(seed: int = 0) -> SimulatedRecording:
     return SimulatedRecording(holograms, reference, None, _OPTICS, truths, centres)
 
 
+def speckled_cells(seed: int = 0) -> tuple[np.ndarray, Optics, np.ndarray]:
+    """A hologram of three cells in heavy speckle, its optics, and the true field `(1, y, x)`."""
+    size, grid = 384, 128
+    cells = (
+        phantoms.cell(seed, 5.5),
+        phantoms.dead_cell(seed, 5.0),
+        phantoms.distorted_cell(seed, 4),
+    )
+    coarse = replace(_OPTICS, pixel_size_um=_PIXEL_UM * size / grid)
+    field = np.ones((1, grid, grid), np.complex64)
+    for phantom, place in zip(cells, [(-5, -7), (-4, 7), (8, 0)], strict=True):
+        field *= diffracted_fields(phantom.moved((0, *place)), coarse, (grid, grid))
+    holograms, _ = Recorder(speckle=0.3).record(field, _OPTICS, (size, size), seed)
+    return holograms[0], _OPTICS, field
+
+
 @dataclass(frozen=True, eq=False)
 class SimulatedFlow:
     """Lazy `holograms` (`np.asarray` makes them all), and the truth of each of their `cells`."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.maps import PhaseMaps, cell_methods, record_fallbacks
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.io.ome import write_ome_tiff
@@ -86,7 +86,7 @@ def save_phase(
         def planes() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for start, maps in source.batches(progress):
                 focus_um.extend(maps.focus_um.tolist())
-                _add_fallbacks(record, source, maps)
+                _add_fallbacks(record, source, maps, start)
                 if table:
                     table.add(maps, start)
                 yield from zip(maps.phase, maps.amplitude, strict=True)
@@ -194,15 +194,13 @@ class _CellTable:
     def add(self, maps: PhaseMaps, first_frame: int) -> None:
         from napari_holotomo.holography.cells import measure_cells
 
-        _add_fallbacks(self._record, self._source, maps)
-        settings = maps.settings if self._source.reconstructor else self._record["settings"]
-        fell_back = settings.get("classical_frames")
+        _add_fallbacks(self._record, self._source, maps, first_frame)
         for frame in range(len(maps)):
             outlines = self._outlines.get(first_frame + frame, self._source.map_shape)
-            table = measure_cells(maps, frame, self._alpha, outlines=outlines).table
-            if fell_back is not None and "method" not in table:
-                method = "classical" if first_frame + frame in fell_back else "can"
-                table["method"] = np.full(len(table["cell"]), method)
+            cells = measure_cells(maps, frame, self._alpha, outlines=outlines)
+            table = cells.table
+            if maps.classical_mask is not None:
+                table["method"] = cell_methods(maps.classical_mask[frame], cells.labels)
             if self._add_row is None:
                 columns = ["frame", *table]
                 self._add_row = self._cleanup.enter_context(csv_rows(self._path, columns))
@@ -226,9 +224,11 @@ def _record(
     )
 
 
-def _add_fallbacks(record: dict[str, Any], source: PhaseSource, maps: PhaseMaps) -> None:
-    if source.reconstructor is not None and "classical_frames" in maps.settings:
-        record["settings"].setdefault("classical_frames", []).extend(maps.classical_frames)
+def _add_fallbacks(
+    record: dict[str, Any], source: PhaseSource, maps: PhaseMaps, first_frame: int
+) -> None:
+    if source.reconstructor is not None:  # stored phase has them in its record already
+        record_fallbacks(record["settings"], maps, first_frame)
 
 
 def _files(source: PhaseSource, outlines: Outlines | None) -> list[Path]:

@@ -10,6 +10,7 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.progress import Progress, no_progress, part_of
+from napari_holotomo.holography.doubts import REASONS
 from napari_holotomo.learning.can.files import Model
 from napari_holotomo.workflows.phase import PhaseSource
 
@@ -78,6 +79,7 @@ class _Selected(PhaseSource):
         wanted = np.arange(len(self))[slice(None) if indices is None else list(indices)]
         phase = np.empty((len(wanted), *self.map_shape), np.float32)
         amplitude, focus_um = np.empty_like(phase), np.empty(len(wanted))
+        classical_mask = np.ones(phase.shape, bool)
         settings: dict[str, Any] = self.settings | {"denoised_frames": 0}
         chosen, before = np.isin(wanted, self._frames), 0
         classical = wanted[~chosen].tolist()
@@ -94,8 +96,11 @@ class _Selected(PhaseSource):
             phase[rows], amplitude[rows], focus_um[rows] = maps.phase, maps.amplitude, maps.focus_um
             settings["denoised_frames"] += maps.settings["denoised_frames"]
             classical += maps.classical_frames
-            for row, y, x in maps.settings.get("unresolved_at", []):
-                settings.setdefault("unresolved_at", []).append([int(rows[row]), y, x])
+            if maps.classical_mask is not None:
+                classical_mask[rows] = maps.classical_mask
+            for name in REASONS:
+                for row, y, x in maps.settings.get(name, []):
+                    settings.setdefault(name, []).append([int(rows[row]), y, x])
             before += rows.size
         settings["classical_frames"] = sorted(classical)
-        return PhaseMaps(phase, self.optics, amplitude, focus_um, settings)
+        return PhaseMaps(phase, self.optics, amplitude, focus_um, settings, classical_mask)

@@ -1,11 +1,20 @@
-"""The accuracy of a CAN's own output: `python -m tests.benchmarks.can_accuracy [MODEL]`."""
+"""The accuracy of a CAN: `python -m tests.benchmarks.can_accuracy [MODEL]`."""
 
 import sys
 
 from tests.conftest import REAL_DATA
 from tests.holography import can_cases
 
-KINDS = ("dead", "distorted", "off-centre", "neighbour", "speckle 0.15", "speckle 0.4")
+KINDS = ("off-centre", "neighbour")
+NOISES = {
+    "clean": {},
+    "camera noise of 15 counts": {"noise": 15},
+    "camera noise of 35 counts": {"noise": 35},
+    "15% fine speckle": {"speckle": 0.15},
+    "40% fine speckle": {"speckle": 0.4},
+    "15% coarse speckle": {"speckle": 0.15, "grain_px": 3},
+    "40% coarse speckle": {"speckle": 0.4, "grain_px": 3},
+}
 
 
 def report(name, rows):
@@ -19,6 +28,11 @@ def report(name, rows):
 
 
 def main(model=None):
+    for name, (kept, cells) in can_cases.real_cells(REAL_DATA, model).items():
+        print(f"{name}: the CAN keeps {kept} of {cells} cells")
+    for name, noise in NOISES.items():
+        in_cell, whole = can_cases.error_ratios(**noise, model=model)
+        print(f"{name}: {in_cell:.2f} of the classical error at the cell, {whole:.2f} in the frame")
     report("real HL60 fields", can_cases.hl60(REAL_DATA, 10, model))
     ratio, agrees = can_cases.red_cells(REAL_DATA, model)
     print(f"red cells: {ratio.min() - 1:+.1%} to {ratio.max() - 1:+.1%}; {sum(~agrees)} fall back")

@@ -48,13 +48,13 @@ def test_switching_says_what_fell_back_and_compares(window, path, fussy_network,
     panel, classical = dock.method, layers[PHASE].data
     assert panel.choices["classical"].isChecked() and "CAN" not in window.tabs
     window.click(panel.choices["can"])
-    assert layers[PHASE].data.sum() / classical.sum() == pytest.approx(1.01, abs=0.004)
+    assert 0 < np.abs(layers[PHASE].data - classical).max() < 0.1
     assert panel.verdict.said == "Frame 0 is the CAN's, and passed the check."
     window.click(panel.check_button)
-    assert panel.fallen.said == "2 of 24 frames fell back: 5-6."
+    assert panel.fallen.said == "2 of 24 frames fell back, wholly or in part: 5-6."
 
     window.type(panel.frames, "6 - 9")
-    assert panel.fallen.said == "1 of 4 frames fell back: 6."
+    assert panel.fallen.said == "1 of 4 frames fell back, wholly or in part: 6."
     assert "not selected" in panel.verdict.said
     np.testing.assert_array_equal(layers[PHASE].data, classical)
     window.type(panel.frames, "6-99")
@@ -85,6 +85,11 @@ def test_switching_says_what_fell_back_and_compares(window, path, fussy_network,
     assert list(errors)[:5] == ["RI from mass", "Radius", "Dry mass", "SD of RI", "Sphericity"]
     assert compare.note.said == "2 of 24 frames would fall back: 5-6."
     assert can.scroll_area.widget().width() <= can.scroll_area.viewport().width()
+
+    window.click(compare.example_choice)
+    assert "Simulated" in compare.numbers.said and not compare.table.isVisible()
+    window.click(compare.frame_choice)
+    assert "Frame 1" in compare.numbers.said and compare.table.isVisible()
 
     (tmp_path / "cut.safetensors").write_bytes(load_model(None).to_bytes()[:-99])
     window.answer(tmp_path / "cut.safetensors")

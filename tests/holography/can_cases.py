@@ -3,6 +3,8 @@
 Each row is the CAN's SSIM and mass ratio, whether it passed the check, and the classical SSIM.
 """
 
+from functools import cache
+
 import h5py
 import hdf5plugin  # noqa: F401
 import numpy as np
@@ -56,19 +58,56 @@ def red_cells(data, model=None):
     return (ours * (masks > 0)).sum((1, 2)) / (theirs * (masks > 0)).sum((1, 2)), own.agrees
 
 
+def real_cells(data, model=None):
+    """For each real file of holograms, the cells that keep the CAN's result, and all its cells."""
+    counts = {}
+    paths = [path for path in (data / "off_axis").iterdir() if "paramecium" not in path.name]
+    for path in [*sorted(paths), data / "rtdc/red_cells_holograms.rtdc"]:
+        with ht.open_recording(path) as recording:
+            maps = ht.PhaseSource(recording, method="can", model=model).reconstruct()
+        tables = (ht.measure_cells(maps, frame).table for frame in range(len(maps)))
+        methods = np.concatenate([table["method"] for table in tables])
+        counts[path.name] = int(np.sum(methods == "can")), len(methods)
+    return counts
+
+
+def error_ratios(speckle=0.0, grain_px=1.5, noise=2, cases=6, model=None):
+    """The CAN's RMS error over the classical one: in a box around the cell, and in the frame.
+
+    This is the result that users get, with any fallback.
+    """
+    squares = np.zeros((2, 2))
+    for seed in range(cases):
+        rng, field = np.random.default_rng(seed), _varied_field(seed)
+        truth = np.unwrap(np.angle(field), axis=1)
+        grains = ndimage.gaussian_filter(rng.normal(size=(*SHAPE, 2)) @ [1, 1j], grain_px)
+        field = defocused(field, rng.uniform(-10, 10)) * (1 + speckle * grains / grains.std())
+        classical = PhaseReconstructor(record(field, curve=2, noise=noise, seed=seed), OPTICS)
+        box = tuple(slice(v.min() - 8, v.max() + 9) for v in np.nonzero(truth > 0.05 * truth.max()))
+        for row, method in zip(
+            squares, (classical.with_method("can", model), classical), strict=True
+        ):
+            phase = resize(method.reconstruct().phase[0], SHAPE, order=3, mode="edge", clip=False)
+            row += np.mean((phase - truth)[box] ** 2), np.mean((phase - truth) ** 2)
+    return np.sqrt(squares[0] / squares[1])
+
+
+@cache
+def _varied_field(seed):
+    return _field((phantoms.cell, phantoms.dead_cell, phantoms.distorted_cell)[seed % 3](seed))
+
+
 def hl60_tomogram_errors(data, model=None):
     """The readouts from the CAN's own phase over those from the classical phase, less one."""
     views = (hl60_view(data, i, (201, 201))[1] for i in range(140))
     holograms = [record(view, (0.24, -0.29), 9, 2, 3, i) for i, view in enumerate(views)]
     reconstructor = PhaseReconstructor(holograms, OPTICS)
     own = reconstructor.with_method("can", model).network_maps(list(range(140)))
+    classical = reconstructor.reconstruct()
     angles = np.loadtxt(data / "rotating/hl60_angles.txt")
     can, plain = (
         ht.measure(ht.reconstruct_tomogram(maps, angles))
-        for maps in (
-            ht.PhaseMaps(own.phase, reconstructor.optics, own.amplitude),
-            reconstructor.reconstruct(),
-        )
+        for maps in (ht.PhaseMaps(own.phase, classical.optics, classical.amplitude), classical)
     )
     names = ("mean_ri", "equivalent_radius_um", "dry_mass_pg", "ri_sd", "sphericity")
     return {name: getattr(can, name) / getattr(plain, name) - 1 for name in names}, own.agrees
@@ -79,18 +118,12 @@ def simulated(kind, cases, model=None):
     rows = []
     for seed in range(cases):
         rng = np.random.default_rng(seed)
-        make = {"dead": phantoms.dead_cell, "distorted": phantoms.distorted_cell}
-        phantom = make.get(kind, phantoms.cell)(seed)
-        if kind in ("off-centre", "neighbour"):
-            phantom = phantom.moved((0, 8 * np.sin(seed), -9))
+        phantom = phantoms.cell(seed).moved((0, 8 * np.sin(seed), -9))
         field = _field(phantom)
         truth = np.unwrap(np.angle(field), axis=1)
         field = defocused(field, rng.uniform(-15, 15))
         if kind == "neighbour":
             field *= defocused(_field(phantoms.cell(seed + 50, 4.5).moved((0, 0, 8))), 40)
-        if "speckle" in kind:
-            grains = ndimage.gaussian_filter(rng.normal(size=(*SHAPE, 2)) @ [1, 1j], 1.5)
-            field *= 1 + float(kind.split()[1]) * grains / grains.std()
         # As a series, so that only the first cell's focus is given to the network.
         series = [record(field, curve=2, noise=3, seed=10 * seed + i) for i in range(6)]
         rows += scores(series, [truth] * 6, model=model)[1:2]

@@ -40,7 +40,7 @@ def test_phase_lists_them_over_all_batches(faint, tmp_path, monkeypatch, capsys)
     maps, table = tmp_path / "maps.tif", tmp_path / "cells.csv"
     line = ["phase", str(tmp_path / "five.npy"), "--model", str(faint)]
     assert run([*line, "-o", str(maps), "--cells", str(table)]) == 0
-    assert "in 5 frames, which got the classical result: 0-4." in capsys.readouterr().out
+    assert "in 5 frames, and those parts got the classical result: 0-4." in capsys.readouterr().out
     with ht.open_recording(maps) as saved:
         for settings in (saved.provenance["settings"], record_of(table)["settings"]):
             assert settings["classical_frames"] == [0, 1, 2, 3, 4]

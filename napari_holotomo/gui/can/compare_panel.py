@@ -3,11 +3,12 @@
 import math
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QRadioButton, QVBoxLayout, QWidget
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.can.phase_pair import PhasePair
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.widgets.basics import Text, button, column, enable, tooltip
+from napari_holotomo.gui.widgets.basics import Text, button, column, enable, row, tooltip
 from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.tomography.readout.measure import READOUT_LABELS
 from napari_holotomo.workflows.compare import PhaseComparison, TomogramComparison
@@ -16,8 +17,11 @@ from napari_holotomo.workflows.selection import frames_text
 _DIGITS = {"mean_ri": 4, "ri_sd": 4, "sphericity": 3, "equivalent_radius_um": 2, "dry_mass_pg": 1}
 _NUMBERS_TIP = (
     "SSIM and dry mass are taken in a box around each cell; an SSIM of 1 means identical. "
-    "The times are for this frame, and the CAN's includes its check."
+    "Noise is the spread of the phase between the cells. Noise and time are given for the "
+    "classical method, then for the CAN."
 )
+_EXAMPLE_TIP = "Where the CAN wins: a simulated hologram with heavy speckle, whose truth is known"
+_ERROR_TIP = "The RMS difference from the true phase, in a box around each cell"
 
 
 class ComparePanel(QWidget):
@@ -26,7 +30,11 @@ class ComparePanel(QWidget):
         self._workspace, self._state = workspace, workspace.compare
         self._tomograms: TomogramComparison | None = None
         self.hint, self.numbers, self.verdict, self.note = Text(), Text(), Text(bold=True), Text()
-        self.numbers.setToolTip(tooltip(_NUMBERS_TIP))
+        self.frame_choice = QRadioButton("This frame")
+        self.example_choice = QRadioButton("Noisy example")
+        self.example_choice.setToolTip(tooltip(_EXAMPLE_TIP))
+        self.frame_choice.clicked.connect(lambda: self._state.show_example(False))
+        self.example_choice.clicked.connect(lambda: self._state.show_example(True))
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.retry_button = button("Compare", self._state.retry)
         self.pair = PhasePair(column(self.numbers, self.verdict))
@@ -35,6 +43,7 @@ class ComparePanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 4, 0, 0)
         layout.setSpacing(4)
+        layout.addWidget(row(QLabel("Show:"), self.frame_choice, self.example_choice, stretch=2))
         for widget in (self.hint, self.retry_button, self.pair, self.tomogram_button, self.table):
             layout.addWidget(widget, 1000 * (widget is self.pair))
         layout.addWidget(self.note)
@@ -43,7 +52,8 @@ class ComparePanel(QWidget):
     def refresh(self) -> None:
         state, workspace = self._state, self._workspace
         phase, obstacle = state.phase, state.obstacle()
-        count = len(workspace.holograms.recording or ())
+        count = 1 if state.shows_example else len(workspace.holograms.recording or ())
+        (self.example_choice if state.shows_example else self.frame_choice).setChecked(True)
         starting = phase is None and bool(state.comparing.doing)
         self.hint.say(obstacle or "The CAN takes a few seconds to start." * starting)
         self.retry_button.setVisible(phase is None and not (obstacle or starting))
@@ -51,12 +61,10 @@ class ComparePanel(QWidget):
         self.pair.show_pair(phase)
         if phase is not None:
             self.numbers.say((f"Frame {phase.frame}\n" if count > 1 else "") + _numbers(phase))
-            passes = "The CAN passes the check."
-            self.verdict.say(
-                passes if phase.agrees else "⚠ The CAN fails the check: it falls back."
-            )
+            self.numbers.setToolTip(tooltip(_NUMBERS_TIP if phase.truth is None else _ERROR_TIP))
+            self.verdict.say(_verdict(phase))
 
-        result = state.tomograms
+        result = None if state.shows_example else state.tomograms
         rolling = count > 1 and not obstacle and not workspace.flow.is_flow
         self.tomogram_button.setVisible(rolling and result is None)
         reason = workspace.tomogram.obstacle() or ("It is under way." if state.making.doing else "")
@@ -69,9 +77,26 @@ class ComparePanel(QWidget):
 
 
 def _numbers(phase: PhaseComparison) -> str:
+    if phase.truth is not None:
+        classical, can = phase.errors_rad
+        return f"Simulated cells, error:\nClassical {classical:.3f} rad\nCAN {can:.3f} rad"
     mass = "No cell found" if math.isnan(phase.mass_error) else f"Dry mass {phase.mass_error:+.1%}"
-    times = f"Classical {phase.classical_s * 1e3:,.1f} ms\nCAN {phase.can_s * 1e3:,.1f} ms"
-    return f"SSIM {phase.ssim:.3f}\n{mass}\n{times}"
+    lines = [f"SSIM {phase.ssim:.3f}", mass]
+    classical, can = phase.noise_rad
+    if not math.isnan(classical):
+        lines.append(f"Noise {classical:.3f} → {can:.3f} rad")
+    scale, unit, digits = (1e3, "ms", 0) if phase.can_s < 1 else (1, "s", 1)
+    times = (f"{scale * seconds:.{digits}f}" for seconds in (phase.classical_s, phase.can_s))
+    return "\n".join([*lines, f"Time {' → '.join(times)} {unit}"])
+
+
+def _verdict(phase: PhaseComparison) -> str:
+    if phase.agrees:
+        return "The CAN passes the check."
+    if phase.rejected.all():
+        return "⚠ The CAN fails the check: it falls back."
+    cells = f"{len(phase.boxes):,} {plural('cell', len(phase.boxes))}"
+    return f"The CAN keeps {phase.kept_cells:,} of {cells}. Red outlines fall back."
 
 
 def _rows(result: TomogramComparison) -> list[list[str]]:

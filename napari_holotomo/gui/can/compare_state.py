@@ -10,13 +10,17 @@ from napari_holotomo.gui.tomogram.state import TomogramState
 from napari_holotomo.workflows.compare import (
     PhaseComparison,
     TomogramComparison,
+    compare_on_example,
     compare_phase,
     compare_tomograms,
 )
 
 
 class CompareState:
-    """`phase` follows the frame on screen while it is wanted. `tomograms` are made on request."""
+    """`phase` follows the frame on screen while it is wanted. `tomograms` are made on request.
+
+    With `shows_example`, `phase` is of a simulated hologram instead.
+    """
 
     changed = Signal()
 
@@ -25,7 +29,7 @@ class CompareState:
         self.phase: PhaseComparison | None = None
         self.tomograms: TomogramComparison | None = None
         self._holograms, self._tomogram = holograms, tomogram
-        self._wanted = False
+        self.shows_example = self._wanted = False
         self._asked: int | None = None
         self._phase_inputs: tuple[Any, ...] = ()
         self._tomogram_inputs: tuple[Any, ...] = ()
@@ -33,6 +37,8 @@ class CompareState:
             signal.connect(self._follow)
 
     def obstacle(self) -> str:
+        if self.shows_example:
+            return ""
         recording = self._holograms.recording
         if recording is None:
             return "Drop off-axis holograms on napari, to see their phase by both methods."
@@ -44,6 +50,10 @@ class CompareState:
 
     def want(self, wanted: bool) -> None:
         self._wanted = wanted
+        self._follow()
+
+    def show_example(self, shown: bool) -> None:
+        self.shows_example = shown
         self._follow()
 
     def retry(self) -> None:
@@ -73,8 +83,9 @@ class CompareState:
         source, frame, method = holograms.source, holograms.frame, holograms.method
         # The method is no part of it: switching to the CAN keeps the comparison.
         basis = source is None, holograms.focus, method.model_path and method.model
-        if basis != self._phase_inputs:
-            self._phase_inputs, self.phase, self._asked = basis, None, None
+        shown = ("example", basis[-1]) if self.shows_example else basis
+        if shown != self._phase_inputs:
+            self._phase_inputs, self.phase, self._asked = shown, None, None
             self.comparing.cancel()
             self.changed.emit()
         more = tomogram.angles, tomogram.algorithm, tomogram.axis, holograms.alpha_ml_per_g
@@ -85,11 +96,15 @@ class CompareState:
         # A frame under way is finished first, or steady scrolling would never show one.
         if self.comparing.doing:
             return
-        if source is not None and self._wanted and not self.obstacle() and frame != self._asked:
-            self._asked, model = frame, method.model
-            self.comparing.start(
-                "Comparing", lambda _: compare_phase(source, frame, model), self._take
-            )
+        frame, model = 0 if self.shows_example else frame, method.model
+        if self._wanted and not self.obstacle() and frame != self._asked:
+            self._asked = frame
+            if self.shows_example:
+                self.comparing.start("Simulating", lambda _: compare_on_example(model), self._take)
+            elif source is not None:
+                self.comparing.start(
+                    "Comparing", lambda _: compare_phase(source, frame, model), self._take
+                )
         elif self.phase is not None and self.phase.frame != self._asked:  # failed or cancelled
             self._take(None)
 

@@ -1,4 +1,4 @@
-"""Two phases side by side, their difference, and their profiles along one line."""
+"""Two phases side by side, their difference or the truth, and their profiles along one line."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -6,11 +6,13 @@ from napari.utils.colormaps import Colormap, ensure_colormap
 from qtpy.QtCore import QRectF
 from qtpy.QtWidgets import QGridLayout, QWidget
 from skimage.measure import profile_line
+from skimage.segmentation import find_boundaries
 
 from napari_holotomo.gui.widgets.plots import BLUE, ORANGE, Plot, lookup_table
 from napari_holotomo.workflows.compare import PhaseComparison
 
 _SIGNED = Colormap(["#2166ac", "#f7f7f7", "#b2182b"])
+_REJECTED = np.array([(0, 0, 0, 0), (255, 70, 70, 255)], np.uint8)
 _LEAST_RAD = 0.1  # so that a close match looks like one
 
 
@@ -25,12 +27,13 @@ class PhasePair(QWidget):
         self.plots = [Plot(height=150) for _ in range(3)]
         self.images = [plot.add_image() for plot in self.plots]
         self._titles = [pg.TextItem(color=c, fill=(0, 0, 0, 170)) for c in (BLUE, ORANGE, "w")]
-        viridis = lookup_table(ensure_colormap("viridis"))
+        self._viridis = lookup_table(ensure_colormap("viridis"))
+        self._rejected = self.plots[1].add_image()
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
         for place, plot in enumerate(self.plots):
-            self.images[place].setLookupTable(viridis if place < 2 else lookup_table(_SIGNED))
+            self.images[place].setLookupTable(self._viridis)
             self._titles[place].setParentItem(plot.plotItem.vb)
             plot.setToolTip("Drag the white line's ends for a profile.")
             layout.addWidget(plot, *divmod(place, 2))
@@ -44,6 +47,7 @@ class PhasePair(QWidget):
         self.profiles = [
             self.profile_plot.plotItem.plot(pen=pg.mkPen(c, width=2)) for c in (BLUE, ORANGE)
         ]
+        self._true_profile = self.profile_plot.plotItem.plot(pen=pg.mkPen("gray", width=1.5))
         layout.addWidget(self.profile_plot, 2, 0, 1, 2)
         for index in range(2):
             layout.setColumnStretch(index, 1)
@@ -67,12 +71,18 @@ class PhasePair(QWidget):
         high = float(np.clip(shown.can[view].max(), high, 2 * high - low))
         reach = max(float(np.percentile(np.abs(difference[view]), 99.8)), _LEAST_RAD)
         levels = [(low, max(high, low + _LEAST_RAD))] * 2 + [(-reach, reach)]
-        titles = "Classical", "CAN", f"Difference, ±{reach:.2f} rad"
+        titles = ["Classical", "CAN", f"Difference, ±{reach:.2f} rad"]
+        third, colours = difference, lookup_table(_SIGNED)
+        if shown.truth is not None:
+            third, colours, levels[2], titles[2] = shown.truth, self._viridis, levels[0], "Truth"
+        self.images[2].setLookupTable(colours)
+        edges = find_boundaries(shown.rejected, mode="thick")
+        self._rejected.setImage(_REJECTED[edges.astype(int)], levels=(0, 255))
         rows, columns = view
         area = QRectF(
             columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
         )
-        for place, values in enumerate((shown.classical, shown.can, difference)):
+        for place, values in enumerate((shown.classical, shown.can, third)):
             self.images[place].setImage(values, levels=levels[place])
             self._titles[place].setText(titles[place])
             self.plots[place].plotItem.setRange(area, padding=0.08)
@@ -100,6 +110,10 @@ class PhasePair(QWidget):
         self._twin.setData(ends[:, 1], ends[:, 0])
         length = np.linalg.norm(ends[1] - ends[0]) * (shown.pixel_size_um or 1)
         start, end = ends - 0.5
-        for curve, phase in zip(self.profiles, (shown.classical, shown.can), strict=True):
+        curves = *self.profiles, self._true_profile
+        for curve, phase in zip(curves, (shown.classical, shown.can, shown.truth), strict=True):
+            curve.setVisible(phase is not None)
+            if phase is None:
+                continue
             values = profile_line(phase, start, end, order=1, mode="constant", cval=np.nan)
             curve.setData(np.linspace(0, length, len(values)), values, connect="finite")

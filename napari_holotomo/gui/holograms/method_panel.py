@@ -25,7 +25,7 @@ def fallback_text(fallen: Sequence[int], count: int) -> str:
     if not fallen:
         return f"All {count:,} frames passed the check."
     which = frames_text(fallen, _MOST_RUNS)
-    return f"{len(fallen):,} of {count:,} frames fell back: {which}."
+    return f"{len(fallen):,} of {count:,} frames fell back, wholly or in part: {which}."
 
 
 def made_by_text(settings: Mapping[str, Any]) -> str:
@@ -39,9 +39,8 @@ def made_by_text(settings: Mapping[str, Any]) -> str:
     if fallen and where:
         fallen = set(fallen).intersection(parse_frames(settings["can_frames"], sys.maxsize) or ())
     if fallen:
-        return (
-            f"{text} Fell back to the classical result: frames {frames_text(fallen, _MOST_RUNS)}."
-        )
+        which = frames_text(fallen, _MOST_RUNS)
+        return f"{text} Fell back, wholly or in part, to the classical result: frames {which}."
     return text if fallen is None else f"{text} No frame fell back."
 
 
@@ -116,8 +115,10 @@ class MethodPanel(QWidget):
         name = f"Frame {phase.frame}" if len(phase.source) > 1 else "This frame"
         if not state.method.covers(phase.frame):
             return f"{name} is classical: it is not selected."
-        if phase.maps.classical_frames:
-            return f"⚠ {name} fell back to the classical result."
+        if (mask := phase.maps.classical_mask) is not None and mask.any():
+            if mask.all():
+                return f"⚠ {name} fell back to the classical result."
+            return f"{name} is the CAN's, but parts of it fell back."
         return f"{name} is the CAN's, and passed the check."
 
     def _select(self, text: str) -> None:

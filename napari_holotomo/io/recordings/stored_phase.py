@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.maps import PhaseMaps, recorded_fallbacks
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.io.recordings.contents import Contents
@@ -82,7 +82,9 @@ def load_phase(
         progress(row + 1, len(indices))
     record = contents.provenance
     focus_um = np.array(record["focus_um"], float)[list(indices)] if "focus_um" in record else None
-    return PhaseMaps(phase, optics, amplitude, focus_um, dict(record.get("settings", {})))
+    settings = dict(record.get("settings", {}))
+    fallen = recorded_fallbacks(settings, [i % len(frames) for i in indices], shape[1:])
+    return PhaseMaps(phase, optics, amplitude, focus_um, settings, fallen)
 
 
 def _is_wrapped(phase: np.ndarray) -> bool:

@@ -110,7 +110,7 @@ class ExampleCollector:
         background = np.zeros_like(phase)
         if not self._size_px:
             # The bundled network keeps its input's smooth background, which a fit removes later.
-            image = reconstructor.rough_fields([frame])
+            image = reconstructor.network_fields([frame])
             rest = ndimage.uniform_filter(image * phasor(-phase), (0, 3, 3))
             offset = unwrap(angle(rest), np.abs(rest))
             background = fitter.surface(fitter.fit_where(offset, fit.clear), offset)
