@@ -9,7 +9,9 @@ from scipy import ndimage
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
-from napari_holotomo.holography.outlines import find_outlines
+from napari_holotomo.holography.clumps import find_clumps
+from napari_holotomo.holography.outlines import background_level, find_outlines
+from napari_holotomo.holography.regions import Regions
 
 # Values of the column `status`. Only rows that are OK belong in statistics of single cells.
 OK = "ok"
@@ -82,29 +84,13 @@ def measure_cells(
     given = find_outlines(phase) if outlines is None else _checked(outlines, phase.shape)
     numbers = np.unique(given[given > 0])
     labels = np.searchsorted(numbers, given, side="right")  # numbered without gaps
-    count = len(numbers)
-    distance, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
-    owner = labels[*nearest]
-    area_px = np.bincount(labels.ravel(), minlength=count + 1)
-    radius_px = np.sqrt(area_px / np.pi)
-    rim_px = np.clip(2.5 * _tail_px(phase, labels), 2 + 0.25 * radius_px, 2 + radius_px)
-    rows = np.zeros((count, 4))
-    for cell, box in enumerate(ndimage.find_objects(labels), start=1):
-        margin = int(2 * rim_px[cell]) + 3
-        box = tuple(slice(max(0, s.start - margin), s.stop + margin) for s in box)
-        nearest_to_cell, inside = owner[box] == cell, labels[box] == cell
-        beyond = distance[box] - rim_px[owner[box]]
-        around = nearest_to_cell & (beyond > 0) & (beyond <= rim_px[cell] + 2)
-        local = phase[box] - (np.median(phase[box][around]) if around.sum() > 8 else 0.0)
-        y, x = np.argwhere(inside).mean(axis=0) + np.array([s.start for s in box])
-        rows[cell - 1] = (
-            y,
-            x,
-            local[inside].mean(),
-            local[nearest_to_cell & (beyond <= 0)].sum(dtype=float),
-        )
+    regions = Regions(labels)
+    level, ripple = background_level(ndimage.gaussian_filter(phase, 1.0, output=np.float32))
+    phase = phase - np.float32(level)
+    area_px = regions.area
+    rows = np.column_stack([regions.centres().T[1:], _mean_and_sum(phase, labels, ripple)])
 
-    status = np.full(count, OK, object)
+    status = np.where(find_clumps(labels, phase), CLUMP, OK).astype(object)
     for row, y, x in maps.settings.get("unresolved_at", []):  # turns were lost at these rims
         if row == frame and labels[y, x]:
             rows[labels[y, x] - 1, 2:] = np.nan
@@ -119,18 +105,38 @@ def measure_cells(
     table["mean_phase_rad"] = rows[:, 2]
     if not maps.optics.missing("wavelength_nm", "pixel_size_um"):
         table["dry_mass_pg"] = rows[:, 3] * dry_mass_pg(1.0, maps.optics, alpha_ml_per_g)
-    border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    table["at_edge"] = np.isin(np.arange(1, count + 1), border)
+    table["at_edge"] = regions.at_edge()[1:]
     table["status"] = status.astype(str)
     return PhaseCells(given, table)
 
 
+def _mean_and_sum(phase: np.ndarray, labels: np.ndarray, ripple: float) -> np.ndarray:
+    """For each cell: its mean phase, and its phase summed with the rim, above a ring around it."""
+    cells = Regions(labels)
+    if not labels.any():
+        return np.zeros((0, 2))
+    distance, nearest = ndimage.distance_transform_edt(labels == 0, return_indices=True)
+    nearest = np.ravel_multi_index(nearest, labels.shape)
+    owner = labels.ravel()[nearest]
+    radius_px = np.sqrt(cells.area / np.pi)
+    rim_px = np.clip(2.5 * _tail_px(phase, labels), 2 + 0.25 * radius_px, 2 + radius_px)[owner]
+    rim, ring = distance <= rim_px, (distance > rim_px) & (distance <= 2 * rim_px + 2)
+    # A neighbour without an outline is neither background nor this cell's rim.
+    foreign = ring & (phase > np.maximum(0.4 * cells.mean(phase), 6 * ripple)[owner])
+    blocked = np.zeros(labels.size, bool)
+    blocked[nearest[foreign & (distance <= rim_px + 2)]] = True
+    rim &= ~blocked[nearest] | (labels > 0)
+    rings = Regions(owner * (ring & ~foreign), len(cells.area))
+    ground = np.where(rings.area > 8, rings.median(phase), 0)
+    with_rim = Regions(owner * rim)
+    total = with_rim.sum(phase) - ground * with_rim.area
+    return np.column_stack([cells.mean(phase) - ground, total])[1:]
+
+
 def _tail_px(phase: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each label, how far beyond its outline the phase would reach 0 at its slope there."""
-    edges = np.where(ndimage.binary_erosion(labels, border_value=1), 0, labels).ravel()
-    height = np.bincount(edges, (phase - np.median(phase[labels == 0])).ravel(), labels.max() + 1)
-    slope = np.bincount(edges, np.hypot(*np.gradient(phase)).ravel(), labels.max() + 1)
-    return height / np.maximum(slope, 1e-9)
+    edges = Regions(labels * ~ndimage.binary_erosion(labels, border_value=1), labels.max() + 1)
+    return edges.sum(phase) / np.maximum(edges.sum(np.hypot(*np.gradient(phase))), 1e-9)
 
 
 def _checked(outlines: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
