@@ -7,12 +7,14 @@ from scipy import ndimage
 from skimage.segmentation import watershed
 
 from napari_holotomo.flow.probe import Probe
+from napari_holotomo.holography.regions import Regions
 
 EIGHT = np.ones((3, 3), bool)
 _FEWEST_POINTS = 4
 _FINER = 3  # waists are sought between the grid's points
 _WAIST = 0.78  # of the narrower neighbour's width
 _SMALLEST_RADIUS_UM = 2.0
+_DENSE = 3.0  # a cell this strong is found whole as it is
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,24 @@ def label_blobs(strength: np.ndarray, probe: Probe) -> np.ndarray:
             labels[box][parts > 1] = parts[parts > 1] + count
             count += int(parts.max())
     return labels
+
+
+def with_faint_cells(strength: np.ndarray, faint: np.ndarray, probe: Probe) -> np.ndarray:
+    """`strength`, raised where a faint cell lies. `faint` exceeds 1 wherever there is not noise.
+
+    A lower threshold for all would join dense cells through their rings of diffraction.
+    """
+    smooth = ndimage.uniform_filter(np.minimum(faint, 2), 3, mode="nearest")
+    labels, _ = ndimage.label(smooth > 1, EIGHT)
+    regions = Regions(labels)
+    peak = regions.max(strength)
+    cells = (peak < _DENSE) & (regions.area > np.pi * (_SMALLEST_RADIUS_UM / probe.step_um) ** 2)
+    if not cells.any():
+        return strength
+    elliptic, length = regions.ellipses()
+    cells &= (elliptic > 0.9) & (length < 2.5)  # unlike an arc of such a ring
+    gain = _DENSE / np.maximum(peak, 1e-9)
+    return np.where(cells[labels], np.minimum(gain[labels] * strength, 2), strength)
 
 
 def describe_blobs(labels: np.ndarray, probe: Probe) -> list[Blob]:

@@ -8,6 +8,7 @@ from skimage.measure import find_contours
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.sampling import spread
+from napari_holotomo.holography.outlines import background_level
 from napari_holotomo.holography.propagate import Propagator
 from napari_holotomo.tomography.poses.checks import intervals_of
 from napari_holotomo.tomography.poses.find import FEWEST_FRAMES, VISIBLE_CHANGE
@@ -27,10 +28,15 @@ def may_be_several(close: PhaseMaps, travel: np.ndarray, in_a_crowd: bool) -> bo
     A cell with blebs has notches in its outline too, but they turn with it or stand still. An
     outline that is merely no ellipse counts only `in_a_crowd`, as the flow deforms cells too.
     """
-    outlines = [_outline(close.phase[view]) for view in spread(len(close), 15)]
+    outlines, jitters = zip(
+        *(_outline(close.phase[view]) for view in spread(len(close), 15)), strict=True
+    )
+    # Noise, or the blocks of a compressed video, notch any outline.
+    jitter = np.median(jitters)
+    notch, off_ellipse = max(_NOTCH, 5 * jitter), max(_OFF_ELLIPSE, 2 * jitter)
     looks_so = (
-        np.quantile(list(map(_notch_depth, outlines)), 0.75) > _NOTCH
-        or (in_a_crowd and np.median(list(map(_ellipse_error, outlines))) > _OFF_ELLIPSE)
+        np.quantile(list(map(_notch_depth, outlines)), 0.75) > notch
+        or (in_a_crowd and np.median(list(map(_ellipse_error, outlines))) > off_ellipse)
         or _has_two_depths(close)
     )
     return looks_so and not _moves_as_one(close, travel)
@@ -55,9 +61,16 @@ def _moves_as_one(close: PhaseMaps, travel: np.ndarray) -> bool:
     return bool(explained_change(body) > 0.99 and areas.max() < 1.25 * areas.min())
 
 
-def _outline(phase: np.ndarray) -> np.ndarray:
-    smooth = np.pad(ndimage.gaussian_filter(phase, 1), 1)
-    return max(find_contours(smooth, _OUTLINE * smooth.max()), key=len)
+def _outline(phase: np.ndarray) -> tuple[np.ndarray, float]:
+    """The outline's points, and how far the background's ripple moves them, in radii."""
+    smooth = ndimage.gaussian_filter(phase, 1)
+    ripple = background_level(smooth)[1]
+    smooth = np.pad(smooth, 1)
+    level = np.clip(6 * ripple, _OUTLINE * smooth.max(), 0.4 * smooth.max())
+    points = max(find_contours(smooth, level), key=len)
+    slope = np.median(ndimage.map_coordinates(np.hypot(*np.gradient(smooth)), points.T, order=1))
+    radius_px = np.sqrt(np.count_nonzero(smooth > level) / np.pi)
+    return points, float(ripple / (slope * radius_px))
 
 
 def _notch_depth(outline: np.ndarray) -> float:
@@ -89,6 +102,8 @@ def _has_two_depths(close: PhaseMaps) -> bool:
         spectrum = propagate.spectrum((close.amplitude[view] * phasor(phase))[None])
         fields = propagate.planes(spectrum, _DEPTHS * radius_um / propagate.um_per_defocus)
         blur = np.array([np.bincount(sectors, (np.abs(f[rim]) - 1) ** 2) for f in fields])
+        # A second cell spans several sectors. A compressed video's block spoils only one.
+        blur = ndimage.uniform_filter1d(blur, 3, axis=1, mode="wrap")
         clear = blur.min(axis=0) < 0.5 * np.median(blur, axis=0)  # noise has no focus
         return bool(clear.any() and np.ptp(_DEPTHS[blur.argmin(axis=0)[clear]]) >= 2)
 

@@ -11,13 +11,14 @@ from scipy import ndimage
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.sampling import spread
-from napari_holotomo.flow.blobs import label_blobs
+from napari_holotomo.flow.blobs import label_blobs, with_faint_cells
 from napari_holotomo.flow.probe import Probe, aligned
 from napari_holotomo.holography.frames import reference_frames
 
 _MOST_SAMPLES, _FEWEST_SAMPLES = 24, 9
 _SAMPLE_BYTES = 250e6
-_FAINTEST = 0.22  # change of the field, about radians, that counts as a cell
+_CLEAR_CHANGE = 0.22  # of the field, about radians: any object that makes it counts
+_FAINTEST = 0.07  # the change that counts for an object with a cell's size and shape
 
 
 class Scene:
@@ -48,9 +49,11 @@ class Scene:
         # Where the scene itself is restless, as on a wall's edge, more change is needed.
         changes = np.abs(fields - self._field) / self._scale
         noise = np.sort(changes, axis=0)[len(fields) // 4]
-        least = np.maximum(_FAINTEST, 6 * np.median(noise))
-        self._least = np.maximum(least, np.minimum(5 * noise, 0.6 if reference is not None else 9))
-        self.labels = [label_blobs(change / self._least, probe) for change in changes]
+        restless = np.minimum(5 * noise, 0.6 if reference is not None else 9)
+        above_noise = np.maximum(restless, 6 * np.median(noise))
+        self._least = np.maximum(above_noise, _CLEAR_CHANGE)
+        self._least_faint = np.maximum(above_noise, _FAINTEST)
+        self.labels = [self._blobs(change) for change in changes]
         if reference is None:  # specks too small for a blob would spoil a reference too
             self.times: list[float] = list(self.indices)
             seen = (np.array(self.labels) > 0) | (changes > 2.5 * self._least)
@@ -64,7 +67,11 @@ class Scene:
         """The blobs' labels on the probe's grid, or None for a frame with no fringes."""
         if (field := _aligned_if_finite(self.probe(frame), self._field)) is None:
             return None
-        return label_blobs(np.abs(field - self._field) / (self._scale * self._least), self.probe)
+        return self._blobs(np.abs(field - self._field) / self._scale)
+
+    def _blobs(self, change: np.ndarray) -> np.ndarray:
+        strength = with_faint_cells(change / self._least, change / self._least_faint, self.probe)
+        return label_blobs(strength, self.probe)
 
 
 def _uneven_sample(stretch: range, count: int) -> list[int]:
@@ -104,7 +111,7 @@ def _agreeing(fields: list[np.ndarray]) -> tuple[list[int], np.ndarray]:
 def _most_common_values(fields: np.ndarray) -> np.ndarray:
     """The most common value at each point. That is the background, as cells keep changing."""
     result = fields.mean(axis=0)
-    busy = np.abs(fields - result).max(axis=0) > 0.5 * _FAINTEST * np.median(np.abs(result))
+    busy = np.abs(fields - result).max(axis=0) > _FAINTEST * np.median(np.abs(result))
     for part in np.array_split(np.flatnonzero(busy), 1 + busy.sum() // 4096):
         values = fields.reshape(len(fields), -1)[:, part].T
         gaps = np.abs(values[:, :, None] - values[:, None])
