@@ -31,10 +31,12 @@ def restore_turns(phase: np.ndarray, amplitude: np.ndarray, band: float) -> np.n
     dark = (amplitude < _DARK) & (phase != 0)
     if np.count_nonzero(dark) < 8:
         return doubt
-    bodies = _bodies((np.abs(phase) > 0.5) | dark, dark)
+    low, level = np.quantile(phase[::2, ::2], (0.05, 0.25))
+    ripple = min(float(level - low), 0.4)  # about the background's SD, even in a crowd
+    bodies = _bodies((np.abs(phase) > max(0.5, 3 * ripple)) | dark, dark)
     for label, box in enumerate(ndimage.find_objects(bodies), start=1):
         box = tuple(slice(max(0, s.start - _MARGIN_PX), s.stop + _MARGIN_PX) for s in box)
-        cell = _Cell(phase[box], amplitude[box], bodies[box], label, band)
+        cell = _Cell(phase[box], amplitude[box], bodies[box], label, band, ripple)
         if cell.has_steep_rim(0.25) and not cell.mend():
             doubt[box] |= cell.body
     return doubt
@@ -64,9 +66,16 @@ class _Cell:
     """One round object, in views of the maps around it."""
 
     def __init__(
-        self, phase: np.ndarray, amplitude: np.ndarray, bodies: np.ndarray, label: int, band: float
+        self,
+        phase: np.ndarray,
+        amplitude: np.ndarray,
+        bodies: np.ndarray,
+        label: int,
+        band: float,
+        ripple: float,
     ) -> None:
         self.phase, self.amplitude, self.band = phase, amplitude, band
+        self.ripple = ripple
         self.body = bodies == label
         self.radius = float(np.sqrt(self.body.sum() / np.pi))
         self.depth = ndimage.distance_transform_edt(self.body)
@@ -87,7 +96,10 @@ class _Cell:
         """Add the lost turns. Returns whether the cell can now be trusted."""
         moat = np.median(self.phase.flat[self._lowest_on_rim(self.phase)])
         is_clear = np.median(self.amplitude[self.core]) > _DARK
-        sunk, turns = (is_clear and moat < -0.45) or self._is_sunk(), self._turns_of_a_ball()
+        sunk, turns = (
+            (is_clear and moat < -0.45 - 3 * self.ripple) or self._is_sunk(),
+            self._turns_of_a_ball(),
+        )
         hides = (
             self.has_steep_rim(0.45)
             and self._hides_a_turn()
@@ -114,7 +126,7 @@ class _Cell:
         return rim[np.unique(self.sector.flat[rim], return_index=True)[1]]
 
     def _is_sunk(self) -> bool:
-        return bool(np.mean(self.phase[self.body] < -0.8) > 0.06)
+        return bool(np.mean(self.phase[self.body] < -0.8 - 3 * self.ripple) > 0.06)
 
     def _dome(self, turns: int) -> tuple[np.ndarray, float]:
         """The ball that fits the core with these turns added, and its relative misfit."""

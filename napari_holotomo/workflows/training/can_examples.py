@@ -16,6 +16,7 @@ from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow.crops import patchwork
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.holography.background import BackgroundFitter
+from napari_holotomo.holography.doubts import REASONS
 from napari_holotomo.holography.network import hologram_input, resized
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.holography.unwrap import unwrap
@@ -93,7 +94,7 @@ class ExampleCollector:
             maps = reconstructor.reconstruct([frame])
         except HolotomoError:  # a bad frame teaches nothing
             return
-        if "unresolved_at" in maps.settings:
+        if REASONS.keys() & maps.settings.keys():
             return
         phase, lit = maps.phase, maps.phase[0] != 0
         if self._size_px:
