@@ -10,13 +10,14 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
 from napari_holotomo.holography.clumps import find_clumps
+from napari_holotomo.holography.doubts import REASONS, STEEP, outline_pits, points_of
 from napari_holotomo.holography.outlines import background_level, find_outlines
 from napari_holotomo.holography.regions import Regions
 
 # Values of the column `status`. Only rows that are OK belong in statistics of single cells.
 OK = "ok"
 CLUMP = "clump"
-TOO_STEEP = "rim too steep"
+TOO_STEEP = REASONS[STEEP]
 
 _NOT_LABELS = (
     "The outlines must be whole numbers: 0 for the background, and a number for each cell."
@@ -81,7 +82,11 @@ def measure_cells(
     """
     check_alpha(alpha_ml_per_g)
     phase = maps.phase[frame]
-    given = find_outlines(phase) if outlines is None else _checked(outlines, phase.shape)
+    given = (
+        outline_pits(find_outlines(phase), phase, points_of(maps, frame, STEEP))
+        if outlines is None
+        else _checked(outlines, phase.shape)
+    )
     numbers = np.unique(given[given > 0])
     labels = np.searchsorted(numbers, given, side="right")  # numbered without gaps
     regions = Regions(labels)
@@ -91,10 +96,11 @@ def measure_cells(
     rows = np.column_stack([regions.centres().T[1:], _mean_and_sum(phase, labels, ripple)])
 
     status = np.where(find_clumps(labels, phase), CLUMP, OK).astype(object)
-    for row, y, x in maps.settings.get("unresolved_at", []):  # turns were lost at these rims
-        if row == frame and labels[y, x]:
-            rows[labels[y, x] - 1, 2:] = np.nan
-            status[labels[y, x] - 1] = TOO_STEEP
+    for key, reason in REASONS.items():
+        for y, x in points_of(maps, frame, key):
+            if labels[y, x]:
+                rows[labels[y, x] - 1, 2:] = np.nan
+                status[labels[y, x] - 1] = reason
 
     table: dict[str, np.ndarray] = {"cell": numbers.astype(np.int64)}
     if (pixel_um := maps.optics.pixel_size_um) is None:

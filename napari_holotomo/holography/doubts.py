@@ -22,6 +22,7 @@ _REFUSALS = {
         "Too little of the fringes is left to give its phase. Record with a shorter exposure.",
     ),
 }
+_LEAST_PIT_PX = 30
 _HARMLESS = 0.05  # the share of a cell's views that may be wrong
 
 
@@ -32,6 +33,22 @@ def points_in(phase: np.ndarray, mask: np.ndarray) -> list[list[int]]:
     height = np.where(mask, np.abs(phase), 0)
     tops = (height == ndimage.maximum_filter(height, 7)) & (height > 0.1 * np.abs(phase).max())
     return np.argwhere(tops).tolist()
+
+
+def points_of(maps: PhaseMaps, frame: int, key: str) -> list[list[int]]:
+    """The `[y, x]` that one frame has recorded for one reason."""
+    return [[y, x] for row, y, x in maps.settings.get(key, []) if row == frame]
+
+
+def outline_pits(labels: np.ndarray, phase: np.ndarray, points: list[list[int]]) -> np.ndarray:
+    """Add, in place, an outline for each sunken cell at these points, so that it gets a row."""
+    if sunken := [(y, x) for y, x in points if phase[y, x] < -1]:
+        pits, _ = ndimage.label(ndimage.binary_fill_holes(phase < -0.5))
+        for y, x in sunken:
+            pit = pits == pits[y, x]
+            if not labels[pit].any() and np.count_nonzero(pit) >= _LEAST_PIT_PX:
+                labels[pit] = labels.max() + 1
+    return labels
 
 
 def refuse_doubtful_cell(maps: PhaseMaps) -> None:

@@ -111,5 +111,14 @@ def test_truly_signed_counts_stay_signed():
 def test_a_saturated_focal_spot_gives_a_map_but_no_number():
     hologram = np.minimum(record(np.exp(1j * TRUTH), defocus_um=45), 200)
     maps = ht.reconstruct_phase(hologram, OPTICS)
+    table = ht.measure_cells(maps).table
+    assert table["status"].tolist() == ["saturated"]
+    assert np.isnan(table["dry_mass_pg"]).all()
     with pytest.raises(ht.HolotomoError, match="saturated"):
         refuse_doubtful_cell(maps)
+
+
+def test_a_pit_that_could_not_be_raised_has_a_row_and_a_reason():
+    phase = sphere_phase((90, 160), (45, 40), 20) - sphere_phase((90, 160), (45, 115), 15)
+    maps = ht.PhaseMaps(phase, OPTICS, settings={"unresolved_at": [[0, 45, 115]]})
+    assert ht.measure_cells(maps).table["status"].tolist() == ["ok", "rim too steep"]
