@@ -42,6 +42,7 @@ nav:
   - Guides:
       - One rolling cell: tomograms.md
       - Gates: gating.md
+      - Comparing conditions: statistics.md
       - Thresholds and sorting: thresholds.md
       - Labelling with a model: assisted-labelling.md
       - Doublets and model checks: model-checks.md
@@ -55,6 +56,7 @@ nav:
       - Tomograms: methods-tomography.md
       - Flow videos: methods-flow.md
       - Gates and thresholds: methods-sorting.md
+      - Statistics: methods-statistics.md
       - Labelling with a model: methods-labelling.md
       - Classifiers: methods-classifiers.md
       - Doublets: methods-doublets.md

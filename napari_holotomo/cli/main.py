@@ -13,6 +13,7 @@ import typer
 
 from napari_holotomo import __version__
 from napari_holotomo.cli import (
+    compare,
     gate,
     info,
     labels,
@@ -43,6 +44,8 @@ _COMMANDS: list[Callable[..., None]] = [
     tomogram.tomogram,
     measure.measure,
     gate.gate,
+    compare.compare,
+    compare.report,
     threshold.threshold,
     predict.predict,
     predict.doublets,

@@ -28,6 +28,8 @@ FORMAT_VERSIONS = {
     "user": 1,
     "recent": 1,
     "plot": 1,
+    "comparison": 1,
+    "gate-statistics": 1,
     "labels": 1,
     "events": 1,
     "curve": 1,

@@ -30,6 +30,7 @@ GROUPS = {
         "flow_accuracy",
         "flow_cases",
         "can_accuracy",
+        "comparisons",
         "assisted",
         "doublets",
         "focus",

@@ -11,6 +11,7 @@ from napari_holotomo.cytometry.statistics.replicate_tests import (
     estimate_effect,
     holm,
 )
+from tests.benchmarks.comparisons import simulated_means
 from tests.cytometry.lme4.designs import P_VALUES, design
 
 
@@ -20,13 +21,6 @@ def compare(cells, **more):
 
 def replicate_means(cells):
     return cells.groupby(["repetition", "group"]).feature.mean().unstack()
-
-
-def simulated_means(rng, pairs, only_reference=0, only_condition=0, effect=0.0):
-    count = pairs + only_reference + only_condition
-    means = rng.normal(0, 2, (count, 1)) + rng.normal([0, effect], 1, (count, 2))
-    means[pairs : pairs + only_reference, 1] = means[pairs + only_reference :, 0] = np.nan
-    return means
 
 
 def test_mixed_model_matches_lme4():
@@ -140,9 +134,3 @@ def test_reservoir_correction_removes_a_change_at_rest():
     both = pd.concat([cells, cells.assign(feature=cells.feature - 0.03)])
     result = compare(both, reservoir=np.arange(len(both)) >= len(cells))
     assert abs(result.effect) < 1e-3
-
-
-def test_pooling_is_exact():
-    values = np.random.default_rng(2).normal(size=50)
-    pooled = Group.pooled([Group.of(values[:7]), Group(), Group.of(values[7:])])
-    assert (pooled.mean, pooled.squares) == pytest.approx((values.mean(), 50 * values.var()))

@@ -164,11 +164,23 @@ def _choices(conditions: Iterable[Any]) -> str:
 
 
 def _rows_by_group(conditions: np.ndarray, replicates: np.ndarray) -> dict[Any, np.ndarray]:
-    table = pd.DataFrame({"condition": conditions, "replicate": replicates})
-    rows = table.groupby(["condition", "replicate"], sort=False).indices
-    if sum(map(len, rows.values())) < len(table) or any(pd.isna(list(key)).any() for key in rows):
+    (first, condition_names), (second, replicate_names) = map(_numbered, (conditions, replicates))
+    keys = first * len(replicate_names) + second
+    return {
+        (condition_names[first[rows[0]]], replicate_names[second[rows[0]]]): rows
+        for rows in pd.Series(keys).groupby(keys, sort=False).indices.values()
+    }
+
+
+def _numbered(labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """A number for each label, and the label of each number."""
+    if pd.isna(labels).any():
         raise HolotomoError("Some cells have no condition or no replicate.")
-    return rows
+    # Cells come sample by sample, so only the first label of each run has to be looked up.
+    is_new = np.ones(len(labels), bool)
+    is_new[1:] = labels[1:] != labels[:-1]
+    numbers, names = pd.factorize(labels[is_new].astype(object))
+    return numbers[np.cumsum(is_new) - 1], list(names)
 
 
 def _compare(groups: Groups, reference: Any, condition: Any, mixed_model: bool) -> Comparison:

@@ -1,6 +1,5 @@
 """The cells of one replicate in one condition, reduced to the three numbers that tests need."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,16 +24,6 @@ class Group:
         if not kept.size:
             return cls()
         return cls(kept.size, float(kept.mean()), float(kept.var() * kept.size))
-
-    @classmethod
-    def pooled(cls, parts: Sequence["Group"]) -> Self:
-        parts = [part for part in parts if part.count]
-        if not parts:
-            return cls()
-        count = sum(part.count for part in parts)
-        mean = sum(part.count / count * part.mean for part in parts)
-        squares = sum(part.squares + part.count * (part.mean - mean) ** 2 for part in parts)
-        return cls(count, mean, squares)
 
     @classmethod
     def less_reservoir(cls, channel: ArrayLike, reservoir: ArrayLike) -> Self:
