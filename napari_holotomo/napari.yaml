@@ -22,6 +22,9 @@ contributions:
     - id: napari-holotomo.events
       title: Show the Events dock
       python_name: napari_holotomo.gui.events.dock:EventsDock
+    - id: napari-holotomo.samples
+      title: Show the Samples dock
+      python_name: napari_holotomo.gui.samples.dock:SamplesDock
     - id: napari-holotomo.gallery
       title: Show the Gallery dock
       python_name: napari_holotomo.gui.gallery.dock:GalleryDock
@@ -98,6 +101,9 @@ contributions:
     - command: napari-holotomo.plan
       display_name: Plan
       tabify: true
+    - command: napari-holotomo.samples
+      display_name: Samples
+      default_dock_area: left
     - command: napari-holotomo.gallery
       display_name: Gallery
       default_dock_area: bottom
@@ -109,7 +115,7 @@ contributions:
         "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.pgm", "*.ppm", "*.gif",
         "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc", "*.tdms",
         "*.mat", "*.mrc", "*.mrcs", "*.tcf", "*.TCF",
-        "*.poly", "*.safetensors", "*.holoref",
+        "*.poly", "*.safetensors", "*.holoref", "*.holotomo",
         "*.avi", "*.mp4", "*.m4v", "*.mov", "*.mkv", "*.webm",
       ]
   sample_data:

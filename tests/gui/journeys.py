@@ -43,8 +43,7 @@ class User(Window):
         self.pushes(text)
 
     def turns_to(self, title):
-        self.clicks.append(f"{title} tab")
-        self.tab(title)
+        self.clicks += [f"{title} tab"] * self.tab(title)
         self.settle()
 
     def types_optics(self, optics):

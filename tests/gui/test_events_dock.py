@@ -50,21 +50,23 @@ def test_the_sample_is_shown_sorted_and_clicked(window):
 
 def test_every_real_file_does_what_it_can(window, rtdc):
     session_of(window.viewer).open([])
+    window.answer(None)
     window.open(rtdc / "blood_2021.rtdc")
     dock, workspace = window.dock("Events"), window.workspace
     window.drop(*rtdc.glob("*.rtdc"), rtdc / "beads_tdms")
     window.settle()
     assert "empty.rtdc: This measurement is empty" in dock.status.message.said
-    opened = {events.path.name: events for events in workspace.events.measurements}
-    assert len(workspace.events.measurements) == len(opened) == 10
-    for name, events in opened.items():
-        window.choose(dock.measurement, events)
+    opened = {sample.path.name: sample for sample in workspace.events.samples}
+    assert len(workspace.events.samples) == len(opened) == 10
+    for name, sample in opened.items():
+        window.pick(sample)
+        events = workspace.events.current
         assert dock.tabs.features.rows and dock.tabs.metadata.rows, name
         assert ("Cell" in window.visible) == bool(events.channels), name
-        assert dock.traces.isVisible() == bool(events.traces(0)), name
+        assert window.dock("Samples").traces.isVisible() == bool(events.traces(0)), name
         assert ("basin" in dock.notes.said) == (name == "missing_basin.rtdc")
 
-    window.choose(dock.measurement, opened["scalars_only.rtdc"])
+    window.pick(opened["scalars_only.rtdc"])
     window.tab("Label")
     workspace.labelling.add_task("any")
     window.press(Qt.Key.Key_T)
@@ -72,15 +74,16 @@ def test_every_real_file_does_what_it_can(window, rtdc):
     assert np.isnan(workspace.events.labels.values).all()
 
     window.tab("Events")
-    window.choose(dock.measurement, opened["red_cells_holograms.rtdc"])
+    window.pick(opened["red_cells_holograms.rtdc"])
     window.click(dock.holograms_button)
     assert "Phase (rad)" in window.visible and "Cell" not in window.layers
     assert window.holograms.in_front
     window.tab("Events")
     window.settle()
     assert {layer.name for layer in window.layers} == {"Cell", "Cell outline"}
-    while workspace.events.measurements:
-        window.click(dock.close_button)
+    while workspace.events.samples:
+        window.dock("Samples").actions_by_name["remove"].trigger()
+        window.settle()
     assert "Phase (rad)" in window.visible
 
 

@@ -90,7 +90,7 @@ def test_labels_and_the_view_are_there_after_reopening(window, dock, path, qtbot
         assert (state.task, state.event, state.gate) == ("fat 10", order[10], gate.id)
         assert (queue.sort, queue.descending) == ("deform", True)
         again.press(Key.Key_Left)
-        assert again.dock("Label").cell.said.startswith(f"Event {order[9]}: unsure (key, Tony F, ")
+        assert again.dock("Label").cell.said.startswith(f"Cell {order[9]}: unsure (key, Tony F, ")
         again.press(Key.Key_Z, CTRL)
         del expected[order[9]]
         assert stored(path) == expected
@@ -103,7 +103,7 @@ def test_moving_about_undoing_and_the_end(window, dock, path):
     state = window.workspace.events
     for key in (Key.Key_T, Key.Key_Right, Key.Key_F, Key.Key_Space, Key.Key_T):
         window.press(key)
-    assert (stored(path), dock.message.said) == ({0: YES, 2: NO, 4: YES}, "Event 4: yes")
+    assert (stored(path), dock.message.said) == ({0: YES, 2: NO, 4: YES}, "Cell 4: yes")
     window.press(Key.Key_Z, CTRL)
     window.press(Key.Key_Z, CTRL)
     assert (stored(path), state.event) == ({0: YES}, 2)

@@ -25,7 +25,7 @@ def test_an_in_line_video_needs_only_optics_to_be_scrolled_saved_and_labelled(
     for name, text in (("wavelength", "532nm"), ("pixel_size", "1.4um"), ("medium_index", "1.335")):
         window.type(dock.optics.fields[name], text)
     assert window.visible == {"Sections", "Organisms", "Organism numbers"}
-    assert dock.in_front and not window.tabs
+    assert dock.in_front and window.tabs == ["Holograms"]
     assert dims.point[1] == pytest.approx(500, rel=0.03)
     assert window.layers["Sections"].get_value((dims.point[1], 84, 70), world=True) < 0.3
     points = window.layers["Organisms"]

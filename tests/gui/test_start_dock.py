@@ -41,14 +41,14 @@ def test_start_offers_what_suits_and_models_find_their_dock(window, sample, tmp_
     tifffile.imwrite(path := tmp_path / "one.tif", sample.holograms[0])
     window.viewer.open(path, plugin="napari")
     dock = start(window)
-    assert dock.name.said == "one.tif" and not any(b.isVisible() for b in dock.offers.values())
+    assert dock.name.said == "one.tif" and window.bar.offered == ["Start"]
     window.click(dock.take_button)
     assert "one" not in window.layers and "Phase (rad)" in window.visible and not dock.isVisible()
 
     close(window, "Holograms")
-    offered = [name for name, button in start(window).offers.items() if button.isVisible()]
-    assert offered == ["Holograms", "Recognise", "CAN"]
-    window.click(dock.offers["Recognise"])
+    assert window.bar.offered == ["Start", "Holograms", "Recognise", "CAN"]
+    window.tab("Recognise")
+    window.settle()
     assert window.tabs == ["Holograms", "Recognise"] and window.dock("Recognise").in_front
     window.menu("Holograms")  # which napari would open a second time
     assert window.tabs == ["Holograms", "Recognise"] and window.holograms.in_front
@@ -84,7 +84,7 @@ def test_long_work_outlasts_its_file_its_dock_and_its_layers(window, tmp_path, m
     window.wait()
     window.viewer.open([labelled, other], plugin=PLUGIN)  # napari hands them over one by one
     window.settle()
-    assert [each.path for each in workspace.events.measurements] == [labelled, other]
+    assert [each.path for each in workspace.events.samples] == [labelled, other]
     window.tab("Classify")
     dock = window.dock("Classify")
     for button in (dock.classifier.train_button, dock.doublets.find_button, dock.checks.map_button):
@@ -92,7 +92,7 @@ def test_long_work_outlasts_its_file_its_dock_and_its_layers(window, tmp_path, m
     window.dock("Recognise").add_all_button.click()
 
     for _ in range(2):
-        window.dock("Events").close_button.click()
+        workspace.events.remove_samples(workspace.events.samples[:1])
     for title in ("Classify", "Recognise"):
         close(window, title)
     window.layers.clear()

@@ -52,7 +52,7 @@ def test_the_workspace_imports_no_qt():
 def test_napari_offers_us_every_file_that_we_read():
     manifest = PluginManifest.from_file(files("napari_holotomo") / "napari.yaml")
     (reader,) = manifest.contributions.readers
-    suffixes = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES)
+    suffixes = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES, ".holotomo")
     assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in suffixes}
 
 
@@ -61,7 +61,7 @@ def test_the_table_of_docks_agrees_with_the_manifest():
     code = {command.id: command.python_name for command in contributions.commands}
     folders = {w.display_name: code[w.command].split(".")[2] for w in contributions.widgets}
     listed = {dock.title: dock.folder for dock in DOCKS}
-    assert folders == listed | {"Start": "start", "Gallery": "gallery"}
+    assert folders == listed | {"Start": "start", "Gallery": "gallery", "Samples": "samples"}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,9 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar
 
+from napari_holotomo.gui.shell.dock_table import STAGES, TAB_ORDER, stage_of
 from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
+from napari_holotomo.gui.shell.stage_bar import StageBar
 from napari_holotomo.gui.shell.startup import Starter
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
@@ -23,6 +25,11 @@ def alone(kind):
     get_qapp()
     qt_api.set_qt_api(API)
     return kind(QtBot(None), pytest.MonkeyPatch())
+
+
+def _click_tab(bar, index):
+    QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
+    QApplication.processEvents()
 
 
 class Window:
@@ -62,10 +69,14 @@ class Window:
         return self.viewer.window._qt_viewer.canvas.native
 
     @property
+    def bar(self):
+        return self.canvas.window().findChild(StageBar)
+
+    @property
     def tabs(self):
-        """The docks that can be chosen."""
-        bars = [bar for bar in self.canvas.window().children() if isinstance(bar, QTabBar)]
-        return [bar.tabText(n) for bar in bars if bar.isVisible() for n in range(bar.count())]
+        """The docks that can be chosen, and have been built."""
+        offered = self.bar.offered if self.bar else ()
+        return [dock for dock in TAB_ORDER[1:] if dock in offered and frame_of(self.viewer, dock)]
 
     @property
     def visible(self):
@@ -101,6 +112,14 @@ class Window:
         choice.setCurrentIndex(index)
         self.settle()
 
+    def pick(self, sample, column=0):
+        """Click a sample in the list."""
+        table = self.dock("Samples").table
+        index = table.model().index(self.workspace.events.samples.index(sample), column)
+        table.scrollTo(index)
+        QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(index).center())
+        self.settle()
+
     def menu(self, title):
         """Choose it in the Plugins menu."""
         actions = self.viewer.window.plugins_menu.actions()
@@ -127,14 +146,24 @@ class Window:
             self.wait()
 
     def tab(self, title):
-        """Click the tab whose text starts with `title`."""
-        for bar in self.canvas.window().findChildren(QTabBar):
-            for index in range(bar.count() if bar.isVisible() else 0):
-                if bar.tabText(index).startswith(title):
-                    QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
-                    QApplication.processEvents()
-                    return
-        raise LookupError(title)
+        """Turn to a dock by its stage and its page, or to a tab within a dock. Count the clicks."""
+        if title not in TAB_ORDER:
+            for bar in self.canvas.window().findChildren(QTabBar):
+                for index in range(bar.count() if bar.isVisible() else 0):
+                    if bar.tabText(index).startswith(title):
+                        _click_tab(bar, index)
+                        return 1
+            raise LookupError(title)
+        assert title in self.bar.offered
+        stages, pages = self.bar.stages, self.bar.pages
+        clicks = 0
+        if (index := STAGES.index(stage_of(title))) != stages.currentIndex():
+            _click_tab(stages, index)
+            clicks += 1
+        if pages.count() and pages.tabData(pages.currentIndex()) != title:
+            _click_tab(pages, [pages.tabData(n) for n in range(pages.count())].index(title))
+            clicks += 1
+        return clicks
 
     def type(self, field, text):
         field.native.selectAll()

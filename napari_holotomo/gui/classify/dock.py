@@ -49,8 +49,8 @@ class ClassifyDock(Dock):
             self.tabs.setCurrentIndex(0)
 
     def _refresh(self) -> None:
-        chosen, events = self.tabs.currentIndex(), self.workspace.events.current
-        self.name.say("No measurement is open" if events is None else events.path.name)
+        chosen = self.tabs.currentIndex()
+        self.name.say(self.workspace.events.name)
         self.status.watch(*self._jobs[chosen])
         self.status.refresh()
         for index, page in enumerate(self._pages):

@@ -70,9 +70,9 @@ class ClassifyState:
 
     @property
     def sources(self) -> list[Events]:
-        """The open measurements that have labels of the task."""
-        task = self.task
-        return [each for each in self.events.measurements if task in each.tasks and each.channels]
+        """The ticked samples that have labels of the task."""
+        task, opened = self.task, self.events.measurements
+        return [each for each in opened if each.channels and task in each.store.tasks()]
 
     @property
     def score(self) -> str | None:
@@ -96,6 +96,8 @@ class ClassifyState:
     def training_obstacle(self) -> str:
         if obstacle := self.image_obstacle():
             return obstacle
+        if self.events.reading_labels.doing:
+            return "The other samples' labels are still being read."
         if not all(self.label_counts()):
             return "Label some cells yes and no in the Label tab first."
         return "Training is under way." if self.training.doing else ""
@@ -185,7 +187,7 @@ class ClassifyState:
                 self.message = " ".join(notes)
             self._added(events)
 
-        self.scoring.start(f"Scoring {events.path.name}", work, done)
+        self.scoring.start(f"Scoring {self.events.name}", work, done)
 
     def find_doublets(self, found: Callable[[str], None]) -> None:
         """Call `found` with the score's name, unless the user has gone on to another file."""
@@ -227,7 +229,7 @@ class ClassifyState:
         if (model := self.model) is None:
             return
         task = model.record.get("task") or self.events.task or ""
-        sources = [each for each in self.events.measurements if task in each.tasks]
+        sources = [each for each in self.events.measurements if task in each.store.tasks()]
         if not sources:
             self.checking.fail(f"Open a measurement with labels of “{task}” to judge the model by.")
             return

@@ -64,7 +64,7 @@ class TracePlot(Plot):
 
     def __init__(self) -> None:
         super().__init__(130, "Time (µs)", "Fluorescence")
-        self.setMaximumHeight(170)
+        self.setFixedHeight(160)
         self.plotItem.addLegend(offset=(-2, 1), verSpacing=-8)
         self.curves: dict[str, pg.PlotDataItem] = {}
 
@@ -74,7 +74,7 @@ class TracePlot(Plot):
             self.plotItem.clear()
             self.curves = {name: self._curve(name, traces) for name in sorted(traces, reverse=True)}
             timed = details.events.metadata.get("fluorescence", {}).get("sample rate")
-            self.plotItem.setLabel("bottom", "Time (µs)" if timed else "Sample")
+            self.plotItem.setLabel("bottom", "Time (µs)" if timed else "Data point")
         for name, curve in self.curves.items():
             curve.setData(*traces.get(name, ([], [])))
 

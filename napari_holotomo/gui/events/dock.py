@@ -1,25 +1,24 @@
-"""The Events dock: the open measurements, and all that is known of the current event."""
+"""The Events dock: all that is known of the current sample and of its current cell."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QFileDialog, QLabel, QSpinBox
+from qtpy.QtWidgets import QLabel, QSpinBox
 
 from napari_holotomo.core.wording import plural
 from napari_holotomo.events.sources.results import ResultEvents
-from napari_holotomo.gui.events.details_panel import DetailTabs, TracePlot
+from napari_holotomo.gui.events.details_panel import DetailTabs
 from napari_holotomo.gui.label.text import label_text
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.shell.opening import open_holograms, open_sample, open_tomogram
 from napari_holotomo.gui.shell.sample_names import MEASUREMENT
-from napari_holotomo.gui.widgets.basics import Text, button, column, ignore_wheel, row, tooltip
+from napari_holotomo.gui.widgets.basics import Text, button, column, ignore_wheel, row
 from napari_holotomo.gui.widgets.choice import Choice
 from napari_holotomo.gui.widgets.keys import Keys
 
 EMPTY = (
-    "Drop measurements on napari: .rtdc or .tdms files, or a results folder. They are never "
-    "written to."
+    "Drop measurements on napari: .rtdc or .tdms files, results, or a folder of them. They are "
+    "never written to."
 )
 
 
@@ -32,10 +31,7 @@ class EventsDock(Dock):
         self._state, self._details = state, details = workspace.events, workspace.details
         queue = workspace.queue
 
-        self.measurement = Choice("The open measurements", state.choose)
-        self.name = Text("No measurement is open", bold=True)
-        self.open_button = button("Open…", self._open_files, "Open more measurements")
-        self.close_button = button("Close", self._close, "Close this measurement. All is saved.")
+        self.name = Text(bold=True)
         self.summary, self.notes, self.label = Text(), Text(), Text()
         self.sample_button = button(
             "Try a simulated measurement", partial(open_sample, workspace, MEASUREMENT)
@@ -43,7 +39,7 @@ class EventsDock(Dock):
         self.number = QSpinBox()
         self.number.setKeyboardTracking(False)
         self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
-        self.number.setToolTip("The event's row in the file, counted from 0")
+        self.number.setToolTip("The cell's row in the file, counted from 0. Tables call it “event”.")
         self.number.valueChanged.connect(state.go_to)
         self.number.editingFinished.connect(self.number.clearFocus)
         ignore_wheel(self.number)
@@ -55,21 +51,18 @@ class EventsDock(Dock):
         )
         self.volume_button = button("Show this cell in 3D", self._show_volume)
         self.label_button = button("Label these cells…", partial(workspace.open_dock, "Label"))
-        self.traces, self.tabs = TracePlot(), DetailTabs()
-        self.traces.hide()
+        self.tabs = DetailTabs()
 
         self._open = column(
-            row(QLabel("Event"), self.number, self.back_button, self.next_button, stretch=1),
+            row(QLabel("Cell"), self.number, self.back_button, self.next_button, stretch=1),
             self.channel,
             self.label,
-            self.traces,
             self.tabs,
             self.holograms_button,
             self.volume_button,
             self.label_button,
         )
-        top = row(column(self.name, self.measurement), self.open_button, self.close_button)
-        for widget in (top, self.summary, self.notes, self.sample_button):
+        for widget in (self.name, self.summary, self.notes, self.sample_button):
             self.body.addWidget(widget)
         self.body.addWidget(self._open, 1000)
         self.body.addStretch(1)
@@ -78,6 +71,7 @@ class EventsDock(Dock):
         self._keys = Keys(self, moves)
 
         self.listen(state.measurement_changed, self._refresh_measurement)
+        self.listen(state.samples_changed, lambda: self.name.say(state.name))
         for signal in (state.event_changed, state.features_changed, queue.changed):
             self.listen(signal, self._read)
         for signal in (details.changed, state.labels_changed):
@@ -94,15 +88,8 @@ class EventsDock(Dock):
 
     def _refresh_measurement(self) -> None:
         state, events = self._state, self._state.current
-        names = [each.path.name for each in state.measurements]
-        options = [
-            (f"{each.path.parent.name}/{name}" if names.count(name) > 1 else name, each)
-            for name, each in zip(names, state.measurements, strict=True)
-        ]
-        self.measurement.offer(options, events)
-        self.name.setVisible(events is None)
-        for widget in (self.measurement, self.close_button, self._open):
-            widget.setVisible(events is not None)
+        self.name.say(state.name)
+        self._open.setVisible(events is not None)
         self._refresh_start()
         self.notes.say("\n".join(events.notes) if events is not None else "")
         self.tabs.show_measurement(events)
@@ -114,7 +101,6 @@ class EventsDock(Dock):
         images = f"{pixel_um:.3g} µm pixels" if pixel_um else "pixel size unknown"
         count = f"{len(events):,} {plural('event', len(events))}"
         self.summary.say(f"{count}, {images if events.channels else 'no images'}")
-        self.measurement.setToolTip(tooltip(str(events.path)))
         self.number.blockSignals(True)
         self.number.setRange(0, len(events) - 1)
         self.number.blockSignals(False)
@@ -139,19 +125,6 @@ class EventsDock(Dock):
         label = label_text(self.workspace, state.event)
         self.label.say(label and f"{state.task}: {label}")
         self.tabs.show_event(details)
-        self.traces.show_event(details)
-        if details is not None:
-            self.traces.setVisible(bool(details.traces))
-
-    def _open_files(self) -> None:
-        folder = str(self._state.current.path.parent) if self._state.current is not None else ""
-        kinds = "Measurements (*.rtdc *.tdms)"
-        if names := QFileDialog.getOpenFileNames(self, "Open measurements", folder, kinds)[0]:
-            self.session.open([Path(name) for name in names])
-
-    def _close(self) -> None:
-        if self._state.current is not None:
-            self._state.remove(self._state.current)
 
     def _send(self) -> None:
         if self._state.current is not None:

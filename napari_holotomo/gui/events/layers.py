@@ -193,7 +193,7 @@ def _caption(workspace: Workspace) -> str:
     if workspace.front == "Label" and labelling.at_end_of_queue:
         return "End of the queue"
     if view.missing_reason:
-        return f"No image of event {view.event}"
+        return f"No image of cell {view.event}"
     label = labelling.label_of(view.event)
     return "" if label is Label.NONE else f"{workspace.events.task}: {WORDS[label]}"
 

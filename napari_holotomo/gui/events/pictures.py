@@ -162,7 +162,7 @@ def _look(events: Events, name: str) -> ChannelFormat:
 def _view(events: Events, channel: str, event: int) -> View:
     frames = events.channel(channel).frames
     if event >= len(frames):
-        return View(event, missing_reason="The file holds no image of this event.")
+        return View(event, missing_reason="The file holds no image of this cell.")
     try:
         image, centre = frames[event], events.centre(event, channel)
         if _is_blank(image):

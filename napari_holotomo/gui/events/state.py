@@ -1,8 +1,8 @@
-"""The open measurements, and the current event, gate and task that all docks share."""
+"""The open experiment, and the current sample, event, gate and task that all docks share."""
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,21 +12,36 @@ from psygnal import Signal
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.experiment.sample import Sample
+from napari_holotomo.events.experiment.study import Experiment, open_experiment
 from napari_holotomo.events.labels import Labels
+from napari_holotomo.gui.events.loading import (
+    OpenSample,
+    add_paths,
+    earlier_experiment,
+    first_sample,
+    labelled_samples,
+)
 from napari_holotomo.gui.events.memory import ViewMemory
 from napari_holotomo.gui.shell.jobs import Jobs
 
 Opener = Callable[[Progress], Events]
 
+# These parts of the view belong to one sample. All others stay as they are when it changes.
+_OWN_VIEW = {"event", "channel", "only", "assist", "threshold-1"}
+_MOST_OPEN = 12  # samples without labels; a system allows only so many open files
+_LIST_KINDS = {"sample", "summary", "nudge", "correction", "formula", "model"}
+
 
 class EventsState:
-    """`event`, `gate`, `task` and `channel` belong to `current`, and are remembered with it.
+    """There is always an `experiment`, at first an empty one. `current` are `sample`'s events.
 
-    `measurement_changed` comes alone when another measurement is chosen, opened or closed: all
-    else has then changed too.
+    `measurement_changed` comes alone when another sample or experiment is shown: all else has
+    then changed too.
     """
 
     measurement_changed = Signal()
+    samples_changed = Signal()  # which there are, their names, design, ticks, features or nudges
     arrived = Signal()  # all that was asked for has opened
     event_changed = Signal()
     channel_changed = Signal()
@@ -36,18 +51,33 @@ class EventsState:
     features_changed = Signal()
 
     def __init__(self, jobs: Jobs) -> None:
-        self.opening, self._preparing = jobs.new(), jobs.new()
+        self.opening, self.reading_labels = jobs.new(), jobs.new()
+        self._preparing, self._polling = jobs.new(), jobs.new()
         self._jobs = jobs
+        self.sample: Sample | None = None
         self.current: Events | None = None
         self.event = 0
         self.gate: str | None = None
         self.task: str | None = None
         self.channel: str | None = None
-        self._memories: dict[Events, ViewMemory] = {}
+        self._open: dict[Sample, OpenSample] = {}
+        self._is_announcing = False
+        self._use(open_experiment())
+
+    @property
+    def samples(self) -> list[Sample]:
+        return self.experiment.samples
+
+    @property
+    def name(self) -> str:
+        """The current sample's name, for a view's heading."""
+        return "No sample is open" if self.sample is None else self.sample.name
 
     @property
     def measurements(self) -> list[Events]:
-        return list(self._memories)
+        """The open events of ticked samples and of the current one. All labelled ones are open."""
+        wanted = (s for s in self.samples if s in self._open and (s.ticked or s is self.sample))
+        return [self._open[sample].events for sample in wanted]
 
     @property
     def labels(self) -> Labels | None:
@@ -60,55 +90,116 @@ class EventsState:
         if reader not in sys.modules:
             self._preparing.start("Loading dclab", lambda _: import_module(reader), lambda _: None)
 
-    def open(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
-        """Add measurements and choose the first. One that fails does not stop the others."""
+    def open(self, opener: Opener, doing: str = "Opening") -> None:
+        """Add one measurement as a sample, and show it. If it is one already, it is read anew."""
+        is_blank = self._is_blank
 
-        def work(progress: Progress) -> tuple[dict[Events, ViewMemory], list[str]]:
-            opened, errors = {}, []
-            for opener in openers:
-                try:
-                    events = opener(progress)
-                    opened[events] = _prepared(events)
-                except HolotomoError as error:
-                    errors.append(str(error))
-            return opened, errors
+        def work(progress: Progress) -> tuple[Events, Experiment | None]:
+            events = opener(progress)
+            return events, earlier_experiment([events.path]) if is_blank else None
 
-        def done(result: tuple[dict[Events, ViewMemory], list[str]]) -> None:
-            opened, errors = result
-            for events, memory in opened.items():
-                self._add(events, memory)
-            if kept := [events for events in opened if events in self._memories]:
-                self.choose(kept[0])
-            if errors:
-                self.opening.fail("\n".join(errors))
+        def done(result: tuple[Events, Experiment | None]) -> None:
+            events, earlier = result
+            if earlier is not None:
+                self._replace_experiment(earlier)
+            try:
+                sample = self.experiment.add_events(events, close=self._close_later)
+                self._keep(OpenSample(sample))
+            except HolotomoError as error:
+                events.close()
+                self.opening.fail(str(error))
             else:
+                self._show(sample)
                 self.arrived.emit()
 
         self.flush()
         self.opening.start(doing, work, done)
 
-    def choose(self, events: Events | None) -> None:
-        if events is self.current:
-            return
-        self.current = events
-        self.event, self.gate, self.task, self.channel = 0, None, None, None
-        if events is not None:
-            self.event = min(self.recall("event", 0), len(events) - 1)
-            self.gate = self._existing(self.recall("gate"))
-            self.task = self.recall("task") or next(iter(events.tasks), None)
-            channel = self.recall("channel")
-            self.channel = channel if channel in events.channels else None
-            self.channel = self.channel or next(iter(events.channels), None)
-        self.measurement_changed.emit()
+    def add(self, paths: Sequence[Path]) -> None:
+        """Add files and folder trees as samples. One that fails does not stop the others."""
+        experiment, is_blank = self.experiment, self._is_blank
+
+        def work(progress: Progress) -> tuple[Experiment, OpenSample | None, list[str]]:
+            if is_blank and (earlier := earlier_experiment(paths)):
+                return earlier, first_sample(earlier, progress), []
+            added, errors = add_paths(experiment, paths, progress)
+            return experiment, first_sample(experiment, progress, added), errors
+
+        self.flush()
+        self.opening.start("Adding the samples", work, lambda result: self._arrive(*result))
+
+    def open_experiment(self, path: Path | None = None, template: Path | None = None) -> None:
+        """Go on where that experiment was left. Without a path, start a new one."""
+
+        def work(progress: Progress) -> tuple[Experiment, OpenSample | None, list[str]]:
+            if path is not None and not path.exists():  # or an empty one would be made there
+                raise HolotomoError(f"{path}: This experiment is no longer there.")
+            experiment = open_experiment(path, template=template)
+            return experiment, first_sample(experiment, progress), []
+
+        self.flush()
+        self.opening.start("Opening the experiment", work, lambda result: self._arrive(*result))
+
+    def select(self, sample: Sample) -> None:
+        """Show a sample, once its file has opened."""
+
+        def done(opened: OpenSample) -> None:
+            if sample in self.samples:
+                self._keep(opened)
+                self._show(sample)
+
+        if sample in self._open:
+            self.opening.cancel()
+            self._show(sample)
+        else:
+            self.opening.start(f"Opening {sample.name}", partial(OpenSample, sample), done)
+
+    def choose(self, events: Events) -> None:
+        """Show the sample whose open events these are."""
+        self._show(self._sample_of(events))
 
     def remove(self, events: Events) -> None:
-        """Close one measurement. A training or an export that reads it goes on to its end."""
-        self._memories.pop(events).flush()
-        if events is self.current:
-            self.choose(next(reversed(self._memories), None))
+        self.remove_samples([self._sample_of(events)])
+
+    def remove_samples(self, samples: Sequence[Sample]) -> None:
+        """A training or an export that reads one of them goes on to its end."""
+        if set(samples) >= set(self.samples) and not self.experiment.is_named:
+            self._replace_experiment(open_experiment())  # the old one stays among the recent work
         else:
-            self.measurement_changed.emit()
-        self._jobs.afterwards(events.close)
+            self.experiment.remove(*samples)
+            self._follow_samples()
+
+    def release(self, events: Events) -> None:
+        """Close a sample's file, which is about to be replaced. The sample stays in the list."""
+        self._close(self._sample_of(events))
+        if events is self.current:
+            self._show(None)
+
+    def poll(self) -> None:
+        """Take in what another window or a script has changed in the experiment."""
+
+        def done(changed: bool) -> None:
+            if changed:
+                self.features_changed.emit()
+                self.gates_edited()
+
+        if self.samples and not self._polling.doing:
+            self._polling.start("Looking for changes", lambda _: self.experiment.refresh(), done)
+
+    def open_labelled(self) -> None:
+        """Open the ticked samples that have labels, because a classifier learns from them all."""
+        closed = [sample for sample in self.experiment.ticked if sample not in self._open]
+
+        def done(found: list[OpenSample]) -> None:
+            for opened in found:
+                if opened.sample in self.samples and opened.sample not in self._open:
+                    self._open[opened.sample] = opened
+                else:
+                    opened.close()
+            self.labels_changed.emit()
+
+        if closed and self.experiment.tasks:
+            self.reading_labels.start("Reading the labels", partial(labelled_samples, closed), done)
 
     def go_to(self, event: int) -> None:
         if self.current is not None and event != self.event and 0 <= event < len(self.current):
@@ -143,51 +234,128 @@ class EventsState:
             self.labels_changed.emit()
 
     def remember(self, name: str, value: Any) -> None:
-        """Keep a JSON value of the view with the current measurement."""
-        if self.current is not None:
-            self._memories[self.current].put(name, value)
+        """Keep a JSON value of the view with the experiment, or with the sample if it is its own."""
+        if self.sample is not None:
+            if name not in _OWN_VIEW:
+                self._memory.put(name, value)
+            self._memory_of(name).put(name, value)
 
     def recall(self, name: str, default: Any = None) -> Any:
-        return default if self.current is None else self._memories[self.current].get(name, default)
+        return default if self.sample is None else self._memory_of(name).get(name, default)
 
     def flush(self) -> None:
-        for memory in self._memories.values():
+        for memory in (self._memory, *(opened.memory for opened in self._open.values())):
             memory.flush()
 
     def close(self) -> None:
         self.flush()
-        for events in self._memories:
-            events.close()
+        for opened in self._open.values():
+            opened.close()
+        self.experiment.close()
 
-    def _add(self, events: Events, memory: ViewMemory) -> None:
-        """Add a measurement. If the same file is already open, replace it."""
-        earlier = [each for each in self._memories if _same(each.path, events.path)]
-        self._memories[events] = memory
-        for each in earlier:
-            if each is self.current:
-                self.choose(events)
-            self.remove(each)
+    @property
+    def _is_blank(self) -> bool:
+        """Whether the experiment holds nothing, not even what a template gave it."""
+        return not self.experiment.path.exists()
+
+    @property
+    def _is_one_file(self) -> bool:
+        """A file that is open by itself keeps the whole view, which then travels with it."""
+        return len(self.samples) == 1 and not self.experiment.is_named
+
+    def _memory_of(self, name: str) -> ViewMemory:
+        is_own = name in _OWN_VIEW or self._is_one_file
+        return self._open[self.sample].memory if is_own and self.sample in self._open else self._memory
+
+    def _use(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self._memory = ViewMemory(experiment.view, experiment.view.update)
+        experiment.subscribe(self._on_stored)
+
+    def _replace_experiment(self, experiment: Experiment) -> None:
+        self.flush()
+        self.reading_labels.cancel()
+        for sample in list(self._open):
+            self._close(sample)
+        self._jobs.afterwards(self.experiment.close)
+        self._use(experiment)
+        self._show(None)
+        self.samples_changed.emit()
+
+    def _arrive(self, experiment: Experiment, first: OpenSample | None, errors: list[str]) -> None:
+        if experiment is not self.experiment:
+            self._replace_experiment(experiment)
+        if first is not None:
+            self._keep(first)
+            self._show(first.sample)
+        self.open_labelled()
+        self.arrived.emit()
+        if errors:
+            self.opening.fail("\n".join(errors))
+
+    def _keep(self, opened: OpenSample) -> None:
+        """Hold a sample's file open, and close others if there are too many."""
+        sample, others = opened.sample, [s for s in self._open if s is not self.sample]
+        if sample in self._open and self._open[sample].events is opened.events:
+            opened.close()  # it is held already
+            return
+        if sample in self._open:
+            self._close(sample)
+        self._open[sample] = opened
+        for other in others[:-_MOST_OPEN]:
+            if other is not sample and not self._open[other].has_labels:
+                self._close(other)
+
+    def _close(self, sample: Sample) -> None:
+        opened = self._open.pop(sample)
+        opened.memory.flush()
+        self._jobs.afterwards(opened.close)
+
+    def _close_later(self, events: Events) -> None:
+        self._jobs.afterwards(events.close)
+
+    def _show(self, sample: Sample | None) -> None:
+        events = None if sample is None else self._open[sample].events
+        if events is self.current:
+            return
+        self.sample, self.current = sample, events
+        self.event, self.gate, self.task, self.channel = 0, None, None, None
+        if sample is not None and events is not None:
+            if self._is_one_file:  # the samples that join it will be seen in the same way
+                for name, value in self._open[sample].memory.values.items():
+                    self.remember(name, value)
+            self._memory.put("sample", sample.id)
+            self.event = min(self.recall("event", 0), len(events) - 1)
+            self.gate = self._existing(self.recall("gate"))
+            if not all(f in events for g in events.gates.lineage(self.gate) for f in g.features):
+                self.gate = None  # for this sample only; the sample list says what it lacks
+            self.task = self.recall("task") or next(iter(events.tasks), None)
+            channel = self.recall("channel")
+            self.channel = channel if channel in events.channels else None
+            self.channel = self.channel or next(iter(events.channels), None)
+        self.measurement_changed.emit()
+
+    def _on_stored(self, kinds: set[str]) -> None:
+        """Called on any thread. Many changes in a row are announced once."""
+        if kinds & _LIST_KINDS and not self._is_announcing:
+            self._is_announcing = True
+            self._jobs.post(self._follow_samples)
+
+    def _follow_samples(self) -> None:
+        self._is_announcing = False
+        samples = self.samples
+        for sample in self._open.keys() - set(samples):
+            self._close(sample)
+        if self.sample is not None and self.sample not in samples:
+            self._show(next(reversed(self._open), None))
+            if self.sample is None and (usable := [s for s in samples if not s.problem]):
+                self.select(usable[0])
+        self.samples_changed.emit()
+
+    def _sample_of(self, events: Events) -> Sample:
+        return next(sample for sample, opened in self._open.items() if opened.events is events)
 
     def _existing(self, gate: str | None) -> str | None:
         if gate is None or self.current is None:
             return None
         return gate if any(each.id == gate for each in self.current.gates) else None
-
-
-def _prepared(events: Events) -> ViewMemory:
-    """Read what the first look needs, so that the main thread does not have to."""
-    try:
-        memory = ViewMemory(events.store)
-        len(events.gates)
-        if task := memory.get("task") or next(iter(events.tasks), None):
-            events.labels(task)
-    except BaseException:
-        events.close()
-        raise
-    return memory
-
-
-def _same(path: Path, other: Path) -> bool:
-    with suppress(OSError):
-        return path.samefile(other)
-    return path == other

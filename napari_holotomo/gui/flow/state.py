@@ -157,7 +157,7 @@ class FlowState:
 
         self.cells, self.tomograms, self.overwrite_conflict, self.message = cells, tomograms, "", ""
         if overwrite and (outdated := self.results) is not None:
-            self._events.remove(outdated)
+            self._events.release(outdated)
         self.running.start("Following the cells", work, done)
         self._show(cell=False)
 
@@ -171,7 +171,7 @@ class FlowState:
             self.changed.emit()
         elif events is None or not cells.same_as(events):
             self._after_opening = then
-            self._events.open([lambda _: open_events(cells.folder)])
+            self._events.open(lambda _: open_events(cells.folder))
         else:
             self._events.choose(events)
             then()

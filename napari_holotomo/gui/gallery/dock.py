@@ -1,15 +1,18 @@
 """The Gallery dock, under the canvas: the queue's cells, a page at a time."""
 
+import math
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDockWidget, QHBoxLayout, QLabel, QMainWindow, QScrollBar, QWidget
+from qtpy.QtGui import QResizeEvent
+from qtpy.QtWidgets import QBoxLayout, QDockWidget, QLabel, QMainWindow, QScrollBar, QWidget
 
 from napari_holotomo.events.labels import Label
 from napari_holotomo.gui.events.queue import CustomOrder
 from napari_holotomo.gui.gallery.page import Gallery
 from napari_holotomo.gui.label.assist_panel import ORDERS
 from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.shell.dock_table import stage_of
 from napari_holotomo.gui.widgets.basics import button, row
 from napari_holotomo.gui.widgets.choice import Choice, GateChoice
 
@@ -20,7 +23,9 @@ _ONLY = [
     ("Only no", Label.NO),
     ("Only unsure", Label.UNSURE),
 ]
-_SHARE, _GRID_SHARE, _BARE_SHARE = 0.4, 0.74, 0.1  # of the window's height
+_SHARE, _GRID_SHARE, _BARE_SHARE = 0.36, 0.74, 0.1  # of the window's height
+_COLUMN_SHARE = 0.56  # beside a wide stage
+_LEAST_PX, _ONE_ROW_PX = 240, 560  # widths
 
 
 class GalleryDock(Dock):
@@ -46,16 +51,16 @@ class GalleryDock(Dock):
         self.bar = QScrollBar(Qt.Orientation.Vertical)
         self.bar.actionTriggered.connect(lambda: queue.go(self.bar.sliderPosition()))
 
+        buttons = self.reverse_button, self.smaller_button, self.larger_button
+        for each in buttons:
+            each.setFixedWidth(24)
         self._header = QWidget()
-        header = QHBoxLayout(self._header)
+        self._header_layout = header = QBoxLayout(QBoxLayout.Direction.TopToBottom, self._header)
         header.setContentsMargins(0, 0, 0, 0)
         header.setSpacing(4)
-        for widget, stretch in ((self.gate, 4), (self.only, 4), (self.sort, 6)):
-            header.addWidget(widget, stretch)
-        for each in (self.reverse_button, self.smaller_button, self.larger_button):
-            each.setFixedWidth(24)
-            header.addWidget(each)
-        header.addWidget(self.place)
+        header.addWidget(row(self.gate, self.only, stretch=None), 2)
+        header.addWidget(row(self.sort, *buttons, self.place), 3)
+        self.setMinimumWidth(_LEAST_PX)
         self.body.addWidget(self._header)
         self.body.addWidget(row(gallery, self.bar), 1)
         self.scroll_area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -70,6 +75,11 @@ class GalleryDock(Dock):
     def on_visibility_changed(self) -> None:
         self.workspace.pictures.drawn_crops = self.gallery.on_screen if self.is_shown else list
         self._refresh()
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        ways = QBoxLayout.Direction
+        fits = self.width() >= _ONE_ROW_PX
+        self._header_layout.setDirection(ways.LeftToRight if fits else ways.TopToBottom)
 
     def _clicked(self, event: int, right: bool) -> None:
         labelling = self.workspace.labelling
@@ -103,9 +113,10 @@ class GalleryDock(Dock):
         queue = self._queue
         self.gallery.refresh()
         count = len(queue.rows)
-        end = min(queue.start + queue.page_size, count)
-        self.place.setText(f"{queue.start + 1:,} to {end:,} of {count:,}" if count else "")
-        widest = self.place.fontMetrics().horizontalAdvance(f"{count:,} to {count:,} of {count:,}")
+        size = queue.page_size  # pages, as a tile's place could be taken for its cell's number
+        page, pages = math.ceil(queue.start / size) + 1, math.ceil(count / size)
+        self.place.setText(f"Page {min(page, pages):,} of {pages:,}" if count else "")
+        widest = self.place.fontMetrics().horizontalAdvance(f"Page {pages:,} of {pages:,}")
         self.place.setFixedWidth(widest + 8)  # or each page would shift the lists beside it
         self.only.setEnabled(self._state.task is not None and queue.custom_order is None)
         self.bar.setRange(0, max(0, count - 1))
@@ -119,7 +130,8 @@ class GalleryDock(Dock):
         """In grid mode, take most of the window. Otherwise keep the size that the user set."""
         grid = self.workspace.labelling.grid and self.workspace.front == "Label"
         bare = self._state.current is not None and self._state.channel is None
-        share = _BARE_SHARE if bare else _GRID_SHARE if grid else _SHARE
+        usual = _COLUMN_SHARE if stage_of(self.workspace.front).is_wide else _SHARE
+        share = _BARE_SHARE if bare else _GRID_SHARE if grid else usual
         frame, window = self.parentWidget(), self.window()
         if share == self._share or not self.is_shown or not isinstance(frame, QDockWidget):
             return

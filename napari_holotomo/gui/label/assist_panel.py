@@ -77,7 +77,7 @@ class LabelAssist(QWidget):
                 "wrong: change a label with its key, or keep it with →."
             )
         if assist.order == SIMILAR:
-            basis = f"The cells most like event {assist.like}"
+            basis = f"The cells most like cell {assist.like}"
         elif not yes + no:
             return _WAITING
         else:

@@ -79,7 +79,7 @@ class LabelDock(Dock):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._keys = Keys(self, self.buttons.by_key | {"M": self._more_like_this})
 
-        for signal in (queue.changed, state.gates_changed):
+        for signal in (queue.changed, state.gates_changed, state.samples_changed):
             self.listen(signal, self._refresh_queue)
         self.listen(labelling.changed, self._refresh)
         self.listen(queue.moved, self._refresh_cell)
@@ -107,7 +107,7 @@ class LabelDock(Dock):
     def _refresh(self) -> None:
         state, labelling, events = self._state, self._labelling, self._state.current
         named = events is not None and state.task is not None
-        self.name.say("No measurement is open" if events is None else events.path.name)
+        self.name.say(state.name)
         self.failure.say(labelling.failure and f"Labelling has stopped. {labelling.failure}")
         self.retry_button.setVisible(bool(labelling.failure))
         self._tasks.setVisible(named)
@@ -147,15 +147,14 @@ class LabelDock(Dock):
         elif labelling.at_end_of_queue:
             self.place.say(labelling.ending())
         elif labelling.grid:
-            end = min(queue.start + queue.page_size, count)
-            self.place.say(f"Cells {queue.start + 1:,} to {end:,} of {count:,}")
+            self.place.say(f"{count - queue.start:,} of {count:,} cells to go")
         elif queue.position is None:
             self.place.say("This cell is not in the queue")
         else:
-            self.place.say(f"Cell {queue.position + 1:,} of {count:,}")
+            self.place.say(f"{count - queue.position:,} of {count:,} cells to go")
         self.cell.setVisible(not labelling.grid)
         if self.is_shown and state.current is not None:
-            self.cell.say(f"Event {state.event}: {label_text(self.workspace, state.event)}")
+            self.cell.say(f"Cell {state.event}: {label_text(self.workspace, state.event)}")
         self.buttons.refresh()
         self.assist.refresh()
         self._refresh_news()

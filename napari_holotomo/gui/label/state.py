@@ -62,7 +62,7 @@ class Labelling(TaskState):
         if reason := self.obstacle() or self._why_not_labelled(label):
             self.say(f"Not labelled. {reason}")
         elif self._store([event], label, self._label_origin("key")):
-            self.message = f"Event {event}: {'cleared' if label is Label.NONE else WORDS[label]}"
+            self.message = f"Cell {event}: {'cleared' if label is Label.NONE else WORDS[label]}"
             self.at_end_of_queue = label is not Label.NONE and not self._queue.step(1)
             self._events.labels_changed.emit()
 
@@ -223,7 +223,7 @@ class Labelling(TaskState):
                         self.marks[event] = Label(before[event])
             what = f"{len(rows):,} labels"
             if len(rows) == 1:
-                what = f"event {rows[0]} is {WORDS[self.label_of(rows[0])]} again"
+                what = f"cell {rows[0]} is {WORDS[self.label_of(rows[0])]} again"
             self.message, self.at_end_of_queue = f"{how.capitalize()}ne: {what}", False
             places = np.flatnonzero(np.isin(self._queue.rows, rows))
             self._events.go_to(int(self._queue.rows[places[0]] if len(places) else rows[0]))

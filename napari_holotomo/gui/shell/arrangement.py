@@ -1,4 +1,4 @@
-"""Build, show, hide and order the docks, without freezing the window."""
+"""Lay out the window: the samples at the left, the cell in the middle, one stage at the right."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,65 +6,128 @@ from threading import Event
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QTabBar
+from qtpy.QtWidgets import QApplication
 
-from napari_holotomo.gui.shell.dock_table import TAB_ORDER
+from napari_holotomo.gui.shell.dock_table import TAB_ORDER, stage_of
 from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
-from napari_holotomo.gui.shell.offers import suitable_docks
+from napari_holotomo.gui.shell.offers import offers, suitable_docks
+from napari_holotomo.gui.shell.stage_bar import StageBar, stage_bar_of
 from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.widgets.basics import DOCK_WIDTH
 
 _FIRST_CELL_S = 2
+_CANVAS_SHARE = 0.23  # of the window's width, beside a wide stage
+_SAMPLES_PX = 290
 
 
 class Arrangement:
-    """Builds the front dock at once, and one more dock in each turn of the event loop."""
+    """Builds the front dock at once, and one more hidden dock in each turn of the event loop."""
 
     def __init__(self, viewer: Any, workspace: Workspace, first_cell: Event) -> None:
         self._viewer, self._workspace, self._first_cell = viewer, workspace, first_cell
+        self._window = viewer.window._qt_window
         self.is_arranging = False  # a dock that comes into sight meanwhile is not the user's choice
-        self._has_gallery = False
+        self.shown = "Start"  # the dock at the right
+        self._front = workspace.front
+        self._bar: StageBar | None = None
+        self._has_gallery = self._is_wide = False
         self._building = workspace.jobs.new()
         workspace.docks_wanted.connect(self.show_suitable_docks)
-        workspace.front_changed.connect(self._place_gallery)
+        workspace.front_changed.connect(self._follow_front)
+        workspace.events.event_changed.connect(self._name_view)
+        workspace.events.samples_changed.connect(self._name_view)
+        workspace.holograms.opened.connect(self._name_view)
 
     def show_suitable_docks(self) -> None:
-        """Show the docks that suit what is open, and hide the others."""
+        """Show the front dock if it suits what is open, and offer the others that do."""
         workspace = self._workspace
         wanted = suitable_docks(workspace, self._built())
         front = workspace.front if workspace.front in wanted else wanted[0]
-        with self._arranging():
-            self._frame(front)
-            for name in self._built():
-                self._frame(name).setVisible(name in wanted)
-            self.show(front)
-            self._place_gallery(anew=True)
+        self._place_samples()
+        self.show(front)
+        self._place_gallery(anew=True)
         if front != "Start":
             workspace.show(front)
         self._build_later([name for name in wanted if name not in self._built()])
 
     def show(self, name: str) -> None:
-        frame = self._frame(name)
-        frame.show()
-        frame.lower()  # Qt does not turn to the tab of one that was raised while hidden
-        frame.raise_()
+        """Show a dock. A stage's dock takes the place of the one before it."""
+        with self._arranging():
+            frame = self._frame(name)
+            frame.show()
+            frame.lower()  # Qt does not turn to the tab of one that was raised while hidden
+            frame.raise_()
+            if name not in TAB_ORDER:
+                return
+            for other in map(self._frame, self._built()):
+                if other is not frame and not other.isFloating():
+                    other.hide()
+        self.shown = name
+        self._offer_stages()
+        self._name_view()
+        if stage_of(name).is_wide != self._is_wide:
+            self._is_wide = not self._is_wide
+            self._set_width(DOCK_WIDTH)
+        self.fit_width()
+
+    def follow_user(self, name: str) -> None:
+        """A dock has come into sight, perhaps from napari's menu."""
+        if self._has(name) and not self._frame(name).isHidden():
+            self.show(name)
+            self._workspace.show(name)
+
+    def fit_width(self) -> None:
+        """Give a wide stage all that the samples and a small view of the cell leave."""
+        if self._is_wide:
+            left = self._window.centralWidget().x()
+            self._set_width(round(self._window.width() * (1 - _CANVAS_SHARE)) - left)
 
     @property
     def any_open(self) -> bool:
         return bool(self._built()) or self._has("Gallery")
+
+    def _set_width(self, width: int) -> None:
+        if self._has(self.shown):
+            self._window.resizeDocks([self._frame(self.shown)], [width], Qt.Orientation.Horizontal)
+
+    def _follow_front(self) -> None:
+        front = self._workspace.front
+        if front != self._front and self._has(front):
+            self.show(front)
+        self._front = front
+        self._place_gallery()
+        self._name_view()
+
+    def _choose(self, name: str) -> None:
+        if name == "Start":
+            self.show(name)
+        else:
+            self._workspace.open_dock(name)
+
+    def _offer_stages(self) -> None:
+        if self._bar is None:
+            self._bar = stage_bar_of(self._viewer)
+            self._bar.chosen.connect(self._choose)
+        self._bar.offer(offers(self._workspace), self.shown)
+
+    def _name_view(self) -> None:
+        if self._bar is not None:
+            self._bar.name.say(self._workspace.shown_name)
 
     def _build_later(self, names: list[str]) -> None:
         workspace = self._workspace
         coming = workspace.on_canvas == "Events" and workspace.events.channel is not None
 
         def build(_: object) -> None:
-            self.tidy_tabs()
+            self.fit_width()
             if not names:
                 return
             focused = QApplication.focusWidget()
-            with self._arranging():
-                self._frame(names[0])
-                if workspace.front in self._built():
-                    self.show(workspace.front)  # napari raises each new dock
+            if not self._has(names[0]):
+                with self._arranging():
+                    self._frame(names[0]).hide()
+                if self._has(self.shown):
+                    self.show(self.shown)  # napari raises each new dock
             if focused is not None:
                 focused.setFocus()
             self._build_later(names[1:])
@@ -77,19 +140,17 @@ class Arrangement:
 
         self._building.start("Opening", wait, build)
 
-    def tidy_tabs(self) -> None:
-        """Put the tabs in their usual order, and widen the docks until all titles fit."""
-        window, front = self._viewer.window._qt_window, self._workspace.front
-        for bar in window.children():
-            if not isinstance(bar, QTabBar) or not bar.isVisible():
-                continue
-            ours = [name for name in TAB_ORDER if name in _titles(bar)]
-            with self._arranging():
-                for place, name in enumerate(ours):
-                    bar.moveTab(_titles(bar).index(name), place)
-            needed = min(bar.sizeHint().width() + 4, window.width() * 2 // 5)
-            if front in ours and bar.width() < needed:
-                window.resizeDocks([self._frame(front)], [needed], Qt.Orientation.Horizontal)
+    def _place_samples(self) -> None:
+        """Show the sample list once there are samples. It shares its room with the layer list."""
+        if not self._workspace.events.samples or self._has("Samples"):
+            return
+        layer_list = self._viewer.window._qt_viewer.dockLayerList
+        with self._arranging():
+            frame = self._frame("Samples")
+            if self._window.dockWidgetArea(layer_list) == self._window.dockWidgetArea(frame):
+                self._window.tabifyDockWidget(layer_list, frame)
+        self.show("Samples")
+        self._window.resizeDocks([frame], [_SAMPLES_PX], Qt.Orientation.Horizontal)
 
     def _place_gallery(self, anew: bool = False) -> None:
         """Show the gallery while the canvas shows an event, and hide it otherwise."""
@@ -118,7 +179,3 @@ class Arrangement:
     def _frame(self, name: str) -> Any:
         frame = frame_of(self._viewer, name)
         return frame or self._viewer.window.add_plugin_dock_widget(PLUGIN, name)[0]
-
-
-def _titles(bar: QTabBar) -> list[str]:
-    return [bar.tabText(index) for index in range(bar.count())]

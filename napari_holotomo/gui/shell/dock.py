@@ -1,6 +1,7 @@
 """The base class of the docks: scrolling, the status line, the theme, and closing."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from napari_holotomo.gui.widgets.status import StatusLine
 
 
 class Dock(DropTarget):
-    """A scrolling column, `body`, under a `status` line that always stays in sight.
+    """A scrolling column, `body`, above a `status` line that always stays in sight.
 
     A dock only shows the workspace and passes on what the user does. It keeps no results, so
     closing it loses nothing and stops nothing.
@@ -37,12 +38,12 @@ class Dock(DropTarget):
 
         self.status = StatusLine()
         layout = QVBoxLayout(self)
-        layout.addWidget(self.status)
         self.scroll_area, self.body = scrolling(layout)
+        layout.addWidget(self.status)  # below, so that a message pushes no form down
         self.setMinimumWidth(DOCK_WIDTH)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.destroyed.connect(_disconnector(self._connections))
-        self.listen(self.workspace.front_changed, self._raise_if_in_front)
+        self.listen(self.workspace.front_changed, self._on_front_changed)
 
     @property
     def in_front(self) -> bool:
@@ -92,9 +93,12 @@ class Dock(DropTarget):
                 _disconnector(self._connections)()
                 self.deleteLater()
             elif isinstance(frame, QDockWidget):
-                frame.setWindowTitle(self.title)  # with the plugin's name, few tabs would fit
+                frame.setWindowTitle(self.title)  # without the plugin's name
                 frame.visibilityChanged.connect(self._on_visibility)
-                self.session.post(self.session.docks.tidy_tabs)
+        elif event is not None and event.type() == QEvent.Type.Show:
+            docks = self.session.docks
+            if self.can_be_front and not docks.is_arranging and not event.spontaneous():
+                self.session.post(partial(docks.follow_user, self.title))
         elif event is not None and event.type() == QEvent.Type.MouseButtonPress:
             self._on_visibility(True)  # for docks that the user has put side by side
         return super().event(event)
@@ -109,11 +113,8 @@ class Dock(DropTarget):
             self.workspace.show(self.title)
         self.on_visibility_changed()
 
-    def _raise_if_in_front(self) -> None:
-        if (frame := self.parentWidget()) is not None:
-            if self.workspace.front == self.title and not self.is_shown:
-                frame.lower()  # as in `Arrangement.show`
-                frame.raise_()
+    def _on_front_changed(self) -> None:
+        if self.parentWidget() is not None:
             self.on_visibility_changed()
 
     def _apply_theme(self) -> None:

@@ -18,12 +18,12 @@ class DockEntry:
     title: str  # as in napari.yaml
     folder: str  # in gui/, with the dock in its dock.py
     subject: Subject
-    purpose: str  # the text of its button in the Start dock
+    purpose: str  # its tooltip in the stage bar
     on_request: bool = False  # the tab appears only after the user has asked for it
     shows_readouts: bool = False  # the canvas shows an analysed cell in 3D, with its numbers
 
 
-# In the order of the tabs. The Start dock and the gallery are placed by rules of their own.
+# The Start dock, the sample list and the gallery are placed by rules of their own.
 DOCKS = (
     DockEntry("Holograms", "holograms", Subject.RECORDING, "Focus, and measure each cell"),
     DockEntry("Tomogram", "tomogram", Subject.RECORDING, "Reconstruct a rolling cell in 3D"),
@@ -51,3 +51,34 @@ TAB_ORDER = ("Start", *(dock.title for dock in DOCKS))
 def titles_of(*subjects: Subject) -> set[str]:
     """The titles of the docks that work on any of these subjects."""
     return {dock.title for dock in DOCKS if dock.subject in subjects}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step of the work. The stages are always in the same place, above the window."""
+
+    title: str
+    docks: tuple[str, ...]  # its pages, of which one is shown at a time
+    purpose: str
+    needs: str = "Open a measurement first."
+    is_wide: bool = False  # its dock gets most of the window, and the canvas what is left
+
+
+STAGES = (
+    Stage("Start", ("Start",), "Open files or recent work"),
+    Stage(
+        "Measure",
+        ("Holograms", "Flow", "Tomogram", "Recognise", "CAN"),
+        "From holograms to phase, cells and tomograms",
+        needs="Open holograms, a video or a tomogram first.",
+    ),
+    Stage("Browse", ("Events",), "Look at each cell and its features"),
+    Stage("Label", ("Label",), "Label the cells"),
+    Stage("Gates", ("Gates",), "Plot and gate the cells", is_wide=True),
+    Stage("Classify", ("Classify", "Threshold", "Plan"), "Train a classifier, and sort by it"),
+    Stage("Compare", ("Compare",), "Compare the conditions", is_wide=True),
+)
+
+
+def stage_of(dock: str) -> Stage:
+    return next(stage for stage in STAGES if dock in stage.docks)

@@ -153,7 +153,7 @@ class Jobs:
     """All the jobs of one viewer, and the work that closing its window would lose."""
 
     def __init__(self, post: Post) -> None:
-        self._post = post
+        self.post = post
         self._jobs: list[Job] = []
         self._unsaved_checks: list[Callable[[], str]] = []
 
@@ -163,12 +163,12 @@ class Jobs:
 
     def new(self, warning: str = "") -> Job:
         """A new job. If the user closes the window while it runs, `warning` is shown first."""
-        job = Job(self._post)
+        job = Job(self.post)
         self._add(job, warning)
         return job
 
     def new_save(self) -> SaveJob:
-        job = SaveJob(self._post)
+        job = SaveJob(self.post)
         self._add(job, "A save is still under way.")
         return job
 

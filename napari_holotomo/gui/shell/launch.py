@@ -6,12 +6,14 @@ from pathlib import Path
 
 import napari
 
+from napari_holotomo.gui.shell.stage_bar import stage_bar_of
 from napari_holotomo.gui.shell.startup import starter_of
 
 
 def open_viewer(paths: Sequence[str | PathLike[str]] = ()) -> napari.Viewer:
     """A window with the docks, opening measurements, a recording or saved results."""
     viewer = napari.Viewer()
+    stage_bar_of(viewer).show_layer_controls(False)
     starter_of(viewer).open([Path(path) for path in paths])
     return viewer
 

@@ -12,7 +12,7 @@ _MEASUREMENT_DOCKS = titles_of(Subject.MEASUREMENT)
 
 
 def suitable_docks(workspace: Workspace, built: Container[str]) -> list[str]:
-    """The tabs to show. Some come only when they are asked for, and then stay once `built`."""
+    """The docks to build. Some come only when they are asked for, and then stay once `built`."""
     holograms, tomogram, front = workspace.holograms, workspace.tomogram, workspace.front
     measurements = workspace.events.measurements
     coming = holograms.opening.doing or holograms.opening.error or tomogram.making.doing
@@ -40,7 +40,7 @@ def suitable_docks(workspace: Workspace, built: Container[str]) -> list[str]:
 
 
 def offers(workspace: Workspace) -> set[str]:
-    """The docks that can work on what is open. The Start dock shows a button for each."""
+    """The docks that can work on what is open. The stage bar leads to each."""
     docks = set(suitable_docks(workspace, ())) - {"Start"}
     if workspace.events.measurements:
         docks |= titles_of(Subject.MEASUREMENT, Subject.NOTHING)

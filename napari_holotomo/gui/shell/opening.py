@@ -1,6 +1,7 @@
 """Hand the files that the user opens to the states that read them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.shell.sample_names import MEASUREMENT
 from napari_holotomo.gui.shell.samples import sample_events, sample_recording
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.import_state import ImportState
-from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.listing import IMAGE_SUFFIXES
+from napari_holotomo.io.recordings.recording import VIDEO_SUFFIXES, open_recording
 from napari_holotomo.workflows.kinds.files import (
     COMPANION_SUFFIXES,
     FileKind,
@@ -33,14 +36,22 @@ def open_paths(workspace: Workspace, paths: Sequence[Path]) -> None:
     if paths and all(path.suffix.lower() in COMPANION_SUFFIXES for path in paths):
         _open_companions(workspace, paths)
         return
-    measurements = measurements_among(paths)
-    openers = [partial(_open_events, path) for path in measurements]
-    if measurements and not is_one_tomogram(measurements):
-        workspace.open_measurements(openers)
+    if len(paths) == 1 and paths[0].suffix.lower() == EXPERIMENT_SUFFIX:
+        workspace.open_experiment(paths[0])
         return
-    open_holograms(workspace, paths)
-    if openers:
-        workspace.events.open(openers)
+    measurements = measurements_among(paths)
+    trees = list(filter(_is_tree, paths))
+    videos = [path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES]
+    if trees or len(measurements) > 1 or len(videos) > 1:
+        others = measurements_among([path for path in paths if path not in trees])
+        workspace.add_samples([*trees, *others, *videos])
+    elif not measurements:
+        open_holograms(workspace, paths)
+    elif is_one_tomogram(measurements):
+        open_holograms(workspace, paths)
+        workspace.events.open(partial(_open_events, measurements[0]))
+    else:
+        workspace.open_measurement(partial(_open_events, measurements[0]))
 
 
 def open_holograms(workspace: Workspace, paths: Sequence[Path]) -> None:
@@ -96,7 +107,7 @@ def open_tomogram(workspace: Workspace, path: Path | None) -> None:
 
 def open_sample(workspace: Workspace, name: str) -> None:
     if name == MEASUREMENT:
-        workspace.open_measurements([sample_events], "Simulating the sample")
+        workspace.open_measurement(sample_events, "Simulating the sample")
     else:
         workspace.holograms.open(partial(sample_recording, name), "Simulating the sample")
         workspace.open_dock("Holograms")
@@ -121,6 +132,15 @@ def _open_companions(workspace: Workspace, paths: Sequence[Path]) -> None:
         else:
             workspace.classify.choose_model(files[0])
             workspace.open_dock("Classify")
+
+
+def _is_tree(path: Path) -> bool:
+    """Whether a folder is to be searched for samples. One with images in it is a recording."""
+    with suppress(OSError):  # opening it will say what is wrong
+        if path.is_dir() and file_kind(path) is not FileKind.RESULTS:
+            suffixes = {each.suffix.lower() for each in path.iterdir()}
+            return suffixes.isdisjoint(IMAGE_SUFFIXES) or bool(measurements_among([path]))
+    return False
 
 
 def _open_events(path: Path, progress: Progress) -> Events:

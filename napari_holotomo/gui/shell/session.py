@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from qtpy.QtGui import QCloseEvent, QDropEvent
+from qtpy.QtGui import QCloseEvent, QDropEvent, QResizeEvent
 from qtpy.QtWidgets import QMainWindow, QWidget
 
+from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.gui.shell.arrangement import Arrangement
 from napari_holotomo.gui.shell.canvas import Canvas
 from napari_holotomo.gui.shell.drops import dropped_paths
@@ -19,7 +20,7 @@ from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recordings.recording import SUFFIXES
 from napari_holotomo.workflows.kinds.files import COMPANION_SUFFIXES, MEASUREMENT_SUFFIXES
 
-POLL_MS = 2000  # for labels from other windows
+POLL_MS = 2000  # for labels and gates from other windows
 
 _sessions: dict[int, "Session"] = {}
 
@@ -46,6 +47,7 @@ class Session(QObject):
         self.docks = Arrangement(viewer, workspace, self.canvas.events.has_drawn)
         timer = QTimer(self)
         timer.timeout.connect(lambda: self.post(workspace.labelling.poll))
+        timer.timeout.connect(lambda: self.post(workspace.events.poll))
         timer.start(POLL_MS)
         for child in window.centralWidget().findChildren(QWidget):
             if child.acceptDrops():
@@ -69,6 +71,8 @@ class Session(QObject):
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if isinstance(event, QDropEvent) and event.type() == QEvent.Type.Drop:
             return self._take_drop(event)
+        if isinstance(event, QResizeEvent) and isinstance(watched, QMainWindow):
+            self.post(self.docks.fit_width)
         if isinstance(event, QCloseEvent) and isinstance(watched, QMainWindow):
             self.workspace.events.flush()
             # A script's viewer.close() removes the layers first, and must not meet a question.
@@ -106,6 +110,5 @@ class Session(QObject):
 
 def _is_ours(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return suffix in (*SUFFIXES, *MEASUREMENT_SUFFIXES, ".txt", *COMPANION_SUFFIXES) or (
-        path.is_dir() and suffix != ".zarr"
-    )
+    known = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES, EXPERIMENT_SUFFIX, ".txt")
+    return suffix in known or (path.is_dir() and suffix != ".zarr")

@@ -79,7 +79,7 @@ class Starter(QObject):
 
 def _load() -> None:
     with collector_paused(), suppress(Exception):  # the main thread will meet it, and report it
-        for folder in ("gallery", *(dock.folder for dock in DOCKS)):
+        for folder in ("gallery", "samples", *(dock.folder for dock in DOCKS)):
             import_module(f"napari_holotomo.gui.{folder}.dock")
         _load_units()
 

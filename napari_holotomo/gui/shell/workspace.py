@@ -83,13 +83,14 @@ class Workspace:
         tomogram = self.tomogram
         for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
             signal.connect(self._show_tomogram)
-        self._dock_before, self._measurement_count = "Events", 0
+        self._dock_before, self._contents = "Events", (False, False, False)
         self._own_states: dict[object, Any] = {}
         self._outdated: WeakSet[Events] = WeakSet()  # their outlines have been corrected since
         self.holograms.outlines.stored.connect(self._on_outlines_stored)
         self.holograms.changed.connect(self._on_holograms_changed)
         self.events.arrived.connect(self._on_measurements_opened)
         self.events.measurement_changed.connect(self._on_measurement_changed)
+        self.events.samples_changed.connect(self._follow_contents)
         self.events.event_changed.connect(self._on_event_changed)
         self.events.labels_changed.connect(self._on_labels_changed)
         self.queue.changed.connect(self._on_queue_changed)
@@ -112,6 +113,14 @@ class Workspace:
         if has_volume and (self.front == "Tomogram" or not has_recording):
             return "Tomogram"
         return "Holograms"
+
+    @property
+    def shown_name(self) -> str:
+        """What the canvas shows: a sample and its cell, or a recording."""
+        if self.on_canvas == "Events":
+            return f"{self.events.name}, cell {self.events.event}"
+        recording = self.holograms.recording
+        return "" if recording is None else recording.path.name
 
     @property
     def in_3d(self) -> bool:
@@ -138,9 +147,21 @@ class Workspace:
         self.open_dock("CAN")
         self.comparison_wanted.emit()
 
-    def open_measurements(self, openers: Sequence[Opener], doing: str = "Opening") -> None:
-        self._dock_before = "Events" if self.front in _VIDEO_DOCKS else self.front
-        self.events.open(openers, doing)
+    def open_measurement(self, opener: Opener, doing: str = "Opening") -> None:
+        self.events.open(opener, doing)
+        self._await_samples("Events")
+
+    def add_samples(self, paths: Sequence[Path]) -> None:
+        self.events.add(paths)
+        self._await_samples("Gates")
+
+    def open_experiment(self, path: Path | None = None, template: Path | None = None) -> None:
+        self.events.open_experiment(path, template)
+        self._await_samples("Gates")
+
+    def _await_samples(self, first_dock: str) -> None:
+        """The Events dock reports on the opening. Then the user is back where they were."""
+        self._dock_before = first_dock if self.front in _VIDEO_DOCKS else self.front
         self.open_dock("Events")
 
     def browse_obstacle(self) -> str:
@@ -164,7 +185,7 @@ class Workspace:
             kind = state.kind if state.kind_set_by_user else None
             choices = {"sideband": state.sideband, "focus": state.focus} | self.sections.changes
             opener = partial(open_events, *inputs, kind=kind, choices=choices)
-            self.open_measurements([lambda tell: opener(progress=tell)], "Finding cells")
+            self.open_measurement(lambda tell: opener(progress=tell), "Finding cells")
 
     def set_kind(self, kind: str) -> None:
         self.holograms.set_kind(kind)
@@ -201,7 +222,7 @@ class Workspace:
         ):
             self._outdated.discard(events)
             self.events.open(
-                [lambda tell: open_events(events.path, progress=tell)],
+                lambda tell: open_events(events.path, progress=tell),
                 "Measuring the corrected outlines",
             )
 
@@ -238,8 +259,14 @@ class Workspace:
         self.assist.restore_order()
         self.classify.follow_measurement()
         self._announce_front()
-        if (count := len(self.events.measurements)) != self._measurement_count:
-            self._measurement_count = count
+        self._follow_contents()
+
+    def _follow_contents(self) -> None:
+        """Offer other stages when the first sample comes or the last goes."""
+        events = self.events
+        contents = bool(events.samples), events.current is not None, is_population(events.current)
+        if contents != self._contents:
+            self._contents = contents
             self.docks_wanted.emit()
 
     def _follow_kind(self) -> None:

@@ -1,29 +1,31 @@
-"""The Start dock: what to drop, the samples, and what can be done with the open file."""
+"""The Start dock: what to drop, recent work, and the simulated samples."""
 
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QDockWidget, QFileDialog, QPushButton, QVBoxLayout
+from qtpy.QtWidgets import QDockWidget, QFileDialog, QPushButton, QSizePolicy, QVBoxLayout
 
+from napari_holotomo.events.experiment.recent import recent_experiments
 from napari_holotomo.gui.shell import sample_names
-from napari_holotomo.gui.shell.dock_table import DOCKS
 from napari_holotomo.gui.shell.drops import DropTarget
 from napari_holotomo.gui.shell.napari_window import remove_existing_dock
+from napari_holotomo.gui.shell.stage_bar import stage_bar_of
 from napari_holotomo.gui.shell.startup import starter_of
-from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, Text, button, column, row, scrolling
+from napari_holotomo.gui.widgets.basics import (DOCK_WIDTH, Text, button, column, row, scrolling, tooltip)
 
 if TYPE_CHECKING:
     from napari_holotomo.gui.shell.session import Session
 
 _DROP = (
     "A hologram (off-axis or in-line), a series or a video of them, an RT-DC measurement "
-    "(.rtdc), or saved results. The tabs that suit it then appear here. Your files are never "
+    "(.rtdc), or saved results. Or a whole folder of measurements. Your files are never "
     "changed."
 )
+_MOST_RECENT = 6
 _SAMPLES = {
     sample_names.CELL_FIELD: "A hologram of five cells",
     sample_names.ROLLING_CELL: "A rolling cell, to see in 3D",
@@ -40,9 +42,10 @@ class StartDock(DropTarget):
         super().__init__()
         remove_existing_dock(napari_viewer, "Start")
         self._layers, self._starter = napari_viewer.layers, starter_of(napari_viewer)
-        self.name, self.heading = Text(bold=True), Text("Drop a file on this window", bold=True)
+        self.name, self.heading = Text(bold=True), Text("Drop files or a folder here", bold=True)
         self._is_closed = False
-        self.offers: dict[str, QPushButton] = {}
+        stage_bar_of(napari_viewer)  # now, or it would push this dock down when it comes
+        self.recent_buttons: list[QPushButton] = []
         self.take_button = button("Open it in Holotomo", self._take_layer)
         self.open_button = button("Open…", self._open_files)
         self.folder_button = button("Open a folder…", self._open_folder)
@@ -51,11 +54,12 @@ class StartDock(DropTarget):
             for name, text in _SAMPLES.items()
         }
         self.scroll_area, self.body = scrolling(QVBoxLayout(self))
-        self._offered = column(self.name, self.take_button)
-        self._offered.hide()
+        self._foreign = column(self.name, self.take_button)
+        self._recent = column(Text("Recent work", bold=True))
         opening = row(self.open_button, self.folder_button, stretch=None)
         trying = Text("Or try a simulated sample", bold=True), *self.samples.values()
-        for widget in (self._offered, column(self.heading, Text(_DROP), opening), column(*trying)):
+        dropping = column(self.heading, Text(_DROP), opening)
+        for widget in (self._foreign, dropping, self._recent, column(*trying)):
             self.body.addWidget(widget)
         self.body.setSpacing(14)
         self.body.addStretch(1)
@@ -72,37 +76,35 @@ class StartDock(DropTarget):
 
     def showEvent(self, event: QShowEvent | None) -> None:
         if event is not None and not event.spontaneous():
-            self._starter.ask(self._offer)
+            self._list_recent()
+            layer = self._layer_from_napari()
+            self.name.say("" if layer is None else Path(layer.source.path).name)
+            self._foreign.setVisible(layer is not None)
+            self._starter.ask(self._come_forward)
 
     def open_dropped(self, paths: list[Path]) -> None:
         self._starter.open(paths)
 
-    def _offer(self, session: "Session") -> None:
-        from napari_holotomo.gui.shell.offers import offers
+    def _come_forward(self, session: "Session") -> None:
+        if not self._is_closed and self.isVisible():  # it may have gone while the rest loaded
+            session.docks.show("Start")
+            session.workspace.events.prepare()
 
-        if self._is_closed or not self.isVisible():  # while the rest loaded
-            return
-        workspace, layer = session.workspace, self._layer_from_napari()
-        if not self.offers and (layout := self._offered.layout()) is not None:
-            for entry in DOCKS:
-                self.offers[entry.title] = button(
-                    entry.purpose, partial(workspace.open_dock, entry.title)
-                )
-                layout.addWidget(self.offers[entry.title])
-        offered = offers(workspace)
-        for dock, each in self.offers.items():
-            each.setVisible(dock in offered)
-        files = [workspace.holograms.recording, workspace.events.current]
-        names = [each.path.name for each in files if each is not None]
-        if is_foreign := not offered and layer is not None:
-            names = [Path(layer.source.path).name]
-        self.name.say(", ".join(dict.fromkeys(names)))
-        self.take_button.setVisible(is_foreign)
-        self._offered.setVisible(bool(offered) or is_foreign)
-        self.heading.say(f"Drop {'another' if names else 'a'} file on this window")
-        session.docks.show("Start")  # the menu leaves it behind the other tabs
-        session.post(session.docks.tidy_tabs)
-        workspace.events.prepare()
+    def _list_recent(self) -> None:
+        while self.recent_buttons:
+            self.recent_buttons.pop().setParent(None)
+        for recent in recent_experiments(_MOST_RECENT):
+            title = self.fontMetrics().elidedText(
+                recent.title, Qt.TextElideMode.ElideMiddle, DOCK_WIDTH - 150
+            )
+            text = f"{title}, {recent.used.day} {recent.used:%b %H:%M}".replace("&", "&&")
+            tip = tooltip(str(recent.path) if recent.is_named else recent.title)
+            each = button(text, partial(self._starter.open, [recent.path]), tip)
+            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            self.recent_buttons.append(each)
+            if (layout := self._recent.layout()) is not None:
+                layout.addWidget(each)
+        self._recent.setVisible(bool(self.recent_buttons))
 
     def _layer_from_napari(self) -> Any:
         """The last image that napari's own reader has opened."""

@@ -6,7 +6,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from napari_holotomo.gui.shell.jobs import Job
-from napari_holotomo.gui.widgets.basics import Text, row
+from napari_holotomo.gui.widgets.basics import Line, Text, row
 
 PROGRESS_DELAY_MS = 300  # quicker work shows no bar, which would only flicker
 
@@ -18,12 +18,16 @@ class StatusLine(QWidget):
         super().__init__()
         self.message = Text()
         self.bar = QProgressBar()
-        self.doing = Text()
+        self.doing = Line()
         self.cancel_button = QPushButton("Cancel")
         self.cancel_button.clicked.connect(self._cancel)
         self.bar.setTextVisible(False)
         self.bar.setFixedSize(110, 12)
         self._progress = row(self.doing, self.bar, self.cancel_button)
+        self.cancel_button.setStyleSheet("padding: 1px 6px; min-height: 0;")
+        policy = self._progress.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)  # so that nothing moves when work starts
+        self._progress.setSizePolicy(policy)
         self._progress.hide()
         self._jobs: tuple[Job, ...] = ()
         self._delay = QTimer(self)
@@ -31,7 +35,8 @@ class StatusLine(QWidget):
         self._delay.setInterval(PROGRESS_DELAY_MS)
         self._delay.timeout.connect(self._progress.show)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(6, 2, 6, 2)
+        layout.setContentsMargins(6, 0, 6, 0)
+        layout.setSpacing(2)
         layout.addWidget(self.message)
         layout.addWidget(self._progress)
 

@@ -1,0 +1,134 @@
+"""The Samples dock: the experiment's samples, and the traces of the current cell."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
+
+from napari_holotomo.events.experiment.file import SUFFIX
+from napari_holotomo.gui.events.details_panel import TracePlot
+from napari_holotomo.gui.samples.state import SamplesState
+from napari_holotomo.gui.samples.table import SampleTable, description
+from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.widgets.basics import Line, ask_to_save_as, confirm, row, tooltip
+
+_LEAST_PX = 250
+_KINDS = f"Experiments (*{SUFFIX})"
+
+
+class SamplesDock(Dock):
+    title = "Samples"
+    can_be_front = False
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        workspace = self.workspace
+        self._events = events = workspace.events
+        self.state = state = workspace.state_of(SamplesState)
+        self.actions_by_name: dict[str, Any] = {}
+
+        self.heading, self.note = Line(bold=True), Line(lines=3)
+        self.table, self.traces = SampleTable(state), TracePlot()
+        self.traces.hide()
+        self.add_button = self._menu_button(
+            "Add",
+            files=("Files…", self._add_files),
+            folder=("A folder, with all that is in it…", self._add_folder),
+        )
+        self.experiment_button = self._menu_button(
+            "Experiment",
+            save=("Save as…", self._save_as),
+            open=("Open…", self._open),
+            new=("New", workspace.open_experiment),
+            template=("New, with the same gates, tasks and plots", self._use_as_template),
+            remove=("Remove the selected samples", self._remove),
+        )
+        self.table.addAction(self.actions_by_name["remove"])
+        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        buttons = row(self.add_button, self.experiment_button, stretch=None)
+        for widget in (self.heading, buttons, self.table, self.note, self.traces):
+            self.body.addWidget(widget, int(widget is self.table))
+        self.setMinimumWidth(_LEAST_PX)
+
+        self.table.moved.connect(self._refresh_note)
+        for signal in (events.samples_changed, events.measurement_changed, state.changed):
+            self.listen(signal, self._refresh)
+        for signal in (events.measurement_changed, events.event_changed):
+            self.listen(signal, self._read_traces)
+        self.listen(workspace.details.changed, self._show_traces)
+        self.listen(workspace.front_changed, self._show_traces)
+        self.watch(self._refresh_note, state.editing, state.running, events.opening)
+        self.follow_theme()
+
+    def _menu_button(self, text: str, **entries: tuple[str, Callable[[], None]]) -> QPushButton:
+        button = QPushButton(text)
+        menu = QMenu(button)
+        for name, (words, call) in entries.items():
+            self.actions_by_name[name] = menu.addAction(words, lambda call=call: call())
+        button.setMenu(menu)
+        return button
+
+    def _refresh(self) -> None:
+        experiment = self._events.experiment
+        self.heading.say(experiment.title if experiment.is_named else "Untitled experiment")
+        where = experiment.path if experiment.is_named else "Start's list of recent work"
+        self.heading.setToolTip(tooltip(f"Every change is saved at once, in {where}."))
+        self.table.refresh()
+        self._refresh_note()
+
+    def _refresh_note(self) -> None:
+        sample = self.table.current
+        about = "Drop measurements or a folder here."
+        if sample is not None:
+            about = description(self.state, sample)
+        self.note.say(self.state.message or about)
+
+    def _read_traces(self) -> None:
+        events = self._events.current
+        if events is not None and events.has_traces:
+            self.workspace.details.read()
+        self._show_traces()
+
+    def _show_traces(self) -> None:
+        events = self._events.current
+        wanted = events is not None and events.has_traces and self.workspace.on_canvas == "Events"
+        self.traces.setVisible(wanted)
+        if wanted:
+            self.traces.show_event(self.workspace.details.current)
+
+    def _near(self) -> Path:
+        """The folder that holds all the samples."""
+        samples = self._events.samples
+        folders = samples[0].path.parents if samples else ()
+        shared = (f for f in folders if all(each.path.is_relative_to(f) for each in samples))
+        return next(shared, Path.home())
+
+    def _add_files(self) -> None:
+        if names := QFileDialog.getOpenFileNames(self, "Add samples", str(self._near()))[0]:
+            self.workspace.add_samples([Path(name) for name in names])
+
+    def _add_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Add a folder", str(self._near())):
+            self.workspace.add_samples([Path(name)])
+
+    def _save_as(self) -> None:
+        suggestion = self._near() / f"{self._near().name or 'experiment'}{SUFFIX}"
+        if path := ask_to_save_as(self, "Save the experiment", suggestion, SUFFIX):
+            self.state.save_as(path)
+
+    def _open(self) -> None:
+        near = str(self._near())
+        if name := QFileDialog.getOpenFileName(self, "Open an experiment", near, _KINDS)[0]:
+            self.workspace.open_experiment(Path(name))
+
+    def _use_as_template(self) -> None:
+        self.workspace.open_experiment(template=self._events.experiment.path)
+
+    def _remove(self) -> None:
+        samples = self.table.selected
+        which = samples[0].name if len(samples) == 1 else f"{len(samples)} samples"
+        question = f"Remove {which} from the experiment? Files and labels stay as they are."
+        if samples and confirm(self, question):
+            self.state.remove(samples)
