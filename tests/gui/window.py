@@ -112,7 +112,7 @@ class Window:
         choice.setCurrentIndex(index)
         self.settle()
 
-    def pick(self, sample, column=0):
+    def pick(self, sample, column=1):
         """Click a sample in the list."""
         table = self.dock("Samples").table
         index = table.model().index(self.workspace.events.samples.index(sample), column)

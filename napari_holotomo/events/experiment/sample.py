@@ -1,7 +1,7 @@
 """One sample of an experiment."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -295,15 +295,15 @@ class Sample:
             self._kept_open = False
             self._close_if_unused()
 
-    def take(self, events: Events) -> None:
-        """Use events that are already open as this sample's. The experiment closes them."""
+    def take(self, events: Events, close: Callable[[Events], None] | None = None) -> None:
+        """Use open events as this sample's. `close` is given the events that they replace."""
         with self._lock:
             old = self._events
             self._use(events, stamp_of(events.path))
             self._kept_open = True
             self.columns.forget()
             if old is not None and old is not events:
-                old.close()
+                (close or type(old).close)(old)
 
     def summary(self, fresh: bool = False) -> dict[str, Any]:
         """What is known of the file. With `fresh`, the file has been opened since any change."""

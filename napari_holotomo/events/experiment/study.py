@@ -213,10 +213,13 @@ class Experiment:
         self._untick_copies(new)
         return samples
 
-    def add_events(self, events: Events) -> Sample:
-        """Add events that are already open. They join the experiment, which will close them."""
+    def add_events(self, events: Events, close: Callable[[Events], None] | None = None) -> Sample:
+        """Add events that are already open. They join the experiment, which will close them.
+
+        If their sample was open, its old events are closed at once, or else handed to `close`.
+        """
         [sample] = self._register([_absolute(events.path)])
-        sample.take(events)
+        sample.take(events, close)
         return sample
 
     def remove(self, *samples: Sample) -> None:

@@ -20,11 +20,13 @@ class EventDetails:
 
 
 class Details:
+    """Reads the features, or with `traces`, only the traces: different docks show them."""
+
     changed = Signal()
 
-    def __init__(self, jobs: Jobs, state: EventsState) -> None:
+    def __init__(self, jobs: Jobs, state: EventsState, traces: bool = False) -> None:
         self.reading = jobs.new()
-        self._state = state
+        self._state, self._traces = state, traces
         self._last: EventDetails | None = None
 
     @property
@@ -41,7 +43,9 @@ class Details:
             return
 
         def work(progress: Progress) -> EventDetails:
-            return EventDetails(events, event, events.values_at(event), events.traces(event))
+            if self._traces:
+                return EventDetails(events, event, {}, events.traces(event))
+            return EventDetails(events, event, events.values_at(event), {})
 
         def done(details: EventDetails) -> None:
             self._last = details

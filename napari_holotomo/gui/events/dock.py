@@ -39,7 +39,7 @@ class EventsDock(Dock):
         self.number = QSpinBox()
         self.number.setKeyboardTracking(False)
         self.number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
-        self.number.setToolTip("The cell's row in the file, counted from 0. Tables call it “event”.")
+        self.number.setToolTip("Its row in the file, counted from 0. Tables call it “event”.")
         self.number.valueChanged.connect(state.go_to)
         self.number.editingFinished.connect(self.number.clearFocus)
         ignore_wheel(self.number)

@@ -29,6 +29,7 @@ class OpenSample:
             events.gates.refresh()
             if task := self.memory.get("task") or next(iter(events.tasks), None):
                 events.labels(task)
+            self.has_traces = bool(events.traces(0))
             self.close = stack.pop_all().close
 
     @property

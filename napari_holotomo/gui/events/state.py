@@ -74,6 +74,10 @@ class EventsState:
         return "No sample is open" if self.sample is None else self.sample.name
 
     @property
+    def has_traces(self) -> bool:
+        return self.sample in self._open and self._open[self.sample].has_traces
+
+    @property
     def measurements(self) -> list[Events]:
         """The open events of ticked samples and of the current one. All labelled ones are open."""
         wanted = (s for s in self.samples if s in self._open and (s.ticked or s is self.sample))
@@ -234,7 +238,7 @@ class EventsState:
             self.labels_changed.emit()
 
     def remember(self, name: str, value: Any) -> None:
-        """Keep a JSON value of the view with the experiment, or with the sample if it is its own."""
+        """Keep a JSON value of the view, with the experiment or else with the sample."""
         if self.sample is not None:
             if name not in _OWN_VIEW:
                 self._memory.put(name, value)
@@ -265,7 +269,9 @@ class EventsState:
 
     def _memory_of(self, name: str) -> ViewMemory:
         is_own = name in _OWN_VIEW or self._is_one_file
-        return self._open[self.sample].memory if is_own and self.sample in self._open else self._memory
+        return (
+            self._open[self.sample].memory if is_own and self.sample in self._open else self._memory
+        )
 
     def _use(self, experiment: Experiment) -> None:
         self.experiment = experiment

@@ -79,6 +79,7 @@ class GalleryDock(Dock):
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         ways = QBoxLayout.Direction
         fits = self.width() >= _ONE_ROW_PX
+        self.place.setVisible(fits)
         self._header_layout.setDirection(ways.LeftToRight if fits else ways.TopToBottom)
 
     def _clicked(self, event: int, right: bool) -> None:

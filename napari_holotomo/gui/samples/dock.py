@@ -57,7 +57,7 @@ class SamplesDock(Dock):
             self.listen(signal, self._refresh)
         for signal in (events.measurement_changed, events.event_changed):
             self.listen(signal, self._read_traces)
-        self.listen(workspace.details.changed, self._show_traces)
+        self.listen(state.traces.changed, self._show_traces)
         self.listen(workspace.front_changed, self._show_traces)
         self.watch(self._refresh_note, state.editing, state.running, events.opening)
         self.follow_theme()
@@ -86,17 +86,15 @@ class SamplesDock(Dock):
         self.note.say(self.state.message or about)
 
     def _read_traces(self) -> None:
-        events = self._events.current
-        if events is not None and events.has_traces:
-            self.workspace.details.read()
+        if self._events.has_traces:
+            self.state.traces.read()
         self._show_traces()
 
     def _show_traces(self) -> None:
-        events = self._events.current
-        wanted = events is not None and events.has_traces and self.workspace.on_canvas == "Events"
+        wanted = self._events.has_traces and self.workspace.on_canvas == "Events"
         self.traces.setVisible(wanted)
         if wanted:
-            self.traces.show_event(self.workspace.details.current)
+            self.traces.show_event(self.state.traces.current)
 
     def _near(self) -> Path:
         """The folder that holds all the samples."""

@@ -9,6 +9,7 @@ from psygnal import Signal
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.experiment.sample import Sample
+from napari_holotomo.gui.events.details_state import Details
 from napari_holotomo.gui.shell.workspace import Workspace
 
 
@@ -22,6 +23,7 @@ class SamplesState:
         jobs, events = workspace.jobs, workspace.events
         self.checking, self.editing = jobs.new(), jobs.new()
         self.running = jobs.new("Work on the ticked samples is still under way.")
+        self.traces = Details(jobs, events, traces=True)
         self.lacking: dict[Sample, str] = {}
         self.message = ""
         self._ticked: list[Sample] = events.experiment.ticked

@@ -72,6 +72,7 @@ class SampleTable(QTableView):
         self.setStyleSheet(
             "QHeaderView::section { padding: 1px 3px; }"
             "QTableView::item:selected { background: #2f6ea5; color: white; }"
+            "QTableView::indicator:unchecked { border: 1px solid gray; }"
         )
 
     @property
@@ -90,9 +91,9 @@ class SampleTable(QTableView):
         if samples != self._model.samples:
             self._model.replace(samples)
         has_changed, self._shown = events.sample is not self._shown, events.sample
-        if events.sample in samples and (has_changed or self.current is None):
-            if self.current is not events.sample:
-                self.setCurrentIndex(self._model.index(samples.index(events.sample), NAME))
+        is_elsewhere = self.current is None or (has_changed and self.current is not events.sample)
+        if events.sample is not None and events.sample in samples and is_elsewhere:
+            self.setCurrentIndex(self._model.index(samples.index(events.sample), NAME))
         self._is_following = False
         if (viewport := self.viewport()) is not None:
             viewport.update()  # `dataChanged` would wipe what is being typed
@@ -127,7 +128,7 @@ class _Model(QAbstractTableModel):
         return len(_FIELDS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
-        texts = {_ROLES.DisplayRole: _HEADINGS, _ROLES.ToolTipRole: _TIPS}.get(_ROLES(role))
+        texts = {_ROLES.DisplayRole: _HEADINGS, _ROLES.ToolTipRole: _TIPS}.get(role)  # type: ignore[call-overload]
         return texts[section] if texts and orientation == Qt.Orientation.Horizontal else None
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:

@@ -15,7 +15,15 @@ from napari_holotomo.gui.shell.drops import DropTarget
 from napari_holotomo.gui.shell.napari_window import remove_existing_dock
 from napari_holotomo.gui.shell.stage_bar import stage_bar_of
 from napari_holotomo.gui.shell.startup import starter_of
-from napari_holotomo.gui.widgets.basics import (DOCK_WIDTH, Text, button, column, row, scrolling, tooltip)
+from napari_holotomo.gui.widgets.basics import (
+    DOCK_WIDTH,
+    Text,
+    button,
+    column,
+    row,
+    scrolling,
+    tooltip,
+)
 
 if TYPE_CHECKING:
     from napari_holotomo.gui.shell.session import Session
