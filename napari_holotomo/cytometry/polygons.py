@@ -1,12 +1,19 @@
 """Test which points lie in a polygon, with exactly the same results as dclab."""
 
+import weakref
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
 
 CHUNK = 1 << 16  # events at a time: the temporaries then stay in the processor's cache
 _GRID_SIZE = 256
 _MARGIN = 4  # cells around the polygon; everything further out falls into the outermost
+_ROOM = 24  # cells around the polygon in a new grid, so that it can move
 _ON_EDGE = 2
 _MAX_DEVIATION = 1 / 2000  # of the polygon's extent on a log axis
+
+_Bounds = list[tuple[float, float]]
 
 
 def straightened(
@@ -43,32 +50,91 @@ def inside_polygon(
     A coarse grid settles most points, and only those near an edge get the exact test. `log`
     names the axes that the vertices were `straightened` for; it changes only the speed.
     """
-    drawn = np.column_stack([np.log(v) if on else v for v, on in zip(vertices.T, log, strict=True)])
-    low, span = drawn.min(axis=0), np.ptp(drawn, axis=0)
-    precise = span > 1e-9 * np.maximum(np.abs(drawn).max(axis=0), log)  # cells far above rounding
-    if len(x) < 4 * _GRID_SIZE or not precise.all():
+    polygon = np.asarray(vertices, float).tobytes(), tuple(log)
+    if len(x) < 4 * _GRID_SIZE or (bounds := _bounds(*polygon)) is None:
         return _crossings_odd(x, y, vertices)
-    scale = (_GRID_SIZE - 2 * _MARGIN) / span
-    origin = low - _MARGIN / scale
-    grid = _edge_cells((drawn - origin) * scale) * np.uint8(_ON_EDGE)
+    frame, cells = _cells_of(x, y, bounds, polygon[1])
+    grid, inside = _grid(polygon[0], frame), np.empty(len(x), bool)
+    for start in range(0, len(x), 4 * CHUNK):
+        part = slice(start, start + 4 * CHUNK)
+        found = grid.take(cells[part], mode="wrap")  # which is the quickest
+        near = (found >= _ON_EDGE).nonzero()[0]
+        found[near] = _crossings_odd(x[part].take(near), y[part].take(near), vertices)
+        inside[part] = found.view(bool)
+    return inside
+
+
+class _Frame(NamedTuple):
+    """Where a grid lies: for each axis, its start and its cells per unit, as they are drawn."""
+
+    origin: tuple[float, ...]
+    scale: tuple[float, ...]
+    log: tuple[bool, ...]
+
+    @classmethod
+    def around(cls, bounds: _Bounds, log: tuple[bool, ...]) -> "_Frame":
+        scale = tuple((_GRID_SIZE - 2 * _ROOM) / (high - low) for low, high in bounds)
+        origin = tuple(low - _ROOM / each for (low, _), each in zip(bounds, scale, strict=True))
+        return cls(origin, scale, log)
+
+    def suits(self, bounds: _Bounds) -> bool:
+        """Whether a polygon lies well within the grid, and fills enough of it."""
+        for (low, high), origin, scale in zip(bounds, self.origin, self.scale, strict=True):
+            first, last = (low - origin) * scale, (high - origin) * scale
+            if first < _MARGIN or last > _GRID_SIZE - _MARGIN or last - first < _GRID_SIZE / 2:
+                return False
+        return True
+
+
+# The last grid and cells of each pair of read-only columns, by their ids, while they exist.
+_KNOWN_CELLS: dict[tuple[int, int], tuple[_Frame, np.ndarray]] = {}
+
+
+def _cells_of(
+    x: np.ndarray, y: np.ndarray, bounds: _Bounds, log: tuple[bool, ...]
+) -> tuple[_Frame, np.ndarray]:
+    """A grid and each point's cell in it. Both are kept while a gate moves only a little."""
+    key = id(x), id(y)
+    known = _KNOWN_CELLS.get(key)
+    if known and known[0].log == log and known[0].suits(bounds):
+        return known
+    frame, cells = _Frame.around(bounds, log), np.empty(len(x), np.uint16)
+    for start in range(0, len(x), CHUNK):
+        part = slice(start, start + CHUNK)
+        rows = _cell(y[part], log[1], frame.origin[1], frame.scale[1])
+        cells[part] = rows * _GRID_SIZE + _cell(x[part], log[0], frame.origin[0], frame.scale[0])
+    if not x.flags.writeable and not y.flags.writeable:
+        _KNOWN_CELLS[key] = frame, cells
+        if known is None:
+            for column in (x, y):
+                weakref.finalize(column, _KNOWN_CELLS.pop, key, None)
+    return frame, cells
+
+
+def _drawn(vertices: np.ndarray, log: tuple[bool, ...]) -> np.ndarray:
+    return np.column_stack([np.log(v) if on else v for v, on in zip(vertices.T, log, strict=True)])
+
+
+@lru_cache(maxsize=64)
+def _bounds(packed_vertices: bytes, log: tuple[bool, ...]) -> _Bounds | None:
+    """A polygon's ends on each axis. None if a grid's cells would be as small as rounding."""
+    drawn = _drawn(np.frombuffer(packed_vertices).reshape(-1, 2), log)
+    precise = np.ptp(drawn, axis=0) > 1e-9 * np.maximum(np.abs(drawn).max(axis=0), log)
+    return [(float(axis.min()), float(axis.max())) for axis in drawn.T] if precise.all() else None
+
+
+@lru_cache(maxsize=64)  # the samples of an experiment share their polygons
+def _grid(packed_vertices: bytes, frame: _Frame) -> np.ndarray:
+    """For each cell: 0 outside, 1 inside, and at least `_ON_EDGE` where an edge may touch it."""
+    vertices = np.frombuffer(packed_vertices).reshape(-1, 2)
+    origin, scale, log = np.array(frame.origin), np.array(frame.scale), frame.log
+    grid = _edge_cells((_drawn(vertices, log) - origin) * scale) * np.uint8(_ON_EDGE)
     centres = origin + (np.arange(_GRID_SIZE)[:, None] + 0.5) / scale
     centres[:, list(log)] = np.exp(centres[:, list(log)])
     grid |= _crossings_odd(
         np.tile(centres[:, 0], _GRID_SIZE), np.repeat(centres[:, 1], _GRID_SIZE), vertices
     )
-    inside = np.empty(len(x), bool)
-    for block in range(0, len(x), 16 * CHUNK):
-        xs, ys = x[block : block + 16 * CHUNK], y[block : block + 16 * CHUNK]
-        found = np.empty(len(xs), np.uint8)
-        for start in range(0, len(xs), CHUNK):
-            part = slice(start, start + CHUNK)
-            cell = _cell(ys[part], log[1], origin[1], scale[1]) * _GRID_SIZE
-            cell += _cell(xs[part], log[0], origin[0], scale[0])
-            found[part] = grid.take(cell)
-        near = np.flatnonzero(found >= _ON_EDGE)
-        found[near] = _crossings_odd(xs[near], ys[near], vertices)
-        inside[block : block + len(xs)] = found
-    return inside
+    return grid
 
 
 def _cell(values: np.ndarray, log: bool, origin: float, scale: float) -> np.ndarray:
@@ -86,12 +152,14 @@ def _edge_cells(vertices: np.ndarray) -> np.ndarray:
     """The flattened grid, true in each cell that an edge may touch."""
     closed = np.vstack([vertices, vertices[:1]])
     along = np.append(0, np.cumsum(np.abs(np.diff(closed, axis=0)).max(axis=1)))
-    stops = np.arange(0, along[-1] + 0.5, 0.5)
-    columns, rows = (np.interp(stops, along, values).astype(int) for values in closed.T)
+    stops = np.arange(0, along[-1] + 0.25, 0.25)
+    columns, rows = (np.interp(stops, along, values) for values in closed.T)
     cells = np.zeros((_GRID_SIZE, _GRID_SIZE), bool)
-    for down in (-1, 0, 1):
-        for right in (-1, 0, 1):
-            cells[rows + down, columns + right] = True
+    # Half of a step, and what a straightened edge strays from its line on a log axis.
+    reach = 0.125 + 2 * _MAX_DEVIATION * _GRID_SIZE
+    for down in (-reach, reach):
+        for right in (-reach, reach):
+            cells[(rows + down).astype(int), (columns + right).astype(int)] = True
     return cells.ravel()
 
 
@@ -102,8 +170,9 @@ def _crossings_odd(x: np.ndarray, y: np.ndarray, vertices: np.ndarray) -> np.nda
     levels = np.searchsorted(y, vertices[:, 1]).tolist()
     odd = np.zeros(len(x), bool)
     with np.errstate(all="ignore"):
-        for i, (xi, yi) in enumerate(vertices):
-            xj, yj = vertices[i - 1]
+        corners = vertices.tolist()
+        for i, (xi, yi) in enumerate(corners):
+            xj, yj = corners[i - 1]
             level = slice(*sorted((levels[i], levels[i - 1])))
             if level.start < level.stop:
                 # The order of these operations decides points on an edge: do not rearrange it.
