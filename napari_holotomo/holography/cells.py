@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.core.maps import PhaseMaps, cell_methods
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha, dry_mass_pg
 from napari_holotomo.holography.clumps import find_clumps
 from napari_holotomo.holography.doubts import REASONS, STEEP, outline_pits, points_of
@@ -72,6 +72,7 @@ def measure_cells(
         - `at_edge` marks cells that the frame cuts, whose area and mass are too low.
         - `status` is "ok" for a single cell, and "clump" for cells that cannot be parted. Any
           other text says why phase and mass are NaN, such as "rim too steep".
+        - With the neural network, `method` is "can" or "classical": whose phase the cell has.
 
     Raises
     ------
@@ -113,6 +114,8 @@ def measure_cells(
         table["dry_mass_pg"] = rows[:, 3] * dry_mass_pg(1.0, maps.optics, alpha_ml_per_g)
     table["at_edge"] = regions.at_edge()[1:]
     table["status"] = status.astype(str)
+    if maps.classical_mask is not None:
+        table["method"] = cell_methods(maps.classical_mask[frame], labels)
     return PhaseCells(given, table)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_holotomo.core.maps import PhaseMaps, cell_methods, record_fallbacks
+from napari_holotomo.core.maps import PhaseMaps, record_fallbacks
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.io.ome import write_ome_tiff
@@ -197,10 +197,7 @@ class _CellTable:
         _add_fallbacks(self._record, self._source, maps, first_frame)
         for frame in range(len(maps)):
             outlines = self._outlines.get(first_frame + frame, self._source.map_shape)
-            cells = measure_cells(maps, frame, self._alpha, outlines=outlines)
-            table = cells.table
-            if maps.classical_mask is not None:
-                table["method"] = cell_methods(maps.classical_mask[frame], cells.labels)
+            table = measure_cells(maps, frame, self._alpha, outlines=outlines).table
             if self._add_row is None:
                 columns = ["frame", *table]
                 self._add_row = self._cleanup.enter_context(csv_rows(self._path, columns))

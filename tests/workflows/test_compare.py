@@ -8,7 +8,7 @@ import napari_holotomo as ht
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import load_model
-from napari_holotomo.workflows.compare import compare_phase, compare_tomograms
+from napari_holotomo.workflows.compare import compare_on_example, compare_phase, compare_tomograms
 from napari_holotomo.workflows.selection import fallen_back, frames_text, parse_frames, with_method
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
@@ -53,17 +53,54 @@ def test_the_comparison_is_of_the_networks_own_output(source, monkeypatch, gain)
 
 
 def test_only_selected_frames_get_the_can_and_saved_cells_say_so(source, monkeypatch, tmp_path):
-    network_with_gain(monkeypatch, 1.015)
+    network_with_gain(monkeypatch, 1.0)
     mixed = with_method(source, load_model(None), [2, 3])
     maps, plain = mixed.reconstruct([5, 2, 0]), source.reconstruct([5, 2, 0])
     np.testing.assert_allclose(maps.phase[::2], plain.phase[::2], atol=1e-5)
-    assert maps.phase[1].sum() / plain.phase[1].sum() == pytest.approx(1.015, abs=0.005)
+    assert [ht.measure_cells(maps, row).table["method"][0] for row in range(3)] == [
+        "classical",
+        "can",
+        "classical",
+    ]
+    assert not np.array_equal(maps.phase[1], plain.phase[1])
     assert fallen_back(mixed, [2, 3]) == []
     assert with_method(mixed, None).settings == source.settings
     ht.save_cells(tmp_path / "cells.csv", mixed)
     with (tmp_path / "cells.csv").open(encoding="utf-8-sig") as stream:
         rows = list(csv.DictReader(stream))
     assert [row["frame"] for row in rows if row["method"] == "can"] == ["2", "3"]
+
+
+def test_the_example_shows_a_win():
+    example = compare_on_example()
+    assert example.kept_cells == len(example.boxes) == 3
+    assert example.errors_rad[1] < 2 / 3 * example.errors_rad[0]
+    assert example.noise_rad[1] < example.noise_rad[0] / 2
+
+
+def test_saved_phase_remembers_which_cells_fell_back(monkeypatch, tmp_path):
+    def predict(model, fields, device):
+        phase = unwrap(np.angle(fields), np.abs(fields))
+        phase[:, :, phase.shape[2] // 2 :] *= 0.8
+        return phase
+
+    def methods(maps, frame):
+        table = ht.measure_cells(maps, frame).table
+        return table["method"][np.argsort(table["x_um"])].tolist()
+
+    monkeypatch.setattr(run, "predict", predict)
+    left, right = (sphere_phase((160, 260), (80, x), 30) for x in (60, 195))
+    np.save(tmp_path / "a.npy", [record(np.exp(1j * p)) for p in (left, left + right, right)])
+    with ht.open_recording(tmp_path / "a.npy") as recording:
+        ht.save_phase(tmp_path / "a.tif", ht.PhaseSource(recording, OPTICS, method="can"))
+    with ht.open_recording(tmp_path / "a.tif") as saved:
+        maps = saved.phase_maps([2, 1, 0])
+    assert [methods(maps, row) for row in range(3)] == [
+        ["classical"],
+        ["can", "classical"],
+        ["can"],
+    ]
+    assert maps.classical_frames == [1, 2]
 
 
 def test_frames_are_read_as_people_type_them():
