@@ -51,7 +51,7 @@ def epochs(monkeypatch):
 
 
 def examples(recordings, tracks, frames):
-    blank = Example(*[np.zeros((8, 8))] * 5, box=())
+    blank = Example(*[np.zeros((8, 8))] * 4, box=())
     places = np.ndindex(recordings, tracks, frames)
     return [replace(blank, recording=r, track=t, frame=f) for r, t, f in places]
 
@@ -86,8 +86,8 @@ def test_a_large_frame_gives_windows_whose_target_is_the_fields_own_phase(tmp_pa
         found = ExampleCollector(None, 9)(recording, ht.Optics(), None, lambda *_: None)
     assert [e.image.shape for e in found] == [(WINDOW_PX, WINDOW_PX)] * 2
     for e in found:
-        assert np.abs(np.angle(e.image * np.exp(-1j * (e.phase + e.background)))).mean() < 0.02
-        tilted = e.phase + e.background + np.linspace(1, 2, WINDOW_PX)
+        assert np.abs(np.angle(e.image * np.exp(-1j * e.phase))).mean() < 0.02
+        tilted = e.phase + np.linspace(1, 2, WINDOW_PX)
         assert score(e, tilted) == pytest.approx((0, 1, 0), abs=1e-4)
         assert score(e, tilted + 0.1 * e.phase)[2] == pytest.approx(0.1, abs=0.01)
 

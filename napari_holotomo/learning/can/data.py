@@ -19,13 +19,12 @@ _WIDEST_PX = 256  # of a window, which bounds the memory for the gradients
 class Example:
     """What the network reads, and the classical `phase` of the same pixels.
 
-    The network should give `phase + background`. `box` is around a cell, `clear` is True away
-    from all cells, and `lit` wherever there is light. `track` is 0 outside a flow video.
+    `box` is around a cell, `clear` is True away from all cells, and `lit` wherever there is light.
+    `track` is 0 outside a flow video.
     """
 
     image: np.ndarray
     phase: np.ndarray
-    background: np.ndarray
     clear: np.ndarray
     lit: np.ndarray
     box: tuple[slice, slice]
@@ -95,13 +94,12 @@ class Batches:
             first, last = np.clip([first - 4, last + 4], 0, max(0, size - side))
             start = rng.integers(first, last + 1)
             window.append(slice(start, start + side))
-        image, phase, background, lit = (
-            values[*window]
-            for values in (example.image, example.phase, example.background, example.lit)
+        image, phase, lit = (
+            values[*window] for values in (example.image, example.phase, example.lit)
         )
         lacking = [(0, side - size) for size in image.shape]
         parts = [np.pad(image, lacking, constant_values=1)]
-        parts += [np.pad(part, lacking) for part in (phase + background, lit.astype(np.float32))]
+        parts += [np.pad(part, lacking) for part in (phase, lit.astype(np.float32))]
         if self._reads == "hologram":  # turning a hologram over would turn its carrier too
             return parts
         flips, turned = tuple(axis for axis in (0, 1) if rng.random() < 0.5), rng.random() < 0.5
@@ -111,9 +109,9 @@ class Batches:
 def score(example: Example, predicted: np.ndarray) -> tuple[float, float, float]:
     """In the box around the cell: mean absolute error, SSIM, and the dry mass's relative error.
 
-    A smooth background counts for nothing, as a fit removes it from every result.
+    A smooth background counts for nothing, as each cell is measured against its surroundings.
     """
-    error = predicted - example.background - example.phase
+    error = predicted - example.phase
     y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in error.shape), indexing="ij")
     terms = np.stack([np.ones_like(y), y, x, y * y, y * x, x * x], axis=-1)
     error = error - terms @ np.linalg.lstsq(terms[example.clear], error[example.clear], 1e-2)[0]

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.core.arrays import angle, phasor
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
@@ -19,7 +18,6 @@ from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.doubts import REASONS
 from napari_holotomo.holography.network import hologram_input, resized
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
-from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.learning.can.data import Example
@@ -108,23 +106,17 @@ class ExampleCollector:
         fit = fitter.fit(phase)
         if not fit.has_object[0] or fit.peak_rad[0] < _FAINTEST_RAD:
             return
-        background = np.zeros_like(phase)
         if not self._size_px:
-            # The bundled network keeps its input's smooth background, which a fit removes later.
             image = reconstructor.network_fields([frame])
-            rest = ndimage.uniform_filter(image * phasor(-phase), (0, 3, 3))
-            offset = unwrap(angle(rest), np.abs(rest))
-            background = fitter.surface(fitter.fit_where(offset, fit.clear), offset)
-            background -= 2 * np.pi * round(float(np.median(background)) / (2 * np.pi))
-        whole = image[0], phase[0], background[0], fitter.enlarge(fit.clear[0]), lit
+        whole = image[0], phase[0], fitter.enlarge(fit.clear[0]), lit
         fits = self._size_px or max(lit.shape) <= WINDOW_PX
         for cell in fit.cells(0, fit.neighbourhoods()[0])[: 1 if fits else _CELLS_A_FRAME]:
             mask = fitter.enlarge(cell)
             window = (slice(None),) * 2 if fits else _window(mask)
             rows, columns = ndimage.find_objects(mask[window].astype(np.int8))[0]
             if min(mask[window][rows, columns].shape) >= 7:  # SSIM's own window
-                pixels, target, smooth, clear, light = (part[window].copy() for part in whole)
-                yield Example(pixels, target, smooth, clear, light, (rows, columns), frame=frame)
+                pixels, target, clear, light = (part[window].copy() for part in whole)
+                yield Example(pixels, target, clear, light, (rows, columns), frame=frame)
 
 
 def _window(mask: np.ndarray) -> tuple[slice, ...]:
