@@ -104,6 +104,7 @@ class _Cell:
             self.has_steep_rim(0.45)
             and self._hides_a_turn()
             and np.ptp(self.phase[self.body]) > _LEAST_SPAN_RAD
+            and abs(np.median(self.phase[self.core])) > _LEAST_SPAN_RAD / 2  # not a halo
         )
         if turns is not None and (turns or sunk or hides):
             ball = fit_ball(self.phase, self.amplitude, self.near, self.band, self._guesses(turns))

@@ -107,7 +107,7 @@ def test_a_field_stop_inside_the_frame(with_reference):
     assert np.abs(maps.phase[0, :5, :5]).max() == 0
 
 
-@pytest.mark.parametrize(("radius", "defocus_um"), [(45, 0), (60, 0), (80, 10)])
+@pytest.mark.parametrize(("radius", "defocus_um"), [(45, 0), (60, 0), (80, -10)])
 def test_a_rim_too_steep_for_the_hologram_gives_no_wrong_mass(radius, defocus_um):
     y, x = np.indices((301, 480))
     cell = sphere_phase(y.shape, (190, 370), 70, 4)
