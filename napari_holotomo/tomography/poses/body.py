@@ -15,6 +15,7 @@ from scipy import linalg
 from napari_holotomo.tomography.poses.harmonics import harmonic_count, harmonics
 from napari_holotomo.tomography.poses.moments import Moments
 
+CLEAR_GAIN = 0.3  # in a body's cost. Diffraction alone lets freer poses gain up to about 0.2.
 _RIDGE = 3e-4  # without it, huge harmonics over a tiny angle would explain any smooth change
 _MODEL_ERROR = 2e-3  # of an order's energy is never explained, as light does not go straight
 _FOLDS = 5

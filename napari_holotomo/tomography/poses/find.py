@@ -10,12 +10,12 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.tomography.errors import BARELY_ROLLS, NOT_RIGID, TOO_FEW_FRAMES, RollError
 from napari_holotomo.tomography.poses import geometry
-from napari_holotomo.tomography.poses.body import Body
+from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body
 from napari_holotomo.tomography.poses.geometry import ROLL_AXES
 from napari_holotomo.tomography.poses.harmonics import even_directions
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import refine
-from napari_holotomo.tomography.poses.search import CLEAR_GAIN, Search, explained_change
+from napari_holotomo.tomography.poses.search import Search, explained_change
 from napari_holotomo.tomography.poses.stretching import stretching_residuals
 from napari_holotomo.tomography.prepare.views import Views
 

@@ -6,11 +6,12 @@ views fit one body.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.tomography.poses.body import Body
+from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body
 from napari_holotomo.tomography.poses.geometry import accumulate, steps_between
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import EvenTurning, refine
@@ -44,17 +45,22 @@ def fits_in_time(
             prior = EvenTurning(stiffness / 30, intervals, rotations)
             yield refine(Body(moments[6], rotations), prior)
 
-    # A nearly symmetric cell also retraces its views as it rolls on, so both are compared.
+    onward = (
+        fit
+        for pace, known in ((intervals, first_views), (_pace_of_change(moments[6]), count))
+        for path in paths
+        for fit in fits(pace, known, *path)
+    )
     if (sense := _sense_of_turning(moments[8], lag)).min() < 0:
-        back_and_forth = [
+        # A nearly symmetric cell also retraces its views as it rolls on. Rocking can mimic that,
+        # and has more freedom to fit, so it needs clear evidence.
+        rolling = min(islice(onward, 3), key=lambda fit: fit.cost)
+        back_and_forth = (
             fit for path in paths[:2] for fit in fits(sense * intervals, count, *path, 0.1)
-        ]
-        yield min(
-            *back_and_forth, next(fits(intervals, first_views, *paths[0])), key=lambda fit: fit.cost
         )
-    for pace, known in ((intervals, first_views), (_pace_of_change(moments[6]), count)):
-        for path in paths:
-            yield from fits(pace, known, *path)
+        rocking = min(back_and_forth, key=lambda fit: fit.cost)
+        yield rocking if rocking.cost < rolling.cost - CLEAR_GAIN else rolling
+    yield from onward
 
 
 def _grow(

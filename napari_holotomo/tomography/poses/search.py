@@ -7,13 +7,12 @@ import numpy as np
 
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.tomography.poses.any_order import PoseGrid, fits_from_scratch, untangle
-from napari_holotomo.tomography.poses.body import Body
+from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body
 from napari_holotomo.tomography.poses.in_time import FINE_LINES, fits_in_time, order_by_likeness
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import EvenTurning, refine
 from napari_holotomo.tomography.prepare.views import Views
 
-CLEAR_GAIN = 0.3  # in a body's cost. Diffraction alone lets freer poses gain up to about 0.2.
 _MOST_UNORDERED_VIEWS = 250  # any others are placed by the body that these give
 
 
