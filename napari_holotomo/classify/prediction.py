@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_holotomo.classify.channels import channel_for
 from napari_holotomo.classify.patches import patch_blocks
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.origin import note_table, origin
@@ -117,12 +118,14 @@ def add_scores(events: Events, model: ClassifierLike, progress: Progress = no_pr
 
 def store_scores(events: Events, model: Classifier, scores: np.ndarray) -> str:
     task, validation = model.record.get("task", ""), model.record.get("validation", {})
-    name = _feature_name(events, task, model.digest)
+    name = score_name(events, model)
     about = {"kind": "classifier", "task": task, "model": model.name, "digest": model.digest}
     if "scores" in validation:
         about["validation"] = {key: validation[key] for key in ("scores", "labels", "by", "biased")}
     title = f"Score for {task} ({name})" if task else name
     events.added.put({name: scores}, {name: title}, about, trained_on(events, model))
+    if events.shared:
+        events.shared.add_model(model.digest, {"name": model.name, "feature": name})
     return name
 
 
@@ -183,6 +186,18 @@ def export_onnx(model: ClassifierLike, path: PathLike, overwrite: bool = False) 
     model = load_classifier(model)
     with atomic_outputs([path], overwrite=overwrite, inputs=inputs) as (draft,):
         draft.write_bytes(run.call("classifier.onnx_export.to_onnx", model))
+
+
+def score_name(events: Events, model: Classifier) -> str:
+    """The feature for this model's scores. In an experiment, it is the same in every sample."""
+    if events.shared is None or (name := events.shared.score_name(model.digest)) is None:
+        return _feature_name(events, model.record.get("task", ""), model.digest)
+    if name in events and events.added.about(name).get("digest") != model.digest:
+        raise HolotomoError(
+            f"{events.path}: It has scores of another model under the name {name}, which this "
+            "model has in the experiment. Use the file that it was exported from."
+        )
+    return name
 
 
 def _feature_name(events: Events, task: str, digest: str) -> str:

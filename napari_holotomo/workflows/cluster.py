@@ -35,12 +35,20 @@ def connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def run(client: Any, tasks: Sequence[Callable[..., str]], progress: Progress) -> list[str]:
-    """What each task returns. The scheduler gives a lost worker's task to another."""
+def run(
+    client: Any,
+    tasks: Sequence[Callable[..., Any]],
+    progress: Progress,
+    on_answer: Callable[[int, Any], None] = lambda number, answer: None,
+) -> list[Any]:
+    """What each task returns, or a message if it could not end.
+
+    `on_answer` gets each answer as it comes. The scheduler gives a lost worker's task to another.
+    """
     from dask.distributed import KilledWorker
 
     futures = [client.submit(_on_worker, task, pure=False) for task in tasks]
-    answers: dict[int, str] = {}
+    answers: dict[int, Any] = {}
     while len(answers) < len(futures):
         progress(len(answers), len(futures))
         waiting = {n: future for n, future in enumerate(futures) if n not in answers}
@@ -57,11 +65,12 @@ def run(client: Any, tasks: Sequence[Callable[..., str]], progress: Progress) ->
                         f"The cluster could not go on ({type(error).__name__}: {error}). Check "
                         "that it runs and has this version of napari-holotomo, and run again."
                     ) from error
+                on_answer(number, answers[number])
         time.sleep(0.1)
     return [answers[number] for number in range(len(futures))]
 
 
-def _on_worker(task: Callable[..., str]) -> str:
+def _on_worker(task: Callable[..., Any]) -> Any:
     from dask.distributed import get_worker
 
     worker = get_worker()

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any, Protocol
 
 import numpy as np
@@ -26,7 +27,9 @@ _RECENT_FEATURES = 4  # kept in memory, besides those that gates use
 def stamp_of(path: Path) -> list[int] | None:
     """The size and time, which change when a file does. None if it is missing."""
     try:
-        status = (path / DATABASE if (path / DATABASE).is_file() else path).stat()
+        status = path.stat()
+        if S_ISDIR(status.st_mode) and (path / DATABASE).is_file():
+            status = (path / DATABASE).stat()
     except OSError:
         return None
     return [status.st_size, status.st_mtime_ns]

@@ -38,10 +38,11 @@ class ExperimentFile:
     """All documents are also in memory. A write is on disk when it returns, or else it raises.
 
     Each of the `listeners` is called with the kinds that have changed, on the thread that did it.
+    A `detached` one never changes the file. That is for workers, which may be many.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, detached: bool = False) -> None:
+        self.path, self._detached = path, detached
         self.id = secrets.token_hex(8)
         self.listeners: list[Callable[[set[str]], None]] = []
         self.closed = False
@@ -75,21 +76,8 @@ class ExperimentFile:
             if self.closed:
                 raise HolotomoError(f"{self.path}: The experiment is closed. Open it again.")
             before = dict(self._documents)
-            if places.is_missing(self.path):
-                with explained(self.path, "saved", "The experiment"):
-                    places.create(self.path)
-            revision = secrets.token_hex(8)
-            with self._transaction("saved", "BEGIN IMMEDIATE") as connection:
-                if self._has_tables(connection):
-                    self._read(connection)
-                else:
-                    for statement in _SCHEMA:
-                        connection.execute(statement)
-                    connection.execute("INSERT INTO state VALUES (?, '')", (self.id,))
-                    _store(connection, self._documents)
-                _store(connection, changes)
-                connection.execute("UPDATE state SET revision = ?", (revision,))
-            self._revision = revision
+            if not self._detached:
+                self._commit(changes)
             for kind, values in changes.items():
                 merged = {**self[kind], **values}
                 self._documents[kind] = {k: v for k, v in merged.items() if v is not None}
@@ -107,6 +95,23 @@ class ExperimentFile:
         with self._lock:
             self.path, self._revision = path, ""
         self.refresh()
+
+    def _commit(self, changes: Changes) -> None:
+        if places.is_missing(self.path):
+            with explained(self.path, "saved", "The experiment"):
+                places.create(self.path)
+        revision = secrets.token_hex(8)
+        with self._transaction("saved", "BEGIN IMMEDIATE") as connection:
+            if self._has_tables(connection):
+                self._read(connection)
+            else:
+                for statement in _SCHEMA:
+                    connection.execute(statement)
+                connection.execute("INSERT INTO state VALUES (?, '')", (self.id,))
+                _store(connection, self._documents)
+            _store(connection, changes)
+            connection.execute("UPDATE state SET revision = ?", (revision,))
+        self._revision = revision
 
     @contextmanager
     def _transaction(self, verb: str, begin: str) -> Iterator[sqlite3.Connection]:

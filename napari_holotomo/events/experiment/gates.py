@@ -179,7 +179,8 @@ def _same_axes(a: Gate, b: Gate) -> bool:
 
 
 def _with_points(gate: Gate, other: Gate) -> Gate:
-    return replace(gate, points=other.points, log=other.log)
+    shared = ("name", "inverted", "named_inverted", "parent", "id")
+    return replace(other, **{field: getattr(gate, field) for field in shared})
 
 
 def _is_copy(gate: Gate, other: Gate) -> bool:

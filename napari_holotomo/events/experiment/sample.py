@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import NOTES, HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
@@ -112,6 +112,28 @@ class Sample:
         return self._found[1]
 
     @property
+    def video(self) -> Path | None:
+        """Its flow video, if it was added as one. After the analysis, `path` is the results."""
+        if link := self.record.get("video"):
+            return follow(link, self._file.path)
+        return self.path if self.needs_analysis else None
+
+    @property
+    def experiment_path(self) -> Path:
+        """The file of its experiment."""
+        return self._file.path
+
+    @property
+    def fingerprint(self) -> str | None:
+        """A hash of its file's contents, or None if the file was never readable."""
+        return self.record.get("fingerprint") or (self._summary or {}).get("fingerprint")
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """The experiment's formulas, by the name of their feature."""
+        return dict(self._file["formula"])
+
+    @property
     def missing(self) -> bool:
         """Whether its file cannot be found. `study.find_missing` looks for it."""
         return stamp_of(self.path) is None
@@ -124,9 +146,10 @@ class Sample:
     @property
     def problem(self) -> str:
         """Why it has no events, as far as that is known without opening it. Otherwise empty."""
-        if self._events is not None:
-            return ""
-        if (stamp := stamp_of(self.path)) is None:
+        return "" if self._events is not None else self._problem_at(stamp_of(self.path))
+
+    def _problem_at(self, stamp: list[int] | None) -> str:
+        if stamp is None:
             return MISSING
         if self.needs_analysis:
             return NOT_ANALYSED
@@ -221,11 +244,13 @@ class Sample:
             The cause and what to do, or "" if nothing is lacking.
         """
         gated = [name for each in self._settings.lineage(gate) for name in each.features]
-        if problem := self.problem:
-            return problem
         try:
-            self._notice_changes()
-            self.summary()
+            if self._events is None:
+                if problem := self._problem_at(stamp := stamp_of(self.path)):
+                    return problem
+                if self._summary is None or stamp != self._summary["stamp"]:
+                    self._is_fresh = False
+                    self.summary(fresh=True)
             absent = [name for name in [*gated, *features] if name not in self.columns]
             return self._why_absent(absent[0]) if absent else ""
         except HolotomoError as error:
@@ -329,6 +354,8 @@ class Sample:
         if "optics" in kinds and events is None:
             self._failure = None
             self._forget()
+            if self.kind not in ("rtdc", "tomograms"):
+                self._summary = None  # the features and their units depend on the optics
 
     def _open(self, progress: Progress) -> Events:
         if self._file.closed:
@@ -351,6 +378,9 @@ class Sample:
         before = self._summary or {}
         if (before.get("stamp"), before.get("fingerprint")) != (stamp, events.fingerprint):
             self.columns.forget()
+        if before.get("fingerprint", events.fingerprint) != events.fingerprint:
+            events.notes.append(f"{self.name}: Its file has changed since it was last opened.")
+            NOTES.warning(events.notes[-1])
         self._settings.adopt(self.id, events)
         self._view.joining = True  # which changes no value, so what was read stays
         try:
@@ -374,11 +404,6 @@ class Sample:
     def _forget(self) -> None:
         self._is_fresh = False
         self.columns.forget(keep=(self._summary or {}).get("plain", ()))
-
-    def _notice_changes(self) -> None:
-        if self._events is None and self._summary and stamp_of(self.path) != self._summary["stamp"]:
-            self._is_fresh = False
-            self.summary(fresh=True)
 
     def _require(self, features: Iterable[str], gate: str | None) -> None:
         if reason := self.lacks(features, gate):

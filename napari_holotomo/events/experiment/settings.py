@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
@@ -16,6 +18,15 @@ from napari_holotomo.io.store.database import Store
 
 ALL = "all"  # in place of a sample's id
 TYPED = ("name", "condition", "replicate")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A classifier that has scored samples. `path` is its file, if that is known."""
+
+    name: str
+    digest: str
+    path: Path | None
 
 
 def plain_text(text: object) -> str:
@@ -51,6 +62,11 @@ class Settings:
     def add_task(self, task: str) -> None:
         if task not in self.file["task"]:
             self.file.put("task", {task: {}})
+
+    def add_model(self, digest: str, record: dict[str, Any]) -> None:
+        known = self.models.get(digest, {})
+        if known | record != known:
+            self.file.put("model", {digest: known | record})
 
     def set_corrections(
         self, medium: str | None, temperature_c: float | None, sample: str = ALL
@@ -91,7 +107,7 @@ class Settings:
         changes = self.gates.adopted(sample, record["name"], stored)
         changes["task"] = {task: {} for task in events.tasks if task not in self.file["task"]}
         changes["model"] = {
-            about["digest"]: {"name": about["model"], "task": about["task"], "feature": name}
+            about["digest"]: {"name": about["model"], "feature": name}
             for name in events.added.names
             if (about := events.added.about(name)).get("kind") == "classifier"
             and about["digest"] not in self.models
@@ -122,12 +138,11 @@ class SampleView:
         return {**stored.get(ALL, {}), **stored.get(self._sample, {})}
 
     def score_name(self, digest: str) -> str | None:
-        return self._settings.models.get(digest, {}).get("feature")  # type: ignore[no-any-return]
+        known = self._settings.models.get(digest)
+        return str(known["feature"]) if known else None
 
     def add_model(self, digest: str, record: dict[str, Any]) -> None:
-        known = self._settings.models.get(digest, {})
-        if record | known != known:
-            self._settings.file.put("model", {digest: record | known})
+        self._settings.add_model(digest, record)
 
     def add_task(self, task: str) -> None:
         self._settings.add_task(task)

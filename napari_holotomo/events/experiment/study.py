@@ -18,10 +18,11 @@ from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment import recent
 from napari_holotomo.events.experiment.discovery import find_samples, is_flow_video
 from napari_holotomo.events.experiment.file import SUFFIX, Documents, ExperimentFile
+from napari_holotomo.events.experiment.finding import find_files, fingerprint_of
 from napari_holotomo.events.experiment.names import numbered, sample_names, suggest_design
 from napari_holotomo.events.experiment.paths import follow, link_to
 from napari_holotomo.events.experiment.sample import Sample
-from napari_holotomo.events.experiment.settings import ALL, Settings, plain_text
+from napari_holotomo.events.experiment.settings import ALL, Model, Settings, plain_text
 from napari_holotomo.events.gates import GateTree
 from napari_holotomo.io.output import PathLike, atomic_outputs, bare_name, writing
 from napari_holotomo.io.store.database import Store
@@ -30,7 +31,11 @@ from napari_holotomo.workflows.kinds.files import EVENT_KINDS, file_kind
 if TYPE_CHECKING:
     import pandas as pd
 
-_TEMPLATE_KINDS = ("gate", "task", "formula", "optics", "view")
+    from napari_holotomo.events.exchange.output import Report
+    from napari_holotomo.events.experiment.batch import Outcome
+    from napari_holotomo.workflows.settings import AnalysisSettings
+
+_TEMPLATE_KINDS = ("gate", "task", "formula", "optics", "analysis", "view")
 
 
 def open_experiment(
@@ -199,17 +204,16 @@ class Experiment:
         known = set(self._samples)
         samples = self._register(find_samples(given))
         new = [sample for sample in samples if sample.id not in known]
-        for done, sample in enumerate(new):
-            progress(done, len(new))
-            if file_kind(sample.path) not in EVENT_KINDS:  # finding its cells can take minutes
-                if is_flow_video(sample.path, self.optics):
-                    self._file.put("sample", {sample.id: {**sample.record, "needs_analysis": True}})
-            elif (reason := sample.lacks()) and sample.path in given:
-                self.remove(*new)
-                raise HolotomoError(f"{sample.path}: {reason}")
         fields = {"condition": condition, "replicate": replicate}
         if typed := {key: value for key, value in fields.items() if value is not None}:
             self.edit(dict.fromkeys(samples, typed))
+        for done, sample in enumerate(new):
+            progress(done, len(new))
+            if file_kind(sample.path) not in EVENT_KINDS:  # finding its cells can take minutes
+                self._identify_recording(sample)
+            elif (reason := sample.lacks()) and sample.path in given:
+                self.remove(*new)
+                raise HolotomoError(f"{sample.path}: {reason}")
         self._untick_copies(new)
         return samples
 
@@ -233,6 +237,73 @@ class Experiment:
     def edit(self, edits: Mapping[Sample, Mapping[str, Any]]) -> None:
         """Change the `name`, `condition`, `replicate` or `ticked` of several samples at once."""
         self._settings.edit_samples({sample.id: fields for sample, fields in edits.items()})
+
+    def read_design(self, path: PathLike, *, progress: Progress = no_progress) -> list[Sample]:
+        """Take the conditions and replicates from a table. Files that it names are added.
+
+        Parameters
+        ----------
+        path : str or Path
+            A table with the columns `file`, `condition` and `replicate`. A file is given by its
+            path, by the end of its path, or by its sample's name.
+        progress : callable
+            Called as `progress(done, total)` while files are added.
+
+        Returns
+        -------
+        list of Sample
+            Those that the table names.
+
+        Raises
+        ------
+        HolotomoError
+            If a line fits no sample or several, contradicts another, or has an empty cell.
+        """
+        from napari_holotomo.events.experiment.design import read_design
+
+        edits: dict[Sample, dict[str, str]] = {}
+        for named, fields in read_design(_absolute(path), self.samples, self.path).items():
+            samples = [named] if isinstance(named, Sample) else self.add(named, progress=progress)
+            edits |= dict.fromkeys(samples, fields)
+        self.edit(edits)
+        if others := [s.name for s in self.ticked if s not in edits and "condition" in s.suggested]:
+            NOTES.warning(f"The table does not name {', '.join(others)}. Check their conditions.")
+        return list(edits)
+
+    def find_missing(self, place: PathLike, *, progress: Progress = no_progress) -> list[Sample]:
+        """Look for the files of missing samples. They are known by their contents, not their names.
+
+        Parameters
+        ----------
+        place : str or Path
+            A file, or a folder, which is searched with its subfolders.
+        progress : callable
+            Called as `progress(done, total)`.
+
+        Returns
+        -------
+        list of Sample
+            Those that were found.
+        """
+        found = find_files(self.samples, _absolute(place), progress)
+        links = {s.id: {**s.record, "path": link_to(path, self.path)} for s, path in found.items()}
+        self._file.put("sample", links)
+        return list(found)
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """The classifiers that `score_samples` has used, by the feature that holds their scores."""
+        return {
+            record["feature"]: Model(
+                record["name"], digest, record.get("path") and follow(record["path"], self.path)
+            )
+            for digest, record in self._settings.models.items()
+        }
+
+    def add_model(self, feature: str, digest: str, name: str, path: Path | None = None) -> None:
+        """Remember a classifier and the feature for its scores. `score_samples` does this."""
+        link = {"path": link_to(_absolute(path), self.path)} if path else {}
+        self._settings.add_model(digest, {"name": name, "feature": feature} | link)
 
     @property
     def tasks(self) -> list[str]:
@@ -280,6 +351,9 @@ class Experiment:
     @optics.setter
     def optics(self, optics: Optics | None) -> None:
         self._file.put("optics", {ALL: optics and asdict(optics)})
+        for sample in self.samples:  # telling a flow video from fields takes the pixel size
+            if not (sample.missing or sample.is_open or file_kind(sample.path) in EVENT_KINDS):
+                self._identify_recording(sample)
 
     @property
     def formulas(self) -> dict[str, str]:
@@ -390,12 +464,113 @@ class Experiment:
         HolotomoError
             If a ticked sample cannot be read or gated, or if no sample has a feature.
         """
-        import pandas as pd
+        from napari_holotomo.events.experiment.tables import event_table
 
-        from napari_holotomo.events.experiment.tables import event_tables
+        return event_table(self.require_ticked(), _listed(features), gate)
 
-        tables = event_tables(self.require_ticked(), _listed(features), gate)
-        return pd.concat(tables, ignore_index=True)
+    def export_table(
+        self,
+        path: PathLike,
+        features: str | Sequence[str],
+        gate: str | None = None,
+        *,
+        overwrite: bool = False,
+        progress: Progress = no_progress,
+    ) -> "Report":
+        """Save `event_table(features, gate)` as a .csv file, one sample at a time."""
+        from napari_holotomo.events.experiment.exporting import export_event_table
+
+        samples = self.require_ticked()
+        return export_event_table(samples, Path(path), _listed(features), gate, overwrite, progress)
+
+    def export(
+        self,
+        folder: PathLike,
+        gate: str | None = None,
+        format: str = "csv",
+        *,
+        scheduler: str | None = None,
+        overwrite: bool = False,
+        progress: Progress = no_progress,
+    ) -> "Outcome":
+        """Save the events of each ticked sample in a file of its name, as `export_events` does.
+
+        Files that are up to date are kept, so a stopped run goes on.
+
+        Parameters
+        ----------
+        folder : str or Path
+            Where the files go.
+        gate : str, optional
+            The id of a shared gate. The default is all events.
+        format : {"csv", "rtdc", "fcs"}
+            The kind of file.
+        scheduler : str, optional
+            The address of a Dask cluster, which must see the experiment, its files and `folder`.
+        overwrite : bool
+            Replace files that hold something else.
+        progress : callable
+            Called as `progress(done, total)`. Raise from it to cancel.
+
+        Returns
+        -------
+        Outcome
+            The names of the samples that were `done` or `kept`, and why any `failed`.
+        """
+        from napari_holotomo.events.experiment.exporting import export_samples, output_paths
+
+        outputs = output_paths(self.require_ticked(), _absolute(folder), format)
+        written = Documents(self._file, "export")
+        return export_samples(outputs, gate, overwrite, written, scheduler, progress)
+
+    def analyse(
+        self,
+        folder: PathLike | None = None,
+        *,
+        settings: "AnalysisSettings | None" = None,
+        scheduler: str | None = None,
+        overwrite: bool = False,
+        progress: Progress = no_progress,
+        **options: Any,
+    ) -> "Outcome":
+        """Measure the cells of each ticked flow video. Its results are then the sample's events.
+
+        It uses the experiment's `optics`. The settings are kept for the videos that are added
+        later. Finished videos and cells are kept, so a stopped run goes on.
+
+        Parameters
+        ----------
+        folder : str or Path, optional
+            It gets a results folder for each sample. By default, each goes beside its video.
+        settings : AnalysisSettings, optional
+            How to analyse them. The default is as last time.
+        scheduler : str, optional
+            The address of a Dask cluster, which must see the experiment, its files and `folder`.
+        overwrite : bool
+            Analyse again what was analysed with other settings.
+        progress : callable
+            Called as `progress(done, total)`. Raise from it to cancel.
+        **options
+            Any parameter of `AnalysisSettings`, in place of the value in `settings`.
+
+        Returns
+        -------
+        Outcome
+            The names of the samples that were `done` or `kept`, and why any `failed`.
+        """
+        from napari_holotomo.events.experiment.analysing import analyse_samples, settings_to_use
+
+        samples, stored = self.require_ticked(), Documents(self._file, "analysis")
+        return analyse_samples(
+            samples,
+            None if folder is None else _absolute(folder),
+            self.optics,
+            settings_to_use(stored, settings, options, overwrite or not _any_analysed(samples)),
+            overwrite,
+            self._use_results,
+            scheduler,
+            progress,
+        )
 
     def require_ticked(self) -> list[Sample]:
         """As `ticked`, but it raises if there is none."""
@@ -459,8 +634,8 @@ class Experiment:
         self.refresh()
         ids = {os.path.realpath(sample.path): sample.id for sample in self.samples}
         for sample in self.samples:
-            if video := sample.record.get("video"):  # its results now stand for it
-                ids[os.path.realpath(follow(video, self.path))] = sample.id
+            if video := sample.video:  # its results may stand for it by now
+                ids[os.path.realpath(video)] = sample.id
         before, is_empty = self._file["sample"], not self._samples and not len(self.gates)
         records = dict(before)
         for path in paths:
@@ -475,6 +650,21 @@ class Experiment:
             self._file.write({"sample": changed, "state": {"gates in file": alone or None}})
             self._remember()
         return [self._samples[id] for id in dict.fromkeys(ids[os.path.realpath(p)] for p in paths)]
+
+    def _identify_recording(self, sample: Sample) -> None:
+        found = {
+            "fingerprint": fingerprint_of(sample.path),
+            "needs_analysis": is_flow_video(sample.path, self.optics),
+        }
+        self._file.put("sample", {sample.id: {**sample.record, **found}})
+
+    def _use_results(self, sample: Sample, results: Path) -> None:
+        """From now on, the results of a flow video stand for it."""
+        video = sample.record.get("video", sample.record["path"])
+        changes = {"path": link_to(results, self.path), "video": video, "fingerprint": None}
+        sample.release()
+        self._file.put("sample", {sample.id: {**sample.record, **changes, "needs_analysis": False}})
+        sample.lacks()  # reads its count and its features
 
     def _untick_copies(self, new: list[Sample]) -> None:
         """A file that is there twice would count as two replicates."""
@@ -560,6 +750,10 @@ def _template(path: Path, home: Path) -> dict[str, Any]:
         "model": models,
         "correction": corrections,
     }
+
+
+def _any_analysed(samples: Sequence[Sample]) -> bool:
+    return any(sample.video and not sample.needs_analysis for sample in samples)
 
 
 def _absolute(path: PathLike) -> Path:

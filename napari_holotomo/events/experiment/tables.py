@@ -23,7 +23,7 @@ def sample_table(
     rows = []
     for done, sample in enumerate(samples):
         progress(done, len(samples))
-        row, reasons = _design(sample), [sample.lacks((), gate)]
+        row, reasons = design_of(sample), [sample.lacks((), gate)]
         if not reasons[0]:
             nudged = sample.nudged & {each.id for each in sample.gates.lineage(gate)}
             row |= {"count": sample.count(gate), "percent": sample.percent(gate)}
@@ -38,13 +38,21 @@ def sample_table(
     return pd.DataFrame(rows, columns=[*DESIGN, "count", "percent", *numbers, "nudged", "note"])
 
 
-def event_tables(
+def event_table(
+    samples: Sequence[Sample], features: Sequence[str], gate: str | None
+) -> pd.DataFrame:
+    groups = zip(samples, event_columns(samples, features, gate), strict=True)
+    tables = (pd.DataFrame(design_of(sample) | columns) for sample, columns in groups)
+    return pd.concat(tables, ignore_index=True)
+
+
+def event_columns(
     samples: Sequence[Sample],
     features: Sequence[str],
     gate: str | None,
     progress: Progress = no_progress,
-) -> Iterator[pd.DataFrame]:
-    """A table for each sample. A feature that only some samples have is NaN in the others."""
+) -> Iterator[dict[str, np.ndarray]]:
+    """`event` and the features of each sample. One that only some have is NaN in the others."""
     for name in {*DESIGN, "event"}.intersection(features):
         raise HolotomoError(f"The table has its own column “{name}”. Leave that feature out.")
     for feature in features:
@@ -53,11 +61,12 @@ def event_tables(
     for done, sample in enumerate(samples):
         progress(done, len(samples))
         rows = np.flatnonzero(sample.mask(gate))
-        columns = {f: np.nan if sample.lacks([f]) else sample.columns[f][rows] for f in features}
-        yield pd.DataFrame(_design(sample) | {"event": rows} | columns)
+        empty = np.full(len(rows), np.nan)
+        columns = {f: empty if sample.lacks([f]) else sample.columns[f][rows] for f in features}
+        yield {"event": rows} | columns
 
 
-def _design(sample: Sample) -> dict[str, Any]:
+def design_of(sample: Sample) -> dict[str, Any]:
     return dict(zip(DESIGN, (sample.name, sample.condition, sample.replicate), strict=True))
 
 

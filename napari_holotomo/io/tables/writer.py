@@ -6,6 +6,7 @@ mark for part of the first heading, so a table that is all ASCII gets none.
 
 import codecs
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -75,15 +76,43 @@ def write_columns(
     path: Path, columns: Mapping[str, np.ndarray], progress: Progress = no_progress
 ) -> None:
     """Long columns of numbers, with the digits that read back exactly. NaN is left empty."""
-    count = len(next(iter(columns.values())))
     write_rows(path, list(columns), [])
     with path.open("a", encoding="utf-8", newline="") as stream:
-        for start in range(0, count, _BLOCK_ROWS):
-            progress(start, count)
-            block = (column[start : start + _BLOCK_ROWS] for column in columns.values())
-            texts = (map(repr, (v.astype(int) if v.dtype == bool else v).tolist()) for v in block)
-            lines = "\n".join(map(",".join, zip(*texts, strict=True)))
-            stream.write(lines.replace("nan", "") + "\n")
+        stream.writelines(lines + "\n" for lines in _line_blocks(columns, progress))
+
+
+def write_column_groups(
+    path: Path,
+    names: Sequence[str],
+    texts: Sequence[Sequence[str]],
+    groups: Iterable[Mapping[str, np.ndarray]],
+) -> int:
+    """As `write_columns` for groups of rows, which start with their `texts`. Counts the rows."""
+    header, *starts = (_line(cells) for cells in (names, *texts))
+    encoding = "utf-8" if all(map(str.isascii, (header, *starts))) else "utf-8-sig"
+    count = 0
+    with path.open("w", encoding=encoding, errors="replace", newline="") as stream:
+        stream.write(header + "\n")
+        for start, columns in zip(starts, groups, strict=True):
+            count += len(next(iter(columns.values())))
+            for lines in _line_blocks(columns, no_progress):
+                stream.write(f"{start}," + lines.replace("\n", f"\n{start},") + "\n")
+    return count
+
+
+def _line(cells: Sequence[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(map(as_text, cells))
+    return line.getvalue()
+
+
+def _line_blocks(columns: Mapping[str, np.ndarray], progress: Progress) -> Iterator[str]:
+    count = len(next(iter(columns.values())))
+    for start in range(0, count, _BLOCK_ROWS):
+        progress(start, count)
+        block = (column[start : start + _BLOCK_ROWS] for column in columns.values())
+        texts = (map(repr, (v.astype(int) if v.dtype == bool else v).tolist()) for v in block)
+        yield "\n".join(map(",".join, zip(*texts, strict=True))).replace("nan", "")
     progress(count, count)
 
 
