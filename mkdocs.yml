@@ -42,6 +42,7 @@ nav:
   - Guides:
       - One rolling cell: tomograms.md
       - Gates: gating.md
+      - Experiments: experiments.md
       - Comparing conditions: statistics.md
       - Thresholds and sorting: thresholds.md
       - Labelling with a model: assisted-labelling.md

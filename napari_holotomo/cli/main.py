@@ -14,6 +14,7 @@ import typer
 from napari_holotomo import __version__
 from napari_holotomo.cli import (
     compare,
+    experiment,
     gate,
     info,
     labels,
@@ -44,6 +45,7 @@ _COMMANDS: list[Callable[..., None]] = [
     tomogram.tomogram,
     measure.measure,
     gate.gate,
+    experiment.experiment,
     compare.compare,
     compare.report,
     threshold.threshold,

@@ -32,6 +32,7 @@ FORMAT_VERSIONS = {
     "gate-statistics": 1,
     "labels": 1,
     "events": 1,
+    "experiment-events": 1,
     "curve": 1,
     "can": 1,
     "classifier": 1,

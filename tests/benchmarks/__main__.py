@@ -17,6 +17,7 @@ GROUPS = {
         "tomogram",
         "labelling",
         "gating",
+        "experiment",
         "exchange",
         "flow_speed",
         "can_speed",
