@@ -181,7 +181,8 @@ def _test_events(
     """Each measurement's rows, and what should be known of how they were chosen."""
     chosen, notes, labelled, seen = [], [], 0, 0
     for events in every:
-        usable = np.isfinite(events.labels(task).values)
+        events.labels(task).require_yes_no()
+        usable = np.isfinite(events.labels(task).seen_values)
         if not usable.any():
             chosen.append(np.empty(0, int))
             continue

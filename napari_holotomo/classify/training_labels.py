@@ -129,10 +129,11 @@ def _table(
     """Every labelled event with an image."""
     parts, first_cell, imageless = [], 0, 0
     for number, events in enumerate(measurements):
-        values = events.labels(task).values
+        values = events.labels(task).seen_values
         rows = np.flatnonzero(np.isfinite(values))
         if not len(rows):
             continue
+        events.labels(task).require_yes_no()
         pictured = rows < len(events.channel(channel_for(events, preprocessing)).frames)
         rows, imageless = rows[pictured], imageless + int((~pictured).sum())
         part = np.zeros(len(rows), _ROW)

@@ -15,7 +15,8 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.intervals import wilson_interval
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import NONE, Label, Labels
+from napari_holotomo.events.tasks.steps import YES_NO, Step, as_labels
 
 FORMAT_VERSION = 1
 MOST = 50_000  # events drawn: enough that a small gate, too, holds a sample of them
@@ -30,20 +31,34 @@ _ORDERED = "ordered"
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """`order` is all that was drawn. The first `done` of them count, and have these `codes`."""
+    """`order` is all that was drawn. The first `done` of them count, and have these `indices`."""
 
     order: np.ndarray
     done: int
-    codes: np.ndarray
+    indices: np.ndarray
+    classes: tuple[str, ...] = YES_NO
 
     @property
     def rows(self) -> np.ndarray:
         """The rows of the sample: the labelled start of the order, without unsure events."""
-        return self.order[: self.done][self.codes != Label.UNSURE]
+        return self.order[: self.done][self.indices >= 0]
+
+    @property
+    def codes(self) -> np.ndarray:
+        """In a yes/no task, the `Label` of each event that counts."""
+        if self.classes != YES_NO:
+            raise HolotomoError("This works only with a yes/no task. Choose one.")
+        return as_labels(self.indices)
 
     @property
     def yes(self) -> int:
         return int(np.count_nonzero(self.codes == Label.YES))
+
+    @property
+    def shares(self) -> dict[str, "Share"]:
+        """Each class's share of the sample."""
+        counts = np.bincount(self.indices[self.indices >= 0], minlength=len(self.classes))
+        return {name: Share(int(counts[n]), len(self.rows)) for n, name in enumerate(self.classes)}
 
     @property
     def share(self) -> "Share":
@@ -84,7 +99,7 @@ def start_audit(events: Events, task: str, seed: int | None = None) -> np.ndarra
     events : Events
         What `open_events` returned.
     task : str
-        The name of the yes/no task.
+        The name of the task.
     seed : int, optional
         Makes the first draw repeatable.
 
@@ -99,7 +114,7 @@ def start_audit(events: Events, task: str, seed: int | None = None) -> np.ndarra
         If the order cannot be stored.
     """
     labels = events.labels(task)
-    if labels.task not in events.store.documents("audit"):
+    if labels.log not in events.store.documents("audit"):
         seed = secrets.randbits(32) if seed is None else seed
         count = len(events.images) if events.channels else len(events)
         order = np.random.default_rng(seed).choice(count, min(count, MOST), replace=False)
@@ -108,18 +123,18 @@ def start_audit(events: Events, task: str, seed: int | None = None) -> np.ndarra
             "seed": seed,
             "drawn_from": count,
             "events": events.encode_rows(order),
-            "labelled_before": _labelled_from_start(labels.codes[order]),
+            "labelled_before": _labelled_from_start(_seen(labels)[order]),
         }
-        events.store.put("audit", {labels.task: record})
+        events.store.put("audit", {labels.log: record})
     return audit_of(events, task).order
 
 
 def audit_of(events: Events, task: str, within: np.ndarray | None = None) -> Audit:
     """The audit so far, which is empty if none was started. `within` is a gate's mask."""
     labels = events.labels(task)
-    record = events.store.documents("audit").get(labels.task)
+    record = events.store.documents("audit").get(labels.log)
     if record is None:
-        return Audit(np.empty(0, np.int64), 0, np.empty(0, np.int8))
+        return Audit(np.empty(0, np.int64), 0, np.empty(0, np.int8), tuple(labels.classes))
     if record["format_version"] > FORMAT_VERSION:
         raise HolotomoError(f"{events.path}: Its audit is from a newer release. Update the plugin.")
     order = events.decode_rows(record["events"])
@@ -127,15 +142,15 @@ def audit_of(events: Events, task: str, within: np.ndarray | None = None) -> Aud
     order, before = order[order >= 0], before[before >= 0]
     if within is not None:
         order, before = order[within[order]], before[within[before]]
-    codes = labels.codes[order]
-    done = _labelled_from_start(codes)
+    indices = _seen(labels)[order]
+    done = _labelled_from_start(indices)
     if done <= len(before) < len(order):  # only labels that the model chose, so far
         done = 0
-    return Audit(order, done, codes[:done])
+    return Audit(order, done, indices[:done], tuple(labels.classes))
 
 
 def audited(events: Events, task: str, within: np.ndarray | None = None) -> np.ndarray:
-    """A mask of the yes and no labels that are a uniform sample of all events, or of `within`."""
+    """A mask of the labels that are a uniform sample of all events, or of `within`."""
     mask = np.zeros(len(events), bool)
     mask[audit_of(events, task, within).rows] = True
     return mask
@@ -143,7 +158,7 @@ def audited(events: Events, task: str, within: np.ndarray | None = None) -> np.n
 
 def note_ordering(events: Events, task: str) -> None:
     """Record that a script got a model's order, so its later labels may be biased."""
-    task = events.labels(task).task
+    task = events.labels(task).log
     if task not in events.store.documents(_ORDERED):
         record = {"format_version": FORMAT_VERSION, "since_ns": time.time_ns()}
         with suppress(HolotomoError):  # where nothing can be stored, no label can be either
@@ -171,19 +186,21 @@ class _LabelSource:
 def is_biased(events: Events, task: str) -> bool:
     """Whether a model chose some of the events that have a label, and others have none."""
     labels = events.labels(task)
-    since_ns = events.store.documents(_ORDERED).get(labels.task, {}).get("since_ns", np.inf)
-    chosen: dict[str, bool] = {}  # by step: whether it stands
-    for entry in sorted(events.store.entries(labels.task)[0], key=lambda entry: entry.time_ns):
-        source = _LabelSource.parse(entry.how)
-        if entry.target is not None:
-            if entry.target in chosen:
-                chosen[entry.target] = entry.how == "redo"
-        elif source.order in _CHOSEN_BY_MODEL or (
-            entry.time_ns >= since_ns and not source.order_is_known
-        ):
-            chosen[entry.id] = True
-    return any(chosen.values()) and bool((labels.codes == Label.NONE).any())
+    since_ns = events.store.documents(_ORDERED).get(labels.log, {}).get("since_ns", np.inf)
+
+    def is_chosen(step: Step) -> bool:
+        source = _LabelSource.parse(step.entry.how)
+        by_script = step.entry.time_ns >= since_ns and not source.order_is_known
+        return source.order in _CHOSEN_BY_MODEL or by_script or "filled" in step.details
+
+    chosen = any(is_chosen(step) for step in labels.steps if step.has_labels)
+    return chosen and bool((_seen(labels) == NONE).any())
 
 
-def _labelled_from_start(codes: np.ndarray) -> int:
-    return int(np.argmax(np.append(codes == Label.NONE, True)))
+def _seen(labels: Labels) -> np.ndarray:
+    """The indices that people gave. What a model filled in cannot test a model."""
+    return np.where(labels.filled, np.int8(NONE), labels.indices)
+
+
+def _labelled_from_start(indices: np.ndarray) -> int:
+    return int(np.argmax(np.append(indices == NONE, True)))

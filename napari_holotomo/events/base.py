@@ -2,8 +2,7 @@
 
 import base64
 import threading
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -17,8 +16,10 @@ from napari_holotomo.cytometry.formulas import Formula
 from napari_holotomo.events.added import AddedFeatures
 from napari_holotomo.events.gates import FileGates, GateSet
 from napari_holotomo.events.identities import FramePlaces, Places, Rows
-from napari_holotomo.events.labels import Labels
+from napari_holotomo.events.labels import LabelClass, Labels
 from napari_holotomo.events.shared import Shared
+from napari_holotomo.events.tasks.catalogue import Catalogue, task_name
+from napari_holotomo.events.tasks.classes import plain_name
 from napari_holotomo.io.recordings.frames import Frames, Source
 from napari_holotomo.io.store.database import Store
 
@@ -74,7 +75,8 @@ class Events:
         self._source, self._count = source, count
         self._identities: Rows | Places = Rows()
         self._columns: dict[str, np.ndarray] = {}
-        self._labels: dict[str, Labels] = {}
+        self._labels: dict[tuple[str, str | None], Labels] = {}  # by log and person
+        self._catalogue: Catalogue | None = None
         self._gates: GateSet | None = None
         self._contrasts: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
@@ -306,16 +308,30 @@ class Events:
     @property
     def tasks(self) -> list[str]:
         """The names of the stored tasks."""
-        shared = self.shared.tasks if self.shared else []
-        return list(dict.fromkeys([*self.store.documents("task"), *self.store.tasks(), *shared]))
+        catalogue = self._tasks()
+        with catalogue.lock:
+            offered = self.shared.tasks if self.shared else []
+            return catalogue.names(self.store.documents("task"), offered)
 
-    def labels(self, task: str) -> Labels:
-        """Get the labels of a yes/no task. A new name starts a new task.
+    def labels(
+        self,
+        task: str,
+        classes: Sequence[str | LabelClass] | None = None,
+        *,
+        by: str | None = None,
+    ) -> Labels:
+        """Get the labels of a task. A new name starts a new task.
 
         Parameters
         ----------
         task : str
-            The name of the yes/no task.
+            The name of the task.
+        classes : sequence of str, optional
+            The names of its classes. Without them, a new task is a yes/no task. For a task that
+            exists, leave them out or repeat them. Further names at the end are added.
+        by : str, optional
+            Get this person's own answers, and nobody else's. What is set there is a second
+            opinion: where it differs from another person's label, the event is disputed.
 
         Returns
         -------
@@ -325,20 +341,26 @@ class Events:
         Raises
         ------
         HolotomoError
-            If the name is empty.
+            If a name is empty, or if the task has other classes.
         """
-        task = unicodedata.normalize("NFC", task).strip()
-        if not task:
-            raise HolotomoError("A task needs a name, such as 'doublet'.")
-        with self._lock:
-            if task not in self._labels:
-                self._labels[task] = Labels(task, len(self), self.store, self._identities)
-            return self._labels[task]
+        if by is not None and not (by := plain_name(by)):
+            raise HolotomoError("A second opinion needs the person's name.")
+        catalogue = self._tasks()
+        with catalogue.lock:
+            catalogue.refresh()
+            log = catalogue.logs_of(task_name(task))[0]
+            if (labels := self._labels.get((log, by))) is None:
+                labels = self._labels[log, by] = Labels(catalogue, log, by)
+        if classes is not None:
+            labels.start(classes)
+            if self.shared:
+                self.shared.add_task(labels.task)
+        return labels
 
-    def add_task(self, task: str) -> Labels:
+    def add_task(self, task: str, classes: Sequence[str | LabelClass] | None = None) -> Labels:
         """As `labels`, and the task is listed from now on, even with no label yet."""
         labels = self.labels(task)
-        self.store.put("task", {labels.task: {}})
+        labels.start(classes)
         if self.shared:
             self.shared.add_task(labels.task)
         return labels
@@ -360,6 +382,12 @@ class Events:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def _tasks(self) -> Catalogue:
+        with self._lock:  # made late, because a subclass sets the identities
+            if self._catalogue is None:
+                self._catalogue = Catalogue(len(self), self.store, self._identities)
+            return self._catalogue
 
     def _some_images(self, channel: str) -> np.ndarray:
         count = min(len(self), len(self.channel(channel).frames))

@@ -1,41 +1,33 @@
-"""One named yes/no task: its labels, their history, undo and redo."""
+"""The labels of one task: reading, setting, undoing, and changing the task's classes."""
 
-import threading
-import time
 import uuid
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.events.identities import Places, Rows
-from napari_holotomo.io.store.database import Store
-from napari_holotomo.io.store.schema import Entry
+from napari_holotomo.events.tasks.catalogue import Catalogue, task_name
+from napari_holotomo.events.tasks.classes import LabelClass, checked
+from napari_holotomo.events.tasks.history import History
+from napari_holotomo.events.tasks.steps import (
+    DISPUTED,
+    NONE,
+    UNSURE,
+    YES_NO,
+    Label,
+    Step,
+    as_labels,
+    as_values,
+)
+from napari_holotomo.events.tasks.values import indices_of, rows_of
 from napari_holotomo.io.user import user_name
 
-
-class Label(IntEnum):
-    """The label of one event in one task. These numbers are stored.
-
-    Attributes
-    ----------
-    NONE
-        Not labelled (-1).
-    NO, YES
-        The two classes (0 and 1).
-    UNSURE
-        Looked at, but counted in neither class (2).
-    """
-
-    NONE = -1
-    NO = 0
-    YES = 1
-    UNSURE = 2
+__all__ = ["DISPUTED", "NONE", "UNSURE", "Label", "LabelClass", "Labels", "Origin"]
 
 
 class Origin(NamedTuple):
@@ -46,75 +38,137 @@ class Origin(NamedTuple):
     user: str
 
 
-@dataclass(slots=True)
-class _Step:
-    entry: Entry
-    events: np.ndarray
-    codes: np.ndarray
-    mine: bool  # this window may undo it
-    has_unmatched: bool  # labels for cells that are not there now
-    live: bool = True
-    previous: np.ndarray | None = None  # the steps that had labelled its events before
-
-
 class Labels:
-    """Labels are those of the latest step that touched each event and has not been undone.
+    """A task's settled labels, or one person's own answers. Get them from `Events.labels`.
 
-    Undo takes back this window's own steps, and the same user's from before it opened. What
-    another window labelled meanwhile is never touched.
+    Every change is one undo step, and is on disk when it returns. Undo takes back this window's
+    own steps, and the same user's from before it opened. What another window labelled meanwhile is
+    never touched. A change that is not valid, or cannot be stored, raises `HolotomoError`.
+
+    Attributes
+    ----------
+    by : str or None
+        The person whose answers these are. None for the settled labels.
     """
 
-    def __init__(self, task: str, count: int, store: Store, identities: Rows | Places) -> None:
-        self.task = task
-        self.user = user_name()
-        self._store, self._identities = store, identities
-        self._lock = threading.RLock()
-        self._codes = np.full(count, Label.NONE, np.int8)
-        self._source = np.full(count, -1, np.int32)  # each label's step
-        self._entries: list[Entry] = []
-        self._steps: list[_Step] = []
-        self._step_of: dict[str, int] = {}
-        self._undone: list[int] = []
-        self._entries, self._read_to = store.entries(task)
-        self._own = {entry.id for entry in self._entries if entry.user == self.user}
-        self.revision = 0  # grows with every change
-        self._replay()
+    def __init__(self, catalogue: Catalogue, log: str, by: str | None = None) -> None:
+        self.by, self.user = by, user_name()
+        self._catalogue, self._log = catalogue, log
+        with self._current():  # what is stored now, this window may undo
+            pass
 
     @property
-    def codes(self) -> np.ndarray:
-        """Each event's `Label`, as an int8 array."""
-        with self._lock:
-            self.refresh()
-            return self._codes.copy()
+    def task(self) -> str:
+        """The task's name."""
+        return self._catalogue.name_of(self._log)
+
+    @property
+    def log(self) -> str:
+        """The name under which the task is stored. Renaming the task does not change it."""
+        with self._catalogue.lock:
+            return self._catalogue.logs_of(self.task)[0]
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the classes. A yes/no task has "no" and "yes"."""
+        return [each.name for each in self.legend]
+
+    @property
+    def legend(self) -> list[LabelClass]:
+        """Each class's `name`, `colour` and `key`."""
+        with self._current() as history:
+            return list(history.table.classes)
+
+    @property
+    def is_yes_no(self) -> bool:
+        """Whether the classes are "no" and "yes"."""
+        return tuple(self.classes) == YES_NO
+
+    @property
+    def indices(self) -> np.ndarray:
+        """Each event's class index as int8: -1 if unlabelled, -2 if unsure, -3 if disputed."""
+        with self._current() as history:
+            return self._shown(history)[0].copy()
 
     @property
     def values(self) -> np.ndarray:
-        """A float for each event: 1 for yes, 0 for no, and NaN for unlabelled or unsure."""
-        return np.array([0, 1, np.nan, np.nan])[self.codes]
+        """Each event's class index as a float. NaN if it is unlabelled, unsure or disputed.
+
+        In a yes/no task, yes is 1 and no is 0.
+        """
+        return as_values(self.indices)
+
+    @property
+    def filled(self) -> np.ndarray:
+        """A mask of the events whose label a model filled in, and no person has seen."""
+        with self._current() as history:
+            return history.answers.is_filled & (self.by is None)
+
+    @property
+    def seen_values(self) -> np.ndarray:
+        """As `values`, with NaN where a model filled in the label. Test a model only on these."""
+        with self._current():
+            return np.where(self.filled, np.nan, self.values)
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """The number of events in each class, by its name."""
+        with self._current() as history:
+            indices, names = self._shown(history)[0], history.table.names
+            counts = np.bincount(indices[indices >= 0], minlength=len(names))
+            return dict(zip(names, counts.tolist(), strict=True))
+
+    @property
+    def people(self) -> list[str]:
+        """The people who have answered for at least one event."""
+        with self._current() as history:
+            answers = history.answers.people
+            return sorted(name for name in answers if (answers[name]["index"] != NONE).any())
+
+    @property
+    def codes(self) -> np.ndarray:
+        """In a yes/no task, each event's `Label` as int8. An open dispute is `UNSURE`."""
+        with self._current(yes_no=True) as history:
+            return as_labels(self._shown(history)[0])
 
     @property
     def counts(self) -> dict[Label, int]:
-        """The number of events that have each `Label`."""
+        """In a yes/no task, the number of events that have each `Label`."""
         codes = self.codes
         return {label: int(np.count_nonzero(codes == np.int8(label))) for label in Label}
 
     @property
+    def steps(self) -> list[Step]:
+        """The task's steps that have not been undone, the oldest first."""
+        with self._current() as history:
+            return history.standing
+
+    @property
     def has_unmatched(self) -> bool:
         """Whether cells were labelled that are not there now."""
-        return any(step.live and step.has_unmatched for step in self._steps)
+        return any(step.has_unmatched for step in self.steps)
+
+    @property
+    def revision(self) -> int:
+        """A number that grows with every change that has been taken in."""
+        return self._history.revision
 
     @property
     def can_undo(self) -> bool:
-        return self._last_own() is not None
+        return self._history.to_undo(self.by) is not None
 
     @property
     def can_redo(self) -> bool:
-        return bool(self._undone)
+        return self._history.to_redo(self.by) is not None
 
     def __getitem__(self, event: int) -> Label:
-        with self._lock:
-            self.refresh()
-            return Label(self._codes[event])
+        with self._current(yes_no=True) as history:
+            return Label(int(as_labels(self._shown(history)[0][event])))
+
+    def require_yes_no(self) -> None:
+        """Raise `HolotomoError` unless this is a yes/no task."""
+        with self._current(yes_no=True):
+            pass
 
     def origin(self, event: int) -> Origin | None:
         """Tell how, when and by whom an event was labelled.
@@ -129,35 +183,57 @@ class Labels:
         Origin or None
             `how`, `when` (in UTC) and `user`. None if the event has no label.
         """
-        with self._lock:
-            if self[event] is Label.NONE:
+        with self._current() as history:
+            indices, source = self._shown(history)
+            if indices[event] == NONE:
                 return None
-            entry = self._steps[self._source[event]].entry
-        return Origin(entry.how, datetime.fromtimestamp(entry.time_ns / 1e9, UTC), entry.user)
+            step = history.steps[source[event]]
+        when = datetime.fromtimestamp(step.entry.time_ns / 1e9, UTC)
+        return Origin(step.entry.how, when, step.by or step.entry.user)
 
-    def set(self, events: ArrayLike, value: Any, how: str = "script") -> None:
-        """Label events as one undo step, which is on disk when this returns.
+    def set(
+        self, events: ArrayLike, value: Any, how: str = "script", *, filled: bool = False
+    ) -> None:
+        """Label events. This settles any dispute about them, unless it is someone's own answer.
 
         Parameters
         ----------
         events : int, array of int or array of bool
             Rows counted from 0, or a mask with one value for each event.
-        value : bool, None, Label or an array
-            True is yes and False is no. None or NaN clears the label. Give one value for all these
-            events, or one for each.
+        value : str, int, bool, None, Label or an array
+            A class's name or index, or `Label.UNSURE`. True is yes and False is no. None or NaN
+            clears the label. Give one value for all these events, or one for each.
         how : str
             How the labels were made, for their history.
+        filled : bool
+            A model chose these labels, and nobody has looked at the events. Such a label never
+            replaces one that a person gave.
 
         Raises
         ------
         HolotomoError
             If a row or a value is not valid, or if the labels cannot be stored.
         """
-        rows = self._rows(events)
-        codes = _codes(value, len(rows))
-        if len(rows):
-            stored = self._identities.encode(rows), zlib.compress(codes.tobytes(), 1)
-            self._write(how, None, *stored)
+        if filled and self.by:
+            raise HolotomoError("What a model fills in is no person's answer. Leave out by=.")
+        rows = rows_of(events, self._catalogue.count)
+        with self._current() as history:
+            table, details = history.table, dict[str, Any]()
+            codes = indices_of(value, len(rows), table)
+            if not len(rows):
+                return
+            if table.is_yes_no and tuple(ids[0] for ids in table.ids) == YES_NO:
+                codes = as_labels(codes)
+            else:
+                used = np.unique(codes[codes >= 0])
+                details["classes"] = {table.ids[n][0]: table.names[n] for n in used}
+                codes = np.where(codes < 0, codes, np.searchsorted(used, codes)).astype(np.int8)
+            if filled:
+                details["filled"] = True
+            elif not self.by and (opinions := history.answers.opinions_on(rows)):
+                details["settles"] = [history.steps[number].entry.id for number in opinions]
+            stored = self._catalogue.identities.encode(rows)
+            self._write(how, details, events=stored, labels=zlib.compress(codes.tobytes(), 1))
 
     def undo(self) -> np.ndarray | None:
         """Take back your last step. Steps of other users and of other open windows stay.
@@ -165,16 +241,11 @@ class Labels:
         Returns
         -------
         ndarray of int or None
-            The rows of that step, or None if there is nothing to undo.
-
-        Raises
-        ------
-        HolotomoError
-            If the change cannot be stored.
+            The rows of that step, which are none for a change to the task or its classes. None if
+            there is nothing to undo.
         """
-        with self._lock:
-            self.refresh()
-            return self._undo_or_redo("undo", self._last_own())
+        with self._current() as history:
+            return self._undo_or_redo("undo", history.to_undo(self.by))
 
     def redo(self) -> np.ndarray | None:
         """Restore the last step that you undid.
@@ -182,142 +253,189 @@ class Labels:
         Returns
         -------
         ndarray of int or None
-            The rows of that step, or None if there is nothing to redo.
-
-        Raises
-        ------
-        HolotomoError
-            If the change cannot be stored.
+            As for `undo`.
         """
-        with self._lock:
-            self.refresh()
-            return self._undo_or_redo("redo", self._undone[-1] if self._undone else None)
+        with self._current() as history:
+            return self._undo_or_redo("redo", history.to_redo(self.by))
+
+    def add_class(self, name: str, colour: str = "", key: str = "") -> None:
+        """Add a class after the others.
+
+        Parameters
+        ----------
+        name : str
+            Any text that no other class has as its name.
+        colour, key : str, optional
+            Such as "#e69f00" and "L". The default is the next free one.
+        """
+        with self._current() as history:
+            new = checked([*history.table.classes, LabelClass(name, colour, key)])[-1]
+            self._write("add class", {"define": {_new_id(): new}})
+
+    def edit_class(self, old: str, *, name: str = "", colour: str = "", key: str = "") -> None:
+        """Change a class's name, colour or key. Its events keep it.
+
+        Parameters
+        ----------
+        old : str
+            The class's present name.
+        name, colour, key : str, optional
+            What to change. A colour is written like "#e69f00".
+        """
+        with self._current() as history:
+            classes, index = list(history.table.classes), history.table.index(old)
+            was = classes[index]
+            classes[index] = LabelClass(name or was.name, colour or was.colour, key or was.key)
+            define = dict.fromkeys(history.table.ids[index], checked(classes)[index])
+            self._write("edit class", {"define": define})
+
+    def merge_classes(self, name: str, into: str) -> None:
+        """Move all events of one class to another, and remove the first.
+
+        Parameters
+        ----------
+        name, into : str
+            The class that goes, and the class that stays.
+        """
+        with self._current() as history:
+            table = history.table
+            if (index := table.index(name)) == (target := table.index(into)):
+                raise HolotomoError("Choose two different classes to merge.")
+            checked(table.classes[:index] + table.classes[index + 1 :])
+            # Removed and defined anew, its ids come last, so the class that stays keeps its place.
+            define = dict.fromkeys(table.ids[target] + table.ids[index], table.classes[target])
+            self._write("merge classes", {"remove": table.ids[index], "define": define})
+
+    def delete_class(self, name: str) -> None:
+        """Remove a class. Its events become unlabelled.
+
+        Parameters
+        ----------
+        name : str
+            The class.
+        """
+        with self._current() as history:
+            table, index = history.table, history.table.index(name)
+            checked(table.classes[:index] + table.classes[index + 1 :])
+            ids = table.ids[index]
+            seen = [s.entry.id for s in history.steps if any(id in s.classes for id in ids)]
+            self._write("delete class", {"remove": ids, "seen": seen})
+
+    def rename(self, name: str) -> None:
+        """Give the task another name.
+
+        Parameters
+        ----------
+        name : str
+            A name that no other task has.
+        """
+        with self._current():
+            if (name := task_name(name)) == self.task:
+                return
+            if name in self._tasks():
+                raise HolotomoError(f"There is a task “{name}” already. Merge them, or rename it.")
+            self._write("rename task", {"name": name, "logs": self._catalogue.logs_of(self.task)})
+
+    def merge_into(self, task: str) -> None:
+        """Make this task a part of another. Classes of the same name become one.
+
+        Parameters
+        ----------
+        task : str
+            The task that stays. An event that is labelled in both keeps the later label.
+        """
+        with self._current():
+            if (task := task_name(task)) == self.task or task not in self._tasks():
+                raise HolotomoError(f"There is no other task “{task}” to merge with.")
+            if self._catalogue.history(task).table.is_yes_no != self.is_yes_no:
+                raise HolotomoError(
+                    "Only one of the two is a yes/no task. First name its classes, so that it is "
+                    "clear what yes and no mean."
+                )
+            self._write("merge tasks", {"name": task, "logs": self._catalogue.logs_of(self.task)})
+
+    def delete(self) -> None:
+        """Remove the task, with everyone's labels. `undo` brings it back, also after reopening."""
+        with self._current() as history:
+            self._write("delete task", {"delete": [step.entry.id for step in history.steps]})
+
+    def start(self, classes: Sequence[str | LabelClass] | None = None) -> None:
+        """List the task from now on. A new task gets these classes, and an old one must agree."""
+        if isinstance(classes, str):
+            raise HolotomoError("Give the classes as a list, such as ['red cell', 'debris'].")
+        given = [] if classes is None else list(classes)
+        wanted = [c if isinstance(c, LabelClass) else LabelClass(c, "", "") for c in given]
+        wanted = wanted if classes is None else checked(wanted)
+        names = [each.name for each in wanted]
+        with self._current() as history:
+            is_new = all("delete" in step.details for step in history.standing)
+            if is_new and wanted and sorted(names) != list(YES_NO):
+                define = {_new_id(): each for each in wanted}
+                self._write("start task", {"start": True, "define": define})
+            elif history.is_deleted:
+                self._write("start task", {"start": True})
+            elif is_new:
+                self._catalogue.store.put("task", {self.log: {}})
+            elif not (history.table.is_yes_no and sorted(names) == list(YES_NO)):
+                self._extend(history.table.names, names)
 
     def refresh(self) -> bool:
         """Take in what has been stored since, by other windows too. True if anything was."""
-        with self._lock:
-            new, self._read_to = self._store.entries(self.task, self._read_to)
-            if not new:
-                return False
-            new.sort(key=_order)
-            in_order = not self._entries or _order(new[0]) > _order(self._entries[-1])
-            self._entries += new
-            if not (in_order and all(map(self._apply, new))):
-                self._replay()
-            self.revision += 1
-            return True
+        with self._catalogue.lock:
+            before = self.revision
+            self._catalogue.refresh()
+            return self.revision != before
 
-    def _undo_or_redo(self, how: str, number: int | None) -> np.ndarray | None:
-        if number is None:
-            return None
-        step = self._steps[number]
-        self._write(how, step.entry.id)
-        return step.events
+    @property
+    def _history(self) -> History:
+        with self._catalogue.lock:
+            return self._catalogue.history(self.task)
 
-    def _write(self, how: str, *content: Any) -> None:
-        with self._lock:
-            self.refresh()
-            # Later than all that this window has seen, even if another computer's clock is ahead.
-            time_ns = max(time.time_ns(), self._entries[-1].time_ns + 1 if self._entries else 0)
-            entry = Entry(self.task, uuid.uuid4().hex, time_ns, self.user, how, *content)
-            self._own.add(entry.id)
-            self._store.add(entry)
-            self.refresh()
+    @contextmanager
+    def _current(self, yes_no: bool = False) -> Iterator[History]:
+        with self._catalogue.lock:
+            self._catalogue.refresh()
+            history = self._history
+            if yes_no and not history.table.is_yes_no:
+                raise HolotomoError(
+                    f"This works only with a yes/no task, and “{self.task}” has the classes "
+                    f"{', '.join(history.table.names)}. Choose a yes/no task."
+                )
+            yield history
 
-    def _last_own(self) -> int | None:
-        numbers = reversed(range(len(self._steps)))
-        return next((n for n in numbers if self._steps[n].live and self._steps[n].mine), None)
+    def _shown(self, history: History) -> tuple[np.ndarray, np.ndarray]:
+        """Each event's index, and the step that gave it."""
+        answers = history.answers
+        if self.by is None:
+            return answers.indices, answers.source
+        if (own := answers.people.get(self.by)) is None:
+            return np.full_like(answers.indices, NONE), answers.source
+        return own["index"], own["step"]
 
-    def _replay(self) -> None:
-        self._entries.sort(key=_order)
-        self._steps, self._step_of, self._undone = [], {}, []
-        for entry in self._entries:
-            self._record(entry)
-        self._codes[:], self._source[:] = Label.NONE, -1
-        for number, step in enumerate(self._steps):
-            if step.live:
-                self._apply_step(number)
-
-    def _apply(self, entry: Entry) -> bool:
-        """Apply one new entry. False if it changes an earlier step, so all must be replayed."""
-        if (number := self._record(entry)) is None:
-            return True
-        if any(step.live for step in self._steps[number + 1 :]):
-            return False
-        if self._steps[number].live:
-            self._apply_step(number)
-        else:
-            self._revert_step(number)
-        return True
-
-    def _record(self, entry: Entry) -> int | None:
-        """Record an entry, and return the number of the step that it adds, undoes or redoes."""
-        mine = entry.id in self._own
-        if entry.target is None:
-            assert entry.events is not None and entry.labels is not None
-            events = self._identities.decode(entry.events)
-            codes = np.frombuffer(zlib.decompress(entry.labels), np.int8)
-            has_unmatched = bool((codes[events < 0] != Label.NONE).any())
-            if (events < 0).any():
-                events, codes = events[events >= 0], codes[events >= 0]
-            self._step_of[entry.id] = len(self._steps)
-            self._steps.append(_Step(entry, events, codes, mine, has_unmatched))
-            if mine:
-                self._undone.clear()
-            return len(self._steps) - 1
-        number, live = self._step_of.get(entry.target), entry.how == "redo"
-        if number is None or self._steps[number].live == live:  # two windows did the same
-            return None
-        self._steps[number].live = live
-        if live and number in self._undone:
-            self._undone.remove(number)
-        elif not live and mine:
-            self._undone.append(number)
-        return number
-
-    def _apply_step(self, number: int) -> None:
-        step = self._steps[number]
-        step.previous = np.stack([self._source[step.events], self._codes[step.events]])
-        self._source[step.events], self._codes[step.events] = number, step.codes
-
-    def _revert_step(self, number: int) -> None:
-        step = self._steps[number]
-        assert step.previous is not None
-        self._source[step.events], self._codes[step.events] = step.previous
-
-    def _rows(self, events: ArrayLike) -> np.ndarray:
-        rows, count = np.atleast_1d(events), len(self._codes)
-        if rows.dtype == bool and rows.shape == (count,):
-            return np.flatnonzero(rows)
-        if rows.size and (rows.dtype.kind not in "iu" or rows.ndim != 1):
-            raise HolotomoError("Give the events as whole numbers, or as one True or False each.")
-        if (outside := rows[(rows < 0) | (rows >= count)]).size:
+    def _extend(self, stored: list[str], wanted: list[str]) -> None:
+        """In another order, an index would not mean the class that the script expects."""
+        if any(a.casefold() != b.casefold() for a, b in zip(wanted, stored, strict=False)):
             raise HolotomoError(
-                f"There is no event {outside[0]}: they are numbered from 0 to {count - 1}."
+                f"The task “{self.task}” has the classes {', '.join(stored)}. Give these, in this "
+                "order, or leave out classes=, or start a task with another name."
             )
-        return rows.astype(np.int64)
+        for name in wanted[len(stored) :]:
+            self.add_class(name)
+
+    def _tasks(self) -> list[str]:
+        return self._catalogue.names(self._catalogue.store.documents("task"), [])
+
+    def _undo_or_redo(self, how: str, step: Step | None) -> np.ndarray | None:
+        if step is None:
+            return None
+        self._catalogue.write(step.entry.task, self.user, how, {}, target=step.entry.id)
+        return step.rows
+
+    def _write(self, how: str, details: dict[str, Any], **content: Any) -> None:
+        if self.by and "start" not in details:
+            details |= {"by": self.by}  # so that it is undone where it was done
+        self._catalogue.write(self.log, self.user, how, details, **content)
 
 
-def _codes(value: Any, count: int) -> np.ndarray:
-    """Convert values to label codes.
-
-    A plain 2 or -1 could be another program's class number, so only a `Label` may mean those.
-    """
-    try:
-        numbers = np.asarray(value, dtype=float)
-        codes = np.broadcast_to(np.where(np.isnan(numbers), Label.NONE, numbers), count)
-    except (TypeError, ValueError):
-        codes = None
-    coded = isinstance(value, Label) or getattr(value, "dtype", None) == np.int8
-    allowed = list(Label) if coded else [0, 1]
-    if (
-        codes is None
-        or isinstance(value, str)
-        or not np.isin(numbers[numbers == numbers], allowed).all()
-    ):
-        raise HolotomoError("A label is True, False, None or Label.UNSURE: one, or one an event.")
-    return codes.astype(np.int8)
-
-
-def _order(entry: Entry) -> tuple[int, str]:
-    return entry.time_ns, entry.id
+def _new_id() -> str:
+    return uuid.uuid4().hex[:12]

@@ -123,7 +123,7 @@ def unmatched_notes(events: Events) -> list[str]:
             notes += [
                 f"Some labels of the task “{task}” are for cells that are not in "
                 f"{events.path.name} now. They stay stored, and return with their cells."
-                for task in events.store.tasks()
+                for task in events.tasks
                 if events.labels(task).has_unmatched
             ]
     return notes

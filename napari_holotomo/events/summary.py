@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import DISPUTED, UNSURE, Labels
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.io.recordings.recording import open_recording
 from napari_holotomo.workflows.describe import describe
 from napari_holotomo.workflows.kinds.files import EVENT_KINDS, FileKind, file_kind
-
-_COUNTED = (Label.YES, Label.NO, Label.UNSURE)
 
 
 def summarise(path: Path) -> dict[str, Any]:
@@ -31,9 +29,17 @@ def summarise(path: Path) -> dict[str, Any]:
     return summary
 
 
+def _counts(labels: Labels) -> dict[str, int]:
+    counts, indices = labels.class_counts, labels.indices
+    if labels.is_yes_no:
+        counts = dict(reversed(counts.items()))
+    others = {"disputed": indices == DISPUTED, "of these, filled in": labels.filled}
+    counts["unsure"] = counts.get("unsure", 0) + int((indices == UNSURE).sum())
+    return counts | {f"({word})": int(mask.sum()) for word, mask in others.items() if mask.any()}
+
+
 def _summarise_events(path: Path, kind: FileKind) -> dict[str, Any]:
     with open_events(path, read_only=True) as events:
-        counts = {task: events.labels(task).counts for task in events.tasks}
         summary = {
             "path": str(path),
             "kind": kind.value,
@@ -44,10 +50,7 @@ def _summarise_events(path: Path, kind: FileKind) -> dict[str, Any]:
                 for name, channel in events.channels.items()
             },
             "traces": list(events.traces(0)),
-            "tasks": {
-                task: {label.name.lower(): count[label] for label in _COUNTED}
-                for task, count in counts.items()
-            },
+            "tasks": {task: _counts(events.labels(task)) for task in events.tasks},
             "fingerprint": events.fingerprint,
             "metadata": events.metadata,
             "notes": events.notes,

@@ -60,7 +60,8 @@ def in_order(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def labelled(events: Events, score: str, task: str, within: np.ndarray, fair: bool) -> Truth:
     """The truth from a task's labels. With `fair`, biased labels are replaced by the audit."""
-    codes = events.labels(task).codes
+    labels = events.labels(task)
+    codes = np.where(labels.filled, Label.NONE, labels.codes)  # a model's labels are no truth
     truth = Truth(
         events[score],
         codes == Label.YES,

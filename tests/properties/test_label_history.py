@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from napari_holotomo.events.identities import Rows
 from napari_holotomo.events.labels import Label, Labels
+from napari_holotomo.events.tasks.catalogue import Catalogue
 from napari_holotomo.io.store.database import Store
 from tests.properties.seeded import seeded
 
@@ -27,7 +28,7 @@ def test_two_windows_see_the_latest_step_that_is_not_undone(folder, actions):
     (folder / key).mkdir()
     path = folder / key / "a.rtdc"
     with closing(Store(path, key)) as first, closing(Store(path, key)) as second:
-        windows = [Labels("task", COUNT, store, Rows()) for store in (first, second)]
+        windows = [Labels(Catalogue(COUNT, store, Rows()), "task") for store in (first, second)]
         steps, done, undone = [], ([], []), ([], [])
         expected = np.full(COUNT, Label.NONE)
         for who, action in actions:
@@ -46,4 +47,4 @@ def test_two_windows_see_the_latest_step_that_is_not_undone(folder, actions):
                 expected[steps[number][0]] = steps[number][1]
             assert all(np.array_equal(window.codes, expected) for window in windows)
     with closing(Store(path, key)) as third:
-        assert np.array_equal(Labels("task", COUNT, third, Rows()).codes, expected)
+        assert np.array_equal(Labels(Catalogue(COUNT, third, Rows()), "task").codes, expected)

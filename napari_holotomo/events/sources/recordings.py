@@ -106,7 +106,7 @@ class OpenedRecording:
             return ()
         if store.documents("feature") or store.documents("audit"):
             return range(len(self.recording))
-        steps = [step.events for task in store.tasks() for step in store.entries(task)[0]]
+        steps = [step.events for step in store.entries()[0]]
         return {int(frame) for step in steps if step for frame in unpack_places(step)[:, 0]}
 
     def table(self, settings: Any, make: Callable[[], Table]) -> Table:

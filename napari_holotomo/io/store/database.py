@@ -22,7 +22,6 @@ from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.io.store import places
 from napari_holotomo.io.store.schema import (
     ADD,
-    COLUMNS,
     PUT,
     Entry,
     connect,
@@ -76,7 +75,7 @@ class Store:
         self._is_indexed = self._closed = False
         # All that has ever been seen, in any file. Our own file may lack some of it.
         self._entries: dict[str, tuple[str, Entry]] = {}
-        self._tasks: dict[str, list[Entry]] = {}
+        self._shown: list[Entry] = []  # with our rows
         self._documents: _Documents = {}
         self._last: tuple[int, str] | None = None  # the last row read, with its id
         self._file_lacks_rows = self._has_backup = False
@@ -94,19 +93,17 @@ class Store:
         with self._lock:
             with self._writing() as connection:
                 connection.execute(ADD, (self.fingerprint, *entry))
-            self._remember([(self.fingerprint, *entry)], [])
+            self._remember([(None, self.fingerprint, *entry)], [])
 
-    def entries(self, task: str, after: int = 0) -> tuple[list[Entry], int]:
-        """A task's entries since an earlier call, and the `after` for the next one."""
+    def entries(self, after: int = 0) -> tuple[list[Entry], int]:
+        """The entries since an earlier call, and the `after` for the next one."""
         with self._lock:
             self._read()
-            known = self._tasks.get(task, [])
-            return known[after:], len(known)
+            return self._shown[after:], len(self._shown)
 
     def tasks(self) -> list[str]:
-        with self._lock:
-            self._read()
-            return list(self._tasks)
+        """The names under which entries are filed."""
+        return list(dict.fromkeys(entry.task for entry in self.entries()[0]))
 
     def documents(self, kind: str) -> dict[str, Any]:
         """The JSON values of one kind (gates, say) by name, in the order that they were made."""
@@ -220,19 +217,19 @@ class Store:
                 self._fingerprints.append(fingerprint)
 
     def _entries_in(self, connection: sqlite3.Connection, first: int = 0) -> list[Any]:
-        what = f"measurement, {COLUMNS}, number FROM entries"
-        return _select(connection, what, self._shown_fingerprints(), first)
+        """Rows of number, measurement and an entry's fields, of which version 1 lacks the last."""
+        return _select(connection, "* FROM entries", self._shown_fingerprints(), first)
 
     def _documents_in(self, connection: sqlite3.Connection) -> list[Any]:
         what = "kind, name, time_ns, json FROM documents"
         return _select(connection, what, self._fingerprints, 0)
 
     def _remember(self, entries: list[Any], documents: list[Any]) -> None:
-        for row in entries:
-            if (entry := Entry(*row[1:9])).id not in self._entries:
-                self._entries[entry.id] = row[0], entry
-                if ours := self._to_our_rows(row[0], entry):
-                    self._tasks.setdefault(entry.task, []).append(ours)
+        for _, of, *fields in entries:
+            if (entry := Entry(*fields)).id not in self._entries:
+                self._entries[entry.id] = of, entry
+                if ours := self._to_our_rows(of, entry):
+                    self._shown.append(ours)
         _keep_latest(self._documents, documents)
 
     def _read(self, documents: bool = False) -> None:
@@ -251,10 +248,10 @@ class Store:
     def _compare(self, connection: sqlite3.Connection | None, documents: bool) -> None:
         last = self._last
         rows = self._entries_in(connection, last[0]) if connection and last else []
-        read_all = not rows or (rows[0][-1], rows[0][2]) != last  # or an older copy was put over it
+        read_all = not rows or (rows[0][0], rows[0][3]) != last  # or an older copy was put over it
         if read_all:
             rows = self._entries_in(connection) if connection else []
-        self._last = (rows[-1][-1], rows[-1][2]) if rows else None
+        self._last = (rows[-1][0], rows[-1][3]) if rows else None
         stored = self._documents_in(connection) if connection and (documents or read_all) else []
         self._remember(rows, stored)
         if read_all and len(rows) < len(self._entries):

@@ -11,14 +11,15 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
 
-FORMAT_VERSION = 2  # version 1 has the same tables, but names a recording's frames by number
+FORMAT_VERSION = 2  # version 1 has no `details`, and names a recording's frames by number
 _APPLICATION_ID = 0x486F6C6F  # "Holo"
 _WAIT_S = 20  # for another window's write
+_HAS_DETAILS = "SELECT 1 FROM pragma_table_info('entries') WHERE name = 'details'"
 _SCHEMA = (
     """CREATE TABLE entries (
         number INTEGER PRIMARY KEY, measurement TEXT NOT NULL, task TEXT NOT NULL,
         id TEXT NOT NULL UNIQUE, time_ns INTEGER NOT NULL, user TEXT NOT NULL, how TEXT NOT NULL,
-        target TEXT, events BLOB, labels BLOB)""",
+        target TEXT, events BLOB, labels BLOB, details TEXT)""",
     "CREATE INDEX entries_of_task ON entries (measurement, task, number)",
     """CREATE TABLE documents (
         measurement TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
@@ -28,7 +29,10 @@ _SCHEMA = (
 
 
 class Entry(NamedTuple):
-    """Labels for some events; or, with a `target`, the undo or redo of the entry with that id."""
+    """Labels for some events, or a change to the task. `details` is JSON.
+
+    With a `target`, it is the undo or redo of the entry with that id.
+    """
 
     task: str
     id: str
@@ -38,10 +42,11 @@ class Entry(NamedTuple):
     target: str | None = None
     events: bytes | None = None
     labels: bytes | None = None
+    details: str | None = None
 
 
 COLUMNS = ", ".join(Entry._fields)
-ADD = f"INSERT OR IGNORE INTO entries (measurement, {COLUMNS}) VALUES (?{', ?' * 8})"
+ADD = f"INSERT OR IGNORE INTO entries (measurement, {COLUMNS}) VALUES (?{', ?' * 9})"
 # Before 3.35, SQLite wants the conflict's columns named.
 PUT = """INSERT INTO documents VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (measurement, kind, name) DO UPDATE
@@ -106,5 +111,7 @@ def transaction(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
         if not has_tables(connection, path):
             for statement in _SCHEMA:
                 connection.execute(statement)
+        elif not connection.execute(_HAS_DETAILS).fetchone():
+            connection.execute("ALTER TABLE entries ADD COLUMN details TEXT")
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         yield

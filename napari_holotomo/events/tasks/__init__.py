@@ -1,0 +1,1 @@
+"""How labelling tasks are worked out from the log in the label store."""
