@@ -53,13 +53,14 @@ def fits_in_time(
     )
     if (sense := _sense_of_turning(moments[8], lag)).min() < 0:
         # A nearly symmetric cell also retraces its views as it rolls on. Rocking can mimic that,
-        # and has more freedom to fit, so it needs clear evidence.
+        # and has more freedom to fit, so the longer it goes back, the more evidence it needs.
         rolling = min(islice(onward, 3), key=lambda fit: fit.cost)
         back_and_forth = (
             fit for path in paths[:2] for fit in fits(sense * intervals, count, *path, 0.1)
         )
         rocking = min(back_and_forth, key=lambda fit: fit.cost)
-        yield rocking if rocking.cost < rolling.cost - CLEAR_GAIN else rolling
+        needed = 1.5 * CLEAR_GAIN * (1 - abs(sense.mean()))
+        yield rocking if rocking.cost < rolling.cost - needed else rolling
     yield from onward
 
 
