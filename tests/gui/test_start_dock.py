@@ -60,7 +60,7 @@ def test_start_offers_what_suits_and_models_find_their_dock(window, sample, tmp_
     window.drop(BUNDLED["doublets"])
     window.wait()
     assert window.workspace.classify.model.digest == doublets.doublet_model().digest
-    assert window.tabs == ["Holograms", "Recognise", "Events", "Classify"]
+    assert window.tabs == ["Holograms", "Recognise", "Classify"]
     assert window.dock("Classify").in_front
 
 

@@ -1,20 +1,33 @@
 """The Samples dock: the experiment's samples, and the traces of the current cell."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
+from napari_holotomo.events.experiment.exporting import output_paths
 from napari_holotomo.events.experiment.file import SUFFIX
 from napari_holotomo.gui.events.details_panel import TracePlot
+from napari_holotomo.gui.samples.optics_dialog import OpticsDialog
 from napari_holotomo.gui.samples.state import SamplesState
 from napari_holotomo.gui.samples.table import SampleTable, description
 from napari_holotomo.gui.shell.dock import Dock
-from napari_holotomo.gui.widgets.basics import Line, ask_to_save_as, confirm, row, tooltip
+from napari_holotomo.gui.widgets.basics import (
+    Line,
+    ask_to_save_as,
+    button,
+    confirm,
+    enable,
+    may_replace,
+    row,
+    tooltip,
+)
 
-_LEAST_PX = 250
+_LEAST_PX = 270
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _KINDS = f"Experiments (*{SUFFIX})"
 
 
@@ -37,22 +50,35 @@ class SamplesDock(Dock):
             files=("Files…", self._add_files),
             folder=("A folder, with all that is in it…", self._add_folder),
         )
+        self.ticked_button = self._menu_button(
+            "All ticked",
+            analyse=("Analyse the flow videos in 3D", partial(state.analyse, True)),
+            analyse_2d=("Analyse the flow videos in 2D only", partial(state.analyse, False)),
+            score=("Score with the classifier", state.score),
+            table=("Export the gate's cells as one table…", self._export_table),
+            csv=("Export them as a table for each sample…", partial(self._export, "csv")),
+            rtdc=("Export them as .rtdc files…", partial(self._export, "rtdc")),
+            fcs=("Export them as FCS files, for FlowJo…", partial(self._export, "fcs")),
+        )
+        self.find_button = button("Find the missing files…", self._find_missing)
         self.experiment_button = self._menu_button(
             "Experiment",
             save=("Save as…", self._save_as),
             open=("Open…", self._open),
             new=("New", workspace.open_experiment),
             template=("New, with the same gates, tasks and plots", self._use_as_template),
+            design=("Read conditions and replicates from a table…", self._read_design),
+            optics=("Optics of the holograms…", self._ask_for_optics),
             remove=("Remove the selected samples", self._remove),
         )
         self.table.addAction(self.actions_by_name["remove"])
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
-        buttons = row(self.add_button, self.experiment_button, stretch=None)
-        for widget in (self.heading, buttons, self.table, self.note, self.traces):
+        buttons = row(self.add_button, self.ticked_button, self.experiment_button, stretch=None)
+        for widget in (self.heading, buttons, self.table, self.note, self.find_button, self.traces):
             self.body.addWidget(widget, int(widget is self.table))
         self.setMinimumWidth(_LEAST_PX)
 
-        self.table.moved.connect(self._refresh_note)
+        self.table.moved.connect(lambda: state.say("") if state.message else self._refresh_note())
         for signal in (events.samples_changed, events.measurement_changed, state.changed):
             self.listen(signal, self._refresh)
         for signal in (events.measurement_changed, events.event_changed):
@@ -63,12 +89,33 @@ class SamplesDock(Dock):
         self.follow_theme()
 
     def _menu_button(self, text: str, **entries: tuple[str, Callable[[], None]]) -> QPushButton:
-        button = QPushButton(text)
-        menu = QMenu(button)
+        widget = QPushButton(text)
+        menu = QMenu(widget)
+        menu.setToolTipsVisible(True)
+        menu.aboutToShow.connect(self._refresh_actions)
         for name, (words, call) in entries.items():
             self.actions_by_name[name] = menu.addAction(words, lambda call=call: call())
-        button.setMenu(menu)
-        return button
+        widget.setMenu(menu)
+        return widget
+
+    def open_dropped(self, paths: list[Path]) -> None:
+        if len(paths) == 1 and paths[0].suffix.lower() in _TABLE_SUFFIXES:
+            self.state.read_design(paths[0])
+        else:
+            super().open_dropped(paths)
+
+    def _refresh_actions(self) -> None:
+        experiment = self._events.experiment
+        unticked = "" if experiment.ticked else "Tick a sample first."
+        no_video = "" if any(s.video for s in experiment.ticked) else "No flow video is ticked."
+        no_model = "" if self.workspace.classify.model else "Train or choose one under Classify."
+        closed = "Open a sample first." if self._events.current is None else ""
+        reasons = dict.fromkeys(("csv", "rtdc", "fcs"), unticked)
+        reasons |= {"analyse": no_video, "analyse_2d": no_video, "score": unticked or no_model}
+        reasons |= {"table": unticked or closed}
+        reasons["template"] = "" if experiment.path.exists() else "This experiment is empty."
+        for name, reason in reasons.items():
+            enable(self.actions_by_name[name], reason)
 
     def _refresh(self) -> None:
         experiment = self._events.experiment
@@ -76,6 +123,7 @@ class SamplesDock(Dock):
         where = experiment.path if experiment.is_named else "Start's list of recent work"
         self.heading.setToolTip(tooltip(f"Every change is saved at once, in {where}."))
         self.table.refresh()
+        self.find_button.setVisible(any(sample.missing for sample in self.state.lacking))
         self._refresh_note()
 
     def _refresh_note(self) -> None:
@@ -123,6 +171,32 @@ class SamplesDock(Dock):
 
     def _use_as_template(self) -> None:
         self.workspace.open_experiment(template=self._events.experiment.path)
+
+    def _read_design(self) -> None:
+        title = "A table with the columns file, condition and replicate"
+        if name := QFileDialog.getOpenFileName(self, title, str(self._near()))[0]:
+            self.state.read_design(Path(name))
+
+    def _ask_for_optics(self) -> None:
+        dialog = OpticsDialog(self, self._events.experiment.optics)
+        if dialog.exec():
+            self.state.set_optics(dialog.optics)
+        dialog.deleteLater()
+
+    def _find_missing(self) -> None:
+        title = "The folder that the files are in now"
+        if name := QFileDialog.getExistingDirectory(self, title, str(self._near())):
+            self.state.find_missing(Path(name))
+
+    def _export_table(self) -> None:
+        if path := ask_to_save_as(self, "Export the cells", self._near() / "cells.csv", ".csv"):
+            self.state.export_table(path)
+
+    def _export(self, format: str) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Export into", str(self._near())):
+            paths = output_paths(self._events.experiment.ticked, Path(name), format)
+            if may_replace(self, list(paths.values())):
+                self.state.export(Path(name), format)
 
     def _remove(self) -> None:
         samples = self.table.selected

@@ -1,13 +1,17 @@
 """What the sample list says of each sample, and the work that it starts."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from psygnal import Signal
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.wording import plural
+from napari_holotomo.events.experiment.batch import Outcome
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.gui.events.details_state import Details
 from napari_holotomo.gui.shell.workspace import Workspace
@@ -31,7 +35,15 @@ class SamplesState:
             signal.connect(self._check)
         events.features_changed.connect(self._check)
         events.samples_changed.connect(self._on_samples_changed)
+        self._was_running = False
+        self.running.changed.connect(self._after_running)
         self._check()
+
+    @property
+    def gate(self) -> str | None:
+        """The selected gate, even if the current sample lacks its features."""
+        gate = self.events.recall("gate")
+        return gate if gate is not None and gate in self.events.experiment.gates else None
 
     def edit(self, edits: Mapping[Sample, Mapping[str, Any]]) -> None:
         self._attempt(lambda: self.events.experiment.edit(edits))
@@ -46,20 +58,105 @@ class SamplesState:
         self.events.flush()
         if self._attempt(lambda: self.events.experiment.save_as(path, overwrite=True)):
             self.events.samples_changed.emit()
-            self._say(f"Every change is now saved in {path.name}.")
+            self.say(f"Every change is now saved in {path.name}.")
+
+    def set_optics(self, optics: Optics | None) -> None:
+        self._attempt(lambda: setattr(self.events.experiment, "optics", optics))
+
+    def read_design(self, path: Path) -> None:
+        experiment = self.events.experiment
+
+        def work(progress: Progress) -> str:
+            named = experiment.read_design(path, progress=progress)
+            others = [sample.name for sample in experiment.ticked if sample not in named]
+            left = f" It does not name {', '.join(others)}." if others else ""
+            return f"The table describes {len(named)} {plural('sample', len(named))}.{left}"
+
+        self._run(f"Reading {path.name}", work)
+
+    def find_missing(self, folder: Path) -> None:
+        experiment = self.events.experiment
+
+        def work(progress: Progress) -> str:
+            missing = sum(sample.missing for sample in experiment.samples)
+            found = experiment.find_missing(folder, progress=progress)
+            return f"Found {len(found)} of {missing} missing {plural('file', missing)}."
+
+        self._run("Looking for the files", work)
+
+    def analyse(self, tomograms: bool) -> None:
+        analyse = partial(self.events.experiment.analyse, tomograms=tomograms)
+        self._run("Analysing", lambda progress: analyse(progress=progress))
+
+    def score(self) -> None:
+        """Score the ticked samples with the model of the Classify dock."""
+        experiment, classify = self.events.experiment, self._workspace.classify
+        if (model := classify.model) is None:
+            return
+
+        def work(progress: Progress) -> Outcome:
+            from napari_holotomo.classify.samples import score_samples
+
+            return score_samples(experiment, model, progress=progress)
+
+        self._run("Scoring", work)
+
+    def export(self, folder: Path, format: str) -> None:
+        """Save the selected gate's cells, in a file for each ticked sample."""
+        export = partial(self.events.experiment.export, folder, self.gate, format, overwrite=True)
+        self._run("Exporting", lambda progress: export(progress=progress))
+
+    def export_table(self, path: Path) -> None:
+        """Save the selected gate's cells of all ticked samples, in one table."""
+        experiment, gate, events = self.events.experiment, self.gate, self.events.current
+        if events is None:
+            return
+
+        def work(progress: Progress) -> str:
+            gated = [name for each in experiment.gates.lineage(gate) for name in each.features]
+            features = list(dict.fromkeys([*events.values_at(0), *gated]))
+            report = experiment.export_table(
+                path, features, gate, overwrite=True, progress=progress
+            )
+            return f"Saved {report.count:,} cells in {path.name}."
+
+        self._run("Exporting", work)
+
+    def say(self, message: str) -> None:
+        self.message = message
+        self.changed.emit()
+
+    def _run(self, doing: str, work: Callable[[Progress], Outcome | str]) -> None:
+        def done(result: Outcome | str) -> None:
+            if isinstance(result, Outcome) and result.failed:
+                self.running.fail(str(result))
+            else:
+                self.say(str(result))
+
+        if self.running.doing:
+            self.editing.fail("Other work on the samples is under way. Wait, or cancel it.")
+            return
+        self.editing.cancel()
+        self.say("")
+        self.running.start(doing, work, done)
+
+    def _after_running(self) -> None:
+        """Even a run that was cancelled may have added features, or made a sample usable."""
+        was_running, self._was_running = self._was_running, bool(self.running.doing)
+        if was_running and not self._was_running:
+            self.events.features_changed.emit()
+            usable = (sample for sample in self.events.samples if not sample.problem)
+            if self.events.current is None and (first := next(usable, None)):
+                self.events.select(first)
 
     def _attempt(self, change: Callable[[], object]) -> bool:
         self.editing.cancel()
-        self._say("")
+        self.say("")
         try:
             change()
         except HolotomoError as error:
             self.editing.fail(str(error))
         return not self.editing.error
-
-    def _say(self, message: str) -> None:
-        self.message = message
-        self.changed.emit()
 
     def _on_samples_changed(self) -> None:
         before, self._ticked = self._ticked, self.events.experiment.ticked
@@ -68,8 +165,7 @@ class SamplesState:
         self._check()
 
     def _check(self) -> None:
-        experiment, gate = self.events.experiment, self.events.recall("gate")
-        gate = gate if gate is not None and gate in experiment.gates else None
+        experiment, gate = self.events.experiment, self.gate
 
         def work(progress: Progress) -> dict[Sample, str]:
             found = {}
