@@ -52,7 +52,7 @@ def test_the_workspace_imports_no_qt():
 def test_napari_offers_us_every_file_that_we_read():
     manifest = PluginManifest.from_file(files("napari_holotomo") / "napari.yaml")
     (reader,) = manifest.contributions.readers
-    suffixes = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES, ".holotomo")
+    suffixes = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES, ".holotomo", ".tcf", ".TCF")
     assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in suffixes}
 
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 
 class Subject(Enum):
-    """What a dock works on. This decides when its tab is shown, and what the canvas shows."""
+    """What a dock works on. This decides when it is offered, and what the canvas shows."""
 
     RECORDING = auto()
     FLOW = auto()  # a flow video, or the cells found in it
@@ -72,7 +72,7 @@ STAGES = (
         "From holograms to phase, cells and tomograms",
         needs="Open holograms, a video or a tomogram first.",
     ),
-    Stage("Browse", ("Events",), "Look at each cell and its features"),
+    Stage("Events", ("Events",), "Look at each cell and its features"),
     Stage("Label", ("Label",), "Label the cells"),
     Stage("Gates", ("Gates",), "Plot and gate the cells", is_wide=True),
     Stage("Classify", ("Classify", "Threshold", "Plan"), "Train a classifier, and sort by it"),

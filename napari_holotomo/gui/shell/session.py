@@ -110,5 +110,12 @@ class Session(QObject):
 
 def _is_ours(path: Path) -> bool:
     suffix = path.suffix.lower()
-    known = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES, EXPERIMENT_SUFFIX, ".txt")
+    known = (
+        *SUFFIXES,
+        *MEASUREMENT_SUFFIXES,
+        *COMPANION_SUFFIXES,
+        EXPERIMENT_SUFFIX,
+        ".txt",
+        ".tcf",
+    )
     return suffix in known or (path.is_dir() and suffix != ".zarr")
