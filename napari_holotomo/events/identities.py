@@ -73,9 +73,20 @@ class FramePlaces(Places):
         return super().encode(events)
 
     def decode(self, stored: bytes) -> np.ndarray:
+        return self._events_at(self._in_todays_frames(stored))
+
+    def without_event(self) -> np.ndarray:
+        """The labelled places in today's frames at which there is no event, as (frame, y, x)."""
+        steps = [step.events for step in self._store.entries()[0] if step]
+        places = [self._in_todays_frames(stored) for stored in steps if stored]
+        labelled = np.unique(np.concatenate([np.empty((0, 3)), *places]), axis=0)
+        labelled = labelled[labelled[:, 0] >= 0]
+        return labelled[self._events_at(labelled) < 0]
+
+    def _in_todays_frames(self, stored: bytes) -> np.ndarray:
         places = unpack_places(stored).copy()
         places[:, 0] = self._store.rows_of(places[:, 0])
-        return self._events_at(places)
+        return places
 
 
 class OutlinePlaces(FramePlaces):

@@ -76,11 +76,14 @@ def test_exported_events():
 
 def test_a_hologram_s_optics_labels_and_phase():
     with ht.open_events("hologram.png") as events:
-        np.testing.assert_array_equal(events.labels("alive").values, [1, np.nan])
-        assert events["dry_mass_pg"][0] < 30  # a speck of debris, before the cell
+        # The label is on a piece of the channel's wall, which version 1 took for a cell.
+        np.testing.assert_array_equal(events.labels("alive").values, [np.nan, 1])
+        assert events.status == ["ok", "labelled, but no longer found as a cell"]
+        assert events["dry_mass_pg"][0] == pytest.approx(Cell(0).dry_mass_pg, rel=0.05)
+        assert events.images[1].shape == events.images[0].shape
     with ht.open_recording("phase.ome.tif") as recording:
         table = ht.measure_cells(ht.PhaseSource(recording).reconstruct()).table
-    assert table["dry_mass_pg"][1] == pytest.approx(Cell(0).dry_mass_pg, rel=0.05)
+    assert table["dry_mass_pg"].max() == pytest.approx(Cell(0).dry_mass_pg, rel=0.05)
 
 
 def test_one_cell_s_results():

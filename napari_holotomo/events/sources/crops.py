@@ -32,6 +32,7 @@ _TITLES = {
     "clump": "Clump of cells",
 }
 _READOUTS = ("area_um2", "area_px", "mean_phase_rad", "dry_mass_pg")
+NOT_FOUND = "labelled, but no longer found as a cell"
 _TABLE_VERSION = 2  # of the cache
 
 
@@ -52,6 +53,11 @@ class CropEvents(Events):
         corrections = CorrectedOutlines(recording, read_only=True)
         self._corrections = source.handles.enter_context(closing(corrections))
         self._table = self._find_cells(opened, progress)
+        identities = self._locate(opened)
+        lost = identities.without_event()
+        if len(lost := lost[~np.isin(lost[:, 0], corrections.frames)]):
+            self._table = _joined([self._table, self._rows_at(lost)])
+            identities = self._locate(opened)
         super().__init__(source, len(self._table["frame"]), opened.fingerprint, opened.store)
         self.files = recording.files
         self.status: list[str] = self._table["status"].tolist()
@@ -60,20 +66,10 @@ class CropEvents(Events):
             self.notes.append(f"Some events have no area, phase or mass ({counts}).")
         self.own_features = [name for name in self._table if name in _TITLES]
         self.metadata = {"optics": asdict(self._phase.optics), "phase": self._phase.settings}
-        pixel_um = self._phase.optics.pixel_size_um
-        if pixel_um is None:
-            y, x, area = (self._table[name] for name in ("y_px", "x_px", "area_px"))
-        else:
-            y, x = (self._table[name] / pixel_um - 0.5 for name in ("y_um", "x_um"))
-            area = self._table["area_um2"] / pixel_um**2
-        self._centres, radius = np.column_stack([y, x]), np.sqrt(area / np.pi)
-        self._radius = radius
+        self._identities = identities
         self._zoom = {"phase": 1.0, "hologram": self._phase.camera_pixels}
-        camera = np.column_stack([y + 0.5, x + 0.5, radius]) * self._phase.camera_pixels
-        covariances = self._table["covariance_px2"] * self._phase.camera_pixels**2
-        self._identities = OutlinePlaces(opened.store, covariances, self._table["frame"], *camera.T)
         self._outlines = lru_cache(4)(self._measure)
-        side = max(2 * MIN_FRAME_SIDE, 3.2 * float(np.percentile(radius, 98)))
+        side = max(2 * MIN_FRAME_SIDE, 3.2 * float(np.percentile(self._radius, 98)))
         self._add_channel("phase", side, np.dtype(np.float32))
         if recording.kind == "holograms":
             self._add_channel("hologram", side, recording.frames.dtype)
@@ -109,6 +105,36 @@ class CropEvents(Events):
             return _joined(parts)
 
         return opened.table((settings, self._corrections.digest), with_corrections)
+
+    def _locate(self, opened: OpenedRecording) -> OutlinePlaces:
+        """Set the events' centres and radii in map pixels, and return how labels name them."""
+        table, pixel_um = self._table, self._phase.optics.pixel_size_um
+        if pixel_um is None:
+            y, x, area = (table[name] for name in ("y_px", "x_px", "area_px"))
+        else:
+            y, x = (table[name] / pixel_um - 0.5 for name in ("y_um", "x_um"))
+            area = table["area_um2"] / pixel_um**2
+        self._centres, self._radius = np.column_stack([y, x]), np.sqrt(area / np.pi)
+        camera = np.column_stack([y + 0.5, x + 0.5, self._radius]) * self._phase.camera_pixels
+        covariances = table["covariance_px2"] * self._phase.camera_pixels**2
+        return OutlinePlaces(opened.store, covariances, table["frame"], *camera.T)
+
+    def _rows_at(self, places: np.ndarray) -> Table:
+        """Events of one pixel for labels whose object is not found any more, so none is hidden."""
+        count, pixel_um = len(places), self._phase.optics.pixel_size_um
+        rows = {n: np.zeros((count, *v.shape[1:]), v.dtype) for n, v in self._table.items()}
+        y, x = places[:, 1:].T / self._phase.camera_pixels
+        if pixel_um is None:
+            rows |= {"y_px": y - 0.5, "x_px": x - 0.5, "area_px": np.ones(count)}
+        else:
+            area_um2 = np.full(count, pixel_um**2)
+            rows |= {"y_um": y * pixel_um, "x_um": x * pixel_um, "area_um2": area_um2}
+        return rows | {
+            "frame": places[:, 0].astype(int),
+            "cell": np.full(count, -1),
+            "status": np.full(count, NOT_FOUND),
+            "covariance_px2": np.tile(np.eye(2) / 12, (count, 1, 1)),
+        }
 
     def _measure(self, frame: int) -> PhaseCells:
         outlines = self._corrections.get(frame, self._phase.map_shape)
