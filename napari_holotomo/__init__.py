@@ -70,6 +70,7 @@ _HOMES = {
     "save_tomogram_movie": "figures.tomogram",
     "saved_microscopes": "io.microscopes",
     "second_opinion_rows": "events.agreement",
+    "score_samples": "classify.samples",
     "threshold_curve": "cytometry.threshold",
     "train_can": "workflows.training.can",
     "train_classifier": "classify.training",

@@ -1,7 +1,7 @@
 """`holotomo experiment`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -65,7 +65,7 @@ def experiment(
             if optics != options.NO_OPTICS:
                 study.optics = optics.over(study.optics or Optics())
             if medium is not None or temperature is not None:
-                given = {"medium": medium, "temperature_c": temperature}
+                given: dict[str, Any] = {"medium": medium, "temperature_c": temperature}
                 changed = {name: value for name, value in given.items() if value is not None}
                 study.set_corrections(**study.corrections | changed)
             if find:
