@@ -1,6 +1,7 @@
 """Tables of an experiment: a row for each sample, or for each event of all samples."""
 
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ def sample_table(
                     found = _statistics(sample.values(feature, gate))
                     row |= {f"{feature}_{name}": value for name, value in found.items()}
         rows.append({"nudged": False} | row | {"note": " ".join(dict.fromkeys(reasons)).strip()})
+    _refuse_mistyped(samples, features)
     numbers = [f"{feature}_{name}" for feature in dict.fromkeys(features) for name in STATISTICS]
     return pd.DataFrame(rows, columns=[*DESIGN, "count", "percent", *numbers, "nudged", "note"])
 
@@ -68,6 +70,16 @@ def event_columns(
 
 def design_of(sample: Sample) -> dict[str, Any]:
     return dict(zip(DESIGN, (sample.name, sample.condition, sample.replicate), strict=True))
+
+
+def _refuse_mistyped(samples: Sequence[Sample], features: Sequence[str]) -> None:
+    """A modulus, a score or a formula may still come, so the table says what those lack."""
+    known = list({name: None for sample in samples for name in (*sample.titles, *sample.formulas)})
+    for name in features if known else ():
+        expected = name in known or name == "emodulus" or name.startswith("ml_score_")
+        if not expected and all(sample.lacks([name]) for sample in samples):
+            near = ", ".join(get_close_matches(name, known, 3) or known[:8])
+            raise HolotomoError(f"No ticked sample has a feature “{name}”. Try {near}.")
 
 
 def _statistics(values: np.ndarray) -> dict[str, float]:

@@ -44,6 +44,8 @@ def test_the_table_has_each_samples_statistics(study, data):
         assert [row.deform_q1, row.deform_median, row.deform_q3] == pytest.approx(
             np.percentile(values, [25, 50, 75])
         )
+    with pytest.raises(ht.HolotomoError, match="Try deform"):
+        study.table(["deformation"])
     events = study.event_table(["deform"], gate.id)
     last = events[events["sample"] == "donor3_control"]
     assert len(events) == table["count"].sum()
