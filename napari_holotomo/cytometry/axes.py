@@ -115,12 +115,13 @@ class Axis:
     def ticks(self, low: float, high: float, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Round values between two places: up to about `most` to label, and minor ones."""
         first, last = self.value([low, high])
+        rough = (last - first) / most
+        steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
+        step = steps[np.searchsorted(steps, rough * 0.8)]
+        even = step * np.arange(np.ceil(first / step), last // step + 1) + 0.0, np.empty(0)
         if self.scale == "linear" or high - low < 0.8:
-            rough = (last - first) / most
-            steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
-            step = steps[np.searchsorted(steps, rough * 0.8)]
-            return step * np.arange(np.ceil(first / step), last // step + 1) + 0.0, np.empty(0)
-        smallest = np.ceil(np.log10(self.width)) if self.width else np.floor(low)
+            return even
+        smallest = np.ceil(np.log10(self.width / 1.5)) if self.width else np.floor(low)
         powers = np.arange(smallest, np.log10(max(-first, last)) + 1)
         every = max(1, math.ceil((high - low) / most))
         major = np.outer(
@@ -130,7 +131,7 @@ class Axis:
         if self.width:
             major, minor = (np.append([-values, values], 0) for values in (major, minor))
         major, minor = (np.unique(v[(v >= first) & (v <= last)]) for v in (major, minor))
-        return major, minor
+        return (major, minor) if len(major) > 1 else even
 
     def _bulk(self, values: np.ndarray) -> list[float]:
         """The lowest and highest place, apart from far outliers."""

@@ -75,12 +75,14 @@ def _density(places: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     low, high = np.quantile(centres, [0.1, 0.9], axis=0)
     units = np.where(high > low, high - low, np.ptp(centres, axis=0))
     units = np.where(units > 0, units, 1e-3 * np.maximum(np.abs(low), 1e-9))
-    # Along one axis, as many neighbours lie much closer, and would give a ragged outline.
-    neighbour = min(len(others), round(len(others) ** (0.5 if len(units) == 2 else 0.75)) + 1)
+    neighbour = min(len(others), round(np.sqrt(len(others))) + 1)
     distances = KDTree(others / units).query(centres / units, [neighbour])[0][:, 0]
     grid, kernels = [], []
     for values, unit in zip(centres.T, units, strict=True):
-        widths = 0.6 * np.maximum(distances, 1e-3) * unit
+        # Along one axis the neighbours lie much closer. Scott's rule is the upper limit.
+        widths = distances * unit * (0.6 if len(units) == 2 else 8)
+        widths = np.minimum(widths, values.std() * len(values) ** (-1 / (4 + len(units))))
+        widths = np.maximum(widths, 1e-3 * unit)
         reach = np.concatenate([values - 2 * widths, values + 2 * widths])
         even = np.linspace(*np.quantile(reach, [0.002, 0.998]), _GRID_LINES)
         crowded = np.quantile(np.append(values, reach), np.linspace(0, 1, _GRID_LINES))

@@ -36,10 +36,6 @@ class Cloud:
     def total(self) -> int:
         return int(self.counts.sum()) + self.outside + self.not_positive + self.no_value
 
-    @property
-    def percents(self) -> np.ndarray:
-        return 100 * self.counts / max(self.total, 1)
-
 
 class Grid:
     """Stores each event's bin, so that drawing any population only needs counting."""

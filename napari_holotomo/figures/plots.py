@@ -54,7 +54,7 @@ def save_plots(
     plots : Plot or sequence of Plot
         One for each panel.
     isoelastics : bool
-        Draw the isoelasticity lines of the first RT-DC measurement, which must be open.
+        Draw the isoelasticity lines of the first sample, if it is an RT-DC measurement.
     overwrite : bool
         Replace files that exist.
     progress : callable

@@ -10,7 +10,7 @@ import numpy as np
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.statistics.text import p_statement, sentence, tests_text
 from napari_holotomo.events.experiment.comparing import Answer, comparison_rows
-from napari_holotomo.events.plots import COLOURS
+from napari_holotomo.events.plotting.picture import COLOURS
 from napari_holotomo.figures import drawing
 from napari_holotomo.io.output import PathLike
 

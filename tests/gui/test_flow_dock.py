@@ -178,11 +178,12 @@ def test_results_are_kept_compared_and_reopened_with_their_tracks(window, video,
     window.drop(tmp_path / "light.poly")
     window.settle()
     assert gates.state.selected.name == "light"
-    gates.state.set_options(True, comparing=True)
+    gates.state.set_kind("box")
+    gates.state.set_samples(None)
+    gates.state.set_colour("sample")
     window.settle()
-    assert gates.boxes.isVisible()
-    export(window, "boxes", tmp_path / "boxes.png")
-    boxes = {row["measurement"]: row for row in rows_of(tmp_path / "boxes.csv")}
+    export(window, "one", tmp_path / "boxes.png")
+    boxes = {row["group"]: row for row in rows_of(tmp_path / "boxes.csv")}
     for name, values in (("a_cells_2d", 2 * masses), ("b", masses)):
         inside = values[values <= limit]
         assert int(boxes[name]["count"]) == len(inside)

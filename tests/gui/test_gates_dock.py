@@ -10,6 +10,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLineEdit
 
 import napari_holotomo as ht
+from napari_holotomo.gui.gates.plot_state import read_view
 from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.cytometry.test_gates import in_dclab
@@ -19,11 +20,16 @@ from tests.gui.window import LEFT, NO_BUTTON, NO_KEY
 class Gating:
     def __init__(self, window, path):
         self.window = window
-        window.open(path)
+        window.drop(path) if path.is_dir() else window.open(path)
+        window.settle()
         self.dock = window.viewer.window.dock_widgets[f"Gates ({PLUGIN})"]
         window.workspace.show("Gates")
-        self.state, self.plot = self.dock.state, self.dock.plot
+        self.state = self.dock.state
         self.settle()
+
+    @property
+    def plot(self):
+        return self.dock.plot
 
     @property
     def events(self):
@@ -51,10 +57,16 @@ class Gating:
         self.window.click(button)
         self.settle()
 
-    def choose(self, side, feature):
-        menu = self.dock.axes.menus[side]
-        menu.setCurrentIndex(menu.findData(feature))
+    def choose(self, menu, value):
+        assert menu.findData(value) >= 0
+        menu.setCurrentIndex(menu.findData(value))
         menu.activated.emit(menu.currentIndex())
+        self.settle()
+
+    def type(self, field, text):
+        field.selectAll()
+        QTest.keyClicks(field, text)
+        QTest.keyClick(field, Qt.Key.Key_Return)
         self.settle()
 
     def tick(self, box):
@@ -79,8 +91,8 @@ def gating(window, tmp_path):
 
 def test_draw_drag_nest_delete_and_reopen(gating, tmp_path):
     dock, state, events = gating.dock, gating.state, gating.events
-    for box in dock.axes.logs:
-        gating.tick(box)
+    for menu in dock.axes.scales:
+        gating.choose(menu, "log")
     corners = [(30, 0.012), (70, 0.012), (70, 0.08), (35, 0.05)]
     gating.press(dock.tools["polygon"])
     for corner in [*corners, corners[0]]:
@@ -133,15 +145,15 @@ def test_draw_drag_nest_delete_and_reopen(gating, tmp_path):
     assert state.selected == inner
 
 
-def test_pick_histogram_compare_and_export(gating, tmp_path):
+def test_pick_histogram_and_export(gating, tmp_path):
     dock, state, events, window = gating.dock, gating.state, gating.events, gating.window
-    places = state.picture.grid.places(slice(None))
+    places = state.picture.parts[0].grid.places(slice(None))
     shown = places[:, 1] < state.picture.axes[1].ends[1]
     lonely = int(np.argmax(np.where(shown, places[:, 1], 0)))
     gating.click(*places[lonely])
     assert state.events.event == lonely and np.array_equal(gating.plot.marked, places[lonely])
 
-    gating.choose(1, "")
+    gating.choose(dock.axes.menus[1], "")
     assert not dock.tools["polygon"].isEnabled()
     gating.press(dock.tools["range"])
     gating.click(30)
@@ -152,10 +164,7 @@ def test_pick_histogram_compare_and_export(gating, tmp_path):
     gating.drag([80], [100])
     assert np.allclose(state.selected.points, [[40], [100]], atol=2)
     for end, text in enumerate(["42,5", "90"]):
-        dock.limits.fields[end, 0].selectAll()
-        QTest.keyClicks(dock.limits.fields[end, 0], text)
-        QTest.keyClick(dock.limits.fields[end, 0], Qt.Key.Key_Return)
-    gating.settle()
+        gating.type(dock.limits.fields[end, 0], text)
     gate = state.selected
     inside = np.flatnonzero((events["area_um"] >= 42.5) & (events["area_um"] <= 90))
     assert gating.count(gate) == len(inside)
@@ -165,19 +174,7 @@ def test_pick_histogram_compare_and_export(gating, tmp_path):
         assert [int(row["event"]) for row in csv.DictReader(stream)] == inside.tolist()
     gating.export("gate", tmp_path / "gate.poly")
 
-    window.open(write_simulated_rtdc(tmp_path / "b.rtdc", 200, images=False, seed=1))
-    other = gating.events
-    state.events.choose(events)
-    gating.settle()
-    gating.tick(dock.compare.switch)
-    expected = [f"{len(inside):,}", str(gate.contains(other).sum())]
-    assert [row[1] for row in dock.compare.table.rows] == expected and len(other.gates) == 0
-    gating.choose(1, "deform")
-    gating.export("plot", tmp_path / "plot.png")
-    assert (tmp_path / "plot-comparison.csv").read_text().count("\n") == 3
-    gating.press(dock.compare.copy_button)
-    assert list(other.gates) == [gate]
-
+    gating.choose(dock.axes.menus[1], "deform")
     ht.write_poly(tmp_path / "other.poly", [ht.Gate.above("fl3_area", 1)])
     window.drop(tmp_path / "other.poly", on=dock)
     assert "fl3_area" in dock.status.message.said and list(events.gates) == [gate]
@@ -185,13 +182,80 @@ def test_pick_histogram_compare_and_export(gating, tmp_path):
     gating.settle()
     assert len(events.gates) == 2 and gating.count(state.selected) == len(inside)
 
-    dock.elasticity_section.expand(animate=False)
+    dock.elasticity_action.trigger()
     dock.elasticity.medium.setCurrentText("water")
     dock.elasticity.temperature.setText("24,5")
     dock.elasticity.apply_button.click()
-    gating.choose(0, "emodulus")
+    gating.choose(dock.axes.menus[0], "emodulus")
     assert events.elasticity["temperature_c"] == 24.5
-    assert f"{np.isnan(events['emodulus'][inside]).sum():,} without a value" in dock.unseen.said
+    notes = dock.plots.cards[state.active].notes.said
+    assert f"{np.isnan(events['emodulus'][inside]).sum():,} without a value" in notes
+
+
+def test_linked_plots_of_an_experiment(window, tmp_path):
+    for seed, name in enumerate(f"donor{n}_{c}" for n in (1, 2) for c in ("control", "treated")):
+        (folder := tmp_path / "study" / name).mkdir(parents=True)
+        write_simulated_rtdc(folder / "M001_data.rtdc", 3000, images=False, seed=seed)
+    gating = Gating(window, tmp_path / "study")
+    dock, state, form = gating.dock, gating.state, gating.dock.axes
+    samples, (own, overlay) = state.events.samples, state.plots
+    assert [each.name for each in overlay.picture.series] == ["control", "treated"]
+
+    gating.press(dock.tools["rectangle"])
+    gating.drag((35, 0.01), (70, 0.06))
+    gate = state.selected
+    counts = [sample.count(gate.id) for sample in samples]
+    assert [each.count for each in overlay.picture.series] == [sum(counts[::2]), sum(counts[1::2])]
+    gating.press(dock.fit_button)
+    assert state.axes[0].limits == pytest.approx((33, 72), abs=1.5)
+    gating.type(form.limits[0][1], "90,5")
+    axes = state.axes
+    window.pick(samples[1])
+    gating.settle()
+    assert state.axes == axes and axes[0].limits[1] == 90.5 and state.selected == gate
+    assert state.picture.title == f"{samples[1].name}: Gate 1" and gating.count(gate) == counts[1]
+
+    gating.tick(dock.nudge)
+    gating.drag((50, 0.03), (56, 0.03))
+    assert [s.count(gate.id) == n for s, n in zip(samples, counts, strict=True)] == [1, 0, 1, 1]
+    assert dock.tree.rows[gate.id].text(5) == "nudged" and samples[1].name in overlay.picture.unseen
+    gating.tick(dock.nudge)
+    assert gating.count(gate) == counts[1]
+
+    gating.choose(form.colour, "feature:size_x")
+    gating.press(dock.add_button)
+    dock.formula_action.trigger()
+    dock.formula.name.setEditText("<b>ratio")
+    gating.type(dock.formula.formula, "size_x / sizey")
+    assert "sizey" in dock.formula.message.said
+    gating.type(dock.formula.formula, "size_x / size_y")
+    assert np.allclose(gating.events["<b>ratio"], gating.events["size_x"] / gating.events["size_y"])
+    assert state.picture.axes[1].feature == "<b>ratio"
+    gating.choose(form.scales[0], "biexponential")
+    for kind in ("scatter", "histogram", "violin", "box", "means"):
+        gating.choose(form.kind, kind)
+        assert state.picture.plot.kind == kind
+    means = [mean.value for each in state.picture.series for mean in each.means]
+    assert means == pytest.approx(
+        [samples[n].values("area_um", gate.id).mean() for n in (0, 2, 1, 3)]
+    )
+    gating.export("plot", tmp_path / "figure.pdf")
+    assert (tmp_path / "figure-C.csv").read_text().count("\n") == 5
+
+    plots, path = [each.plot for each in state.plots], state.events.experiment.path
+    for opened in (None, path):
+        window.workspace.open_experiment(opened)
+        gating.settle()
+    assert [each.plot for each in state.plots] == plots and state.selected == gate
+    gating.press(dock.plots.cards[overlay].close_button)
+    assert [each.picture.plot.kind for each in state.plots] == ["scatter", "means"]
+    assert state.active is own
+
+
+def test_the_plot_of_version_1_is_restored():
+    axes = [{"feature": "area_um", "log": True, "limits": [1, 2]}]
+    (plot,) = read_view({"axes": axes, "isoelastics": True, "version": 1})
+    assert plot.axes == (ht.Axis("area_um", "log", (10, 100)),)
 
 
 def test_backspace_deletes_a_gate_in_the_list(gating):

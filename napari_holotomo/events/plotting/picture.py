@@ -183,8 +183,11 @@ class Picture:
             names = [name for name, own in self.left_out.items() if own == reason]
             sentences.append(f"Left out: {_some(names)}. {reason}")
         ids = {gate.id for gate in self.selected}
-        if nudged := [part.source.name for part in self.parts if part.source.nudged & ids]:
-            sentences.append(f"The gate is nudged in {_some(nudged)}.")
+        nudged = [part.source.name for part in self.parts if part.source.nudged & ids]
+        if nudged and len(self.parts) == 1:
+            sentences.append("The gate is nudged in this sample.")
+        elif nudged:
+            sentences.append(f"Samples with a nudged gate: {_some(nudged)}.")
         return " ".join(sentences)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Plotter:
             reasons = [f"{name}: {reason}" for name, reason in left_out.items()]
             raise HolotomoError(reasons[0] if reasons else "There is no sample to plot. Tick one.")
         self._used = set()
-        trees = [_tree(source, None if n else dragged) for n, source in enumerate(usable)]
+        trees = [gate_tree(source, None if n else dragged) for n, source in enumerate(usable)]
         lines = [tree[plot.gate] if plot.gate else () for tree in trees]
         selected = lines[0]
         depth = _backdrop_depth(plot, selected)
@@ -91,12 +91,13 @@ class Plotter:
             objects = [part.grid for part in own]
             objects += [part.source.columns[f] for part in own for f in plot.features[2:]]
             masks = [mask for _, *both in group.masks for mask in both]
-            compute = partial(series_of, plot, group, len(groups))
+            compute = partial(series_of, plot, group, len(groups), inner.total)
             replicates = tuple(part.source.replicate for part in own)
-            series.append(self._keep((key, replicates), objects, masks, compute))
+            series.append(self._keep((key, replicates, inner.total), objects, masks, compute))
         stiffness = []
-        if isoelastics and plot.y and hasattr(usable[0].data, "isoelastics"):
-            stiffness = usable[0].data.isoelastics(plot.x.feature, plot.y.feature)
+        if isoelastics and plot.y and usable[0].data.kind == "rtdc":
+            with usable[0].opened() as events:
+                stiffness = cast(Any, events).isoelastics(plot.x.feature, plot.y.feature)
         self._kept = {key: kept for key, kept in self._kept.copy().items() if key in self._used}
         populations = selected, selected[:depth], inner, outer
         return Picture(plot, parts, *populations, series, stiffness, left_out, with_trained)
@@ -133,7 +134,7 @@ class Plotter:
         return kept[2]
 
 
-def _tree(source: Source, dragged: Gate | None) -> dict[str, tuple[Gate, ...]]:
+def gate_tree(source: Source, dragged: Gate | None) -> dict[str, tuple[Gate, ...]]:
     return lineages(dragged if dragged and dragged.id == g.id else g for g in source.gates)
 
 

@@ -55,11 +55,12 @@ def split(plot: Plot, parts: Sequence[Part]) -> list[Members]:
     return list(groups.values())
 
 
-def series_of(plot: Plot, members: Members, group_count: int) -> Series:
+def series_of(plot: Plot, members: Members, group_count: int, total: int) -> Series:
+    """`total` counts the selected events of all groups."""
     count = sum(int(np.count_nonzero(selected)) for _, selected, _ in members.masks)
     series = Series(members.name, members.colour, count)
     if plot.kind == "scatter":
-        most = max(MOST_DOTS // group_count, 200)
+        most = MOST_DOTS if total <= MOST_DOTS else max(MOST_DOTS // group_count, 200)
         series.dots, series.values = _chosen(members, most, plot.colour_feature)
     elif plot.kind == "contour":
         places, _ = _chosen(members, MOST_EVENTS)
@@ -100,19 +101,19 @@ def _chosen(members: Members, most: int, feature: str = "") -> tuple[np.ndarray,
 
 def _means(parts: Sequence[Part], values: Sequence[np.ndarray]) -> list[Mean]:
     """Samples of one replicate are pooled, as the test between conditions pools them."""
-    groups: dict[str, list[Group]] = {}
+    cells: dict[str, list[np.ndarray]] = {}
     for part, own in zip(parts, values, strict=True):
-        groups.setdefault(part.source.replicate or part.source.name, []).append(Group.of(own))
-    pooled = {name: Group.pooled(each) for name, each in groups.items()}
+        cells.setdefault(part.source.replicate, []).append(own)
+    pooled = {name: Group.of(np.concatenate(each)) for name, each in cells.items()}
     return [Mean(name, group.mean, group.count) for name, group in pooled.items() if group.count]
 
 
 def paired_means(series: Sequence[Series]) -> list[np.ndarray]:
     """For each replicate, its means as `(point, 2)`: the series' number, and the value."""
-    points: dict[str, list[tuple[int, float]]] = {}
+    points: dict[str | int, list[tuple[int, float]]] = {}
     for number, each in enumerate(series):
         for mean in each.means:
-            points.setdefault(mean.replicate, []).append((number, mean.value))
+            points.setdefault(mean.replicate or number, []).append((number, mean.value))
     lines = [np.array(each) for each in points.values()]
     for line, shift in zip(lines, np.linspace(-0.2, 0.2, len(lines) + 2)[1:], strict=False):
         line[:, 0] += shift  # so that equal means do not hide each other

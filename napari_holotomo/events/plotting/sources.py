@@ -77,15 +77,15 @@ def sources_of(data: Data, samples: Sequence[str] | None = None) -> list[Source]
     if isinstance(data, Experiment):
         chosen = data.ticked if samples is None else [data[name] for name in samples]
         numbers = {sample: number for number, sample in enumerate(data.samples)}
-        conditions = list(dict.fromkeys(sample.condition for sample in data.samples))
+        conditions = list(dict.fromkeys(map(_condition_of, data.samples)))
         return [
             Source(
-                sample.events if sample.is_open else sample,
+                sample,
                 sample.name,
-                sample.condition,
+                _condition_of(sample),
                 sample.replicate,
                 numbers[sample],
-                conditions.index(sample.condition),
+                conditions.index(_condition_of(sample)),
                 frozenset(sample.nudged),
             )
             for sample in chosen
@@ -96,6 +96,11 @@ def sources_of(data: Data, samples: Sequence[str] | None = None) -> list[Source]
         raise HolotomoError(f"There is no sample “{unknown.pop()}”. There is {', '.join(names)}.")
     sources = [Source(e, names[n], number=n) for n, e in enumerate(measurements)]
     return [source for source in sources if samples is None or source.name in samples]
+
+
+def _condition_of(sample: Sample) -> str:
+    """Cells at rest in the reservoir are never pooled with those in the channel."""
+    return f"{sample.condition} (reservoir)".strip() if sample.is_reservoir else sample.condition
 
 
 def names_of(measurements: Sequence[Events]) -> list[str]:

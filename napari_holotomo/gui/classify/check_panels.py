@@ -18,7 +18,13 @@ class DoubletPanel(QWidget):
         self.find_button.setMinimumHeight(30)
         self.hint = Text()
         self.avalanches = AvalanchePlot(workspace.events.gates_edited)
-        _stack(self, self.hint, self.find_button, Text("Avalanches", bold=True), self.avalanches)
+        _stack(
+            self,
+            self.hint,
+            self.find_button,
+            Text("Bursts of cells (avalanches)", bold=True),
+            self.avalanches,
+        )
 
     def refresh(self) -> None:
         state = self._state

@@ -27,7 +27,7 @@ class AvalanchePlot(QWidget):
         self.plot = Plot(150, "Time [s]", "Events so far")
         self.plot.plotItem.layout.setContentsMargins(0, 6, 8, 0)
         self.plot.plotItem.getAxis("left").setStyle(maxTickLevel=0)
-        self.plot.setToolTip("Avalanches are steep steps. Orange events came within the limit.")
+        self.plot.setToolTip("A burst is a steep step. Orange events came within the limit.")
         self.curve = self.plot.plotItem.plot(pen=pg.mkPen(BLUE, width=2))
         self.marks = pg.ScatterPlotItem(pen=None, brush=ORANGE, size=6)
         self.plot.plotItem.addItem(self.marks)
@@ -37,16 +37,17 @@ class AvalanchePlot(QWidget):
         self.limit.setValue(AVALANCHE_MS)
         self.limit.setSuffix(" ms")
         self.limit.setKeyboardTracking(False)
-        self.limit.setToolTip("An event this soon after another is part of an avalanche")
+        self.limit.setToolTip("An event this soon after another is part of a burst")
         self.limit.valueChanged.connect(lambda: self.show_events(self._events))
         ignore_wheel(self.limit)
-        self.gate_button = button("Make gate", self._make_gate, "Keep events outside avalanches")
+        self.gate_button = button("Make gate", self._make_gate, "Keep the events outside bursts")
         self.summary, self.message = Text(), Text()
         self._controls = row(QLabel("Limit"), self.limit, self.gate_button, stretch=1)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        for widget in (self.plot, self.summary, self._controls, self.message):
+        about = Text("Cells that come in a burst are too close together for a sorter to pick one.")
+        for widget in (about, self.plot, self.summary, self._controls, self.message):
             layout.addWidget(widget)
         self.gate_button.setVisible(gates_edited is not None)
         self.show_events(None)
@@ -55,7 +56,7 @@ class AvalanchePlot(QWidget):
         self._events, found = events, None
         self.message.say("")
         if events is None:
-            self.summary.say("Open an RT-DC measurement to see its avalanches.")
+            self.summary.say("Open an RT-DC measurement to see its bursts of cells.")
         else:
             try:
                 found = avalanches(events, self.limit.value())

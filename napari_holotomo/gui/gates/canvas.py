@@ -14,8 +14,10 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry import gate_shapes as shapes
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.gui.gates.density_plot import DensityPlot
+from napari_holotomo.gui.gates.plot_state import PlotState
 from napari_holotomo.gui.gates.state import GatesState
 
+_LEAST_HEIGHT_PX = 110
 _REACH_PX = 8
 _DRAG_PX = 4  # a hand moves this much in a click
 _LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -25,11 +27,11 @@ _Key, _Cursor = Qt.Key, Qt.CursorShape
 class GateCanvas(DensityPlot):
     """`tool` is the shape that the next clicks draw, or "" while the mouse moves and picks."""
 
-    tool_changed = Signal()
+    tool_ended = Signal()
 
-    def __init__(self, state: GatesState, height: int) -> None:
-        super().__init__(height)
-        self.state = state
+    def __init__(self, state: GatesState, own: PlotState) -> None:
+        super().__init__(_LEAST_HEIGHT_PX)
+        self.state, self._own = state, own
         self.tool = ""
         self._corners: list[np.ndarray] = []
         self._pressed: tuple[QPointF, np.ndarray] | None = None
@@ -42,36 +44,43 @@ class GateCanvas(DensityPlot):
         self.tool, self._corners, self._pressed = tool, [], None
         self.show_sketch(None)
         self.viewport().setCursor(_Cursor.CrossCursor if tool else _Cursor.ArrowCursor)
-        if tool:
-            self.setFocus()
-        self.tool_changed.emit()
 
     def set_theme(self, theme: Any) -> None:
         super().set_theme(theme)
+        self.show_picture(self.picture)
         self.refresh_view()
 
     def refresh(self) -> None:
-        if self.state.picture is None and (self.tool or self._pressed):
-            self.use("")
-        self.show_picture(self.state.picture)
+        if self._own.picture is not self.picture:
+            if self._own.picture is None and (self.tool or self._pressed):
+                self.tool_ended.emit()
+            self.show_picture(self._own.picture)
         self.refresh_view()
 
     def refresh_view(self) -> None:
         """Limits and gates move at once; the events follow when they have been counted."""
         fitted = self.picture.axes if self.picture else ()
-        pairs = zip(self.state.axes, fitted, strict=False)
+        pairs = zip(self._own.plot.axes, fitted, strict=False)
         self.show_axes([mine if mine.limits else theirs for mine, theirs in pairs])
-        self.show_gates(self._gates(), self.state.events.gate)
+        self._show_gates()
         self.refresh_event()
 
     def refresh_event(self) -> None:
-        if self.picture is None or self.picture.events is self.state.events.current:
-            self.show_event(self.state.events.event)
+        events, parts = self.state.events, self.picture.parts if self.picture else []
+        grid = next((part.grid for part in parts if part.source.data is events.current), None)
+        self.show_event(grid and grid.places([events.event])[0])
+
+    def _show_gates(self) -> None:
+        gates, shared = self._gates(), self.state.events.experiment.gates
+        nudged = self.state.nudged
+        before = [shared[gate.id] for gate in gates if gate.id in nudged]
+        self.show_gates(gates, self.state.events.gate, before)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         place, self._just_drawn = self._place(event.position()), False
+        self.state.activate(self._own)
         if event.button() == _RIGHT and self.tool:
-            self._finish_polygon() if len(self._corners) >= 3 else self.use("")
+            self._finish_polygon() if len(self._corners) >= 3 else self.tool_ended.emit()
         elif event.button() == _LEFT and self.axes:
             low, high = shapes.ends_of(self.axes)
             if ((place >= low - self._reach()) & (place <= high + self._reach())).all():
@@ -91,7 +100,7 @@ class GateCanvas(DensityPlot):
         elif self._dragging and self._grip is not None:
             with suppress(HolotomoError):  # a log gate stops short of zero
                 self.state.drag(self._grip(place))
-                self.show_gates(self._gates(), self.state.events.gate)
+                self._show_gates()
         elif self._dragging:
             self._set_limits(shapes.ends_of(self.axes) + self._pressed[1] - place)
 
@@ -124,6 +133,7 @@ class GateCanvas(DensityPlot):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.axes and self._pressed is None:
+            self.state.activate(self._own)
             place, factor = self._place(event.position()), 0.85 ** (event.angleDelta().y() / 120)
             self._set_limits(place + (shapes.ends_of(self.axes) - place) * factor)
 
@@ -151,14 +161,14 @@ class GateCanvas(DensityPlot):
         return None
 
     def _abandon(self) -> None:
-        self.use("")
+        self.tool_ended.emit()
         self.state.drag(None)
 
     def _gates(self) -> list[Gate]:
         """The picture's gates, each as it is now."""
-        if self.picture is None or not self.axes:
+        if self.picture is None or not self.axes or (events := self.state.events.current) is None:
             return []
-        now = {gate.id: gate for gate in self.picture.events.gates}
+        now = {gate.id: gate for gate in events.gates}
         if self.state.dragged is not None:
             now[self.state.dragged.id] = self.state.dragged
         gates = [now[gate.id] for gate in self.picture.gates if gate.id in now]
@@ -216,12 +226,12 @@ class GateCanvas(DensityPlot):
 
     def _finish(self, corners: list[np.ndarray]) -> None:
         shape, self._just_drawn = self.tool, True
-        self.use("")
+        self.tool_ended.emit()
         self.state.add(shape, np.array(corners))
 
     def _set_limits(self, ends: np.ndarray) -> None:
         size = np.abs(ends).max(axis=0)
-        most = [100 if axis.log else 1e30 for axis in self.axes]
+        most = [1e30 if axis.scale == "linear" else 50 for axis in self.axes]
         if (ends[1] - ends[0] > 1e-7 * size).all() and (size[: len(most)] < most).all():
             pairs = zip(self.axes, ends.T.tolist(), strict=False)
             self.state.set_axes([axis.between(*limits) for axis, limits in pairs])

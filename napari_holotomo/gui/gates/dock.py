@@ -1,36 +1,32 @@
-"""The Gates dock: a density plot to draw on, and the tree of gates."""
+"""The Gates dock: plots side by side to draw on, and the tree of gates."""
 
 import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QMenu, QPushButton
+from qtpy.QtWidgets import QCheckBox, QDialog, QFileDialog, QMenu, QPushButton, QVBoxLayout, QWidget
 
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
-from napari_holotomo.figures.box_plot import save_box_plot
-from napari_holotomo.figures.drawing import figure_paths
-from napari_holotomo.figures.gating_plot import plot_paths, save_plot
-from napari_holotomo.gui.gates.box_plot import BoxPlots
+from napari_holotomo.figures.drawing import PAPER_FORMATS
+from napari_holotomo.figures.plots import plot_paths, save_pictures
 from napari_holotomo.gui.gates.canvas import GateCanvas
-from napari_holotomo.gui.gates.panels import (
-    AxesPanel,
-    ComparePanel,
-    ElasticityPanel,
-    LimitsPanel,
-)
+from napari_holotomo.gui.gates.panels import ElasticityPanel, FormulaPanel, LimitsPanel
+from napari_holotomo.gui.gates.plot_card import PlotGrid
+from napari_holotomo.gui.gates.plot_form import PlotForm
+from napari_holotomo.gui.gates.state import MOST_PLOTS, GatesState
 from napari_holotomo.gui.gates.tree import GateTree, unmeasured_footnote
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.widgets.basics import (
+    Line,
     Text,
     ask_to_save_as,
     button,
     column,
     enable,
-    folded,
     may_replace,
     named_after,
     row,
@@ -47,7 +43,10 @@ _MORE = (
     "Esc stops drawing. A double click on a polygon adds or removes a corner. The wheel zooms, "
     "and a drag beside the gates pans."
 )
-_TABLE_TIP = "The events in the selected gate, or else all, as CSV"
+_NUDGE_TIP = "Move this gate in this sample alone. Untick to go back to the shared gate."
+_TABLE_TIP = "This sample's events in the selected gate, or else all, as CSV"
+_TREE_PX = 96
+_LEAST_WIDTH_PX = 700
 _NO_GATE = "Select a gate first"
 _SIGNS = {" > ": " above ", " < ": " below ", " ≥ ": " at least ", " ≤ ": " at most "}
 
@@ -57,73 +56,96 @@ class GatesDock(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.state = state = self.workspace.gates
+        state: GatesState = self.workspace.gates
+        self.state = state
         self.empty = Text("Drop a measurement or results here to plot them and draw gates.")
-        self.axes = AxesPanel(state)
-        self.plot = GateCanvas(state, 230)
-        self.boxes = BoxPlots(self.plot)
+        self.axes, self.plots = PlotForm(state), PlotGrid(state)
         self.tools = {name: button(name.title(), partial(self._toggle, name)) for name in _HOW}
         for tool in self.tools.values():
             tool.setCheckable(True)
-        self.fit_button = button("Fit", state.fit, "Undo zooming (wheel) and panning (drag)")
-        self.hint, self.unseen = Text(), Text()
-        self.with_trained = QCheckBox("Show the cells that the model trained on")
-        self.with_trained.setToolTip("Their scores flatter it. Gates hold them either way.")
+        self.fit_button = button("Fit", state.fit, "Zoom this plot to the selected gate")
+        self.add_button = button("Add plot", state.add_plot)
+        self.hint = Line()
+        self.with_trained = QCheckBox("Show training cells")
+        self.with_trained.setToolTip("The model trained on them, so their scores flatter it")
         self.with_trained.clicked.connect(state.show_trained)
-        self.tree, self.footnote = GateTree(state), Text()
+        self.tree, self.footnote = GateTree(state), Line()
         self.show_button = button("Show", self._show_gate)
         self.rename_button = button("Rename", self.tree.rename)
         self.invert_button = button("Invert", self._invert)
         self.delete_button = button("Delete", state.delete)
         self.undo_button = button("Undo", state.undo)
-        self.limits, self.compare = LimitsPanel(state), ComparePanel(state)
-        self.elasticity = ElasticityPanel(state)
-        self.elasticity_section = folded("Young's modulus", self.elasticity)
+        self.nudge = QCheckBox("Nudge in this sample")
+        self.nudge.clicked.connect(state.set_nudged)
+        self.limits = LimitsPanel(state)
+        self.elasticity, self.formula = ElasticityPanel(state), FormulaPanel(state)
         self.table_button = button("Save table…", partial(self._save_events, ".csv"), _TABLE_TIP)
-        self.figure_button = button("Save figure…", self._save_plot)
+        self.figure_button = button("Save figure…", self._save_figure)
         self.export_button = QPushButton("More")
         self._add_exports()
-        edits = self.show_button, self.rename_button, self.invert_button, self.delete_button
-        self._top = column(self.axes, row(*self.tools.values(), self.fit_button, stretch=None))
-        self._bottom = column(
-            self.boxes,
-            self.unseen,
-            self.with_trained,
-            self.tree,
-            self.footnote,
-            row(*edits, self.undo_button, stretch=None),
-            self.limits,
-            self.compare,
-            row(self.table_button, self.figure_button, self.export_button, stretch=None),
-            self.elasticity_section,
-        )
-        for widget in (self.empty, self._top, self.hint, self.plot, self._bottom):
-            self.body.addWidget(widget, int(widget is self.plot))
-        self.body.addStretch()
-        self.hint.setWordWrap(False)  # so that the plot does not jump under the mouse
+        self._lay_out()
 
         self.follow_theme()
-        self.plot.tool_changed.connect(self._refresh_controls)
-        # Not `drawing`: its progress bar would push the plot from under a dragging mouse.
+        self.plots.tool_changed.connect(self._refresh_controls)
         self.watch(self._refresh_hint, state.editing, state.saving, state.loading)
-        self.listen(state.picture_changed, self.plot.refresh)
-        self.listen(state.events.event_changed, self.plot.refresh_event)
-        self.listen(state.view_changed, self.axes.refresh)
+        self.listen(state.events.event_changed, self.plots.refresh_event)
+        self.listen(state.events.labels_changed, self.axes.refresh)
         self.listen(state.message_changed, self._refresh_hint)
-        self.listen(state.drawing.changed, self._refresh_hint)
-        for signal in (
-            state.view_changed,
-            state.events.gates_changed,
-            state.events.population_changed,
-        ):
-            self.listen(signal, self.plot.refresh_view)
+        self.listen(state.counted, self._refresh_numbers)
+        for signal in (state.view_changed, state.picture_changed):
+            self.listen(signal, self.plots.refresh)
+            self.listen(signal, self.axes.refresh)
             self.listen(signal, self._refresh_controls)
-            self.listen(signal, self.limits.refresh)
-        self.listen(state.picture_changed, self._refresh_controls)
+        for signal in (state.events.gates_changed, state.events.population_changed):
+            self.listen(signal, self.plots.refresh_view)
+            self.listen(signal, self._refresh_controls)
+        self.listen(state.events.samples_changed, self._refresh_controls)
+
+    @property
+    def plot(self) -> GateCanvas:
+        """The selected plot."""
+        assert self.state.active is not None
+        return self.plots.cards[self.state.active].canvas
+
+    def _lay_out(self) -> None:
+        saving = self.add_button, self.table_button, self.figure_button, self.export_button
+        tools = row(*self.tools.values(), self.fit_button, self.axes.colour, *saving, stretch=4)
+        edits = self.show_button, self.rename_button, self.invert_button, self.delete_button
+        beside = column(row(*edits, self.undo_button, stretch=None), self.limits, QWidget())
+        cast(QVBoxLayout, beside.layout()).setStretch(2, 1)
+        beside.setFixedWidth(300)
+        gates = row(self.tree, beside)
+        gates.setFixedHeight(_TREE_PX)
+        notes = row(self.hint, self.footnote, self.with_trained, self.nudge)
+        self._parts = tools, self.axes, self.plots, gates, notes
+        for widget in (self.empty, *self._parts):
+            self.body.addWidget(widget, int(widget is self.plots))
+        self.body.addStretch()
+        self.setMinimumWidth(_LEAST_WIDTH_PX)
+        self._dialogs: dict[QWidget, QDialog] = {}
+        for title, panel in (("Young's modulus", self.elasticity), ("Formula", self.formula)):
+            self._dialogs[panel] = dialog = QDialog(self)
+            dialog.setWindowTitle(title)
+            dialog.setMinimumWidth(420)
+            QVBoxLayout(dialog).addWidget(panel)
+            for each in panel.findChildren(QPushButton):
+                each.setAutoDefault(False)  # or Enter would press Delete
+
+    def _open(self, panel: ElasticityPanel | FormulaPanel) -> None:
+        panel.refresh()
+        self._dialogs[panel].show()
 
     def _add_exports(self) -> None:
         menu = QMenu(self.export_button)
+        self.formula_action = menu.addAction(
+            "Feature from a formula…", partial(self._open, self.formula)
+        )
+        self.elasticity_action = menu.addAction(
+            "Young's modulus…", partial(self._open, self.elasticity)
+        )
+        menu.addSeparator()
         self.exports: dict[str, Any] = {
+            "one": menu.addAction("This plot as a figure…", partial(self._save_figure, True)),
             "rtdc": menu.addAction("Gated events as .rtdc…", partial(self._save_events, ".rtdc")),
             "fcs": menu.addAction("Gated events as FCS…", partial(self._save_events, ".fcs")),
         }
@@ -131,24 +153,23 @@ class GatesDock(Dock):
         self.exports["gate"] = menu.addAction("This gate as .poly…", self._save_gate)
         self.exports["gates"] = menu.addAction("All gates as .poly…", self._save_gates)
         menu.addSeparator()
-        self.exports["boxes"] = menu.addAction("Box plots as PNG, SVG and CSV…", self._save_boxes)
-        menu.addSeparator()
         menu.addAction("Import gates from DCscope (.poly)…", self._import)
         self.export_button.setMenu(menu)
 
     def _refresh_controls(self) -> None:
         state, events, gate = self.state, self.state.events.current, self.state.selected
         self.empty.setVisible(events is None)
-        for widget in (self._top, self.hint, self.plot, self._bottom):
+        for widget in self._parts:
             widget.setVisible(events is not None)
-        for panel in (self.boxes, self.tree, self.compare, self.elasticity):
-            panel.refresh()
+        self._refresh_numbers()
+        self.limits.refresh()
+        self.elasticity.refresh()
         if events is None:
             return
         for name, tool in self.tools.items():
-            flat = name != "range" and len(state.axes) < 2
-            enable(tool, "Choose a feature for y first" * flat, _HOW[name])
-            tool.setChecked(self.plot.tool == name)
+            flat = name != "range" and not any(own.plot.y for own in state.plots)
+            enable(tool, "Choose a feature for y first" if flat else "", _HOW[name])
+            tool.setChecked(self.plots.tool == name)
         unless = "" if gate else _NO_GATE
         enable(self.show_button, unless, "Plot the features that this gate was drawn on")
         enable(self.rename_button, unless)
@@ -156,46 +177,56 @@ class GatesDock(Dock):
         enable(self.delete_button, unless, "Delete this gate and those within it")
         nothing = "" if events.gates.can_undo else "No gate has been changed"
         enable(self.undo_button, nothing, "Take back the last change to the gates")
-        self.elasticity_section.setVisible(events.kind == "rtdc")
+        several = len(state.events.samples) > 1
+        self.nudge.setVisible(several)
+        self.nudge.setChecked(gate is not None and gate.id in state.nudged)
+        enable(self.nudge, unless, _NUDGE_TIP)
+        full = "There is no room for another" if len(state.plots) == MOST_PLOTS else ""
+        enable(self.add_button, full, "Add a plot beside these. All show the selected gate.")
+        self.elasticity_action.setVisible(events.kind == "rtdc")
         self.exports["gate"].setEnabled(gate is not None)
         self.exports["gates"].setEnabled(len(events.gates) > 0)
-        undrawn = "There is no plot yet." if state.picture is None else ""
-        enable(self.figure_button, undrawn, "This plot as PNG and SVG, with its data as CSV")
-        self.exports["boxes"].setEnabled(bool(state.picture and state.picture.boxes))
-        self.unseen.say((state.picture and state.picture.unseen) or " ")  # keeps its room
-        rows = []
-        if (picture := state.picture) is not None:
-            rows = [
-                (line[-1].label, picture.statistics[id]) for id, line in picture.lineages.items()
-            ]
-        self.footnote.say(unmeasured_footnote(rows))
-        self.with_trained.setVisible(bool(state.picture and state.picture.trained))
+        pictures = [own.picture for own in state.plots if own.picture]
+        undrawn = "" if pictures else "There is no plot yet."
+        enable(self.figure_button, undrawn, "These plots as PNG, SVG and PDF, with their data")
+        self.exports["one"].setEnabled(state.picture is not None)
+        self.with_trained.setVisible(any(picture.trained for picture in pictures))
         self.with_trained.setChecked(state.with_trained)
         self._refresh_hint()
 
+    def _refresh_numbers(self) -> None:
+        self.tree.refresh()
+        events, numbers = self.state.events.current, self.state.statistics
+        gates = () if events is None else events.gates
+        rows = [(gate.label, numbers[gate.id]) for gate in gates if gate.id in numbers]
+        self.footnote.say(unmeasured_footnote(rows))
+        cast(Any, self._parts[-1].layout()).setStretch(1, 2 if self.footnote.said else 0)
+
     def _refresh_hint(self) -> None:
         gate, picture = self.state.selected, self.state.picture
-        if self.plot.tool:
-            hint = _HOW[self.plot.tool]
+        if self.plots.tool:
+            hint = _HOW[self.plots.tool]
         elif self.state.message:
             hint = self.state.message
         elif picture is None:
-            hint = "Drawing…" if self.state.drawing.doing else " "
+            hint = ""
         elif gate is None:
             hint = "Click a point to see its cell, or draw a gate."
-        elif not picture.selected:
-            hint = "This gate needs a feature that the file lacks."
         elif picture.shown == picture.selected:
             hint = f"Only the events in “{gate.label}”."
+        elif gate.id in self.state.nudged:
+            hint = "A drag moves it in this sample alone. The shared gate is dotted."
         elif gate.inverted:
             hint = "This gate keeps the events outside it."
+        elif len(self.state.events.samples) > 1:
+            hint = "Drag the gate to move it in all samples, or draw another inside it."
         else:
             hint = "Drag the gate, or draw another inside it."
         self.hint.say(hint)
         self.hint.setToolTip(tooltip(f"{hint} {_MORE}"))
 
     def _toggle(self, tool: str) -> None:
-        self.plot.use("" if self.plot.tool == tool else tool)
+        self.plots.use("" if self.plots.tool == tool else tool)
 
     def _show_gate(self) -> None:
         if (gate := self.state.selected) is not None:
@@ -212,12 +243,12 @@ class GatesDock(Dock):
             if name:
                 self.state.import_gates([Path(name)])
 
-    def _ask(self, events: Events, title: str, what: str, suffix: str) -> Path | None:
+    def _ask(self, events: Events, title: str, what: str, *suffixes: str) -> Path | None:
         for sign, words in _SIGNS.items():  # else a gate and its inverse would get one file name
             what = what.replace(sign, words)
         what = re.sub(r"[^\w-]+", " ", what).strip()[:60]  # what any file system takes
-        suggestion = named_after(events.path, f" {what}{suffix}")
-        return ask_to_save_as(self, title, suggestion, suffix)
+        suggestion = named_after(events.path, f" {what}{suffixes[0]}")
+        return ask_to_save_as(self, title, suggestion, *suffixes)
 
     def _save_events(self, suffix: str) -> None:
         if (events := self.state.events.current) is None:
@@ -248,18 +279,13 @@ class GatesDock(Dock):
             write = partial(write_poly, path, gates, overwrite=True, inputs=events.files)
             self.state.save(path, lambda _: write())
 
-    def _save_boxes(self) -> None:
-        if (picture := self.state.picture) is None:
+    def _save_figure(self, only_selected: bool = False) -> None:
+        state = self.state
+        chosen = [own for own in state.plots if own is state.active or not only_selected]
+        pictures = [own.picture for own in chosen if own.picture]
+        if (events := state.events.current) is None or not pictures:
             return
-        path = self._ask(picture.events, "Save the box plots", "box plots", ".png")
-        if path is not None and may_replace(self, figure_paths(path)[1:]):
-            save = partial(save_box_plot, path, picture, overwrite=True)
-            self.state.save(path, lambda progress: save(progress=progress))
-
-    def _save_plot(self) -> None:
-        if (picture := self.state.picture) is None:
-            return
-        path = self._ask(picture.events, "Save the plot", "plot", ".png")
-        if path is not None and may_replace(self, plot_paths(path, picture)[1:]):
-            save = partial(save_plot, path, picture, overwrite=True)
-            self.state.save(path, lambda progress: save(progress=progress))
+        path = self._ask(events, "Save the figure", "plot", *(f".{f}" for f in PAPER_FORMATS))
+        if path and may_replace(self, [p for p in plot_paths(path, len(pictures)) if p != path]):
+            save = partial(save_pictures, path, pictures, overwrite=True)
+            state.save(path, lambda progress: save(progress=progress))

@@ -1,30 +1,18 @@
-"""The smaller parts of the Gates dock: axes, exact limits, comparison and Young's modulus."""
+"""The smaller parts of the Gates dock: a gate's exact limits, formulas and Young's modulus."""
 
 from dataclasses import replace
 from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor
-from qtpy.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QGridLayout,
-    QHeaderView,
-    QLabel,
-    QLineEdit,
-    QWidget,
-)
+from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QLineEdit, QWidget
 
-from napari_holotomo.cytometry.density import Axis
-from napari_holotomo.events.plots import COLOURS, names_of
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.cytometry.formulas import FORMULA_HELP
 from napari_holotomo.gui.gates.state import GatesState
-from napari_holotomo.gui.gates.tree import COLUMNS, cells_of, unmeasured_footnote
-from napari_holotomo.gui.widgets.basics import Text, button, confirm, enable, ignore_wheel, tooltip
-from napari_holotomo.gui.widgets.table import Table
+from napari_holotomo.gui.widgets.basics import Line, Text, button, ignore_wheel
 from napari_holotomo.io.tables.text import split_number
 
 
-class _Panel(QWidget):
+class Panel(QWidget):
     def __init__(self, state: GatesState) -> None:
         super().__init__()
         self.state = state
@@ -41,65 +29,27 @@ class _Panel(QWidget):
         return number[0]
 
 
-def _menu() -> QComboBox:
-    menu = QComboBox()
-    menu.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    menu.setMaxVisibleItems(24)
-    ignore_wheel(menu)
-    return menu
+def menu(letters: int = 0) -> QComboBox:
+    """A menu whose width does not depend on its entries."""
+    box = QComboBox()
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumContentsLength(letters)
+    box.setMaxVisibleItems(24)
+    ignore_wheel(box)
+    return box
 
 
-class AxesPanel(_Panel):
-    """A feature and a scale for each axis. With no y, the plot is a histogram."""
-
-    def __init__(self, state: GatesState) -> None:
-        super().__init__(state)
-        self.menus, self.logs = (_menu(), _menu()), (QCheckBox("log"), QCheckBox("log"))
-        self._listed: list[tuple[str, str]] = []
-        for line, (menu, log) in enumerate(zip(self.menus, self.logs, strict=True)):
-            for column, widget in enumerate((QLabel("xy"[line]), menu, log)):
-                self.grid.addWidget(widget, line, column)
-            menu.activated.connect(self._chosen)
-            log.clicked.connect(self._chosen)
-        self.grid.setColumnStretch(1, 1)
-
-    def refresh(self) -> None:
-        events, axes = self.state.events.current, self.state.axes
-        listed = [] if events is None else [(events.title_of(f), f) for f in events.features]
-        if listed != self._listed:
-            self._listed = listed
-            for menu, first in zip(
-                self.menus, ([], [("Histogram and box plots", "")]), strict=True
-            ):
-                menu.clear()
-                for title, feature in (*first, *sorted(listed, key=lambda pair: pair[0].lower())):
-                    menu.addItem(title, feature)
-        for n, (menu, log) in enumerate(zip(self.menus, self.logs, strict=True)):
-            axis = axes[n] if n < len(axes) else Axis("")
-            menu.setCurrentIndex(menu.findData(axis.feature))
-            log.setChecked(axis.log)
-            log.setEnabled(bool(axis.feature))
-
-    def _chosen(self) -> None:
-        before = {(axis.feature, axis.scale): axis for axis in self.state.axes}  # with their zoom
-        wanted = zip(self.menus, self.logs, strict=True)
-        pairs = [
-            (menu.currentData(), "log" if log.isChecked() else "linear") for menu, log in wanted
-        ]
-        self.state.set_axes([before.get(pair, Axis(*pair)) for pair in pairs if pair[0]])
-
-
-class LimitsPanel(_Panel):
+class LimitsPanel(Panel):
     """The selected rectangle's, range's or threshold's limits, to be typed."""
 
     def __init__(self, state: GatesState) -> None:
         super().__init__(state)
-        self.titles = Text(), Text()
+        self.titles = Line(), Line()
         self.fields = {(end, side): QLineEdit() for side in (0, 1) for end in (0, 1)}
         for side, title in enumerate(self.titles):
             self.grid.addWidget(title, side, 0)
         for (end, side), field in self.fields.items():
-            field.setFixedWidth(80)
+            field.setFixedWidth(84)
             field.setToolTip(("From", "To")[end])
             field.editingFinished.connect(self._typed)
             self.grid.addWidget(field, side, end + 1)
@@ -107,14 +57,17 @@ class LimitsPanel(_Panel):
 
     def refresh(self) -> None:
         gate, events = self.state.selected, self.state.events.current
-        self.setVisible(gate is not None and gate.shape != "polygon")
         if gate is None or events is None or gate.shape == "polygon":
+            self.hide()
             return
+        self.show()
         for side, title in enumerate(self.titles):
             title.say(events.title_of(gate.features[side]) if side < len(gate.features) else "")
         for (end, side), field in self.fields.items():
             field.setVisible(used := end < len(gate.points) and side < len(gate.features))
-            field.setText(f"{gate.points[end][side]:.6g}" if used else "")
+            if not field.isModified():  # keep what is being typed
+                field.setText(f"{gate.points[end][side]:.6g}" if used else "")
+                field.setCursorPosition(0)
 
     def _typed(self) -> None:
         for (end, side), field in self.fields.items():
@@ -126,62 +79,70 @@ class LimitsPanel(_Panel):
                     self.state.put(replace(gate, points=tuple(map(tuple, points))))
 
 
-class ComparePanel(_Panel):
-    """The selected gate, applied to every open measurement."""
+class FormulaPanel(Panel):
+    """Defines a feature by a formula, in all samples."""
 
     def __init__(self, state: GatesState) -> None:
         super().__init__(state)
-        self.switch = QCheckBox("Compare measurements")
-        self.switch.setToolTip("Lines enclose the densest 50% and 90% of each one's events")
-        self.switch.clicked.connect(lambda on: state.set_options(state.isoelastics, on))
-        self.copy_button = button("Copy gate to all", self._copy)
-        self.table, self.footnote = Table(6), Text()
-        self.grid.addWidget(self.switch, 0, 0)
-        self.grid.addWidget(self.copy_button, 0, 1)
-        self.grid.addWidget(self.table, 1, 0, 1, 2)
-        self.grid.addWidget(self.footnote, 2, 0, 1, 2)
+        self.name, self.formula, self.features = menu(), QLineEdit(), menu()
+        self.name.setEditable(True)
+        self.name.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.name.activated.connect(lambda: self.formula.setText(self.name.currentData()))
+        self.formula.setPlaceholderText("area_um / size_x^2")
+        self.formula.returnPressed.connect(lambda: self._define(self.formula.text()))
+        self.features.activated.connect(self._insert)
+        self.apply_button = button("Define and plot", lambda: self._define(self.formula.text()))
+        self.delete_button = button("Delete", lambda: self._define(None))
+        self.message = Line(lines=3)
+        fields = ("Name", self.name), ("Formula", self.formula), ("Insert", self.features)
+        for line, (label, field) in enumerate(fields):
+            self.grid.addWidget(QLabel(label), line, 0)
+            self.grid.addWidget(field, line, 1, 1, 2)
+        self.grid.addWidget(self.message, 3, 0, 1, 3)
+        self.grid.addWidget(self.delete_button, 4, 1)
+        self.grid.addWidget(self.apply_button, 4, 2)
 
     def refresh(self) -> None:
-        state = self.state
-        self.setVisible(len(state.events.measurements) > 1)
-        self.switch.setChecked(state.comparing)
-        self.table.setVisible(state.comparing)
-        tip = "Store the selected gate with every open measurement"
-        enable(self.copy_button, "" if state.selected else "Select a gate first", tip)
-        compared = state.picture.compared if state.picture else []
-        self.footnote.say(unmeasured_footnote((each.name, each.statistics) for each in compared))
-        if not compared:
-            self.table.blank()
-            return
-        rows = [[f"● {each.name}", *cells_of(each.statistics)] for each in compared]
-        self.table.fill(rows, ["File", *COLUMNS][: len(rows[0])])
-        if (header := self.table.horizontalHeader()) is not None:
-            header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for number, each in enumerate(compared):
-            if (item := self.table.item(number, 0)) is not None:
-                item.setTextAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
-                item.setForeground(QColor(COLOURS[number % len(COLOURS)]))
-                item.setToolTip(tooltip(each.statistics.problem or str(each.events.path)))
+        experiment = self.state.events.experiment
+        for box in (self.name, self.features):
+            box.clear()
+        for name, formula in experiment.formulas.items():
+            self.name.addItem(name, formula)
+        self.name.setCurrentIndex(-1)
+        self.formula.clear()
+        self.features.addItem("A feature…", "")
+        for name, title in sorted(experiment.titles.items(), key=lambda pair: pair[1].lower()):
+            self.features.addItem(title, name if name.isidentifier() else f"[{name}]")
+        self.delete_button.setEnabled(bool(experiment.formulas))
+        self.message.say(FORMULA_HELP)
 
-    def _copy(self) -> None:
-        names = ", ".join(names_of(self.state.differing_copies()))
-        if not names or confirm(self, f"This gate is different in {names}. Replace it there?"):
-            self.state.copy_to_all()
+    def _insert(self) -> None:
+        self.formula.insert(self.features.currentData())
+        self.features.setCurrentIndex(0)
+        self.formula.setFocus()
+
+    def _define(self, formula: str | None) -> None:
+        try:
+            self.state.define(self.name.currentText(), formula)
+        except HolotomoError as error:
+            self.message.say(str(error))
+        else:
+            if (dialog := self.parentWidget()) is not None:
+                dialog.hide()
 
 
-class ElasticityPanel(_Panel):
+class ElasticityPanel(Panel):
     """What Young's modulus needs, where the file does not say it or says it wrongly."""
 
     def __init__(self, state: GatesState) -> None:
         super().__init__(state)
         self.about = Text()
-        self.medium, self.temperature = _menu(), QLineEdit()
+        self.medium, self.temperature = menu(), QLineEdit()
         self.temperature.setPlaceholderText("as measured")
         self.apply_button = button("Apply", self._apply)
         self.lines = QCheckBox("Isoelasticity lines")
         self.lines.setToolTip("On plots of deformation against area or volume")
-        self.lines.clicked.connect(lambda on: state.set_options(on, state.comparing))
+        self.lines.clicked.connect(state.show_isoelastics)
         self._shown: Any = None
         self.grid.addWidget(self.about, 0, 0, 1, 2)
         for line, (label, field) in enumerate(

@@ -1,9 +1,7 @@
-"""The gating plot of the current measurement, and every change to its gates."""
+"""The plots side by side, and every change to the gates."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,43 +11,60 @@ from psygnal import Signal
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.wording import plural
-from napari_holotomo.cytometry.density import Axis
+from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.cytometry.gate_shapes import axes_of, covers, drawn
-from napari_holotomo.cytometry.gates import Gate, lineages
+from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.plots import Picture, Plotter, lies_on, usual_axes
+from napari_holotomo.events.plotting.numbers import Statistics, statistics_of
+from napari_holotomo.events.plotting.picture import Picture, lies_on
+from napari_holotomo.events.plotting.plotter import gate_tree
+from napari_holotomo.events.plotting.sources import Source, sources_of
+from napari_holotomo.events.plotting.spec import FEATURE, LABEL, TWO_AXES, Plot
 from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.gates.plot_state import (
+    THIS_SAMPLE,
+    PlotState,
+    overlay_of,
+    plot_of,
+    read_view,
+    usual_features,
+)
 from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.io.rtdc.poly import read_poly
 
-_VIEW_KEY, _VERSION = "gating plot", 1
+MOST_PLOTS = 6
+_VERSION_1_KEY = "gating plot"
 
 
 class GatesState:
-    """`axes` are the user's choice: one for a histogram. `picture` follows in the background,
-    and is None while it would show other features. `message` says what was last done.
+    """All `plots` show the selected gate. The `active` one is changed by the form, and drawn on.
+
+    `statistics` are each gate's numbers in the current sample. `message` says what was last done.
     """
 
     view_changed = Signal()
     picture_changed = Signal()
+    counted = Signal()
     message_changed = Signal()
 
     def __init__(self, jobs: Jobs, events: EventsState) -> None:
         self.events = events
-        self.loading, self.drawing, self.picking, self.editing = (jobs.new() for _ in range(4))
+        self.loading, self.counting, self.picking, self.editing = (jobs.new() for _ in range(4))
         self.saving = jobs.new_save()
-        self.axes: tuple[Axis, ...] = ()
-        self.isoelastics = True
-        self.comparing = self.with_trained = False
-        self.picture: Picture | None = None
+        self._slots = [PlotState(jobs.new(), self._drawn) for _ in range(MOST_PLOTS)]
+        self.plots: list[PlotState] = []
+        self.active: PlotState | None = None
+        self.statistics: dict[str | None, Statistics] = {}
+        self.isoelastics, self.with_trained = True, False
         self.dragged: Gate | None = None  # shown and counted, but not stored yet
         self.message = ""
-        self._plotter = Plotter()
-        self._outdated = False
-        self.drawing.changed.connect(self._report_failure)
-        events.features_changed.connect(self.restore_view)
-        events.gates_changed.connect(self._redraw)
-        events.population_changed.connect(self._redraw)
+        self._count_again = False
+        for job in (self.counting, *(slot.drawing for slot in self._slots)):
+            job.changed.connect(lambda job=job: job.error and self.editing.fail(job.error))
+        events.features_changed.connect(self._show)
+        events.labels_changed.connect(self._follow_labels)
+        for signal in (events.gates_changed, events.population_changed, events.samples_changed):
+            signal.connect(self._redraw)
 
     @property
     def selected(self) -> Gate | None:
@@ -57,21 +72,68 @@ class GatesState:
         return current.gates[id] if current is not None and id and id in current.gates else None
 
     @property
-    def compared(self) -> list[Events]:
-        measurements = self.events.measurements
-        return measurements if self.comparing and len(measurements) > 1 else []
+    def nudged(self) -> set[str]:
+        """The ids of the gates that have their own points in the current sample."""
+        return self.events.sample.nudged if self.events.sample else set()
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.active.plot.axes if self.active else ()
+
+    @property
+    def picture(self) -> Picture | None:
+        return self.active.picture if self.active else None
+
+    def activate(self, own: PlotState) -> None:
+        if own is not self.active and own in self.plots:
+            self.active = own
+            self._count()
+            self.view_changed.emit()
+
+    def add_plot(self) -> None:
+        """The same features again: of all ticked samples, or with one sample as a histogram."""
+        if self.active is not None and len(self.plots) < MOST_PLOTS:
+            several = len(self.events.experiment.ticked) > 1
+            self._add(overlay_of(self.axes, self._by) if several else plot_of(self.axes[:1]))
+            self._show()
+
+    def remove_plot(self, own: PlotState) -> None:
+        if own in self.plots and len(self.plots) > 1:
+            self.plots.remove(own)
+            own.clear()
+            self.active = self.active if self.active in self.plots else self.plots[-1]
+            self._show()
 
     def set_axes(self, axes: Sequence[Axis]) -> None:
-        if [(a.feature, a.log) for a in axes] != [(a.feature, a.log) for a in self.axes]:
-            self._clear()
-        self.axes = tuple(axes)
-        self._show()
+        """A second axis, or the loss of it, also changes the kind of plot."""
+        if self.active is not None:
+            same = len(axes) == len(self.axes)
+            self._change(self.active.plot.kind if same else plot_of(axes).kind, axes)
+
+    def set_kind(self, kind: str) -> None:
+        if (events := self.events.current) is None or not (axes := self.axes):
+            return
+        others = (f for f in (*usual_features(events), *events.features) if f != axes[0].feature)
+        axes = (*axes, Axis(next(others, axes[0].feature)))[: 2 if kind in TWO_AXES else 1]
+        self._change(kind, axes, **({"samples": None} if kind == "means" else {}))
+
+    def set_samples(self, samples: tuple[str, ...] | None) -> None:
+        if self.active is not None:
+            self._change(self.active.plot.kind, self.axes, samples=samples)
+
+    def set_colour(self, colour: str) -> None:
+        """A density has its own colours, and only dots can show a feature's."""
+        if self.active is not None:
+            kind = self.active.plot.kind
+            dots = kind == "density" or colour.startswith(FEATURE)
+            self._change("scatter" if dots else kind, self.axes, colour=colour)
 
     def fit(self) -> None:
-        self.set_axes([replace(axis, limits=None) for axis in self.axes])
+        """Fit the active plot to the selected gate."""
+        self.set_axes([Axis(axis.feature, axis.scale) for axis in self.axes])
 
-    def set_options(self, isoelastics: bool, comparing: bool) -> None:
-        self.isoelastics, self.comparing = isoelastics, comparing
+    def show_isoelastics(self, shown: bool) -> None:
+        self.isoelastics = shown
         self._show()
 
     def show_trained(self, shown: bool) -> None:
@@ -104,7 +166,7 @@ class GatesState:
     def drag(self, gate: Gate | None) -> None:
         """Count the gate where it is now, without storing it. None lets go of it."""
         self.dragged = gate
-        self._redraw()
+        self._draw([self.active] if self.active else [])  # the others follow when it is stored
 
     def put(self, gate: Gate) -> None:
         self._edit(lambda events: events.gates.put(gate))
@@ -142,29 +204,24 @@ class GatesState:
             self.editing.fail("Open a measurement first, and then its gates.")
         self._edit(change)
 
-    def differing_copies(self) -> list[Events]:
-        """The measurements whose own version of the selected gate `copy_to_all` would replace."""
-        line = self.events.current.gates.lineage(self.events.gate) if self.events.current else ()
-        return [
-            other
-            for other in self.events.measurements
-            if any(gate.id in other.gates and other.gates[gate.id] != gate for gate in line)
-        ]
+    def set_nudged(self, nudged: bool) -> None:
+        """Let the current sample have its own points for the selected gate, or drop them."""
+        if (gate := self.selected) is None or (sample := self.events.sample) is None:
+            return
+        self._edit(lambda _: sample.nudge(gate) if nudged else sample.reset_gate(gate.id))
 
-    def copy_to_all(self) -> None:
-        """Store the selected gate and its ancestors with every open measurement."""
-
-        def change(events: Events) -> None:
-            line = events.gates.lineage(self.events.gate)
-            others = [other for other in self.events.measurements if other is not events]
-            for other in others:
-                other.gates.check(line)
-            for other in others:
-                other.gates.put(*line)
-            self.say(f"All {len(others) + 1} measurements now have this gate.")
-
-        if self.selected is not None:
-            self._edit(change)
+    def define(self, name: str, formula: str | None) -> None:
+        """Define a feature and plot it, or delete it. A mistake raises `HolotomoError`."""
+        experiment = self.events.experiment
+        before = experiment.formulas
+        experiment.define(name, formula)
+        changed = [f for f, text in experiment.formulas.items() if text != before.get(f)]
+        self.events.features_changed.emit()
+        self.events.gates_edited()
+        if changed and changed[0] not in (axis.feature for axis in self.axes):
+            self.set_axes([*self.axes[:-1], Axis(changed[0])])
+        elif changed:
+            self.fit()
 
     def set_elasticity(self, medium: str, temperature_c: float | None) -> None:
         def change(events: Any) -> None:
@@ -180,15 +237,16 @@ class GatesState:
         self._edit(change)
 
     def pick(self, place: np.ndarray, reach: np.ndarray) -> None:
-        """Go to the event nearest to a click."""
-        if (picture := self.picture) is None:
+        """Go to the current sample's event that is nearest to a click."""
+        events, parts = self.events.current, self.picture.parts if self.picture else []
+        if (part := next((p for p in parts if p.source.data is events), None)) is None:
             return
 
         def work(progress: Progress) -> int | None:
-            return picture.grid.nearest(picture.plotted(picture.events), place, reach)
+            return part.grid.nearest(part.shown, place, reach)
 
         def done(event: int | None) -> None:
-            if event is not None and picture.events is self.events.current:
+            if event is not None and events is self.events.current:
                 self.events.go_to(event)
 
         self.picking.start("Finding the event", work, done)
@@ -215,71 +273,130 @@ class GatesState:
         self.events.gates_edited()
 
     def restore_view(self) -> None:
-        self._clear()
-        self.editing.cancel()
+        """Show the stored plots for the sample that is now current."""
+        for own in self._slots:
+            own.clear()
+        for job in (self.editing, self.loading, self.counting):
+            job.cancel()
+        number = self.plots.index(self.active) if self.active else 0
+        self.plots, self.active, self.statistics = [], None, {}
+        self.dragged, self.with_trained = None, False
         self.say("")
-        self.axes, self.with_trained = (), False
-        if (events := self.events.current) is None:
-            self._plotter = Plotter()
-        else:
-            kept = self.events.recall(_VIEW_KEY) or {}
-            with suppress(KeyError, TypeError):  # nothing is kept yet, or it is a newer release's
-                self.axes = tuple(Axis(**a) for a in kept["axes"])
-                self.isoelastics = kept["isoelastics"]
-            if not self.axes or any(axis.feature not in events for axis in self.axes):
-                self.axes = usual_axes(events)
+        if (events := self.events.current) is not None:
+            view = self.events.recall(self._key) or self.events.recall(_VERSION_1_KEY) or {}
+            self.isoelastics = view.get("isoelastics", True)
+            for plot in (read_view(view) or self._first_plots(events))[:MOST_PLOTS]:
+                self._add(plot)
+            self.active = self.plots[number if number < len(self.plots) else 0]
         self.view_changed.emit()
         self._redraw()
 
-    def _clear(self) -> None:
-        self.picture = self.dragged = None
-        self.drawing.cancel()
-        self.loading.cancel()
-        self.picture_changed.emit()
+    @property
+    def _key(self) -> str:
+        """Samples of another kind have other features, so each kind has its own plots."""
+        return f"plots of {self.events.current.kind}" if self.events.current is not None else ""
+
+    @property
+    def _by(self) -> str:
+        return "condition" if len(self.events.experiment.conditions) > 1 else "sample"
+
+    def _first_plots(self, events: Events) -> list[Plot]:
+        axes = [Axis(feature) for feature in usual_features(events)] or [Axis("")]
+        several = len(self.events.experiment.ticked) > 1
+        return [plot_of(axes), overlay_of(axes, self._by)] if several else [plot_of(axes)]
+
+    def _add(self, plot: Plot) -> None:
+        self.active = next(slot for slot in self._slots if slot not in self.plots)
+        self.active.plot = plot
+        self.plots.append(self.active)
+
+    def _change(self, kind: str, axes: Sequence[Axis], **fields: Any) -> None:
+        assert self.active is not None
+        old = self.active.plot
+        if kind != "scatter" and old.colour_feature:
+            fields.setdefault("colour", "sample")
+        if [(a.feature, a.scale) for a in axes] != [(a.feature, a.scale) for a in old.axes]:
+            self.active.clear()
+            self.dragged = None
+        fields |= {"kind": kind, "x": axes[0], "y": axes[1] if len(axes) > 1 else None}
+        self.active.plot = replace(old, **fields)
+        self._remember()
+        self.view_changed.emit()
+        self._draw([self.active])
+
+    def _remember(self) -> None:
+        if self.plots:
+            plots = [own.plot.to_json() for own in self.plots]
+            view = {"plots": plots, "isoelastics": self.isoelastics, "version": 2}
+            self.events.remember(self._key, view)
 
     def _show(self) -> None:
-        view = {"axes": [asdict(axis) for axis in self.axes], "isoelastics": self.isoelastics}
-        self.events.remember(_VIEW_KEY, view | {"version": _VERSION})
+        self._remember()
         self.view_changed.emit()
         self._redraw()
 
+    def _drawn(self) -> None:
+        self._remember()
+        self.picture_changed.emit()
+
+    def _follow_labels(self) -> None:
+        if coloured := [own for own in self.plots if own.plot.colour.startswith(LABEL)]:
+            self._draw(coloured)
+
     def _redraw(self) -> None:
-        """Draw the plot. A running drawing finishes first, or a drag would never show one."""
-        self._outdated = bool(self.drawing.doing)
-        if (events := self.events.current) is None or not self.axes or self._outdated:
+        self._draw(self.plots)
+
+    def _draw(self, plots: Sequence[PlotState]) -> None:
+        events, sample = self.events.current, self.events.sample
+        if events is None or sample not in self.events.samples or not self._has_read(events):
             return
-        gates = {gate.id: gate for gate in events.gates}
-        if self.dragged is not None:
-            gates[self.dragged.id] = self.dragged
-        lines = lineages(gates.values())
-        selected = self.events.gate if self.events.gate in lines else None
-        needs = [(events, f) for gate in gates.values() for f in gate.features]
-        for each in self.compared or [events]:
-            needs += [(each, axis.feature) for axis in self.axes]
-            needs += [(each, f) for gate in lines.get(selected or "", ()) for f in gate.features]
-        for each, feature in needs:
-            if feature in each and not each.has_read(feature):
-                self._load(each, feature)
-                return
+        self._count()
+        experiment, gate = self.events.experiment, self.selected
+        current = replace(sources_of(experiment, [sample.id])[0], data=events)
+        for own in plots:
+            sources = [current]
+            if own.plot.samples != THIS_SAMPLE:  # the current one first, as its gates are drawn
+                others = [source for source in sources_of(experiment) if source.data is not sample]
+                sources = [current, *others] if sample.ticked else others
+            own.draw(
+                gate and gate.id,
+                sources,
+                dragged=self.dragged if current in sources[:1] else None,
+                isoelastics=self.isoelastics and len(sources) == 1,
+                with_trained=self.with_trained,
+            )
+
+    def _has_read(self, events: Events) -> bool:
+        """If not, read the next feature in a job of its own: a derived one can take minutes."""
+        needed = [
+            f for each in (*(p.plot for p in self.plots), *events.gates) for f in each.features
+        ]
+        for feature in needed:
+            if feature in events and not events.has_read(feature):
+                if (doing := f"Reading {events.title_of(feature)}") != self.loading.doing:
+                    self.loading.start(
+                        doing, lambda _, f=feature: events[f], lambda _: self._redraw()
+                    )
+                return False
         if self.loading.doing or self.loading.error:  # of a feature that is no longer needed
             self.loading.cancel()
-        options: dict[str, Any] = {"compare": self.compared, "isoelastics": self.isoelastics}
-        options["with_trained"] = self.with_trained
-        draw = partial(self._plotter.draw, events, self.axes, lines, selected, **options)
-        self.drawing.start("Drawing", lambda progress: draw(progress=progress), self._drawn)
+        return True
 
-    def _load(self, events: Events, feature: str) -> None:
-        """Read a feature in a separate job, because a derived feature can take minutes."""
-        doing = f"Reading {events.title_of(feature)}"
-        if doing != self.loading.doing:
-            self.loading.start(doing, lambda _: events[feature], lambda _: self._redraw())
+    def _count(self) -> None:
+        """As with a drawing, a running count finishes first."""
+        self._count_again = bool(self.counting.doing)
+        if (events := self.events.current) is None or self._count_again:
+            return
+        source, features = Source(events, ""), [axis.feature for axis in self.axes]
+        lines = {None: (), **gate_tree(source, self.dragged)}
 
-    def _report_failure(self) -> None:
-        if self.drawing.error:
-            self.editing.fail(self.drawing.error)
+        def done(statistics: dict[str | None, Statistics]) -> None:
+            self.statistics = statistics
+            self.counted.emit()
+            if self._count_again:
+                self._count()
 
-    def _drawn(self, picture: Picture) -> None:
-        self.picture = picture
-        self.picture_changed.emit()
-        if self._outdated:
-            self._redraw()
+        def work(_: Progress) -> dict[str | None, Statistics]:
+            return {id: statistics_of(source, line, features) for id, line in lines.items()}
+
+        self.counting.start("Counting", work, done)

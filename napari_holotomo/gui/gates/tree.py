@@ -10,13 +10,14 @@ from qtpy.QtGui import QFontMetrics, QKeyEvent
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
+    QSizePolicy,
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QTreeWidget,
     QTreeWidgetItem,
 )
 
-from napari_holotomo.events.plots import Statistics
+from napari_holotomo.events.plotting.numbers import Statistics
 from napari_holotomo.gui.gates.state import GatesState
 from napari_holotomo.gui.widgets.basics import tooltip
 
@@ -78,13 +79,12 @@ class GateTree(QTreeWidget):
         self._state = state
         self.rows: dict[str | None, QTreeWidgetItem] = {}
         self._structure: list[tuple[str, str | None]] | None = None
-        self.setHeaderLabels(["Gate", *COLUMNS])
+        self.setHeaderLabels(["Gate", *COLUMNS, ""])
         self.setIndentation(9)
         self.setRootIsDecorated(False)
         self.setItemsExpandable(False)
         self.setUniformRowHeights(True)
         self.setItemDelegateForColumn(0, _ShortNames(self))
-        self.setFixedHeight(100)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setStyleSheet("QHeaderView::section { padding: 1px 2px; }")
@@ -93,12 +93,13 @@ class GateTree(QTreeWidget):
             header.setMinimumSectionSize(20)
             header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.currentItemChanged.connect(self._chosen)
         self.itemDoubleClicked.connect(self.rename)
         self.itemChanged.connect(self._renamed)
 
     def refresh(self) -> None:
-        events, picture = self._state.events.current, self._state.picture
+        events, nudged = self._state.events.current, self._state.nudged
         gates = {} if events is None else {gate.id: gate for gate in events.gates}
         self.blockSignals(True)
         if (structure := [(g.id, g.parent) for g in gates.values()]) != self._structure:
@@ -111,7 +112,7 @@ class GateTree(QTreeWidget):
                 item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
             self.expandAll()
         for key, item in self.rows.items():
-            numbers = picture.statistics.get(key) if picture else None
+            numbers = self._state.statistics.get(key)
             cells = cells_of(numbers) if numbers else []
             for column, text in enumerate([*cells, *[""] * len(COLUMNS)][: len(COLUMNS)], 1):
                 item.setText(column, text)
@@ -125,6 +126,7 @@ class GateTree(QTreeWidget):
                     f"{gate.label}: {'outside' if gate.inverted else 'inside'} the line, on {where}"
                 )
                 item.setText(0, gate.label)
+                item.setText(len(COLUMNS) + 1, "nudged" if key in nudged else "")
                 font = item.font(0)
                 font.setItalic(gate.inverted)
                 item.setFont(0, font)
@@ -132,6 +134,7 @@ class GateTree(QTreeWidget):
                     0, tooltip(numbers.problem if numbers and numbers.problem else about)
                 )
         self.setColumnHidden(len(COLUMNS), len(self._state.axes) < 2)
+        self.setColumnHidden(len(COLUMNS) + 1, not nudged)
         self.setCurrentItem(self.rows.get(self._state.events.gate))
         self.blockSignals(False)
 
