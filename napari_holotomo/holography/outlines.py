@@ -47,7 +47,8 @@ def find_outlines(phase: np.ndarray) -> np.ndarray:
         own = bodies[box] == cell
         outline = _outline(own, grounds[box] == cell, phase[box], smooth[box], slope[box], ripple)
         labels[box][outline & (own | (bodies[box] == 0))] = cell
-    return _renumbered(labels, Regions(labels).area >= _MIN_AREA_PX)
+    large = Regions(labels).area >= _MIN_AREA_PX
+    return _renumbered(labels, large & ~_ripples(labels, smooth, slope, ripple))
 
 
 def background_level(smooth: np.ndarray) -> tuple[float, float]:
@@ -80,6 +81,17 @@ def _scraps(parts: Regions, smooth: np.ndarray) -> np.ndarray:
     mass = np.maximum(parts.sum(smooth), 0)
     small = parts.area < 0.25 * typical(parts.area, mass)
     return small & (mass < 0.1 * typical(mass, mass)) | (parts.area < _MIN_AREA_PX / 2)
+
+
+def _ripples(
+    labels: np.ndarray, smooth: np.ndarray, slope: np.ndarray, ripple: float
+) -> np.ndarray:
+    """What is low, and has a rim that is hardly steeper than the background itself."""
+    rims = Regions(labels * ~ndimage.binary_erosion(labels, border_value=1), labels.max() + 1)
+    background_slope = np.median(slope[smooth < ripple])
+    return (Regions(labels).mean(smooth) < 4.5 * ripple) & (
+        rims.mean(slope) < 2.8 * background_slope
+    )
 
 
 def _renumbered(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:

@@ -61,6 +61,8 @@ def test_a_real_paramecium_is_focused_through_speckle(real_data):
     maps = ht.reconstruct_phase(hologram, ht.Optics(630, 1.0, 1.335), reference)
     assert maps.focus_um == pytest.approx([1600], abs=150)
     assert 4 < maps.phase.max() < 8
+    without_reference = ht.reconstruct_phase(hologram, ht.Optics(630, 1.0, 1.335))
+    assert len(ht.measure_cells(without_reference)) == 1  # and no ripple of the background
 
 
 @pytest.mark.parametrize(
