@@ -72,7 +72,7 @@ def test_several_conditions_are_corrected():
     cells = design(1)
     other = cells[cells.group == "t"].assign(group="u", feature=lambda t: t.feature + 0.02)
     both = pd.concat([cells, other])
-    results = [compare(both, condition=name) for name in "tu"]
+    results = [compare(both, treatment=name) for name in "tu"]
     expected = multipletests([each.p_value_uncorrected for each in results], method="holm")[1]
     assert [each.p_value for each in results] == pytest.approx(expected)
     assert results[0].p_value_uncorrected == pytest.approx(compare(cells).p_value)

@@ -64,12 +64,11 @@ class Comparison:
 
 def compare_conditions(
     values: ArrayLike,
-    conditions: ArrayLike,
-    replicates: ArrayLike,
-    /,
+    condition: ArrayLike,
+    replicate: ArrayLike,
     reference: Any,
     *,
-    condition: Any = None,
+    treatment: Any = None,
     reservoir: ArrayLike | None = None,
 ) -> Comparison:
     """Compare a condition with the reference, with the replicate as the unit.
@@ -82,11 +81,11 @@ def compare_conditions(
     values
         A feature's value for each cell. NaN and infinity are left out. For a gate's share, give
         booleans: whether each cell of the parent is in the gate.
-    conditions, replicates
+    condition, replicate
         Each cell's condition and replicate, as names or numbers.
     reference
         The condition to compare with, such as "control".
-    condition
+    treatment
         The condition to report, if there are several others. `p_value` is corrected for all.
     reservoir
         Whether each cell was measured in the reservoir. If given, each replicate's value is its
@@ -114,7 +113,7 @@ def compare_conditions(
     values = np.ma.asarray(values)
     is_share = values.dtype == bool
     cells = values.astype(float).filled(np.nan)
-    labels = [np.asarray(each) for each in (conditions, replicates)]
+    labels = [np.asarray(each) for each in (condition, replicate)]
     in_reservoir = np.zeros(cells.shape, bool) if reservoir is None else np.asarray(reservoir, bool)
     if cells.ndim != 1 or any(each.shape != cells.shape for each in (*labels, in_reservoir)):
         raise HolotomoError("Give one value, one condition and one replicate for each cell.")
@@ -125,7 +124,7 @@ def compare_conditions(
         else:
             resting = in_reservoir[rows]
             groups[key] = Group.less_reservoir(cells[rows[~resting]], cells[rows[resting]])
-    return chosen(compare_groups(groups, reference, mixed_model=not is_share), condition)
+    return chosen(compare_groups(groups, reference, mixed_model=not is_share), treatment)
 
 
 def compare_groups(groups: Groups, reference: Any, *, mixed_model: bool = True) -> list[Comparison]:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import optimize, special
 
 _LOWER = np.tril_indices(2)
+_UNEVEN = 3  # the largest sample's size over the smallest's
 
 
 def mixed_model_p_value(counts: np.ndarray, means: np.ndarray, squares: float) -> float:
@@ -34,16 +35,19 @@ def _lowest_deviance(
     counts: np.ndarray, means: np.ndarray, design: np.ndarray, centres: list[np.ndarray]
 ) -> float:
     present = counts > 0
-    lowest = np.inf
+    noise = np.diag(present.sum(axis=0) / counts.sum(axis=0))
+    covariances = []
     for centre in centres:
-        # The covariance of the means about `centre` is both the start and the unit of the steps.
         spread = np.where(present, means - centre, 0) / np.sqrt(present.sum(axis=0))
-        noise = np.diag(present.sum(axis=0) / counts.sum(axis=0))
-        scale = np.linalg.cholesky(spread.T @ spread * (1 + 1e-9 * np.eye(2)) + noise)
-        arguments = (scale, counts, means, design)
-        fit = optimize.minimize(_deviance, [1.0, 0.0, 1.0], arguments, "BFGS", jac=True)
-        lowest = min(lowest, fit.fun)
-    return lowest
+        covariances.append(spread.T @ spread * (1 + 1e-9 * np.eye(2)) + noise)
+    if counts.max() > _UNEVEN * counts.min():
+        # The large samples alone can make further minima, with another size or correlation.
+        sizes = [np.sqrt(np.diag(each)) for each in (covariances[len(centres) // 2], noise)]
+        correlations = [np.array([[1, r], [r, 1]]) for r in (-0.99, 0.99)]
+        covariances += [np.outer(sd, sd) * each for sd in sizes for each in correlations]
+    # Each covariance is both a start and the unit of the steps from it.
+    problems = ((np.linalg.cholesky(each), counts, means, design) for each in covariances)
+    return min(optimize.minimize(_deviance, [1, 0, 1], p, "BFGS", jac=True).fun for p in problems)
 
 
 def _deviance(
