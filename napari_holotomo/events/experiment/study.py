@@ -572,6 +572,49 @@ class Experiment:
             progress,
         )
 
+    def compare(
+        self,
+        feature: str | None,
+        reference: str,
+        gate: str | None = None,
+        *,
+        condition: str | None = None,
+        reservoir: bool = False,
+    ) -> "Comparison":
+        """Compare a condition with the reference, as `compare_conditions` does.
+
+        Ticked samples with the same condition and replicate are pooled.
+
+        Parameters
+        ----------
+        feature : str or None
+            The feature's name. None compares the gate's share of its parent, in percent.
+        reference : str
+            The condition to compare with, such as "control".
+        gate : str, optional
+            The id or the name of a shared gate. The default is all events.
+        condition : str, optional
+            The condition to report, if there are several others. `p_value` is corrected for all.
+        reservoir : bool
+            Subtract each replicate's median in the reservoir from that in the channel, as DCscope
+            does. Otherwise, measurements in the reservoir are left out.
+
+        Returns
+        -------
+        Comparison
+            `effect`, `interval`, `p_value` and `p_value_lmm`. Its `note` names the samples that
+            were left out, and says if no test is possible.
+
+        Raises
+        ------
+        HolotomoError
+            If fewer than two conditions have the feature, or a name is unknown.
+        """
+        from napari_holotomo.events.experiment.comparing import Question, compare_one, gate_named
+
+        question = Question(feature, reference, gate_named(self, gate), reservoir)
+        return compare_one(self, question, condition)
+
     def require_ticked(self) -> list[Sample]:
         """As `ticked`, but it raises if there is none."""
         if not (samples := self.ticked):
