@@ -40,7 +40,7 @@ def _lowest_deviance(
     for centre in centres:
         spread = np.where(present, means - centre, 0) / np.sqrt(present.sum(axis=0))
         covariances.append(spread.T @ spread * (1 + 1e-9 * np.eye(2)) + noise)
-    if counts.max() > _UNEVEN * counts.min():
+    if counts.max() > _UNEVEN * counts[present].min():
         # The large samples alone can make further minima, with another size or correlation.
         sizes = [np.sqrt(np.diag(each)) for each in (covariances[len(centres) // 2], noise)]
         correlations = [np.array([[1, r], [r, 1]]) for r in (-0.99, 0.99)]
