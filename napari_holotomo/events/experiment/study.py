@@ -31,6 +31,7 @@ from napari_holotomo.workflows.kinds.files import EVENT_KINDS, file_kind
 if TYPE_CHECKING:
     import pandas as pd
 
+    from napari_holotomo.cytometry.statistics.comparison import Comparison
     from napari_holotomo.events.exchange.output import Report
     from napari_holotomo.events.experiment.batch import Outcome
     from napari_holotomo.workflows.settings import AnalysisSettings
