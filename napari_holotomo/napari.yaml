@@ -22,6 +22,9 @@ contributions:
     - id: napari-holotomo.events
       title: Show the Events dock
       python_name: napari_holotomo.gui.events.dock:EventsDock
+    - id: napari-holotomo.compare
+      title: Show the Compare dock
+      python_name: napari_holotomo.gui.compare.dock:CompareDock
     - id: napari-holotomo.samples
       title: Show the Samples dock
       python_name: napari_holotomo.gui.samples.dock:SamplesDock
@@ -100,6 +103,9 @@ contributions:
       tabify: true
     - command: napari-holotomo.plan
       display_name: Plan
+      tabify: true
+    - command: napari-holotomo.compare
+      display_name: Compare
       tabify: true
     - command: napari-holotomo.samples
       display_name: Samples

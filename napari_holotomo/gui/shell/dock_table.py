@@ -44,6 +44,7 @@ DOCKS = (
     DockEntry("Classify", "classify", Subject.MEASUREMENT, "Train a classifier, or find doublets"),
     DockEntry("Threshold", "threshold", Subject.MEASUREMENT, "Choose a threshold for sorting"),
     DockEntry("Plan", "plan", Subject.NOTHING, "Plan a sort", on_request=True),
+    DockEntry("Compare", "compare", Subject.MEASUREMENT, "Compare the conditions", on_request=True),
 )
 TAB_ORDER = ("Start", *(dock.title for dock in DOCKS))
 

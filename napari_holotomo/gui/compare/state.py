@@ -1,0 +1,88 @@
+"""The Compare dock's question, and its answer."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from psygnal import Signal
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.experiment.comparing import (
+    Answer,
+    Question,
+    answer,
+    remember,
+    usual_question,
+)
+from napari_holotomo.gui.shell.workspace import Workspace
+
+
+class ComparisonState:
+    """`table` and `answer` are always those of `question`, or else None.
+
+    They are computed only while `is_wanted`, so that gating never waits for them.
+    """
+
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._events = events = workspace.events
+        self.computing, self.saving = workspace.jobs.new(), workspace.jobs.new_save()
+        self.question = Question("", "")
+        self.table: pd.DataFrame | None = None
+        self.answer: Answer | None = None
+        self.obstacle = ""  # why there is no answer
+        self.is_wanted = False
+        self._is_outdated = True
+        for signal in (events.samples_changed, events.gates_changed, events.features_changed):
+            signal.connect(self._outdate)
+        events.population_changed.connect(self._outdate)
+        events.measurement_changed.connect(self._follow_gate)
+
+    def want(self, is_wanted: bool) -> None:
+        self.is_wanted = is_wanted
+        if is_wanted and self._is_outdated:
+            self._compute()
+
+    def choose(self, **choices: Any) -> None:
+        """Change the `feature`, `reference` or `reservoir`, and keep that with the experiment."""
+        try:
+            remember(self._events.experiment, **choices)
+        except HolotomoError as error:
+            self.computing.fail(str(error))
+        else:
+            self._outdate()
+
+    def _follow_gate(self) -> None:
+        if self._events.gate != self.question.gate:
+            self._outdate()
+
+    def _outdate(self) -> None:
+        self.computing.cancel()
+        self.table, self.answer, self.obstacle, self._is_outdated = None, None, "", True
+        self.want(self.is_wanted)
+
+    def _compute(self) -> None:
+        study, gate = self._events.experiment, self._events.gate
+        if study.samples:
+            with suppress(HolotomoError):  # a read-only experiment can still be looked at
+                remember(study, gate=gate)
+        self.question = question = replace(usual_question(study), gate=gate)
+        self._is_outdated = False
+
+        def work(progress: Progress) -> tuple[pd.DataFrame, Answer | None, str]:
+            features = [question.feature] if question.feature else []
+            table = study.table(features, gate, progress=progress)
+            try:
+                return table, answer(study, question, progress), ""
+            except HolotomoError as error:
+                return table, None, str(error)
+
+        def done(result: tuple[pd.DataFrame, Answer | None, str]) -> None:
+            self.table, self.answer, self.obstacle = result
+            self.changed.emit()
+
+        self.computing.start("Comparing", work, done)
+        self.changed.emit()
