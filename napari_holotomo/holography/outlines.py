@@ -88,7 +88,7 @@ def _ripples(
 ) -> np.ndarray:
     """What is low, and has a rim that is hardly steeper than the background itself."""
     rims = Regions(labels * ~ndimage.binary_erosion(labels, border_value=1), labels.max() + 1)
-    background_slope = np.median(slope[smooth < ripple])
+    background_slope = np.median(slope[smooth <= ripple])
     return (Regions(labels).mean(smooth) < 4.5 * ripple) & (
         rims.mean(slope) < 2.8 * background_slope
     )
