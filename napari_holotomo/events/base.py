@@ -16,6 +16,7 @@ from napari_holotomo.cytometry.formulas import Formula
 from napari_holotomo.events.added import AddedFeatures
 from napari_holotomo.events.gates import FileGates, GateSet
 from napari_holotomo.events.identities import FramePlaces, Places, Rows
+from napari_holotomo.events.label_features import LabelFeatures
 from napari_holotomo.events.labels import LabelClass, Labels
 from napari_holotomo.events.shared import Shared
 from napari_holotomo.events.tasks.catalogue import Catalogue, task_name
@@ -81,11 +82,14 @@ class Events:
         self._contrasts: dict[str, tuple[float, float]] = {}
         self._lock = threading.Lock()
         self.added = AddedFeatures(self)
+        self.label_features = LabelFeatures(lambda: list(map(self.labels, self.tasks)), self.forget)
         self.shared: Shared | None = None  # the experiment, if these are one of its samples
 
     def join(self, shared: Shared) -> None:
         """Use an experiment's gates, tasks, formulas and corrections from now on."""
         self.shared, self._gates = shared, None
+        if self._catalogue:
+            self._catalogue.shared = shared
         self.apply_corrections()
 
     def apply_corrections(self) -> None:
@@ -120,7 +124,7 @@ class Events:
 
     def __contains__(self, feature: object) -> bool:
         stored = feature in self.own_features or feature in self.added
-        return stored or self.formula_of(str(feature)) is not None
+        return stored or feature in self.label_features or self.formula_of(str(feature)) is not None
 
     def __getitem__(self, feature: str) -> np.ndarray:
         """Read a feature.
@@ -128,7 +132,8 @@ class Events:
         Parameters
         ----------
         feature : str
-            A name in `features`. `title_of` gives its title and unit.
+            A name in `features`. `title_of` gives its title and unit. Labels can be read too:
+            `label:TASK` is the class's index, and `label:TASK=CLASS` is 1 for that class.
 
         Returns
         -------
@@ -148,6 +153,7 @@ class Events:
             )
         if (values := self._columns.get(feature)) is None:
             read = self.added.read if feature in self.added else self._read_feature
+            read = self.label_features.read if feature in self.label_features else read
             formula = self.formula_of(feature)
             values = (formula.evaluate(self) if formula else read(feature)).view()
             values.flags.writeable = False
@@ -164,6 +170,8 @@ class Events:
 
     def title_of(self, feature: str) -> str:
         """A feature's title with its unit, such as "Area [µm²]"."""
+        if feature in self.label_features:
+            return self.label_features.title(feature)
         return self.added.title(feature) if feature in self.added else self._title_of(feature)
 
     def forget(self, feature: str) -> None:
@@ -353,16 +361,14 @@ class Events:
                 labels = self._labels[log, by] = Labels(catalogue, log, by)
         if classes is not None:
             labels.start(classes)
-            if self.shared:
-                self.shared.add_task(labels.task)
+            catalogue.share(labels.task)
         return labels
 
     def add_task(self, task: str, classes: Sequence[str | LabelClass] | None = None) -> Labels:
         """As `labels`, and the task is listed from now on, even with no label yet."""
         labels = self.labels(task)
         labels.start(classes)
-        if self.shared:
-            self.shared.add_task(labels.task)
+        self._tasks().share(labels.task)
         return labels
 
     @property
@@ -387,6 +393,8 @@ class Events:
         with self._lock:  # made late, because a subclass sets the identities
             if self._catalogue is None:
                 self._catalogue = Catalogue(len(self), self.store, self._identities)
+                self._catalogue.on_change = self.label_features.follow_change
+            self._catalogue.shared = self.shared
             return self._catalogue
 
     def _some_images(self, channel: str) -> np.ndarray:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -369,6 +370,7 @@ class Labels:
         names = [each.name for each in wanted]
         with self._current() as history:
             is_new = all("delete" in step.details for step in history.standing)
+            is_new &= history.table.is_yes_no  # otherwise its experiment has given it classes
             if is_new and wanted and sorted(names) != list(YES_NO):
                 define = {_new_id(): each for each in wanted}
                 self._write("start task", {"start": True, "define": define})
@@ -429,12 +431,20 @@ class Labels:
         if step is None:
             return None
         self._catalogue.write(step.entry.task, self.user, how, {}, target=step.entry.id)
+        if not step.has_labels:
+            self._catalogue.share(self.task)
         return step.rows
 
     def _write(self, how: str, details: dict[str, Any], **content: Any) -> None:
         if self.by and "start" not in details:
             details |= {"by": self.by}  # so that it is undone where it was done
-        self._catalogue.write(self.log, self.user, how, details, **content)
+        history, write = self._history, partial(self._catalogue.write, self.log, self.user)
+        if history.offered and not history.steps:  # the label file must be whole by itself
+            define = {ids[0]: c for ids, c in zip(history.table.ids, history.offered, strict=True)}
+            write("start task", {"start": True, "define": define})
+        write(how, details, **content)
+        if not content:
+            self._catalogue.share(self.task)
 
 
 def _new_id() -> str:

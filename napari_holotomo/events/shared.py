@@ -1,6 +1,6 @@
 """What the events of a sample get from their experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from napari_holotomo.cytometry.formulas import Formula
@@ -28,7 +28,10 @@ class Shared(Protocol):
 
     def add_model(self, digest: str, record: dict[str, Any]) -> None: ...
 
-    def add_task(self, task: str) -> None: ...
+    def classes_of(self, task: str) -> list[list[str]]:
+        """Each class's name, colour and key, for samples that lack the task. Empty for yes/no."""
+
+    def add_task(self, task: str, classes: Sequence[Sequence[str]] = ()) -> None: ...
 
     def set_corrections(self, corrections: dict[str, Any]) -> None: ...
 

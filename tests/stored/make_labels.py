@@ -1,7 +1,7 @@
 """Write simulated recordings with their label stores: `make_labels.py labels/version_N.zip`.
 
-An archive is never made again. version_1.zip was written by commit 872ccd4, in which
-`Corrections` took the recording's fingerprint.
+A released version's archive is never made again. version_1.zip was written by commit 872ccd4, in
+which `Corrections` took the recording's fingerprint.
 """
 
 import json
@@ -67,6 +67,21 @@ def write_recordings():
     tifffile.imwrite("white.tif", pages, photometric="miniswhite")
 
 
+def label_classes(events):
+    """Every kind of step that version 2 added."""
+    kinds = events.labels("type", ["red", "white", "dirt", "dust", "other"])
+    kinds.set(np.arange(5), ["red", "white", "dust", "other", ht.Label.UNSURE])
+    events.labels("type", by="B").set([0, 1], ["white", "red"])
+    kinds.set(1, "white")
+    kinds.set(5, "red", filled=True)
+    kinds.merge_classes("dust", "dirt")
+    kinds.delete_class("other")
+    kinds.edit_class("dirt", name="debris", colour="#123456", key="D")
+    kinds.rename("kind")
+    events.labels("gone").set(0, True)
+    events.labels("gone").delete()
+
+
 def label(path):
     """Returns the cells in the audit's order."""
     with ht.open_events(path, kind="pictures") as events:
@@ -77,6 +92,8 @@ def label(path):
         events.added.put({"score": cells / 64}, trained=cells % 3 == 0)
         audit = cells[start_audit(events, "alive", 0)]
         ht.export_labels(events, "alive", f"{path}.csv")
+        if path == "plain":
+            label_classes(events)
     with ht.open_recording(path) as recording:
         masks = Corrections(Path(path), recording)
         for frame, cell in enumerate(cells):

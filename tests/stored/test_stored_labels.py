@@ -86,3 +86,15 @@ def test_a_table_without_its_record_is_imported_only_while_the_numbering_holds()
     Path("plain/0.png").rename("plain/9.png")
     with ht.open_events("plain") as events, pytest.raises(ht.HolotomoError, match="numbered"):
         ht.import_labels(events, "once more", "plain.csv")
+
+
+def test_classes_people_and_disputes(request):
+    with ht.open_events("plain") as events:
+        if request.node.callspec.params["examples"] == 1:
+            assert events.tasks == ["alive"] and events.labels("alive").people == ["Zoë"]
+            return
+        kinds = events.labels("kind")
+        assert events.tasks == ["alive", "kind"] and kinds.people == ["B", "Zoë"]
+        assert kinds.legend[2:] == [("debris", "#123456", "D")]
+        assert kinds.indices.tolist() == [-3, 1, 2, -1, -2, 0]
+        assert np.flatnonzero(kinds.filled).tolist() == [5]

@@ -1,9 +1,10 @@
-"""A task's labels in and out."""
+"""A task's labels as tables and as .rtdc files."""
 
-import os
 import re
-from collections.abc import Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,82 +12,22 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress, part_of
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.contents import rtdc_contents
+from napari_holotomo.events.exchange.origin import note_table
 from napari_holotomo.events.exchange.output import (
     Report,
     as_subset,
     chosen_suffix,
     export_record,
+    file_names,
     protected_files,
-    write_csv,
+    stored_labels,
+    tally,
 )
-from napari_holotomo.events.exchange.sources import LABEL_FEATURE, are_labels, from_rtdc, from_table
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.exchange.sources import LABEL_FEATURE, are_labels
+from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE, Labels
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.rtdc.writer import Contents, write_rtdc
-
-
-def import_labels(
-    events: Events,
-    task: str,
-    source: PathLike | Sequence[PathLike],
-    feature: str | None = None,
-    *,
-    as_class: bool | None = None,
-) -> Report:
-    """Import labels from tables, or from DCTag's or YouLabel's files.
-
-    All are imported as one undo step, or none is. Events that the source leaves unlabelled keep
-    their labels.
-
-    Parameters
-    ----------
-    events : Events
-        What `open_events` returned.
-    task : str
-        The name of the yes/no task.
-    source : str, Path or a sequence of them
-        Labelled .rtdc files, or tables with the columns `event` (counted from 0) and `label`.
-    feature : str, optional
-        DCTag's feature or the table's column, where there is more than one.
-    as_class : bool, optional
-        The class that a YouLabel file holds, where its name does not say.
-
-    Returns
-    -------
-    Report
-        `count` is the number of labels, and `message` is a sentence for the user.
-
-    Raises
-    ------
-    HolotomoError
-        If the labels are for another file, contradict each other, or are scores and not labels.
-    """
-    labels = events.labels(task)
-    paths = [Path(p) for p in ([source] if isinstance(source, str | os.PathLike) else source)]
-    codes, hows = np.full(len(events), Label.NONE, np.int8), []
-    for path in paths:
-        if path.suffix.lower() == ".rtdc":
-            found = from_rtdc(events, labels.task, path, feature, as_class)
-        else:
-            found = from_table(events, labels.task, path, feature)
-        if as_class is not None and found.how != "YouLabel":
-            raise HolotomoError(f"{path}: This is not a YouLabel file. Leave out --class.")
-        earlier = codes[found.rows]
-        if (clash := found.rows[(earlier != Label.NONE) & (earlier != found.values)]).size:
-            raise HolotomoError(
-                f"{path}: It labels event {clash[0]} otherwise than the file before it. Import "
-                "them one at a time; the last one counts."
-            )
-        codes[found.rows] = found.values
-        hows.append(f"{path.name} ({found.how})")
-    rows, before = np.flatnonzero(codes != Label.NONE), labels.codes
-    if not len(rows):
-        raise HolotomoError(f"{paths[0]}: No event is labelled in it. Choose another file.")
-    labels.set(rows, codes[rows], how=f"import from {', '.join(hows)}")
-    message = f'Imported {_tally(codes)} into "{labels.task}" from {", ".join(hows)}.'
-    if changed := np.count_nonzero((before[rows] != Label.NONE) & (before[rows] != codes[rows])):
-        message += f" Earlier labels that this changed: {changed:,}."
-    return Report(len(rows), [], message)
+from napari_holotomo.io.tables.writer import saving_table, write_rows
 
 
 def export_labels(
@@ -95,23 +36,27 @@ def export_labels(
     path: PathLike,
     feature: str | None = None,
     *,
+    by: str | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
-    """Save a task's yes and no labels. Unsure events count as unlabelled.
+    """Save a task's labels. Unsure and disputed events count as unlabelled.
 
     Parameters
     ----------
     events : Events
         What `open_events` returned.
     task : str
-        The name of the yes/no task.
+        The name of the task.
     path : str or Path
-        A .csv file gets the columns `event` and `label`. An .rtdc file gets all events, with the
-        labels in one feature.
+        A .csv file gets the columns `event` and `label`, and `filled` if a model filled in some.
+        An .rtdc file, for DCTag, gets all events and the labels that people gave: in one feature
+        for a yes/no task, and otherwise in one feature for each class.
     feature : str, optional
-        That feature, such as `ml_score_dbl` or `userdef1`. The default is the task's name if DCTag
-        accepts it, and otherwise a free `userdefN`.
+        For a yes/no task, that feature, such as `ml_score_dbl` or `userdef1`. The default is the
+        task's name if DCTag accepts it, and otherwise a free `userdefN`.
+    by : str, optional
+        Save this person's own answers, and not the settled labels.
     overwrite : bool
         Replace a file that exists. An input is never replaced.
     progress : callable
@@ -129,28 +74,41 @@ def export_labels(
         If there is no such task, if the feature cannot hold the labels, or if the file exists or
         cannot be written.
     """
-    path, (task, codes) = Path(path), _stored_task(events, task)
-    rows = np.flatnonzero((codes == Label.YES) | (codes == Label.NO))
-    message = f"{path}: {_tally(codes[rows])}"
+    path, labels = Path(path), stored_labels(events, task, by)
+    indices, filled, inputs = labels.indices, labels.filled, protected_files(events)
+    about = {"task": labels.task, "classes": labels.classes} | ({"by": by} if by else {})
+    left_out = {"unsure": indices == UNSURE, "disputed": indices == DISPUTED}
     if chosen_suffix(path, ".csv", ".rtdc") == ".csv":
         if feature is not None:
             raise HolotomoError(f"{path}: --feature is for .rtdc files. Leave it out.")
-        record = export_record("labels", events, table=True, task=task)
-        write_csv(events, path, {"event": rows, "label": codes[rows]}, record, overwrite, progress)
+        rows, names = np.flatnonzero(indices >= 0), [0, 1] if labels.is_yes_no else labels.classes
+        columns = zip(rows.tolist(), indices[rows].tolist(), filled[rows].tolist(), strict=True)
+        lines = ({"event": row, "label": names[n], "filled": f} for row, n, f in columns)
+        record = export_record("labels", events, None, True, **about)
+        with saving_table(path, record, overwrite=overwrite, inputs=inputs) as draft:
+            write_rows(draft, ["event", "label", *["filled"] * bool(filled.any())], lines)
+        note_table(events)
+        progress(len(rows), len(rows))
+        where = f", of which a model filled in {filled.sum():,}" if filled.any() else ""
     else:
-        contents = rtdc_contents(events)
-        feature = _label_feature(events, contents, task, feature)
-        contents.scalars[feature] = lambda: np.array([0, 1, np.nan, np.nan])[codes]
+        # DCTag has no way to tell them from a person's.
+        left_out["that a model filled in"], indices[filled] = filled, NONE
+        contents, rows = rtdc_contents(events), np.flatnonzero(indices >= 0)
+        features = _dctag_features(events, contents, labels, feature)
+        for index, name in features.items():
+            contents.scalars[name] = partial(np.where, indices >= 0, indices == index, np.nan)
         contents.scalars.pop("ml_class", None)  # dclab derives it from the scores
-        record = export_record("labels", events, task=task, feature=feature)
-        with atomic_outputs([path], overwrite=overwrite, inputs=protected_files(events)) as (
-            draft,
-        ):
+        by_class = {labels.classes[index]: name for index, name in features.items()}
+        named: dict[str, Any] = (
+            {"feature": features[1]} if labels.is_yes_no else {"features": by_class}
+        )
+        record = export_record("labels", events, None, False, **about, **named)
+        with atomic_outputs([path], overwrite=overwrite, inputs=inputs) as (draft,):
             write_rtdc(draft, contents, np.arange(len(events)), record, progress)
-        message += f" in {feature}, with all {len(events):,} events"
-    if unsure := np.count_nonzero(codes == Label.UNSURE):
-        message += f"; {unsure:,} unsure left unlabelled"
-    return Report(len(rows), [path], message + ".")
+        where = f" in {', '.join(features.values())}, with all {len(events):,} events"
+    parts = [f"{path}: {tally(indices[rows], labels.classes)}{where}"]
+    parts += [f"{m.sum():,} {word} left unlabelled" for word, m in left_out.items() if m.any()]
+    return Report(len(rows), [path], "; ".join(parts) + ".")
 
 
 def export_classes(
@@ -162,18 +120,20 @@ def export_classes(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
-    """Save one .rtdc file of the yes events and one of the no events.
+    """Save one .rtdc file for each class, for DCscope, AIDeveloper or YouLabel.
+
+    Events whose label a model filled in get files of their own, with `filled` in the name.
 
     Parameters
     ----------
     events : Events
         What `open_events` returned.
     task : str
-        The name of the yes/no task.
+        The name of the task.
     folder : str or Path
         Where the files go. They are named after the measurement, the task and the class.
     youlabel : bool
-        Add YouLabel's mask to each file, and end the names in `_True` and `_False`.
+        Add YouLabel's mask to each file, and name yes and no `True` and `False`.
     overwrite : bool
         Replace a file that exists. An input is never replaced.
     progress : callable
@@ -188,44 +148,51 @@ def export_classes(
     Raises
     ------
     HolotomoError
-        If no event is yes or no, or if a file exists or cannot be written.
+        If no event has a class, or if a file exists or cannot be written.
     """
-    task, codes = _stored_task(events, task)
-    stem = re.sub(r"[^\w.-]+", "_", f"{events.path.stem[:80]}_{task[:40]}")
-    classes = {}
-    for value, word in (
-        (True, "True" if youlabel else "yes"),
-        (False, "False" if youlabel else "no"),
-    ):
-        path = Path(folder) / f"{stem}_{word}.rtdc"
-        if (codes == value).any() or path.exists():  # an earlier export must not stay behind
-            classes[path] = value
-    total, done = int(np.count_nonzero((codes == Label.YES) | (codes == Label.NO))), 0
-    if not total:
-        raise HolotomoError(f'{events.path}: No event is yes or no in "{task}". Label some first.')
-    contents = rtdc_contents(events)
-    with atomic_outputs(
-        list(classes), overwrite=overwrite, inputs=protected_files(events)
-    ) as drafts:
-        for draft, value in zip(drafts, classes.values(), strict=True):
-            rows = np.flatnonzero(mask := codes == value)
+    labels = stored_labels(events, task)
+    indices, filled, classes = labels.indices, labels.filled, labels.classes
+    if not (total := int(np.count_nonzero(indices >= 0))):
+        which = "is yes or no" if labels.is_yes_no else "has a class"
+        raise HolotomoError(f'{events.path}: No event {which} in "{task}". Label some first.')
+    stem = re.sub(r"[^\w.-]+", "_", f"{events.path.stem[:80]}_{labels.task[:40]}")
+    words = ["False", "True"] if youlabel and labels.is_yes_no else classes
+    endings = file_names([*words, *(f"filled_{word}" for word in words)])
+    order = [1, 0] if labels.is_yes_no else range(len(classes))
+    files = {}
+    for is_filled, index in product((False, True), order):
+        path = Path(folder) / f"{stem}_{endings[is_filled * len(classes) + index]}.rtdc"
+        mask = (indices == index) & (filled == is_filled)
+        if mask.any() or path.exists():  # an earlier export must not stay behind
+            name = bool(index) if labels.is_yes_no else classes[index]
+            files[path] = mask, {"class": name, "classes": classes, "filled": is_filled}
+    contents, inputs, done = rtdc_contents(events), protected_files(events), 0
+    with atomic_outputs(list(files), overwrite=overwrite, inputs=inputs) as drafts:
+        for draft, (mask, about) in zip(drafts, files.values(), strict=True):
+            rows = np.flatnonzero(mask)
             report = part_of(progress, done, done + len(rows), total)
-            record = export_record("events", events, task=task) | {"class": value}
+            record = export_record("events", events, task=labels.task) | about
             write_rtdc(draft, as_subset(contents), rows, record, report, mask if youlabel else None)
             done += len(rows)
-    lines = [
-        f"{path}: {np.count_nonzero(codes == v):,} of {len(events):,} events."
-        for path, v in classes.items()
-    ]
-    return Report(total, list(classes), "\n".join(lines))
+    lines = [f"{path}: {m.sum():,} of {len(events):,} events." for path, (m, _) in files.items()]
+    return Report(total, list(files), "\n".join(lines))
 
 
-def _stored_task(events: Events, task: str) -> tuple[str, np.ndarray]:
-    labels = events.labels(task)
-    if labels.task not in (tasks := events.tasks):
-        others = f"Its tasks are {', '.join(tasks)}." if tasks else "Nothing is labelled in it yet."
-        raise HolotomoError(f'{events.path}: It has no task "{labels.task}". {others}')
-    return labels.task, labels.codes
+def _dctag_features(
+    events: Events, contents: Contents, labels: Labels, feature: str | None
+) -> dict[int, str]:
+    """By class index, the feature that gets 1 for that class. No is only ever 0."""
+    if labels.is_yes_no:
+        return {1: _label_feature(events, contents, labels.task, feature)}
+    if feature is not None:
+        raise HolotomoError("Each class gets a feature of its own. Leave out --feature.")
+    features: dict[int, str] = {}
+    for index, name in enumerate(labels.classes):
+        letters = re.sub("[^a-z0-9]", "", name.lower())[:3]
+        wished = (f"ml_score_{end}" for end in (letters, *(f"c{n:02}" for n in range(index, 100))))
+        taken = {*contents.scalars, *contents.extras, *features.values()}
+        features[index] = next(f for f in wished if LABEL_FEATURE.fullmatch(f) and f not in taken)
+    return features
 
 
 def _label_feature(events: Events, contents: Contents, task: str, feature: str | None) -> str:
@@ -243,8 +210,3 @@ def _label_feature(events: Events, contents: Contents, task: str, feature: str |
             "would replace. Choose another feature."
         )
     return feature
-
-
-def _tally(codes: np.ndarray) -> str:
-    yes, no, unsure = (np.count_nonzero(codes == c) for c in (Label.YES, Label.NO, Label.UNSURE))
-    return f"{yes:,} yes and {no:,} no" + (f", and {unsure:,} unsure," if unsure else "")

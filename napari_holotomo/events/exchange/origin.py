@@ -30,12 +30,17 @@ def note_table(events: Events) -> None:
             events.store.put("numbering", {_numbering(_places(events)): {}})
 
 
+def record_of(table: Path) -> dict[str, Any] | None:
+    """The record that lies beside an exported table."""
+    if not (path := sidecar(table)).is_file():
+        return None
+    with reading(path):
+        return parse_provenance(path.read_text(encoding="utf-8-sig", errors="replace"))
+
+
 def rows_now(events: Events, table: Path) -> np.ndarray:
     """For each event of the table's numbering, its row today, or -1 if it is no longer found."""
-    path, record = sidecar(table), None
-    if path.is_file():
-        with reading(path):
-            record = parse_provenance(path.read_text(encoding="utf-8-sig", errors="replace"))
+    path, record = sidecar(table), record_of(table)
     if record is None or "fingerprint" not in record:
         if events.kind != "rtdc" and _had_another_numbering(events):
             raise HolotomoError(

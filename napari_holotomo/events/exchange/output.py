@@ -1,5 +1,6 @@
 """What all exports share: their record and report, and the files that they must not replace."""
 
+import re
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +13,15 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.origin import note_table, origin
+from napari_holotomo.events.labels import UNSURE, Labels
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
 from napari_holotomo.io.rtdc.writer import Contents
 from napari_holotomo.io.tables.writer import saving_table, write_columns
+
+# What Windows forbids in a name, and what would hide a file or lead out of its folder.
+_NOT_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,37 @@ def _basin_files(dataset: Any) -> Iterator[PathLike]:
         if basin.basin_type == "file":
             yield basin.location
             yield from _basin_files(basin.ds)
+
+
+def stored_labels(events: Events, task: str, by: str | None = None) -> Labels:
+    labels = events.labels(task, by=by)
+    if labels.task not in (tasks := events.tasks):
+        others = f"Its tasks are {', '.join(tasks)}." if tasks else "Nothing is labelled in it yet."
+        raise HolotomoError(f'{events.path}: It has no task "{labels.task}". {others}')
+    if labels.by and labels.by not in labels.people:
+        raise HolotomoError(f'{events.path}: {labels.by} has no answers in "{labels.task}".')
+    return labels
+
+
+def tally(indices: np.ndarray, classes: list[str]) -> str:
+    """Such as "3 yes and 5 no"."""
+    counts = [f"{np.count_nonzero(indices == n):,} {name}" for n, name in enumerate(classes)]
+    *first, last = counts[::-1] if classes == ["no", "yes"] else counts
+    unsure = np.count_nonzero(indices == UNSURE)
+    return f"{', '.join(first)} and {last}" + (f", and {unsure:,} unsure," if unsure else "")
+
+
+def file_names(names: Sequence[str]) -> list[str]:
+    """For each of the user's names, another file name that every system accepts."""
+    done: list[str] = []
+    for name in names:
+        stem = _NOT_IN_NAMES.sub("_", name.encode(errors="replace")[:90].decode(errors="ignore"))
+        safe = stem = f"_{stem}" if _DEVICE.match(stem) else stem
+        number = 1
+        while safe.casefold() in map(str.casefold, done):
+            safe = f"{stem}_{(number := number + 1)}"
+        done.append(safe)
+    return done
 
 
 def chosen_suffix(path: Path, *allowed: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +11,15 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.contents import rtdc_contents
-from napari_holotomo.events.exchange.origin import rows_now
+from napari_holotomo.events.exchange.origin import record_of, rows_now
+from napari_holotomo.events.exchange.output import file_names
+from napari_holotomo.events.labels import Label
+from napari_holotomo.events.tasks.classes import MOST_CLASSES, plain_name
 from napari_holotomo.io.rtdc.reader import dclab_reading, open_dataset
 from napari_holotomo.io.rtdc.writer import RECORD_LOG, Contents
 from napari_holotomo.io.tables.reader import read_table
+from napari_holotomo.io.tables.values import Table, are_class_names
+from napari_holotomo.io.tables.writer import as_text
 
 LABEL_FEATURE = re.compile(r"ml_score_[a-z0-9]{3}|userdef[0-9]")
 
@@ -23,23 +29,38 @@ _COMPARED = (
     *("circ", "deform", "qpi_dm", "qpi_dm_avg"),
 )
 _CLASS_ENDING = re.compile(r"[_ .-](?:(true|yes|class[_ -]?1)|false|no|class[_ -]?0)$", re.I)
+_YES_NO = ["no", "yes"]
+_BY_NUMBER = np.array([*_YES_NO, Label.UNSURE, None], object)
 
 
 class Found(NamedTuple):
-    """`values` are 1, 0, or 2 for unsure. `how` goes into the labels' history."""
+    """`labels` are class names or `Label.UNSURE`. `how` goes into the labels' history.
+
+    `classes` are those that the source lists, in its order. `features` are DCTag's that were read.
+    """
 
     rows: np.ndarray
-    values: np.ndarray
+    labels: np.ndarray
     how: str
+    classes: Sequence[str] = ()
+    filled: np.ndarray | bool = False
+    features: Sequence[str] = ()
+
+
+def recorded_classes(table: Path) -> list[str]:
+    return list((record_of(table) or {}).get("classes", []))
 
 
 def are_labels(values: np.ndarray) -> bool:
     return bool(np.all(np.isnan(values) | (values == 0) | (values == 1)))
 
 
-def from_table(events: Events, task: str, path: Path, column: str | None) -> Found:
+def from_table(
+    events: Events, task: str, path: Path, classes: list[str] | None, column: str | None
+) -> Found:
+    """`classes` are the task's, or None if it is new."""
     names = [column] if column else list(dict.fromkeys(["label", "labels", task.casefold()]))
-    table = read_table(path, ["event", *names, "index"])
+    table = read_table(path, ["event", *names, "index", "filled"])
     if "event" not in table and "index" in table:
         raise HolotomoError(
             f'{path}: It has "index", which dclab counts from 1, and no column "event", which '
@@ -51,8 +72,9 @@ def from_table(events: Events, task: str, path: Path, column: str | None) -> Fou
             f"{path}: Both {' and '.join(named)} could be the labels. Remove one column, or "
             "choose with --feature."
         )
-    numbers, values = table.numbers("event", whole=True), table.labels(named[0])
-    now, used = rows_now(events, path), ~np.isnan(values)
+    numbers, recorded = table.numbers("event", whole=True), recorded_classes(path)
+    values = _labels_in(table, named[0], classes, recorded)
+    now, used = rows_now(events, path), np.array([value is not None for value in values], bool)
 
     def refuse(wrong: np.ndarray, advice: str) -> None:
         if wrong.any():
@@ -71,33 +93,113 @@ def from_table(events: Events, task: str, path: Path, column: str | None) -> Fou
     )
     rows = np.where(used, now[np.nan_to_num(numbers).astype(int)], 0)
     refuse(rows < 0, "The present analysis no longer finds that cell. Remove the line.")
-    first = np.full(len(events), np.nan)
+    first = np.full(len(events), None, object)
     first[rows[used][::-1]] = values[used][::-1]
     refuse(used & (first[rows] != values), "An earlier line labels it otherwise. Remove one.")
-    return Found(rows[used], values[used], "table")
+    filled = table.labels("filled")[used] == 1 if "filled" in table else False
+    return Found(rows[used], values[used], "table", recorded, filled)
+
+
+def _labels_in(
+    table: Table, column: str, classes: list[str] | None, recorded: list[str]
+) -> np.ndarray:
+    """A class's name, `Label.UNSURE` or None for each line."""
+    cells = table[column]
+    distinct = list(dict.fromkeys(cells))
+    names = classes or recorded
+    words = [cell for cell in distinct if not _unlabelled_or_unsure(cell)]
+    if not names and are_class_names(words):
+        names = [re.sub(r"^'(?=[-=+@])", "", word) for word in words]  # as we write such text
+    if names in ([], _YES_NO):
+        return _BY_NUMBER[np.nan_to_num(table.labels(column), nan=3).astype(int)]
+    spelt = {_folded(form): name for name in names[::-1] for form in (as_text(name), name)}
+    if len(set(spelt.values())) > MOST_CLASSES:
+        raise HolotomoError(
+            f'{table.path}: The column "{column}" has over {MOST_CLASSES} different words, so they '
+            "are not classes. Choose another with --feature."
+        )
+    meaning: dict[str, Any] = {}
+    for cell in distinct:
+        if _folded(cell) in spelt:
+            meaning[cell] = spelt[_folded(cell)]
+        elif _unlabelled_or_unsure(cell):
+            meaning[cell] = Label.UNSURE if _folded(cell) == "unsure" else None
+        else:
+            advice = f"A label is one of {', '.join(names)}, or empty for unlabelled."
+            raise table.fault(column, cells.index(cell), advice)
+    return np.array([meaning[cell] for cell in cells], object)
+
+
+def _folded(text: str) -> str:
+    return " ".join(plain_name(text).casefold().split())
+
+
+def _unlabelled_or_unsure(cell: str) -> bool:
+    return _folded(cell) in ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "unsure")
 
 
 def from_rtdc(
-    events: Events, task: str, path: Path, feature: str | None, as_class: bool | None
+    events: Events,
+    task: str,
+    path: Path,
+    classes: list[str] | None,
+    features: list[str],
+    as_class: bool | str | None,
 ) -> Found:
     ours = rtdc_contents(events)
     with dclab_reading(path), open_dataset(path) as theirs:
         record = json.loads("".join(theirs.logs[RECORD_LOG])) if RECORD_LOG in theirs.logs else {}
-        if feature is None and "label" in theirs.h5file.get("events", ()):
-            return _from_youlabel(events, ours, theirs, record.get("class"), as_class)
-        if feature is None and record.get("task") == task:
-            feature = record.get("feature")
-        feature = _choose_feature(theirs, task, feature)
-        values = np.asarray(theirs[feature], dtype=float)
-        if not are_labels(values):
-            raise HolotomoError(
-                f"{feature} holds predictions or measurements, not labels of 1 and 0, and they "
-                "are never rounded. Choose a threshold for it instead, and label that gate."
-            )
+        if not features and "label" in theirs.h5file.get("events", ()):
+            return _from_youlabel(events, ours, theirs, record, classes, as_class)
+        by_class = _features_of_classes(theirs, record, classes, features)
+        if not by_class:
+            recorded = record.get("feature") if record.get("task") == task else None
+            by_class = {"yes": _choose_feature(theirs, task, next(iter(features), recorded))}
+        columns = np.array([_label_column(theirs, name) for name in by_class.values()])
         if not path.samefile(events.path) and not _same(ours, theirs, np.arange(len(events))):
             raise _other_file(events)
-    rows = np.flatnonzero(~np.isnan(values[: len(events)]))
-    return Found(rows, values[rows], f"DCTag {feature}")
+    columns, used = columns[:, : len(events)], list(by_class.values())
+    how = f"DCTag {', '.join(used)}"
+    if len(used) == 1:
+        rows = np.flatnonzero(~np.isnan(columns[0]))
+        return Found(rows, _BY_NUMBER[columns[0, rows].astype(int)], how, features=used)
+    if (several := np.flatnonzero((columns == 1).sum(axis=0) > 1)).size:
+        raise HolotomoError(
+            f"{path}: Event {several[0]} is yes in more than one of {', '.join(used)}, so they are "
+            "not the classes of one task. Import each into a yes/no task of its own."
+        )
+    indices, rows = np.nonzero(columns == 1)
+    return Found(rows, np.array(list(by_class), object)[indices], how, list(by_class), False, used)
+
+
+def _features_of_classes(
+    dataset: Any, record: dict[str, Any], classes: list[str] | None, features: list[str]
+) -> dict[str, str]:
+    """By class, the feature that DCTag has for it. Empty if yes and no are wanted."""
+    if classes in (None, _YES_NO) and len(features) == 1:
+        return {}
+    if features:
+        names = classes or [name.removeprefix("ml_score_") for name in features]
+        if len(names) != len(features):
+            raise HolotomoError(f"Name one feature for each class, in order: {', '.join(names)}.")
+        return {n: _choose_feature(dataset, "", f) for n, f in zip(names, features, strict=True)}
+    if classes == _YES_NO:
+        return {}
+    if "features" in record or classes is None:
+        return dict(record.get("features", {}))
+    found = {name: f"ml_score_{name.lower().removeprefix('ml_score_')}" for name in classes}
+    if not set(found.values()) <= set(dataset.features_scalar):
+        raise HolotomoError(f"Give --feature once for each class, in order: {', '.join(classes)}.")
+    return found
+
+
+def _label_column(dataset: Any, feature: str) -> np.ndarray:
+    if not are_labels(values := np.asarray(dataset[feature], dtype=float)):
+        raise HolotomoError(
+            f"{feature} holds predictions or measurements, not labels of 1 and 0, and they "
+            "are never rounded. Choose a threshold for it instead, and label that gate."
+        )
+    return values
 
 
 def _choose_feature(dataset: Any, task: str, feature: str | None) -> str:
@@ -121,13 +223,18 @@ def _choose_feature(dataset: Any, task: str, feature: str | None) -> str:
 
 
 def _from_youlabel(
-    events: Events, ours: Contents, theirs: Any, recorded: bool | None, as_class: bool | None
+    events: Events,
+    ours: Contents,
+    theirs: Any,
+    record: dict[str, Any],
+    classes: list[str] | None,
+    as_class: bool | str | None,
 ) -> Found:
     """The mask covers the original file, and marks this file's events.
 
     In YouLabel 0.1 it marks the true events, so the file of false ones holds all the others.
     """
-    mask = theirs.h5file["events/label"][()]
+    mask, recorded = theirs.h5file["events/label"][()], record.get("class")
     if mask.ndim != 1 or not np.isin(mask, (0, 1)).all():
         raise HolotomoError('Its "label" is not the mask that YouLabel saves. Choose another file.')
     if len(mask) not in (len(events), len(events.images) if events.channels else None):
@@ -136,14 +243,21 @@ def _from_youlabel(
         if not _same(ours, theirs, rows := np.flatnonzero(mask == 0)):
             raise _other_file(events)
         recorded = False
-    if recorded is None and (ending := _CLASS_ENDING.search(Path(theirs.path).stem)):
+    stem = Path(theirs.path).stem
+    if recorded is None and classes not in (None, _YES_NO):
+        endings = zip(classes or [], file_names(classes or []), strict=True)
+        named = [n for n, end in endings if re.search(rf"[_ .-]{re.escape(end)}$", stem, re.I)]
+        recorded = max(named, key=len, default=None)
+    elif recorded is None and (ending := _CLASS_ENDING.search(stem)):
         recorded = bool(ending[1])
     if (value := recorded if as_class is None else as_class) is None:
         raise HolotomoError(
             "YouLabel does not store which class a file holds. End the file's name in _True or "
-            "_False, or give --class yes or --class no."
+            "_False, or name the class with --class."
         )
-    return Found(rows, np.full(len(rows), float(value)), "YouLabel")
+    name = value if isinstance(value, str) else _YES_NO[bool(value)]
+    labels, filled = np.full(len(rows), name, object), record.get("filled", False)
+    return Found(rows, labels, "YouLabel", record.get("classes", ()), filled)
 
 
 def _same(ours: Contents, theirs: Any, rows: np.ndarray) -> bool:

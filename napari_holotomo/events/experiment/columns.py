@@ -37,7 +37,7 @@ def stamp_of(path: Path) -> list[int] | None:
 
 def summary_of(events: Events, stamp: list[int] | None) -> dict[str, Any]:
     """What the experiment stores of a file, so that it need not open it."""
-    features = [*events.own_features, *events.added.names]
+    features = [*events.own_features, *events.added.names, *events.label_features.names]
     return {
         "stamp": stamp,
         "kind": events.kind,

@@ -1,7 +1,7 @@
 """What an experiment's samples share: gates, tasks, models, formulas and corrections."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,10 @@ def plain_text(text: object) -> str:
     return " ".join(unicodedata.normalize("NFC", "" if text is None else str(text)).split())
 
 
+def _task_record(classes: Sequence[Sequence[str]]) -> dict[str, Any]:
+    return {"classes": [list(each) for each in classes]} if classes else {}
+
+
 class Settings:
     """`own_store()` is as for `SharedGates`."""
 
@@ -59,9 +63,10 @@ class Settings:
         stored = self.file["optics"].get(ALL)
         return Optics(**stored) if stored else None
 
-    def add_task(self, task: str) -> None:
-        if task not in self.file["task"]:
-            self.file.put("task", {task: {}})
+    def add_task(self, task: str, classes: Sequence[Sequence[str]] = ()) -> None:
+        stored, record = self.file["task"].get(task), _task_record(classes)
+        if stored is None or (record and record != stored):
+            self.file.put("task", {task: record})
 
     def add_model(self, digest: str, record: dict[str, Any]) -> None:
         known = self.models.get(digest, {})
@@ -105,7 +110,11 @@ class Settings:
             return
         stored = events.store.documents("gate").values()
         changes = self.gates.adopted(sample, record["name"], stored)
-        changes["task"] = {task: {} for task in events.tasks if task not in self.file["task"]}
+        changes["task"] = {
+            labels.task: _task_record([] if labels.is_yes_no else labels.legend)
+            for labels in map(events.labels, events.tasks)
+            if labels.task not in self.file["task"]
+        }
         changes["model"] = {
             about["digest"]: {"name": about["model"], "feature": name}
             for name in events.added.names
@@ -144,8 +153,11 @@ class SampleView:
     def add_model(self, digest: str, record: dict[str, Any]) -> None:
         self._settings.add_model(digest, record)
 
-    def add_task(self, task: str) -> None:
-        self._settings.add_task(task)
+    def classes_of(self, task: str) -> list[list[str]]:
+        return list(self._settings.file["task"].get(task, {}).get("classes", []))
+
+    def add_task(self, task: str, classes: Sequence[Sequence[str]] = ()) -> None:
+        self._settings.add_task(task, classes)
 
     def set_corrections(self, corrections: dict[str, Any]) -> None:
         has_own = self._sample in self._settings.file["correction"]

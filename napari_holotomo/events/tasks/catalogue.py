@@ -9,12 +9,13 @@ import json
 import threading
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.identities import Places, Rows
-from napari_holotomo.events.tasks.classes import plain_name
+from napari_holotomo.events.shared import Shared
+from napari_holotomo.events.tasks.classes import LabelClass, plain_name
 from napari_holotomo.events.tasks.history import History, order
 from napari_holotomo.io.store.database import Store
 from napari_holotomo.io.store.schema import Entry
@@ -30,11 +31,16 @@ def task_name(name: str) -> str:
 
 
 class Catalogue:
-    """Hold `lock` while you use it."""
+    """Hold `lock` while you use it. `shared` is the experiment, if there is one.
+
+    `on_change(of_classes)` is called for new entries: with False if they only label events.
+    """
 
     def __init__(self, count: int, store: Store, identities: Rows | Places) -> None:
         self.count, self.store, self.identities = count, store, identities
         self.lock = threading.RLock()
+        self.shared: Shared | None = None
+        self.on_change: Callable[[bool], None] = lambda of_classes: None
         self._logs: dict[str, list[Entry]] = {}
         self._read_to = self._latest_ns = 0
         self._renamings: dict[str, Entry] = {}  # by id, with their undos and redos
@@ -62,12 +68,16 @@ class Catalogue:
         return [n for n in names if n not in doubtful or not self.history(n).is_deleted]
 
     def history(self, name: str) -> History:
-        if name not in self._histories:
+        offered = (
+            [LabelClass(*each) for each in self.shared.classes_of(name)] if self.shared else []
+        )
+        known = self._histories.get(name)
+        if known is None or (not known.steps and known.offered != offered):
             logs, user = self.logs_of(name), user_name()
             entries = [entry for log in logs for entry in self._logs.get(log, ())]
             self._own |= {e.id for e in entries if e.user == user and e.task not in self._opened}
             self._opened.update(logs)
-            history = History(self.count, self.identities, self._own)
+            history = History(self.count, self.identities, self._own, offered)
             if entries:
                 history.add(entries)
             history.revision, self._histories[name] = self._read_to, history
@@ -92,6 +102,14 @@ class Catalogue:
         for name in by_name.keys() & self._histories.keys():
             self._histories[name].add(by_name[name])
             self._histories[name].revision = self._read_to
+        if new:
+            self.on_change(not all(entry.events for entry in new))
+
+    def share(self, name: str) -> None:
+        """Offer this task, with its classes, to the experiment's samples that lack it."""
+        with self.lock:
+            if self.shared and not (history := self.history(name)).is_deleted:
+                self.shared.add_task(name, [] if history.table.is_yes_no else history.table.classes)
 
     def write(self, log: str, user: str, how: str, details: dict[str, Any], **content: Any) -> None:
         # Later than all that this window has seen, even if another computer's clock is ahead.

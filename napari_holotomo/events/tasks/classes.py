@@ -38,11 +38,16 @@ _NO_AND_YES = {"no": LabelClass("no", "#2fa4e7", "N"), "yes": LabelClass("yes", 
 
 
 class ClassTable:
-    """The classes that these steps leave. `ids` lists each class's ids."""
+    """The classes that these steps leave. `ids` lists each class's ids.
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    `offered` are an experiment's classes, for a task that has no step here yet.
+    """
+
+    def __init__(self, steps: Sequence[Step], offered: Sequence[LabelClass] = ()) -> None:
         starts = (step.details for step in steps if "start" in step.details)
         by_id = {} if any("define" in details for details in starts) else dict(_NO_AND_YES)
+        if offered:
+            by_id = {f"offered {each.name}": each for each in offered}
         self._deleted: dict[str, set[str]] = {}  # by class id, the steps whose labels went with it
         for details in (step.details for step in steps if not step.has_labels):
             for id in details.get("remove", ()):

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from napari_holotomo.events.identities import Places, Rows
 from napari_holotomo.events.tasks.answers import Answers
-from napari_holotomo.events.tasks.classes import ClassTable
+from napari_holotomo.events.tasks.classes import ClassTable, LabelClass
 from napari_holotomo.events.tasks.steps import Step
 from napari_holotomo.io.store.schema import Entry
 
@@ -15,8 +15,10 @@ class History:
     `own` holds the ids of the entries that this window may undo.
     """
 
-    def __init__(self, count: int, identities: Rows | Places, own: set[str]) -> None:
-        self.revision = 0
+    def __init__(
+        self, count: int, identities: Rows | Places, own: set[str], offered: list[LabelClass]
+    ) -> None:
+        self.revision, self.offered = 0, offered
         self._count, self._identities, self._own = count, identities, own
         self._entries: list[Entry] = []
         self._read: dict[str, Step] = {}
@@ -57,7 +59,8 @@ class History:
         for entry in self._entries:
             self._record(entry)
         self._deleted = {id for s in self.steps if s.live for id in s.details.get("delete", ())}
-        self.table, self.answers = ClassTable(self.standing), Answers(self._count)
+        self.table = ClassTable(self.standing, () if self.steps else self.offered)
+        self.answers = Answers(self._count)
         for number, step in enumerate(self.steps):
             if step.has_labels and self._stands(step):
                 self._apply_step(number)

@@ -64,7 +64,7 @@ class LabelExchange(QWidget):
         self.report.say(self._labelling.report)
 
     def _import(self) -> None:
-        from napari_holotomo.events.exchange.labels import import_labels
+        from napari_holotomo.events.exchange.importing import import_labels
 
         events, task = self._state.current, self._state.task
         if events is None or task is None:

@@ -86,6 +86,7 @@ class Store:
                 f"The folder or its label file is read-only, so labels and gates are kept in "
                 f"{self.path}."
             )
+        self._beside, self._given = beside, list[Path]()
         self._merge(beside)
 
     def add(self, entry: Entry) -> None:
@@ -122,6 +123,26 @@ class Store:
                 connection.executemany(PUT, [(self.fingerprint, *row) for row in rows])
             self._remember([], rows)
 
+    def merge_file(self, path: Path) -> int:
+        """Copy what another label file has and ours lacks. Returns the number of new entries."""
+        if places.is_missing(path):
+            raise HolotomoError(f"{path}: There is no such label file.")
+        with self._lock:
+            with explained(path, "read"), closing(connect(path)) as other:
+                theirs = self._labelled_fingerprints(other) if has_tables(other, path) else set()
+            before, notes, unmatched = self.entries()[1], list(self.notes), list(self.unmatched)
+            self._given, self._last = [path.resolve()], None
+            self._merge(self._beside)
+            self._given, self.notes[:], self.unmatched = [], notes, unmatched
+            if not theirs & set(self._shown_fingerprints()):
+                raise HolotomoError(
+                    f"{path}: It has no labels for these events. Choose the label file that lay "
+                    "beside a copy of this measurement."
+                )
+            with self._writing():  # raises if the merge could not save them
+                pass
+            return self.entries()[1] - before
+
     def shares_events_with(self, other: "Store") -> bool:
         return self.fingerprint == other.fingerprint
 
@@ -137,7 +158,7 @@ class Store:
             self._closed = True
 
     def _merge(self, beside: Path) -> None:
-        listed = [path for key in self._keys for path in places.indexed(key)]
+        listed = self._listed()
         labelled: dict[Path, set[str]] = {}
         for path in places.candidates(beside, self.fingerprint, listed):
             try:
@@ -169,6 +190,9 @@ class Store:
                 f"This measurement had a label file, which is no longer there: {gone[0]}. If it "
                 "held labels or gates, put it beside the measurement and open that again."
             )
+
+    def _listed(self) -> list[Path]:
+        return [*self._given, *(path for key in self._keys for path in places.indexed(key))]
 
     def _labelled_fingerprints(self, connection: sqlite3.Connection) -> set[str]:
         return {of for (of,) in connection.execute("SELECT DISTINCT measurement FROM entries")}

@@ -65,6 +65,12 @@ class MeasurementStore(Store):
         super().add(entry)
         self._save_marks()
 
+    def merge_file(self, path: Path) -> int:
+        count = super().merge_file(path)
+        self._marked = None  # the other file may bring the marks of a copy
+        self._save_marks()
+        return count
+
     def shares_events_with(self, other: Store) -> bool:
         if super().shares_events_with(other):
             return True
@@ -79,9 +85,8 @@ class MeasurementStore(Store):
         return {of: np.where(r < 0, -2, r) for of, r in found.items() if r is not None}
 
     def _merge(self, beside: Path) -> None:
-        self._keys += filter(None, [self._run])
-        listed = [path for key in self._keys for path in places.indexed(key)]
-        seen = {self.fingerprint}
+        self._keys = list(dict.fromkeys(filter(None, [*self._keys, self._run])))
+        listed, seen = self._listed(), {self.fingerprint, *self._copies}
         for path in places.candidates(beside, self.fingerprint, listed):
             try:
                 self._match_copies_in(path, seen)
@@ -91,7 +96,7 @@ class MeasurementStore(Store):
                 if path in listed and path != self.path:
                     self.notes.append(str(error))
         super()._merge(beside)
-        self.notes = list(dict.fromkeys(self.notes))
+        self.notes[:] = list(dict.fromkeys(self.notes))
 
     def _match_copies_in(self, path: Path, seen: set[str]) -> None:
         with explained(path, "read"), closing(connect(path)) as other:

@@ -1,6 +1,7 @@
 """A table's cells as numbers and labels, with a message where they are ambiguous."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,7 +76,7 @@ class Table:
         cells, meaning = self[name], dict[str, float]()
         for cell in dict.fromkeys(cells):
             try:
-                value = _WORDS.get(cell.casefold().removeprefix("=").removesuffix("()"))
+                value = _word(cell)
                 meaning[cell] = number = _number(cell, "") if value is None else value
             except ValueError:
                 number = -1
@@ -117,6 +118,24 @@ class Table:
             f'The "{mark}" could mark thousands or decimals. Save the numbers with no thousands '
             "separator, and with another count of decimals than three.",
         )
+
+
+def are_class_names(cells: list[str]) -> bool:
+    """Whether these are names. Beside a number, yes or no, another word is more likely a slip.
+
+    A single letter may be a name: T beside B means T cells, not true.
+    """
+    for cell in cells:
+        if (len(cell) > 1 and _word(cell) is not None) or NO_VALUE.fullmatch(cell):
+            return False
+        with suppress(ValueError):
+            _number(cell, "")
+            return False
+    return any(_word(cell) is None for cell in cells)
+
+
+def _word(cell: str) -> int | None:
+    return _WORDS.get(cell.casefold().removeprefix("=").removesuffix("()"))
 
 
 def _number(cell: str, thousands: str) -> float:
