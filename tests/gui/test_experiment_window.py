@@ -184,7 +184,8 @@ def test_a_classifier_learns_from_labelled_samples_that_were_not_looked_at(tmp_p
                 events.labels("big").set([0, 1, 2], [True, False, False])
     loop = Loop()
     try:
-        open_paths(loop.workspace, [tmp_path / "data"])
+        open_paths(loop.workspace, [tmp_path / "data/a.rtdc", tmp_path / "data/b.rtdc"])
+        open_paths(loop.workspace, [tmp_path / "data"])  # before the first drop has opened
         loop.wait()
         state, classify = loop.workspace.events, loop.workspace.classify
         assert (state.name, state.task, classify.label_counts()) == ("a", "big", (2, 4))

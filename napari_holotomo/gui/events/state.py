@@ -51,7 +51,7 @@ class EventsState:
     features_changed = Signal()
 
     def __init__(self, jobs: Jobs) -> None:
-        self.opening, self.reading_labels = jobs.new(), jobs.new()
+        self.opening, self.selecting, self.reading_labels = jobs.new(), jobs.new(), jobs.new()
         self._preparing, self._polling = jobs.new(), jobs.new()
         self._jobs = jobs
         self.sample: Sample | None = None
@@ -61,7 +61,8 @@ class EventsState:
         self.task: str | None = None
         self.channel: str | None = None
         self._open: dict[Sample, OpenSample] = {}
-        self._is_announcing = False
+        self._is_announcing = self._is_adding = False
+        self._waiting: list[Callable[[], None]] = []  # what was dropped during an `add`
         self._use(open_experiment())
 
     @property
@@ -96,6 +97,8 @@ class EventsState:
 
     def open(self, opener: Opener, doing: str = "Opening") -> None:
         """Add one measurement as a sample, and show it. If it is one already, it is read anew."""
+        if self._must_wait(partial(self.open, opener, doing)):
+            return
         is_blank = self._is_blank
 
         def work(progress: Progress) -> tuple[Events, Experiment | None]:
@@ -121,6 +124,9 @@ class EventsState:
 
     def add(self, paths: Sequence[Path]) -> None:
         """Add files and folder trees as samples. One that fails does not stop the others."""
+        if self._must_wait(partial(self.add, paths)):
+            return
+        self._is_adding = True
         experiment, is_blank = self.experiment, self._is_blank
 
         def work(progress: Progress) -> tuple[Experiment, OpenSample | None, list[str]]:
@@ -153,10 +159,10 @@ class EventsState:
                 self._show(sample)
 
         if sample in self._open:
-            self.opening.cancel()
+            self.selecting.cancel()
             self._show(sample)
         else:
-            self.opening.start(f"Opening {sample.name}", partial(OpenSample, sample), done)
+            self.selecting.start(f"Opening {sample.name}", partial(OpenSample, sample), done)
 
     def choose(self, events: Events) -> None:
         """Show the sample whose open events these are."""
@@ -245,7 +251,9 @@ class EventsState:
             self._memory_of(name).put(name, value)
 
     def recall(self, name: str, default: Any = None) -> Any:
-        return default if self.sample is None else self._memory_of(name).get(name, default)
+        if self.sample is None:
+            return default
+        return self._memory_of(name).get(name, self._memory.get(name, default))
 
     def flush(self) -> None:
         for memory in (self._memory, *(opened.memory for opened in self._open.values())):
@@ -281,6 +289,7 @@ class EventsState:
     def _replace_experiment(self, experiment: Experiment) -> None:
         self.flush()
         self.reading_labels.cancel()
+        self.selecting.cancel()
         for sample in list(self._open):
             self._close(sample)
         self._jobs.afterwards(self.experiment.close)
@@ -298,6 +307,17 @@ class EventsState:
         self.arrived.emit()
         if errors:
             self.opening.fail("\n".join(errors))
+        waiting, self._waiting, self._is_adding = self._waiting, [], False
+        for request in waiting:
+            request()
+
+    def _must_wait(self, request: Callable[[], None]) -> bool:
+        """Queue a request while samples are being added, as it would otherwise stop that."""
+        if self._is_adding and self.opening.doing:
+            self._waiting.append(request)
+        else:
+            self._is_adding, self._waiting = False, []
+        return self._is_adding
 
     def _keep(self, opened: OpenSample) -> None:
         """Hold a sample's file open, and close others if there are too many."""

@@ -24,7 +24,7 @@ _ONLY = [
     ("Only unsure", Label.UNSURE),
 ]
 _SHARE, _GRID_SHARE, _BARE_SHARE = 0.36, 0.74, 0.1  # of the window's height
-_COLUMN_SHARE = 0.56  # beside a wide stage
+_COLUMN_SHARE = 0.45  # beside a wide stage
 _LEAST_PX, _ONE_ROW_PX = 240, 560  # widths
 
 

@@ -85,7 +85,9 @@ class SamplesDock(Dock):
             self.listen(signal, self._read_traces)
         self.listen(state.traces.changed, self._show_traces)
         self.listen(workspace.front_changed, self._show_traces)
-        self.watch(self._refresh_note, state.editing, state.running, events.opening)
+        self.watch(
+            self._refresh_note, state.editing, state.running, events.selecting, events.opening
+        )
         self.follow_theme()
 
     def _menu_button(self, text: str, **entries: tuple[str, Callable[[], None]]) -> QPushButton:

@@ -161,7 +161,8 @@ class Workspace:
 
     def _await_samples(self, first_dock: str) -> None:
         """The Events dock reports on the opening. Then the user is back where they were."""
-        self._dock_before = first_dock if self.front in _VIDEO_DOCKS else self.front
+        is_idle = self.front == "Events" and not self.events.samples
+        self._dock_before = first_dock if is_idle or self.front in _VIDEO_DOCKS else self.front
         self.open_dock("Events")
 
     def browse_obstacle(self) -> str:
@@ -243,7 +244,7 @@ class Workspace:
 
     def _on_measurements_opened(self) -> None:
         self.flow.finish_opening()
-        if self.front == "Events":
+        if self.front == "Events" and self.events.current is not None:
             first = "Gates" if is_population(self.events.current) else self._dock_before
             self.show(self.events.recall("dock", first))
         self.docks_wanted.emit()
