@@ -22,7 +22,7 @@ from napari_holotomo.events.experiment.finding import find_files, fingerprint_of
 from napari_holotomo.events.experiment.names import numbered, sample_names, suggest_design
 from napari_holotomo.events.experiment.paths import follow, link_to
 from napari_holotomo.events.experiment.sample import Sample
-from napari_holotomo.events.experiment.settings import ALL, Model, Settings, plain_text
+from napari_holotomo.events.experiment.settings import ALL, TYPED, Model, Settings, plain_text
 from napari_holotomo.events.gates import GateTree
 from napari_holotomo.io.output import PathLike, atomic_outputs, bare_name, writing
 from napari_holotomo.io.store.database import Store
@@ -189,7 +189,8 @@ class Experiment:
         condition, replicate : str, optional
             For all of these samples. By default they are suggested from the names.
         progress : callable
-            Called as `progress(done, total)`. Raise from it to stop; the samples stay.
+            Called as `progress(done, total)`. Raise from it to stop. The samples stay, except
+            recordings that it had not come to.
 
         Returns
         -------
@@ -209,7 +210,11 @@ class Experiment:
         if typed := {key: value for key, value in fields.items() if value is not None}:
             self.edit(dict.fromkeys(samples, typed))
         for done, sample in enumerate(new):
-            progress(done, len(new))
+            try:
+                progress(done, len(new))
+            except BaseException:  # a flow video that is not identified would count each frame
+                self.remove(*(s for s in new[done:] if file_kind(s.path) not in EVENT_KINDS))
+                raise
             if file_kind(sample.path) not in EVENT_KINDS:  # finding its cells can take minutes
                 self._identify_recording(sample)
             elif (reason := sample.lacks()) and sample.path in given:
@@ -689,7 +694,8 @@ class Experiment:
                 records[id] = {"path": link_to(path, self.path), "parts": parts, "typed": []}
                 records[id]["ticked"] = True
         if len(records) > len(before):
-            changed = {id: new for id, new in _suggested(records).items() if new != before.get(id)}
+            records = _suggested(records | _settled(before, _suggested(records)))
+            changed = {id: new for id, new in records.items() if new != before.get(id)}
             alone = is_empty and len(records) == 1 and not self.is_named
             self._file.write({"sample": changed, "state": {"gates in file": alone or None}})
             self._remember()
@@ -777,6 +783,17 @@ def _suggested(records: dict[str, Any]) -> dict[str, Any]:
         fields = {"name": name, "condition": plain_text(condition), "replicate": replicate}
         found[id] = records[id] | {k: v for k, v in fields.items() if k not in records[id]["typed"]}
     return found
+
+
+def _settled(before: Mapping[str, Any], suggested: Mapping[str, Any]) -> dict[str, Any]:
+    """Fix a whole design as if it had been typed, where an unrelated file would change it."""
+    whole = {id: old for id, old in before.items() if old["condition"] and old["replicate"]}
+    is_design = all(len({old[k] for old in whole.values()}) > 1 for k in ("condition", "replicate"))
+    if is_design and any(
+        suggested[id]["condition"] != old["condition"] for id, old in whole.items()
+    ):
+        return {id: old | {"typed": sorted(TYPED)} for id, old in whole.items()}
+    return {}
 
 
 def _template(path: Path, home: Path) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from napari_holotomo.gui.shell.workspace import Workspace
 
 
 class SamplesState:
-    """`lacking` says why a sample cannot be counted in the selected gate, or in any."""
+    """`lacking` says why a sample cannot be counted in the selected gate, or plotted."""
 
     changed = Signal()
 
@@ -33,7 +33,8 @@ class SamplesState:
         self._ticked: list[Sample] = events.experiment.ticked
         for signal in (events.measurement_changed, events.population_changed):
             signal.connect(self._check)
-        events.features_changed.connect(self._check)
+        for signal in (events.features_changed, workspace.gates.view_changed):
+            signal.connect(self._check)
         events.samples_changed.connect(self._on_samples_changed)
         self._was_running = False
         self.running.changed.connect(self._after_running)
@@ -166,13 +167,14 @@ class SamplesState:
 
     def _check(self) -> None:
         experiment, gate = self.events.experiment, self.gate
+        features = [axis.feature for axis in self._workspace.gates.axes]
 
         def work(progress: Progress) -> dict[Sample, str]:
             found = {}
             for sample in experiment.samples:
                 progress(0, 0)
                 is_known = sample.event_count is not None  # else opening it could take minutes
-                found[sample] = sample.lacks((), gate) if is_known else sample.problem
+                found[sample] = sample.lacks(features, gate) if is_known else sample.problem
             return found
 
         def done(found: dict[Sample, str]) -> None:

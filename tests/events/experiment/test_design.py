@@ -4,6 +4,7 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
+from tests.events.experiment.conftest import write_sample
 
 
 def design(study):
@@ -67,3 +68,10 @@ def test_the_command_makes_an_experiment_from_a_table(data, tmp_path, capsys):
     with ht.open_experiment(file) as study:
         assert design(study) == [("CONTROL", "1"), ("DRUG", "1")]
         assert study.corrections == {"temperature_c": 25}
+
+
+def test_an_unrelated_file_leaves_the_names_and_the_design_alone(study, tmp_path):
+    before = [(sample.name, sample.condition, sample.replicate) for sample in study.samples]
+    write_sample(tmp_path / "beads.rtdc", seed=9)
+    study.add(tmp_path / "beads.rtdc")
+    assert [(s.name, s.condition, s.replicate) for s in study.samples[:6]] == before
