@@ -94,7 +94,8 @@ def test_a_folder_gives_a_gate_a_p_value_and_a_figure_and_outlasts_a_kill(
     assert user.bar.name.said.startswith("donor2_drug, cell ")
     user.turns_to("Compare")
     user.saves("Save figure…", tmp_path / "figure.svg")
-    assert len(user.clicks) == 6 and "drug" in (tmp_path / "figure.svg").read_text(encoding="utf-8")
+    assert len(user.clicks) == 7  # one of them answers napari's question about the reader
+    assert "drug" in (tmp_path / "figure.svg").read_text(encoding="utf-8")
     means = [table[compared][gate.contains(table)].mean() for table in tables]
     (result,) = user.dock("Compare").state.answer.comparisons
     assert result.effect == pytest.approx(np.mean(means[1::2]) - np.mean(means[::2]), rel=1e-4)
