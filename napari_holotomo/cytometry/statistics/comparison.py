@@ -112,7 +112,7 @@ def compare_conditions(
     """
     values = np.ma.asarray(values)
     is_share = values.dtype == bool
-    cells = values.astype(float).filled(np.nan)
+    cells = np.ma.filled(values.astype(float), np.nan)
     labels = [np.asarray(each) for each in (condition, replicate)]
     in_reservoir = np.zeros(cells.shape, bool) if reservoir is None else np.asarray(reservoir, bool)
     if cells.ndim != 1 or any(each.shape != cells.shape for each in (*labels, in_reservoir)):
