@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, angle, phasor, to_numpy
 from napari_holotomo.holography.focus import absorbs, reach
-from napari_holotomo.holography.network_check import rejected_area
+from napari_holotomo.holography.network_check import misleading_background, rejected_area
+from napari_holotomo.holography.outlines import find_outlines
 from napari_holotomo.holography.steps import Flattened, Steps
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
@@ -80,10 +81,13 @@ def network_maps(
     lit = np.True_ if steps.fitter.lit is None else steps.fitter.lit
     phase *= lit
     residuals = _residuals(steps, fields, phase, background.clear)
-    rejected = np.array(list(map(rejected_area, phase, residuals, classical.phase)))
+    outlines = list(map(find_outlines, classical.phase))
+    rejected = np.array(list(map(rejected_area, phase, residuals, classical.phase, outlines)))
     for frame in np.flatnonzero(~rejected.all(axis=(1, 2))):
         kept, clear = lit & ~rejected[frame], steps.fitter.enlarge(background.clear[frame])
         phase[frame] += _lost_detail(fields[frame], phase[frame], kept, clear)
+        shown = np.where(rejected[frame], classical.phase[frame], phase[frame])
+        rejected[frame] |= misleading_background(shown, outlines[frame])
     return NetworkMaps(phase, rejected)
 
 

@@ -9,21 +9,25 @@ _MASS_TOLERANCE = 0.03
 _MAX_MISFIT = 0.15  # of a cell's RMS phase
 _MAX_STEP_RAD = 1.15 * np.pi  # a step of 2π would not show in the measured field
 _MAX_OTHER_TURN = 0.05  # of a cell's area
+_RIM_PX = 4  # two outlines of one cell differ by less than this
+_MAX_NEW_AREA = 0.25  # of a cell's outline, beyond that rim
 _MARGIN_PX = 6  # of background that goes with a rejected cell, since its mass is taken against it
 
 
-def rejected_area(phase: np.ndarray, residual: np.ndarray, classical: np.ndarray) -> np.ndarray:
+def rejected_area(
+    phase: np.ndarray, residual: np.ndarray, classical: np.ndarray, outlines: np.ndarray
+) -> np.ndarray:
     """Mask the objects whose `(y, x)` phase has not the measured mass and shape.
 
-    `residual` is the measured phase minus the network's. If objects fail and no cell passes, the
-    whole frame is rejected.
+    `residual` is the measured phase minus the network's, and `outlines` are the classical cells.
+    If objects fail and no cell passes, the whole frame is rejected.
     """
     # From differences, so that a large cell that was missed cannot pass for noise.
     noise = 1.05 * float(np.median(np.abs(np.diff(residual[::2, ::3]))))
     size = np.maximum(np.abs(phase), np.abs(phase + residual) - 4 * noise)
     tallest = min(float(size.max()), float(np.abs(classical).max()))
     steep = _too_steep(phase)
-    objects, cells = _objects(steep | (size > max(0.1 * tallest, 0.1)), find_outlines(classical))
+    objects, cells = _objects(steep | (size > max(0.1 * tallest, 0.1)), outlines)
     inside = objects > 0
     numbers = objects[inside] - 1
 
@@ -48,6 +52,18 @@ def rejected_area(phase: np.ndarray, residual: np.ndarray, classical: np.ndarray
         return np.ones(phase.shape, bool)
     distance, nearest = ndimage.distance_transform_edt(~inside, return_indices=True)
     return np.asarray(~passes[objects[*nearest] - 1] & (distance <= _MARGIN_PX))
+
+
+def misleading_background(phase: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """Mask all but the classical cells, if the `phase` would be outlined with other cells.
+
+    What the network leaves of strong fringes stands out from a smoothed background, and could pass
+    for a cell or a margin.
+    """
+    away = ~ndimage.maximum_filter(outlines > 0, 2 * _RIM_PX + 1)
+    found = find_outlines(phase).ravel()
+    is_new = np.bincount(found, away.ravel()) > _MAX_NEW_AREA * np.bincount(found)
+    return np.asarray(away & is_new[1:].any())
 
 
 def _objects(raised: np.ndarray, outlines: np.ndarray) -> tuple[np.ndarray, int]:

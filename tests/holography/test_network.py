@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import napari_holotomo as ht
+from napari_holotomo.holography.network import resized
 from napari_holotomo.learning import run
 from tests.holography import can_cases
 from tests.holography.recorder import OPTICS, compare, record, sphere_phase
@@ -63,8 +64,52 @@ def test_an_invented_frame_gets_the_classical_result(monkeypatch, invent):
     monkeypatch.setattr(run, "predict", lambda model, images, device: np.array(answers, np.float32))
     maps = can([HOLOGRAM] * 2)
     assert maps.classical_frames == [1]
-    np.testing.assert_allclose(maps.phase[1], classical[1], atol=1e-3)
-    assert maps.phase[0].max() == pytest.approx(1.005 * classical[0].max(), abs=0.005)
+    np.testing.assert_allclose(maps.phase[1], classical[1], atol=0.05)
+    assert ht.measure_cells(maps, 0).table["method"].tolist() == ["can"]
+    assert len(ht.measure_cells(maps, 1)) == 1
+    fallen = maps.classical_mask[1]
+    np.testing.assert_allclose(maps.phase[1][fallen], classical[1][fallen], atol=1e-3)
+
+
+@pytest.mark.parametrize("gap_px", [0, 50], ids=["touching", "apart"])
+@pytest.mark.parametrize("gain", [0.0, 0.9, 1.1])
+def test_only_the_wrong_cell_falls_back_and_leaves_no_seam(monkeypatch, gap_px, gain):
+    shape, middle = (160, 300), 150
+    left, right = (
+        sphere_phase(shape, (80, middle + side * (36 + gap_px / 2)), 36) for side in (-1, 1)
+    )
+    hologram = record(np.exp(1j * (left + right)))
+    classical = ht.reconstruct_phase(hologram, OPTICS)
+    wrong = classical.phase + (gain - 1) * resized(right[None], classical.phase.shape[1:])
+    monkeypatch.setattr(run, "predict", lambda model, images, device: wrong)
+    maps = can(hologram)
+    ours, theirs = ht.measure_cells(maps).table, ht.measure_cells(classical).table
+    assert ours["method"][np.argsort(ours["x_um"])].tolist() == ["can", "classical"]
+    assert "method" not in theirs and maps.classical_frames == [0]
+    assert ours["dry_mass_pg"] == pytest.approx(theirs["dry_mass_pg"], rel=0.005)
+    assert np.abs(np.diff(maps.phase - classical.phase)).max() < 0.06
+
+
+def test_most_real_cells_keep_the_networks_result(real_data):
+    kept, cells = np.sum(list(can_cases.real_cells(real_data).values()), axis=0)
+    assert cells > 100 and kept >= 0.8 * cells
+
+
+def test_smoothed_fringes_do_not_become_cells(real_data):
+    with ht.open_recording(real_data / "off_axis/red_cells_rgb.jpg") as recording:
+        source = ht.PhaseSource(recording, method="can").reconstructor
+        ours, theirs = (
+            ht.measure_cells(source.with_method(method).reconstruct()).table
+            for method in ("can", "classical")
+        )
+    assert ours["method"].tolist() == ["can"] * 6
+    assert ours["area_px"] == pytest.approx(theirs["area_px"], rel=0.1)
+
+
+def test_the_network_wins_in_speckle_and_loses_nothing_on_clean_frames():
+    in_cell, whole = can_cases.error_ratios(speckle=0.3, grain_px=3, cases=3)
+    assert in_cell <= 2 / 3 and whole <= 2 / 3
+    assert max(can_cases.error_ratios(cases=3)) <= 1
 
 
 def test_a_missed_cell_that_fills_the_frame_is_noticed(monkeypatch):
