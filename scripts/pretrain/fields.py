@@ -1,169 +1,145 @@
-"""Simulated demodulated fields of cells, with their true phase, made on the training device.
+"""Simulated demodulated fields of cells, with their true phase.
 
-Lengths are map pixels, and a defocus is in the unit of `holography.propagate`. Real cells are not
-sharp spheres, so rims, insides, bandwidth, focus and noise all vary widely.
+Lengths are map pixels, and a defocus is in the unit of `holography.propagate`. Real frames differ
+widely, so the cells, the aperture, the focus and each kind of noise do too.
 """
 
 import math
 
-import torch
-from torch import Tensor
+import numpy as np
+from scipy import fft
 
-_CELLS = 6  # at most, in one field
+from napari_holotomo.core.arrays import phasor
+from scripts.pretrain.cell_shapes import cell_layers, log_uniform
+
+_MARGIN_PX = 16  # cut off at the end, so that the frame cuts cells
 
 
 class FieldSimulator:
-    """With `crisp`, more of the fields are clean, in focus, sharp-rimmed and hollow."""
+    """Makes square fields as the network gets them: levelled, and roughly in focus."""
 
-    def __init__(
-        self, size_px: int, device: torch.device | str, seed: int, crisp: bool = False
-    ) -> None:
-        self._size, self._device, self._crisp = size_px, device, crisp
-        self._random = torch.Generator(device).manual_seed(seed)
-        self._padded = size_px + 32  # so that cells can be cut by the edge without wrapping around
-        self._axis = torch.arange(self._padded, device=device) - (self._padded - 1) / 2
-        frequency = torch.fft.fftfreq(self._padded, device=device)
+    def __init__(self, size_px: int, seed: int) -> None:
+        self._size, self._padded = size_px, size_px + 2 * _MARGIN_PX
+        self._rng = np.random.default_rng(seed)
+        self._x = np.arange(self._padded, dtype=np.float32) - (self._padded - 1) / 2
+        self._y = self._x[:, None]
+        frequency = fft.fftfreq(self._padded).astype(np.float32)
         self._f2 = frequency[:, None] ** 2 + frequency**2
 
-    def __call__(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Complex fields `(count, y, x)`, their phase in focus, and each pixel's weight."""
-        one = (count, 1, 1)
-        band = torch.where(self._chance(0.65, one), 0.5, self._uniform(0.17, 0.5, one))
-        pupil = torch.cos(math.pi / 2 * ((self._f2.sqrt() / band - 0.85) / 0.15).clamp(0, 1)) ** 2
-        radius = self._log_uniform(5, 0.45 * self._size, one).maximum(2.5 / band)
-        cells = self._cells(radius, band)
+    def __call__(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A complex field, its phase in focus, and each pixel's weight in the loss."""
+        rng = self._rng
+        # The sideband's filter passes `band`. The objective may pass less: at an aperture of
+        # 0.15, about a quarter.
+        band = 0.5 if rng.random() < 0.8 else rng.uniform(0.2, 0.5)
+        aperture = band if rng.random() < 0.65 else rng.uniform(0.11, band)
+        passed = np.cos(np.pi / 2 * ((np.sqrt(self._f2) / band - 0.85) / 0.15).clip(0, 1)) ** 2
+        pupil = passed * (self._f2 < aperture**2)
+        field, phase, weight = self._cells(pupil, aperture)
 
-        # Two groups of cells, each at its own depth. Most series arrive nearly in focus.
-        depth_of_field = (0.5 / band) ** 2 * 5 + 0.03 * radius**2
-        phase = torch.zeros_like(cells[:, 0])
-        fields, weight = phase + 1, phase + 1
-        for group, second in ((cells[:, :3].sum(1), False), (cells[:, 3:].sum(1), True)):
-            defocus = depth_of_field * self._normal(one) * self._log_uniform(0.08, 1.3, one)
-            defocus = defocus * self._lessened(one)
-            far = self._chance(0.2, one) & second
-            defocus = torch.where(far, depth_of_field * self._uniform(-8, 8, one), defocus)
-            spectrum = torch.fft.fft2(self._exit_field(group)) * pupil
-            smooth = self._filtered(group, pupil)
-            phase = phase + smooth + (torch.fft.ifft2(spectrum) * _phasor(-smooth)).angle()
-            fields = fields * torch.fft.ifft2(spectrum * _phasor(-math.pi * defocus * self._f2))
-            weight = weight * (1 - 0.9 * far * (self._blurred(group, 3.0) > 0.02))
-
-        background = self._background(one)
-        fields = (fields + self._noise(pupil, one) * self._lessened(one)) * _phasor(background)
-        fields = fields * (1 + 0.06 * self._normal(one) + 0.3 * self._background(one))
-        inside = slice(None), slice(16, 16 + self._size), slice(16, 16 + self._size)
-        return fields[inside], (phase + background)[inside], weight[inside]
-
-    def _cells(self, typical: Tensor, band: Tensor) -> Tensor:
-        """The phase `(count, cell, y, x)` of each cell."""
-        each = (len(typical), _CELLS, 1, 1)
-        radius = typical[:, None] * self._log_uniform(0.6, 1.15, each)
-        first = torch.arange(_CELLS, device=self._device)[:, None, None] == 0
-        spread = torch.where(first, self._log_uniform(0.03, 0.55, each), 0.55) * self._size
-        y0, x0 = (spread * self._uniform(-1, 1, each) for _ in range(2))
-        # Cells may touch, and now and then overlap.
-        gaps = torch.hypot(y0 - y0.transpose(1, 2), x0 - x0.transpose(1, 2))
-        clash = (gaps < 0.85 * (radius + radius.transpose(1, 2)))[..., 0].tril(-1).any(2)
-        present = self._chance(self._uniform(-0.6, 1, (len(typical), 1, 1, 1)), each)
-        present = present & (~clash[..., None, None] | self._chance(0.1, each))
-        present = present | (first & self._chance(0.97, each))
-
-        turn = self._uniform(0, 2 * math.pi, each)
-        stretch = (
-            1 + self._uniform(0, 1, each) ** 4 * (radius < 25) * 1.1 + self._uniform(0, 0.12, each)
+        level = rng.choice([0.06, 0.4, 1.0], p=[0.3, 0.3, 0.4])  # clean, usual, or poor
+        field = field * (1 + level * self._fixed_fringes(aperture))
+        # Speckle from behind the cells multiplies their field, and stray light adds to it.
+        carrier = field if rng.random() < 0.6 else 1
+        coarseness = log_uniform(rng, 0.2, 1.0 if rng.random() < 0.6 else 2.5)
+        speckle = self._noise(
+            self._blur_gain(coarseness) * (pupil if rng.random() < 0.5 else passed)
         )
-        dy, dx = (self._axis[:, None] - y0) / radius, (self._axis - x0) / radius
-        u = (dx * turn.cos() + dy * turn.sin()) / stretch
-        v = (dy * turn.cos() - dx * turn.sin()) * stretch
-        v = v / (1 + self._uniform(0, 1, each) ** 3 * 0.6 * u.clamp(-1, 1))  # a teardrop
-        around, wobble = torch.atan2(v, u), self._log_uniform(0.003, 0.09, each)
-        rim = 1 + sum(
-            wobble * self._normal(each) * (3 / k) * torch.cos(k * around + 9 * self._normal(each))
-            for k in (3, 4, 5, 8)
+        field = field + carrier * level * 0.3 * rng.random() ** 1.5 / max(1, coarseness) * speckle
+        field = field + level * 0.36 * rng.random() ** 2 * self._noise(passed)  # the camera's
+        field = field + 0.003 * self._noise(passed)
+
+        # The network passes on what is left of the background, and a fit removes it afterwards.
+        background = self._background()
+        field = field * phasor(background) * self._illumination(level)
+        inside = (slice(_MARGIN_PX, -_MARGIN_PX),) * 2
+        return (
+            field[inside].astype(np.complex64),
+            (phase + background)[inside].astype(np.float32),
+            weight[inside].astype(np.float32),
         )
-        r2 = (u**2 + v**2) / rim.clamp(min=0.4) ** 2  # type: ignore[union-attr]
-        power = torch.where(self._chance(0.6, each), 0.5, self._log_uniform(0.25, 1.5, each))
-        body = (1 - r2).clamp(min=0) ** power
-        dimple = self._chance(0.2, each) * self._uniform(0.2, 0.75, each)  # red or dead cells
-        shape = body * (1 - dimple * torch.exp(-r2 / self._uniform(0.15, 0.5, each)))
-        if self._crisp:
-            hollow = (self._uniform(0.1, 0.6, each) - r2).clamp(min=0).sqrt()
-            shape = (shape - self._chance(0.15, each) * hollow).clamp(min=0)
-        for size, height, share in [
-            ((0.3, 0.65), (-0.2, 0.4), 0.6),
-            *[((0.07, 0.22), (-0.08, 0.3), 0.4)] * 4,
-        ]:
-            part = self._uniform(*size, each)
-            pu, pv = ((0.95 - part) * self._uniform(-0.7, 0.7, each) for _ in range(2))
-            dome = (1 - ((u - pu) ** 2 + (v - pv) ** 2) / part**2).clamp(min=0).sqrt()
-            shape = shape + self._chance(share, each) * self._uniform(*height, each) * dome * body
-        # No taller than the band can follow at the rim.
-        tallest = (0.9 * radius / stretch * band[:, None] + 1.2).clamp(max=12)
-        phase = present * shape * tallest * self._uniform(0.02, 1, each) ** 0.8
-        one = (len(typical), 1, 1)
-        grain = self._smooth_noise(self._log_uniform(0.7, 5, one), one)
-        phase = phase * (1 + self._log_uniform(0.002, 0.07, one) * grain)[:, None]
-        softness = (typical * self._log_uniform(0.01, 0.13, one)).clamp(min=0.45)
-        softness = (softness * self._lessened(one)).clamp(min=0.25)
-        return self._blurred(phase, softness[:, None])
 
-    def _exit_field(self, phase: Tensor) -> Tensor:
-        """A thick cell is never quite a phase object: it absorbs a little, and has a faint ring."""
-        one = (len(phase), 1, 1)
-        ring = self._blurred(phase, 0.7) - self._blurred(phase, 1.6)
-        fade = self._chance(0.5, one) * self._uniform(0, 0.04, one) * phase
-        fade = fade + self._chance(0.6, one) * self._uniform(-0.05, 0.35, one) * ring.abs()
-        grain = self._smooth_noise(self._log_uniform(0.6, 2, one), one) * phase.clamp(0, 1)
-        return torch.polar(torch.exp(self._log_uniform(0.003, 0.08, one) * grain - fade), phase)
+    def _cells(self, pupil: np.ndarray, aperture: float) -> tuple[np.ndarray, ...]:
+        """Two groups of cells, each at its own depth."""
+        rng = self._rng
+        radius = max(log_uniform(rng, 5, 0.42 * self._size), 2 / aperture)
+        layers = cell_layers(rng, self._padded, radius, aperture)
+        layers *= 1 + log_uniform(rng, 0.001, 0.07) * self._grain(log_uniform(rng, 0.7, 5))
+        softness = 0.25 if rng.random() < 0.45 else max(0.4, radius * log_uniform(rng, 0.01, 0.12))
+        layers = self._filtered(layers, self._blur_gain(softness))
 
-    def _background(self, one: tuple[int, ...]) -> Tensor:
-        """What the reference leaves. The network passes it on, and a fit removes it afterwards."""
-        y, x = self._axis[:, None] / self._size * 2, self._axis / self._size * 2
-        terms = (2, y, x, y * y / 2, x * x / 2, x * y / 2)
-        return self._log_uniform(0.005, 0.2, one) * sum(self._normal(one) * t for t in terms)
+        depth_of_field = 5 * (0.5 / aperture) ** 1.5 + 0.03 * radius**2
+        spread = depth_of_field * log_uniform(rng, 0.02, 0.9)
+        defocus, far = spread * rng.normal(), rng.random() < 0.15
+        fields, phase, weight = 1, 0, np.ones_like(self._f2)
+        for number, layer in enumerate(layers):
+            if number and not layer.any():
+                break
+            stays_blurred = bool(number) and far  # too far to focus: its blur is the target
+            if stays_blurred:
+                layer = layer * min(1, 3 / layer.max())
+                defocus = depth_of_field * rng.uniform(3, 9) * rng.choice([-1, 1])
+            elif number:
+                defocus += 0.4 * spread * rng.normal()
+            spectrum = fft.fft2(self._exit_field(layer)) * pupil
+            kernel = phasor(np.float32(-math.pi * defocus) * self._f2)
+            seen = fft.ifft2(spectrum * kernel)
+            wanted = seen if stays_blurred else fft.ifft2(spectrum)
+            # The filtered phase is near the filtered field's phase, and gives its whole turns.
+            rough = self._filtered(layer, pupil * (kernel.real if stays_blurred else 1))
+            phase = phase + rough + np.angle(wanted * phasor(-rough))
+            weight *= (2 * np.abs(wanted)).clip(0.3, 1)
+            fields = fields * seen
+        return np.asarray(fields), np.asarray(phase), weight
 
-    def _noise(self, pupil: Tensor, one: tuple[int, ...]) -> Tensor:
-        """Camera noise over the whole band, and coarser speckle."""
-        total = 0
-        for width, most in (
-            (self._uniform(0, 0.3, one), 0.35),
-            (self._log_uniform(0.5, 2.5, one), 0.2),
-        ):
-            gain = pupil * torch.exp(-2 * math.pi**2 * width**2 * self._f2)
-            gain = gain / gain.square().mean((1, 2), keepdim=True).sqrt()
-            shape = (one[0], self._padded, self._padded)
-            white = torch.complex(self._normal(shape), self._normal(shape))
-            strength = most * self._log_uniform(0.01, 1, one) * self._uniform(0.3, 1, one)
-            total = total + strength * torch.fft.ifft2(white * gain, norm="ortho")
-        return total  # type: ignore[return-value]
+    def _exit_field(self, phase: np.ndarray) -> np.ndarray:
+        """A thick cell is never quite a phase object: it absorbs a little, and has a dark rim."""
+        rng = self._rng
+        ring = self._filtered(phase, self._blur_gain(0.7) - self._blur_gain(1.6))
+        absorption = rng.choice([0, 0.05, 0.25], p=[0.45, 0.48, 0.07]) * rng.random()
+        fade = absorption * phase + (rng.random() < 0.55) * rng.uniform(-0.05, 0.5) * np.abs(ring)
+        grain = log_uniform(rng, 0.002, 0.12) * self._grain(log_uniform(rng, 0.5, 2))
+        return np.exp(grain * phase.clip(0, 1) - np.minimum(fade, 1.5)) * phasor(phase)
 
-    def _lessened(self, one: tuple[int, ...]) -> Tensor | float:
-        if not self._crisp:
-            return 1.0
-        return torch.where(self._chance(0.55, one), self._uniform(0, 0.3, one), 1.0)
+    def _fixed_fringes(self, aperture: float) -> np.ndarray:
+        """Stray reflections from cover glasses, and rings around dust that is far out of focus."""
+        rng, total = self._rng, np.zeros(self._f2.shape, np.complex64)
+        for _ in range(rng.integers(1, 4) * (rng.random() < 0.4)):
+            frequency, turn = log_uniform(rng, 0.05, aperture), rng.uniform(0, 2 * math.pi)
+            along = self._y * math.sin(turn) + self._x * math.cos(turn)
+            bend = rng.normal() / 400 * (self._y**2 + self._x**2)
+            wave = phasor(2 * math.pi * frequency * (along + bend) + rng.uniform(0, 7))
+            total += rng.uniform(0.02, 0.16) * wave
+        for _ in range(rng.integers(1, 4) * (rng.random() < 0.3)):
+            y, x = (self._size * rng.uniform(-0.6, 0.6) for _ in range(2))
+            squared, distance = (self._y - y) ** 2 + (self._x - x) ** 2, log_uniform(rng, 15, 200)
+            rings = phasor(rng.choice([-1, 1]) * math.pi * squared / distance + rng.uniform(0, 7))
+            total += (
+                rng.uniform(0.04, 0.3) * rings * np.exp(-squared / (0.6 * aperture * distance) ** 2)
+            )
+        return total
 
-    def _smooth_noise(self, width: Tensor, one: tuple[int, ...]) -> Tensor:
-        noise = self._blurred(self._normal((one[0], self._padded, self._padded)), width)
-        return noise / noise.std((1, 2), keepdim=True)
+    def _background(self) -> np.ndarray:
+        rng = self._rng
+        y, x = self._y / self._size * 2, self._x / self._size * 2
+        terms = (1.5, y, x, y * y / 2, x * x / 2, x * y / 2, self._grain(12) / 2)
+        return np.asarray(log_uniform(rng, 0.003, 0.12) * sum(rng.normal() * t for t in terms))
 
-    def _blurred(self, images: Tensor, sigma: Tensor | float) -> Tensor:
-        return self._filtered(images, torch.exp(-2 * math.pi**2 * sigma**2 * self._f2))
+    def _illumination(self, level: float) -> np.ndarray:
+        rng = self._rng
+        blotches = level * rng.uniform(0, 0.15) * self._grain(log_uniform(rng, 2, 12))
+        return np.exp(log_uniform(rng, 0.01, 0.2) * rng.normal() + self._background() + blotches)
 
-    def _filtered(self, images: Tensor, gain: Tensor) -> Tensor:
-        return torch.fft.irfft2(torch.fft.rfft2(images) * gain[..., : self._padded // 2 + 1])
+    def _noise(self, gain: np.ndarray) -> np.ndarray:
+        """Complex noise with this spectrum, and a standard deviation of 1 in each part."""
+        white = self._rng.standard_normal((*gain.shape, 2), np.float32).view(np.complex64)[..., 0]
+        return fft.ifft2(white * gain, norm="ortho") / np.sqrt(np.mean(gain**2))
 
-    def _uniform(self, low: float, high: float, shape: tuple[int, ...]) -> Tensor:
-        return low + (high - low) * torch.rand(shape, generator=self._random, device=self._device)
+    def _grain(self, sigma: float) -> np.ndarray:
+        return self._noise(self._blur_gain(sigma)).real
 
-    def _log_uniform(self, low: float, high: float, shape: tuple[int, ...]) -> Tensor:
-        return self._uniform(math.log(low), math.log(high), shape).exp()
+    def _blur_gain(self, sigma: float) -> np.ndarray:
+        return np.exp(np.maximum(-2 * math.pi**2 * sigma**2 * self._f2, -30))
 
-    def _normal(self, shape: tuple[int, ...]) -> Tensor:
-        return torch.randn(shape, generator=self._random, device=self._device)
-
-    def _chance(self, share: Tensor | float, shape: tuple[int, ...]) -> Tensor:
-        return self._uniform(0, 1, shape) < share
-
-
-def _phasor(phase: Tensor) -> Tensor:
-    return torch.polar(torch.ones_like(phase), phase)
+    def _filtered(self, images: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        return fft.irfft2(fft.rfft2(images) * gain[:, : self._padded // 2 + 1])
