@@ -11,14 +11,21 @@ from qtpy.QtWidgets import QApplication, QLineEdit
 from scipy import stats
 
 import napari_holotomo as ht
+from napari_holotomo.gui.samples.state import SamplesState
 from napari_holotomo.gui.samples.table import CONDITION, TICK
 from napari_holotomo.gui.shell.launch import open_viewer
+from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.results.folder import Picture, Trail
 from napari_holotomo.io.results.writer import FinishedCell, writing_results
 from napari_holotomo.io.store.places import data_folder
+from napari_holotomo.learning import run
+from napari_holotomo.learning.classifier.files import BUNDLED
 from napari_holotomo.workflows.cells import PHASE
 from tests.events.experiment.conftest import write_sample
+from tests.events.files import write_rtdc
+from tests.gui.test_state import loop  # noqa: F401 a fixture
+from tests.workflows.conftest import video  # noqa: F401 a fixture
 
 FOLDERS = [f"donor{n}_{condition}" for n in (1, 2, 3) for condition in ("control", "drug")]
 
@@ -173,24 +180,37 @@ def test_the_list_edits_exports_finds_and_makes_a_template(window, tmp_path):
     assert (dock.ticked_button.mapToGlobal(QPoint()), dock.table.geometry()) == place
 
 
-def test_a_classifier_learns_from_labelled_samples_that_were_not_looked_at(tmp_path):
-    from napari_holotomo.gui.shell.opening import open_paths
-    from tests.events.files import write_rtdc
-    from tests.gui.test_state import Loop
-
+def test_a_classifier_learns_from_labelled_samples_and_scores_the_ticked(loop, tmp_path):  # noqa: F811
     (tmp_path / "data").mkdir()
     for seed, name in enumerate("abc"):
         with ht.open_events(write_rtdc(tmp_path / f"data/{name}.rtdc", seed=seed)) as events:
             if name != "a":
                 events.labels("big").set([0, 1, 2], [True, False, False])
-    loop = Loop()
-    try:
-        open_paths(loop.workspace, [tmp_path / "data/a.rtdc", tmp_path / "data/b.rtdc"])
-        open_paths(loop.workspace, [tmp_path / "data"])  # before the first drop has opened
-        loop.wait()
-        state, classify = loop.workspace.events, loop.workspace.classify
-        assert (state.name, state.task, classify.label_counts()) == ("a", "big", (2, 4))
-        state.samples[1].ticked = False
-        assert [events.path.name for events in classify.sources] == ["c.rtdc"]
-    finally:
-        loop.workspace.close()
+    workspace, run.apart = loop.workspace, False
+    open_paths(workspace, [tmp_path / "data/a.rtdc", tmp_path / "data/b.rtdc"])
+    open_paths(workspace, [tmp_path / "data"])  # before the first drop has opened
+    loop.wait()
+    state, classify = workspace.events, workspace.classify
+    assert (state.name, state.task, classify.label_counts()) == ("a", "big", (2, 4))
+    state.samples[1].ticked = False
+    assert [events.path.name for events in classify.sources] == ["c.rtdc"]
+
+    classify.choose_model(BUNDLED["doublets"])
+    loop.wait()
+    workspace.state_of(SamplesState).score()
+    loop.wait()
+    assert [not sample.lacks([classify.score]) for sample in state.samples] == [True, False, True]
+
+
+def test_dropped_videos_are_analysed_and_then_shown(loop, video, tmp_path):  # noqa: F811
+    (tmp_path / "data").mkdir()
+    shutil.copy(video, tmp_path / "data")
+    state, samples = loop.workspace.events, loop.workspace.state_of(SamplesState)
+    samples.set_optics(ht.Optics(532, 0.16, 1.335))
+    open_paths(loop.workspace, [tmp_path / "data"])
+    loop.wait()
+    assert state.current is None and "Analyse it" in samples.lacking[state.samples[0]]
+    samples.analyse(tomograms=False)
+    loop.wait()
+    assert (samples.message, samples.lacking) == ("1 done.", {})
+    assert state.current.path.name == "flow_results"

@@ -64,7 +64,8 @@ class StageBar(QToolBar):
         self.setObjectName("holotomo stages")
         self.setMovable(False)
         self.setStyleSheet(_STYLE)
-        self.toggleViewAction().setVisible(False)  # nothing else leads from stage to stage
+        if (action := self.toggleViewAction()) is not None:
+            action.setVisible(False)  # nothing else leads from stage to stage
         window._qt_window.addToolBar(self)
         self.offer((), "Start")
 
