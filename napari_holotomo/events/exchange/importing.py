@@ -102,7 +102,7 @@ def import_labels(
         If the labels are for another file, contradict each other, or are scores and not labels.
     """
     labels = events.labels(task, by=by)
-    is_new = labels.is_yes_no and not labels.steps
+    is_new = labels.is_yes_no and all("delete" in step.details for step in labels.steps)
     known = None if is_new else labels.classes
     paths = [Path(p) for p in ([source] if isinstance(source, str | os.PathLike) else source)]
     features = [feature] if isinstance(feature, str) else list(feature or [])

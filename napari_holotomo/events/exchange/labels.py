@@ -96,7 +96,7 @@ def export_labels(
         contents, rows = rtdc_contents(events), np.flatnonzero(indices >= 0)
         features = _dctag_features(events, contents, labels, feature)
         for index, name in features.items():
-            contents.scalars[name] = partial(np.where, indices >= 0, indices == index, np.nan)
+            contents.scalars[name] = partial(_ones_for, index, indices)
         contents.scalars.pop("ml_class", None)  # dclab derives it from the scores
         by_class = {labels.classes[index]: name for index, name in features.items()}
         named: dict[str, Any] = (
@@ -176,6 +176,10 @@ def export_classes(
             done += len(rows)
     lines = [f"{path}: {m.sum():,} of {len(events):,} events." for path, (m, _) in files.items()]
     return Report(total, list(files), "\n".join(lines))
+
+
+def _ones_for(index: int, indices: np.ndarray) -> np.ndarray:
+    return np.where(indices >= 0, indices == index, np.nan)
 
 
 def _dctag_features(
