@@ -121,7 +121,7 @@ contributions:
         "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.pgm", "*.ppm", "*.gif",
         "*.npy", "*.npz", "*.h5", "*.hdf5", "*.hdf", "*.rtdc", "*.tdms",
         "*.mat", "*.mrc", "*.mrcs", "*.tcf", "*.TCF",
-        "*.poly", "*.safetensors", "*.holoref", "*.holotomo",
+        "*.poly", "*.safetensors", "*.holoref", "*.holotomo", "*.fcs",
         "*.avi", "*.mp4", "*.m4v", "*.mov", "*.mkv", "*.webm",
       ]
   sample_data:

@@ -45,13 +45,15 @@ class Events:
         What was opened.
     channels : dict of str to Channel
         Each kind of image, with its `frames` and `pixel_size_um`.
+    names : list of str
+        Each picture's file name, or each row's name in a table. Empty if they have none.
     metadata : dict
         The file's settings, by section.
     notes : list of str
         What is unusual about this file.
     """
 
-    kind = ""  # "rtdc", "crops", "organisms", "pictures" or "tomograms"
+    kind = ""  # "rtdc", "crops", "organisms", "pictures", "table" or "tomograms"
     _titles: Mapping[str, str] = {}
 
     def __init__(
@@ -67,6 +69,7 @@ class Events:
         self.files: list[Path] = [source.path]  # what an export must never replace
         self.fingerprint = fingerprint
         self.own_features: list[str] = []
+        self.names: list[str] = []
         self.channels: dict[str, Channel] = {}
         self.metadata: dict[str, Mapping[str, Any]] = {}  # by section
         self.store = store or source.handles.enter_context(

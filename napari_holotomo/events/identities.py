@@ -89,6 +89,28 @@ class FramePlaces(Places):
         return places
 
 
+class PicturePlaces(FramePlaces):
+    """Whole pictures. Among frames of one `shape`, a label names the middle of its frame.
+
+    That sets it apart from the labels of cells that were found in the same frames. Pictures of any
+    size have no shape and no other labels, so their place is (-1, -1), and the frame alone counts.
+    """
+
+    def __init__(self, store: "RecordingStore", count: int, shape: Sequence[int] | None) -> None:
+        self._store, self._shape = store, shape
+        self._places = np.full((count, 3), -1, "<f8")
+        self._places[:, 0] = np.arange(count)
+        if shape is not None:
+            self._places[:, 1:] = np.divide(shape, 2)
+
+    def _events_at(self, places: np.ndarray) -> np.ndarray:
+        fits = places[:, 0] < len(self._places)
+        if self._shape is not None:
+            away = np.hypot(*(places[:, 1:] - self._places[0, 1:]).T)
+            fits &= (away <= max(min(self._shape) / 4, 1)) | (places[:, 1] < 0)
+        return np.where(fits, places[:, 0], -1).astype(np.int64)
+
+
 class OutlinePlaces(FramePlaces):
     """Places of outlined cells, whose centres move when the outlines are corrected or found anew.
 

@@ -10,6 +10,7 @@ from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.sources.subfolders import CLASSES, SAMPLES, label_by_subfolder
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.workflows.kinds.files import FileKind, file_kind, refuse_volume
@@ -23,12 +24,14 @@ def open_events(
     optics: Optics | None = None,
     reference: PathLike | None = None,
     *,
+    features: PathLike | None = None,
+    subfolders: str | None = None,
     kind: str | None = None,
     choices: Mapping[str, Any] | None = None,
     progress: Progress = no_progress,
     read_only: bool = False,
 ) -> Events:
-    """Open a measurement, a results folder or a recording as events.
+    """Open a measurement, a results folder, a recording, pictures or a table as events.
 
     The file itself is never changed. Labels, gates and settings go into a label store beside it.
     For a recording, `optics`, `reference`, `kind` and `choices` are remembered there.
@@ -36,12 +39,19 @@ def open_events(
     Parameters
     ----------
     path : str or Path
-        An .rtdc or .tdms file, a results folder, holograms, or pictures of cells.
+        An .rtdc or .tdms file, a results folder, holograms, a folder of pictures of cells, or a
+        .csv or .fcs file with a row for each cell.
     optics : Optics, optional
         The wavelength (nm), pixel size (µm) and medium index. They win over what a recording
         states. An RT-DC file takes only the pixel size, and only if it states none.
     reference : str or Path, optional
         A hologram of the empty field.
+    features : str or Path, optional
+        A table with a row for each picture, and a column with their file names. By default it is
+        the one of last time, or else the one that lies in the folder.
+    subfolders : {"samples", "classes"}, optional
+        What the subfolders of a folder of pictures are. Classes become the labels of the task
+        "class". Samples, the default, are numbered in the feature `subfolder_index`.
     kind : {"off-axis", "in-line", "phase", "pictures"}, optional
         What a recording holds. By default this is detected from its frames.
     choices : mapping, optional
@@ -66,6 +76,14 @@ def open_events(
     try:  # each kind loads its own libraries
         events: Events
         found = file_kind(source.path)
+        if subfolders not in (None, CLASSES, SAMPLES):
+            raise HolotomoError(f"Subfolders cannot be {subfolders!r}. Choose classes or samples.")
+        if features or subfolders:
+            if found is not FileKind.RECORDING or kind not in (None, "pictures"):
+                raise HolotomoError(
+                    f"{path}: Only pictures take a table of features or subfolders."
+                )
+            kind = "pictures"
         if found is FileKind.MEASUREMENT:
             with collector_paused():
                 from napari_holotomo.events.sources.rtdc import RtdcEvents
@@ -75,13 +93,17 @@ def open_events(
             from napari_holotomo.events.sources.results import ResultEvents
 
             events = ResultEvents(source, read_only)
+        elif found is FileKind.TABLE:
+            from napari_holotomo.events.sources.tables import TableEvents
+
+            events = TableEvents(source, read_only)
         else:
             from napari_holotomo.events.sources.recordings import OpenedRecording
 
             if found is FileKind.VOLUME and kind is None:
                 refuse_volume(source.path)
             opened = OpenedRecording(source, optics, reference, kind, choices, read_only)
-            events = _found_in(opened, progress)
+            events = _found_in(opened, progress, features, subfolders)
             if not read_only:
                 opened.remember()
         if source.watch:
@@ -95,14 +117,21 @@ def open_events(
         raise
 
 
-def _found_in(opened: "OpenedRecording", progress: Progress) -> Events:
-    from napari_holotomo.events.sources.crops import CropEvents
-    from napari_holotomo.events.sources.organisms import OrganismEvents
-    from napari_holotomo.events.sources.pictures import PictureEvents
+def _found_in(
+    opened: "OpenedRecording", progress: Progress, table: PathLike | None, subfolders: str | None
+) -> Events:
     from napari_holotomo.workflows.kinds.frames import IN_LINE, PICTURES
 
     if opened.kind == PICTURES:
-        return PictureEvents(opened)
+        from napari_holotomo.events.sources.pictures import PictureEvents
+
+        events = PictureEvents(opened, Path(table) if table else None, subfolders == CLASSES)
+        if subfolders == CLASSES:
+            label_by_subfolder(events)
+        return events
+    from napari_holotomo.events.sources.crops import CropEvents
+    from napari_holotomo.events.sources.organisms import OrganismEvents
+
     return (OrganismEvents if opened.kind == IN_LINE else CropEvents)(opened, progress)
 
 

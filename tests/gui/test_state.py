@@ -53,6 +53,7 @@ def test_napari_offers_us_every_file_that_we_read():
     manifest = PluginManifest.from_file(files("napari_holotomo") / "napari.yaml")
     (reader,) = manifest.contributions.readers
     suffixes = (*SUFFIXES, *MEASUREMENT_SUFFIXES, *COMPANION_SUFFIXES, ".holotomo", ".tcf", ".TCF")
+    suffixes += (".fcs",)  # a CSV file may be meant for napari's own reader of points
     assert set(reader.filename_patterns) == {f"*{suffix}" for suffix in suffixes}
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull, QhullError
 from skimage.draw import polygon2mask
-from skimage.filters import threshold_otsu
 
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.sources.picture_features import main_object
 from napari_holotomo.io.rtdc.writer import Contents, Stack
 
 _DCLAB_NAMES = {
@@ -105,7 +105,7 @@ def _shape(events: Events, event: int) -> _Shape:
     if (outline := events.outline(event)) is not None:
         mask = polygon2mask(size, outline)
     else:
-        mask = _main_object(np.nan_to_num(events.images[event]))
+        mask = main_object(np.nan_to_num(events.images[event]))
     try:
         hull = ConvexHull(np.argwhere(mask))
     except (QhullError, ValueError):  # no pixels, or all in one line
@@ -113,15 +113,3 @@ def _shape(events: Events, event: int) -> _Shape:
     # As RT-DC defines it. In two dimensions, a hull's volume is its area, and its area its length.
     circularity = 2 * math.sqrt(math.pi * hull.volume) / hull.area
     return _Shape(np.packbits(mask), float(mask.sum()), 1 - circularity)
-
-
-def _main_object(image: np.ndarray) -> np.ndarray:
-    """The largest patch that stands out from the level at the image's edge."""
-    edge = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-    contrast = np.abs(ndimage.median_filter(image, 3) - float(np.median(edge)))
-    # The root keeps a few bright droplets from being taken for the cell.
-    contrast = np.sqrt(contrast)
-    patches, count = ndimage.label(contrast > threshold_otsu(contrast))
-    if not count:
-        return np.zeros(image.shape, bool)
-    return ndimage.binary_fill_holes(patches == np.bincount(patches[patches > 0]).argmax())

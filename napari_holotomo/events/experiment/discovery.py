@@ -99,6 +99,7 @@ def _recordings(folder: Path, files: list[Path], fewest_pictures: int) -> list[P
     readable = sorted(path for path in files if path.suffix.lower() in SUFFIXES)
     images = [path for path in readable if path.suffix.lower() in IMAGE_SUFFIXES]
     found = [path for path in readable if path.suffix.lower() not in IMAGE_SUFFIXES]
+    found += sorted(path for path in files if path.suffix.lower() == ".fcs")
     if len(images) >= fewest_pictures and not found:
         found = images if len(images) == 1 else separate_recordings(images) or [folder]
     if found == [folder]:

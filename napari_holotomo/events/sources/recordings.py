@@ -19,8 +19,10 @@ from napari_holotomo.events.identities import unpack_places
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import SOFTWARE, json_ready
 from napari_holotomo.io.recordings.frames import Source
-from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.io.recordings.picture_folder import PictureFolder
+from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.io.store.recording_store import RecordingStore
+from napari_holotomo.workflows.kinds.folders import loose_pictures
 from napari_holotomo.workflows.kinds.frames import (
     IN_LINE,
     OFF_AXIS,
@@ -33,6 +35,11 @@ from napari_holotomo.workflows.kinds.frames import (
 Table = dict[str, np.ndarray]
 _SMALLEST_HOLOGRAM_PX = 48
 _CHOICES = {OFF_AXIS: ("sideband", "focus"), IN_LINE: ("background", "method", "suppress_twin")}
+
+
+def _open(path: Path, kind: str | None) -> Recording:
+    names = loose_pictures(path, kind == PICTURES) if kind in (None, PICTURES) else []
+    return PictureFolder(path, names) if names else open_recording(path)
 
 
 class OpenedRecording:
@@ -52,8 +59,8 @@ class OpenedRecording:
     ) -> None:
         with about(source.path):
             check_kind(kind, OFF_AXIS, IN_LINE, PICTURES, PHASE)
-        self.source = source
-        self.recording = recording = source.handles.enter_context(open_recording(source.path))
+        self.source, self.read_only = source, read_only
+        self.recording = recording = source.handles.enter_context(_open(source.path, kind))
         store = RecordingStore(source.path, "crops", recording, read_only)
         self.fingerprint = store.fingerprint
         self.store = source.handles.enter_context(closing(store))
@@ -61,10 +68,11 @@ class OpenedRecording:
         self.optics = (optics or Optics()).over(Optics(**stored.get("optics", {})))
         self.reference = reference or stored.get("reference")
         self._chosen_kind = kind or stored.get("kind")
-        self.kind = self._chosen_kind or kind_of(recording)
+        is_loose = isinstance(recording, PictureFolder)
+        self.kind = PICTURES if is_loose else self._chosen_kind or kind_of(recording)
         has_laser = self.optics.over(recording.optics).wavelength_nm is not None
         roomy = min(recording.frames.shape[1:]) >= _SMALLEST_HOLOGRAM_PX
-        if self.kind == PICTURES and has_laser and roomy and not self._chosen_kind:
+        if self.kind == PICTURES and has_laser and roomy and not (self._chosen_kind or is_loose):
             self.kind = IN_LINE
         if choices is None:
             choices = dict(stored.get("choices", {}))

@@ -11,11 +11,12 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.events.opening import open_events
+from napari_holotomo.gui.shell.own_cells import open_tables, open_tree
 from napari_holotomo.gui.shell.sample_names import MEASUREMENT
 from napari_holotomo.gui.shell.samples import sample_events, sample_recording
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.import_state import ImportState
-from napari_holotomo.io.listing import IMAGE_SUFFIXES
+from napari_holotomo.io.recordings.picture_folder import picture_names
 from napari_holotomo.io.recordings.recording import VIDEO_SUFFIXES, open_recording
 from napari_holotomo.workflows.kinds.files import (
     COMPANION_SUFFIXES,
@@ -25,6 +26,7 @@ from napari_holotomo.workflows.kinds.files import (
     is_one_tomogram,
     measurements_among,
 )
+from napari_holotomo.workflows.kinds.folders import opens_as_pictures
 from napari_holotomo.workflows.kinds.frames import OFF_AXIS
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
@@ -39,10 +41,14 @@ def open_paths(workspace: Workspace, paths: Sequence[Path]) -> None:
     if len(paths) == 1 and paths[0].suffix.lower() == EXPERIMENT_SUFFIX:
         workspace.open_experiment(paths[0])
         return
+    if open_tables(workspace, paths):
+        return
     measurements = measurements_among(paths)
     trees = list(filter(_is_tree, paths))
     videos = [path for path in paths if path.suffix.lower() in VIDEO_SUFFIXES]
-    if trees or len(measurements) > 1 or len(videos) > 1:
+    if trees and len(paths) == 1 and not measurements:
+        open_tree(workspace, trees[0])
+    elif trees or len(measurements) > 1 or len(videos) > 1:
         others = measurements_among([path for path in paths if path not in trees])
         workspace.add_samples([*trees, *others, *videos])
     elif not measurements:
@@ -64,7 +70,9 @@ def open_holograms(workspace: Workspace, paths: Sequence[Path]) -> None:
             workspace.show("Tomogram")
         return
 
-    def work(progress: Progress) -> tuple[list[Path], dict[Path, FileKind]]:
+    def work(progress: Progress) -> tuple[list[Path], dict[Path, FileKind]] | None:
+        if len(paths) == 1 and opens_as_pictures(paths[0]):
+            return None
         # Many paths are usually the images of a series, so only the first are looked at.
         files = [_first_tomogram(path) for path in (others if len(others) < 5 else others[:2])]
         volumes = {file: kind for file in files if (kind := file_kind(file)) in _TOMOGRAM_KINDS}
@@ -76,7 +84,10 @@ def open_holograms(workspace: Workspace, paths: Sequence[Path]) -> None:
         taken = {path for path, file in zip(others, files, strict=False) if file in volumes}
         return [path for path in others if path not in taken], volumes
 
-    def done(result: tuple[list[Path], dict[Path, FileKind]]) -> None:
+    def done(result: tuple[list[Path], dict[Path, FileKind]] | None) -> None:
+        if result is None:
+            workspace.open_measurement(partial(_open_events, paths[0]))
+            return
         frames, volumes = result
         if frames:
             workspace.holograms.open(partial(open_recording, frames))
@@ -136,10 +147,9 @@ def _open_companions(workspace: Workspace, paths: Sequence[Path]) -> None:
 
 def _is_tree(path: Path) -> bool:
     """Whether a folder is to be searched for samples. One with images in it is a recording."""
-    with suppress(OSError):  # opening it will say what is wrong
+    with suppress(OSError, HolotomoError):  # opening it will say what is wrong
         if path.is_dir() and file_kind(path) is not FileKind.RESULTS:
-            suffixes = {each.suffix.lower() for each in path.iterdir()}
-            return suffixes.isdisjoint(IMAGE_SUFFIXES) or bool(measurements_among([path]))
+            return not picture_names(path) or bool(measurements_among([path]))
     return False
 
 

@@ -18,7 +18,11 @@ from napari_holotomo.gui.shell.opening import open_paths, open_sample
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import confirm
 from napari_holotomo.io.recordings.recording import SUFFIXES
-from napari_holotomo.workflows.kinds.files import COMPANION_SUFFIXES, MEASUREMENT_SUFFIXES
+from napari_holotomo.workflows.kinds.files import (
+    COMPANION_SUFFIXES,
+    MEASUREMENT_SUFFIXES,
+    TABLE_SUFFIXES,
+)
 
 POLL_MS = 2000  # for labels and gates from other windows
 
@@ -114,6 +118,7 @@ def _is_ours(path: Path) -> bool:
         *SUFFIXES,
         *MEASUREMENT_SUFFIXES,
         *COMPANION_SUFFIXES,
+        *TABLE_SUFFIXES,
         EXPERIMENT_SUFFIX,
         ".txt",
         ".tcf",

@@ -118,6 +118,8 @@ class Workspace:
     def shown_name(self) -> str:
         """What the canvas shows: a sample and its cell, or a recording."""
         if self.on_canvas == "Events":
+            if (events := self.events.current) is not None and events.names:
+                return f"{self.events.name}, {events.names[self.events.event]}"
             return f"{self.events.name}, cell {self.events.event}"
         recording = self.holograms.recording
         return "" if recording is None else recording.path.name

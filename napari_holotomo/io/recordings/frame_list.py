@@ -17,6 +17,7 @@ from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.images import read_image
+from napari_holotomo.io.recordings.picture_folder import names_within
 from napari_holotomo.io.recordings.recording import VIDEO_SUFFIXES, Recording
 
 UNREAD = 0  # in place of a digest
@@ -79,7 +80,7 @@ class FrameList:
     @cached_property
     def names(self) -> list[str]:
         if self.are_files:
-            return [file.name for file in self._files[: len(self)]]
+            return names_within(self._path, self._files[: len(self)])
         return [str(row) for row in range(len(self))]
 
     @cached_property

@@ -9,12 +9,13 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.reading import reading
-from napari_holotomo.io.tables.text import split_number, words
+from napari_holotomo.io.tables.text import line_blocks, split_number, words
 
 _UNITS = dict.fromkeys(["rad", "rads", "radian", "radians"], "radians") | dict.fromkeys(
     ["°", "º", "deg", "degs", "degree", "degrees", "grad"], "degrees"
 )
 _ANGLE_WORDS = {"angle", "angles", "theta", "phi", "θ", "φ", "rotation", "winkel", *_UNITS}
+_MOST_COLUMNS = 4
 
 
 def read_angles(path: PathLike) -> np.ndarray:
@@ -45,6 +46,18 @@ def read_angles(path: PathLike) -> np.ndarray:
                 raise HolotomoError("It is not a list of angles. Save one angle for each frame.")
             return to_radians(np.array(values, dtype=float))
         return _angle_column(_read_columns(path)).radians()
+
+
+def lists_cells(path: Path) -> bool:
+    """Whether a text table has a row for each cell, and not the angle of each frame."""
+    from napari_holotomo.io.tables.layout import layout_by_numbers
+
+    with reading(path):
+        layout = layout_by_numbers(next(line_blocks(path), [])[:500], _ANGLE_WORDS)
+    if len(layout.names) > _MOST_COLUMNS:  # one of many features may well be an angle
+        return True
+    named = words(" ".join([*layout.names, *layout.notes]))
+    return sum(map(bool, layout.names)) > 1 and named.isdisjoint(_ANGLE_WORDS)
 
 
 def to_radians(values: np.ndarray, unit: str | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Tell what a file or folder is, and so which reader opens it."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import StrEnum
@@ -14,6 +15,7 @@ from napari_holotomo.io.volumes.reader import holds_volume
 class FileKind(StrEnum):
     MEASUREMENT = "measurement"  # of an RT-DC instrument
     RESULTS = "results"  # the folder that an analysis wrote
+    TABLE = "table"  # a row for each cell, with no images
     TOMOGRAM = "tomogram"  # one that we saved
     VOLUME = "volume"  # another instrument's tomogram
     RECORDING = "recording"  # holograms, phase maps or pictures; `frames.kind_of` tells which
@@ -23,10 +25,12 @@ class FileKind(StrEnum):
 
 
 # These are tables of events as they are. A recording becomes one only after an analysis.
-EVENT_KINDS = (FileKind.MEASUREMENT, FileKind.RESULTS)
+EVENT_KINDS = (FileKind.MEASUREMENT, FileKind.RESULTS, FileKind.TABLE)
+TEXT_TABLE_SUFFIXES = (".csv", ".tsv")
 _BY_SUFFIX = {
     ".rtdc": FileKind.MEASUREMENT,
     ".tdms": FileKind.MEASUREMENT,
+    **dict.fromkeys((".fcs", *TEXT_TABLE_SUFFIXES), FileKind.TABLE),
     ".poly": FileKind.GATES,
     ".holoref": FileKind.REFERENCES,
     ".safetensors": FileKind.MODEL,
@@ -37,7 +41,8 @@ def _suffixes(*kinds: FileKind) -> tuple[str, ...]:
     return tuple(suffix for suffix, kind in _BY_SUFFIX.items() if kind in kinds)
 
 
-MEASUREMENT_SUFFIXES = _suffixes(*EVENT_KINDS)
+MEASUREMENT_SUFFIXES = _suffixes(FileKind.MEASUREMENT)
+TABLE_SUFFIXES = _suffixes(FileKind.TABLE)
 # Files that are used with a measurement or a recording, and hold no cells themselves.
 COMPANION_SUFFIXES = _suffixes(FileKind.GATES, FileKind.REFERENCES, FileKind.MODEL)
 
@@ -78,7 +83,8 @@ def measurements_among(paths: Sequence[Path]) -> list[Path]:
             if path.suffix.lower() in MEASUREMENT_SUFFIXES or _is_results_folder(path):
                 found += _results_of_batch(path) or [path]
             elif path.is_dir():
-                found += sorted(filter(_is_visible_measurement, path.iterdir()))
+                # By name, as a path for each of 100,000 pictures takes long.
+                found += sorted(path / n for n in os.listdir(path) if _is_visible_measurement(n))  # noqa: PTH208
     return list(dict.fromkeys(map(_main_file, found)))
 
 
@@ -101,8 +107,8 @@ def _results_of_batch(path: Path) -> list[Path]:
     return []
 
 
-def _is_visible_measurement(path: Path) -> bool:
-    return path.suffix.lower() in MEASUREMENT_SUFFIXES and not path.name.startswith(".")
+def _is_visible_measurement(name: str) -> bool:
+    return name.lower().endswith(MEASUREMENT_SUFFIXES) and not name.startswith(".")
 
 
 def _main_file(path: Path) -> Path:

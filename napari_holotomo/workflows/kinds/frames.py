@@ -33,6 +33,13 @@ def kind_of(recording: Recording) -> str:
     return IN_LINE if np.mean(rings) > 0.4 else PICTURES
 
 
+def shows_holograms(recording: Recording) -> bool:
+    """Whether fringes or rings are seen. Unlike in `kind_of`, a frame's size proves nothing."""
+    if (kind := kind_of(recording)) != IN_LINE:
+        return kind == OFF_AXIS
+    return any(_shows_rings(normalised(frame)) for frame in _some_frames(recording, 3))
+
+
 def check_kind(kind: str | None, *allowed: str) -> None:
     if kind is not None and kind not in allowed:
         raise HolotomoError(f"There is no kind {kind!r}. Choose {' or '.join(allowed)}.")
