@@ -115,7 +115,7 @@ def test_labels_stay_on_their_rows_when_a_table_is_edited(tmp_path):
     with ht.open_events(table) as events:
         events.labels("good").set([0, 2, 3], [True, False, True])
         events.gates.put(ht.Gate.above("area", 1.5, "large"))
-    table.write_text("mass;area;new\n;3;1\n0,9;7;1\n0,2;2;1\n0,2;2;1\n0,1;1;1\n")
+    table.write_text("mass;area;new\n;3;1\n0,9;7;1\n0,2;2;1\n0,2;2;1\n0,1;1;1\nTotal;15;5\n")
     with ht.open_events(table) as events:
         np.testing.assert_array_equal(events.labels("good").values, [1, np.nan, np.nan, 0, 1])
         assert [gate.contains(events).sum() for gate in events.gates] == [4]

@@ -11,6 +11,7 @@ from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.reader import read_table
 from napari_holotomo.io.tables.values import Table
 
+_SUMMARIES = {"total", "sum", "mean", "average", "median", "sd", "min", "max"}
 _LOOKED_AT = 200  # different cells of a column
 
 
@@ -42,9 +43,16 @@ def read_features(path: Path) -> Features:
         return _read_fcs(path)
     table = _with_header(read_table(path))
     features = Features(path, {})
+    first = table.columns[0]
+    while len(first) > 1 and first[-1].casefold().rstrip(":") in _SUMMARIES:
+        features.notes.append(f"The row “{first[-1]}” of {path.name} is no cell, and is left out.")
+        for cells in table.columns.values():
+            cells.pop()
     for place, name in enumerate(table.layout.names):
         if not name:  # as the row names of pandas and R
             features.cells.setdefault("", table.columns[place])
+            continue
+        if not any(table[name]):
             continue
         features.cells[name] = table[name]
         try:
