@@ -1,6 +1,7 @@
 """The Gates dock, under real mouse events."""
 
 import csv
+from concurrent.futures import wait
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLineEdit
 
 import napari_holotomo as ht
-from napari_holotomo.gui.gates.plot_state import read_view
+from napari_holotomo.events.plotting.sources import sources_of
+from napari_holotomo.gui.gates.plot_state import PlotState, read_view
+from napari_holotomo.gui.shell.jobs import Job
 from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 from tests.cytometry.test_gates import in_dclab
@@ -250,6 +253,24 @@ def test_linked_plots_of_an_experiment(window, tmp_path):
     gating.press(dock.plots.cards[overlay].close_button)
     assert [each.picture.plot.kind for each in state.plots] == ["scatter", "means"]
     assert state.active is own
+
+
+def test_fitted_limits_stay_unless_they_miss_a_sample(tmp_path):
+    plot = PlotState(Job(lambda call: call()), lambda: None)
+    plot.plot = ht.Plot("histogram", "mass")
+
+    def limits(low, high):
+        events.added.put({"mass": np.linspace(low, high, len(events))})
+        plot.clear()
+        plot.draw(None, sources_of(events))
+        wait(plot.drawing.unfinished.copy())
+        return plot.plot.x.limits
+
+    with ht.open_events(write_simulated_rtdc(tmp_path / "a.rtdc", 200, images=False)) as events:
+        assert limits(0, 100) == limits(20, 110) == (-5, 105)
+        assert limits(200, 300) == (195, 305)
+        plot.automatic = False
+        assert limits(0, 100) == (195, 305)
 
 
 def test_the_plot_of_version_1_is_restored():

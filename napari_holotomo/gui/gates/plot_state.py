@@ -16,6 +16,7 @@ from napari_holotomo.events.plotting.spec import Plot
 from napari_holotomo.gui.shell.jobs import Job
 
 THIS_SAMPLE = ()  # as a plot's `samples`: whichever one the window shows
+_MOST_OUTSIDE = 0.25  # of the events
 _USUAL_AXES = (("area_um", "deform"), ("dry_mass_pg", "sphericity"), ("area_um2", "dry_mass_pg"))
 _COUNTERS = ("index", "cell", "frame", "first_frame", "last_frame")
 
@@ -23,18 +24,24 @@ _COUNTERS = ("index", "cell", "frame", "first_frame", "last_frame")
 class PlotState:
     """`picture` follows `plot` in the background. `problem` says why there is none.
 
-    Each plot has its own job, so that a slow one does not hold up a drag on another.
+    Each plot has its own job, so that a slow one does not hold up a drag on another. `automatic` is
+    true until the user chooses limits. Such limits are fitted anew for a sample that they miss.
     """
 
     def __init__(self, job: Job, drawn: Callable[[], None]) -> None:
         self.drawing, self._drawn = job, drawn
         self.plot = Plot("histogram", "")
+        self.automatic = True
+        self.close()
+
+    def close(self) -> None:
+        """Also let go of what is kept for the next picture."""
+        self._plotter = Plotter()
         self.clear()
 
     def clear(self) -> None:
         self.picture: Picture | None = None
         self.problem = ""
-        self._plotter = Plotter()
         self._waiting: Callable[[], None] | None = None
         self.drawing.cancel()
 
@@ -44,11 +51,17 @@ class PlotState:
             self._waiting = lambda: self.draw(gate, sources, **options)
             return
         plot, plotter, self._waiting = self.plot, self._plotter, None
+        may_refit = self.automatic and self.picture is None
 
         def work(progress: Progress) -> tuple[Picture | None, str]:
             try:
                 wanted = replace(plot, gate=gate)
-                return plotter.draw(wanted, sources, progress=progress, **options), ""
+                picture = plotter.draw(wanted, sources, progress=progress, **options)
+                if may_refit and picture.cloud.outside > _MOST_OUTSIDE * picture.cloud.total:
+                    x, y = (axis and replace(axis, limits=None) for axis in (plot.x, plot.y))
+                    wanted = replace(wanted, x=x, y=y)
+                    picture = plotter.draw(wanted, sources, progress=progress, **options)
+                return picture, ""
             except HolotomoError as error:
                 return None, str(error)
 

@@ -100,7 +100,7 @@ class GatesState:
     def remove_plot(self, own: PlotState) -> None:
         if own in self.plots and len(self.plots) > 1:
             self.plots.remove(own)
-            own.clear()
+            own.close()
             self.active = self.active if self.active in self.plots else self.plots[-1]
             self._show()
 
@@ -275,7 +275,7 @@ class GatesState:
     def restore_view(self) -> None:
         """Show the stored plots for the sample that is now current."""
         for own in self._slots:
-            own.clear()
+            own.close() if self.events.current is None else own.clear()
         for job in (self.editing, self.loading, self.counting):
             job.cancel()
         number = self.plots.index(self.active) if self.active else 0
@@ -287,6 +287,8 @@ class GatesState:
             self.isoelastics = view.get("isoelastics", True)
             for plot in (read_view(view) or self._first_plots(events))[:MOST_PLOTS]:
                 self._add(plot)
+            for own, automatic in zip(self.plots, view.get("automatic", ()), strict=False):
+                own.automatic = automatic
             self.active = self.plots[number if number < len(self.plots) else 0]
         self.view_changed.emit()
         self._redraw()
@@ -308,6 +310,7 @@ class GatesState:
     def _add(self, plot: Plot) -> None:
         self.active = next(slot for slot in self._slots if slot not in self.plots)
         self.active.plot = plot
+        self.active.automatic = not any(axis.limits for axis in plot.axes)
         self.plots.append(self.active)
 
     def _change(self, kind: str, axes: Sequence[Axis], **fields: Any) -> None:
@@ -318,6 +321,8 @@ class GatesState:
         if [(a.feature, a.scale) for a in axes] != [(a.feature, a.scale) for a in old.axes]:
             self.active.clear()
             self.dragged = None
+        elif tuple(axes) != old.axes:
+            self.active.automatic = False
         fields |= {"kind": kind, "x": axes[0], "y": axes[1] if len(axes) > 1 else None}
         self.active.plot = replace(old, **fields)
         self._remember()
@@ -328,6 +333,7 @@ class GatesState:
         if self.plots:
             plots = [own.plot.to_json() for own in self.plots]
             view = {"plots": plots, "isoelastics": self.isoelastics, "version": 2}
+            view["automatic"] = [own.automatic for own in self.plots]
             self.events.remember(self._key, view)
 
     def _show(self) -> None:
