@@ -299,7 +299,8 @@ class _Panel:
             f"{_wrapped(each.name, 16)}\nn = {each.count:,}".strip() for each in picture.series
         ]
         style: dict[str, Any] = {}
-        if len(names) > 3:
+        longest = max(len(line) for name in names for line in name.splitlines())
+        if longest * len(names) > 34:  # they would run into each other
             names = [f"{_wrapped(each.name, 40)} (n = {each.count:,})" for each in picture.series]
             style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": 7}
         axes.set_xticks(range(len(names)), names, **style)

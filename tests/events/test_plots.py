@@ -66,6 +66,8 @@ def test_a_figure_of_every_kind_holds_its_data_and_keeps_names_as_text(study, tm
     expected = [study.samples[n].values("deform", gate.id).mean() for n in (0, 2, 1, 3)]
     assert list(means.mean_deform) == pytest.approx(expected)
     assert not means.condition[2].startswith("=")
+    labelled = pd.read_csv(tmp_path / "f-E.csv").query("label == 'yes'")
+    assert list(labelled.event) == list(range(50))
     counts = [sample.count(gate.id) for sample in study.samples]
     assert list(pd.read_csv(tmp_path / "f-B.csv")["count"]) == counts
     assert (

@@ -44,12 +44,11 @@ def split(plot: Plot, parts: Sequence[Part]) -> list[Members]:
             task = by.removeprefix(LABEL)
             with source.opened() as events:
                 labels = events.labels(task)
-                values = labels.values
+                values, legend = labels.values, labels.legend
+                names = [f"Not {task}", task] if labels.is_yes_no else labels.classes
             add("Unlabelled", GREY, part, np.isnan(values))
-            for number, name in enumerate(
-                getattr(labels, "classes", None) or (f"Not {task}", task)
-            ):
-                add(name, colour_of(number), part, values == number)
+            for number, (name, each) in enumerate(zip(names, legend, strict=True)):
+                add(name, each.colour, part, values == number)
         else:
             add("", colour_of(0), part)
     return list(groups.values())

@@ -34,7 +34,9 @@ def _events(picture: Picture) -> Table:
         piece |= {"event": rows} | {name: source.columns[name][rows] for name in plot.features}
         if plot.colour.startswith(LABEL):
             with source.opened() as events:
-                piece["label"] = events.labels(plot.colour.removeprefix(LABEL)).values[rows]
+                labels = events.labels(plot.colour.removeprefix(LABEL))
+                names_by_index = np.array([*labels.classes, ""], object)
+                piece["label"] = names_by_index[np.maximum(labels.indices[rows], -1)]
         if with_backdrop:
             piece["in_gate"] = part.selected[rows].view(np.uint8)
         pieces.append(piece)
