@@ -84,7 +84,8 @@ def _density(places: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         widths = np.minimum(widths, values.std() * len(values) ** (-1 / (4 + len(units))))
         widths = np.maximum(widths, 1e-3 * unit)
         reach = np.concatenate([values - 2 * widths, values + 2 * widths])
-        even = np.linspace(*np.quantile(reach, [0.002, 0.998]), _GRID_LINES)
+        first, last = np.quantile(reach, [0.002, 0.998])
+        even = np.linspace(first, last, _GRID_LINES)
         crowded = np.quantile(np.append(values, reach), np.linspace(0, 1, _GRID_LINES))
         lines = np.unique(np.concatenate([even, crowded, [values.min(), values.max()]]))
         widths = np.maximum(widths, np.interp(values, lines, np.gradient(lines)) / 2) / unit

@@ -23,10 +23,11 @@ def settle(window, qtbot):
 
 def open_dock(window, qtbot, path):
     window.open(path)
-    frame, dock = window.viewer.window.add_plugin_dock_widget(PLUGIN, "Threshold")
-    frame.raise_()
+    window.settle()
+    window.tab("Threshold")
+    window.settle()
     settle(window, qtbot)
-    return dock
+    return window.dock("Threshold")
 
 
 def type_in(field, text):

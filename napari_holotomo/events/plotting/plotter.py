@@ -88,7 +88,7 @@ class Plotter:
             progress(0, 0)
             own = [part for part, _, _ in group.masks]
             key = plot.kind, plot.colour, plot.shares, group.name, group.colour, len(groups)
-            objects = [part.grid for part in own]
+            objects: list[Any] = [part.grid for part in own]
             objects += [part.source.columns[f] for part in own for f in plot.features[2:]]
             masks = [mask for _, *both in group.masks for mask in both]
             compute = partial(series_of, plot, group, len(groups), inner.total)

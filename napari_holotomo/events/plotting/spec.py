@@ -120,4 +120,5 @@ class Plot:
         if record["version"] > FORMAT_VERSION:
             raise HolotomoError("A plot is from a newer napari-holotomo. Update the plugin.")
         fields = {key: value for key, value in record.items() if key != "version"}
-        return cls(**fields | {key: fields[key] and Axis(**fields[key]) for key in "xy"})
+        fields.update({key: fields[key] and Axis(**fields[key]) for key in "xy"})
+        return cls(**fields)

@@ -68,7 +68,7 @@ class GateCanvas(DensityPlot):
     def refresh_event(self) -> None:
         events, parts = self.state.events, self.picture.parts if self.picture else []
         grid = next((part.grid for part in parts if part.source.data is events.current), None)
-        self.show_event(grid and grid.places([events.event])[0])
+        self.show_event(grid.places([events.event])[0] if grid else None)
 
     def _show_gates(self) -> None:
         gates, shared = self._gates(), self.state.events.experiment.gates

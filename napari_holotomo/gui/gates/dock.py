@@ -140,7 +140,7 @@ class GatesDock(Dock):
         self.formula_action = menu.addAction(
             "Feature from a formula…", partial(self._open, self.formula)
         )
-        self.elasticity_action = menu.addAction(
+        self.elasticity_action: Any = menu.addAction(
             "Young's modulus…", partial(self._open, self.elasticity)
         )
         menu.addSeparator()

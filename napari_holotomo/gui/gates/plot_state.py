@@ -58,7 +58,7 @@ class PlotState:
                 wanted = replace(plot, gate=gate)
                 picture = plotter.draw(wanted, sources, progress=progress, **options)
                 if may_refit and picture.cloud.outside > _MOST_OUTSIDE * picture.cloud.total:
-                    x, y = (axis and replace(axis, limits=None) for axis in (plot.x, plot.y))
+                    x, y = replace(plot.x, limits=None), plot.y and replace(plot.y, limits=None)
                     wanted = replace(wanted, x=x, y=y)
                     picture = plotter.draw(wanted, sources, progress=progress, **options)
                 return picture, ""

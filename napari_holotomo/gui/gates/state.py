@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from napari_holotomo.gui.gates.plot_state import (
     read_view,
     usual_features,
 )
-from napari_holotomo.gui.shell.jobs import Jobs
+from napari_holotomo.gui.shell.jobs import Job, Jobs
 from napari_holotomo.io.rtdc.poly import read_poly
 
 MOST_PLOTS = 6
@@ -60,7 +61,7 @@ class GatesState:
         self.message = ""
         self._count_again = False
         for job in (self.counting, *(slot.drawing for slot in self._slots)):
-            job.changed.connect(lambda job=job: job.error and self.editing.fail(job.error))
+            job.changed.connect(partial(self._report_failure, job))
         events.features_changed.connect(self._show)
         events.labels_changed.connect(self._follow_labels)
         for signal in (events.gates_changed, events.population_changed, events.samples_changed):
@@ -341,6 +342,10 @@ class GatesState:
         self.view_changed.emit()
         self._redraw()
 
+    def _report_failure(self, job: Job) -> None:
+        if job.error:
+            self.editing.fail(job.error)
+
     def _drawn(self) -> None:
         self._remember()
         self.picture_changed.emit()
@@ -365,7 +370,7 @@ class GatesState:
                 others = [source for source in sources_of(experiment) if source.data is not sample]
                 sources = [current, *others] if sample.ticked else others
             own.draw(
-                gate and gate.id,
+                gate.id if gate else None,
                 sources,
                 dragged=self.dragged if current in sources[:1] else None,
                 isoelastics=self.isoelastics and len(sources) == 1,
@@ -377,13 +382,10 @@ class GatesState:
         needed = [
             f for each in (*(p.plot for p in self.plots), *events.gates) for f in each.features
         ]
-        for feature in needed:
-            if feature in events and not events.has_read(feature):
-                if (doing := f"Reading {events.title_of(feature)}") != self.loading.doing:
-                    self.loading.start(
-                        doing, lambda _, f=feature: events[f], lambda _: self._redraw()
-                    )
-                return False
+        if unread := [f for f in needed if f in events and not events.has_read(f)]:
+            if (doing := f"Reading {events.title_of(unread[0])}") != self.loading.doing:
+                self.loading.start(doing, lambda _: events[unread[0]], lambda _: self._redraw())
+            return False
         if self.loading.doing or self.loading.error:  # of a feature that is no longer needed
             self.loading.cancel()
         return True
@@ -394,7 +396,7 @@ class GatesState:
         if (events := self.events.current) is None or self._count_again:
             return
         source, features = Source(events, ""), [axis.feature for axis in self.axes]
-        lines = {None: (), **gate_tree(source, self.dragged)}
+        lines = [(None, ()), *gate_tree(source, self.dragged).items()]
 
         def done(statistics: dict[str | None, Statistics]) -> None:
             self.statistics = statistics
@@ -403,6 +405,6 @@ class GatesState:
                 self._count()
 
         def work(_: Progress) -> dict[str | None, Statistics]:
-            return {id: statistics_of(source, line, features) for id, line in lines.items()}
+            return {id: statistics_of(source, line, features) for id, line in lines}
 
         self.counting.start("Counting", work, done)
