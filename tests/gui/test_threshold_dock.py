@@ -5,7 +5,6 @@ from qtpy.QtTest import QTest
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.gates import Gate
-from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.gui.threshold.dock import RECOUNT_MS
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
@@ -131,10 +130,10 @@ def test_follows_labels_only_while_in_sight(window, qtbot, path):
     type_in(dock.goal.min_concentration, "75")
     assert not dock.missed.isVisible()
 
-    window.viewer.window.add_plugin_dock_widget(PLUGIN, "Label")[0].raise_()
+    window.tab("Label")
     label([2], False)
     qtbot.wait(RECOUNT_MS + 150)
     assert dock.state.stale and matrix(dock) == [3, 0, 1, 2]
-    dock.parentWidget().raise_()
+    window.tab("Threshold")
     settle(window, qtbot)
     assert matrix(dock) == [3, 0, 1, 3]
