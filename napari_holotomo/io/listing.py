@@ -2,6 +2,8 @@
 
 import os
 import re
+import string
+from collections.abc import Sequence
 from pathlib import Path
 
 from napari_holotomo.core.imports import collector_paused
@@ -9,6 +11,7 @@ from napari_holotomo.core.imports import collector_paused
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif")
 IMAGE_SUFFIXES = TIFF_SUFFIXES + PICTURE_SUFFIXES
+_SIGNS = tuple("-+.,\N{MINUS SIGN}")  # may be part of the number after them
 _DIGITS = re.compile(r"(\d+)")
 
 
@@ -17,6 +20,20 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     parts = _DIGITS.split(name.casefold())
     parts[1::2] = map(int, parts[1::2])
     return parts, name
+
+
+def in_counted_order(paths: Sequence[Path]) -> list[Path] | None:
+    """The files in order, if they differ only in a plain counter at the end, as most do.
+
+    This is many times faster than reading every name's numbers, and gives the same order.
+    """
+    texts = list(map(str, paths))
+    start, end = os.path.commonprefix(texts).rstrip(string.digits), paths[0].suffix
+    counters = [text[len(start) : -len(end)] for text in texts if text.endswith(end)]
+    if start.endswith(_SIGNS) or start[-1:].isdigit() or not all(map(str.isdecimal, counters)):
+        return None
+    by_number = dict(zip(map(int, counters), paths, strict=False))
+    return [by_number[n] for n in sorted(by_number)] if len(by_number) == len(paths) else None
 
 
 @collector_paused()

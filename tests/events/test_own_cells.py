@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import napari_holotomo as ht
+from napari_holotomo.io.listing import in_counted_order
 from napari_holotomo.io.tables.angles import lists_cells
 
 
@@ -147,3 +148,20 @@ def test_fcs_files_are_samples_of_an_experiment(tmp_path):
 def test_features_are_told_from_angles(tmp_path, text, cells):
     (tmp_path / "t.csv").write_text(text)
     assert lists_cells(tmp_path / "t.csv") is cells
+
+
+@pytest.mark.parametrize(
+    ("names", "order"),
+    [
+        ("c_10.png c_9.png c_100.png", [1, 0, 2]),
+        ("c_11.png c_1.png", [1, 0]),
+        ("c_01.png c_1.png", None),
+        ("c_-1.png c_-2.png", None),
+        ("c_0.5.png c_0.25.png", None),
+        ("c_1.png c_2.tif", None),
+        ("c.png c1.png", None),
+    ],
+)
+def test_only_a_plain_counter_is_sorted_the_quick_way(tmp_path, names, order):
+    paths = [tmp_path / name for name in names.split()]
+    assert in_counted_order(paths) == (order and [paths[n] for n in order])

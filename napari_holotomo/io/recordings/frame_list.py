@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.imports import collector_paused
-from napari_holotomo.io.listing import natural_key
+from napari_holotomo.io.listing import in_counted_order, natural_key
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frames import Source
@@ -164,7 +164,9 @@ def _file_status(file: Path) -> tuple[int, int]:
 def _version_1_files(recording: Recording) -> list[Path]:
     if not recording.path.is_dir():
         return [recording.path]
-    return sorted(recording.files, key=lambda file: natural_key(file.name))
+    files = recording.files
+    counted = in_counted_order(files) if files else None
+    return counted or sorted(files, key=lambda file: natural_key(file.name))
 
 
 def _frame_count(file: Path) -> int:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_holotomo.core.imports import collector_paused
-from napari_holotomo.io.listing import natural_key
+from napari_holotomo.io.listing import in_counted_order, natural_key
 
 _DATE = r"(\d\d?)[-._](\d\d?)[-._]((?:19|20)\d\d)(?!\d)"
 _NUMBER = re.compile(
@@ -39,6 +39,8 @@ class _Reading:
 @collector_paused()
 def in_frame_order(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
     """The files in order, and a note for each reason why another order may be meant."""
+    if paths and (counted := in_counted_order(paths)):
+        return counted, []
     # A folder may hold 100,000 files. So the work is done on text, which is faster than on paths.
     folders, names = [path.parts[:-1] for path in paths], [path.name for path in paths]
     stems = [_stem(name) for name in names]
