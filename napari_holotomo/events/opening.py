@@ -78,12 +78,9 @@ def open_events(
         found = file_kind(source.path)
         if subfolders not in (None, CLASSES, SAMPLES):
             raise HolotomoError(f"Subfolders cannot be {subfolders!r}. Choose classes or samples.")
-        if features or subfolders:
-            if found is not FileKind.RECORDING or kind not in (None, "pictures"):
-                raise HolotomoError(
-                    f"{path}: Only pictures take a table of features or subfolders."
-                )
-            kind = "pictures"
+        may_be_pictures = found is FileKind.RECORDING and kind in (None, "pictures")
+        if (features or subfolders) and not may_be_pictures:
+            raise HolotomoError(f"{path}: Only pictures take a table of features or subfolders.")
         if found is FileKind.MEASUREMENT:
             with collector_paused():
                 from napari_holotomo.events.sources.rtdc import RtdcEvents
@@ -102,7 +99,10 @@ def open_events(
 
             if found is FileKind.VOLUME and kind is None:
                 refuse_volume(source.path)
-            opened = OpenedRecording(source, optics, reference, kind, choices, read_only)
+            meant = "pictures" if features or subfolders else kind
+            opened = OpenedRecording(source, optics, reference, meant, choices, read_only)
+            if meant != kind:
+                opened.refuse_fringes()
             events = _found_in(opened, progress, features, subfolders)
             if not read_only:
                 opened.remember()

@@ -28,7 +28,8 @@ def in_counted_order(paths: Sequence[Path]) -> list[Path] | None:
     This is many times faster than reading every name's numbers, and gives the same order.
     """
     texts = list(map(str, paths))
-    start, end = os.path.commonprefix(texts).rstrip(string.digits), paths[0].suffix
+    start = os.path.commonprefix(texts).rstrip(string.digits)  # noqa: RUF071 of the names too
+    end = paths[0].suffix
     counters = [text[len(start) : -len(end)] for text in texts if text.endswith(end)]
     if start.endswith(_SIGNS) or start[-1:].isdigit() or not all(map(str.isdecimal, counters)):
         return None

@@ -77,6 +77,17 @@ def test_a_doubtful_table_is_refused(crops, tmp_path, text, words):
         ht.open_events(crops, features=tmp_path / "t.csv")
 
 
+def test_holograms_do_not_become_pictures(tmp_path):
+    (tmp_path / "video").mkdir()
+    y, x = np.indices((128, 128))
+    for number in range(3):
+        fringes = 120 + 80 * np.cos(1.5 * x + 1.1 * y + number)
+        Image.fromarray(fringes.astype(np.uint8)).save(tmp_path / "video" / f"{number}.png")
+    (tmp_path / "t.csv").write_text("file,time\n0.png,0\n1.png,1\n")
+    with pytest.raises(ht.HolotomoError, match="These are holograms"):
+        ht.open_events(tmp_path / "video", features=tmp_path / "t.csv")
+
+
 def test_labels_follow_pictures_as_other_sizes_come_and_go(tmp_path):
     folder = tmp_path / "crops"
     for number in range(6):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,8 @@ def table_columns(
     derived = set(events.features) - set(_stored(events)) - set(also)
     columns, left_out = {"event": rows}, []
     for name in events.features:
-        if name in derived and name.startswith(_SLOW) and len(events) > MAX_EVENTS_TO_DERIVE:
+        is_slow = name.startswith(_SLOW) or events.kind == "pictures"
+        if name in derived and is_slow and len(events) > MAX_EVENTS_TO_DERIVE:
             left_out.append(name)
             continue
         try:
@@ -56,6 +58,9 @@ def _trained_marks(events: Events) -> dict[str, np.ndarray]:
 
 
 def _stored(events: Events) -> list[str]:
+    if events.kind == "pictures":  # without the shapes, unless they have been measured
+        with suppress(HolotomoError):
+            return list(events.values_at(0))
     if not isinstance(events, RtdcEvents):
         return events.features
     with events.reading() as dataset:

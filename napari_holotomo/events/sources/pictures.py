@@ -84,7 +84,7 @@ class PictureEvents(Events):
             if picture.shape == shape and picture.dtype == dtype:
                 return picture
             field = fitted(picture, shape)
-            return field if dtype.kind == "f" else field.clip(0, np.iinfo(dtype).max)
+            return field if dtype.kind == "f" else field.clip(0, np.iinfo(dtype.name).max)
 
         def plane(name: str, event: int) -> np.ndarray:
             return fitted(Picture(self.files[event]).plane(name), shape)

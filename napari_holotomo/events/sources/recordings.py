@@ -95,6 +95,14 @@ class OpenedRecording:
         store.follow(self.recording, self._version_1_frames())
         store.notes += self.recording.notes
 
+    def refuse_fringes(self) -> None:
+        """A table that comes with holograms must not turn them into pictures for good."""
+        if self._stored.get("kind") != PICTURES and kind_of(self.recording) == OFF_AXIS:
+            raise HolotomoError(
+                f"{self.source.path}: These are holograms, not pictures of cells. Open the folder "
+                "on its own."
+            )
+
     def remember(self) -> None:
         used = {
             "optics": asdict(self.optics),

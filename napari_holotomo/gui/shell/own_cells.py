@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QMessageBox
+from qtpy.QtWidgets import QApplication, QMainWindow, QMessageBox
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
@@ -70,7 +70,9 @@ def open_tree(workspace: Workspace, folder: Path, table: Path | None = None) -> 
 
 def ask_about_subfolders(folder: Path, subfolders: Sequence[str]) -> str | None:
     """CLASSES or SAMPLES, or None if the user cancels."""
-    box = QMessageBox(QApplication.activeWindow())
+    # After a drop, the active window is another program's.
+    windows = (w for w in QApplication.topLevelWidgets() if isinstance(w, QMainWindow))
+    box = QMessageBox(next((window for window in windows if window.isVisible()), None))
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(f"Are the {len(subfolders)} subfolders of {folder.name} classes or samples?")
     box.setInformativeText(

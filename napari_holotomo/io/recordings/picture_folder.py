@@ -64,7 +64,8 @@ class PictureFolder(Recording):
         # One overview among the cells must not make all of them tiny.
         shape = tuple(np.minimum(sizes.max(0), 4 * np.median(sizes, 0)).astype(int).tolist())
         pixel_um = sample[0].pixel_size_um
-        if not all(p.pixel_size_um and same_pixel(p.pixel_size_um, pixel_um) for p in sample):
+        stated = [picture.pixel_size_um for picture in sample]
+        if pixel_um and not all(each and same_pixel(each, pixel_um) for each in stated):
             pixel_um = None
 
         def read(index: int) -> np.ndarray:

@@ -76,7 +76,7 @@ class PictureIndex:
                 f"Rows of {table.path.name} that name no picture, or several, are left out: "
                 f"{some_of(strays)}."
             )
-        if lacking := [self._names[picture] for picture in np.flatnonzero(rows == _NONE)]:
+        if lacking := [self._names[int(row)] for row in np.flatnonzero(rows == _NONE)]:
             result.notes.append(f"Pictures without a row in {table.path.name}: {some_of(lacking)}.")
         return result
 
