@@ -34,6 +34,7 @@ _HOMES = {
     "export_classes": "events.exchange.labels",
     "export_events": "events.exchange.export",
     "export_labels": "events.exchange.labels",
+    "differential_count": "classify.samples",
     "export_onnx": "classify.prediction",
     "export_pictures": "events.exchange.pictures",
     "find_dctag_labels": "events.exchange.importing",

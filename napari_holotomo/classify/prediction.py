@@ -6,6 +6,7 @@ import string
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,19 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.origin import note_table, origin
+from napari_holotomo.events.predictions import (
+    UNSURE,
+    check_confidence,
+    class_score_name,
+    predicted_classes,
+    store_classes,
+)
 from napari_holotomo.io.output import PathLike, atomic_outputs, check_outputs
 from napari_holotomo.io.provenance import provenance
-from napari_holotomo.io.tables.writer import saving_table, table_outputs, write_columns
+from napari_holotomo.io.tables.writer import saving_table, table_outputs, write_columns, write_rows
 from napari_holotomo.learning import run
 from napari_holotomo.learning.classifier.files import Classifier, ClassifierLike, load_classifier
+from napari_holotomo.learning.classifier.metrics import by_class
 
 _COARSER = 1.3  # than the model's pixels, where it is worth a note
 
@@ -46,7 +55,9 @@ def predict(
     Returns
     -------
     numpy.ndarray
-        A score from 0 (no) to 1 (yes) for each row, and NaN for an event with no image.
+        For a yes/no model, a score from 0 (no) to 1 (yes) for each row. For any other model,
+        `(rows, classes)` scores that sum to 1, in the order of its `classes`. An event with no
+        image gets NaN.
 
     Raises
     ------
@@ -56,7 +67,7 @@ def predict(
     model = load_classifier(model)
     rows = np.arange(len(events)) if rows is None else np.asarray(rows)
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-    scores = np.full(len(rows), np.nan)
+    scores = np.full(len(rows) if model.is_yes_no else (len(rows), len(model.classes)), np.nan)
     for places, patches in patch_blocks(events, rows, model.preprocessing, progress):
         scores[places] = run.score(model, patches)
     return scores
@@ -74,6 +85,18 @@ def trained_on(events: Events, model: ClassifierLike) -> np.ndarray:
     return np.isin(cells, cells[mask])
 
 
+def held_out_cells(events: Events, model: Classifier, label: int, predicted: int) -> np.ndarray:
+    """The rows of this measurement that are in one box of the model's confusion matrix."""
+    validation, start = model.record.get("validation", {}), 0
+    for entry in validation.get("cells", []):
+        own = slice(start, start := start + entry["count"])
+        if entry["fingerprint"] == events.fingerprint:
+            rows = events.decode_rows(entry["events"])
+            pairs = np.column_stack([validation["labels"][own], validation["predicted"][own]])
+            return np.asarray(rows[(pairs == (label, predicted)).all(1) & (rows >= 0)])
+    return np.empty(0, int)
+
+
 def notes_on(events: Events, model: Classifier) -> list[str]:
     """Why this model's scores may be less sure on these events."""
     own = events.channel(channel_for(events, model.preprocessing)).pixel_size_um
@@ -89,8 +112,18 @@ def notes_on(events: Events, model: Classifier) -> list[str]:
     return []
 
 
-def add_scores(events: Events, model: ClassifierLike, progress: Progress = no_progress) -> str:
+def add_scores(
+    events: Events,
+    model: ClassifierLike,
+    progress: Progress = no_progress,
+    *,
+    confidence: float = 0.0,
+) -> str:
     """Score every event with a classifier, and store the scores as a feature.
+
+    For a model with named classes, that feature ("ml_score_t4x") is the highest score. Each class's
+    score is stored too ("ml_score_t4x_0" and so on), and the predicted class's index
+    ("ml_class_t4x").
 
     Parameters
     ----------
@@ -100,6 +133,8 @@ def add_scores(events: Events, model: ClassifierLike, progress: Progress = no_pr
         A model, its file, or "doublets" for the bundled one.
     progress : callable, optional
         Called with `(done, total)`. Raise from it to cancel.
+    confidence : float
+        Where the highest score is below this, the predicted class is -1, for unsure.
 
     Returns
     -------
@@ -113,20 +148,47 @@ def add_scores(events: Events, model: ClassifierLike, progress: Progress = no_pr
         If the model cannot be read, or was trained on another kind of image.
     """
     model = load_classifier(model)
-    return store_scores(events, model, predict(events, model, progress=progress))
+    check_confidence(confidence)
+    return store_scores(events, model, predict(events, model, progress=progress), confidence)
 
 
-def store_scores(events: Events, model: Classifier, scores: np.ndarray) -> str:
+def store_scores(
+    events: Events, model: Classifier, scores: np.ndarray, confidence: float = 0.0
+) -> str:
     task, validation = model.record.get("task", ""), model.record.get("validation", {})
-    name = score_name(events, model)
+    name, trained = score_name(events, model), trained_on(events, model)
     about = {"kind": "classifier", "task": task, "model": model.name, "digest": model.digest}
-    if "scores" in validation:
-        about["validation"] = {key: validation[key] for key in ("scores", "labels", "by", "biased")}
-    title = f"Score for {task} ({name})" if task else name
-    events.added.put({name: scores}, {name: title}, about, trained_on(events, model))
+    if "confusion" in validation:
+        about["errors"] = {"confusion": validation["confusion"], "biased": validation.get("biased")}
+        about["errors"]["labelled"] = model.record.get("training", {}).get("class_counts")
+    if model.is_yes_no:
+        title = f"Score for {task} ({name})" if task else name
+        events.added.put({name: scores}, {name: title}, about | _held_out(model, 1), trained)
+    else:
+        for index, each in enumerate(model.classes):
+            own = {"kind": "class score", "task": task, "class": each, "model": model.name}
+            feature = class_score_name(name, index)
+            titles = {feature: f"Score for {each} ({feature})"}
+            own |= _held_out(model, index)
+            events.added.put({feature: scores[:, index]}, titles, own, trained)
+        about["classes"] = list(model.classes)
+        store_classes(events, name, about, scores, confidence, trained)
+        # This comes last, as it tells that the file has been scored.
+        titles = {name: f"Confidence in {task} ({name})"}
+        events.added.put({name: scores.max(1)}, titles, about, trained)
     if events.shared:
         events.shared.add_model(model.digest, {"name": model.name, "feature": name})
     return name
+
+
+def _held_out(model: Classifier, index: int) -> dict[str, Any]:
+    """The held-out cells' scores for one class, and whether they are of it, for thresholds."""
+    if "scores" not in (validation := model.record.get("validation", {})):
+        return {}
+    scores = by_class(np.array(validation["scores"]))[:, index].tolist()
+    labels = [int(label == index) for label in validation["labels"]]
+    kept = {"by": validation["by"], "biased": validation["biased"]}
+    return {"validation": {"scores": scores, "labels": labels, **kept}}
 
 
 def save_scores(
@@ -134,10 +196,15 @@ def save_scores(
     model: ClassifierLike,
     output: PathLike,
     *,
+    confidence: float = 0.0,
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> np.ndarray:
-    """Write `event,score` for every event, with its provenance beside it, and return the scores."""
+    """Write a table of every event's scores, with its provenance beside it, and return them.
+
+    It has `event,score` for a yes/no model, and otherwise `event,class,score_CLASS...`.
+    """
+    check_confidence(confidence)
     file = None if isinstance(model, Classifier) else model
     inputs = [*events.files, *([file] if file else [])]
     model = load_classifier(model)
@@ -151,13 +218,22 @@ def save_scores(
         digest=model.digest,
         preprocessing=asdict(model.preprocessing),
         events=len(events),
-        without_image=np.isnan(scores).sum(),
+        classes=model.classes,
+        confidence=confidence,
+        without_image=np.isnan(by_class(scores)[:, 0]).sum(),
         trained_on=np.flatnonzero(trained_on(events, model)),
         notes=[*events.notes, *notes_on(events, model)],
         **origin(events, table=True),
     )
     with saving_table(output, record, overwrite=overwrite, inputs=inputs) as table:
-        write_columns(table, {"event": np.arange(len(events)), "score": scores})
+        if model.is_yes_no:
+            write_columns(table, {"event": np.arange(len(events)), "score": scores})
+        else:
+            columns = ["event", "class", *(f"score_{name}" for name in model.classes)]
+            names = dict(enumerate(model.classes)) | {UNSURE: "unsure"}
+            called = map(names.get, predicted_classes(scores, confidence).tolist())
+            lines = zip(itertools.count(), called, *scores.T)
+            write_rows(table, columns, (dict(zip(columns, line, strict=True)) for line in lines))
     note_table(events)
     return scores
 
@@ -165,8 +241,9 @@ def save_scores(
 def export_onnx(model: ClassifierLike, path: PathLike, overwrite: bool = False) -> None:
     """Save a classifier as an ONNX model, for use in other programs.
 
-    The model takes "patches", float32 `(n, 1, side, side)`, and gives "score", `(n,)`. Its metadata
-    says how to cut the patches.
+    The model takes "patches", float32 `(n, 1, side, side)`, and gives "score": `(n,)` for a
+    yes/no model, and otherwise `(n, classes)`. Its metadata names the classes, and says how to cut
+    the patches.
 
     Parameters
     ----------

@@ -66,6 +66,8 @@ def robustness(
     """
     file = None if isinstance(model, Classifier) else model
     model = load_classifier(model)
+    if not model.is_yes_no:
+        raise HolotomoError("This check works only with a yes/no model. Choose or train one.")
     task = unicodedata.normalize("NFC", task or model.record.get("task") or "").strip()
     rng = np.random.default_rng(seed)
     with opened(measurements) as every:

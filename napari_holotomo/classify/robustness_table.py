@@ -11,7 +11,7 @@ from napari_holotomo.cytometry.intervals import wilson_interval
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
 from napari_holotomo.io.tables.writer import saving_table, write_rows
-from napari_holotomo.learning.classifier.data import classification_metrics
+from napari_holotomo.learning.classifier.metrics import classification_metrics
 
 HEADINGS = ("Condition", "Accuracy [%]", "Change [points]", "AUC")
 

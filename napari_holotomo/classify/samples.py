@@ -1,4 +1,4 @@
-"""Score all ticked samples of an experiment."""
+"""Score all ticked samples of an experiment, and count their classes."""
 
 from functools import partial
 from pathlib import Path
@@ -9,8 +9,11 @@ from napari_holotomo.classify.prediction import predict, score_name, store_score
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.experiment.batch import Outcome, Work, run_batch
+from napari_holotomo.events.experiment.comparing import gate_named
+from napari_holotomo.events.experiment.differential import Differential, count_samples
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment
+from napari_holotomo.events.predictions import check_confidence
 from napari_holotomo.learning.classifier.files import (
     BUNDLED,
     Classifier,
@@ -23,6 +26,7 @@ def score_samples(
     study: Experiment,
     model: ClassifierLike,
     *,
+    confidence: float = 0.0,
     scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> Outcome:
@@ -37,6 +41,8 @@ def score_samples(
         From `open_experiment`.
     model : Classifier, str or path
         A model, its file, "doublets" for the bundled one, or a feature's name in `study.models`.
+    confidence : float
+        With named classes: where the highest score is below this, the class is unsure.
     scheduler : str, optional
         The address of a Dask cluster, which must see the experiment and its files.
     progress : callable, optional
@@ -52,6 +58,7 @@ def score_samples(
     HolotomoError
         If the model cannot be read, or no sample is ticked.
     """
+    check_confidence(confidence)
     samples, classifier, path = study.require_ticked(), *_load(study, model)
     outcome = Outcome()
     jobs: dict[Sample, Work] = {}
@@ -72,9 +79,56 @@ def score_samples(
 
     def keep(sample: Sample, scores: np.ndarray) -> None:
         with sample.opened() as events:
-            store_scores(events, classifier, scores)
+            store_scores(events, classifier, scores, confidence)
 
     return run_batch(outcome, jobs, keep, scheduler, progress)
+
+
+def differential_count(
+    study: Experiment,
+    model: ClassifierLike,
+    gate: str | None = None,
+    *,
+    confidence: float = 0.0,
+    progress: Progress = no_progress,
+) -> Differential:
+    """Give each class's share of every ticked sample, corrected for the classifier's errors.
+
+    Samples that have no scores of this model are scored first. Afterwards, `study.compare` takes a
+    class's share as a feature, such as "percent lymphocyte".
+
+    Parameters
+    ----------
+    study : Experiment
+        From `open_experiment`.
+    model : Classifier, str or path
+        A trained model, its file, or a feature's name in `study.models`.
+    gate : str, optional
+        The id or the name of a shared gate. The default is all events.
+    confidence : float
+        As for `score_samples`. The count is the same for any, as unsure cells are counted too.
+    progress : callable, optional
+        Called with `(done, total)`. Raise from it to cancel.
+
+    Returns
+    -------
+    Differential
+        Its `rows` have a percentage and a 95% interval for each sample and class. `save(path)`
+        writes them as a CSV file.
+
+    Raises
+    ------
+    HolotomoError
+        If no sample can be scored, or the model's errors are not known from a fair sample.
+    """
+    gate, digest = gate_named(study, gate), _load(study, model)[0].digest
+    outcome = score_samples(study, model, confidence=confidence, progress=progress)
+    if not (samples := [sample for sample in study.ticked if sample.name not in outcome.failed]):
+        raise HolotomoError(next(iter(outcome.failed.values())))
+    score = next(name for name, known in study.models.items() if known.digest == digest)
+    found = count_samples(samples, score, gate, progress)
+    found.notes.extend(f"Left out: {name}. {why}" for name, why in outcome.failed.items())
+    return found
 
 
 def _load(study: Experiment, model: ClassifierLike) -> tuple[Classifier, Path | None]:

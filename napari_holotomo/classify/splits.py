@@ -12,7 +12,9 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.learning.classifier.files import Preprocessing
 
+LEAST_LABELS = 5  # of a class, for it to be on both sides of a split
 _HELD_OUT = 0.2
+_STEERING, _MOST_STEERING = 0.125, 600  # of the events that are not held out
 _LEAST_TRAINED = 0.3  # of each class, for a split by measurement to be of use
 _LEAST_HELD = 2  # events of each class
 _TRIES = 400
@@ -24,27 +26,48 @@ def hold_out(
     """A mask of about a fifth of each class, and whether it is by "measurement" or by "cell".
 
     Events that share a `cell` number stay together. Those that a model has `seen` before are never
-    held out. None if both classes cannot be on both sides.
+    held out. None if a class with `LEAST_LABELS` cannot be on both sides.
     """
-    rng, yes = np.random.default_rng(seed), labels.astype(bool)
-    if (held := _by_measurement(yes, measurement, seen, rng)) is not None:
+    rng, labels = np.random.default_rng(seed), np.unique(labels, return_inverse=True)[1]
+    common = np.bincount(labels) >= LEAST_LABELS
+    if (held := _by_measurement(labels, common, measurement, seen, rng)) is not None:
         return held, "measurement"
-    held = _by_cell(yes, cell, seen, rng)
-    return (held, "cell") if all(len(set(yes[side])) == 2 for side in (held, ~held)) else None
+    held = _by_cell(labels, cell, seen, _HELD_OUT, rng)
+    return (held, "cell") if np.bincount(labels, held)[common].all() else None
+
+
+def steering(labels: np.ndarray, cell: np.ndarray, seen: np.ndarray, seed: int = 0) -> np.ndarray:
+    """A mask of the few cells that stop the training and calibrate the scores.
+
+    They are new to the starting model, if any cells are.
+    """
+    share = min(_STEERING, _MOST_STEERING / len(labels))
+    return _by_cell(labels, cell, seen & ~seen.all(), share, np.random.default_rng(seed))
+
+
+def _counts(labels: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each event's group, numbered from 0, and the `(group, class)` counts."""
+    _, number = np.unique(groups, return_inverse=True)
+    counts = np.zeros((number.max() + 1, labels.max() + 1), int)
+    np.add.at(counts, (number, labels), 1)
+    return number, counts
 
 
 def _by_measurement(
-    yes: np.ndarray, measurement: np.ndarray, seen: np.ndarray, rng: np.random.Generator
+    labels: np.ndarray,
+    common: np.ndarray,
+    measurement: np.ndarray,
+    seen: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray | None:
-    """Hold out whole files, near a fifth of the events, with both classes on both sides."""
-    _, number = np.unique(measurement, return_inverse=True)
-    counts = np.column_stack([np.bincount(number, side) for side in (~yes, yes)])
+    """Hold out whole files, near a fifth of the events, with the `common` classes on both sides."""
+    number, counts = _counts(labels, measurement)
     free, files = np.bincount(number, seen) == 0, len(counts)
     drawn = rng.random((_TRIES, files)) < rng.uniform(0.1, 0.5, (_TRIES, 1))
     choices = np.concatenate([np.eye(files, dtype=bool), drawn]) & free
     held = choices @ counts
     shares = held / counts.sum(0)
-    usable = ((held >= _LEAST_HELD) & (shares <= 1 - _LEAST_TRAINED)).all(1)
+    usable = (((held >= _LEAST_HELD) | ~common) & (shares <= 1 - _LEAST_TRAINED)).all(1)
     if not usable.any():
         return None
     miss = np.abs(shares - _HELD_OUT).sum(1)
@@ -52,18 +75,20 @@ def _by_measurement(
 
 
 def _by_cell(
-    yes: np.ndarray, cell: np.ndarray, seen: np.ndarray, rng: np.random.Generator
+    labels: np.ndarray, cell: np.ndarray, seen: np.ndarray, share: float, rng: np.random.Generator
 ) -> np.ndarray:
-    _, number = np.unique(cell, return_inverse=True)
-    counts = np.column_stack([np.bincount(number, side) for side in (~yes, yes)])
+    """About this share of each class, the rarest first. Each class keeps at least one cell."""
+    number, counts = _counts(labels, cell)
     free, held = np.bincount(number, seen) == 0, np.zeros(len(counts), bool)
-    rare = int(counts.sum(0).argmin())
-    for label, pool in ((rare, counts[:, rare] > 0), (1 - rare, counts[:, rare] == 0)):
-        wanted = _HELD_OUT * counts[:, label].sum() - counts[held, label].sum()
-        order = rng.permutation(np.flatnonzero(pool & free))
-        if len(order) and wanted > 0:
+    totals = counts.sum(0)
+    for label in np.argsort(totals, kind="stable"):
+        has = counts[:, label] > 0
+        wanted = share * totals[label] - counts[held, label].sum()
+        order = rng.permutation(np.flatnonzero(has & free))[: np.count_nonzero(has & ~held) - 1]
+        if len(order) and wanted > 0 and share * totals[label] >= 0.5:
             taken = np.abs(np.cumsum(counts[order, label]) - wanted).argmin() + 1
             held[order[:taken]] = True
+        free &= ~has
     return held[number]
 
 

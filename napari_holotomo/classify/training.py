@@ -21,7 +21,6 @@ from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.output import PathLike, atomic_outputs, check_outputs
 from napari_holotomo.io.provenance import json_ready, provenance
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier.data import classification_metrics
 from napari_holotomo.learning.classifier.files import (
     KINDS,
     Classifier,
@@ -29,6 +28,7 @@ from napari_holotomo.learning.classifier.files import (
     Preprocessing,
     load_classifier,
 )
+from napari_holotomo.learning.classifier.metrics import by_class, classification_metrics
 from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
 
 Measurements = Events | PathLike | Sequence[Events | PathLike]
@@ -58,7 +58,9 @@ def train_classifier(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Classifier:
-    """Train a classifier on the labels of a task.
+    """Train one classifier for all classes of a task.
+
+    Open disputes, unsure labels and labels that a model filled in are left out.
 
     Parameters
     ----------
@@ -91,13 +93,14 @@ def train_classifier(
     Returns
     -------
     Classifier
-        Its `record["validation"]` holds the accuracy and AUC on held-out events, and any notes.
+        Its `record["validation"]` holds the accuracy, AUC and confusion matrix, and any notes.
+        They come from events that had no part in training, stopping or calibration.
 
     Raises
     ------
     HolotomoError
-        If a class has fewer than 5 labels, a measurement is given twice, a setting is not valid,
-        training diverges, or `output` is an input or exists without `overwrite`.
+        If fewer than two classes have 5 labels, a measurement is given twice, a setting is not
+        valid, training diverges, or `output` is an input or exists without `overwrite`.
     """
     if learning_rate is not None and not 0 < learning_rate <= 1:
         raise HolotomoError(f"A learning rate is above 0 and at most 1, not {learning_rate:g}.")
@@ -260,6 +263,18 @@ def _record(
         notes.append("Training made the starting model worse, so its weights were kept.")
     validation = figures | {"by": data.by, "held_out": data.held_out, "biased": data.biased}
     validation |= {"scores": scores.astype(np.float32), "labels": labels, "notes": notes}
+    validation["predicted"] = by_class(scores).argmax(1)
+    # In the order of the labels, so that a box of the confusion matrix can open its cells.
+    validation["cells"] = [
+        {
+            "file": events.path.name,
+            "fingerprint": events.fingerprint,
+            "count": len(rows),
+            "events": events.encode_rows(rows),
+        }
+        for number, events in enumerate(every)
+        if len(rows := data.report_rows[data.report.measurement == number])
+    ]
     trained = [
         {
             "file": events.path.name,
@@ -267,7 +282,7 @@ def _record(
             "events": events.encode_rows(there[rows][there[rows] >= 0]),
         }
         for number, events in enumerate(every)
-        if len(rows := data.trained_rows[data.training.measurement == number])
+        if len(rows := data.used["row"][data.used["measurement"] == number])
         for fingerprint, there in events.known_as().items()
     ]
     files = {f"measurement {number}": events.path for number, events in enumerate(every, 1)}

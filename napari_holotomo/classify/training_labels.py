@@ -1,5 +1,6 @@
 """The labelled events of several measurements, sorted into training, validation and audit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,15 +9,20 @@ import numpy as np
 from napari_holotomo.classify.channels import channel_for
 from napari_holotomo.classify.patches import read_with_backgrounds
 from napari_holotomo.classify.prediction import trained_on
-from napari_holotomo.classify.splits import find_copies, hold_out, merge_groups
+from napari_holotomo.classify.splits import (
+    LEAST_LABELS,
+    find_copies,
+    hold_out,
+    merge_groups,
+    steering,
+)
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events import audit
 from napari_holotomo.events.base import Events
 from napari_holotomo.learning.classifier.data import Examples
-from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
+from napari_holotomo.learning.classifier.files import YES_NO, Classifier, Preprocessing
 
-LEAST_LABELS = 5  # of each class
 _MOST_BYTES = 2**29  # of training patches
 _MOST_HELD_OUT = 5000
 _LEAST_AUDITED = 20
@@ -30,12 +36,13 @@ _ROW = np.dtype(
 
 @dataclass
 class LabelledSet:
-    """`validation` steers training. `report` is what the stated accuracy rests on."""
+    """`validation` steers training. The stated accuracy rests on `report`, which steers nothing."""
 
     training: Examples
     validation: Examples
     report: Examples
-    trained_rows: np.ndarray  # each training example's row in its measurement
+    used: np.ndarray  # the "measurement" and "row" of each event that trains or steers
+    report_rows: np.ndarray  # the row of each event of the report in its measurement
     backgrounds: np.ndarray
     held_out: list[str]  # the files, where whole ones are
     by: str
@@ -53,7 +60,8 @@ def gather(
 ) -> LabelledSet:
     rng = np.random.default_rng(seed)
     notes: list[str] = []
-    table = _table(measurements, task, preprocessing, start, notes)
+    classes = _classes(measurements, task, start)
+    table = _table(measurements, task, classes, preprocessing, start, notes)
     copies = find_copies(measurements, table["measurement"], table["row"], preprocessing, progress)
     table["origin"], table["cell"] = (
         merge_groups(table[by], copies) for by in ("measurement", "cell")
@@ -71,43 +79,50 @@ def gather(
             "no longer a random sample. Train a new model for figures that hold."
         )
     audited, table = table[table["audited"] & ~table["seen"]], table[usable]
-    _check_counts(table["label"], measurements, task, len(audited))
+    counts = np.bincount(table["label"], minlength=len(classes))
+    _check_counts(counts, classes, measurements, task, len(audited))
     split = hold_out(table["label"], table["origin"], table["cell"], table["seen"], seed)
     if split is None:
         new = " that the starting model has not trained on" if start else ""
         raise HolotomoError(
             f"{_names(measurements)}: No cells are left to validate {task!r} on, as one cell's "
-            f"frames stay together. Label more different cells{new}, of both classes."
+            f"frames stay together. Label more different cells{new}, of each class."
         )
     held, by = split
     notes += _split_notes(table, by)
     most = _MOST_BYTES // (4 * preprocessing.side_px**2)
-    parts = [_limit_evenly(table[~held], most, rng), _sample(table[held], rng)]
     files = np.unique(table["measurement"][held]) if by == "measurement" else np.array([], int)
     # Where whole files are held out, so should the audit's events be.
     if np.count_nonzero(apart := np.isin(audited["measurement"], files)) >= _LEAST_AUDITED:
         audited = audited[apart]
-    biased = bool(parts[1]["biased"].any())
+    biased, judged = bool(table["biased"][held].any()), table[held]
     if biased and len(audited) >= _LEAST_AUDITED:
-        parts.append(_sample(audited, rng))
-        by, biased = "audit", bool(known)
+        by, biased, judged, steers = "audit", bool(known), audited, held
     elif biased:
         notes.append(
             "The labels were gathered in a model's order, so these figures do not hold for the "
             f"whole sample. Label a random audit of at least {_LEAST_AUDITED}, and train again."
         )
-    read = _read(measurements, parts, preprocessing, progress)
-    (training, rows, backgrounds), (validation, *_), (report, *_) = read[0], read[1], read[-1]
+    if by != "audit":
+        table = table[~held]
+        steers = steering(table["label"], table["cell"], table["seen"], seed)
+    trains = _limit_evenly(table[~steers], most, rng)
+    parts = [trains, _sample(table[steers], rng), _sample(judged, rng)]
+    read = _read(measurements, parts, classes, preprocessing, progress)
+    (training, trains, backgrounds), (validation, steers, _), (report, judged, _) = read
     if blank := sum(map(len, parts)) - sum(len(examples) for examples, *_ in read):
         notes.append(f"{blank:,} labelled events have no image, and were left out.")
-    if not len(report) or any(len(set(side.labels)) < 2 for side in (training, validation)):
+    if not len(report) or not len(validation) or np.count_nonzero(training.counts) < 2:
         raise HolotomoError(
-            f"{_names(measurements)}: Too few of the labelled events have an image. Label more."
+            f"{_names(measurements)}: Too few different cells have a label and an image. Label "
+            f"{LEAST_LABELS} more of each class."
         )
-    if (fewest := int(np.bincount(report.labels, minlength=2).min())) < _FEW_HELD_OUT:
-        notes.append(f"Only {fewest} of the rarer class validate it, so the figures are rough.")
+    notes += _advice(report.counts, counts, classes, by)
     names = [measurements[number].path.name for number in files]
-    return LabelledSet(training, validation, report, rows, backgrounds, names, by, biased, notes)
+    used = np.concatenate([trains, steers])
+    return LabelledSet(
+        training, validation, report, used, judged["row"], backgrounds, names, by, biased, notes
+    )
 
 
 def no_labels(measurements: Sequence[Events], task: str) -> HolotomoError:
@@ -119,9 +134,32 @@ def no_labels(measurements: Sequence[Events], task: str) -> HolotomoError:
     )
 
 
+def _classes(
+    measurements: Sequence[Events], task: str, start: Classifier | None
+) -> tuple[str, ...]:
+    """The task's classes in all these files. They are matched by name, in any order."""
+    names = {name.casefold(): name for name in (start.classes if start else ())}
+    every = [events.labels(task) for events in measurements]
+    every = [labels for labels in every if np.isfinite(labels.values).any()]
+    if len({labels.is_yes_no for labels in every}) > 1:
+        raise HolotomoError(
+            f"{_names(measurements)}: The task {task!r} is a yes/no task in only some of these "
+            "files. Give its classes the same names in all of them."
+        )
+    for name in (name for labels in every for name in labels.classes):
+        names.setdefault(name.casefold(), name)
+    if start and len(names) > len(start.classes):
+        raise HolotomoError(
+            f"{start.name or 'The starting model'}: It has the classes {', '.join(start.classes)}, "
+            f"and {task!r} has others. Train a new model."
+        )
+    return tuple(names.values())
+
+
 def _table(
     measurements: Sequence[Events],
     task: str,
+    classes: tuple[str, ...],
     preprocessing: Preprocessing,
     start: Classifier | None,
     notes: list[str],
@@ -133,11 +171,13 @@ def _table(
         rows = np.flatnonzero(np.isfinite(values))
         if not len(rows):
             continue
-        events.labels(task).require_yes_no()
+        known = [name.casefold() for name in classes]
+        index = np.array([known.index(name.casefold()) for name in events.labels(task).classes])
         pictured = rows < len(events.channel(channel_for(events, preprocessing)).frames)
         rows, imageless = rows[pictured], imageless + int((~pictured).sum())
         part = np.zeros(len(rows), _ROW)
-        part["measurement"], part["row"], part["label"] = number, rows, values[rows]
+        part["measurement"], part["row"] = number, rows
+        part["label"] = index[values[rows].astype(int)]
         part["cell"] = first_cell + np.unique(events.cells()[rows], return_inverse=True)[1]
         part["seen"] = trained_on(events, start)[rows] if start else False
         if audit.is_biased(events, task):
@@ -152,25 +192,49 @@ def _table(
 
 
 def _check_counts(
-    labels: np.ndarray, measurements: Sequence[Events], task: str, audited: int
+    counts: np.ndarray,
+    classes: tuple[str, ...],
+    measurements: Sequence[Events],
+    task: str,
+    audited: int,
 ) -> None:
-    no, yes = np.bincount(labels, minlength=2)
-    if min(no, yes) < LEAST_LABELS:
-        fault = "one class only" if min(no, yes) == 0 < max(no, yes) else "too few labels"
+    if np.count_nonzero(counts >= LEAST_LABELS) < 2:
+        fault = "one class only" if np.count_nonzero(counts) == 1 else "too few labels"
         aside = f", besides {audited:,} that are kept for the audit" if audited else ""
+        order = (1, 0) if classes == YES_NO else np.argsort(-counts, kind="stable")[:2]
+        has = " and ".join(f"{counts[n]:,} {classes[n]}" for n in order)
+        more = {classes[n]: LEAST_LABELS - counts[n] for n in order}
         raise HolotomoError(
-            f"{_names(measurements)}: The task {task!r} has {fault}: {yes:,} yes and {no:,} no"
-            f"{aside}. Label at least {LEAST_LABELS} of each, and better 50."
+            f"{_names(measurements)}: The task {task!r} has {fault}: {has}{aside}. Label at least "
+            f"{_more(more)}. About 50 of each class give steady figures."
         )
 
 
-def _split_notes(table: np.ndarray, by: str) -> list[str]:
-    files = [set(table["origin"][table["label"] == label].tolist()) for label in (0, 1)]
-    if by == "measurement" or len(files[0] | files[1]) == 1:
+def _advice(held: np.ndarray, counts: np.ndarray, classes: tuple[str, ...], by: str) -> list[str]:
+    """How many more labels it takes until `_FEW_HELD_OUT` cells judge each class."""
+    if not (few := np.flatnonzero(held < _FEW_HELD_OUT)).size:
         return []
-    if files[0] & files[1]:
+    if by == "audit":
+        more = math.ceil(held.sum() * (_FEW_HELD_OUT / max(1, held.min()) - 1))
+        advice = f"Audit about {max(more, _LEAST_AUDITED):,} more cells"
+    else:
+        per_held = np.where(held > 0, counts / np.maximum(held, 1), LEAST_LABELS)
+        wanted = np.ceil((_FEW_HELD_OUT - held) * per_held).astype(int)
+        advice = f"Label about {_more({classes[n]: wanted[n] for n in few})}"
+    return [f"Few cells judge the model, so its figures are rough. {advice}, and train again."]
+
+
+def _more(wanted: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} more “{name}”" for name, count in wanted.items() if count > 0)
+
+
+def _split_notes(table: np.ndarray, by: str) -> list[str]:
+    files = [set(table["origin"][table["label"] == n].tolist()) for n in np.unique(table["label"])]
+    if by == "measurement" or len(set.union(*files)) == 1:
+        return []
+    if sum(map(len, files)) > len(set.union(*files)):
         return [
-            "No measurement could be held out whole with both classes on both sides, so cells "
+            "No measurement could be held out whole with each class on both sides, so cells "
             "were. The model may do worse on a new measurement."
         ]
     return [
@@ -187,7 +251,7 @@ def _limit_evenly(table: np.ndarray, most: int, rng: np.random.Generator) -> np.
     """Keep at most `most` events, by dropping those of the largest classes and measurements."""
     if len(table) <= most:
         return table
-    group = 2 * table["measurement"] + table["label"]
+    group = (table["label"].max() + 1) * table["measurement"] + table["label"]
     order = np.lexsort([rng.random(len(table)), group])
     rank = np.arange(len(table)) - np.searchsorted(group[order], group[order])
     return table[np.sort(order[np.argsort(rank, kind="stable")[:most]])]
@@ -196,10 +260,11 @@ def _limit_evenly(table: np.ndarray, most: int, rng: np.random.Generator) -> np.
 def _read(
     measurements: Sequence[Events],
     parts: list[np.ndarray],
+    classes: tuple[str, ...],
     preprocessing: Preprocessing,
     progress: Progress,
 ) -> list[tuple[Examples, np.ndarray, np.ndarray]]:
-    """Each part's examples, rows and backgrounds, in one pass through each file."""
+    """Each part's examples, table and backgrounds, in one pass through each file."""
     table, side, done = np.concatenate(parts), preprocessing.side_px, 0
     patches, levels = np.empty((len(table), side, side), np.float32), np.empty(len(table))
 
@@ -214,8 +279,8 @@ def _read(
     part = np.repeat(np.arange(len(parts)), [len(p) for p in parts])
     return [
         (
-            Examples(patches[m], table["label"][m], table["measurement"][m]),
-            table["row"][m],
+            Examples(patches[m], table["label"][m], table["measurement"][m], classes),
+            table[m],
             levels[m],
         )
         for m in ((part == number) & np.isfinite(levels) for number in range(len(parts)))

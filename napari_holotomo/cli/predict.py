@@ -7,13 +7,15 @@ from typer import Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import counted, note, progress_bar
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.units import parse_number
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events
     from napari_holotomo.learning.classifier.files import Classifier
 
-Scores = Annotated[Path, Option("-o", "--output", metavar="SCORES.csv", help="event,score")]
+Scores = Annotated[Path, Option("-o", "--output", metavar="SCORES.csv", help="A row an event.")]
 Store = Annotated[
     bool, Option("--store", help="Also keep the scores as a feature, for gates and plots.")
 ]
@@ -29,16 +31,22 @@ def predict(
     model: options.Classifier,
     output: Scores,
     store: Store = False,
+    confidence: Annotated[
+        str | None, Option(metavar="0.8", help="Below this score, a cell's class is 'unsure'.")
+    ] = None,
     optics: Optics = options.NO_OPTICS,
     reference: options.Reference = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Score every event from 0 (no) to 1 (yes)."""
+    """Score every event: from 0 (no) to 1 (yes), or with a class and a score for each class."""
     from napari_holotomo.learning.classifier.files import load_classifier
 
-    load_classifier(model)  # mistakes are told before the file is opened, which can take long
+    least = 0.0 if confidence is None else parse_number(confidence, "confidence", "0.8")
+    # Mistakes are told before the file is opened, which can take long.
+    if load_classifier(model).is_yes_no and least:
+        raise HolotomoError("A yes/no model gives one score and no class. Leave out --confidence.")
     with options.opened(file, optics, reference) as events:
-        _score(events, model, output, store, overwrite)
+        _score(events, model, output, store, overwrite, confidence=least)
 
 
 @options.with_optics
@@ -64,23 +72,33 @@ def _score(
     store: bool,
     overwrite: bool,
     meaning: str = "",
+    confidence: float = 0.0,
 ) -> None:
     import numpy as np
 
     from napari_holotomo.classify import prediction
+    from napari_holotomo.events import predictions
     from napari_holotomo.learning.classifier.files import load_classifier
 
     loaded = load_classifier(model)
     with progress_bar("Scoring") as progress:
         scores = prediction.save_scores(
-            events, model, output, overwrite=overwrite, progress=progress
+            events, model, output, confidence=confidence, overwrite=overwrite, progress=progress
         )
-    above = np.count_nonzero(scores > 0.5)
-    print(f"{output}: {counted(len(scores), 'event')}, {above:,} scored above 0.5{meaning}.")
+    called = predictions.predicted_classes(scores, confidence)
+    if loaded.is_yes_no:
+        found = f"{np.count_nonzero(called == 1):,} scored above 0.5{meaning}"
+    else:
+        names = dict(enumerate(loaded.classes)) | {predictions.UNSURE: "unsure"}
+        counts = {name: np.count_nonzero(called == index) for index, name in names.items()}
+        found = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    print(f"{output}: {counted(len(scores), 'event')}, {found}.")
     if store:
-        print(f"They are kept as the feature {prediction.store_scores(events, loaded, scores)}.")
+        name = prediction.store_scores(events, loaded, scores, confidence)
+        more = f", with each class's score and the class, {predictions.class_feature_name(name)}"
+        print(f"They are kept as the feature {name}{'' if loaded.is_yes_no else more}.")
     note(*prediction.notes_on(events, loaded))
-    if blank := np.count_nonzero(np.isnan(scores)):
+    if blank := np.count_nonzero(np.isnan(called)):
         note(f"Without an image, and so without a score: {blank:,} of the events.")
     if seen := np.count_nonzero(prediction.trained_on(events, loaded)):
         note(

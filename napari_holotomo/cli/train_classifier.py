@@ -1,7 +1,7 @@
 """`holotomo train classifier`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,11 +11,8 @@ from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.units import parse_number
 from napari_holotomo.learning.classifier.designs import DESIGNS, design_of
 
-_VALIDATED = {
-    "measurement": "of held-out measurements",
-    "cell": "of held-out cells",
-    "audit": "of the random audit",
-}
+if TYPE_CHECKING:
+    from napari_holotomo.learning.classifier.files import Classifier
 
 
 @options.with_optics
@@ -83,31 +80,31 @@ def classifier(
                 progress=progress,
                 **chosen,
             )
-    _print_record(model.architecture, model.record)
+    _print_record(model)
     print(f"Saved {output}. Use it with 'holotomo predict'.")
     if onnx:
         export_onnx(model, onnx, overwrite)
         print(f"Saved {onnx}.")
 
 
-def _print_record(architecture: str, record: dict[str, Any]) -> None:
-    training, validation = record["training"], record["validation"]
-    (true_no, false_yes), (false_no, true_yes) = validation["confusion"]
-    held_out = f" ({', '.join(validation['held_out'])})" * (validation["by"] == "measurement")
+def _print_record(model: "Classifier") -> None:
+    from napari_holotomo.classify.verdict import verdict
+
+    training, validation = model.record["training"], model.record["validation"]
     course = f"{counted(training['steps'], 'step')} in {training['seconds']:.0f} s"
-    print_fields(
-        {
-            "Trained": f"{architecture} on {counted(training['examples'], 'event')} "
-            f"({training['yes']:,} yes), {course}",
-            "Stopped": training["stopped_by"],
-            "Validated": f"on {counted(validation['events'], 'event')} "
-            f"{_VALIDATED[validation['by']]}{held_out}",
-            "AUC": "needs both classes"
-            if validation["auc"] is None
-            else f"{validation['auc']:.3f}",
-            "Accuracy": f"{validation['accuracy']:.1%}, selecting score > 0.5",
-            "Yes": f"{true_yes:,} of {true_yes + false_no:,} selected",
-            "No": f"{false_yes:,} of {true_no + false_yes:,} selected",
-        }
-    )
+    fields = {
+        "Trained": f"{model.architecture} on {counted(training['examples'], 'event')}, {course}",
+        "Stopped": training["stopped_by"],
+        "Validated": verdict(validation),
+    }
+    if validation["by"] == "measurement":
+        fields["Held out"] = ", ".join(validation["held_out"])
+    rows = validation["confusion"]
+    if model.is_yes_no:
+        for name, row in (("Yes", rows[1]), ("No", rows[0])):
+            fields[name] = f"{row[1]:,} of {sum(row):,} selected"
+    else:
+        for index, (name, row) in enumerate(zip(model.classes, rows, strict=True)):
+            fields[f"“{name}”"] = f"{row[index]:,} of {sum(row):,} recognised"
+    print_fields(fields)
     note(*validation["notes"])

@@ -102,7 +102,7 @@ class Layout:
 
 
 def caption_of(answer: Answer) -> str:
-    if answer.question.feature is None:
+    if answer.question.is_share:
         return "Each dot is one replicate. Lines join pairs."
     centre = "median" if answer.question.reservoir else "mean"
     return (

@@ -38,6 +38,7 @@ FORMAT_VERSIONS = {
     "classifier": 1,
     "detector": 1,
     "scores": 1,
+    "differential": 1,
     "robustness": 1,
     "sections": 1,
     "reference": 1,

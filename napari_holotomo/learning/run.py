@@ -81,18 +81,21 @@ def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarra
 
 
 def score(model: Classifier, patches: np.ndarray) -> np.ndarray:
-    """Score `(n, side, side)` patches from 0 to 1. A patch of NaN gets the score NaN."""
-    from scipy.special import expit
+    """Score `(n, side, side)` patches from 0 to 1. A patch of NaN gets the score NaN.
 
-    scores = np.full(len(patches), np.nan)
+    The result is `(n, classes)`, or for a yes/no model `(n,)`: the score of yes.
+    """
+    from scipy.special import softmax
+
+    scores = np.full((len(patches), len(model.classes)), np.nan)
     if (has_image := np.isfinite(patches[:, 0, 0])).any():
         patches = patches if has_image.all() else patches[has_image]
         if hidden_layers(model.architecture):
-            odds = Mlp(model).log_odds(patches)
+            logits = Mlp(model).logits(patches)
         else:
-            odds = call("classifier.inference.log_odds", model, patches)
-        scores[has_image] = expit(odds)
-    return scores
+            logits = call("classifier.inference.logits", model, patches)
+        scores[has_image] = softmax(logits, axis=1)
+    return scores[:, 1] if model.is_yes_no else scores
 
 
 def features(model: Classifier, patches: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def fit(
         batch = images[rows].float().flip([axis for axis in (2, 3) if torch.rand(()) < 0.5])
         batch *= gain * torch.exp(0.25 * torch.randn(len(rows), 1, 1, 1))
         with torch.autocast("cpu", torch.bfloat16, enabled=next(numbers) < 0.97 * steps):
-            odds = network(batch)
+            odds = network(batch).diff()[:, 0]
         return functional.binary_cross_entropy_with_logits(odds.float(), wanted[rows])
 
     recent = 0.0

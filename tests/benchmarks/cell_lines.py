@@ -23,7 +23,7 @@ from napari_holotomo.classify.robustness import robustness
 from napari_holotomo.classify.training import train_classifier
 from napari_holotomo.events.base import cut
 from napari_holotomo.learning import run
-from napari_holotomo.learning.classifier.data import classification_metrics
+from napari_holotomo.learning.classifier.metrics import classification_metrics
 from tests.classify.simulated_lines import LEVELS, OPTICS, random_day, record_line, relit
 
 CASES = [*LEVELS, "illumination"]

@@ -62,7 +62,9 @@ def test_events_of_one_frame_stay_together(tmp_path):
     with ht.open_events(path) as events:
         events.labels("big").set(np.arange(60), YES)
         model = train_classifier(events, "big", **QUICK)
-        assert trained_on(events, model).sum() == model.record["training"]["examples"] == 48
+        training = model.record["training"]
+        assert trained_on(events, model).sum() == 48
+        assert training["examples"] + training["steering_examples"] == 48
 
 
 def test_biased_labels_are_judged_by_the_audit(tmp_path):

@@ -2,6 +2,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
 
 import napari_holotomo as ht
 from napari_holotomo.classify import feature_map, training
@@ -72,3 +74,40 @@ def test_doublets_and_the_map_need_no_labels(window, dock):
     assert workspace.front == "Gates" and events.added.names == [score, *axes]
     with ht.open_events(events.path) as again:
         assert np.array_equal(again[axes[0]], events[axes[0]])
+
+
+def test_several_classes(window, dock, tmp_path):
+    state, page, events = window.workspace.events, dock.classifier, window.workspace.events.current
+    thirds = np.argsort(np.argsort(events["area_um"])) // 40
+    events.labels("size", classes=["small", "medium", "large"]).set(range(120), thirds)
+    state.set_task("size")
+    dock.state.set_training_options(architecture="mlp-24-16-24")
+    window.click(page.train_button)
+    assert "Accuracy" in page.verdict.said and "more “small”" in page.verdict.said
+
+    box = page.confusion.item(2, 3)
+    at = page.confusion.visualItemRect(box).center()
+    QTest.mouseClick(page.confusion.viewport(), Qt.MouseButton.LeftButton, pos=at)
+    window.settle()
+    rows, scores = window.workspace.queue.rows, ht.predict(events, dock.state.model)
+    assert len(rows) == int(box.text()) > 0
+    assert set(thirds[rows]) == set(scores[rows].argmax(1)) == {2}
+
+    window.click(page.score_button)
+    dock.state.set_confidence(0.8)
+    window.settle()
+    called = events[dock.state.score.replace("score", "class")]
+    assert np.array_equal(called, np.where(scores.max(1) < 0.8, -1, scores.argmax(1)))
+
+    dock.tabs.setCurrentIndex(3)
+    window.click(dock.counts.count_button)
+    assert [row[1] for row in dock.counts.table.rows] == ["small", "medium", "large"]
+    window.answer(tmp_path / "counts")
+    window.click(dock.counts.save_button)
+    assert (tmp_path / "counts.csv").read_text().startswith("sample,condition,replicate,class,")
+
+    dock.tabs.setCurrentIndex(0)
+    state.set_task("never trained")
+    window.settle()
+    assert page.verdict.said == "The model below is for another task, “size”."
+    assert not page.confusion.isVisible() and not page.plot.isVisible()

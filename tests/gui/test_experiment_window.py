@@ -191,7 +191,7 @@ def test_a_classifier_learns_from_labelled_samples_and_scores_the_ticked(loop, t
     open_paths(workspace, [tmp_path / "data"])  # before the first drop has opened
     loop.wait()
     state, classify = workspace.events, workspace.classify
-    assert (state.name, state.task, classify.label_counts()) == ("a", "big", (2, 4))
+    assert (state.name, state.task, classify.label_counts()) == ("a", "big", {"yes": 2, "no": 4})
     state.samples[1].ticked = False
     assert [events.path.name for events in classify.sources] == ["c.rtdc"]
 

@@ -16,10 +16,11 @@ from napari_holotomo.learning.can.files import BUNDLED
 from napari_holotomo.learning.classifier import files
 from napari_holotomo.learning.classifier.architectures import build
 from napari_holotomo.learning.classifier.augment import augment
-from napari_holotomo.learning.classifier.data import Examples, auc
+from napari_holotomo.learning.classifier.data import Examples
 from napari_holotomo.learning.classifier.designs import DESIGNS
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing, load_classifier
 from napari_holotomo.learning.classifier.history import EarlyStopping
+from napari_holotomo.learning.classifier.metrics import auc
 from napari_holotomo.learning.classifier.mlp import Mlp
 from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
 from napari_holotomo.learning.classifier.training import fit
@@ -37,6 +38,10 @@ def untrained(name):
     side = DESIGNS[name].side_px or 32
     patch = replace(PATCH, side_px=side)
     return Classifier(weights_of(build(name, side)), name, patch, {}, 3.0, 1.5, -0.4)
+
+
+def logits(odds):
+    return np.column_stack([0 * odds, odds])
 
 
 def ellipses(angles, x0=0.0, noise=0.02):
@@ -78,10 +83,24 @@ def test_file_and_onnx_give_the_same_scores(name, tmp_path):
         assert Mlp(model)(patches[0]) == pytest.approx(scores[0], 1e-5)
 
 
+@pytest.mark.parametrize("name", ["default", "mlp-240", "lenet", "autoencoder"])
+def test_onnx_gives_each_class_its_score(name, tmp_path):
+    weights, patch = weights_of(build(name, 32, 3)), replace(PATCH, side_px=32)
+    if name == "default":
+        weights["any_way"] = np.array(True)
+    model = Classifier(weights, name, patch, {}, 3.0, 1.5, [0.1, -0.4, 1], classes=("a", "b", "c"))
+    patches = np.random.default_rng(0).normal(0, 0.3, (4, 32, 32)).astype(np.float32)
+    export_onnx(model, tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    scores = session.run(None, {"patches": patches[:, None]})[0]
+    np.testing.assert_allclose(scores, run.score(model, patches), 1e-4)
+    assert session.get_modelmeta().custom_metadata_map["classes"] == '["a", "b", "c"]'
+
+
 def test_files_that_are_no_sound_classifier(tmp_path, monkeypatch):
     whole = untrained("mlp-96-80").to_bytes()
     with monkeypatch.context() as later:
-        later.setattr(files, "FORMAT_VERSION", 2)
+        later.setattr(files, "FORMAT_VERSION", files.FORMAT_VERSION + 1)
         newer = untrained("mlp-96-80").to_bytes()
     for content, message in (
         (whole[:-9], "damaged"),
@@ -152,15 +171,15 @@ def test_scores_are_probabilities_when_yes_is_rare():
 def test_only_a_clear_loss_stops_training(yes, stops):
     labels, rng = np.repeat([0, 1], [200, yes]), np.random.default_rng(0)
     stopping = EarlyStopping(labels)
-    assert stopping.keeps(rng.normal(2 * labels), 0.3)
+    assert stopping.keeps(logits(rng.normal(2 * labels)), 0.3)
     worse = rng.normal(1.2 * labels)
-    assert [stopping.keeps(worse, 0.3) for _ in range(5)] == [not stops] * 5
+    assert [stopping.keeps(logits(worse), 0.3) for _ in range(5)] == [not stops] * 5
     assert (stopping.reason is not None) == stops
 
 
 def test_one_held_out_cell_cannot_stop_training():
     labels, odds = np.repeat([0, 1], [200, 1]), np.arange(201.0)
     stopping = EarlyStopping(labels)
-    assert stopping.keeps(odds, 0.3)
+    assert stopping.keeps(logits(odds), 0.3)
     odds[-1] = 100
-    assert all(stopping.keeps(odds, 0.3) for _ in range(9)) and stopping.reason is None
+    assert all(stopping.keeps(logits(odds), 0.3) for _ in range(9)) and stopping.reason is None

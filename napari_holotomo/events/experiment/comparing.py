@@ -17,6 +17,7 @@ from napari_holotomo.cytometry.statistics.comparison import (
     corrected,
 )
 from napari_holotomo.cytometry.statistics.groups import Group, finite
+from napari_holotomo.events.experiment.differential import SHARE_OF, class_named, pooled_shares
 from napari_holotomo.events.experiment.file import Documents
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.gates import GateTree
@@ -59,12 +60,20 @@ class Study(Protocol):
 
 @dataclass(frozen=True)
 class Question:
-    """Without a `feature`, the gate's share of its parent is compared, in percent."""
+    """Without a `feature`, the gate's share of its parent is compared, in percent.
+
+    A feature such as "percent lymphocyte" is that class's share in the differential count.
+    """
 
     feature: str | None
     reference: str
     gate: str | None = None
     reservoir: bool = False
+
+    @property
+    def is_share(self) -> bool:
+        """Whether a replicate gives one percentage, and no value for each cell."""
+        return self.feature is None or self.feature.startswith(SHARE_OF)
 
 
 @dataclass(frozen=True)
@@ -159,12 +168,22 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
         raise HolotomoError("A share needs a gate, and has no reservoir correction.")
     if len(study.conditions) < 2:
         raise HolotomoError("A comparison needs ticked samples of two conditions. Type each one's.")
-    members, notes = _members(study, question, progress)
+    score, index = None, 0
+    if feature and question.is_share:
+        if question.reservoir:
+            raise HolotomoError("A class's share has no reservoir correction.")
+        score, index = class_named(study.ticked, feature)
+    members, notes = _members(study, replace(question, feature=score or feature), progress)
     groups, counts, cells = {}, {}, {}
     for done, (key, samples) in enumerate(members.items()):
         progress(done, len(members))
         if feature is None:
             groups[key], counts[key] = _share(samples, gate)
+            continue
+        if score:
+            _, shares, counts[key] = pooled_shares(samples, score, gate)
+            percent = 100 * float(shares.share[index])
+            groups[key] = Group(counts[key], percent) if np.isfinite(percent) else Group()
             continue
         in_reservoir = [sample for sample in samples if question.reservoir and sample.is_reservoir]
         values = _values([s for s in samples if s not in in_reservoir], feature, gate)
@@ -178,10 +197,12 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
         size = min(len(values), max(20, _PLOTTED_CELLS // len(members)))
         cells[key] = np.random.default_rng(0).choice(values, size, replace=False)
     with about(study.path):
-        comparisons = compare_groups(groups, question.reference, mixed_model=feature is not None)
+        comparisons = compare_groups(groups, question.reference, mixed_model=not question.is_share)
     lineage = study.gates.lineage(gate)
     if feature is None:
         title = f"{lineage[-1].label} [% of {lineage[-2].label if lineage[1:] else 'all events'}]"
+    elif score:
+        title = f"{feature.removeprefix(SHARE_OF)} [%, corrected for the classifier's errors]"
     else:
         title = study.titles[feature] + (", less the reservoir's" if question.reservoir else "")
     used = [sample for samples in members.values() for sample in samples]

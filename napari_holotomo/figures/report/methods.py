@@ -51,6 +51,12 @@ def methods_text(study: Experiment, answers: Sequence[Answer]) -> str:
             said.append(f"The share of the gate “{answer.population}” in its parent was counted.")
             continue
         where = f" in the gate “{answer.population}”" if question.gate else ""
+        if question.is_share:
+            said.append(
+                f"The {question.feature}{where} was counted by a classifier, and corrected with "
+                "its confusion matrix on held-out cells."
+            )
+            continue
         how = f"averaged over each replicate's events{where}"
         if question.reservoir:
             how = (
@@ -79,7 +85,7 @@ def _tests(answers: Sequence[Answer]) -> list[str]:
             f"The p-values, but not the intervals, were corrected for {len(tested)} comparisons by "
             "Holm's method."
         )
-    if any(answer.question.feature for answer in answers):
+    if any(not answer.question.is_share for answer in answers):
         said.append(
             "The uncorrected p-value of DCscope's linear mixed model (Herbig et al. 2018, "
             f"Biomicrofluidics 12, 042214) is given beside it. {MIXED_MODEL_CAUTION}"

@@ -58,7 +58,7 @@ def save_report(
             if questions:
                 raise
             answers, no_comparison = [], str(error).removeprefix(f"{study.path}: ")
-        features = list(dict.fromkeys(each.feature for each in asked if each.feature))
+        features = list(dict.fromkeys(q.feature for q in asked if q.feature and not q.is_share))
         gates = [*(gate.id for gate in study.gates), None]
         cells = example_cells(study, asked[0].gate, progress)
         save_cells = partial(save_cell_sheet, study=study, gate=asked[0].gate, rows=cells)
@@ -100,7 +100,7 @@ def _gate_image(study: Experiment, gate: Gate, progress: Progress) -> str:
 
 
 def _comparison(answer: Answer) -> dict[str, Any]:
-    caution = text.MIXED_MODEL_CAUTION if answer.question.feature else ""
+    caution = "" if answer.question.is_share else text.MIXED_MODEL_CAUTION
     return {
         "title": f"{answer.title}, against {answer.question.reference}",
         "population": answer.population,

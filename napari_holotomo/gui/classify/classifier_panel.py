@@ -7,6 +7,9 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
+from napari_holotomo.classify.verdict import verdict
+from napari_holotomo.gui.classify.confusion_table import ConfusionTable
+from napari_holotomo.gui.events.queue import CustomOrder
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import (
     Text,
@@ -21,11 +24,10 @@ from napari_holotomo.gui.widgets.choice import Choice, named
 from napari_holotomo.gui.widgets.file_row import FileRow
 from napari_holotomo.gui.widgets.loss_plot import LossPlot
 from napari_holotomo.gui.widgets.plots import BLUE, ORANGE, Plot
-from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.learning.classifier.designs import DESIGNS
 
 _RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
-_HELD_OUT = {"measurement": "of other measurements", "audit": "of the random audit"}
+_CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
 class ClassifierPanel(QWidget):
@@ -38,7 +40,9 @@ class ClassifierPanel(QWidget):
         self.train_button = button("Train", state.train)
         self.model = FileRow("Model", "Choose a trained classifier", state.choose_model)
         self.plot = LossPlot(130, "Validation is on cells that the model does not learn from")
-        self.confusion = Table(most_rows=2)
+        self.confusion = ConfusionTable(self._open_box)
+        self.confidence = Choice("When a cell gets no class", state.set_confidence)
+        self._confidence_row = named("Unsure", self.confidence)
         self.score_button = button("Score this measurement", state.add_scores)
         self.threshold_button = button("Choose a threshold", self._to_threshold)
         self.sort_button = button("Show highest first", self._sort)
@@ -60,6 +64,7 @@ class ClassifierPanel(QWidget):
             self.confusion,
             self.verdict,
             self.model,
+            self._confidence_row,
             self.score_button,
             self._next,
             self.message,
@@ -75,34 +80,63 @@ class ClassifierPanel(QWidget):
         self.task.offer([(task, task) for task in tasks], state.task)
         self._task_row.setVisible(bool(tasks))
         obstacle, sources = state.training_obstacle(), state.sources
-        counts = "{:,} yes and {:,} no".format(*state.label_counts())
+        counts = _counted(state.label_counts())
         where = sources[0].path.name if len(sources) == 1 else f"{len(sources)} open measurements"
         counts += "." if sources == [current] else f" in {where}."
         self.counts.say(counts if training or not obstacle else obstacle)
         enable(self.train_button, obstacle, "Learn this task from every open measurement")
 
-        self.plot.show_epochs(state.epochs)
-        validation = {} if training or state.model is None else state.model.record.get("validation")
-        figures = validation or (state.epochs[-1] if training and state.epochs else {})
-        self._show_confusion(figures.get("confusion"))
-        self.verdict.say(_verdict(validation or {}))
+        self._show_figures()
         self.model.show_file(state.model_path, "none yet", current.path if current else None)
         scored, busy = state.score is not None, ("It is under way." if state.scoring.doing else "")
         enable(self.score_button, state.model_obstacle() or busy, "Add its scores as a feature")
         self.score_button.setVisible(not scored)
+        has_classes = state.model is not None and not state.model.is_yes_no
         self._next.setVisible(scored)
+        self.threshold_button.setVisible(not has_classes)
+        self.sort_button.setText(
+            "Show the least sure first" if has_classes else "Show highest first"
+        )
+        self._confidence_row.setVisible(has_classes)
+        limits = sorted({*_CONFIDENCES, state.shown_confidence} - {0})
+        options = [("Never", 0.0), *((f"Below a score of {limit:g}", limit) for limit in limits)]
+        self.confidence.offer(options, state.shown_confidence)
+        self.confidence.setEnabled(not busy)
         self.message.say(state.message)
         self.expert.refresh()
 
-    def _show_confusion(self, counts: list[list[int]] | None) -> None:
-        self.confusion.setVisible(counts is not None)
-        if counts is not None:
-            rows = [
-                [f"Labelled {word}", f"{counts[label][1]:,}", f"{counts[label][0]:,}"]
-                for word, label in (("yes", 1), ("no", 0))
-            ]
-            if rows != self.confusion.rows:
-                self.confusion.fill(rows, ["Held out", "Score > 0.5", "Score ≤ 0.5"])
+    def _show_figures(self) -> None:
+        """A model's figures are shown only under the task that it learnt."""
+        state, model = self._state, (None if self._state.training.doing else self._state.model)
+        self.plot.show_epochs(state.epochs if state.fits_task else [])
+        figures = model.record.get("validation", {}) if model and state.fits_task else {}
+        self.confusion.show_counts(model.classes if model else (), figures.get("confusion"))
+        if state.model_task and not state.fits_task:
+            self.verdict.say(f"The model below is for another task, “{state.model_task}”.")
+        else:
+            self.verdict.say(" ".join([verdict(figures), *figures.get("notes", ())]).strip())
+
+    def _open_box(self, label: int, called: int) -> None:
+        """Show the held-out cells of one box of the confusion matrix in the gallery."""
+        from napari_holotomo.classify.prediction import held_out_cells
+
+        state, events = self._state, self._workspace.events
+        if (model := state.model) is None or events.current is None:
+            return
+        count = model.record["validation"]["confusion"][label][called]
+        name = f"labelled {model.classes[label]}, and called {model.classes[called]}"
+        for each in (events.current, *events.measurements):
+            if len(rows := held_out_cells(each, model, label, called)):
+                if each is not events.current:
+                    events.choose(each)
+                order = CustomOrder(name.capitalize(), "Finding the cells", lambda *_, r=rows: r)
+                self._workspace.queue.set_custom_order(order)
+                state.message = f"The gallery shows {len(rows):,} of {count:,} cells {name}."
+                break
+        else:
+            absent = "Open the measurements that the model was trained with, to see these cells."
+            state.message = absent if count else f"No cell was {name}."
+        state.changed.emit()
 
     def _to_threshold(self) -> None:
         if score := self._state.score:
@@ -110,7 +144,8 @@ class ClassifierPanel(QWidget):
             self._workspace.open_dock("Threshold")
 
     def _sort(self) -> None:
-        self._workspace.queue.set_sort(self._state.score, descending=True)
+        highest_first = self._state.model is None or self._state.model.is_yes_no
+        self._workspace.queue.set_sort(self._state.score, descending=highest_first)
 
 
 class _Expert(QWidget):
@@ -193,9 +228,7 @@ class _Expert(QWidget):
                 self._state.export_onnx(path)
 
 
-def _verdict(validation: dict[str, Any]) -> str:
-    if validation.get("auc") is None:
-        return " ".join(validation.get("notes", ()))
-    cells = f"{validation['events']:,} held-out cells {_HELD_OUT.get(validation.get('by', ''), '')}"
-    figures = f"Accuracy {validation['accuracy']:.1%}, AUC {validation['auc']:.3f}"
-    return " ".join([f"{figures}, on {cells.strip()}.", *validation.get("notes", ())])
+def _counted(counts: dict[str, int]) -> str:
+    if len(counts) != 2:
+        return f"{sum(counts.values()):,} labels of {len(counts)} classes"
+    return " and ".join(f"{count:,} {name}" for name, count in reversed(counts.items()))

@@ -1,5 +1,6 @@
 """The current classifier: training it on the open measurements, and scoring them with it."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from psygnal import Signal
 
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.events import predictions
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.labels import Label
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.gui.shell.model_places import free_model_path
@@ -18,6 +19,7 @@ from napari_holotomo.gui.shell.model_places import free_model_path
 if TYPE_CHECKING:
     from napari_holotomo.classify.robustness_table import RobustnessTable
     from napari_holotomo.classify.training import Screening
+    from napari_holotomo.events.experiment.differential import Differential
     from napari_holotomo.learning.classifier.files import Classifier
 
 _VIEW_KEY = "classifier"
@@ -46,6 +48,7 @@ class ClassifyState:
         self.scoring = jobs.new("The cells are still being scored.")
         self.doublet_scoring = jobs.new("The doublet scores are still being computed.")
         self.loading, self.checking, self.saving = jobs.new(), jobs.new(), jobs.new_save()
+        self.counting = jobs.new("The classes are still being counted.")
         self.events = events
         self.training_options = TrainingOptions()
         self.model: Classifier | None = None
@@ -53,8 +56,13 @@ class ClassifyState:
         self.epochs: list[dict[str, Any]] = []
         self.screening: Screening | None = None
         self.table: RobustnessTable | None = None
+        self.differential: Differential | None = None
+        self.confidence = 0.0
         self.message = ""
         self._post = post
+        self._training_task: str | None = None
+        for signal in (events.population_changed, events.samples_changed):
+            signal.connect(self._forget_counts)
 
     @property
     def tasks(self) -> list[str]:
@@ -83,10 +91,24 @@ class ClassifyState:
         digest = self.model.digest
         return next((n for n in scores if events.added.about(n).get("digest") == digest), None)
 
-    def label_counts(self) -> tuple[int, int]:
-        """How many yes labels and no labels all the sources have together."""
-        counts = [each.labels(self.task or "").counts for each in self.sources]
-        return sum(each[Label.YES] for each in counts), sum(each[Label.NO] for each in counts)
+    @property
+    def model_task(self) -> str | None:
+        """The task that the model learnt, or that is being learnt."""
+        if self.training.doing and self._training_task:
+            return self._training_task
+        return self.model.record.get("task") if self.model else None
+
+    @property
+    def fits_task(self) -> bool:
+        """Whether the model's figures belong under the task that is shown."""
+        return self.task is None or self.task == self.model_task
+
+    def label_counts(self) -> dict[str, int]:
+        """How many labels of each class all the sources have together."""
+        counts: Counter[str] = Counter()
+        for each in self.sources:
+            counts.update(each.labels(self.task or "").class_counts)
+        return dict(counts)
 
     def image_obstacle(self) -> str:
         if (events := self.events.current) is None:
@@ -98,8 +120,8 @@ class ClassifyState:
             return obstacle
         if self.events.reading_labels.doing:
             return "The other samples' labels are still being read."
-        if not all(self.label_counts()):
-            return "Label some cells yes and no in the Label tab first."
+        if sum(map(bool, self.label_counts().values())) < 2:
+            return "Label some cells of each class in the Label tab first."
         return "Training is under way." if self.training.doing else ""
 
     def model_obstacle(self) -> str:
@@ -133,7 +155,7 @@ class ClassifyState:
             options["on_epoch"] = lambda epoch: self._post(partial(add, epoch))
             return train_classifier(sources, task, path, progress=progress, **options), path
 
-        self.epochs, self.message = epochs, ""
+        self.epochs, self.message, self._training_task = epochs, "", task
         self.loading.cancel()
         self.training.start("Training", work, lambda result: self._take(*result, sources))
 
@@ -152,6 +174,7 @@ class ClassifyState:
             self.screening = screening
             self.set_training_options(learning_rate=float(f"{screening.best:.2g}"))
 
+        self._training_task = None
         self.training.start("Trying learning rates", work, done)
 
     def choose_model(self, path: Path | None) -> None:
@@ -169,18 +192,18 @@ class ClassifyState:
         self.loading.start("Opening the model", work, lambda model: self._take(model, path, []))
 
     def add_scores(self) -> None:
-        model = self.model
+        model, confidence = self.model, self.confidence
         if (events := self.events.current) is None or model is None:
             return
 
         def work(progress: Progress) -> list[str]:
             from napari_holotomo.classify.prediction import add_scores, notes_on
 
-            title = events.title_of(add_scores(events, model, progress))
-            return [
-                f"The scores are the feature “{title}”.",
-                *notes_on(events, model),
-            ]
+            title = events.title_of(add_scores(events, model, progress, confidence=confidence))
+            said = f"The scores are the feature “{title}”."
+            if not model.is_yes_no:
+                said = "The predicted class and each class's score are features now, for gates."
+            return [said, *notes_on(events, model)]
 
         def done(notes: list[str]) -> None:
             if events is self.events.current:
@@ -188,6 +211,50 @@ class ClassifyState:
             self._added(events)
 
         self.scoring.start(f"Scoring {self.events.name}", work, done)
+
+    @property
+    def shown_confidence(self) -> float:
+        """The limit for unsure that the current measurement's classes were called with."""
+        if (events := self.events.current) is None or (score := self.score) is None:
+            return self.confidence
+        return float(events.added.about(predictions.class_feature_name(score)).get("confidence", 0))
+
+    def set_confidence(self, confidence: float) -> None:
+        self.confidence, events, score = confidence, self.events.current, self.score
+        if events is not None and score is not None:
+            self.scoring.start(
+                "Marking the unsure cells",
+                lambda _: predictions.set_confidence(events, score, confidence),
+                lambda _: self._added(events),
+            )
+        self.changed.emit()
+
+    def count_classes(self) -> None:
+        """Score the ticked samples that have no scores yet, and make their differential count."""
+        if (model := self.model) is None:
+            return
+        study, gate, confidence = self.events.experiment, self.events.gate, self.confidence
+
+        def work(progress: Progress) -> "Differential":
+            from napari_holotomo.classify.samples import differential_count
+
+            return differential_count(study, model, gate, confidence=confidence, progress=progress)
+
+        def done(found: "Differential") -> None:
+            self.events.features_changed.emit()
+            self.differential = found if model is self.model and gate == self.events.gate else None
+            self.changed.emit()
+
+        self.counting.start("Counting the classes", work, done)
+
+    def save_counts(self, path: Path) -> None:
+        if (found := self.differential) is not None:
+            self._save(path, lambda: found.save(path, overwrite=True))
+
+    def _forget_counts(self) -> None:
+        if self.differential is not None:
+            self.differential = None
+            self.changed.emit()
 
     def find_doublets(self, found: Callable[[str], None]) -> None:
         """Call `found` with the score's name, unless the user has gone on to another file."""
@@ -267,7 +334,7 @@ class ClassifyState:
         self.saving.save(path, lambda _: work(), done)
 
     def _take(self, model: "Classifier | None", path: Path | None, sources: list[Events]) -> None:
-        self.model, self.model_path, self.table = model, path, None
+        self.model, self.model_path, self.table, self.differential = model, path, None, None
         self.message = f"Saved {path}" if sources else ""
         if not self.training.doing:
             self.epochs = model.record.get("validation", {}).get("history", []) if model else []

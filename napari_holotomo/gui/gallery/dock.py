@@ -101,9 +101,8 @@ class GalleryDock(Dock):
         self.gate.refresh()
         self.only.offer(_ONLY, None if queue.custom_order else queue.only)
         titles = sorted((f"By {events.title_of(f)}", f) for f in events.features) if events else []
-        guided = (
-            [(ORDERS[queue.custom_order.name], queue.custom_order)] if queue.custom_order else []
-        )
+        order = queue.custom_order
+        guided = [(ORDERS.get(order.name, order.name), order)] if order else []
         options = [*guided, ("In the file's order", None), *titles]
         self.sort.offer(options, queue.custom_order or queue.sort)
         self.reverse_button.setEnabled(not guided)

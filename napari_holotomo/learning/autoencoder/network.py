@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from napari_holotomo.learning.classifier.logits import Logits, outputs_for
+
 SIDE_PX, FEATURES = 64, 512
 _WIDTHS = (16, 24, 32, 32)  # each layer halves the side: 4 × 4 × 32 features are left
 _DETAIL_PX = 0.55, 1.3  # detail is the difference of these two Gaussian blurs
@@ -27,7 +29,7 @@ class Autoencoder(nn.Module):
     feature_mean: torch.Tensor
     feature_scale: torch.Tensor
 
-    def __init__(self, side_px: int = SIDE_PX) -> None:
+    def __init__(self, side_px: int = SIDE_PX, classes: int = 2) -> None:
         super().__init__()
         self.side_px = side_px
         self.encoder = nn.Sequential(
@@ -49,7 +51,8 @@ class Autoencoder(nn.Module):
             nn.ReLU(),
             nn.Linear(32, 32),
             nn.ReLU(),
-            nn.Linear(32, 1),
+            nn.Linear(32, outputs_for(classes)),
+            Logits(),
         )
         for name, weights in (
             ("fine", _blur(_DETAIL_PX[0])),
@@ -65,14 +68,14 @@ class Autoencoder(nn.Module):
         self.register_buffer("feature_scale", torch.ones(FEATURES))
 
     def forward(self, patches: torch.Tensor) -> torch.Tensor:
-        return self.log_odds(self.features(patches))
+        return self.logits(self.features(patches))
 
     def features(self, patches: torch.Tensor) -> torch.Tensor:
         """`(n, 512)`."""
         return self._encode(patches).flatten(1)
 
-    def log_odds(self, features: torch.Tensor) -> torch.Tensor:
-        return self.head((features - self.feature_mean) / self.feature_scale)[:, 0]
+    def logits(self, features: torch.Tensor) -> torch.Tensor:
+        return self.head((features - self.feature_mean) / self.feature_scale)
 
     def reconstruct(self, patches: torch.Tensor) -> torch.Tensor:
         """The decoder's attempt at `picture`."""

@@ -62,7 +62,7 @@ def fit(
     rate, total = learning_rate or _HEAD_RATE * rate_factor, steps + steps // 2
     history = TrainingHistory(training, validation, on_epoch)
     with repeatable(seed, _NAME):
-        network, gain = _network(cells, preprocessing, start)
+        network, gain = _network(cells, preprocessing, start, len(training.classes))
         if start:  # it is kept if nothing matches it
             loss = history.log_loss(forward(network, training.patches, gain), training.labels)
             history.add_epoch(network, 0, 0, loss, forward(network, validation.patches, gain))
@@ -77,8 +77,8 @@ def fit(
             progress(steps + (total - steps) * (epoch - 1) // _EPOCHS, total)
             loss = head.learn(per_epoch, rate * cosine_decay(epoch - 1, _EPOCHS))
             with torch.no_grad():
-                odds = network.log_odds(held_out).double().numpy()
-            history.add_epoch(network, epoch, epoch * per_epoch, loss, odds)
+                logits = network.logits(held_out).double().numpy()
+            history.add_epoch(network, epoch, epoch * per_epoch, loss, logits)
             if history.should_stop:
                 break
     progress(total, total)
@@ -156,8 +156,8 @@ class _Head:
 
         def batch_loss() -> torch.Tensor:
             rows = next(batches)
-            odds = self._network.log_odds(self._pool[rows])
-            return functional.binary_cross_entropy_with_logits(odds, self._labels[rows])
+            logits = self._network.logits(self._pool[rows])
+            return functional.cross_entropy(logits, self._labels[rows])
 
         self._network.head.train()
         losses = list(train_steps([self._optimiser], batch_loss, [rate] * steps))
@@ -169,18 +169,18 @@ class _Head:
         with torch.no_grad():
             views = (self._views(self._examples.patches[rows])[1] for rows in drawn)
             features = torch.cat([self._network.features(view) for view in views])
-        return features, torch.tensor(self._examples.labels[drawn.ravel()], dtype=torch.float32)
+        return features, torch.tensor(self._examples.labels[drawn.ravel()], dtype=torch.int64)
 
 
 def _network(
-    cells: np.ndarray, preprocessing: Preprocessing, start: Classifier | None
+    cells: np.ndarray, preprocessing: Preprocessing, start: Classifier | None, classes: int = 2
 ) -> tuple[Autoencoder, float]:
     """The network, ready to score, and the factor for its patches."""
     if start:
         return cast(Autoencoder, channels_last(network_of(start)).eval()), start.gain
     sample = torch.tensor(cells[:: max(1, len(cells) // 500), None], dtype=torch.float32)
     gain = 1 / (float(sample.square().mean().sqrt()) or 1)
-    network = Autoencoder(preprocessing.side_px)
+    network = Autoencoder(preprocessing.side_px, classes)
     network.adapt(sample * gain, preprocessing.masked)
     return channels_last(network).eval(), gain
 

@@ -1,87 +1,79 @@
-"""Labelled patches, how they are drawn, and how scores on them are judged. This needs no torch."""
+"""Labelled patches, how they are drawn, and how scores are calibrated. This needs no torch."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-_LEAST_CLASS_SHARE = 0.25  # of a batch
+from napari_holotomo.learning.classifier.files import YES_NO
+
+_LEAST_SHARE = 0.5  # of a batch, times the number of classes
 _FEW = 10  # labels of a class in a measurement, which would be learnt by heart at an equal share
+_NEVER = 1e-9  # the share of a class that has no labels
 
 
 @dataclass(frozen=True)
 class Examples:
-    """`patches` is `(n, side, side)`, `labels` 0 or 1, and `measurement` a number for each."""
+    """`patches` is `(n, side, side)`. `labels` index `classes`. Each has a `measurement` number."""
 
     patches: np.ndarray
     labels: np.ndarray
     measurement: np.ndarray | None = None
+    classes: tuple[str, ...] = YES_NO
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    def drawn_shares(self) -> np.ndarray:
+        """Each class's share of the draws. A rare class gets half of an equal share."""
+        shares = self.counts / len(self)
+        # One or two labels would only be learnt by heart, so they get less.
+        least = _LEAST_SHARE / np.count_nonzero(shares) * np.minimum(self.counts / 3, 1) ** 2
+        rare = (shares > 0) & (shares < least)
+        return np.where(rare, least, shares * (1 - least[rare].sum()) / shares[~rare].sum())
+
     def chances(self) -> np.ndarray:
         """Each example's probability of being drawn, balanced over classes and measurements."""
-        yes = self.labels.astype(bool)
         source = np.zeros(len(self), int) if self.measurement is None else self.measurement
-        _, group, counts = np.unique(2 * source + yes, return_inverse=True, return_counts=True)
+        groups = len(self.classes) * source + self.labels
+        _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
         chances = 1 / np.maximum(counts, _FEW)[group]
-        share = np.clip(yes.mean(), _LEAST_CLASS_SHARE, 1 - _LEAST_CLASS_SHARE)
-        chances[yes] *= share / chances[yes].sum()
-        chances[~yes] *= (1 - share) / chances[~yes].sum()
-        return chances
+        totals = np.bincount(self.labels, chances)
+        return chances * self.drawn_shares()[self.labels] / totals[self.labels]
 
 
-def class_weights(labels: np.ndarray, share: float) -> np.ndarray:
-    """Weights for the examples that sum to 1, with those of "yes" summing to `share`."""
-    yes = labels.astype(bool)
-    return np.where(yes, share / max(1, yes.sum()), (1 - share) / max(1, (~yes).sum()))
+def class_weights(labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Weights for the examples, so that those of each class sum to its share."""
+    return shares[labels] / np.bincount(labels)[labels]
 
 
 def calibration(
-    odds: np.ndarray, labels: np.ndarray, share: float, drawn_share: float
-) -> tuple[float, float]:
-    """The slope and offset that make held-out log odds true where `share` of events are "yes".
+    logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, drawn_shares: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The slope and the classes' offsets that make unseen cells' scores true at these `shares`.
 
-    This is Platt's scaling. With few labels it stays near the plain correction for having drawn
-    "yes" at `drawn_share`. The slope is positive, so the order of events never changes.
+    This is temperature scaling with offsets; for two classes it is Platt's scaling. With few labels
+    it stays near the plain correction for having drawn the classes at `drawn_shares`.
     """
     from scipy.optimize import minimize
-    from scipy.special import expit, logit
+    from scipy.special import log_softmax
 
-    weights = len(labels) * class_weights(labels, share)
-    start = np.array([1, logit(share) - logit(drawn_share)])
-    pull = np.array([4, 0.25])
+    count = len(shares)
+    weights, truth = len(labels) * class_weights(labels, shares), np.eye(count)[labels]
+    start = np.append(1, np.log(np.maximum(shares, _NEVER) / np.where(shares, drawn_shares, 1)))
+    pull = np.append(4, np.full(count, count**2 / 8))  # more classes leave fewer cells to each
 
     def cost(line: np.ndarray) -> tuple[float, np.ndarray]:
-        fitted, away = line[0] * odds + line[1], line - start
-        error = weights * (expit(fitted) - labels)
-        loss = weights @ (np.logaddexp(0, fitted) - labels * fitted) + pull @ away**2 / 2
-        return loss, np.array([error @ odds, error.sum()]) + pull * away
+        fitted, away = log_softmax(line[0] * logits + line[1:], axis=1), line - start
+        error = weights[:, None] * (np.exp(fitted) - truth)
+        loss = pull @ away**2 / 2 - weights @ (truth * fitted).sum(1)
+        return loss, np.append((error * logits).sum(), error.sum(0)) + pull * away
 
-    slope, offset = minimize(cost, start, jac=True, bounds=[(0.05, 4), (None, None)]).x
-    return float(slope), float(offset)
-
-
-def auc(scores: np.ndarray, labels: np.ndarray) -> float | None:
-    """The chance that a "yes" outscores a "no". None with one class only."""
-    yes, no = scores[labels == 1], np.sort(scores[labels == 0])
-    if not len(yes) or not len(no):
-        return None
-    below = np.searchsorted(no, yes, "left") + np.searchsorted(no, yes, "right")
-    return float(below.mean() / (2 * len(no)))
-
-
-def classification_metrics(scores: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """Accuracy, AUC and `confusion[label][predicted]` ("no" first), at a threshold of 0.5."""
-    confusion = np.bincount(2 * labels.astype(int) + (scores > 0.5), minlength=4).reshape(2, 2)
-    counts = confusion.sum(1)
-    return {
-        "events": len(labels),
-        "auc": auc(scores, labels),
-        "accuracy": float(confusion.trace() / len(labels)),
-        "balanced_accuracy": float(np.mean(confusion.diagonal() / counts))
-        if counts.all()
-        else None,
-        "confusion": confusion.tolist(),
-    }
+    # A class that is not among these cells would only be pushed down.
+    is_present = np.bincount(labels, minlength=count) > 0
+    free = [(None, None) if p else (at, at) for p, at in zip(is_present, start[1:], strict=True)]
+    line = minimize(cost, start, jac=True, bounds=[(0.05, 4), *free]).x
+    return float(line[0]), line[1:]

@@ -1,6 +1,7 @@
 """Classifier files: safetensors, with a record of what they are. Reading them needs no torch."""
 
 import hashlib
+import json
 import math
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -14,7 +15,8 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.learning.classifier.designs import DESIGNS, hidden_layers
 from napari_holotomo.learning.weight_files import NEWER, ModelKind
 
-FORMAT, FORMAT_VERSION = ModelKind("classifier", "classifier"), 1
+FORMAT, FORMAT_VERSION = ModelKind("classifier", "classifier"), 2
+YES_NO = "no", "yes"
 KINDS = {
     "brightfield": "bright-field images",
     "hologram": "raw off-axis holograms",
@@ -55,8 +57,9 @@ class Preprocessing:
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """A score is the logistic function of `slope * network(gain * patch) + offset`.
+    """The scores of the `classes` are the softmax of `slope * network(gain * patch) + offsets`.
 
+    `offset` has a number for each class, or one number for the second of two classes.
     `record` says how it was made: its task, training, validation and the events it learnt from.
     """
 
@@ -66,16 +69,28 @@ class Classifier:
     record: dict[str, Any] = field(default_factory=dict)
     gain: float = 1.0
     slope: float = 1.0
-    offset: float = 0.0
+    offset: float | list[float] = 0.0
     name: str = ""
+    classes: tuple[str, ...] = YES_NO
+
+    @property
+    def is_yes_no(self) -> bool:
+        return self.classes == YES_NO
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return np.array(self.offset if isinstance(self.offset, list) else [0, self.offset], float)
 
     @cached_property
     def digest(self) -> str:
         """Identifies all that decides a score."""
         p = self.preprocessing
-        numbers = [self.gain, self.slope, self.offset, p.side_px, p.pixel_size_um or 0, p.step_px]
+        scaling = [self.gain, self.slope, *np.ravel(self.offset)]
+        numbers = [*scaling, p.side_px, p.pixel_size_um or 0, p.step_px]
         digest = hashlib.sha256(f"{self.architecture} {p.kind}".encode())
         digest.update(np.array([*numbers, p.masked, p.demodulated], "<f8").tobytes())
+        if not self.is_yes_no:
+            digest.update(json.dumps(self.classes).encode())
         for name in sorted(self.weights):
             values = self.weights[name]
             digest.update(f"{name} {values.shape}".encode() + values.tobytes())
@@ -85,6 +100,7 @@ class Classifier:
         header = {
             "digest": self.digest,
             "architecture": self.architecture,
+            "classes": self.classes,
             "preprocessing": asdict(self.preprocessing),
             "scaling": {"gain": self.gain, "slope": self.slope, "offset": self.offset},
             "record": self.record,
@@ -107,7 +123,7 @@ def load_classifier(model: ClassifierLike) -> Classifier:
     Returns
     -------
     Classifier
-        Its `record` holds its task, training and validation figures.
+        It has its `classes`, and a `record` of its task, training and validation figures.
 
     Raises
     ------
@@ -122,7 +138,10 @@ def load_classifier(model: ClassifierLike) -> Classifier:
         if not (architecture in DESIGNS or hidden_layers(architecture)):
             raise HolotomoError(NEWER)
         record, scaling = dict(header["record"]), header["scaling"]
-        read = Classifier(weights, architecture, patch, record, name=path.name, **scaling)
+        classes = tuple(map(str, header.get("classes", YES_NO)))  # version 1 had only these
+        read = Classifier(
+            weights, architecture, patch, record, name=path.name, classes=classes, **scaling
+        )
         if not _is_sound(read) or header["digest"] != read.digest:
             raise HolotomoError(FORMAT.damaged)
     return read
@@ -134,6 +153,7 @@ def _is_sound(model: Classifier) -> bool:
         patch.kind in KINDS
         and patch.side_px in range(8, 513)
         and all(0 < size < math.inf for size in (patch.pixel_size_um or 1, patch.step_px))
-        and all(map(math.isfinite, (model.gain, model.slope, model.offset)))
+        and all(map(math.isfinite, (model.gain, model.slope, *model.offsets)))
+        and len(model.offsets) == len(model.classes) > 1
         and all(np.isfinite(values).all() for values in model.weights.values())
     )

@@ -20,7 +20,7 @@ _BATCH_PX = 160_000  # a larger batch falls out of the cache
 def network_of(model: Classifier) -> nn.Module:
     """The trainable network with this model's weights."""
     with torch.random.fork_rng([]):
-        network = build(model.architecture, model.preprocessing.side_px)
+        network = build(model.architecture, model.preprocessing.side_px, len(model.classes))
     try:
         network.load_state_dict({name: torch.tensor(v) for name, v in model.weights.items()})
     except RuntimeError:
@@ -29,17 +29,16 @@ def network_of(model: Classifier) -> nn.Module:
 
 
 def forward(network: nn.Module, patches: np.ndarray, gain: float) -> np.ndarray:
-    """A network's own log odds for `(n, side, side)`."""
-    size, odds = _size(patches), np.empty(len(patches))
+    """A network's own `(n, classes)` logits for `(n, side, side)`."""
+    size = _size(patches)
     with torch.inference_mode():
-        for start in range(0, len(patches), size):
-            batch = torch.tensor(patches[start : start + size, None], dtype=torch.float32)
-            odds[start : start + size] = network(batch.mul_(gain)).numpy()
-    return odds
+        batches = (patches[start : start + size, None] for start in range(0, len(patches), size))
+        parts = [network(torch.tensor(batch, dtype=torch.float32).mul_(gain)) for batch in batches]
+        return torch.cat(parts).double().numpy()
 
 
-def log_odds(model: Classifier, patches: np.ndarray) -> np.ndarray:
-    return model.slope * forward(folded(model), patches, model.gain) + model.offset
+def logits(model: Classifier, patches: np.ndarray) -> np.ndarray:
+    return model.slope * forward(folded(model), patches, model.gain) + model.offsets
 
 
 def features(model: Classifier, patches: np.ndarray) -> np.ndarray:

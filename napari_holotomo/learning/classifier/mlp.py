@@ -1,5 +1,7 @@
 """An MLP in NumPy alone: for one event, a call into torch costs more than the arithmetic."""
 
+import math
+
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
@@ -8,10 +10,14 @@ from napari_holotomo.learning.classifier.files import FORMAT, Classifier
 
 
 class Mlp:
-    """Call it with one `(side, side)` patch for its score."""
+    """Call it with one `(side, side)` patch for the last class's score: that of yes."""
 
     def __init__(self, model: Classifier) -> None:
-        widths = [model.preprocessing.side_px**2, *hidden_layers(model.architecture), 2]
+        widths = [
+            model.preprocessing.side_px**2,
+            *hidden_layers(model.architecture),
+            len(model.classes),
+        ]
         layers = []
         for i, shape in enumerate(zip(widths[1:], widths, strict=False)):
             weight, bias = (model.weights.get(f"{2 * i + 1}.{part}") for part in ("weight", "bias"))
@@ -20,14 +26,14 @@ class Mlp:
             gain = 1 if i else model.gain
             layers.append((np.array(weight.T * gain, np.float32, order="C"), bias))
         *self._hidden, (weight, bias) = layers
-        self._last = (weight[:, 1] - weight[:, 0]) * model.slope
-        self._bias = float(bias[1] - bias[0]) * model.slope + model.offset
+        self._last, self._bias = weight * model.slope, bias * model.slope + model.offsets
 
     def __call__(self, patch: np.ndarray) -> float:
-        return 0.5 + 0.5 * float(np.tanh(self._through(patch.ravel()) / 2, dtype=float))
+        logits = self._through(patch.ravel())
+        return math.exp(logits[-1] - np.logaddexp.reduce(logits))
 
-    def log_odds(self, patches: np.ndarray) -> np.ndarray:
-        return self._through(patches.reshape(len(patches), -1)).astype(float)
+    def logits(self, patches: np.ndarray) -> np.ndarray:
+        return self._through(patches.reshape(len(patches), -1))
 
     def _through(self, values: np.ndarray) -> np.ndarray:
         for weight, bias in self._hidden:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from napari_holotomo import __version__
-from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
+from napari_holotomo.learning.classifier.files import Classifier
 from napari_holotomo.learning.classifier.inference import network_of
 
 
@@ -20,12 +20,13 @@ class _Scorer(nn.Module):
         self.network, self.model = network_of(model), model
 
     def forward(self, patches: torch.Tensor) -> torch.Tensor:
-        odds = self.network(patches * self.model.gain)
-        return torch.sigmoid(odds * self.model.slope + self.model.offset)
+        logits = self.network(patches * self.model.gain) * self.model.slope
+        scores = torch.softmax(logits + torch.tensor(self.model.offsets, dtype=torch.float32), 1)
+        return scores[:, 1] if self.model.is_yes_no else scores
 
 
 def to_onnx(model: Classifier) -> bytes:
-    """It takes "patches", float32 `(n, 1, side, side)`, and gives "score", `(n,)`."""
+    """It takes "patches", float32 `(n, 1, side, side)`, and gives "score", as `run.score`."""
     side, stream = model.preprocessing.side_px, io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # the newer exporter needs onnxscript too
         torch.onnx.export(
@@ -40,11 +41,12 @@ def to_onnx(model: Classifier) -> bytes:
         )
     graph = onnx.load_from_string(stream.getvalue())
     graph.producer_name, graph.producer_version = "napari-holotomo", __version__
-    graph.doc_string = _recipe(model.preprocessing)
+    graph.doc_string = _recipe(model)
     about = {
         "format_version": "1",
         "task": str(model.record.get("task", "")),
         "architecture": model.architecture,
+        "classes": json.dumps(model.classes),
         "digest": model.digest,
         "preprocessing": json.dumps(asdict(model.preprocessing)),
     }
@@ -52,7 +54,9 @@ def to_onnx(model: Classifier) -> bytes:
     return bytes(graph.SerializeToString())
 
 
-def _recipe(patch: Preprocessing) -> str:
+def _recipe(model: Classifier) -> str:
+    patch = model.preprocessing
+    output = '"yes"' if model.is_yes_no else 'each class, in the order of the metadata "classes"'
     size = f"{patch.pixel_size_um:.4g} um" if patch.pixel_size_um else f"{patch.step_px:.4g} px"
     values = "(image - background) / background" if patch.is_intensity else "image - background"
     if patch.demodulated:
@@ -60,5 +64,5 @@ def _recipe(patch: Preprocessing) -> str:
     return (
         f"Input: {patch.kind}, {patch.side_px} x {patch.side_px} pixels of {size}, centred on the "
         f"cell. Values: {values}, and 0 beyond the {'cell' if patch.masked else 'image'}. "
-        'Output: the probability of "yes".'
+        f"Output: the probability of {output}."
     )

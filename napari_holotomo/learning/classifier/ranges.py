@@ -42,14 +42,14 @@ def estimate(
     rng = np.random.default_rng(0)
     classes = [
         examples.patches[rng.permutation(np.flatnonzero(examples.labels == label))[:_SAMPLE]]
-        for label in (0, 1)
+        for label in np.unique(examples.labels)
     ]
     patches = np.concatenate(classes)
 
     def allows(turn: Callable[[np.ndarray], np.ndarray], shared: bool = False) -> bool:
         return not preprocessing.has_fringes and _is_alike(classes, turn, shared)
 
-    # Flow is symmetric about its axis. What is not, in both classes alike, comes from the chip.
+    # Flow is symmetric about its axis. What is not, in all classes alike, comes from the chip.
     flip_y = allows(lambda p: p[:, ::-1], shared=in_channel)
     flip_x = not in_channel and allows(lambda p: p[:, :, ::-1])
     if preprocessing.has_fringes:  # fringes have one direction, give or take a drift

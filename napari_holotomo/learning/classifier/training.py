@@ -10,13 +10,14 @@ from torch import nn
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.learning.classifier.architectures import build
+from napari_holotomo.learning.classifier.architectures import ViewAverage, build
 from napari_holotomo.learning.classifier.augment import augment
 from napari_holotomo.learning.classifier.data import Examples
 from napari_holotomo.learning.classifier.designs import design_of
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
 from napari_holotomo.learning.classifier.history import (
     FINE_TUNING_FACTOR,
+    SMOOTHING,
     OnEpoch,
     TrainingHistory,
     repeatable,
@@ -32,7 +33,6 @@ from napari_holotomo.learning.optimisation import (
 
 _BATCH = 32
 _EPOCHS = 25
-_SMOOTHING = 0.01  # some labels are wrong
 _SCREENED_RATES, _USEFUL_RATES = (1e-6, 1.0), (1e-4, 1e-2)
 
 
@@ -52,14 +52,14 @@ def fit(
 ) -> Classifier:
     """A new classifier, or `start` trained further. The same arguments give the same weights.
 
-    Its scores are probabilities where "yes" is as common as among all these examples. Its record
-    has "training" and "validation".
+    Its scores are probabilities where the classes are as common as among all these examples.
+    `validation` decides when to stop, and calibrates the scores.
     """
     ranges = augmentation or estimate(training, preprocessing)
     rate = learning_rate or design_of(architecture).learning_rate * (
         FINE_TUNING_FACTOR if start else 1
     )
-    steps = steps or _step_budget(architecture, preprocessing.side_px, len(training))
+    steps = steps or _step_budget(architecture, preprocessing.side_px, training)
     history = TrainingHistory(training, validation, on_epoch)
     with repeatable(seed, architecture):
         learner = _Learner(training, architecture, preprocessing, start, ranges)
@@ -79,8 +79,8 @@ def fit(
                 average.update(max(1 / averaged_steps, 8 / (step + 7)))
                 progress(step, steps)
             loss = float(np.mean(losses)) if losses else learner.first_loss()
-            odds = forward(average.network, validation.patches, learner.gain)
-            history.add_epoch(average.network, epoch, step, loss, odds)
+            logits = forward(average.network, validation.patches, learner.gain)
+            history.add_epoch(average.network, epoch, step, loss, logits)
             if history.should_stop:
                 break
     progress(steps, steps)
@@ -88,9 +88,12 @@ def fit(
     return history.result(architecture, preprocessing, learner.gain, ranges, **settings)
 
 
-def _step_budget(architecture: str, side_px: int, examples: int) -> int:
+def _step_budget(architecture: str, side_px: int, examples: Examples) -> int:
     """The number of steps. It ignores the clock, so a busy computer trains the same model."""
-    steps = design_of(architecture).steps * np.clip(math.sqrt(examples / 800), 0.3, 3)
+    factor = float(np.clip(math.sqrt(len(examples) / 800), 0.3, 3))
+    if len(examples.classes) > 2:  # there is more to learn from many labels
+        factor = max(factor, min(len(examples) / 1800, 6))
+    steps = design_of(architecture).steps * factor
     if architecture == "default":  # larger patches take longer each
         steps *= min(1, (40 / side_px) ** 2)
     return int(steps)
@@ -143,7 +146,10 @@ class _Learner:
         start: Classifier | None,
         ranges: Augmentation,
     ) -> None:
-        network = network_of(start) if start else build(architecture, preprocessing.side_px)
+        side, classes = preprocessing.side_px, len(examples.classes)
+        network = network_of(start) if start else build(architecture, side, classes)
+        if isinstance(network, ViewAverage) and not start:
+            network.any_way.fill_(ranges.rotation_degrees == 180)
         self.network = channels_last(network).train()
         sample = examples.patches[:: max(1, len(examples) // 2000)]
         # One number for all patches, so that a brighter or thicker cell stays so.
@@ -168,7 +174,6 @@ class _Learner:
     def _loss(self) -> torch.Tensor:
         drawn = np.searchsorted(self._edges, torch.rand(_BATCH, dtype=torch.float64).numpy())
         patches = torch.tensor(self._examples.patches[drawn, None], dtype=torch.float32)
-        labels = torch.tensor(self._examples.labels[drawn], dtype=torch.float32)
-        odds = self.network(augment(patches, self._ranges) * self.gain)
-        targets = labels * (1 - 2 * _SMOOTHING) + _SMOOTHING
-        return nn.functional.binary_cross_entropy_with_logits(odds, targets)
+        labels = torch.tensor(self._examples.labels[drawn], dtype=torch.int64)
+        logits = self.network(augment(patches, self._ranges) * self.gain)
+        return nn.functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING)

@@ -1,0 +1,146 @@
+"""The differential count of an experiment's samples, from a classifier's stored scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.cytometry.differential import Shares, corrected_shares
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.experiment.sample import Sample
+from napari_holotomo.events.predictions import predicted_classes, stored_scores
+from napari_holotomo.events.tasks.steps import YES_NO
+from napari_holotomo.io.output import PathLike
+from napari_holotomo.io.provenance import provenance
+from napari_holotomo.io.tables.writer import saving_table, write_rows
+
+COLUMNS = ("sample", "condition", "replicate", "class", "cells", "percent", "low", "high")
+SHARE_OF = "percent "  # before a class's name, it names that class's share in a comparison
+
+
+@dataclass(frozen=True)
+class Differential:
+    """The classes' shares in each sample, corrected for the classifier's errors.
+
+    Attributes
+    ----------
+    rows : list of dict
+        For each sample and class: "sample", "condition", "replicate", "class", the sample's
+        "cells", and "percent" with its 95% interval from "low" to "high".
+    notes : list of str
+        What was left out, and why.
+    """
+
+    rows: list[dict[str, Any]]
+    notes: list[str]
+    inputs: dict[str, Path]
+    details: dict[str, Any]
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the rows as a CSV file, with its provenance beside it."""
+        record = provenance("differential", self.inputs, notes=self.notes, **self.details)
+        with saving_table(path, record, overwrite=overwrite, inputs=self.inputs.values()) as draft:
+            write_rows(draft, COLUMNS, self.rows)
+
+
+def count_samples(
+    samples: Sequence[Sample], score: str, gate: str | None, progress: Progress = no_progress
+) -> Differential:
+    """`score` is the feature of the model, as in `Experiment.models`."""
+    rows, left_out = [], dict[str, list[str]]()
+    for done, sample in enumerate(samples):
+        progress(done, len(samples))
+        if reason := sample.lacks([score], gate):
+            left_out.setdefault(reason, []).append(sample.name)
+            continue
+        classes, shares, cells = pooled_shares([sample], score, gate)
+        for name, *percent in zip(classes, *(100 * np.array(shares)).tolist(), strict=True):
+            values = sample.name, sample.condition, sample.replicate, name, cells, *percent
+            rows.append(dict(zip(COLUMNS, values, strict=True)))
+    notes = [f"Left out: {', '.join(names)}. {reason}" for reason, names in left_out.items()]
+    if not rows:
+        raise HolotomoError(" ".join(["No sample can be counted.", *notes]))
+    if unknown := dict.fromkeys(r["class"] for r in rows if r["cells"] and np.isnan(r["percent"])):
+        notes.append(
+            f"There is no share for {', '.join(unknown)}, as the model recognised no such held-out "
+            "cell. Label about 50 more of each, and train again."
+        )
+    inputs = {f"sample {sample.name}": sample.path for sample in samples}
+    return Differential(rows, notes, inputs, {"score": score, "gate": gate})
+
+
+def pooled_shares(
+    samples: Sequence[Sample], score: str, gate: str | None
+) -> tuple[list[str], Shares, int]:
+    """The classes, their shares in these samples together, and the number of cells."""
+    tallies = []
+    for sample in samples:
+        mask = sample.mask(gate)
+        with sample.opened() as events:
+            about = events.added.about(score)
+            if "errors" not in about:
+                raise HolotomoError(
+                    f"{sample.name}: The errors of {score} are not known. Score it again, with a "
+                    "model that was trained on your labels."
+                )
+            classes = list(about.get("classes", YES_NO))
+            tallies.append(_tally(events, score, classes, mask))
+    if about["errors"]["biased"]:
+        raise HolotomoError(
+            "The model was judged on cells that a model chose, so its errors in a whole sample are "
+            "not known. Label a random audit, and train again."
+        )
+    # A class with no labels is never predicted, so nothing can be said of it.
+    learnt = np.array(about["errors"]["labelled"] or [1, 1]) > 0
+    called, known = np.sum(tallies, 0)[:, learnt]
+    confusion = np.array(about["errors"]["confusion"])[learnt][:, learnt]
+    shares = np.full((3, len(classes)), np.nan)
+    shares[:, learnt] = corrected_shares(called, confusion, known)
+    return classes, Shares(*shares), int(called.sum() + known.sum())
+
+
+def class_named(samples: Sequence[Sample], feature: str) -> tuple[str, int]:
+    """The score and the class's index for "percent CLASS", or "percent CLASS (ml_score_t4x)"."""
+    found, wanted = {}, feature.removeprefix(SHARE_OF).strip().casefold()
+    for score, classes in _models(samples).items():
+        for index, name in enumerate(classes):
+            if wanted in (name.casefold(), f"{name.casefold()} ({score})"):
+                found[f'"{SHARE_OF}{name} ({score})"'] = score, index
+    if len(found) != 1:
+        cause = "More than one" if found else "No"
+        advice = f"Choose from: {', '.join(found)}." if found else "Check the name, or score them."
+        raise HolotomoError(f"{cause} model with a class “{wanted}” scored these samples. {advice}")
+    return next(iter(found.values()))
+
+
+def _models(samples: Sequence[Sample]) -> dict[str, Sequence[str]]:
+    """The classes of each trained model that has scored any of these samples."""
+    models = {}
+    for sample in samples:
+        if not sample.lacks():
+            with sample.opened() as events:
+                records = {name: events.added.about(name) for name in events.added.names}
+            models |= {n: r.get("classes", YES_NO) for n, r in records.items() if "errors" in r}
+    return models
+
+
+def _tally(events: Events, score: str, classes: list[str], mask: np.ndarray) -> np.ndarray:
+    """The counts of the model's calls, and of the cells whose class is known.
+
+    On the cells that it trained on, the model errs less than its confusion matrix says. So those
+    count by their labels.
+    """
+    called, known = predicted_classes(stored_scores(events, score)), np.full(len(events), np.nan)
+    if (trained := events.added.trained(score)).any():
+        labels = events.labels(events.added.about(score)["task"])
+        values, folded = labels.seen_values, [name.casefold() for name in classes]
+        for index, name in enumerate(labels.classes):
+            if name.casefold() in folded:
+                known[trained & (values == index)] = folded.index(name.casefold())
+    called[np.isfinite(known)] = np.nan
+    parts = (each[mask & np.isfinite(each)].astype(int) for each in (called, known))
+    return np.array([np.bincount(part, minlength=len(classes)) for part in parts])

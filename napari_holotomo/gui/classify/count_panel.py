@@ -1,0 +1,65 @@
+"""The Classify dock's page for the differential count of the ticked samples."""
+
+import math
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHeaderView, QVBoxLayout, QWidget
+
+from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.gui.widgets.basics import Text, ask_to_save_as, button, enable, named_after
+from napari_holotomo.gui.widgets.choice import GateChoice, named
+from napari_holotomo.gui.widgets.table import Table
+
+
+class CountPanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._state = workspace.classify
+        self._shown: object = None
+        self.hint, self.notes, self.table = Text(), Text(), Table(most_rows=18)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
+        self.gate = GateChoice(workspace.events)
+        self.count_button = button("Count the classes", self._state.count_classes)
+        self.count_button.setMinimumHeight(30)
+        self.save_button = button("Save the table…", self._save)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 4, 0, 0)
+        layout.setSpacing(4)
+        cells = named("Cells", self.gate)
+        for widget in (self.hint, cells, self.count_button, self.table, self.notes):
+            layout.addWidget(widget)
+        layout.addWidget(self.save_button)
+        layout.addStretch(1)
+
+    def refresh(self) -> None:
+        state, found = self._state, self._state.differential
+        self.hint.say(
+            state.model_obstacle()
+            or "Each class's share of every ticked sample, corrected for the errors that the model "
+            "made on held-out cells."
+        )
+        self.gate.refresh()
+        busy = "It is under way." if state.counting.doing else ""
+        enable(self.count_button, state.model_obstacle() or busy, "Score the samples, and count")
+        for widget in (self.table, self.save_button):
+            widget.setVisible(found is not None)
+        self.notes.say(" ".join(found.notes) if found else "")
+        if found is not None and found is not self._shown:
+            rows = [[row["sample"], row["class"], _percent(row)] for row in found.rows]
+            self.table.fill(rows, ["Sample", "Class", "% (95% interval)"])
+            if header := self.table.horizontalHeader():
+                header.setSectionResizeMode(2, QHeaderView.ResizeMode.ResizeToContents)
+        self._shown = found
+
+    def _save(self) -> None:
+        if (model := self._state.model_path) is not None:
+            suggestion = named_after(model, " counts.csv")
+            if path := ask_to_save_as(self, "Save the table", suggestion, ".csv"):
+                self._state.save_counts(path)
+
+
+def _percent(row: dict[str, Any]) -> str:
+    if math.isnan(row["percent"]):
+        return "not known"
+    return f"{row['percent']:.1f} ({row['low']:.1f} to {row['high']:.1f})"
