@@ -123,7 +123,7 @@ def start_audit(events: Events, task: str, seed: int | None = None) -> np.ndarra
             "seed": seed,
             "drawn_from": count,
             "events": events.encode_rows(order),
-            "labelled_before": _labelled_from_start(_seen(labels)[order]),
+            "labelled_before": _labelled_from_start(seen_indices(labels)[order]),
         }
         events.store.put("audit", {labels.log: record})
     return audit_of(events, task).order
@@ -142,7 +142,7 @@ def audit_of(events: Events, task: str, within: np.ndarray | None = None) -> Aud
     order, before = order[order >= 0], before[before >= 0]
     if within is not None:
         order, before = order[within[order]], before[within[before]]
-    indices = _seen(labels)[order]
+    indices = seen_indices(labels)[order]
     done = _labelled_from_start(indices)
     if done <= len(before) < len(order):  # only labels that the model chose, so far
         done = 0
@@ -194,10 +194,10 @@ def is_biased(events: Events, task: str) -> bool:
         return source.order in _CHOSEN_BY_MODEL or by_script or "filled" in step.details
 
     chosen = any(is_chosen(step) for step in labels.steps if step.has_labels)
-    return chosen and bool((_seen(labels) == NONE).any())
+    return chosen and bool((seen_indices(labels) == NONE).any())
 
 
-def _seen(labels: Labels) -> np.ndarray:
+def seen_indices(labels: Labels) -> np.ndarray:
     """The indices that people gave. What a model filled in cannot test a model."""
     return np.where(labels.filled, np.int8(NONE), labels.indices)
 

@@ -19,12 +19,13 @@ from napari_holotomo.events.audit import (
     Share,
     audit_of,
     note_ordering,
+    seen_indices,
 )
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import NONE, Labels
 
 LEAST_OF_EACH = 5  # labels, for the model to judge others by
-_DISPUTED = 0.6  # a score this far from the label
+_DISPUTED = 0.2  # another class scores this much more than the label's
 # What one step of a search takes on, so that it ends within about a second.
 _NEW_BLOCKS, _LABELLED_BLOCKS, _BEST, _OTHERS = 32, 4, 10_000, 30_000
 
@@ -33,7 +34,8 @@ _NEW_BLOCKS, _LABELLED_BLOCKS, _BEST, _OTHERS = 32, 4, 10_000, 30_000
 class AuditReport:
     """The share of yes, and how the quick model does on audited events that it did not learn from.
 
-    The last three are None until there are enough labels of both classes.
+    `audit.shares` has each class's share. The last three are None until two classes have enough
+    labels. `concentration` and `yield_` are those of yes, so other tasks have none.
     """
 
     audit: Audit
@@ -64,7 +66,7 @@ class Assistant:
     ------
     HolotomoError
         From `similar`, if the event does not exist or has no image. From `disputed`, with fewer
-        than 5 labels of either class.
+        than 5 labels in each of two classes. From `likeliest`, if the task has no such class.
     """
 
     def __init__(self, events: Events, channel: str | None = None) -> None:
@@ -79,10 +81,15 @@ class Assistant:
             return self._table
 
     def likeliest(
-        self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
+        self,
+        task: str,
+        within: np.ndarray | None = None,
+        progress: Progress = no_progress,
+        *,
+        of: str = "yes",
     ) -> np.ndarray:
-        """The unlabelled events, the likeliest yes first. One label is enough."""
-        return Search(self, task, LIKELIEST, within).finish(progress)
+        """The unlabelled events, the likeliest `of` that class first. One label is enough."""
+        return Search(self, task, LIKELIEST, within, sought=of).finish(progress)
 
     def uncertain(
         self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
@@ -105,12 +112,16 @@ class Assistant:
     ) -> np.ndarray:
         """The events whose label a model of the other labels contradicts, the worst first."""
         if (fitted := self._out_of_fold(task, progress)) is None:
+            least = f"{LEAST_OF_EACH} labels in each of two classes"
+            if self.events.labels(task).is_yes_no:
+                least = f"{LEAST_OF_EACH} yes and {LEAST_OF_EACH} no"
             raise HolotomoError(
-                f"The model needs {LEAST_OF_EACH} yes and {LEAST_OF_EACH} no before it can dispute "
-                "any. Label some more first."
+                f"The model needs {least} before it can dispute any. Label some more first."
             )
-        model, rows, is_yes = fitted
-        doubt = np.abs(model.scores(rows, progress) - is_yes)
+        model, rows, given = fitted
+        scores = model.scores(rows, progress)
+        doubt = scores.max(1) - scores[np.arange(len(rows)), given]
+        doubt[np.bincount(given)[given] < LEAST_OF_EACH] = 0  # too few to know their class
         if within is not None:
             doubt[~within[rows]] = 0
         return rows[np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt > _DISPUTED)]]
@@ -118,15 +129,19 @@ class Assistant:
     def report(
         self, task: str, within: np.ndarray | None = None, progress: Progress = no_progress
     ) -> AuditReport:
-        """Estimate the share of "yes", and the model's accuracy, from the random audit so far."""
+        """Estimate the classes' shares, and the model's accuracy, from the random audit so far."""
         audit = audit_of(self.events, task, within)
         if not len(audit.rows) or not (fitted := self._out_of_fold(task, progress, audit.rows)):
             return AuditReport(audit)
-        truth = audit.codes[audit.codes != Label.UNSURE] == Label.YES
-        predicted = (fitted[0].scores(audit.rows, progress) > 0.5) & self.table().usable[audit.rows]
-        right, hits = int((predicted == truth).sum()), int((predicted & truth).sum())
-        shares = Share(right, len(truth)), Share(hits, int(predicted.sum())), Share(hits, audit.yes)
-        return AuditReport(audit, *shares)
+        truth = audit.indices[audit.indices >= 0]
+        is_yes_no = self.events.labels(task).is_yes_no
+        predicted = fitted[0].scores(audit.rows, progress).argmax(1)
+        predicted[~self.table().usable[audit.rows]] = 0 if is_yes_no else NONE
+        accuracy = Share(int((predicted == truth).sum()), len(truth))
+        if not is_yes_no:
+            return AuditReport(audit, accuracy)
+        hits = int((predicted * truth).sum())
+        return AuditReport(audit, accuracy, Share(hits, int(predicted.sum())), Share(hits, audit.yes))
 
     def _out_of_fold(
         self, task: str, progress: Progress, needed: np.ndarray | None = None
@@ -135,21 +150,23 @@ class Assistant:
 
         With `needed`, only those events and a few more are read, which is quicker.
         """
-        codes = self.events.labels(task).codes
-        if min(np.count_nonzero(codes == n) for n in (Label.YES, Label.NO)) < LEAST_OF_EACH:
+        labels = self.events.labels(task)
+        codes = seen_indices(labels)
+        if np.count_nonzero(np.bincount(codes[codes >= 0]) >= LEAST_OF_EACH) < 2:
             return None
         table = self.table(progress)
         if needed is None:
-            table.fill(np.flatnonzero((codes == Label.YES) | (codes == Label.NO)), progress)
+            table.fill(np.flatnonzero(codes >= 0), progress)
         else:
             table.fill(np.union1d(needed, _unread(table, codes, _NEW_BLOCKS)), progress)
-        rows, is_yes = _examples(table, codes)
+        rows, given = _examples(table, codes)
         # Dealt by class, so that no fold holds all of a rare one. A cell's frames stay together.
         cells = np.unique(self.events.cells()[rows], return_inverse=True)[1]
-        dealt = np.argsort(np.argsort(np.bincount(cells, is_yes), kind="stable")) % FOLDS
+        mean_class = np.bincount(cells, given) / np.bincount(cells)
+        dealt = np.argsort(np.argsort(mean_class, kind="stable")) % FOLDS
         folds = np.zeros(len(codes), np.int8)
         folds[rows] = dealt[cells]
-        return QuickModel(table, rows, is_yes, progress, folds), rows, is_yes
+        return QuickModel(table, rows, given, progress, folds, _class_count(labels)), rows, given
 
 
 class Search:
@@ -167,13 +184,14 @@ class Search:
         order: str,
         within: np.ndarray | None = None,
         like: int | None = None,
+        sought: str = "yes",
     ) -> None:
         count = len(assistant.events)
         if like is not None and not 0 <= like < count:
             raise HolotomoError(f"There is no event {like}: they run from 0 to {count - 1}.")
         self.settled, self.read, self.share_read = False, 0, 0.0
         self._assistant, self._labels = assistant, assistant.events.labels(task)
-        self._order, self._like = order, like
+        self._order, self._like, self._sought = order, like, sought
         self._wanted = np.ones(count, bool) if within is None else np.array(within, bool)
         if like is not None:
             self._wanted[like] = False
@@ -192,11 +210,11 @@ class Search:
 
     def step(self, progress: Progress = no_progress) -> np.ndarray:
         """The order so far. Events that are unread or have no picture come last."""
-        table, codes = self._assistant.table(progress), self._labels.codes
+        table, codes = self._assistant.table(progress), seen_indices(self._labels)
         before, behind = self._model, self._learn(table, codes, progress)
         # What new labels have taught should show soon.
         most = table.block * (_NEW_BLOCKS if self._model == before else _NEW_BLOCKS // 4)
-        rows = np.flatnonzero(self._wanted & (codes == Label.NONE)).astype(np.int32)
+        rows = np.flatnonzero(self._wanted & (codes == NONE)).astype(np.int32)
         unread = rows[~table.known[rows]]
         table.fill(unread[:most], progress)
         left = max(0, len(unread) - most)
@@ -217,13 +235,16 @@ class Search:
             self._model, self._costs = 1, partial(_distances, table, table[like])
             return False
         table.fill(_unread(table, codes, _LABELLED_BLOCKS), progress)
-        examples = _examples(table, codes)
+        rows, given = _examples(table, codes)
+        classes = _class_count(self._labels)
+        if self._order == LIKELIEST:  # that class against all the others
+            given, classes = given == self._labels.index(self._sought), None
+        examples = rows, given
         if not all(map(np.array_equal, examples, self._learnt)):
             self._costs = None
-            if len(examples[0]):
-                self._costs = partial(
-                    _label_costs, QuickModel(table, *examples, progress), self._order
-                )
+            if len(rows):
+                model = QuickModel(table, rows, given, progress, classes=classes)
+                self._costs = partial(_label_costs, model, self._order)
             self._model, self._learnt = self._model + 1, examples
         return bool(len(_unread(table, codes, 1)))
 
@@ -245,7 +266,14 @@ class Search:
 
 def _label_costs(model: QuickModel, order: str, rows: np.ndarray, progress: Progress) -> np.ndarray:
     scores = model.scores(rows, progress)
-    return np.abs(scores - 0.5) if order == UNCERTAIN else -scores
+    if order != UNCERTAIN:
+        return -scores[:, 1]
+    second, best = np.sort(scores)[:, -2:].T
+    return np.asarray(best - second)
+
+
+def _class_count(labels: Labels) -> int | None:
+    return None if labels.is_yes_no else len(labels.classes)
 
 
 def _distances(table: Table, like: np.ndarray, rows: np.ndarray, progress: Progress) -> np.ndarray:
@@ -257,12 +285,14 @@ def _distances(table: Table, like: np.ndarray, rows: np.ndarray, progress: Progr
 
 
 def _examples(table: Table, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.flatnonzero(((codes == Label.YES) | (codes == Label.NO)) & table.usable)
-    return rows, codes[rows] == Label.YES
+    rows = np.flatnonzero((codes >= 0) & table.usable)
+    return rows, codes[rows]
 
 
 def _unread(table: Table, codes: np.ndarray, count: int) -> np.ndarray:
-    """Up to `count` blocks of labelled events that are not read yet, half from each class."""
-    most = count * table.block // 2
-    parts = [np.flatnonzero((codes == n) & ~table.known)[:most] for n in (Label.YES, Label.NO)]
-    return np.concatenate(parts)
+    """Up to `count` blocks of labelled events that are not read yet, evenly from the classes."""
+    rows = np.flatnonzero((codes >= 0) & ~table.known)
+    given = codes[rows]
+    classes = np.flatnonzero(np.bincount(given))
+    most = -(-count * table.block // max(len(classes), 2))
+    return np.concatenate([rows[:0], *(rows[given == n][:most] for n in classes)])

@@ -1,4 +1,4 @@
-"""The quick model: kernel ridge regression of the labels, 1 for yes and 0 for no.
+"""The quick model: kernel ridge regression of the labels, with one output for each class.
 
 It needs no second class and no tuning, and leaving a fold out costs one more solve.
 """
@@ -10,13 +10,15 @@ from napari_holotomo.core.progress import Progress
 
 FOLDS = 10
 _SHARPNESS, _RIDGE = 0.5, 0.3
-_UNSEEN = 0.1  # the score of a cell unlike any with a label: worth a look before a plain no
+# No's and yes's scores for a cell unlike any with a label: worth a look before a plain no.
+_UNSEEN = (0.9, 0.1)
 _CENTRES, _MOST_LABELS, _BLOCK = 800, 8000, 512
 
 
 class QuickModel:
-    """Scores are near 1 for yes and near 0 for no, but are no probabilities.
+    """Scores are near 1 for a cell's class and near 0 for the others, but are no probabilities.
 
+    `labels` are indices of `classes` classes. Without that number they are no and yes.
     With `folds`, which gives each event's, an event is scored without the labels of its own fold.
     """
 
@@ -24,41 +26,46 @@ class QuickModel:
         self,
         table: Table,
         rows: np.ndarray,
-        is_yes: np.ndarray,
+        labels: np.ndarray,
         progress: Progress,
         folds: np.ndarray | None = None,
+        classes: int | None = None,
     ) -> None:
+        self._unseen = np.full(classes, 1 / classes) if classes else np.array(_UNSEEN)
+        labels, classes = labels.astype(int), len(self._unseen)
         self._table, self._folds = table, folds
-        self._centres = table[rows[_sample_labels(is_yes, _CENTRES)[0]]]
-        kept, weights = _sample_labels(is_yes, _MOST_LABELS)
-        rows, targets = rows[kept], is_yes[kept] - _UNSEEN
+        self._centres = table[rows[_sample_labels(labels, _CENTRES)[0]]]
+        kept, weights = _sample_labels(labels, _MOST_LABELS)
+        rows, targets = rows[kept], np.eye(classes)[labels[kept]] - self._unseen
         size, fold = len(self._centres), np.zeros(len(rows)) if folds is None else folds[rows]
         count = 1 if folds is None else FOLDS
-        squares, sums = np.zeros((count, size, size)), np.zeros((count, size))
+        squares, sums = np.zeros((count, size, size)), np.zeros((count, size, classes))
         for number in range(count):
             for block in blocks(np.flatnonzero(fold == number), _BLOCK):
                 progress(0, 0)
                 root = np.sqrt(weights[block])
                 near = self._kernel(table[rows[block]]) * root[:, None]
                 squares[number] += near.T @ near
-                sums[number] += (targets[block] * root) @ near
+                sums[number] += near.T @ (targets[block] * root[:, None])
         if folds is not None:
             np.subtract(squares.sum(0), squares, out=squares)
             sums = sums.sum(0) - sums
         penalty = _RIDGE * (self._kernel(self._centres) + 1e-4 * np.eye(size))
-        self._weights = np.empty((size, count), np.float32)
+        self._weights = np.empty((size, count, classes), np.float32)
         for number in range(count):
             progress(0, 0)
             self._weights[:, number] = np.linalg.solve(squares[number] + penalty, sums[number])
 
     def scores(self, rows: np.ndarray, progress: Progress) -> np.ndarray:
-        parts = [np.empty(0, np.float32)]
+        """The scores, by event and class."""
+        size, folds, classes = self._weights.shape
+        parts = [np.empty((0, classes), np.float32)]
         for block in blocks(rows, _BLOCK):
             progress(0, 0)
-            by_fold = self._kernel(self._table[block]) @ self._weights
+            by_fold = self._kernel(self._table[block]) @ self._weights.reshape(size, -1)
             fold = 0 if self._folds is None else self._folds[block]
-            parts.append(by_fold[np.arange(len(block)), fold] + _UNSEEN)
-        return np.concatenate(parts)
+            parts.append(by_fold.reshape(-1, folds, classes)[np.arange(len(block)), fold])
+        return np.concatenate(parts) + self._unseen.astype(np.float32)
 
     def _kernel(self, values: np.ndarray) -> np.ndarray:
         near = (2 * _SHARPNESS * values) @ self._centres.T
@@ -67,11 +74,13 @@ class QuickModel:
         return np.asarray(np.exp(near, out=near))
 
 
-def _sample_labels(is_yes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Draw up to `most` labels, up to half from the rarer class. Return them and their weights."""
-    rng = np.random.default_rng(0)
-    rare, common = sorted((np.flatnonzero(is_yes), np.flatnonzero(~is_yes)), key=len)
-    first = rng.permutation(rare)[: most // 2]
-    second = rng.permutation(common)[: most - len(first)]
-    stands_for = len(rare) / max(len(first), 1), len(common) / max(len(second), 1)
-    return np.concatenate([first, second]), np.repeat(stands_for, (len(first), len(second)))
+def _sample_labels(labels: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw up to `most` labels, as evenly from the classes as can be. Return them with weights."""
+    rng, drawn, weights = np.random.default_rng(0), [], []
+    classes = sorted((np.flatnonzero(labels == n) for n in np.unique(labels)[::-1]), key=len)
+    for number, members in enumerate(classes):
+        part = rng.permutation(members)[: most // (len(classes) - number)]
+        most -= len(part)
+        drawn.append(part)
+        weights.append(np.full(len(part), len(members) / max(len(part), 1)))
+    return np.concatenate(drawn), np.concatenate(weights)

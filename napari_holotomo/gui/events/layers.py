@@ -12,9 +12,8 @@ from qtpy.QtGui import QImage, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
 from napari_holotomo.core.imports import collector_paused
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import NONE
 from napari_holotomo.gui.events.pictures import ChannelFormat, View
-from napari_holotomo.gui.label.state import WORDS
 from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.plots import lookup_table
@@ -195,7 +194,7 @@ def _caption(workspace: Workspace) -> str:
     if view.missing_reason:
         return f"No image of cell {view.event}"
     label = labelling.label_of(view.event)
-    return "" if label is Label.NONE else f"{workspace.events.task}: {WORDS[label]}"
+    return "" if label == NONE else f"{workspace.events.task}: {labelling.word(label)}"
 
 
 def _marker(view: View, look: ChannelFormat) -> np.ndarray | None:

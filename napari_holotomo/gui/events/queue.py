@@ -8,12 +8,13 @@ from psygnal import Signal
 
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import UNSURE
 from napari_holotomo.gui.events.queue_order import sorted_rows
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs
 
 _NO_ROWS = np.empty(0, np.int32)
+_STORED_NUMBERS = {0: "no", 1: "yes", 2: UNSURE}  # the filters of release 0.1.0
 _NEXT = 3  # cells after the current one that keep their places, as their images are ready
 
 
@@ -49,7 +50,8 @@ class Queue:
         self.ordering = jobs.new()
         self.sort: str | None = None
         self.descending = False
-        self.only: Label | None = None  # judged when chosen, so that labelling moves no cell
+        # A class's name, or NONE, UNSURE or DISPUTED. Judged once, so labelling moves no cell.
+        self.only: str | int | None = None
         self.custom_order: CustomOrder | None = None
         self.rows, self.ready = _NO_ROWS, False
         self.members: np.ndarray | None = None  # the gate's mask
@@ -87,9 +89,9 @@ class Queue:
         self._events.remember("sort", [feature, descending])
         self.reorder(rewind=True)
 
-    def set_only(self, label: Label | None) -> None:
+    def set_only(self, label: str | int | None) -> None:
         self.only, self.custom_order = label, None
-        self._events.remember("only", None if label is None else int(label))
+        self._events.remember("only", label)
         self.reorder(rewind=True)
 
     def set_custom_order(self, custom_order: CustomOrder | None) -> None:
@@ -133,6 +135,8 @@ class Queue:
             self._announce()
             return
         self.sort = self.sort if self.sort in events else None
+        if self._lacks_class():
+            self.only = None
         gate, sort, descending, only = state.gate, self.sort, self.descending, self.only
         labels, self._task, custom_order = state.labels, state.task, self.custom_order
 
@@ -148,7 +152,8 @@ class Queue:
                 rows = sorting.rows
             kept = members = None if gate is None else events.gates.mask(gate)
             if only is not None and labels is not None:
-                kept = (labels.codes == only) & (True if members is None else members)
+                index = labels.classes.index(only) if isinstance(only, str) else only
+                kept = (labels.indices == index) & (True if members is None else members)
             return rows if kept is None else rows[kept[rows]], members, sorting
 
         def done(result: tuple[np.ndarray, np.ndarray | None, _Sorting | None]) -> None:
@@ -172,7 +177,7 @@ class Queue:
     def follow_measurement(self) -> None:
         self.sort, self.descending = self._events.recall("sort", (None, False))
         only = self._events.recall("only")
-        self.only, self.start = None if only is None else Label(only), 0
+        self.only, self.start = _STORED_NUMBERS.get(only, only), 0
         self.reorder()
 
     def _follow_features(self) -> None:
@@ -184,6 +189,14 @@ class Queue:
     def follow_task(self) -> None:
         if (self.only is not None or self.custom_order) and self._events.task != self._task:
             self.set_custom_order(None)
+        elif self.custom_order is None and self._lacks_class():
+            self.reorder()
+
+    def _lacks_class(self) -> bool:
+        """Whether the filter's class has been renamed or deleted, or is another task's."""
+        if not isinstance(self.only, str):
+            return False
+        return (labels := self._events.labels) is None or self.only not in labels.classes
 
     def _find(self, event: int) -> int | None:
         if self.position is not None and self.rows[self.position] == event:

@@ -237,7 +237,7 @@ class EventsState:
             self.population_changed.emit()
         self.gates_changed.emit()
 
-    def set_task(self, task: str) -> None:
+    def set_task(self, task: str | None) -> None:
         if self.current is not None and task != self.task:
             self.task = task
             self.remember("task", task)

@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import QBoxLayout, QDockWidget, QLabel, QMainWindow, QScrollBar, QWidget
 
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE
 from napari_holotomo.gui.events.queue import CustomOrder
 from napari_holotomo.gui.gallery.page import Gallery
 from napari_holotomo.gui.label.assist_panel import ORDERS
@@ -16,13 +16,6 @@ from napari_holotomo.gui.shell.dock_table import stage_of
 from napari_holotomo.gui.widgets.basics import button, row
 from napari_holotomo.gui.widgets.choice import Choice, GateChoice
 
-_ONLY = [
-    ("Any label", None),
-    ("Only unlabelled", Label.NONE),
-    ("Only yes", Label.YES),
-    ("Only no", Label.NO),
-    ("Only unsure", Label.UNSURE),
-]
 _SHARE, _GRID_SHARE, _BARE_SHARE = 0.36, 0.74, 0.1  # of the window's height
 _COLUMN_SHARE = 0.45  # beside a wide stage
 _LEAST_PX, _ONE_ROW_PX = 240, 560  # widths
@@ -99,10 +92,10 @@ class GalleryDock(Dock):
         events, queue = self._state.current, self._queue
         self._header.setEnabled(events is not None)
         self.gate.refresh()
-        self.only.offer(_ONLY, None if queue.custom_order else queue.only)
         titles = sorted((f"By {events.title_of(f)}", f) for f in events.features) if events else []
-        order = queue.custom_order
-        guided = [(ORDERS.get(order.name, order.name), order)] if order else []
+        guided = (
+            [(ORDERS[queue.custom_order.name].format(self.workspace.assist.sought), queue.custom_order)] if queue.custom_order else []
+        )
         options = [*guided, ("In the file's order", None), *titles]
         self.sort.offer(options, queue.custom_order or queue.sort)
         self.reverse_button.setEnabled(not guided)
@@ -118,13 +111,27 @@ class GalleryDock(Dock):
         self.place.setText(f"Page {min(page, pages):,} of {pages:,}" if count else "")
         widest = self.place.fontMetrics().horizontalAdvance(f"Page {pages:,} of {pages:,}")
         self.place.setFixedWidth(widest + 8)  # or each page would shift the lists beside it
-        self.only.setEnabled(self._state.task is not None and queue.custom_order is None)
+        self._refresh_filter()
         self.bar.setRange(0, max(0, count - 1))
         self.bar.setPageStep(queue.page_size)
         self.bar.setSingleStep(queue.page_size)
         if not self.bar.isSliderDown():
             self.bar.setValue(queue.start)
         self._make_room()
+
+    def _refresh_filter(self) -> None:
+        labelling, queue = self.workspace.labelling, self._queue
+        filters: list[tuple[str, str | int | None]] = [("Any label", None)]
+        filters.append(("Only unlabelled", NONE))
+        filters += [(f"Only {name}", name) for name in map(labelling.word, labelling.listed)]
+        filters.append(("Only unsure", UNSURE))
+        if labelling.counts.get(DISPUTED) or queue.only == DISPUTED:
+            filters.append(("Only disputed", DISPUTED))
+        self.only.offer(filters, None if queue.custom_order else queue.only)
+        is_blind = labelling.opinion is not None  # whose sample must stay fair
+        self.only.setEnabled(bool(labelling.legend) and not queue.custom_order and not is_blind)
+        self.gate.setEnabled(not is_blind)
+        self.sort.setEnabled(not is_blind)
 
     def _make_room(self) -> None:
         """In grid mode, take most of the window. Otherwise keep the size that the user set."""

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QPoint, QRect, QSize, Qt, Signal
-from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QPixmap, QRegion, QWheelEvent
+from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QPixmap, QRegion, QWheelEvent, qGray
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import NONE, UNSURE
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.widgets.plots import BLUE, ORANGE
 
-COLOURS = {Label.YES: ORANGE, Label.NO: BLUE, Label.UNSURE: "#c9c9c9"}
-_BADGES = {Label.YES: "yes", Label.NO: "no", Label.UNSURE: "?"}
 TILE_PX, _TILE_RANGE_PX, _GAP = 80, (48, 240), 2
 GLANCE_S = 0.3  # so that Enter, pressed twice by mistake, does not confirm the next page too
 _NOTCH = 120  # one click of a mouse wheel
@@ -156,16 +153,23 @@ class Gallery(QWidget):
         caption = str(event) if values is None else f"{values[event]:.4g}"
         if values is not None and self._queue.was_trained_on(event):
             caption = f"{values[event]:.2f} trained"
+        mark = labelling.marks.get(event) if labelling.grid else None
+        label = labelling.label_of(event) if mark is None else mark
+        badge, colour, _ = labelling.class_of(label)
+        if label in (UNSURE, NONE):
+            badge = "?" if label == UNSURE else "" if mark is None else "clear"
         return (
             event in crops and id(crops[event]),
             caption,
-            labelling.label_of(event),
-            labelling.marks.get(event) if labelling.grid else None,
+            badge,
+            colour or "#c9c9c9",
+            mark is not None,
+            mark is None and labelling.is_filled(event),
             event == current and not labelling.grid,
         )
 
     def _paint_tile(self, painter: QPainter, event: int, tile: QRect) -> None:
-        read, caption, label, mark, current = self._looks[event]
+        read, caption, badge, colour, clicked, filled, current = self._looks[event]
         inner = tile.adjusted(_GAP, _GAP, -_GAP, -_GAP)
         if (crop := self._pictures.crops.get(event)) is None:
             painter.fillRect(inner, QColor(128, 128, 128, 40))
@@ -177,10 +181,11 @@ class Gallery(QWidget):
             if self._drawn.get(event, (None,))[0] is not crop:
                 self._drawn[event] = crop, tile, time.monotonic()
         _tag(painter, inner, caption, QColor(0, 0, 0, 120), QColor("white"), top=False)
-        if (shown := label if mark is None else mark) is not Label.NONE:
-            colour = QColor(COLOURS[shown])
-            _frame(painter, inner, colour, 2 if mark is None else 5)
-            _tag(painter, inner, _BADGES[shown], colour, QColor("black"), top=True)
+        if badge:
+            fill = QColor(colour)
+            ink = QColor("black" if qGray(fill.rgb()) > 110 else "white")
+            _frame(painter, inner, fill, 5 if clicked else 2, dashed=filled)
+            _tag(painter, inner, badge, fill, ink, top=True)
         if current:
             _frame(painter, tile, self._ink, 3)
 
@@ -199,8 +204,8 @@ class Gallery(QWidget):
         return next((row for row, tile in self.tiles.items() if tile.contains(point)), None)
 
 
-def _frame(painter: QPainter, box: QRect, colour: QColor, width: int) -> None:
-    pen = QPen(colour, width)
+def _frame(painter: QPainter, box: QRect, colour: QColor, width: int, dashed: bool = False) -> None:
+    pen = QPen(colour, width, Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
     pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
     painter.setPen(pen)
     painter.drawRect(box.adjusted(width // 2, width // 2, -((width + 1) // 2), -((width + 1) // 2)))
@@ -211,4 +216,5 @@ def _tag(painter: QPainter, box: QRect, text: str, fill: QColor, ink: QColor, to
     tag = QRect(box.left(), box.top() if top else box.bottom() - 13, width, 14)
     painter.fillRect(tag, fill)
     painter.setPen(ink)
+    text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, width - 2)
     painter.drawText(tag, int(Qt.AlignmentFlag.AlignCenter), text)

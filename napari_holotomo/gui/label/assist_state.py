@@ -1,13 +1,15 @@
 """The queue in a model's order, kept up to date in the background, and the random audit."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from psygnal import Signal
 
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.events.agreement import second_opinion_rows
 from napari_holotomo.events.audit import (
     AUDIT,
     DISPUTED,
@@ -16,14 +18,18 @@ from napari_holotomo.events.audit import (
     UNCERTAIN,
     Audit,
     audit_of,
+    seen_indices,
     start_audit,
 )
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import DISPUTED as OPEN_DISPUTE
+from napari_holotomo.events.labels import NONE
+from napari_holotomo.events.tasks.classes import plain_name
 from napari_holotomo.gui.events.queue import CustomOrder, Queue
 from napari_holotomo.gui.events.queue_order import rearranged
 from napari_holotomo.gui.events.state import EventsState
-from napari_holotomo.gui.label.state import Labelling
+from napari_holotomo.gui.label.state import SECOND_OPINION, SETTLING, Labelling
+from napari_holotomo.gui.label.task_state import Opinion
 from napari_holotomo.gui.shell.jobs import Jobs, Post
 
 if TYPE_CHECKING:
@@ -33,7 +39,8 @@ _PAUSE_S = 0.06  # after a key, for storing the label and drawing the next cell
 _MAX_PAUSE_S = 0.4  # keys that come even faster must not stop the model for good
 _FIRST_CELLS, _FIRST_S = 20_000, 4.0  # read for the first page, which then stays as it is
 _LOOKING = "Looking at the cells"
-_PROGRESS_TEXTS = {AUDIT: "Drawing the sample", DISPUTED: "Checking the labels"}
+_PROGRESS_TEXTS = {AUDIT: "Drawing the sample", DISPUTED: "Checking the labels", SECOND_OPINION: "Drawing the sample", SETTLING: "Finding the disagreements",}
+_RESUMED = (LIKELIEST, UNCERTAIN, SIMILAR, DISPUTED, AUDIT, SETTLING)
 
 
 class _Found(NamedTuple):
@@ -46,7 +53,8 @@ class AssistState:
     """`order` is one of the names in `events.audit`, or None for the gallery's own.
 
     `coming` is one that is being prepared, and `problem` says why one could not be had. `like` is
-    the event that others are to resemble. `report` holds the model's figures on the `audit`.
+    the event that others are to resemble, and `sought` the class whose likeliest cells come first.
+    `report` holds the model's figures on the `audit`.
     """
 
     changed = Signal()
@@ -57,6 +65,7 @@ class AssistState:
         self.preparing, self.updating = jobs.new(), jobs.new()
         self.coming: str | None = None
         self.like: int | None = None
+        self.sought = "yes"
         self.audit: Audit | None = None
         self.report: AuditReport | None = None
         self.problem = ""
@@ -64,7 +73,8 @@ class AssistState:
         self._assistant: Assistant | None = None
         self._search: tuple[CustomOrder | None, Search] | None = None
         self._is_outdated, self._pause_ends_at = False, 0.0
-        self._task, self._resumed, self._no_pause_until = events.task, (None, None, None), 0.0
+        self._task, self._no_pause_until = events.task, 0.0
+        self._resumed: Sequence[Any] = (None, None, None)
         self.preparing.changed.connect(self._follow_preparing)
         queue.ordering.changed.connect(self._fall_back)
         labelling.about_to_label.connect(self.pause_briefly)
@@ -78,13 +88,35 @@ class AssistState:
         """The share of the queue's unlabelled cells that the model has read."""
         return 1.0 if self._search is None else self._search[1].share_read
 
-    def set_order(self, order: str | None, like: int | None = None) -> None:
+    def set_order(self, order: str | None, like: int | None = None, sought: str = "yes") -> None:
         """With `SIMILAR`, `like` defaults to the current event."""
+        if self._labelling.opinion is not None:  # a model's order would tell the others' answers
+            return
+        self.sought = sought
         state = self._events
         like = (state.event if like is None else like) if order == SIMILAR else None
-        unlabelled = self._labelling.label_of(state.event) is Label.NONE
+        unlabelled = self._labelling.label_of(state.event) == NONE
         stays = [state.event] if unlabelled and not self._labelling.grid else []
         self._begin(order, like, stays if like is None else [like])
+
+    def start_opinion(self, name: str, size: int | None) -> str:
+        """Start or continue a blind second opinion. If that cannot be done, return why."""
+        labels, name = self._labelling.labels, plain_name(name)
+        if labels is None or not name:
+            return "Type the second person's name first."
+        people = labels.people
+        name = next((each for each in people if each.casefold() == name.casefold()), name)
+        if not people:
+            return "Nobody has labelled this task yet."
+        if people == [name]:
+            return f"Only {name} has labelled this task. Type another person's name."
+        self._labelling.set_opinion(Opinion(labels.task, name, size))
+        self._begin(SECOND_OPINION, None, [])
+        return ""
+
+    def end_opinion(self) -> None:
+        self._labelling.set_opinion(None)
+        self.set_order(None)
 
     def _begin(self, order: str | None, like: int | None, first: list[int]) -> None:
         """The queue stays in use until a model's order is ready. That starts with `first`."""
@@ -99,12 +131,13 @@ class AssistState:
                 CustomOrder(order, _PROGRESS_TEXTS[order], partial(self._list, order, events, task))
             )
             return
+        sought = self.sought
         gate, before = self._events.gate, (self._events.event, dict(self._labelling.marks))
 
         def search(within: np.ndarray | None, progress: Progress) -> _Found:
             from napari_holotomo.classify.assist.assistant import Search
 
-            found = Search(self._assistant_of(events), task, order, within, like)
+            found = Search(self._assistant_of(events), task, order, within, like, sought)
             start, tell = time.monotonic(), partial(self._yield_to_window, progress)
             ranked = found.step(tell)
             while found.read < _FIRST_CELLS and found.share_read < 1:
@@ -127,7 +160,7 @@ class AssistState:
                     now, kept = search(within, progress), []  # the gate has changed
                 progress(0, 0)
                 self._search = custom_order, now.search
-                wanted = events.labels(task).codes == Label.NONE
+                wanted = seen_indices(events.labels(task)) == NONE
                 wanted[kept] = False
                 return np.append(kept, now.ranked[wanted[now.ranked]])
 
@@ -146,9 +179,17 @@ class AssistState:
     ) -> np.ndarray:
         if order == DISPUTED:
             return self._assistant_of(events).disputed(task, within, progress)
+        if order == SETTLING:
+            disputed = events.labels(task).indices == OPEN_DISPUTE
+            return np.flatnonzero(disputed if within is None else disputed & within)
+        if order == SECOND_OPINION:
+            if (opinion := self._labelling.opinion) is None:
+                return np.empty(0, int)
+            rows = second_opinion_rows(events, task, opinion.by, opinion.size)
+            return np.asarray(rows[events.labels(task, by=opinion.by).indices[rows] == NONE])
         start_audit(events, task)
         drawn = audit_of(events, task, within).order
-        return np.asarray(drawn[events.labels(task).codes[drawn] == Label.NONE])
+        return np.asarray(drawn[seen_indices(events.labels(task))[drawn] == NONE])
 
     def _assistant_of(self, events: Events) -> "Assistant":
         from napari_holotomo.classify.assist.assistant import Assistant
@@ -167,11 +208,16 @@ class AssistState:
         self.preparing.cancel()
 
     def restore_order(self) -> None:
-        order, like, task = self._resumed
-        if order in (LIKELIEST, UNCERTAIN, SIMILAR, DISPUTED, AUDIT) and task == self._events.task:
+        order, like, task, *sought = self._resumed
+        self.sought = sought[0] if sought else "yes"
+        if self._labelling.opinion is not None:
+            self._begin(SECOND_OPINION, None, [])
+        elif order in _RESUMED and task == self._events.task:
             self._begin(order, like, [self._events.event])
 
     def follow_labels(self) -> None:
+        if self.order == LIKELIEST and self.sought not in self._labelling.classes:
+            self.set_order(None)
         if self._events.task != self._task:
             self.preparing.cancel()
         if self.problem:
@@ -188,7 +234,7 @@ class AssistState:
     def follow_queue(self) -> None:
         state = self._events
         if self._queue.ready and self.coming is None:
-            state.remember("assist", self.order and [self.order, self.like, state.task])
+            state.remember("assist", self.order and [self.order, self.like, state.task, self.sought])
         if not self._queue.ready:
             self.updating.cancel()
             self.audit = self.report = None

@@ -1,17 +1,17 @@
-"""The Label dock: yes or no for each cell, by key, by page or by gate."""
+"""The Label dock: a class for each cell, by key, by page or by gate."""
 
-from functools import partial
 from typing import Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QApplication, QCheckBox, QLabel, QLineEdit, QProgressBar
 
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE
 from napari_holotomo.gui.events.dock import EMPTY
 from napari_holotomo.gui.label.assist_panel import LabelAssist
 from napari_holotomo.gui.label.buttons import LabelButtons
+from napari_holotomo.gui.label.classes_panel import ClassesPanel
 from napari_holotomo.gui.label.exchange_panel import LabelExchange
-from napari_holotomo.gui.label.state import WORDS
+from napari_holotomo.gui.label.people_panel import PeoplePanel
 from napari_holotomo.gui.label.text import label_text
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.widgets.basics import (
@@ -27,6 +27,8 @@ from napari_holotomo.gui.widgets.basics import (
 from napari_holotomo.gui.widgets.choice import Choice, GateChoice
 from napari_holotomo.gui.widgets.keys import Keys, is_text_box
 
+_LAYOUT_MS = 200  # for a section to unfold and get its figures
+
 
 class LabelDock(Dock):
     title = "Label"
@@ -40,44 +42,61 @@ class LabelDock(Dock):
 
         self.name, self.hint, self.failure = Text(bold=True), Text(), Text(bold=True)
         self.retry_button = button("Try again", labelling.resume, "Go on from the same cell")
-        self.task = Choice("The yes/no question that you are answering", state.set_task)
+        self.task = Choice("The question that you are answering", state.set_task)
         self.new_button = button("New…", self._ask_for_name, "Another task for this measurement")
         self.task_name = QLineEdit()
-        self.task_name.setPlaceholderText("A task's name, such as doublet")
+        self.task_name.setPlaceholderText("One name, or several with commas")
         self.task_name.returnPressed.connect(self._add_task)
         self.start_button = button("Start", self._add_task)
         self._tasks = row(QLabel("Task"), self.task, self.new_button, stretch=1)
-        self._new = row(self.task_name, self.start_button)
+        self.refusal = Text(bold=True)
+        self._new = column(row(self.task_name, self.start_button), self.refusal)
+        self.restore_button = button("Bring back the deleted task", labelling.restore_task)
+        self.opinion = Text(bold=True)
+        self.finish_button = button("Finish", self._finish_opinion, "Show everyone's labels again")
+        self._opinion = row(self.opinion, self.finish_button)
 
         self.place, self.cell, self.message, self.counts = Line(True), Line(), Line(True, 2), Line()
         self.progress = QProgressBar()
         self.progress.setTextVisible(False)
         self.progress.setFixedHeight(6)
-        self.buttons = LabelButtons(workspace)
+        self.buttons = LabelButtons(workspace, {"M": self._more_like_this})
         self.assist = LabelAssist(workspace)
         self.gate = GateChoice(state)
-        self.all_yes_button = button("All yes", partial(self._label_gate, Label.YES))
-        self.all_no_button = button("All no", partial(self._label_gate, Label.NO))
+        self.gate_class = Choice("The class that the gate's cells get", lambda _: None)
+        self.gate_button = button("Label all", self._label_gate)
         self.replace = QCheckBox("Replace the labels that they have")
-        whole = row(self.gate, self.all_yes_button, self.all_no_button)
+        whole = row(row(self.gate, self.gate_class, stretch=None), self.gate_button)
         self.whole_gate = folded("Label a whole gate", whole, self.replace)
+        self.classes = ClassesPanel(workspace, self._return_to_keys)
+        self.people = PeoplePanel(workspace, self._return_to_keys)
+        self.classes_section = folded("Classes and tasks", self.classes)
+        self.people_section = folded("Several people", self.people)
+        for section in (self.classes_section, self.people_section):
+            section.toggled.connect(self._refresh_sections)
         self.exchange = LabelExchange(workspace)
         self.files = folded("Import and export", self.exchange)
         self.user = QLineEdit(labelling.user)
         self.user.setToolTip("It is stored with each label that you make")
         self.user.editingFinished.connect(self._set_user)
+        self._not_blind = column(
+            *(self.assist, self.classes_section, self.people_section, self.whole_gate, self.files),
+            row(QLabel("Your name"), self.user, stretch=1),
+        )
         self._work = column(
             *(self.place, self.cell, self.buttons, self.message, self.progress, self.counts),
-            self.assist,
-            *(self.whole_gate, self.files, row(QLabel("Your name"), self.user, stretch=1)),
+            self._not_blind,
         )
-        for widget in (self.name, self.failure, self.retry_button, self._tasks, self.hint):
+        for widget in (
+            *(self.name, self.failure, self.retry_button, self.restore_button),
+            *(self._tasks, self._opinion, self.hint),
+        ):
             self.body.addWidget(widget)
         self.body.addWidget(self._new)
         self.body.addWidget(self._work)
         self.body.addStretch(1)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self._keys = Keys(self, self.buttons.by_key | {"M": self._more_like_this})
+        self._keys = Keys(self, self.buttons.by_key)
 
         for signal in (queue.changed, state.gates_changed, state.samples_changed):
             self.listen(signal, self._refresh_queue)
@@ -100,8 +119,7 @@ class LabelDock(Dock):
     def _refresh_queue(self) -> None:
         self.gate.refresh()
         reason = "Choose a gate. The Gates dock draws them." if self._state.gate is None else ""
-        for widget in (self.all_yes_button, self.all_no_button):
-            enable(widget, reason, "Label all the gate's events, as one undo step")
+        enable(self.gate_button, reason, "Label all the gate's events, as one undo step")
         self._refresh()
 
     def _refresh(self) -> None:
@@ -110,34 +128,77 @@ class LabelDock(Dock):
         self.name.say(state.name)
         self.failure.say(labelling.failure and f"Labelling has stopped. {labelling.failure}")
         self.retry_button.setVisible(bool(labelling.failure))
-        self._tasks.setVisible(named)
+        opinion, deleted = labelling.opinion, labelling.deleted
+        self._tasks.setVisible(named and opinion is None)
+        self._not_blind.setVisible(opinion is None)
+        self._opinion.setVisible(opinion is not None)
+        if opinion is not None:
+            self.opinion.say(
+                f"{opinion.by}'s second opinion on “{opinion.task}”. Other answers are hidden."
+            )
+        self.restore_button.setVisible(deleted is not None and deleted.task not in labelling.tasks)
+        self.refusal.say(labelling.refusal)
         self._work.setVisible(named)
-        asking = events is not None and (self._naming or not named)
+        asking = events is not None and (self._naming or not named) and opinion is None
         if not asking and self.focusWidget() is self.task_name:
             self.setFocus()  # else it would pass to the next text box
         self._new.setVisible(asking)
         if events is None:
             self.hint.say(EMPTY)
-        elif not named:
+        elif asking:
             self.hint.say(
-                "What are you looking for? Name it, and then answer yes or no for each cell. "
-                "Every label is saved at once."
+                "What are you looking for? Type one name, such as “doublet”, to answer yes or no "
+                "for each cell. Or type several, such as “red cell, lymphocyte, debris”, to choose "
+                "between them. Every label is saved at once."
             )
         else:
             self.hint.say("" if events.channels else "It has no images: label a whole gate.")
         self.task.offer([(task, task) for task in labelling.tasks], state.task)
         self.exchange.refresh()
         counts = labelling.counts
-        self.counts.say("   ".join(f"{counts[n]:,} {word}" for n, word in WORDS.items() if counts))
+        self.counts.say(self._counts_text())
+        chosen = self.gate_class.currentText()
+        names = [(labelling.word(n), labelling.word(n)) for n in labelling.listed]
+        self.gate_class.offer(names, chosen if chosen in labelling.classes or not names else names[0][0])
+        self._refresh_sections()
         total = sum(counts.values())
         self.progress.setUpdatesEnabled(False)  # or Qt would paint the whole window right now
-        self.progress.setValue(round(100 - 100 * counts[Label.NONE] / total) if total else 0)
+        self.progress.setValue(round(100 - 100 * counts[NONE] / total) if total else 0)
         self.progress.setUpdatesEnabled(True)
         if (in_grid := labelling.grid and self.in_front) != self._in_grid:
             self._in_grid = in_grid
             if in_grid and not self.session.docks.is_arranging:  # the user may have closed it
                 self.session.docks.show("Gallery")
         self._refresh_cell()
+
+    def _refresh_sections(self, *_: object) -> None:
+        if self.classes_section.isExpanded():
+            self.classes.refresh()
+        if self.people_section.isExpanded():
+            self.people.refresh()
+
+    def _counts_text(self) -> str:
+        labelling, counts = self._labelling, self._labelling.counts
+        if not counts:
+            return ""
+        shown = [(counts[n], labelling.word(n)) for n in labelling.listed]
+        if not labelling.is_yes_no:
+            shown = [(sum(count for count, _ in shown), "labelled")]
+        rest = (UNSURE, DISPUTED, NONE) if counts[DISPUTED] else (UNSURE, NONE)
+        shown += [(counts[n], labelling.word(n)) for n in rest]
+        return "   ".join(f"{count:,} {word}" for count, word in shown)
+
+    def _return_to_keys(self) -> None:
+        self.setFocus()
+        self.scroll_area.ensureVisible(0, 0)
+
+    def _finish_opinion(self) -> None:
+        self.workspace.assist.end_opinion()
+        self.people_section.expand(animate=False)
+        QTimer.singleShot(_LAYOUT_MS, self._show_agreement)
+
+    def _show_agreement(self) -> None:
+        self.scroll_area.ensureWidgetVisible(self.people)
 
     def _refresh_cell(self) -> None:
         state, queue, labelling = self._state, self._queue, self._labelling
@@ -176,10 +237,9 @@ class LabelDock(Dock):
         (self.task_name if self._naming else self).setFocus()
 
     def _add_task(self) -> None:
-        if name := self.task_name.text().strip():
+        if (name := self.task_name.text().strip()) and self._labelling.add_task(name):
             self._naming = False
             self.task_name.clear()
-            self._labelling.add_task(name)
             self._refresh()
             self.setFocus()
 
@@ -189,20 +249,21 @@ class LabelDock(Dock):
         if self.focusWidget() is self.user:
             self.setFocus()
 
-    def _label_gate(self, label: Label) -> None:
+    def _label_gate(self) -> None:
         labelling, replace = self._labelling, self.replace.isChecked()
+        name = self.gate_class.currentText()
         if reason := labelling.obstacle():
             labelling.say(reason)
         elif not (count := len(labelling.gate_rows(replace))):
             labelling.say(f"The gate has no {'' if replace else 'unlabelled '}events.")
         else:
             had = count - len(labelling.gate_rows(False))
-            question = f'Label {count:,} events {WORDS[label]} in "{self._state.task}"?'
+            question = f'Label {count:,} events {name} in "{self._state.task}"?'
             question += f" {had:,} of them have a label, which this replaces." if had else ""
-            asked = self._state.current, self._state.task, self._state.gate
+            asked = labelling.labels, labelling.classes, self._state.gate
             agreed = confirm(self, question)  # another file may finish opening meanwhile
-            if agreed and asked == (self._state.current, self._state.task, self._state.gate):
-                labelling.label_gate(label, replace)
+            if agreed and asked == (labelling.labels, labelling.classes, self._state.gate):
+                labelling.label_gate(labelling.classes.index(name), replace)
 
     def _apply_theme(self) -> None:
         super()._apply_theme()

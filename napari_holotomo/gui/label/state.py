@@ -5,36 +5,75 @@ from psygnal import Signal
 
 from napari_holotomo.events.audit import AUDIT, BY_SCORE
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE, Labels
+from napari_holotomo.events.tasks.steps import YES_NO
 from napari_holotomo.gui.events.pictures import Pictures
 from napari_holotomo.gui.events.queue import Queue
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.label.task_state import TaskState
 from napari_holotomo.gui.shell.jobs import Jobs
 
-WORDS = {Label.YES: "yes", Label.NO: "no", Label.UNSURE: "unsure", Label.NONE: "unlabelled"}
+# Orders that no model chooses, so they leave no mark on a label.
+SECOND_OPINION, SETTLING = "second opinion", "settling"
 _NO_GRID = "Enter confirms a page of the grid."
+
+_MarksKey = tuple[Events | None, Labels | None]
 
 
 class Labelling(TaskState):
-    """In `grid` mode a page's cells are to be `usual`, but for the `marks` that the user clicks."""
+    """In `grid` mode a page's cells are to be `usual`, but for the `marks` that the user clicks.
+
+    A click gives the class `brush`. All three are indices, as in `Labels.indices`.
+    """
 
     about_to_label = Signal()  # a label is about to be stored, and background work should give way
 
     def __init__(self, jobs: Jobs, events: EventsState, queue: Queue, pictures: Pictures) -> None:
         super().__init__(jobs, events)
-        self.grid, self.usual = False, Label.NO
+        self.grid = False
+        self._usual: str | None = "no"  # by name, as a merge changes the indices
+        self._brush = ""
         self._queue, self._pictures = queue, pictures
-        self._marks: dict[tuple[Events | None, str | None], dict[int, Label]] = {}
+        self._marks: dict[_MarksKey, dict[int, int]] = {}
+        self._marked_with: dict[_MarksKey, list[str]] = {}
         jobs.add_unsaved_check(self._unsaved_work)
 
     @property
-    def marks(self) -> dict[int, Label]:
-        return self._marks.setdefault((self._events.current, self._events.task), {})
+    def marks(self) -> dict[int, int]:
+        key, names = (self._events.current, self.labels), self.classes
+        marks = self._marks.setdefault(key, {})
+        if (before := self._marked_with.get(key)) != names and self.indices is not None:
+            self._marked_with[key] = names
+            for event, label in list(marks.items()):
+                if before and label >= 0 and before[label] in names:
+                    marks[event] = names.index(before[label])
+                elif label >= 0:
+                    del marks[event]
+        return marks
+
+    @property
+    def usual(self) -> int:
+        if self._usual in self.classes:
+            return self.classes.index(self._usual)
+        return 0 if self.is_yes_no else NONE
+
+    @property
+    def chooses_brush(self) -> bool:
+        return not self.is_yes_no
+
+    @property
+    def brush(self) -> int:
+        if self.chooses_brush and self._brush in self.classes:
+            return self.classes.index(self._brush)
+        return int(self.usual == 0)
 
     @property
     def unconfirmed(self) -> int:
         return sum(map(len, self._marks.values()))
+
+    def label_of(self, event: int) -> int:
+        """An audit hides what a model filled in, because it is there to test the model."""
+        return NONE if self._auditing and self.is_filled(event) else super().label_of(event)
 
     def obstacle(self) -> str:
         """Why nothing at all can be labelled now."""
@@ -42,36 +81,46 @@ class Labelling(TaskState):
             return "Open a measurement first."
         if self.failure:
             return "Labelling has stopped, as a label could not be saved."
-        if self.codes is None:
+        if self.indices is None:
             return "Name a task first."
         return "" if self._queue.ready else "The cells are not in order yet."
 
-    def set_grid(self, grid: bool, usual: Label | None = None) -> None:
-        if usual not in (None, self.usual):
-            self.marks.clear()  # they were exceptions to the other answer
-        self.grid, self.usual = grid, self.usual if usual is None else usual
-        self._events.remember("grid", [self.grid, int(self.usual)])
+    def set_grid(self, grid: bool, usual: int | None = None) -> None:
+        if usual is not None and usual != self.usual:
+            if self.is_yes_no:
+                self.marks.clear()  # they were exceptions to the other answer
+            self._usual = None if usual == NONE else self.word(usual)
+            self._brush = "" if self._brush == self._usual else self._brush
+        self.grid = grid
+        self._events.remember("grid", [grid, self._usual])
         self._pictures.peek(None)
         self._queue.set_page(self._queue.page_size, grid)
         self.say("")
 
-    def label(self, label: Label) -> None:
-        """Label the cell on the canvas and, unless that clears it, go to the next."""
+    def label(self, label: int) -> None:
+        """Label the cell on the canvas and, unless that clears it, go to the next.
+
+        In the grid, choose the class that a click gives.
+        """
+        if self.grid and self.chooses_brush and 0 <= label < len(self.legend):
+            self._brush = self.word(label)
+            self.say("")
+            return
         self.about_to_label.emit()
         event = self._events.event
         if reason := self.obstacle() or self._why_not_labelled(label):
             self.say(f"Not labelled. {reason}")
         elif self._store([event], label, self._label_origin("key")):
-            self.message = f"Cell {event}: {'cleared' if label is Label.NONE else WORDS[label]}"
-            self.at_end_of_queue = label is not Label.NONE and not self._queue.step(1)
+            self.message = f"Cell {event}: {'cleared' if label == NONE else self.word(label)}"
+            self.at_end_of_queue = label != NONE and not self._queue.step(1)
             self._events.labels_changed.emit()
 
     def mark(self, event: int, unsure: bool = False) -> None:
         """Make a cell of the page an exception, or take that back."""
-        if self.marks.pop(event, None) is None:
-            other = Label(1 - self.usual)
-            flipped = self.usual if self.label_of(event) is other else other
-            self.marks[event] = Label.UNSURE if unsure else flipped
+        flipped = self.usual if self.label_of(event) == self.brush else self.brush
+        wanted, had = UNSURE if unsure else flipped, self.marks.pop(event, None)
+        if had is None or (self.chooses_brush and had != wanted):
+            self.marks[event] = wanted
         self.at_end_of_queue = False
         self.changed.emit()
 
@@ -88,18 +137,19 @@ class Labelling(TaskState):
         if unseen and not seen:
             self.say("Not labelled. The page was not on screen yet.")
             return
-        rows = [e for e in seen if e in self.marks or self.label_of(e) is Label.NONE]
-        codes = np.array([self.marks.get(event, self.usual) for event in rows], np.int8)
+        given = {event: self._confirmed(event) for event in seen}
+        rows = [event for event, label in given.items() if label is not None]
+        codes = np.array([given[event] for event in rows], np.int8)
         if self._auditing:  # which would otherwise end at the first event without an image
             bare = [
-                e for e in page if crops.get(e, True) is None and self.label_of(e) is Label.NONE
+                e for e in page if crops.get(e, True) is None and self.label_of(e) == NONE
             ]
-            rows, codes = rows + bare, np.append(codes, np.full(len(bare), Label.UNSURE, np.int8))
+            rows, codes = rows + bare, np.append(codes, np.full(len(bare), UNSURE, np.int8))
         if not self._store(rows, codes, self._label_origin("grid")):
             return
         for event in rows:
             self.marks.pop(event, None)
-        self.message = f"Page: {_tally(codes) or 'nothing new'}."
+        self.message = f"Page: {self._tally(codes) or 'nothing new'}."
         if unseen:
             self.message += f" {unseen} were not on screen, and got no label."
         else:
@@ -109,19 +159,23 @@ class Labelling(TaskState):
     def gate_rows(self, replace: bool) -> np.ndarray:
         """The events that labelling the whole gate would reach."""
         members = self._queue.members
-        if members is None or self.codes is None:
+        if members is None or self.indices is None:
             return np.empty(0, int)
-        return np.flatnonzero(members if replace else members & (self.codes == Label.NONE))
+        return np.flatnonzero(members if replace else members & (self.indices == NONE))
 
-    def label_gate(self, label: Label, replace: bool = False) -> None:
+    def label_gate(self, label: int, replace: bool = False) -> None:
         state = self._events
         if self.obstacle() or state.current is None or state.gate is None:
             return
+        names = self.classes
         self._read_labels()
+        if names != self.classes:  # another window has changed what `label` means
+            self.reload()
+            return
         rows, name = self.gate_rows(replace), state.current.gates[state.gate].label
         by = f", {BY_SCORE}" if self._gated_by_score() else ""
         if self._store(rows, label, f"gate {name}{by}"):
-            self.message = f"Gate {name}: {len(rows):,} {WORDS[label]}"
+            self.message = f"Gate {name}: {len(rows):,} {self.word(label)}"
             state.labels_changed.emit()
 
     def skip(self, direction: int) -> None:
@@ -135,13 +189,18 @@ class Labelling(TaskState):
     def unlabelled(self) -> np.ndarray:
         """The places in the queue whose cells have an image and no label."""
         events, rows = self._events.current, self._queue.rows
-        if events is None or self.codes is None or not events.channels:
+        if events is None or self.indices is None or not events.channels:
             return np.empty(0, int)
+        is_open = self.indices[rows] == (DISPUTED if self._order == SETTLING else NONE)
+        if self._auditing:
+            is_open |= self.filled[rows]
         pictured = len(events.channel(self._events.channel).frames)
-        return np.flatnonzero((self.codes[rows] == Label.NONE) & (rows < pictured))
+        return np.flatnonzero(is_open & (rows < pictured))
 
     def ending(self) -> str:
         left = len(self.unlabelled())
+        if self._order == SETTLING:
+            return "End of the queue: " + (f"{left:,} left open" if left else "all settled")
         return "End of the queue: " + (f"{left:,} left unlabelled" if left else "all labelled")
 
     def next_unlabelled(self, direction: int = 1) -> None:
@@ -162,12 +221,30 @@ class Labelling(TaskState):
         self._turn("redo")
 
     @property
+    def _order(self) -> str | None:
+        return None if self._queue.custom_order is None else self._queue.custom_order.name
+
+    @property
     def _auditing(self) -> bool:
-        return self._queue.custom_order is not None and self._queue.custom_order.name == AUDIT
+        return self._order == AUDIT
+
+    def _confirmed(self, event: int) -> int | None:
+        """What confirming the page gives a cell that was seen. None if it stays as it is."""
+        if event in self.marks:
+            return self.marks[event]
+        if (label := self.label_of(event)) == NONE:
+            return None if self.usual == NONE else self.usual
+        return label if self.is_filled(event) else None
+
+    def _tally(self, codes: np.ndarray) -> str:
+        counts = {n: np.count_nonzero(codes == n) for n in (*self.listed, UNSURE, NONE)}
+        return ", ".join(f"{count} {self.word(n)}" for n, count in counts.items() if count)
 
     def _label_origin(self, means: str) -> str:
         """How a label was made, for the record: the `means`, and any order that biases it."""
         custom_order, sort = self._queue.custom_order, self._queue.sort
+        if self._order in (SECOND_OPINION, SETTLING):
+            return means
         if custom_order is not None and custom_order.name != AUDIT:
             return f"{means}, {custom_order.name}"
         if self._gated_by_score() or (custom_order is None and sort and self._is_score(sort)):
@@ -186,18 +263,18 @@ class Labelling(TaskState):
     def _no_images(self) -> str:
         return "" if self._events.channel else "This file has no images. Label a whole gate."
 
-    def _why_not_labelled(self, label: Label) -> str:
+    def _why_not_labelled(self, label: int) -> str:
         view = self._pictures.view
         if self.grid:
             return "Click the exceptions, and press Enter."
         if reason := self._no_images():
             return reason
-        if self.at_end_of_queue and label is not Label.NONE:
+        if self.at_end_of_queue and label != NONE:
             return "Press ← to change the last cell."
         if view is not None and view.missing_reason:
             if not self._auditing:
                 return view.missing_reason
-            passes = label in (Label.UNSURE, Label.NONE) and view.event == self._events.event
+            passes = label in (UNSURE, NONE) and view.event == self._events.event
             return "" if passes else f"Press U to go on. {view.missing_reason}"
         if (
             view is None
@@ -208,22 +285,25 @@ class Labelling(TaskState):
         return ""
 
     def _turn(self, how: str) -> None:
-        labels, before = self._seen[0], self.codes
+        labels, before = self.labels, self.indices
         if reason := self.obstacle():
             self.say(reason)
-        elif (rows := self._attempt(getattr(labels, how))) is None or not len(rows):
+        elif (rows := self._attempt(getattr(labels, how))) is None:
             self.say(self.message if self.failure else f"There is nothing to {how}.")
+        elif not len(rows):
+            self.message = f"{how.capitalize()}ne: a change to the task or its classes"
+            self._follow_tasks(labels)
         else:
             self._read_labels()
             if self.grid and before is not None and len(rows) <= self._queue.page_size:
                 for event in rows.tolist():  # the clicks come back, to be put right
                     self.marks.pop(event, None)
-                    clicked = before[event] != self.usual or self.label_of(event) != Label.NONE
-                    if how == "undo" and clicked and before[event] != Label.NONE:
-                        self.marks[event] = Label(before[event])
+                    clicked = before[event] != self.usual or self.label_of(event) != NONE
+                    if how == "undo" and clicked and before[event] not in (NONE, DISPUTED):
+                        self.marks[event] = int(before[event])
             what = f"{len(rows):,} labels"
             if len(rows) == 1:
-                what = f"cell {rows[0]} is {WORDS[self.label_of(rows[0])]} again"
+                what = f"cell {rows[0]} is {self.word(self.label_of(rows[0]))} again"
             self.message, self.at_end_of_queue = f"{how.capitalize()}ne: {what}", False
             places = np.flatnonzero(np.isin(self._queue.rows, rows))
             self._events.go_to(int(self._queue.rows[places[0]] if len(places) else rows[0]))
@@ -232,11 +312,12 @@ class Labelling(TaskState):
     def follow_measurement(self) -> None:
         super().follow_measurement()
         state = self._events
-        self.grid, usual = state.recall("grid", (False, Label.NO))
-        self.usual, self._queue.anchored = Label(usual), self.grid
-        self._marks = {
-            key: marks for key, marks in self._marks.items() if key[0] in state.measurements
-        }
+        self.grid, usual = state.recall("grid", (False, "no"))
+        self._usual = YES_NO[usual] if isinstance(usual, int) else usual  # 0.1.0 stored a number
+        self._queue.anchored = self.grid
+        for key in [key for key in self._marks if key[0] not in state.measurements]:
+            del self._marks[key]
+            self._marked_with.pop(key, None)
 
     def leave_end(self) -> None:
         """The user has moved to another cell, so the keys label again."""
@@ -246,8 +327,3 @@ class Labelling(TaskState):
         if clicks := self.unconfirmed:
             return f"Cells that you clicked in the grid are not confirmed ({clicks})."
         return ""
-
-
-def _tally(codes: np.ndarray) -> str:
-    counts = {word: np.count_nonzero(codes == label) for label, word in WORDS.items()}
-    return ", ".join(f"{count} {word}" for word, count in counts.items() if count)

@@ -2,23 +2,41 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from psygnal import Signal
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.events.labels import Label, Labels
+from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE, LabelClass, Labels
+from napari_holotomo.events.tasks.steps import YES_NO
 from napari_holotomo.gui.events.state import EventsState
+from napari_holotomo.gui.label.task_names import typed_task
 from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.io.user import save_user_name, user_name
 
+NO_CLASS = {
+    UNSURE: LabelClass("unsure", "#c9c9c9", "U"),
+    DISPUTED: LabelClass("disputed", "#ff5c5c", ""),
+    NONE: LabelClass("unlabelled", "", ""),
+}
+
+
+class Opinion(NamedTuple):
+    """A second opinion that is under way. `size` is the sample's, or None for all."""
+
+    task: str
+    by: str
+    size: int | None
+
 
 class TaskState:
-    """`codes` are the labels, and `message` tells what the user's last action did.
+    """`indices` are the labels, `counts` says how many have each, and `legend` has the classes.
 
-    After a failed write, `failure` says why, and nothing is labelled until `resume`.
+    During a second `opinion` they are that person's own answers, so the window shows no others.
+    `message` tells what the user's last action did. After a failed write, `failure` says why, and
+    nothing is labelled until `resume`.
     """
 
     changed = Signal()
@@ -28,22 +46,83 @@ class TaskState:
         self._polling = jobs.new()
         self.user = user_name()
         self.tasks: list[str] = []
-        self.codes: np.ndarray | None = None
-        self.counts: dict[Label, int] = {}
-        self.message = self.failure = self.report = ""
-        self.at_end_of_queue = (
-            False  # the last cell is done, and one key too many must not change it
-        )
-        self._events = events
-        self._seen: tuple[Labels | None, int] = (None, 0)
+        self.labels: Labels | None = None
+        self.deleted: Labels | None = None  # the task that was deleted last
+        self.opinion: Opinion | None = None
+        self.legend: list[LabelClass] = []
+        self.indices: np.ndarray | None = None
+        self.filled = np.empty(0, bool)
+        self.counts: dict[int, int] = {}
+        self.message = self.failure = self.report = self.refusal = ""
+        self.at_end_of_queue = False  # one key too many must not change the last cell
+        self._events, self._revision = events, 0
 
-    def label_of(self, event: int) -> Label:
-        return Label.NONE if self.codes is None else Label(self.codes[event])
+    @property
+    def classes(self) -> list[str]:
+        return [each.name for each in self.legend]
 
-    def add_task(self, name: str) -> None:
-        events = self._events.current
-        if events is not None and (labels := self._attempt(lambda: events.add_task(name))):
-            self._events.set_task(labels.task)
+    @property
+    def is_yes_no(self) -> bool:
+        return tuple(self.classes) == YES_NO
+
+    @property
+    def listed(self) -> list[int]:
+        """The classes' indices, in the order in which to show them: yes comes before no."""
+        return [1, 0] if self.is_yes_no else list(range(len(self.legend)))
+
+    def label_of(self, event: int) -> int:
+        return NONE if self.indices is None else int(self.indices[event])
+
+    def is_filled(self, event: int) -> bool:
+        """Whether a model gave the event its label."""
+        return self.indices is not None and bool(self.filled[event])
+
+    def class_of(self, label: int) -> LabelClass:
+        return NO_CLASS[label] if label < 0 else self.legend[label]
+
+    def word(self, label: int) -> str:
+        return self.class_of(label).name
+
+    def add_task(self, typed: str) -> bool:
+        """Start a yes/no task from one name, or a task of classes from several."""
+        if (events := self._events.current) is None:
+            return False
+        try:
+            labels = events.add_task(*typed_task(typed, events))
+        except HolotomoError as error:
+            return self._refuse(error)
+        self.refusal = ""
+        self._follow_tasks(labels)
+        return True
+
+    def edit(self, change: Callable[[Labels], object], done: str) -> bool:
+        """Change the task or its classes. If that cannot be done, `refusal` says why."""
+        if (labels := self.labels) is None:
+            return False
+        try:
+            change(labels)
+        except HolotomoError as error:
+            return self._refuse(error)
+        self.refusal, self.message = "", f"{done} Ctrl+Z undoes it."
+        self._follow_tasks(labels)
+        return True
+
+    def delete_task(self) -> None:
+        labels = self.labels
+        if self.edit(Labels.delete, ""):
+            self.deleted = labels
+            self.say("")
+
+    def restore_task(self) -> None:
+        if (labels := self.deleted) is not None:
+            self.deleted = None
+            self._attempt(labels.undo)
+            self._follow_tasks(labels)
+
+    def set_opinion(self, opinion: Opinion | None) -> None:
+        self.opinion, self.message, self.refusal = opinion, "", ""
+        self._events.remember("opinion", opinion and list(opinion))
+        self._events.labels_changed.emit()
 
     def set_user(self, name: str) -> None:
         if name.strip() != self.user:
@@ -68,38 +147,68 @@ class TaskState:
 
         def done(report: object) -> None:
             self.report = str(report)
-            self._events.labels_changed.emit()
+            self._follow_tasks(self.labels)
 
         self.report = ""
         self.import_export.start(doing, work, done)
 
     def poll(self) -> None:
         """Look for labels and tasks from other windows."""
-        events, labels = self._events.current, self._seen[0]
+        events = self._events.current
         if events is None or self._polling.doing:
             return
 
-        def work(progress: Progress) -> list[str]:
-            if labels is not None:
-                labels.refresh()
-            return events.tasks
-
         def done(tasks: list[str]) -> None:
-            if events is not self._events.current:
-                return
-            new = [task for task in tasks if task not in self.tasks]
-            self.tasks += new
-            if new and self._events.task is None:
-                self._events.set_task(new[0])
-            elif new or (labels is not None and (labels, labels.revision) != self._seen):
-                self._events.labels_changed.emit()
+            labels = self.labels
+            is_newer = labels is not None and labels.revision != self._revision
+            if events is self._events.current and (is_newer or set(tasks) != set(self.tasks)):
+                self._follow_tasks(labels)
 
-        self._polling.start("Looking for new labels", work, done)
+        self._polling.start("Looking for new labels", lambda _: events.tasks, done)
+
+    def reload(self) -> None:
+        self._read_labels()
+        if (task := self._events.task) and task not in self.tasks:
+            self.tasks.append(task)
+        self.changed.emit()
+
+    def follow_measurement(self) -> None:
+        events, opinion = self._events.current, self._events.recall("opinion")
+        self.message = self.failure = self.report = self.refusal = ""
+        self.tasks, self.deleted, self.opinion = [], None, opinion and Opinion(*opinion)
+        with suppress(HolotomoError):  # reading the labels reports it
+            self.tasks = [] if events is None else events.tasks
+        self._read_labels()
+
+    def _refuse(self, error: HolotomoError) -> bool:
+        self.refusal = str(error)
+        self.changed.emit()
+        return False
+
+    def _follow_tasks(self, labels: Labels | None) -> None:
+        """Show these labels' task under its present name, or another if it has been deleted."""
+        state, was_listed = self._events, self.tasks
+        if state.current is None:
+            return
+        with suppress(HolotomoError):  # reading the labels reports it
+            self.tasks = state.current.tasks
+        task = None if labels is None else labels.task
+        if labels is None or (task not in self.tasks and task in was_listed and labels.steps):
+            task = next(iter(self.tasks), None)
+        if task == state.task:
+            state.labels_changed.emit()
+        else:
+            state.set_task(task)
 
     def _store(self, rows: Any, value: Any, how: str) -> bool:
-        labels = self._seen[0]
+        labels, names = self.labels, self.classes
         assert labels is not None
-        self._attempt(lambda: labels.set(rows, value, how))
+        if self._attempt(lambda: labels.classes) not in (names, None):
+            self.message = "Not labelled. Another window has changed the classes."
+            self._follow_tasks(labels)
+            return False
+        if not self.failure:
+            self._attempt(lambda: labels.set(rows, np.asarray(value, np.int8), how))
         return not self.failure
 
     def _attempt(self, write: Callable[[], Any]) -> Any:
@@ -111,32 +220,36 @@ class TaskState:
             return None
 
     def _read_labels(self) -> None:
+        state = self._events
+        if self.opinion is not None and self.opinion.task != state.task:
+            self.opinion = None
+            state.remember("opinion", None)
         try:
-            labels = self._events.labels
-            if labels is not self._seen[0]:
-                self.codes, self.counts, self.at_end_of_queue, self._seen = (
-                    None,
-                    {},
-                    False,
-                    (labels, -1),
-                )
+            labels = state.labels
+            if state.current is not None and self.opinion is not None:
+                labels = state.current.labels(self.opinion.task, by=self.opinion.by)
+            if labels is not self.labels:
+                self.labels, self.indices, self.at_end_of_queue = labels, None, False
+                self.legend, self.counts = [], {}
             if labels is not None:
-                labels.user = self.user
-                self._seen = (labels, labels.revision)
-                self.codes = codes = labels.codes
-                self.counts = {n: int(np.count_nonzero(codes == np.int8(n))) for n in Label}
+                labels.user, self._revision = self.user, labels.revision
+                legend, indices, self.filled = labels.legend, labels.indices, labels.filled
+                while (now := labels.legend) != legend:  # another window has just changed them
+                    legend, indices = now, labels.indices
+                self._count(indices, len(legend))
+                self.legend, self.indices = legend, indices
         except HolotomoError as error:
-            self.codes, self.counts, self.failure = None, {}, str(error)
+            self.indices, self.counts, self.legend, self.failure = None, {}, [], str(error)
 
-    def reload(self) -> None:
-        self._read_labels()
-        if (task := self._events.task) and task not in self.tasks:
-            self.tasks.append(task)
-        self.changed.emit()
+    def _count(self, indices: np.ndarray, classes: int) -> None:
+        """Count only what has changed, or each key would wait for a million events."""
 
-    def follow_measurement(self) -> None:
-        events = self._events.current
-        self.message, self.failure, self.report, self.tasks = "", "", "", []
-        with suppress(HolotomoError):  # reading the labels reports it
-            self.tasks = [] if events is None else events.tasks
-        self._read_labels()
+        def counted(values: np.ndarray) -> np.ndarray:
+            return np.bincount(values - DISPUTED, minlength=classes - DISPUTED)
+
+        if self.indices is None or classes != len(self.legend):
+            counts = counted(indices)
+        else:
+            rows = np.flatnonzero(indices != self.indices)
+            counts = counted(indices[rows]) - counted(self.indices[rows]) + [*self.counts.values()]
+        self.counts = dict(enumerate(counts.tolist(), DISPUTED))
