@@ -14,7 +14,7 @@ from napari_holotomo.core.errors import about
 def threshold(
     table: Annotated[Path, Argument(metavar="TABLE.csv", help="A row for each event.")],
     score: Annotated[str, Option(metavar="COLUMN", help="Higher scores are selected.")],
-    truth: Annotated[str, Option(metavar="COLUMN", help="1 for a target, 0, or empty.")],
+    truth: Annotated[str, Option(metavar="COLUMN", help="1 or 0, or a class's name.")],
     output: Annotated[Path, Option("-o", "--output", metavar="CURVE.csv", help="The curve.")],
     min_yield: Annotated[
         str | None, Option(metavar="0.4", help="Print the purest sort with this yield.")
@@ -25,6 +25,11 @@ def threshold(
     share: Annotated[
         str | None, Option(metavar="0.05", help="The targets' share of the starting sample.")
     ] = None,
+    target: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="A class to sort for, such as no. It can be repeated."),
+    ] = None,
+    low: Annotated[bool, Option("--low", help="Select score < threshold instead.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Concentration and yield against the threshold, selecting score > threshold."""
@@ -37,7 +42,7 @@ def threshold(
         None if text is None else options.parse_fraction(text, name) for name, text in typed.items()
     )
     check_outputs(table_outputs(output), overwrite=overwrite, inputs=[table])
-    curve, trained = read_curve(table, score, truth, starting_share)
+    curve, trained = read_curve(table, score, truth, starting_share, target or (), low)
     sorts = {}
     with about(table):
         if least_yield is not None:
@@ -47,6 +52,7 @@ def threshold(
             goal = f"Best yield at a concentration of at least {100 * least_concentration:g}%"
             sorts[goal] = curve.best_yield(least_concentration)
     details = {"score": score, "truth": truth, "sorts": sorts, "trained_on": trained}
+    details |= {"target_classes": target, "low": low}
     save_curve(output, curve, table, overwrite=overwrite, **details)
     left_out = f"{curve.unlabelled:,} unlabelled"
     if trained:
@@ -57,6 +63,8 @@ def threshold(
         f"{left_out} left out. Targets are {100 * curve.starting_share:.3g}% "
         f"of the starting sample, as {'counted' if share is None else 'given'}."
     )
+    if target and not low and curve.auc < 0.5:
+        print("The targets mostly have low scores. Add --low to select those.")
     for goal, sort in sorts.items():
         everything = " (every event is selected)" if math.isinf(sort.threshold) else ""
         print(f"{goal}:")

@@ -166,6 +166,41 @@ class Labels:
         with self._current(yes_no=True) as history:
             return Label(int(as_labels(self._shown(history)[0][event])))
 
+    def index(self, name: str) -> int:
+        """Find a class's place in `classes`.
+
+        Parameters
+        ----------
+        name : str
+            The class, in capital or small letters.
+
+        Returns
+        -------
+        int
+            The number that stands for it in `values`.
+        """
+        with self._current() as history:
+            return history.table.index(name)
+
+    def truth(self, targets: str | Sequence[str]) -> np.ndarray:
+        """Set some classes against all the others, as `threshold_curve` needs it.
+
+        Parameters
+        ----------
+        targets : str or sequence of str
+            The classes to sort for, such as "no", or ["lymphocyte", "monocyte"].
+
+        Returns
+        -------
+        ndarray of float
+            1 for these classes and 0 for the others. NaN if an event is unlabelled, unsure or
+            disputed, or if a model filled in its label.
+        """
+        with self._current():
+            wanted = [self.index(n) for n in ([targets] if isinstance(targets, str) else targets)]
+            values = self.seen_values
+        return np.where(np.isnan(values), np.nan, np.isin(values, wanted))
+
     def require_yes_no(self) -> None:
         """Raise `HolotomoError` unless this is a yes/no task."""
         with self._current(yes_no=True):

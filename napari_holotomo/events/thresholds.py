@@ -21,6 +21,7 @@ _MIN_LABELS_PER_CLASS = 20  # of each class, for a measurement's own labels to b
 class Question:
     """The truth is a `task`'s labels, or else a `gate` against the gate `against` or all the rest.
 
+    A task's targets are these `classes`. The default is the score's own class, or yes.
     Gates are given by id. Only events `within` that gate count. With `low` None, the side on
     which the targets mostly lie is selected. The cells that a score's model `held_out` judge it
     instead if that is True, or if it is None and the task has too few labels here. Events that a
@@ -37,6 +38,7 @@ class Question:
     log: bool = False  # of the plots' axis
     held_out: bool | None = None
     count_all: bool = False
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,8 @@ class Assessment:
 def assess(events: Events, question: Question) -> Assessment:
     """Count what every threshold on the score selects. Nothing is stored."""
     scores = events[question.score]
+    targets = tuple(question.classes) or (truths.own_class(events, question.score),)
+    question = replace(question, classes=targets)
     roles = {"targets": question.gate, "others": question.against, "within": question.within}
     if question.task is not None or question.held_out:
         roles |= {"targets": None, "others": None}
@@ -119,7 +123,7 @@ def assess(events: Events, question: Question) -> Assessment:
         truth = _own_truth(events, question, gates, within)
         question = replace(question, held_out=truth is None)
         if truth is None:
-            truth = truths.held_out(events, question.score, not question.count_all)
+            truth = truths.held_out(events, question.score, targets, not question.count_all)
             within = np.ones(len(truth.scores), bool)
         classes = np.full(len(truth.scores), np.nan, np.float32)
         classes[truth.targets & within], classes[truth.others & within] = 1, 0
@@ -165,14 +169,14 @@ def _own_truth(
     """The truth from this measurement, or None if the model's held-out cells should be used."""
     score, fair = question.score, not question.count_all
     optional = question.held_out is None and not question.gate
-    optional = optional and truths.has_held_out(events, score)
+    optional = optional and truths.holds_out(events, score, question.classes)
     if question.held_out or (optional and question.task is None):
         return None
     try:
         if question.task is None:
             truth = truths.gated(events, score, gates["targets"], gates["others"])
         else:
-            truth = truths.labelled(events, score, question.task, within, fair)
+            truth = truths.labelled(events, score, question.task, question.classes, within, fair)
         had_both = truth.fewest > 0
         if fair:
             truth.leave_out(events.added.trained(score), "that the model trained on")
@@ -183,7 +187,7 @@ def _own_truth(
             return None
         raise
     if optional and truth.fewest < _MIN_LABELS_PER_CLASS:
-        held = truths.held_out(events, score, fair=False)
+        held = truths.held_out(events, score, question.classes, fair=False)
         if held.fewest > truth.fewest:
             return None
     if had_both and not truth.fewest:

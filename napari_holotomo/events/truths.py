@@ -1,5 +1,6 @@
 """The true classes for testing a score: from labels, gates or a model's held-out cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,15 +8,15 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.cytometry.mixture import is_fair, is_mixture
-from napari_holotomo.events.audit import audited, is_biased
+from napari_holotomo.events.audit import audited, is_biased, seen_indices
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.labels import Label
+from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE
 
 _MAX_TRAINED_SHARE = 0.05  # of a class, which shifts no figure by more than its interval
 _OUTSIDE_AUDIT = "labelled outside the audit"
 _AUDIT_FIRST = (
     "A model chose the cells to label, so they are no fair sample of the measurement. Label a "
-    "random audit in the Label tab, until it has both yes and no."
+    "random audit in the Label tab, until it has both targets and others."
 )
 _UNFAIR_LABELS = (
     "The labelled cells are no fair sample: their scores are unlike the other cells'. Label a "
@@ -36,6 +37,7 @@ class Truth:
     words: str
     reasons: dict[str, np.ndarray] = field(default_factory=dict)
     own_share: bool = True
+    classes_text: str = ""  # names the targets' classes, unless that is yes
 
     @property
     def fewest(self) -> int:
@@ -58,17 +60,19 @@ def in_order(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.sort(scores[mask & np.isfinite(scores)].astype(float))
 
 
-def labelled(events: Events, score: str, task: str, within: np.ndarray, fair: bool) -> Truth:
-    """The truth from a task's labels. With `fair`, biased labels are replaced by the audit."""
+def labelled(
+    events: Events, score: str, task: str, classes: Sequence[str], within: np.ndarray, fair: bool
+) -> Truth:
+    """These classes against the task's others. With `fair`, the audit replaces biased labels."""
     labels = events.labels(task)
-    codes = np.where(labels.filled, Label.NONE, labels.codes)  # a model's labels are no truth
-    truth = Truth(
-        events[score],
-        codes == Label.YES,
-        codes == Label.NO,
-        f"the labels of “{task}”",
-        {"unlabelled": codes == Label.NONE, "unsure": codes == Label.UNSURE},
-    )
+    values, indices = labels.truth(classes), seen_indices(labels)
+    if len({labels.index(name) for name in classes}) == len(labels.classes):
+        raise HolotomoError("Every class is a target, so there are no others. Choose fewer.")
+    words = f"the labels of “{task}”{_targets_text(classes)}"
+    reasons = {"unlabelled": NONE, "unsure": UNSURE, "disputed": DISPUTED}
+    masks = {reason: indices == index for reason, index in reasons.items()}
+    truth = Truth(events[score], values == 1, values == 0, words, masks)
+    truth.classes_text = _targets_text(classes)
     if fair and is_biased(events, task):
         _keep_audit(truth, audited(events, task, within), task)
         if not truth.fewest:
@@ -132,7 +136,18 @@ def has_held_out(events: Events, score: str) -> bool:
     return "validation" in events.added.about(score)
 
 
-def held_out(events: Events, score: str, fair: bool) -> Truth:
+def own_class(events: Events, score: str) -> str:
+    """The class whose cells a model gives a high score."""
+    return str(events.added.about(score).get("class", "yes"))
+
+
+def holds_out(events: Events, score: str, classes: Sequence[str]) -> bool:
+    """Whether the score's held-out cells tell these classes from the others."""
+    own = own_class(events, score)
+    return has_held_out(events, score) and (own, *classes) in ((own, own), ("yes", "no"))
+
+
+def held_out(events: Events, score: str, classes: Sequence[str], fair: bool) -> Truth:
     """The labelled cells that the score's model was validated on, for a file that has no labels."""
     if not has_held_out(events, score):
         raise HolotomoError("Only a trained model's score comes with held-out cells.")
@@ -140,12 +155,22 @@ def held_out(events: Events, score: str, fair: bool) -> Truth:
     validation = about["validation"]
     if fair and validation["biased"]:
         raise HolotomoError(f"{_AUDIT_FIRST} Then train again.")
-    labels = np.array(validation["labels"])
-    words = f"the held-out cells of the model for “{about['task']}”"
+    labels, own = np.array(validation["labels"]), own_class(events, score)
+    if not holds_out(events, score, classes):
+        raise HolotomoError(
+            f"The model's held-out cells only tell “{own}” from the rest. Choose that class alone, "
+            "or label some cells of this measurement."
+        )
+    words = f"the held-out cells of the model for “{about['task']}”{_targets_text(classes)}"
     scores = np.array(validation["scores"], float)
-    return Truth(scores, labels == 1, labels == 0, words, own_share=False)
+    target = int(own in classes)
+    return Truth(scores, labels == target, labels == 1 - target, words, own_share=False)
+
+
+def _targets_text(classes: Sequence[str]) -> str:
+    return "" if tuple(classes) == ("yes",) else f" ({' and '.join(classes)} against the rest)"
 
 
 def _keep_audit(truth: Truth, audit: np.ndarray, task: str) -> None:
-    truth.words = f"the random audit of “{task}”"
+    truth.words = f"the random audit of “{task}”{truth.classes_text}"
     truth.leave_out(~audit, _OUTSIDE_AUDIT)

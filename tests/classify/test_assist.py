@@ -157,7 +157,7 @@ def test_more_labels_than_the_model_takes_keep_their_balance(scalars, monkeypatc
     monkeypatch.setattr(model, "_MOST_LABELS", 600)
     is_yes = np.random.default_rng(0).random(3000) < 0.2
     scores = model.QuickModel(table, rows, is_yes, no_progress).scores(rows, no_progress)
-    assert scores.mean() == pytest.approx(0.2, abs=0.03)
+    assert scores[:, 1].mean() == pytest.approx(0.2, abs=0.03)
 
 
 def test_real_burr_cells_are_found_from_one(real_data, tmp_path):

@@ -20,6 +20,7 @@ from napari_holotomo.events.audit import (
     is_biased,
     start_audit,
 )
+from napari_holotomo.events.labels import UNSURE
 from napari_holotomo.gui.events.queue_order import rearranged
 from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
@@ -190,7 +191,7 @@ def test_an_event_without_an_image_does_not_end_the_audit(tmp_path, grid):
     for event in [] if grid else user.queue.page:
         user.do(user.labelling.label, NO)
         if event == 2:
-            user.do(user.labelling.label, ht.Label.UNSURE)
+            user.do(user.labelling.label, UNSURE)
     assert audited(user.events, "doublet").tolist() == [True, True, False, True, True]
     user.workspace.close()
 

@@ -212,7 +212,7 @@ def test_a_whole_gate_and_exchange(window, dock, path, tmp_path, monkeypatch):
     window.choose(dock.gate, gate.id)
     window.press(Key.Key_F)
     window.answer(tmp_path / "labels")
-    window.click(dock.all_yes_button)
+    window.click(dock.gate_button)
     expected = dict.fromkeys(inside, YES) | {inside[0]: NO}
     assert stored(path) == expected
     assert state.labels.origin(inside[1]).how == f"gate {gate.name}"

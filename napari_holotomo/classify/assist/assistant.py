@@ -141,7 +141,9 @@ class Assistant:
         if not is_yes_no:
             return AuditReport(audit, accuracy)
         hits = int((predicted * truth).sum())
-        return AuditReport(audit, accuracy, Share(hits, int(predicted.sum())), Share(hits, audit.yes))
+        return AuditReport(
+            audit, accuracy, Share(hits, int(predicted.sum())), Share(hits, audit.yes)
+        )
 
     def _out_of_fold(
         self, task: str, progress: Progress, needed: np.ndarray | None = None

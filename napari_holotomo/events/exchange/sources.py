@@ -14,11 +14,11 @@ from napari_holotomo.events.exchange.contents import rtdc_contents
 from napari_holotomo.events.exchange.origin import record_of, rows_now
 from napari_holotomo.events.exchange.output import file_names
 from napari_holotomo.events.labels import Label
-from napari_holotomo.events.tasks.classes import MOST_CLASSES, plain_name
+from napari_holotomo.events.tasks.classes import MOST_CLASSES
 from napari_holotomo.io.rtdc.reader import dclab_reading, open_dataset
 from napari_holotomo.io.rtdc.writer import RECORD_LOG, Contents
 from napari_holotomo.io.tables.reader import read_table
-from napari_holotomo.io.tables.values import Table, are_class_names
+from napari_holotomo.io.tables.values import Table, are_class_names, folded, is_no_class
 from napari_holotomo.io.tables.writer import as_text
 
 LABEL_FEATURE = re.compile(r"ml_score_[a-z0-9]{3}|userdef[0-9]")
@@ -107,12 +107,12 @@ def _labels_in(
     cells = table[column]
     distinct = list(dict.fromkeys(cells))
     names = classes or recorded
-    words = [cell for cell in distinct if not _unlabelled_or_unsure(cell)]
+    words = [cell for cell in distinct if not is_no_class(cell)]
     if not names and are_class_names(words):
         names = [re.sub(r"^'(?=[-=+@])", "", word) for word in words]  # as we write such text
     if names in ([], _YES_NO):
         return _BY_NUMBER[np.nan_to_num(table.labels(column), nan=3).astype(int)]
-    spelt = {_folded(form): name for name in names[::-1] for form in (as_text(name), name)}
+    spelt = {folded(form): name for name in names[::-1] for form in (as_text(name), name)}
     if len(set(spelt.values())) > MOST_CLASSES:
         raise HolotomoError(
             f'{table.path}: The column "{column}" has over {MOST_CLASSES} different words, so they '
@@ -120,22 +120,14 @@ def _labels_in(
         )
     meaning: dict[str, Any] = {}
     for cell in distinct:
-        if _folded(cell) in spelt:
-            meaning[cell] = spelt[_folded(cell)]
-        elif _unlabelled_or_unsure(cell):
-            meaning[cell] = Label.UNSURE if _folded(cell) == "unsure" else None
+        if folded(cell) in spelt:
+            meaning[cell] = spelt[folded(cell)]
+        elif is_no_class(cell):
+            meaning[cell] = Label.UNSURE if folded(cell) == "unsure" else None
         else:
             advice = f"A label is one of {', '.join(names)}, or empty for unlabelled."
             raise table.fault(column, cells.index(cell), advice)
     return np.array([meaning[cell] for cell in cells], object)
-
-
-def _folded(text: str) -> str:
-    return " ".join(plain_name(text).casefold().split())
-
-
-def _unlabelled_or_unsure(cell: str) -> bool:
-    return _folded(cell) in ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "unsure")
 
 
 def from_rtdc(

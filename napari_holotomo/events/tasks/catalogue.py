@@ -63,6 +63,10 @@ class Catalogue:
     def names(self, started: Iterable[str], offered: Iterable[str]) -> list[str]:
         """The tasks: those of the logs `started`, those with entries, and those `offered`."""
         self.refresh()
+        # An experiment goes on offering a name that has been given up here.
+        changes = [json.loads(entry.details) for entry in self._renamings.values() if entry.details]
+        former = {name for change in changes for name in (change["name"], *change["logs"])}
+        offered = [name for name in offered if name not in former]
         names = dict.fromkeys([*map(self.name_of, [*started, *self._logs]), *offered])
         doubtful = {self.name_of(log) for log in self._with_deletion}
         return [n for n in names if n not in doubtful or not self.history(n).is_deleted]

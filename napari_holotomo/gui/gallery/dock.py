@@ -94,7 +94,14 @@ class GalleryDock(Dock):
         self.gate.refresh()
         titles = sorted((f"By {events.title_of(f)}", f) for f in events.features) if events else []
         guided = (
-            [(ORDERS[queue.custom_order.name].format(self.workspace.assist.sought), queue.custom_order)] if queue.custom_order else []
+            [
+                (
+                    ORDERS[queue.custom_order.name].format(self.workspace.assist.sought),
+                    queue.custom_order,
+                )
+            ]
+            if queue.custom_order
+            else []
         )
         options = [*guided, ("In the file's order", None), *titles]
         self.sort.offer(options, queue.custom_order or queue.sort)

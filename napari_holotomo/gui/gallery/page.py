@@ -5,7 +5,17 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QPoint, QRect, QSize, Qt, Signal
-from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen, QPixmap, QRegion, QWheelEvent, qGray
+from qtpy.QtGui import (
+    QColor,
+    QImage,
+    QMouseEvent,
+    QPainter,
+    QPen,
+    QPixmap,
+    QRegion,
+    QWheelEvent,
+    qGray,
+)
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_holotomo.events.labels import NONE, UNSURE

@@ -39,7 +39,12 @@ _PAUSE_S = 0.06  # after a key, for storing the label and drawing the next cell
 _MAX_PAUSE_S = 0.4  # keys that come even faster must not stop the model for good
 _FIRST_CELLS, _FIRST_S = 20_000, 4.0  # read for the first page, which then stays as it is
 _LOOKING = "Looking at the cells"
-_PROGRESS_TEXTS = {AUDIT: "Drawing the sample", DISPUTED: "Checking the labels", SECOND_OPINION: "Drawing the sample", SETTLING: "Finding the disagreements",}
+_PROGRESS_TEXTS = {
+    AUDIT: "Drawing the sample",
+    DISPUTED: "Checking the labels",
+    SECOND_OPINION: "Drawing the sample",
+    SETTLING: "Finding the disagreements",
+}
 _RESUMED = (LIKELIEST, UNCERTAIN, SIMILAR, DISPUTED, AUDIT, SETTLING)
 
 
@@ -234,7 +239,9 @@ class AssistState:
     def follow_queue(self) -> None:
         state = self._events
         if self._queue.ready and self.coming is None:
-            state.remember("assist", self.order and [self.order, self.like, state.task, self.sought])
+            state.remember(
+                "assist", self.order and [self.order, self.like, state.task, self.sought]
+            )
         if not self._queue.ready:
             self.updating.cancel()
             self.audit = self.report = None

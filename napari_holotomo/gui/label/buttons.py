@@ -104,7 +104,9 @@ class LabelButtons(QWidget):
         hint = "Right-click for unsure. Cells with a label keep it, unless you click them."
         options = [(f"The rest are {word(n)}", n) for n in labelling.listed]
         if labelling.is_yes_no:
-            options = [(f"Click the {word(1 - n)} cells; the rest are {word(n)}", n) for n in (0, 1)]
+            options = [
+                (f"Click the {word(1 - n)} cells; the rest are {word(n)}", n) for n in (0, 1)
+            ]
         else:
             options.insert(0, ("The rest stay unlabelled", NONE))
             hint = f"A click gives “{word(labelling.brush)}”; a key chooses another class. {hint}"

@@ -10,6 +10,7 @@ from napari_holotomo.gui.events.dock import EMPTY
 from napari_holotomo.gui.label.assist_panel import LabelAssist
 from napari_holotomo.gui.label.buttons import LabelButtons
 from napari_holotomo.gui.label.classes_panel import ClassesPanel
+from napari_holotomo.gui.label.dctag_offer import DctagOffer
 from napari_holotomo.gui.label.exchange_panel import LabelExchange
 from napari_holotomo.gui.label.people_panel import PeoplePanel
 from napari_holotomo.gui.label.text import label_text
@@ -74,13 +75,14 @@ class LabelDock(Dock):
         self.people_section = folded("Several people", self.people)
         for section in (self.classes_section, self.people_section):
             section.toggled.connect(self._refresh_sections)
+        self.dctag = DctagOffer(workspace)
         self.exchange = LabelExchange(workspace)
         self.files = folded("Import and export", self.exchange)
         self.user = QLineEdit(labelling.user)
         self.user.setToolTip("It is stored with each label that you make")
         self.user.editingFinished.connect(self._set_user)
         self._not_blind = column(
-            *(self.assist, self.classes_section, self.people_section, self.whole_gate, self.files),
+            *(self.assist, self.classes_section, self.people_section, self.whole_gate),
             row(QLabel("Your name"), self.user, stretch=1),
         )
         self._work = column(
@@ -89,11 +91,12 @@ class LabelDock(Dock):
         )
         for widget in (
             *(self.name, self.failure, self.retry_button, self.restore_button),
-            *(self._tasks, self._opinion, self.hint),
+            *(self.dctag, self._tasks, self._opinion, self.hint),
         ):
             self.body.addWidget(widget)
         self.body.addWidget(self._new)
         self.body.addWidget(self._work)
+        self.body.addWidget(self.files)  # labels can be merged in before there is a task
         self.body.addStretch(1)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._keys = Keys(self, self.buttons.by_key)
@@ -131,6 +134,7 @@ class LabelDock(Dock):
         opinion, deleted = labelling.opinion, labelling.deleted
         self._tasks.setVisible(named and opinion is None)
         self._not_blind.setVisible(opinion is None)
+        self.files.setVisible(events is not None and opinion is None)
         self._opinion.setVisible(opinion is not None)
         if opinion is not None:
             self.opinion.say(
@@ -155,11 +159,14 @@ class LabelDock(Dock):
             self.hint.say("" if events.channels else "It has no images: label a whole gate.")
         self.task.offer([(task, task) for task in labelling.tasks], state.task)
         self.exchange.refresh()
+        self.dctag.refresh()
         counts = labelling.counts
         self.counts.say(self._counts_text())
         chosen = self.gate_class.currentText()
         names = [(labelling.word(n), labelling.word(n)) for n in labelling.listed]
-        self.gate_class.offer(names, chosen if chosen in labelling.classes or not names else names[0][0])
+        self.gate_class.offer(
+            names, chosen if chosen in labelling.classes or not names else names[0][0]
+        )
         self._refresh_sections()
         total = sum(counts.values())
         self.progress.setUpdatesEnabled(False)  # or Qt would paint the whole window right now

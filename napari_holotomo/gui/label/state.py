@@ -141,9 +141,7 @@ class Labelling(TaskState):
         rows = [event for event, label in given.items() if label is not None]
         codes = np.array([given[event] for event in rows], np.int8)
         if self._auditing:  # which would otherwise end at the first event without an image
-            bare = [
-                e for e in page if crops.get(e, True) is None and self.label_of(e) == NONE
-            ]
+            bare = [e for e in page if crops.get(e, True) is None and self.label_of(e) == NONE]
             rows, codes = rows + bare, np.append(codes, np.full(len(bare), UNSURE, np.int8))
         if not self._store(rows, codes, self._label_origin("grid")):
             return

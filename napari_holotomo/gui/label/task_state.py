@@ -142,12 +142,19 @@ class TaskState:
         self.message = self.failure = ""
         self.reload()
 
-    def exchange(self, doing: str, work: Callable[[Progress], object]) -> None:
-        """Import or export in the background. What `work` returns becomes the `report`."""
+    def exchange(self, doing: str, work: Callable[[Progress], object], task: str = "") -> None:
+        """Import or export in the background, and then show `task`, if it is given.
+
+        What `work` returns becomes the `report`.
+        """
+        events = self._events.current
 
         def done(report: object) -> None:
             self.report = str(report)
-            self._follow_tasks(self.labels)
+            is_wanted = task and events is self._events.current
+            self._follow_tasks(
+                events.labels(task) if events is not None and is_wanted else self.labels
+            )
 
         self.report = ""
         self.import_export.start(doing, work, done)

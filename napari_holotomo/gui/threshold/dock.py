@@ -3,7 +3,8 @@
 from typing import Any
 
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QCheckBox, QLabel
+from qtpy.QtGui import QAction
+from qtpy.QtWidgets import QCheckBox, QLabel, QMenu, QPushButton, QSizePolicy
 
 from napari_holotomo.events.truths import has_held_out
 from napari_holotomo.figures.drawing import figure_paths
@@ -40,9 +41,16 @@ class ThresholdDock(Dock):
 
         self.score = Choice("The feature to sort by", lambda name: state.ask(score=name))
         self.truth = Choice(
-            "What tells the targets from the others: a task's yes and no, or a gate",
+            "What tells the targets from the others: a task's labels, or a gate",
             lambda truth: state.ask(task=truth[0], gate=truth[1], held_out=not any(truth)),
         )
+        self.classes = QPushButton()
+        self.classes.setToolTip("The classes to sort for. Tick one or several.")
+        self.classes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.class_menu = QMenu(self.classes)
+        self.class_menu.triggered.connect(lambda action: self._tick(action.data()))
+        self.classes.setMenu(self.class_menu)
+        self._class_names: list[str] = []
         self.against = Choice("The events that are no targets", lambda id: state.ask(against=id))
         self.within = Choice("Count only this gate's events", lambda id: state.ask(within=id))
         self.side = Choice("Which scores the targets have", lambda low: state.ask(low=low))
@@ -77,7 +85,9 @@ class ThresholdDock(Dock):
 
         self._against_row = named("Others", self.against)
         self._choices = column(
-            named("Score", self.score, self.log), named("Targets", self.truth), self._against_row
+            named("Score", self.score, self.log),
+            named("Targets", row(self.truth, self.classes, stretch=None)),
+            self._against_row,
         )
         self._results = column(
             self.outcome,
@@ -130,7 +140,7 @@ class ThresholdDock(Dock):
         tasks = dict.fromkeys([*events.tasks, *filter(None, [question.task])])
         scores = [(events.title_of(name), name) for name in events.features]
         self.score.offer(sorted(scores, key=lambda score: score[0].lower()), question.score)
-        truths: list[tuple[str, Any]] = [(f"Labelled yes: {task}", (task, None)) for task in tasks]
+        truths: list[tuple[str, Any]] = [(f"Labels: {task}", (task, None)) for task in tasks]
         truths += [(f"In the gate: {name}", (None, id)) for name, id in gates]
         if has_held_out(events, question.score):
             truths.append(("The model's held-out cells", (None, None)))
@@ -140,10 +150,35 @@ class ThresholdDock(Dock):
         rivals = [(f"In the gate: {name}", id) for name, id in gates if id != question.gate]
         self.against.offer([("All the rest", None), *rivals], question.against)
         self.truth.setEnabled(bool(truths))
+        self._show_classes(events.labels(question.task).classes if question.task else [])
         self._against_row.setVisible(question.gate is not None)
         self.within.offer([("All events", None), *gates], question.within)
         self.log.setChecked(question.log)
         self.count_all.setChecked(question.count_all)
+
+    def _show_classes(self, names: list[str]) -> None:
+        question = self.state.question
+        if not names and question.gate is None and question.classes in (("yes",), ("no",)):
+            names = ["no", "yes"]  # of the model's held-out cells
+        if names != self._class_names:
+            self._class_names = names
+            self.class_menu.clear()
+            for name in names:
+                action = QAction(name.replace("&", "&&"), self.class_menu)
+                action.setData(name)
+                action.setCheckable(True)
+                self.class_menu.addAction(action)
+        for action in self.class_menu.actions():
+            action.setChecked(action.data() in question.classes)
+        self.classes.setText(" + ".join(question.classes).replace("&", "&&"))
+        self.classes.setVisible(bool(names))
+
+    def _tick(self, name: str) -> None:
+        """With two classes, the one that is clicked replaces the other."""
+        names, ticked = self._class_names, set(self.state.question.classes) ^ {name}
+        if not ticked or len(ticked) == len(names):
+            ticked = {name}
+        self.state.ask(classes=tuple(each for each in names if each in ticked))
 
     def _show_assessment(self) -> None:
         shown = self.state.assessment

@@ -11,7 +11,7 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.cytometry.threshold import Sort
 from napari_holotomo.events.thresholds import Assessment, Question, assess
-from napari_holotomo.events.truths import has_held_out
+from napari_holotomo.events.truths import has_held_out, own_class
 from napari_holotomo.figures.threshold_plot import save_threshold_figure
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs
@@ -77,14 +77,27 @@ class ThresholdState:
             gate = next((each.id for each in events.gates), None)
         against = None if task or against == gate else against
         wish = replace(wish, held_out=wish.held_out if trained else None)
+        known = events.labels(task).classes if task else ["no", own_class(events, score)]
+        classes = tuple(name for name in wish.classes if name in known)
+        if not classes:
+            classes = (own if (own := own_class(events, score)) in known else known[0],)
+        wish = replace(wish, classes=classes)
         return replace(wish, score=score, task=task, gate=gate, against=against, within=within)
 
     def ask(self, **changes: Any) -> None:
         """Change fields of the question."""
         before = self.question
-        truth = {"task": before.task, "gate": before.gate, "held_out": before.held_out}
+        truth: dict[str, Any] = {
+            "task": before.task,
+            "gate": before.gate,
+            "held_out": before.held_out,
+        }
+        truth["classes"] = before.classes
         if changes.get("score", before.score) != before.score:
             changes = {"low": None, "log": False} | changes
+            events = self._events.current
+            if events is not None and "class" in events.added.about(changes["score"]):
+                changes = {"classes": ()} | changes  # a class's score is for that class
             if self.goal.kind == "fixed":  # the value was in the other feature's units
                 self.goal = replace(self.goal, kind="yield")
         if any(changes.get(key, old) != old for key, old in truth.items()):
@@ -129,7 +142,7 @@ class ThresholdState:
             self._show(
                 "Open a measurement to choose a threshold for sorting it."
                 if events is None
-                else "A threshold needs a truth to judge it by. Label some cells yes and no in the "
+                else "A threshold needs a truth to judge it by. Label some cells in the "
                 "Label tab, or draw a gate around the targets in the Gates tab."
             )
             return
@@ -218,9 +231,11 @@ class ThresholdState:
         if (events := self._events.current) is None:
             return
         known, self._scores = self._scores, events.added.names
-        if task := events.added.about(self._chosen_question.score).get("task"):
+        old = events.added.about(self._chosen_question.score)
+        if old.get("task"):
             for name in self._scores:
-                if name not in known and events.added.about(name).get("task") == task:
+                new = events.added.about(name)
+                if name not in known and all(new.get(k) == old.get(k) for k in ("task", "class")):
                     self.judge(name, replace(self._chosen_question, low=None, held_out=None))
 
     def _remember(self) -> None:

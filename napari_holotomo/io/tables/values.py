@@ -1,6 +1,7 @@
 """A table's cells as numbers and labels, with a message where they are ambiguous."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,6 +119,16 @@ class Table:
             f'The "{mark}" could mark thousands or decimals. Save the numbers with no thousands '
             "separator, and with another count of decimals than three.",
         )
+
+
+def folded(text: str) -> str:
+    """A class's name, in the form in which two spellings of it are equal."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def is_no_class(cell: str) -> bool:
+    """Whether the cell says unlabelled or unsure."""
+    return folded(cell) in ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "unsure")
 
 
 def are_class_names(cells: list[str]) -> bool:
