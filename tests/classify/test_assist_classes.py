@@ -9,6 +9,7 @@ from napari_holotomo.events.audit import start_audit
 from napari_holotomo.events.thresholds import Question, assess
 from napari_holotomo.gui.label.task_names import typed_task
 from napari_holotomo.workflows.curves import read_curve
+from tests.events.files import write_rtdc
 
 CLASSES, COUNT = ["small", "medium", "large"], 600
 KIND = np.random.default_rng(0).choice(3, COUNT, p=[0.6, 0.3, 0.1])
@@ -17,9 +18,9 @@ KIND = np.random.default_rng(0).choice(3, COUNT, p=[0.6, 0.3, 0.1])
 @pytest.fixture
 def events(tmp_path):
     noise = np.random.default_rng(1).normal(0, 0.08, (2, COUNT))
-    values = np.column_stack([KIND + noise[0], (KIND == 1) + noise[1]])
-    np.savetxt(tmp_path / "cells.csv", values, delimiter=",", header="size,grain", comments="")
-    with ht.open_events(tmp_path / "cells.csv") as events:
+    features = {"area_um": 10 + KIND + noise[0], "deform": 0.5 + (KIND == 1) + noise[1]}
+    path = write_rtdc(tmp_path / "cells.rtdc", COUNT, images=False, **features)
+    with ht.open_events(path) as events:
         yield events
 
 
@@ -41,12 +42,12 @@ def test_a_sort_for_any_set_of_classes(events):
     labels.set(np.arange(COUNT), KIND)
     labels.set([0], ht.Label.UNSURE)
     for classes, wanted, low in ((("small",), KIND == 0, True), (CLASSES[1:], KIND > 0, False)):
-        curve = assess(events, Question("size", "kind", classes=classes)).curve
-        sort = curve.at(0.5)
+        curve = assess(events, Question("area_um", "kind", classes=classes)).curve
+        sort = curve.at(10.5)
         assert (curve.low, sort.true_positives, sort.concentration) == (low, wanted[1:].sum(), 1)
-        assert ht.threshold_curve(events["size"], labels.truth(classes), low=low).at(0.5) == sort
+        assert ht.threshold_curve(events["area_um"], labels.truth(classes), low=low).at(10.5) == sort
     with pytest.raises(ht.HolotomoError, match="no others"):
-        assess(events, Question("size", "kind", classes=CLASSES))
+        assess(events, Question("area_um", "kind", classes=CLASSES))
 
 
 @pytest.mark.parametrize(

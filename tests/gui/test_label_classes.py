@@ -52,7 +52,6 @@ def test_classes_by_key_and_grid_and_changing_them(window, path, monkeypatch):
     for key, event in ((Key.Key_2, 5), (Key.Key_2, 6), (Key.Key_3, 6), (Key.Key_3, 7)):
         window.press(key)
         QTest.mouseClick(tiles, LEFT, pos=tiles.tiles[event].center())
-    page = list(tiles.tiles)
     window.press(Key.Key_Return)
     assert labels.indices[4:9].tolist() == [NONE, 1, 2, 2, NONE]
     window.press(Key.Key_Z, CTRL)
@@ -136,15 +135,16 @@ def test_a_blind_second_opinion_is_settled_and_merged(window, path, tmp_path):
     with ht.open_events(copy) as other:
         other.labels("debris").set([140], True)
     dock.files.expand(animate=False)
+    window.settle()
     window.answer(next((tmp_path / "laptop").glob("*.sqlite")))
     window.click(dock.exchange.merge_button)
-    assert "debris" in labelling.tasks
+    assert "debris" in labelling.tasks, labelling.import_export.error
     window.answer(tmp_path / "pictures")
     window.choose(dock.exchange.format, "pictures")
     window.click(dock.exchange.export_button)
     assert len(list((tmp_path / "pictures").glob("*/*.png"))) == 30
 
+    window.click(dock.new_button)
     enter(window, dock.task_name, ", ".join(f"shape {n}" for n in range(1, 31)))
-    window.choose(dock.assist.order, None)
     window.press(Key.Key_Q)
     assert state.labels.class_counts["shape 11"] == 1
