@@ -25,12 +25,12 @@ class ClassesPanel(QWidget):
         self.new_name = self._field("A new class's name", self._add)
         self.add_button = button("Add", self._add)
         self.chosen = Choice("The class to change", self._choose)
-        self.name = self._field("Its new name, then Enter", self._rename)
+        self.name = self._field("The class's new name, then Enter", self._rename)
         self.key = Choice("The class's key", self._set_key)
         self.colour_button = button("Colour…", self._ask_for_colour)
         self.merge = Choice("Give its cells to another class", self._merge)
         self.delete_button = button("Delete", self._delete)
-        self.task_name = self._field("Its new name, then Enter", self._rename_task)
+        self.task_name = self._field("The task's new name, then Enter", self._rename_task)
         self.merge_task = Choice("Make this task a part of another", self._merge_task)
         self.delete_task_button = button("Delete", self._delete_task, "Delete the whole task")
         self.refusal = Text(bold=True)
@@ -38,9 +38,9 @@ class ClassesPanel(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
         for widget in (
-            named("New class", self.new_name, self.add_button),
+            named("New", self.new_name, self.add_button),
             named("Class", row(self.chosen, self.key, stretch=None), self.colour_button),
-            named("", self.name),
+            named("Rename", self.name),
             named("", self.merge, self.delete_button),
             named("Task", self.task_name),
             named("", self.merge_task, self.delete_task_button),

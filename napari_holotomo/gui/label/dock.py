@@ -81,9 +81,9 @@ class LabelDock(Dock):
         self.user = QLineEdit(labelling.user)
         self.user.setToolTip("It is stored with each label that you make")
         self.user.editingFinished.connect(self._set_user)
+        self._user = row(QLabel("Your name"), self.user, stretch=1)
         self._not_blind = column(
-            *(self.assist, self.classes_section, self.people_section, self.whole_gate),
-            row(QLabel("Your name"), self.user, stretch=1),
+            self.assist, self.classes_section, self.people_section, self.whole_gate
         )
         self._work = column(
             *(self.place, self.cell, self.buttons, self.message, self.progress, self.counts),
@@ -97,6 +97,7 @@ class LabelDock(Dock):
         self.body.addWidget(self._new)
         self.body.addWidget(self._work)
         self.body.addWidget(self.files)  # labels can be merged in before there is a task
+        self.body.addWidget(self._user)
         self.body.addStretch(1)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._keys = Keys(self, self.buttons.by_key)
@@ -134,6 +135,7 @@ class LabelDock(Dock):
         opinion, deleted = labelling.opinion, labelling.deleted
         self._tasks.setVisible(named and opinion is None)
         self._not_blind.setVisible(opinion is None)
+        self._user.setVisible(named and opinion is None)
         self.files.setVisible(events is not None and opinion is None)
         self._opinion.setVisible(opinion is not None)
         if opinion is not None:
@@ -248,7 +250,7 @@ class LabelDock(Dock):
             self._naming = False
             self.task_name.clear()
             self._refresh()
-            self.setFocus()
+            self._return_to_keys()
 
     def _set_user(self) -> None:
         self._labelling.set_user(self.user.text())
