@@ -93,16 +93,12 @@ class GalleryDock(Dock):
         self._header.setEnabled(events is not None)
         self.gate.refresh()
         titles = sorted((f"By {events.title_of(f)}", f) for f in events.features) if events else []
-        guided = (
-            [
-                (
-                    ORDERS[queue.custom_order.name].format(self.workspace.assist.sought),
-                    queue.custom_order,
-                )
+        order, guided = queue.custom_order, []
+        if order is not None:
+            sought = self.workspace.assist.sought
+            guided = [
+                (ORDERS[order.name].format(sought) if order.name in ORDERS else order.name, order)
             ]
-            if queue.custom_order
-            else []
-        )
         options = [*guided, ("In the file's order", None), *titles]
         self.sort.offer(options, queue.custom_order or queue.sort)
         self.reverse_button.setEnabled(not guided)

@@ -75,7 +75,9 @@ class LabelButtons(QWidget):
         layout.setSpacing(4)
         layout.addWidget(self._classes)
         layout.addWidget(self._grid)
-        layout.addWidget(row(b["back"], b["skip"], b["unlabelled"], stretch=None))
+        layout.addWidget(
+            row(row(b["back"], b["skip"], stretch=None), b["unlabelled"], stretch=None)
+        )
         layout.addWidget(
             row(b["unsure"], b["clear"], b["undo"], b["redo"], b["grid"], stretch=None)
         )

@@ -47,6 +47,7 @@ class ThresholdDock(Dock):
         self.classes = QPushButton()
         self.classes.setToolTip("The classes to sort for. Tick one or several.")
         self.classes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.classes.setStyleSheet("text-align: left; padding-left: 10px;")
         self.class_menu = QMenu(self.classes)
         self.class_menu.triggered.connect(lambda action: self._tick(action.data()))
         self.classes.setMenu(self.class_menu)
@@ -83,10 +84,12 @@ class ThresholdDock(Dock):
         self.count_all.setToolTip("They make a score look better than it is on all cells")
         self.count_all.clicked.connect(lambda every: state.ask(count_all=every))
 
+        self._classes_row = named("Classes", self.classes)
         self._against_row = named("Others", self.against)
         self._choices = column(
             named("Score", self.score, self.log),
-            named("Targets", row(self.truth, self.classes, stretch=None)),
+            named("Targets", self.truth),
+            self._classes_row,
             self._against_row,
         )
         self._results = column(
@@ -171,7 +174,7 @@ class ThresholdDock(Dock):
         for action in self.class_menu.actions():
             action.setChecked(action.data() in question.classes)
         self.classes.setText(" + ".join(question.classes).replace("&", "&&"))
-        self.classes.setVisible(bool(names))
+        self._classes_row.setVisible(bool(names))
 
     def _tick(self, name: str) -> None:
         """With two classes, the one that is clicked replaces the other."""
