@@ -14,7 +14,8 @@ from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs
 
 _NO_ROWS = np.empty(0, np.int32)
-_STORED_NUMBERS = {0: "no", 1: "yes", 2: UNSURE}  # the filters of release 0.1.0
+# The filters that release 0.1.0 stored.
+_STORED_NUMBERS: dict[int, str | int] = {0: "no", 1: "yes", 2: UNSURE}
 _NEXT = 3  # cells after the current one that keep their places, as their images are ready
 
 
