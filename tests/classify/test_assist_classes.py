@@ -45,7 +45,9 @@ def test_a_sort_for_any_set_of_classes(events):
         curve = assess(events, Question("area_um", "kind", classes=classes)).curve
         sort = curve.at(10.5)
         assert (curve.low, sort.true_positives, sort.concentration) == (low, wanted[1:].sum(), 1)
-        assert ht.threshold_curve(events["area_um"], labels.truth(classes), low=low).at(10.5) == sort
+        assert (
+            ht.threshold_curve(events["area_um"], labels.truth(classes), low=low).at(10.5) == sort
+        )
     with pytest.raises(ht.HolotomoError, match="no others"):
         assess(events, Question("area_um", "kind", classes=CLASSES))
 
