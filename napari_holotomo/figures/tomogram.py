@@ -149,8 +149,8 @@ def save_tomogram_movie(
         frame, box = _movie_frame(camera, scale)
         with av.open(str(draft), "w", format="mp4") as movie:
             stream = movie.add_stream("libx264", _FRAMES_PER_S, {"crf": "18"})
-            stream.height, stream.width = frame.shape[:2]
-            stream.pix_fmt = "yuv420p"  # which every player reads
+            stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
+            stream.codec_context.pix_fmt = "yuv420p"  # which every player reads
             for number in range(frames):
                 progress(number, frames)
                 shown = frame.copy()

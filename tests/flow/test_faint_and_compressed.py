@@ -26,7 +26,8 @@ def test_a_compressed_videos_blocks_are_not_neighbours(tmp_path):
     cells = [Cell(90, depth=12), Cell(200, -120), Cell(310, depth=-10)]
     with av.open(tmp_path / "flow.mp4", "w") as file:
         stream = file.add_stream("libx264", 30, options={"crf": "30", "threads": "1"})
-        stream.height, stream.width, stream.pix_fmt = 460, 400, "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = 460, 400
+        stream.codec_context.pix_fmt = "yuv420p"
         for frame in np.asarray(Video(cells)):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         file.mux(stream.encode())
