@@ -51,7 +51,8 @@ def count_samples(
     samples: Sequence[Sample], score: str, gate: str | None, progress: Progress = no_progress
 ) -> Differential:
     """`score` is the feature of the model, as in `Experiment.models`."""
-    rows, left_out = [], dict[str, list[str]]()
+    rows: list[dict[str, Any]] = []
+    left_out: dict[str, list[str]] = {}
     for done, sample in enumerate(samples):
         progress(done, len(samples))
         if reason := sample.lacks([score], gate):
@@ -119,7 +120,7 @@ def class_named(samples: Sequence[Sample], feature: str) -> tuple[str, int]:
 
 def _models(samples: Sequence[Sample]) -> dict[str, Sequence[str]]:
     """The classes of each trained model that has scored any of these samples."""
-    models = {}
+    models: dict[str, Sequence[str]] = {}
     for sample in samples:
         if not sample.lacks():
             with sample.opened() as events:

@@ -25,7 +25,7 @@ class ConfusionTable(Table):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         self.setStyleSheet(self.styleSheet() + "QTableView::item { padding: 0; }")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.cellClicked.connect(lambda row, column: column and opened(row, column - 1))
+        self.cellClicked.connect(lambda row, column: opened(row, column - 1) if column else None)
 
     def show_counts(self, classes: Sequence[str], counts: list[list[int]] | None) -> None:
         self.setVisible(counts is not None)

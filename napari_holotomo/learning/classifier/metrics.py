@@ -28,7 +28,8 @@ def classification_metrics(scores: np.ndarray, labels: np.ndarray) -> dict[str, 
     confusion = np.zeros((scores.shape[1],) * 2, int)
     np.add.at(confusion, (labels, scores.argmax(1)), 1)
     present = np.unique(labels)
-    figures = {"auc": None, "balanced_accuracy": None, "confusion": confusion.tolist()}
+    figures: dict[str, Any] = {"auc": None, "balanced_accuracy": None}
+    figures["confusion"] = confusion.tolist()
     if len(present) > 1:
         aucs = [auc(scores[:, index], labels == index) or 0.0 for index in present]
         recalls = confusion.diagonal()[present] / confusion.sum(1)[present]
