@@ -151,3 +151,10 @@ def test_info_finds_a_moved_files_labels_and_writes_nothing(holotomo, user_folde
     before, found = files(), json.loads(holotomo("info moved/b.rtdc --json"))
     assert found["tasks"] == {"t": {"yes": 1, "no": 2, "unsure": 0}} and not found["notes"]
     assert files() == before
+
+
+def test_a_sort_for_the_no_cells(holotomo):
+    Path("s.csv").write_text("score,truth\n0.1,0\n0.2,0\n0.3,1\n0.4,0\n0.9,1\n")
+    assert "--low" in holotomo(f"{THRESHOLD} --target no")
+    said = holotomo(f"{THRESHOLD} --target no --low --min-concentration 1 --overwrite")
+    assert "3 targets" in said and "0.6667" in said

@@ -241,3 +241,16 @@ def test_the_threshold_and_the_gallery_follow_a_new_model(user):
     assert scored("ml_score_two", "doublet") == "ml_score_two"
     user.do(user.queue.set_sort, "ml_score_two")
     assert list(map(user.queue.was_trained_on, range(COUNT))) == user.doublet.tolist()
+
+
+def test_a_second_opinion_is_still_blind_after_reopening(user, path):
+    user.labels.set(np.arange(40), user.doublet[:40])
+    assert user.assist.start_opinion("B", 10) == ""
+    user.wait()
+    first, *rest = user.queue.rows.tolist()
+    user.answer()
+    user.state.flush()
+    again = User(path)
+    assert (again.labelling.opinion.by, again.queue.rows.tolist()) == ("B", rest)
+    assert np.flatnonzero(again.labelling.indices != NONE).tolist() == [first]
+    again.workspace.close()
