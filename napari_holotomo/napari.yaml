@@ -6,49 +6,49 @@ contributions:
   commands:
     - id: napari-holotomo.start
       title: Show the Start dock
-      python_name: napari_holotomo.gui.start.dock:StartDock
+      python_name: napari_holotomo.gui.shell.plugin:StartDock
     - id: napari-holotomo.holograms
       title: Show the Holograms dock
-      python_name: napari_holotomo.gui.holograms.dock:HologramsDock
+      python_name: napari_holotomo.gui.shell.plugin:HologramsDock
     - id: napari-holotomo.tomogram
       title: Show the Tomogram dock
-      python_name: napari_holotomo.gui.tomogram.dock:TomogramDock
+      python_name: napari_holotomo.gui.shell.plugin:TomogramDock
     - id: napari-holotomo.can
       title: Show the CAN dock
-      python_name: napari_holotomo.gui.can.dock:CanDock
+      python_name: napari_holotomo.gui.shell.plugin:CanDock
     - id: napari-holotomo.flow
       title: Show the Flow dock
-      python_name: napari_holotomo.gui.flow.dock:FlowDock
+      python_name: napari_holotomo.gui.shell.plugin:FlowDock
     - id: napari-holotomo.events
       title: Show the Events dock
-      python_name: napari_holotomo.gui.events.dock:EventsDock
+      python_name: napari_holotomo.gui.shell.plugin:EventsDock
     - id: napari-holotomo.compare
       title: Show the Compare dock
-      python_name: napari_holotomo.gui.compare.dock:CompareDock
+      python_name: napari_holotomo.gui.shell.plugin:CompareDock
     - id: napari-holotomo.samples
       title: Show the Samples dock
-      python_name: napari_holotomo.gui.samples.dock:SamplesDock
+      python_name: napari_holotomo.gui.shell.plugin:SamplesDock
     - id: napari-holotomo.gallery
       title: Show the Gallery dock
-      python_name: napari_holotomo.gui.gallery.dock:GalleryDock
+      python_name: napari_holotomo.gui.shell.plugin:GalleryDock
     - id: napari-holotomo.label
       title: Show the Label dock
-      python_name: napari_holotomo.gui.label.dock:LabelDock
+      python_name: napari_holotomo.gui.shell.plugin:LabelDock
     - id: napari-holotomo.gates
       title: Show the Gates dock
-      python_name: napari_holotomo.gui.gates.dock:GatesDock
+      python_name: napari_holotomo.gui.shell.plugin:GatesDock
     - id: napari-holotomo.threshold
       title: Show the Threshold dock
-      python_name: napari_holotomo.gui.threshold.dock:ThresholdDock
+      python_name: napari_holotomo.gui.shell.plugin:ThresholdDock
     - id: napari-holotomo.classify
       title: Show the Classify dock
-      python_name: napari_holotomo.gui.classify.dock:ClassifyDock
+      python_name: napari_holotomo.gui.shell.plugin:ClassifyDock
     - id: napari-holotomo.plan
       title: Show the Plan dock
-      python_name: napari_holotomo.gui.plan.dock:PlanDock
+      python_name: napari_holotomo.gui.shell.plugin:PlanDock
     - id: napari-holotomo.recognise
       title: Show the Recognise dock
-      python_name: napari_holotomo.gui.recognise.dock:RecogniseDock
+      python_name: napari_holotomo.gui.shell.plugin:RecogniseDock
     - id: napari-holotomo.get_reader
       title: Open measurements, holograms, phase maps or tomograms
       python_name: napari_holotomo.gui.shell.plugin:get_reader

@@ -3,10 +3,12 @@
 import gc
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 
+_THREAD_NAME = "holotomo imports"
 _host_uses_freeze = False  # cached, because gc.get_freeze_count() is slow
 
 
@@ -34,9 +36,27 @@ def import_in_background(*modules: str) -> None:
     """Import modules on a thread, shortly before the main thread needs them."""
 
     def load() -> None:
-        with collector_paused():
-            for name in modules:
-                import_module(name)
+        for name in modules:
+            import_module(name)
 
     if not set(modules) <= sys.modules.keys():
-        threading.Thread(target=load, name="holotomo imports").start()
+        start_imports(load)
+
+
+def start_imports(load: Callable[[], None]) -> threading.Thread:
+    """Call `load`, which imports libraries, on a thread."""
+    thread = threading.Thread(target=collector_paused()(load), name=_THREAD_NAME)
+    thread.start()
+    return thread
+
+
+def import_in_turn(name: str) -> ModuleType:
+    """Import a module once the threads have finished their imports.
+
+    If two threads import a library whose modules import each other, such as pyqtgraph, one of them
+    can get it half made. Do not call this during an import: a thread may be waiting for that one.
+    """
+    for thread in threading.enumerate():
+        if thread.name == _THREAD_NAME:
+            thread.join()
+    return import_module(name)

@@ -8,7 +8,9 @@ import numpy as np
 import tifffile
 
 from napari_holotomo.classify import doublets, feature_map, training
+from napari_holotomo.core.imports import start_imports
 from napari_holotomo.gui.recognise import state as recognition
+from napari_holotomo.gui.shell import plugin
 from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.references import Library
 from napari_holotomo.learning import run
@@ -35,6 +37,22 @@ def test_the_first_drop_and_the_start_dock_import_nothing_heavy():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "napari_holotomo" in loaded and not {"scipy", "pyqtgraph", "h5py"} & set(loaded)
+
+
+def test_a_dock_is_imported_after_the_libraries_that_a_drop_is_loading():
+    thread = start_imports(lambda: threading.Event().wait(0.3))
+    assert plugin.PlanDock.title == "Plan" and not thread.is_alive()
+
+
+def test_a_script_or_the_menu_shows_a_dock_that_its_stage_has_hidden(window, series):
+    window.open(series)
+    add = partial(window.viewer.window.add_plugin_dock_widget, PLUGIN)
+    for ask in (add, window.menu, window.menu, add):  # each finds the docks that the last has made
+        for shown, hidden in (("Tomogram", "Holograms"), ("Holograms", "Tomogram")):
+            ask(shown)
+            window.settle()
+            assert window.dock(shown).in_front and not window.dock(hidden).isVisible()
+            assert window.bar.pages.tabData(window.bar.pages.currentIndex()) == shown
 
 
 def test_start_offers_what_suits_and_models_find_their_dock(window, sample, tmp_path):

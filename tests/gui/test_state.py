@@ -10,6 +10,7 @@ from operator import attrgetter
 import numpy as np
 import pytest
 from npe2 import PluginManifest
+from npe2.manifest.utils import import_python_name
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.gui.shell.dock_table import DOCKS
@@ -59,7 +60,10 @@ def test_napari_offers_us_every_file_that_we_read():
 
 def test_the_table_of_docks_agrees_with_the_manifest():
     contributions = PluginManifest.from_file(files("napari_holotomo") / "napari.yaml").contributions
-    code = {command.id: command.python_name for command in contributions.commands}
+    code = {
+        command.id: import_python_name(command.python_name).__module__
+        for command in contributions.commands
+    }
     folders = {w.display_name: code[w.command].split(".")[2] for w in contributions.widgets}
     listed = {dock.title: dock.folder for dock in DOCKS}
     assert folders == listed | {"Start": "start", "Gallery": "gallery", "Samples": "samples"}

@@ -11,6 +11,7 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar
 
+from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.gui.shell.dock_table import STAGES, TAB_ORDER, stage_of
 from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
 from napari_holotomo.gui.shell.stage_bar import StageBar
@@ -49,9 +50,8 @@ class Window:
 
     @property
     def workspace(self):
-        from napari_holotomo.gui.shell.session import session_of  # late, as in a new napari
-
-        return session_of(self.viewer).workspace
+        session = import_in_turn("napari_holotomo.gui.shell.session")  # late, as in a new napari
+        return session.session_of(self.viewer).workspace
 
     @property
     def holograms(self):

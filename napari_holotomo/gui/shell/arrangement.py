@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import wraps
 from threading import Event
 from typing import Any
 
@@ -37,6 +38,7 @@ class Arrangement:
         workspace.events.event_changed.connect(self._name_view)
         workspace.events.samples_changed.connect(self._name_view)
         workspace.holograms.opened.connect(self._name_view)
+        self._show_docks_added_again()
 
     def show_suitable_docks(self) -> None:
         """Show the front dock if it suits what is open, and offer the others that do."""
@@ -85,6 +87,22 @@ class Arrangement:
     @property
     def any_open(self) -> bool:
         return bool(self._built()) or self._has("Gallery")
+
+    def _show_docks_added_again(self) -> None:
+        """napari gives a script the dock that is there already, but would leave it hidden."""
+        add = self._viewer.window.add_plugin_dock_widget
+
+        @wraps(add)
+        def add_and_show(*arguments: Any, **options: Any) -> Any:
+            frame, dock = add(*arguments, **options)
+            for name in (*TAB_ORDER, "Gallery", "Samples"):
+                if frame is frame_of(self._viewer, name) and not self.is_arranging:
+                    self.show(name)
+                    if name in TAB_ORDER[1:]:
+                        self._workspace.show(name)
+            return frame, dock
+
+        self._viewer.window.add_plugin_dock_widget = add_and_show
 
     def _set_width(self, width: int) -> None:
         if self._has(self.shown):

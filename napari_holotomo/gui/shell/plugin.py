@@ -1,4 +1,4 @@
-"""What napari calls to read a file or a sample. Both go to the docks, which add the layers."""
+"""What napari calls to get a dock, or to read a file or a sample. The docks add the layers."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,8 +7,17 @@ from typing import Any
 import napari
 import numpy as np
 
+from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.gui.shell import sample_names
 from napari_holotomo.gui.shell.startup import starter_of
+
+
+def __getattr__(name: str) -> Any:
+    """A dock's class: `FlowDock` is in gui/flow. A drop may still be loading its libraries."""
+    if not name.endswith("Dock"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    folder = name.removesuffix("Dock").lower()
+    return getattr(import_in_turn(f"napari_holotomo.gui.{folder}.dock"), name)
 
 
 def get_reader(path: str | list[str]) -> Callable[..., list[tuple[None]]] | None:

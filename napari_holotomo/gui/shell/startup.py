@@ -3,7 +3,6 @@
 napari imports this on the first drop, so it must import nothing heavy itself.
 """
 
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QObject, Qt, QTimer
 
-from napari_holotomo.core.imports import collector_paused
+from napari_holotomo.core.imports import start_imports
 from napari_holotomo.gui.shell.dock_table import DOCKS
 from napari_holotomo.gui.shell.napari_window import unwrapped
 
@@ -36,8 +35,7 @@ class Starter(QObject):
         self._viewer = viewer
         self._actions: list[Callable[[Session], object]] = []
         self._paths: list[Path] = []
-        self._loading = threading.Thread(target=_load, name="holotomo imports")
-        self._loading.start()
+        self._loading = start_imports(_load)
         self._timer = QTimer(self)
         self._timer.setInterval(_TICK_MS)
         self._timer.timeout.connect(self._step)
@@ -78,7 +76,7 @@ class Starter(QObject):
 
 
 def _load() -> None:
-    with collector_paused(), suppress(Exception):  # the main thread will meet it, and report it
+    with suppress(Exception):  # the main thread will meet it, and report it
         for folder in ("gallery", "samples", *(dock.folder for dock in DOCKS)):
             import_module(f"napari_holotomo.gui.{folder}.dock")
         _load_units()
