@@ -179,5 +179,5 @@ def test_the_real_worker_keeps_torch_out_of_the_window(
 
     process = run.worker.process
     window.close()
-    qtbot.waitUntil(lambda: process.poll() is not None)
+    window.until(lambda: process.poll() is not None)
     assert "torch" not in sys.modules

@@ -13,7 +13,7 @@ def type_in(field, text):
     QTest.keyClick(field, Qt.Key.Key_Return)
 
 
-def test_a_plan_feeds_the_threshold(window, qtbot, tmp_path):
+def test_a_plan_feeds_the_threshold(window, tmp_path):
     _, dock = window.viewer.window.add_plugin_dock_widget(PLUGIN, "Plan")
     assert "37.0%" in dock.verdict.said
     assert not dock.use_button.isEnabled() and "Open a measurement" in dock.use_button.toolTip()
@@ -37,7 +37,7 @@ def test_a_plan_feeds_the_threshold(window, qtbot, tmp_path):
     window.settle()
     window.click(dock.use_button)
     threshold = window.workspace.threshold
-    qtbot.waitUntil(lambda: threshold.sort is not None)
+    window.until(lambda: threshold.sort is not None)
     assert window.workspace.front == "Threshold"
     assert threshold.goal.min_yield == pytest.approx(100_000 / (500 * 0.25 * 0.75 * 1800))
     assert threshold.sort.yield_ >= threshold.goal.min_yield

@@ -168,7 +168,7 @@ def test_long_work_survives_whatever_the_user_does(window, series, sample, qtbot
     dock = window.tomogram
     window.tab("Tomogram")
     window.click(dock.reconstruct_button, wait=False)
-    qtbot.waitUntil(lambda: dock.status.cancel_button.isVisible() and dock.status.bar.value() == 25)
+    window.until(lambda: dock.status.cancel_button.isVisible() and dock.status.bar.value() == 25)
     window.click(dock.status.cancel_button)
     assert RI not in window.layers and dock.status.message.said == ""
 

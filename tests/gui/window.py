@@ -100,7 +100,7 @@ class Window:
             self._qtbot.wait(20)
         pictures = self.workspace.pictures
         if self.workspace.on_canvas == "Events" and not self.workspace.in_3d:
-            self._qtbot.waitUntil(lambda: pictures.view is pictures.drawn_view())
+            self.until(lambda: pictures.view is pictures.drawn_view())
 
     def press(self, key, modifier=NO_KEY, on=None):
         QTest.keyClick(on or self.canvas, key, modifier)

@@ -119,11 +119,11 @@ class TomogramDock(Dock):
         self.listen(state.changed, self._refresh)
         self.listen(holograms.changed, self._refresh_start)
         self.listen(self.workspace.flow.changed, self._refresh_start)
-        self.watch(self._refresh, state.making, state.measuring, state.saving)
+        jobs = state.making, state.measuring, state.saving, imported.reading, imported.saving
+        self.watch(self._refresh, *jobs)
         self.listen(state.point_changed, self.slices.refresh)
         self.listen(self.session.viewer.dims.events.ndisplay, self._refresh_view)
         self.listen(imported.changed, self._refresh_start)
-        self.watch(self._refresh_start, imported.reading, imported.saving)
         self.follow_theme()
 
     def on_visibility_changed(self) -> None:
