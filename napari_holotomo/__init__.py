@@ -14,6 +14,7 @@ _HOMES = {
     "Assistant": "classify.assist.assistant",
     "Axis": "cytometry.axes",
     "Gate": "cytometry.gates",
+    "Groups": "classify.groups.groups",
     "HolotomoError": "core.errors",
     "InlineVolume": "inline.sections",
     "Label": "events.labels",

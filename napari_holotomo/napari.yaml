@@ -34,6 +34,9 @@ contributions:
     - id: napari-holotomo.label
       title: Show the Label dock
       python_name: napari_holotomo.gui.shell.plugin:LabelDock
+    - id: napari-holotomo.groups
+      title: Show the Groups dock
+      python_name: napari_holotomo.gui.shell.plugin:GroupsDock
     - id: napari-holotomo.gates
       title: Show the Gates dock
       python_name: napari_holotomo.gui.shell.plugin:GatesDock
@@ -91,6 +94,9 @@ contributions:
       tabify: true
     - command: napari-holotomo.label
       display_name: Label
+      tabify: true
+    - command: napari-holotomo.groups
+      display_name: Groups
       tabify: true
     - command: napari-holotomo.gates
       display_name: Gates

@@ -2,7 +2,7 @@
 
 import uuid
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -228,7 +228,13 @@ class Labels:
         return Origin(step.entry.how, when, step.by or step.entry.user)
 
     def set(
-        self, events: ArrayLike, value: Any, how: str = "script", *, filled: bool = False
+        self,
+        events: ArrayLike,
+        value: Any,
+        how: str = "script",
+        *,
+        filled: bool = False,
+        step: str = "",
     ) -> None:
         """Label events. This settles any dispute about them, unless it is someone's own answer.
 
@@ -244,6 +250,8 @@ class Labels:
         filled : bool
             A model chose these labels, and nobody has looked at the events. Such a label never
             replaces one that a person gave.
+        step : str, optional
+            Calls that follow one another with the same text here are undone as one step.
 
         Raises
         ------
@@ -264,6 +272,8 @@ class Labels:
                 used = np.unique(codes[codes >= 0])
                 details["classes"] = {table.ids[n][0]: table.names[n] for n in used}
                 codes = np.where(codes < 0, codes, np.searchsorted(used, codes)).astype(np.int8)
+            if step:
+                details["step"] = step
             if filled:
                 details["filled"] = True
             elif not self.by and (opinions := history.answers.opinions_on(rows)):
@@ -280,8 +290,7 @@ class Labels:
             The rows of that step, which are none for a change to the task or its classes. None if
             there is nothing to undo.
         """
-        with self._current() as history:
-            return self._undo_or_redo("undo", history.to_undo(self.by))
+        return self._undo_or_redo("undo", History.to_undo)
 
     def redo(self) -> np.ndarray | None:
         """Restore the last step that you undid.
@@ -291,8 +300,7 @@ class Labels:
         ndarray of int or None
             As for `undo`.
         """
-        with self._current() as history:
-            return self._undo_or_redo("redo", history.to_redo(self.by))
+        return self._undo_or_redo("redo", History.to_redo)
 
     def add_class(self, name: str, colour: str = "", key: str = "") -> None:
         """Add a class after the others.
@@ -462,13 +470,21 @@ class Labels:
     def _tasks(self) -> list[str]:
         return self._catalogue.names(self._catalogue.store.documents("task"), [])
 
-    def _undo_or_redo(self, how: str, step: Step | None) -> np.ndarray | None:
-        if step is None:
-            return None
-        self._catalogue.write(step.entry.task, self.user, how, {}, target=step.entry.id)
-        if not step.has_labels:
-            self._catalogue.share(self.task)
-        return step.rows
+    def _undo_or_redo(
+        self, how: str, find: Callable[[History, str | None], Step | None]
+    ) -> np.ndarray | None:
+        with self._current() as history:
+            if (step := find(history, self.by)) is None:
+                return None
+            self._catalogue.write(step.entry.task, self.user, how, {}, target=step.entry.id)
+            if not step.has_labels:
+                self._catalogue.share(self.task)
+            if joint := step.details.get("step"):
+                following = find(self._history, self.by)
+                if following is not None and following.details.get("step") == joint:
+                    rest = self._undo_or_redo(how, find)
+                    return step.rows if rest is None else np.union1d(step.rows, rest)
+            return step.rows
 
     def _write(self, how: str, details: dict[str, Any], **content: Any) -> None:
         if self.by and "start" not in details:

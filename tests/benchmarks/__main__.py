@@ -33,6 +33,7 @@ GROUPS = {
         "can_accuracy",
         "comparisons",
         "assisted",
+        "groups",
         "doublets",
         "focus",
         "recognition",

@@ -3,9 +3,11 @@
 It needs no second class and no tuning, and leaving a fold out costs one more solve.
 """
 
+from typing import Protocol
+
 import numpy as np
 
-from napari_holotomo.classify.assist.table import Table, blocks
+from napari_holotomo.classify.assist.table import blocks
 from napari_holotomo.core.progress import Progress
 
 FOLDS = 10
@@ -13,6 +15,12 @@ _SHARPNESS, _RIDGE = 0.5, 0.3
 # No's and yes's scores for a cell unlike any with a label: worth a look before a plain no.
 _UNSEEN = (0.9, 0.1)
 _CENTRES, _MOST_LABELS, _BLOCK = 800, 8000, 512
+
+
+class Values(Protocol):
+    """Numbers by event, on the scale of a `Table`."""
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray: ...
 
 
 class QuickModel:
@@ -24,12 +32,13 @@ class QuickModel:
 
     def __init__(
         self,
-        table: Table,
+        table: Values,
         rows: np.ndarray,
         labels: np.ndarray,
         progress: Progress,
         folds: np.ndarray | None = None,
         classes: int | None = None,
+        ridge: float = _RIDGE,
     ) -> None:
         self._unseen = np.full(classes, 1 / classes) if classes else np.array(_UNSEEN)
         labels, classes = labels.astype(int), len(self._unseen)
@@ -50,7 +59,7 @@ class QuickModel:
         if folds is not None:
             np.subtract(squares.sum(0), squares, out=squares)
             sums = sums.sum(0) - sums
-        penalty = _RIDGE * (self._kernel(self._centres) + 1e-4 * np.eye(size))
+        penalty = ridge * (self._kernel(self._centres) + 1e-4 * np.eye(size))
         self._weights = np.empty((size, count, classes), np.float32)
         for number in range(count):
             progress(0, 0)

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QBoxLayout, QDockWidget, QLabel, QMainWindow, QScroll
 from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE
 from napari_holotomo.gui.events.queue import CustomOrder
 from napari_holotomo.gui.gallery.page import Gallery
+from napari_holotomo.gui.groups.state import GroupsState
 from napari_holotomo.gui.label.assist_panel import ORDERS
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.shell.dock_table import stage_of
@@ -29,7 +30,7 @@ class GalleryDock(Dock):
         super().__init__(napari_viewer)
         workspace = self.workspace
         self._state, self._queue = state, queue = workspace.events, workspace.queue
-        self._share = 0.0
+        self._share, self._groups = 0.0, workspace.state_of(GroupsState)
 
         self.gallery = gallery = Gallery(workspace)
         gallery.clicked.connect(self._clicked)
@@ -62,6 +63,7 @@ class GalleryDock(Dock):
             self.listen(signal, self._refresh_choices)
         for signal in (queue.moved, workspace.labelling.changed, workspace.pictures.crops_changed):
             self.listen(signal, self._refresh)
+        self.listen(self._groups.changed, self._refresh)
         self.watch(self._refresh, queue.ordering, workspace.pictures.loading)
         self.follow_theme()
 
@@ -77,7 +79,9 @@ class GalleryDock(Dock):
 
     def _clicked(self, event: int, right: bool) -> None:
         labelling = self.workspace.labelling
-        if not labelling.grid:
+        if self._groups.is_active:
+            self._groups.strike(event)
+        elif not labelling.grid:
             self._state.go_to(event)
         elif self.workspace.front != "Label":
             self.workspace.pictures.peek(event)
@@ -134,11 +138,12 @@ class GalleryDock(Dock):
         is_blind = labelling.opinion is not None  # whose sample must stay fair
         self.only.setEnabled(bool(labelling.legend) and not queue.custom_order and not is_blind)
         self.gate.setEnabled(not is_blind)
-        self.sort.setEnabled(not is_blind)
+        self.sort.setEnabled(not is_blind and not self._groups.is_active)
 
     def _make_room(self) -> None:
         """In grid mode, take most of the window. Otherwise keep the size that the user set."""
         grid = self.workspace.labelling.grid and self.workspace.front == "Label"
+        grid |= self._groups.is_active
         bare = self._state.current is not None and self._state.channel is None
         usual = _COLUMN_SHARE if stage_of(self.workspace.front).is_wide else _SHARE
         share = _BARE_SHARE if bare else _GRID_SHARE if grid else usual

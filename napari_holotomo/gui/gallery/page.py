@@ -19,6 +19,7 @@ from qtpy.QtGui import (
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_holotomo.events.labels import NONE, UNSURE
+from napari_holotomo.gui.groups.state import GroupsState
 from napari_holotomo.gui.shell.workspace import Workspace
 
 TILE_PX, _TILE_RANGE_PX, _GAP = 80, (48, 240), 2
@@ -35,6 +36,7 @@ class Gallery(QWidget):
         super().__init__()
         self._workspace = workspace
         self._queue, self._pictures = workspace.queue, workspace.pictures
+        self._groups = workspace.state_of(GroupsState)
         self.tiles: dict[int, QRect] = {}
         self.notice = ""
         self._looks: dict[int, tuple[Any, ...]] = {}
@@ -110,7 +112,7 @@ class Gallery(QWidget):
             self.clicked.emit(row, event.button() == Qt.MouseButton.RightButton)
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
-        if event is not None and self._workspace.labelling.grid:
+        if event is not None and (self._workspace.labelling.grid or self._groups.is_active):
             self._pictures.peek(self._at(event))
 
     def leaveEvent(self, event: QEvent | None) -> None:
@@ -164,10 +166,13 @@ class Gallery(QWidget):
         if values is not None and self._queue.was_trained_on(event):
             caption = f"{values[event]:.2f} trained"
         mark = labelling.marks.get(event) if labelling.grid else None
+        if in_group := self._groups.is_active:
+            mark = self._groups.mark_of(event)
         label = labelling.label_of(event) if mark is None else mark
         badge, colour, _ = labelling.class_of(label)
         if label in (UNSURE, NONE):
-            badge = "?" if label == UNSURE else "" if mark is None else "clear"
+            cleared = "stray" if in_group else "clear"
+            badge = "?" if label == UNSURE else "" if mark is None else cleared
         return (
             event in crops and id(crops[event]),
             caption,
@@ -175,7 +180,7 @@ class Gallery(QWidget):
             colour or "#c9c9c9",
             mark is not None,
             mark is None and labelling.is_filled(event),
-            event == current and not labelling.grid,
+            event == current and not labelling.grid and not in_group,
         )
 
     def _paint_tile(self, painter: QPainter, event: int, tile: QRect) -> None:

@@ -142,7 +142,7 @@ class AssistState:
         def search(within: np.ndarray | None, progress: Progress) -> _Found:
             from napari_holotomo.classify.assist.assistant import Search
 
-            found = Search(self._assistant_of(events), task, order, within, like, sought)
+            found = Search(self.assistant_of(events), task, order, within, like, sought)
             start, tell = time.monotonic(), partial(self._yield_to_window, progress)
             ranked = found.step(tell)
             while found.read < _FIRST_CELLS and found.share_read < 1:
@@ -183,7 +183,7 @@ class AssistState:
         self, order: str, events: Events, task: str, within: np.ndarray | None, progress: Progress
     ) -> np.ndarray:
         if order == DISPUTED:
-            return self._assistant_of(events).disputed(task, within, progress)
+            return self.assistant_of(events).disputed(task, within, progress)
         if order == SETTLING:
             disputed = events.labels(task).indices == OPEN_DISPUTE
             return np.flatnonzero(disputed if within is None else disputed & within)
@@ -196,7 +196,7 @@ class AssistState:
         drawn = audit_of(events, task, within).order
         return np.asarray(drawn[seen_indices(events.labels(task))[drawn] == NONE])
 
-    def _assistant_of(self, events: Events) -> "Assistant":
+    def assistant_of(self, events: Events) -> "Assistant":
         from napari_holotomo.classify.assist.assistant import Assistant
 
         assistant = self._assistant
@@ -320,7 +320,7 @@ class AssistState:
         def work(progress: Progress) -> "AuditReport":
             self._yield_to_window(progress)
             self._post(partial(take, audit_of(events, task, within)))  # the model takes longer
-            assistant = self._assistant_of(events)
+            assistant = self.assistant_of(events)
             return assistant.report(task, within, partial(self._yield_to_window, progress))
 
         def done(report: "AuditReport") -> None:

@@ -38,6 +38,7 @@ DOCKS = (
     ),
     DockEntry("Events", "events", Subject.MEASUREMENT, "Look at each event"),
     DockEntry("Label", "label", Subject.MEASUREMENT, "Label the cells"),
+    DockEntry("Groups", "groups", Subject.MEASUREMENT, "Label a group at a time", on_request=True),
     DockEntry(
         "Gates", "gates", Subject.MEASUREMENT, "Plot and gate the cells", shows_readouts=True
     ),
@@ -74,7 +75,7 @@ STAGES = (
         needs="Open holograms, a video or a tomogram first.",
     ),
     Stage("Events", ("Events",), "Look at each cell and its features"),
-    Stage("Label", ("Label",), "Label the cells"),
+    Stage("Label", ("Label", "Groups"), "Label the cells"),
     Stage("Gates", ("Gates",), "Plot and gate the cells", is_wide=True),
     Stage("Classify", ("Classify", "Threshold", "Plan"), "Train a classifier, and sort by it"),
     Stage("Compare", ("Compare",), "Compare the conditions", is_wide=True),

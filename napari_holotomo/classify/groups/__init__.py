@@ -1,0 +1,1 @@
+"""Label a group of like cells at a time."""
