@@ -46,7 +46,8 @@ def follow_cells(
 
     def collect(leave: int) -> None:
         while pending and (len(pending) > leave or pending[0].done()):
-            if wait([pending[0]], _POLL_S).done and (cell := pending.popleft().result()):
+            finished = wait([pending[0]], _POLL_S).done
+            if finished and (cell := pending.popleft().result()) is not None:
                 deliver(cell)
             progress(frame, total)
 
