@@ -7,7 +7,7 @@ from tests.holography.recorder import record, sphere_phase
 
 
 def test_the_published_networks_input_grows_until_it_keeps_the_fringes(tmp_path, monkeypatch):
-    monkeypatch.setattr(can, "_PAPERS_PX", 32)
+    monkeypatch.setattr(can, "_PUBLISHED_SIZE_PX", 32)
     images = [tmp_path / f"{size}.png" for size in (128, 130, 132)]
     for path in images:
         Image.fromarray(record(np.exp(1j * sphere_phase((int(path.stem),) * 2)))).save(path)
