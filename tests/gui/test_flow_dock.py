@@ -112,7 +112,9 @@ def test_a_run_resumes_and_its_cells_show_on_the_video_and_in_3d(
     monkeypatch.setattr(QDesktopServices, "openUrl", shown.append)
     window.click(dock.reveal_button)
     assert folder.samefile(shown[0].toLocalFile())
+    width = dock.width()
     click_row(window, 2)
+    assert dock.width() == width  # although the wide Gates dock has been built behind it
     assert window.visible == {"Cell's phase (rad)"} and window.viewer.dims.ndisplay == 2
     assert window.layers["Cell's phase (rad)"].data.max() > 1
     caption = window.viewer.canvas.overlays["holotomo_cell"].text

@@ -16,6 +16,7 @@ from napari_holotomo.gui.widgets.plots import ORANGE
 TRACKS, NAMES, VOLUME = "Tracks", "Tracked cells", "Cell in 3D"
 PICTURE = "Cell's phase (rad)"
 _MEASURED = "#35e0ff"  # reads on grey fringes, as the orange of the others does
+_NAME_PT = 14  # thinner strokes are lost among the fringes
 _RING_UM = 18  # for a cell whose size was not measured
 
 
@@ -76,7 +77,8 @@ class TrackLayers(LayerGroup):
                 layer.size, layer.border_color = sizes, colours
                 layer.features = {"name": [f"{row['cell']}: {row['status']}" for row, _ in now]}
                 above = (-0.5 * float(np.median(sizes)) - 2 / pixel_um, 0)
-                layer.text = {"string": "{name}", "color": "white", "translation": above}
+                text = {"string": "{name}", "color": "white", "size": _NAME_PT}
+                layer.text = text | {"translation": above}
 
 
 class CellLayers(LayerGroup):

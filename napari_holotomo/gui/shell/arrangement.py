@@ -142,10 +142,7 @@ class Arrangement:
                 return
             focused = QApplication.focusWidget()
             if not self._has(names[0]):
-                with self._arranging():
-                    self._frame(names[0]).hide()
-                if self._has(self.shown):
-                    self.show(self.shown)  # napari raises each new dock
+                self._build_hidden(names[0])
             if focused is not None:
                 focused.setFocus()
             self._build_later(names[1:])
@@ -157,6 +154,17 @@ class Arrangement:
                 self._first_cell.set()
 
         self._building.start("Opening", wait, build)
+
+    def _build_hidden(self, name: str) -> None:
+        """napari shows each new dock, and a wide one would leave the one before it as wide."""
+        before = frame_of(self._viewer, self.shown)
+        width = DOCK_WIDTH if before is None else before.width()
+        with self._arranging():
+            self._frame(name).hide()
+        if before is not None:
+            self.show(self.shown)
+            if stage_of(name).is_wide and not self._is_wide:
+                self._set_width(width)
 
     def _place_samples(self) -> None:
         """Show the sample list once there are samples. It shares its room with the layer list."""
