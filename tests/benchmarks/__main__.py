@@ -28,6 +28,8 @@ GROUPS = {
     "accuracy": [
         "phase_accuracy",
         "tomogram --accuracy",
+        "awkward_cells",
+        "phase_sweep",
         "flow_accuracy",
         "flow_cases",
         "can_accuracy",

@@ -67,7 +67,7 @@ def test_any_angles(angles):
 @each_algorithm
 def test_noise_offset_and_tilt(algorithm):
     rng = np.random.default_rng(0)
-    phase = projections(PROLATE) + rng.normal(0, 0.15, (len(TURN), 60, 60))
+    phase = projections(PROLATE) + rng.normal(0, 0.2, (len(TURN), 60, 60))
     phase += rng.uniform(-7, 7, (len(TURN), 1, 1)) + np.linspace(0, 1, 60)
     tomogram = from_phase(phase, algorithm=algorithm)
     assert_true_to(tomogram, PROLATE)

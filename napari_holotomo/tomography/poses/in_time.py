@@ -47,14 +47,14 @@ def fits_in_time(
 
     onward = (
         fit
-        for pace, known in ((intervals, first_views), (_pace_of_change(moments[6]), count))
         for path in paths
+        for pace, known in ((intervals, first_views), (_pace_of_change(moments[6]), count))
         for fit in fits(pace, known, *path)
     )
     if (sense := _sense_of_turning(moments[8], lag)).min() < 0:
         # A nearly symmetric cell also retraces its views as it rolls on. Rocking can mimic that,
         # and has more freedom to fit, so the longer it goes back, the more evidence it needs.
-        rolling = min(islice(onward, 3), key=lambda fit: fit.cost)
+        rolling = min(islice(onward, 4), key=lambda fit: fit.cost)
         back_and_forth = (
             fit for path in paths[:2] for fit in fits(sense * intervals, count, *path, 0.1)
         )

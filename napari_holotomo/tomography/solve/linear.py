@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.tomography.filters import blur
+from napari_holotomo.tomography.filters import blur, robust_sd
 from napari_holotomo.tomography.solve.constraint import dip_below_medium, typical_contrast
 from napari_holotomo.tomography.solve.spectra import Caps
 
@@ -36,7 +36,10 @@ class LinearSolver:
         """The phase delay of each voxel. `smoothing` is a share of the cell's typical contrast."""
         target = self.caps.back_propagate(field) * self.ball
         lowest = np.float32(-np.inf if dip_below_medium(target) else 0)
-        denoise = _Denoiser(target.shape, smoothing * typical_contrast(np.abs(target)), lowest)
+        if smoothing:  # noise that is left would be clipped at the medium, and become mass
+            noise = robust_sd(np.diff(target[::2, ::2])[self.ball[::2, ::2, 1:]]) / np.sqrt(2)
+            smoothing = max(smoothing * typical_contrast(np.abs(target)), 0.5 * noise)
+        denoise = _Denoiser(target.shape, smoothing, lowest)
         volume = ahead = np.maximum(target, lowest) if start is None else start
         for step in range(steps):
             previous, volume = volume, denoise(ahead + _STEP * (target - self._normal(ahead)))
