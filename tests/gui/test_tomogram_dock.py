@@ -178,8 +178,8 @@ def test_long_work_survives_whatever_the_user_does(window, series, sample, qtbot
 
     window.tab("Tomogram")
     window.click(dock.reconstruct_button, wait=False)
-    for open_dock in (window.holograms, dock):
-        window.click(open_dock.parent().title.close_button, wait=False)
+    window.viewer.window.remove_dock_widget(window.holograms.parent())  # hidden, with no button
+    window.click(dock.parent().title.close_button, wait=False)
     window.layers.clear()
     go.set()
     window.wait()
