@@ -48,6 +48,7 @@ def test_an_in_line_video_needs_only_optics_to_be_scrolled_saved_and_labelled(
 
     window.choose(dock.kind, "off-axis")
     assert "fringes" in dock.status.message.said and window.visible == {"Recording"}
+    assert dock.in_front
     window.choose(dock.kind, "in-line")
     window.click(dock.browse_button)
     window.settle()

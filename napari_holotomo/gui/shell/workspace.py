@@ -280,7 +280,9 @@ class Workspace:
     def _offer_flow(self) -> None:
         if self.holograms.kind in (IN_LINE, PICTURES):
             return
-        self.open_dock("Flow" if self.front == "Holograms" else self.front)
+        # Whoever has chosen the kind must see what came of it, and may want to choose again.
+        turns = self.front == "Holograms" and not self.holograms.kind_set_by_user
+        self.open_dock("Flow" if turns else self.front)
         self._announce_front()
 
     def _announce_front(self) -> None:
