@@ -1,7 +1,10 @@
+import warnings
+
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_holotomo.core.threads import one_blas_thread
+from napari_holotomo.io.rtdc.reader import dclab_reading
 
 
 def limits():
@@ -16,3 +19,12 @@ def test_the_limit_holds_until_the_last_of_two_overlapping_jobs_ends():
             first.__exit__(None, None, None)
             assert 1 in limits()
         assert limits() == before
+
+
+def test_dclab_stays_quiet_until_the_last_of_two_overlapping_reads_ends(tmp_path):
+    before, first, second = list(warnings.filters), dclab_reading(tmp_path), dclab_reading(tmp_path)
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        warnings.warn("an error in tests, unless it is ignored", stacklevel=1)
+    assert warnings.filters == before

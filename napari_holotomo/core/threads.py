@@ -1,36 +1,52 @@
-"""Share the cores between our own threads and those of BLAS."""
+"""Thread pools, and the settings of the process that their threads share."""
 
 import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-_lock, _limit, _users = threading.Lock(), ExitStack(), 0
+
+class _SharedSetting:
+    """A setting of the whole process. The first thread in makes it, and the last out undoes it."""
+
+    def __init__(self, make: Callable[[], AbstractContextManager[object]]) -> None:
+        self._make, self._lock, self._undo, self._users = make, threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(self._make())
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+_blas_limit = _SharedSetting(lambda: _blas().limit(limits=1))
+_ignoring = _SharedSetting(lambda: warnings.catch_warnings(action="ignore"))
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
     """Limit BLAS to one thread.
 
     Our matrix products are small, and several BLAS threads make them slower whenever another core
-    is busy. The limit applies to the whole process, so the first thread to enter sets it and the
-    last to leave removes it.
+    is busy.
     """
-    global _users
-    with _lock:
-        if not _users:
-            _limit.enter_context(_blas().limit(limits=1))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()
+    return _blas_limit.held()
+
+
+def without_warnings() -> AbstractContextManager[None]:
+    """Ignore all warnings. Unlike `warnings.catch_warnings`, it is safe on several threads."""
+    return _ignoring.held()
 
 
 @contextmanager

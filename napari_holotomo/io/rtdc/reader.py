@@ -1,7 +1,6 @@
 """Opening RT-DC measurements with dclab, from this computer's files only."""
 
 import logging
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
@@ -14,6 +13,7 @@ from dclab.rtdc_dataset.fmt_hdf5.basin import HDF5Basin
 from dclab.rtdc_dataset.fmt_hdf5.events import H5MaskEvent
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.threads import without_warnings
 from napari_holotomo.io.overwriting import OverwriteDetector
 from napari_holotomo.io.reading import DamagedFileError, reading
 from napari_holotomo.io.recordings.frames import check_pixels
@@ -91,7 +91,7 @@ def _places(stated: str, measurement: Path) -> list[str]:
 @contextmanager
 def dclab_reading(path: Path) -> Iterator[None]:
     """Like `reading`. dclab warns of harmless details, and some of its errors are no Exception."""
-    with reading(path), warnings.catch_warnings(action="ignore"):
+    with reading(path), without_warnings():
         try:
             yield
         except BaseException as error:
