@@ -31,6 +31,13 @@ class _SharedSetting:
                     self._undo.close()
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which is found only once loaded)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 _blas_limit = _SharedSetting(lambda: _blas().limit(limits=1))
 _ignoring = _SharedSetting(lambda: warnings.catch_warnings(action="ignore"))
 
@@ -57,10 +64,3 @@ def thread_pool(threads: int | None) -> Iterator[ThreadPoolExecutor]:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which is found only once loaded)
-
-    return ThreadpoolController().select(user_api="blas")
