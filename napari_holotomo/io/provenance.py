@@ -35,7 +35,7 @@ FORMAT_VERSIONS = {
     "experiment-events": 1,
     "curve": 1,
     "can": 1,
-    "classifier": 1,
+    "classifier": 2,
     "detector": 1,
     "scores": 1,
     "differential": 1,

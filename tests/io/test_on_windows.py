@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import napari_holotomo as ht
-from napari_holotomo.io.recordings import frames
+from napari_holotomo.io import reading
 from napari_holotomo.io.results.writer import writing_results
 from napari_holotomo.io.store import places
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
@@ -19,8 +19,8 @@ from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 @pytest.fixture(autouse=True)
 def windows(monkeypatch):
-    for module in (frames, places):
-        monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32"), raising=False)
+    for module in (reading, places):
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32"))
 
 
 def denied(*_):
