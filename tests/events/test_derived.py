@@ -49,8 +49,9 @@ def test_another_analysis_neither_moves_nor_deletes_labels(recording, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(crops, "measure_cells", without_small_cells)
         with ht.open_events(recording, OPTICS) as events:
-            np.testing.assert_array_equal(events.labels("t").values, [np.nan, 1, np.nan])
-            events.labels("t").set([2], False)
+            np.testing.assert_array_equal(events.labels("t").values, [np.nan, 1, 0, np.nan])
+            assert events.status[2] == crops.NOT_FOUND
+            events.labels("t").set([3], False)
     with ht.open_events(recording, ht.Optics(wavelength_nm=633)) as events:
         assert events.labels("t").codes.tolist() == [-1, -1, 0, 1, -1, 0]
 
