@@ -25,7 +25,8 @@ def corrected_shares(called: ArrayLike, confusion: ArrayLike, known: ArrayLike =
     sample's counts and the confusion matrix. A class that was never recognised has no share.
     """
     called, confusion = np.asarray(called, float), np.asarray(confusion, float)
-    known, size, rng = known + np.zeros_like(called), len(called), np.random.default_rng(0)
+    known = np.broadcast_to(np.asarray(known, float), called.shape)
+    size, rng = len(called), np.random.default_rng(0)
     total = called.sum() + known.sum()
     if not total:
         return Shares(*np.full((3, size), np.nan))

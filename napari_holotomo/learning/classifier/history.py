@@ -126,7 +126,10 @@ class EarlyStopping:
         counts = np.bincount(labels)
         judged = counts >= _FEWEST
         self._too_few = bool(judged.sum() < 2)
-        self._labels, self._weights = labels, class_weights(labels, judged / max(1, judged.sum()))
+        self._labels, self._weights = (
+            labels,
+            class_weights(labels, judged / max(1, int(judged.sum()))),
+        )
         self._best: np.ndarray | None = None
         self._worse = self._solved = 0
 

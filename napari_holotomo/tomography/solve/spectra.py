@@ -46,8 +46,8 @@ class Caps:
         side = int(1.5 * self.size) | 1
         bins, fineness = self.bins(side), (side - 1) / self.size
         counts = np.bincount(bins, minlength=side**3).astype(np.float32)
-        counts = (counts + counts[::-1]).reshape(side, side, side)  # the volume is real
-        density = ndimage.gaussian_filter(counts, 0.42 * fineness, truncate=2.5)
+        cube = (counts + counts[::-1]).reshape(side, side, side)  # the volume is real
+        density = ndimage.gaussian_filter(cube, 0.42 * fineness, truncate=2.5)
         return np.float32(2 / (fineness * self.size) ** 3) / density.ravel()[bins]
 
     def back_propagate(self, field: np.ndarray) -> np.ndarray:
