@@ -17,7 +17,6 @@ from napari_holotomo.holography.regions import Regions
 # Values of the column `status`. Only rows that are OK belong in statistics of single cells.
 OK = "ok"
 CLUMP = "clump"
-TOO_STEEP = REASONS[STEEP]
 
 _NOT_LABELS = (
     "The outlines must be whole numbers: 0 for the background, and a number for each cell."

@@ -2,7 +2,6 @@
 
 import io
 import json
-import warnings
 from dataclasses import asdict
 
 import onnx
@@ -10,6 +9,7 @@ import torch
 from torch import nn
 
 from napari_holotomo import __version__
+from napari_holotomo.core.threads import without_warnings
 from napari_holotomo.learning.classifier.files import Classifier
 from napari_holotomo.learning.classifier.inference import network_of
 
@@ -28,7 +28,7 @@ class _Scorer(nn.Module):
 def to_onnx(model: Classifier) -> bytes:
     """It takes "patches", float32 `(n, 1, side, side)`, and gives "score", as `run.score`."""
     side, stream = model.preprocessing.side_px, io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # the newer exporter needs onnxscript too
+    with without_warnings():  # the newer exporter needs onnxscript too
         torch.onnx.export(
             _Scorer(model).eval(),
             (torch.zeros(2, 1, side, side),),

@@ -52,6 +52,11 @@ class Body:
         self.variance = misfit / self.values.shape[1] + floor
         self.cost = float(np.log(self.variance[1:]).mean())
 
+    @property
+    def misfit(self) -> np.ndarray:
+        """For each order, the mean square error on the views that the body was fitted to."""
+        return (self.residuals**2).mean(axis=1)
+
     def left_out_misfit(self) -> np.ndarray:
         """For each order, the mean square error on views that had no part in fitting the body."""
         fold = np.repeat(np.arange(len(self.rotations)) % _FOLDS, len(self.moments.lines))

@@ -140,7 +140,7 @@ def given_poses(
         return trial if clear and enough else body
 
     def is_unexplained() -> bool:
-        misfit = moments.relative_size((body.residuals**2).mean(axis=1))
+        misfit = moments.relative_size(body.misfit)
         mostly = misfit > 2 * VISIBLE_CHANGE and explained_change(body) < _LEAST_EXPLAINED
         return mostly or misfit > _WORST_MISFIT
 
@@ -187,7 +187,7 @@ def _may_only_stretch(views: Views, body: Body) -> bool:
     """Whether a cell that is stretched, and does not turn, would explain the views as well."""
     size = body.moments.relative_size
     stretching = size((stretching_residuals(views, body.moments) ** 2).mean(axis=(1, 2)))
-    turning = size((body.residuals**2).mean(axis=1))
+    turning = size(body.misfit)
     # An oval's half turn is just like one stretch and release, so it needs clearer evidence.
     turned = np.linalg.norm(geometry.steps_between(body.rotations), axis=1).sum()
     return stretching < (1.4 if turned < 1.1 * np.pi else 0.85) * turning

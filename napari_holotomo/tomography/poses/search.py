@@ -91,7 +91,7 @@ class Search:
 
 def explained_change(body: Body, misfit: np.ndarray | None = None) -> float:
     """The share of the change between views that the body explains, or that leaves `misfit`."""
-    misfit = (body.residuals**2).mean(axis=1) if misfit is None else misfit
+    misfit = body.misfit if misfit is None else misfit
     size = body.moments.relative_size
     return 1 - (size(misfit) / max(size(body.moments.change), 1e-9)) ** 2
 
