@@ -1,13 +1,16 @@
 """Measure the manual's figures again, one benchmark after another: `scripts/figures [NAME...]`.
 
 A name is a benchmark, or one of the groups `speed`, `accuracy` and `training`. Each benchmark's
-output is shown, and kept in build/figures.
+output is shown, and kept in build/figures. Once every speed benchmark has been run, the table of
+the speed page is rewritten from their outputs.
 """
 
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+from tests.benchmarks.speed_table import write_page
 
 ROOT = Path(__file__).parents[2]
 OUTPUT = ROOT / "build/figures"
@@ -36,6 +39,8 @@ GROUPS = {
         "comparisons",
         "assisted",
         "groups",
+        "differential",
+        "random_labels",
         "doublets",
         "focus",
         "recognition",
@@ -47,6 +52,7 @@ GROUPS = {
         "can_training published",
         "classifiers",
         "classifiers --labels all --steps 1200",
+        "red_cell_shapes",
         "cell_lines",
         "feature_map --events 7000",
         "mask_rcnn build/figures/mask_rcnn",
@@ -62,6 +68,10 @@ def chosen(names):
     return [run for run, group in every.items() if not names or {group, run.split()[0]} & {*names}]
 
 
+def output_of(run):
+    return OUTPUT / f"{run.replace('/', ' ')}.txt"
+
+
 def measure(run):
     """False if it failed."""
     name, *arguments = run.split()
@@ -71,9 +81,9 @@ def measure(run):
         print("Not run: scripts/test-maskrcnn makes the environment that it needs.")
         return True
     command = [python, "-u", "-m", f"tests.benchmarks.{name}", *arguments]
-    start, record = time.monotonic(), OUTPUT / f"{run.replace('/', ' ')}.txt"
+    start = time.monotonic()
     with (
-        record.open("w", encoding="utf-8") as kept,
+        output_of(run).open("w", encoding="utf-8") as kept,
         subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, encoding="utf-8") as process,
     ):
         for line in process.stdout:
@@ -87,3 +97,6 @@ if __name__ == "__main__":
     OUTPUT.mkdir(parents=True, exist_ok=True)
     if failed := [run for run in chosen(sys.argv[1:]) if not measure(run)]:
         sys.exit(f"Failed: {', '.join(failed)}")
+    outputs = [output_of(run) for run in GROUPS["speed"]]
+    if all(path.exists() for path in outputs):
+        write_page(outputs)
