@@ -7,10 +7,13 @@ from functools import cache
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
+from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.experiment.discovery import find_samples
+from napari_holotomo.events.experiment.file import ExperimentFile
+from napari_holotomo.events.experiment.paths import follow, link_to
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.workflows.kinds.files import EVENT_KINDS, file_kind
@@ -44,6 +47,23 @@ def fingerprint_of(path: Path) -> str | None:
         with open_recording(path) as recording:
             return fingerprint_for_store(recording)
     return None
+
+
+def links_from(
+    file: ExperimentFile, samples: Sequence[Sample], home: Path
+) -> dict[str, dict[str, Any]]:
+    """The records whose paths would be stored otherwise for an experiment at `home`."""
+    places = {sample.id: sample.path for sample in samples}
+    changes: dict[str, dict[str, Any]] = {"sample": {}, "model": {}}
+    for kind, changed in changes.items():
+        for id, record in file[kind].items():
+            paths = {k: follow(record[k], file.path) for k in ("path", "video") if k in record}
+            if kind == "sample":
+                paths["path"] = places[id]
+            links = {key: link_to(path, home) for key, path in paths.items() if path.exists()}
+            if record | links != record:
+                changed[id] = record | links
+    return changes
 
 
 def _common_end(a: Path, b: Path) -> int:

@@ -5,6 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
+from napari_holotomo.io.output import PathLike
+
+
+def absolute(path: PathLike) -> Path:
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 keeps links
+
 
 def link_to(path: Path, experiment: Path) -> dict[str, str]:
     """The way from the experiment's file, and the whole path in case only that file is moved."""

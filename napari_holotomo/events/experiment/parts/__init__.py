@@ -1,0 +1,1 @@
+"""The methods of `Experiment`, in a class for each job."""
