@@ -10,6 +10,7 @@ from pathlib import Path
 import grimp
 
 import napari_holotomo as ht
+from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 ROOT = Path(__file__).parents[1]
 
@@ -63,3 +64,17 @@ def test_no_module_imports_itself_through_others():
     graph = grimp.build_graph("napari_holotomo", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) > 100  # a cycle raises
+
+
+def test_opening_a_measurement_loads_no_library_that_it_does_not_need(tmp_path):
+    """dclab gets stand-ins for them, which still have to work."""
+    path = write_simulated_rtdc(tmp_path / "a.rtdc", 50, images=False)
+    code = f"""if True:
+        import sys
+        from napari_holotomo.cli.main import run
+        assert run(["info", {str(path)!r}]) == 0
+        assert not {{"scipy", "pandas", "av", "tifffile", "skimage"}} & set(sys.modules)
+        import dclab
+        assert dclab.new_dataset({str(path)!r}).get_kde_scatter().max() > 0
+    """
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from dclab import isoelastics as dclab_isoelastics
-from dclab.features.emodulus import get_emodulus, viscosity
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.events.base import Events
+from napari_holotomo.io.rtdc.library import get_emodulus, viscosity
+from napari_holotomo.io.rtdc.library import isoelastics as dclab_isoelastics
 from napari_holotomo.io.rtdc.reader import dclab_reading
 
 MEDIA = tuple(viscosity.SAME_MEDIA)
@@ -82,19 +82,24 @@ def sensor_failures(dataset: Any, used: dict[str, Any]) -> int:
     return int(np.count_nonzero(~_plausible(_sensor_c(dataset))))
 
 
-def modulus_kpa(events: Events, dataset: Any, used: dict[str, Any]) -> np.ndarray:
+def modulus_kpa(
+    events: Events, dataset: Any, used: dict[str, Any], rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
     """NaN outside dclab's look-up table, and where the sensor failed."""
-    known, temperature_c = np.ones(len(events), bool), used["temperature_c"]
+    area_um, deform = events["area_um"][rows], events["deform"][rows]
+    known, temperature_c = _neighbours_together(area_um, deform), used["temperature_c"]
     if temperature_c is None:
-        known = _plausible(events["temp"])
-        temperature_c = events["temp"][known]
-    area_um, deform = events["area_um"][known], events["deform"][known]
-    values = np.full(len(events), np.nan)
+        sensor_c = events["temp"][rows]
+        known = known[_plausible(sensor_c)[known]]
+        temperature_c = sensor_c[known]
+    values = np.full(len(area_um), np.nan)
+    if not len(known):
+        return values
     # The look-up table needs thousands of tiny solves, which threads slow many times over.
     with one_blas_thread(), dclab_reading(events.path):
         values[known] = get_emodulus(
-            area_um=area_um,
-            deform=deform,
+            area_um=area_um[known],
+            deform=deform[known],
             medium=used["medium"].lower(),
             temperature=temperature_c,
             lut_data=_TABLE,
@@ -131,6 +136,13 @@ def isoelastics(
         px_um=pixel_um,
     )
     return [(None if viscosity_mpa_s is None else float(line[0, 2]), line[:, :2]) for line in lines]
+
+
+def _neighbours_together(area_um: np.ndarray, deform: np.ndarray) -> np.ndarray:
+    """An order of the events. SciPy walks through the look-up table from each to the next."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = [values.clip(0, 255).astype(np.uint8) for values in (deform * 1000, area_um / 2)]
+    return np.lexsort(steps)
 
 
 def _instrument(dataset: Any) -> dict[str, float]:

@@ -8,8 +8,6 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.labels import DISPUTED, UNSURE, Labels
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.io.provenance import json_ready
-from napari_holotomo.io.recordings.recording import open_recording
-from napari_holotomo.workflows.describe import describe
 from napari_holotomo.workflows.kinds.files import EVENT_KINDS, FileKind, file_kind
 
 
@@ -18,6 +16,9 @@ def summarise(path: Path) -> dict[str, Any]:
     kind = file_kind(path)
     if kind in EVENT_KINDS:
         return _summarise_events(path, kind)
+    from napari_holotomo.io.recordings.recording import open_recording  # these are slow to load
+    from napari_holotomo.workflows.describe import describe
+
     summary = describe(path)
     if summary["kind"] == "holograms":
         from napari_holotomo.workflows.kinds.frames import kind_of  # slow to load
@@ -56,6 +57,8 @@ def _summarise_events(path: Path, kind: FileKind) -> dict[str, Any]:
             "notes": events.notes,
         }
         if events.kind == "rtdc" and {"hologram", "phase"} & set(events.channels):
+            from napari_holotomo.workflows.describe import describe
+
             with suppress(HolotomoError):  # holograms in a basin are no recording of this file
                 summary |= describe(path)
     return dict(json_ready(summary))

@@ -9,8 +9,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 # Drafts of the first release have the random part only.
 _NAME = re.compile(r"\.holotomo-(?:(?P<computer>[0-9a-f]{8})-(?P<pid>\d+)-)?[0-9a-f]{12}\.part")
 _ABANDONED_AFTER_S = 7 * 24 * 3600  # for a writer on another computer, which we cannot see
@@ -47,6 +45,8 @@ def _is_abandoned(draft: Path) -> bool:
     if name is None:
         return False
     if name["computer"] == _computer():
+        import psutil
+
         return not psutil.pid_exists(int(name["pid"]))
     return time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S
 

@@ -27,14 +27,15 @@ def write_simulated_rtdc(
     Only the first `distinct` get an image and mask of their own. Later events show those again,
     through a virtual dataset, so that a million take 110 MB of disk, not 8 GB.
     """
-    import dclab
     import hdf5plugin
+
+    from napari_holotomo.io.rtdc.library import RTDCWriter
 
     rng = np.random.default_rng(seed)
     pictured = rtdc.draw_cells(min(count, distinct) if images else count, rng)
     cells = pictured if len(pictured) == count else rtdc.repeated(pictured, count, rng)
     with atomic_outputs([path], overwrite=overwrite) as (draft,), h5py.File(draft, "w") as file:
-        with dclab.RTDCWriter(file) as writer:
+        with RTDCWriter(file) as writer:
             writer.store_metadata(_metadata(seed, count))
             for name, values in rtdc.features_of(cells, rng).items():
                 file.create_dataset(f"events/{name}", data=values)

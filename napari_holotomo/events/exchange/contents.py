@@ -6,13 +6,12 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from dclab.rtdc_dataset.feat_anc_core import FEATURES_RAPID
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events import timing
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.exchange.cells import cell_contents
 from napari_holotomo.events.sources.rtdc import RtdcEvents
+from napari_holotomo.io.rtdc.library import FEATURES_RAPID
 from napari_holotomo.io.rtdc.writer import Contents, Stack
 
 # dclab derives these one image at a time, for the whole measurement, at about a millisecond each.
@@ -33,7 +32,7 @@ def table_columns(
             left_out.append(name)
             continue
         try:
-            columns[name] = _column(events, name)[rows]
+            columns[name] = _column(events, name, rows)
         except HolotomoError:
             if name not in derived:
                 raise
@@ -43,7 +42,12 @@ def table_columns(
 
 def rtdc_contents(events: Events, with_scores: bool = False) -> Contents:
     """Our scores become dclab's features only `with_scores`: DCTag would round them to labels."""
-    contents = _measured(events) if isinstance(events, RtdcEvents) else cell_contents(events)
+    if isinstance(events, RtdcEvents):
+        contents = _measured(events)
+    else:
+        from napari_holotomo.events.exchange.cells import cell_contents  # slow to load
+
+        contents = cell_contents(events)
     added = {name: events[name] for name in events.added.names}
     contents.extras |= added | _trained_marks(events)
     for name in filter(SCORE_FEATURE.fullmatch, added if with_scores else ()):
@@ -97,6 +101,6 @@ def _measured(events: RtdcEvents) -> Contents:
     return Contents(scalars, stacks, metadata, logs, tables, extras, events.reading)
 
 
-def _column(events: Events, name: str) -> np.ndarray:
+def _column(events: Events, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Read a feature without caching it, so that an export does not keep all in memory."""
-    return events.read_once(name) if isinstance(events, RtdcEvents) else events[name]
+    return events.read_once(name, rows) if isinstance(events, RtdcEvents) else events[name][rows]

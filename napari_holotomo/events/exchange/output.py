@@ -17,7 +17,7 @@ from napari_holotomo.events.labels import UNSURE, Labels
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
 from napari_holotomo.io.rtdc.writer import Contents
-from napari_holotomo.io.tables.writer import saving_table, write_columns, write_rows
+from napari_holotomo.io.tables.writer import saving_table, write_columns
 
 # What Windows forbids in a name, and what would hide a file or lead out of its folder.
 _NOT_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
@@ -54,15 +54,11 @@ def write_csv(
     protected: Sequence[PathLike] = (),
 ) -> None:
     inputs = protected or protected_files(events)
+    if events.names and "event" in columns:
+        names = np.array([events.names[row] for row in columns["event"].tolist()], object)
+        columns = columns | {"file_name" if events.channels else "row_name": names}
     with saving_table(path, record, overwrite=overwrite, inputs=inputs) as draft:
-        if events.names and "event" in columns:
-            heading = "file_name" if events.channels else "row_name"
-            texts = {heading: [events.names[row] for row in columns["event"]]}
-            cells = {name: values.tolist() for name, values in columns.items()} | texts
-            rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
-            write_rows(draft, list(cells), rows)
-        else:
-            write_columns(draft, columns, progress)
+        write_columns(draft, columns, progress)
     note_table(events)
 
 

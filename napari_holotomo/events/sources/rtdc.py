@@ -6,7 +6,6 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from dclab import definitions
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
@@ -26,6 +25,7 @@ from napari_holotomo.io.rtdc.export_source import (
     export_source,
     own_record,
 )
+from napari_holotomo.io.rtdc.library import FEATURES_RAPID, definitions
 from napari_holotomo.io.rtdc.reader import dclab_reading, open_dataset
 
 MAX_EVENTS = 200_000_000
@@ -108,15 +108,18 @@ class RtdcEvents(Events):
             values |= {name: float(self[name][event]) for name in timing.feature_titles(self)}
         return values
 
-    def read_once(self, feature: str) -> np.ndarray:
-        """As `events[feature]`, but a stored feature does not stay in memory."""
+    def read_once(self, feature: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """As `events[feature][rows]`, with no more calculated or kept in memory than needed."""
+        is_unread = feature in self.own_features and not self.has_read(feature)
+        if is_unread and self._calculates(feature):
+            return elasticity.modulus_kpa(self, self.dataset, self.elasticity, rows)
         with self.reading() as dataset:
             # dclab does not call a stored feature innate if it knows the values to be wrong.
             if feature in dataset.features_innate and not self._calculates(feature):
                 stored = getattr(dataset[feature], "h5ds", ())
                 if len(stored) >= len(self):
-                    return np.asarray(stored[: len(self)])
-        return self[feature]
+                    return np.asarray(stored[: len(self)])[rows]
+        return self[feature][rows]
 
     def _title_of(self, feature: str) -> str:
         if definitions.feature_exists(feature):
@@ -257,7 +260,8 @@ class RtdcEvents(Events):
         """Deriving a feature can take minutes. It gets its own dataset, so images need not wait."""
         own = None
         with self.reading() as dataset:
-            if len(self) > _QUICKLY_DERIVED and feature not in dataset.features_innate:
+            is_quick = feature in (*dataset.features_innate, *FEATURES_RAPID)
+            if len(self) > _QUICKLY_DERIVED and not is_quick:
                 with suppress(HolotomoError):  # the file has been moved
                     own = self._source.handles.enter_context(open_dataset(self.path))
             if own is None or fingerprint(own, len(self)) != self.fingerprint:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from dclab import definitions
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.recordings.frames import Source
+from napari_holotomo.io.rtdc.library import definitions
 from napari_holotomo.io.rtdc.reader import ONLINE, dclab_reading, open_dataset
 from napari_holotomo.io.store.database import Growth
 from napari_holotomo.io.store.event_marks import MOST_FEATURES, Marks, mark

@@ -3,20 +3,18 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import h5py
-from dclab.rtdc_dataset import RTDC_HDF5
-from dclab.rtdc_dataset.feat_basin import Basin
-from dclab.rtdc_dataset.fmt_hdf5.basin import HDF5Basin
-from dclab.rtdc_dataset.fmt_hdf5.events import H5MaskEvent
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.threads import without_warnings
 from napari_holotomo.io.overwriting import OverwriteDetector
 from napari_holotomo.io.reading import DamagedFileError, reading
 from napari_holotomo.io.recordings.frames import check_pixels
+from napari_holotomo.io.rtdc.library import RTDC_HDF5, Basin, H5MaskEvent, HDF5Basin
 
 ONLINE = "an online copy"
 _INTERNAL = ("h5dataset", "h5datasetchop")
@@ -35,6 +33,15 @@ class Local_HDF5(RTDC_HDF5):  # dclab takes the format's name from the end of th
         except HolotomoError:
             self.close()
             raise
+
+    @property
+    def features_innate(self) -> list[str]:
+        return list(self._innate)
+
+    @cached_property
+    def _innate(self) -> list[str]:
+        """dclab would take 5 ms each time, although it never sees features that come later."""
+        return super().features_innate
 
     def basins_get_dicts(self) -> list[dict[str, Any]]:
         basins = []

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from dclab.rtdc_dataset import RTDC_TDMS
-from dclab.rtdc_dataset.fmt_tdms.event_image import ImageMap
 
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.video import video_frames
+from napari_holotomo.io.rtdc.library import RTDC_TDMS, ImageMap
 
 
 class Local_TDMS(RTDC_TDMS):  # dclab takes the format's name from the end of the class's

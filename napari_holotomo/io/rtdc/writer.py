@@ -15,9 +15,9 @@ from typing import Any
 import h5py
 import hdf5plugin
 import numpy as np
-from dclab import RTDCWriter, definitions
 
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.io.rtdc.library import RTDCWriter, definitions
 
 RECORD_LOG = "napari-holotomo"
 SOURCE_TABLE = "napari-holotomo-events"

@@ -10,7 +10,7 @@ import numpy as np
 from napari_holotomo.core.progress import Progress, no_progress
 
 _HEADER_BYTES = 58
-_BLOCK_ROWS = 100_000
+_BLOCK_ROWS = 10_000
 
 
 def write_fcs(
@@ -51,6 +51,6 @@ def write_fcs(
         for start in range(0, count, _BLOCK_ROWS):
             progress(start, count)
             block = [column[start : start + _BLOCK_ROWS] for column in columns.values()]
-            stream.write(np.column_stack(block).astype(dtype).tobytes())
+            stream.write(np.array(block, dtype).tobytes("F"))
         stream.write(b"00000000")  # no checksum
     progress(count, count)

@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from napari_holotomo.core.errors import HolotomoError
 
 NO_VALUE = re.compile(r"[+-]?(nan|inf\w*|n/?a|null|none)|#(n/a|\S+[!?])", re.IGNORECASE)
@@ -64,6 +62,8 @@ def words(text: str) -> set[str]:
 
 
 def _encoding(data: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0)
     return min((match.encoding for match in readings), key=_ENCODINGS.index, default=None)
 

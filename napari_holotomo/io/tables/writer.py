@@ -11,17 +11,19 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, groupby
 from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import write_json
 
-_BLOCK_ROWS = 20_000
+_BLOCK_ROWS = 4000
 # Where decimals have commas, Excel starts a new cell at each semicolon. In East Asia it also takes
 # the full-width forms of these signs for the start of a formula.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -75,10 +77,11 @@ def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, A
 def write_columns(
     path: Path, columns: Mapping[str, np.ndarray], progress: Progress = no_progress
 ) -> None:
-    """Long columns of numbers, with the digits that read back exactly. NaN is left empty."""
-    write_rows(path, list(columns), [])
-    with path.open("a", encoding="utf-8", newline="") as stream:
-        stream.writelines(lines + "\n" for lines in _line_blocks(columns, progress))
+    """Long columns of numbers or of text. Numbers read back exactly, and NaN is left empty."""
+    texts = (column for column in columns.values() if _written_type(column) is object)
+    with path.open("wb") as stream:
+        stream.write(_heading(list(columns), chain(*texts)))
+        stream.writelines(lines + b"\n" for lines in _line_blocks(columns, progress))
 
 
 def write_column_groups(
@@ -88,32 +91,52 @@ def write_column_groups(
     groups: Iterable[Mapping[str, np.ndarray]],
 ) -> int:
     """As `write_columns` for groups of rows, which start with their `texts`. Counts the rows."""
-    header, *starts = (_line(cells) for cells in (names, *texts))
-    encoding = "utf-8" if all(map(str.isascii, (header, *starts))) else "utf-8-sig"
     count = 0
-    with path.open("w", encoding=encoding, errors="replace", newline="") as stream:
-        stream.write(header + "\n")
-        for start, columns in zip(starts, groups, strict=True):
+    with path.open("wb") as stream:
+        stream.write(_heading(names, chain(*texts)))
+        for start, columns in zip(_text_lines(texts), groups, strict=True):
             count += len(next(iter(columns.values())))
             for lines in _line_blocks(columns, no_progress):
-                stream.write(f"{start}," + lines.replace("\n", f"\n{start},") + "\n")
+                stream.write(start + b"," + lines.replace(b"\n", b"\n" + start + b",") + b"\n")
     return count
 
 
-def _line(cells: Sequence[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(map(as_text, cells))
-    return line.getvalue()
+def _heading(names: Sequence[str], later_texts: Iterable[str]) -> bytes:
+    mark = b"" if all(map(str.isascii, chain(names, later_texts))) else codecs.BOM_UTF8
+    return mark + _text_lines([names])[0] + b"\n"
 
 
-def _line_blocks(columns: Mapping[str, np.ndarray], progress: Progress) -> Iterator[str]:
+def _text_lines(rows: Iterable[Iterable[str]]) -> list[bytes]:
+    lines = io.StringIO()
+    csv.writer(lines, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+    return lines.getvalue().encode(errors="replace").split(b"\n")[:-1]
+
+
+def _line_blocks(columns: Mapping[str, np.ndarray], progress: Progress) -> Iterator[bytes]:
     count = len(next(iter(columns.values())))
+    runs = [(dtype, list(run)) for dtype, run in groupby(columns.values(), _written_type)]
     for start in range(0, count, _BLOCK_ROWS):
         progress(start, count)
-        block = (column[start : start + _BLOCK_ROWS] for column in columns.values())
-        texts = (map(repr, (v.astype(int) if v.dtype == bool else v).tolist()) for v in block)
-        yield "\n".join(map(",".join, zip(*texts, strict=True))).replace("nan", "")
+        part = slice(start, start + _BLOCK_ROWS)
+        blocks = (np.stack([column[part] for column in run], 1, dtype=dtype) for dtype, run in runs)
+        pieces = (_text_lines(b) if b.dtype == object else _number_lines(b) for b in blocks)
+        yield b"\n".join(map(b",".join, zip(*pieces, strict=True)))
     progress(count, count)
+
+
+def _written_type(column: np.ndarray) -> type:
+    """Single precision is widened: readers take its shortest digits for another number."""
+    types = {"f": np.float64, "u": np.uint64, "i": np.int64, "b": np.int64}
+    return types.get(column.dtype.kind, object)
+
+
+def _number_lines(block: np.ndarray) -> list[bytes]:
+    """A JSON array has commas between its numbers too, and orjson is ten times as fast as repr."""
+    text = orjson.dumps(np.ascontiguousarray(block), option=orjson.OPT_SERIALIZE_NUMPY)
+    if len(nulls := block[~np.isfinite(block)]):
+        words = np.select([nulls > 0, nulls < 0], [b"inf", b"-inf"], b"")
+        text = text.replace(b"null", b"%b") % tuple(words.tolist())
+    return text[2:-2].split(b"],[")
 
 
 def as_text(text: str) -> str:

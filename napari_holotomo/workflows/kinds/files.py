@@ -8,8 +8,6 @@ from pathlib import Path
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.results.folder import RECORD, read_record, recording_folders
-from napari_holotomo.io.results.tomograms import is_tomogram
-from napari_holotomo.io.volumes.reader import holds_volume
 
 
 class FileKind(StrEnum):
@@ -53,6 +51,9 @@ def file_kind(path: Path) -> FileKind:
         return kind
     if _is_results_folder(path):
         return FileKind.RESULTS
+    from napari_holotomo.io.results.tomograms import is_tomogram  # these are slow to load
+    from napari_holotomo.io.volumes.reader import holds_volume
+
     if is_tomogram(path):
         return FileKind.TOMOGRAM
     return FileKind.VOLUME if holds_volume(path) else FileKind.RECORDING
@@ -60,6 +61,8 @@ def file_kind(path: Path) -> FileKind:
 
 def refuse_volume(path: Path) -> None:
     """For work on recordings, which would take a tomogram's slices for frames."""
+    from napari_holotomo.io.volumes.reader import holds_volume
+
     if holds_volume(path):
         raise HolotomoError(
             f"{path}: This is a finished tomogram. Drop it on the window, or measure its cells "
