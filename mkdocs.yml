@@ -32,43 +32,34 @@ validation:
   anchors: warn
 nav:
   - Start: index.md
-  - Journeys:
-      - Phase and dry mass: holograms.md
-      - Cells in a flow video: flow.md
-      - Labelling: labelling.md
-      - Classifying: classify.md
+  - Jobs:
+      - Compare samples: experiments.md
+      - Analyse a flow video: flow.md
+      - Measure a hologram: holograms.md
+      - Sort with a yes/no question: sorting.md
       - In-line holograms: inline.md
-      - Keys: keys.md
   - Guides:
-      - One rolling cell: tomograms.md
-      - Gates: gating.md
-      - Experiments: experiments.md
-      - Comparing conditions: statistics.md
-      - Thresholds and sorting: thresholds.md
-      - Labelling with a model: assisted-labelling.md
-      - Doublets and model checks: model-checks.md
-      - The CAN: can.md
-      - Crowded videos: mask-rcnn.md
-  - Methods:
-      - Accuracy: accuracy.md
-      - Speed: speed.md
-      - Phase: methods-phase.md
-      - The CAN: methods-can.md
-      - Tomograms: methods-tomography.md
-      - Flow videos: methods-flow.md
-      - Gates and thresholds: methods-sorting.md
-      - Statistics: methods-statistics.md
-      - Labelling with a model: methods-labelling.md
-      - Classifiers: methods-classifiers.md
-      - Doublets: methods-doublets.md
-      - In-line sections: methods-inline.md
-      - Recognition: methods-recognition.md
-      - The simulator: simulator.md
+      - More about labelling: labelling.md
+      - Gates and plots: gating.md
+      - Classifiers: classify.md
+      - Tomograms: tomograms.md
+      - Noisy or crowded holograms: networks.md
   - Reference:
+      - Keys: keys.md
       - Files that open: files.md
       - Files that are written: formats.md
       - Commands: commands.md
       - Python: python.md
       - Python reference: reference.md
+      - The simulator: simulator.md
+  - Methods:
+      - Overview: accuracy.md
+      - Phase, outlines and the CAN: methods-phase.md
+      - Tomograms and flow videos: methods-tomography.md
+      - Gates, thresholds and statistics: methods-statistics.md
+      - Labelling and classifiers: methods-classifiers.md
+      - In-line focus and recognition: methods-inline.md
+      - Speed: speed.md
+  - About:
       - Contributing: contributing.md
       - Credits: credits.md
