@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -174,13 +175,14 @@ class Gate:
         `columns` is opened events, or a dict of arrays.
         """
         values = [np.asarray(columns[feature]) for feature in self.features]
-        outline = self.outline()  # float64, so no limit is rounded to a float32 feature
         if self.shape == "polygon":
-            inside = inside_polygon(values[0], values[1], outline, self.log)
+            inside = inside_polygon(values[0], values[1], self._outline, self.log)
         else:
             inside = np.ones(len(values[0]), bool)
-            for column, low, beyond in zip(values, outline[0], outline[2], strict=False):
-                inside &= (column >= low) & (column < beyond)
+            for column, ends in zip(values, self._outline[::2].T.tolist(), strict=False):
+                low, beyond = _rounded_up(*ends, column.dtype)
+                inside &= column >= low
+                inside &= column < beyond
         return ~inside & self.measured(columns) if self.inverted else inside
 
     def measured(self, columns: Columns) -> np.ndarray:
@@ -196,6 +198,10 @@ class Gate:
 
         A gate on one feature becomes a square on that feature against itself.
         """
+        return self._outline.copy()
+
+    @cached_property
+    def _outline(self) -> np.ndarray:
         points = np.array(self.points)
         if self.shape == "polygon":
             return straightened(points, self.log, self.linear_widths)
@@ -218,6 +224,17 @@ class Gate:
         if record["version"] > FORMAT_VERSION:
             raise HolotomoError("A gate is from a newer napari-holotomo. Update the plugin.")
         return cls(**{key: value for key, value in record.items() if key != "version"})
+
+
+@lru_cache(maxsize=64)  # the samples of an experiment share their gates
+def _rounded_up(low: float, beyond: float, dtype: np.dtype) -> np.ndarray:
+    """Limits that part a column's values exactly as these do, without widening the column."""
+    limits = np.array([low, beyond])
+    if dtype != np.float32:
+        return limits
+    with np.errstate(over="ignore"):
+        nearest = limits.astype(dtype)
+        return np.where(nearest < limits, np.nextafter(nearest, dtype.type(np.inf)), nearest)
 
 
 def lineages(gates: Iterable[Gate]) -> dict[str, tuple[Gate, ...]]:

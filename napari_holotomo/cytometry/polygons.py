@@ -128,13 +128,14 @@ def _grid(packed_vertices: bytes, frame: _Frame) -> np.ndarray:
     """For each cell: 0 outside, 1 inside, and at least `_ON_EDGE` where an edge may touch it."""
     vertices = np.frombuffer(packed_vertices).reshape(-1, 2)
     origin, scale, log = np.array(frame.origin), np.array(frame.scale), frame.log
-    grid = _edge_cells((_drawn(vertices, log) - origin) * scale) * np.uint8(_ON_EDGE)
+    grid = _edge_cells((_drawn(vertices, log) - origin) * scale, any(log)) * np.uint8(_ON_EDGE)
     centres = origin + (np.arange(_GRID_SIZE)[:, None] + 0.5) / scale
     centres[:, list(log)] = np.exp(centres[:, list(log)])
-    grid |= _crossings_odd(
-        np.tile(centres[:, 0], _GRID_SIZE), np.repeat(centres[:, 1], _GRID_SIZE), vertices
-    )
-    return grid
+    # A row's cells between two edges are all inside or all outside, so one of them is tested.
+    first = np.flatnonzero(np.diff(grid, prepend=_ON_EDGE))
+    rows, columns = np.divmod(first, _GRID_SIZE)
+    inside = _crossings_odd(centres[columns, 0], centres[rows, 1], vertices)
+    return grid | np.repeat(inside, np.diff(first, append=len(grid)))
 
 
 def _cell(values: np.ndarray, log: bool, origin: float, scale: float) -> np.ndarray:
@@ -148,7 +149,7 @@ def _cell(values: np.ndarray, log: bool, origin: float, scale: float) -> np.ndar
     return place.astype(np.int32)
 
 
-def _edge_cells(vertices: np.ndarray) -> np.ndarray:
+def _edge_cells(vertices: np.ndarray, straightened: bool) -> np.ndarray:
     """The flattened grid, true in each cell that an edge may touch."""
     closed = np.vstack([vertices, vertices[:1]])
     along = np.append(0, np.cumsum(np.abs(np.diff(closed, axis=0)).max(axis=1)))
@@ -156,7 +157,7 @@ def _edge_cells(vertices: np.ndarray) -> np.ndarray:
     columns, rows = (np.interp(stops, along, values) for values in closed.T)
     cells = np.zeros((_GRID_SIZE, _GRID_SIZE), bool)
     # Half of a step, and what a straightened edge strays from its line on a log axis.
-    reach = 0.125 + 2 * _MAX_DEVIATION * _GRID_SIZE
+    reach = 0.13 + straightened * 2 * _MAX_DEVIATION * _GRID_SIZE
     for down in (-reach, reach):
         for right in (-reach, reach):
             cells[(rows + down).astype(int), (columns + right).astype(int)] = True

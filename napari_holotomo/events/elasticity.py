@@ -1,5 +1,6 @@
 """Young's modulus and isoelasticity lines, by dclab."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ MEDIA = tuple(viscosity.SAME_MEDIA)
 _TABLE = "LE-2D-FEM-19"
 _VISCOSITY_MODEL = "buyukurganci-2022"
 _PLAUSIBLE_C = (4, 50)  # instruments write 0 or -1 where a sensor is missing or fails
+_all_isoelastics = cache(dclab_isoelastics.get_default)  # which reads seven files
 
 
 def checked_settings(medium: str | None, temperature_c: float | None) -> dict[str, Any]:
@@ -125,7 +127,7 @@ def isoelastics(
         viscosity_mpa_s = viscosity.get_viscosity(
             medium.lower(), width_um, flow, temperature_c, _VISCOSITY_MODEL
         )
-    lines = dclab_isoelastics.get_default().get(
+    lines = _all_isoelastics().get(
         x,
         y,
         width_um,

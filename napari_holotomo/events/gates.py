@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.cytometry.gates import Gate, lineages
+from napari_holotomo.cytometry.medians import median_of
 from napari_holotomo.events.table import FeatureTable
 from napari_holotomo.io.store.database import Store
 
@@ -274,16 +275,9 @@ class GateSet(GateTree):
     def median(self, gates: Lineage, feature: str) -> float:
         """A feature's median over the events that pass and have a value. NaN if there are none."""
 
-        def compute() -> float:
-            values = np.compress(self.select(gates), self._events[feature])
-            count = len(values) - np.count_nonzero(np.isnan(values))
-            if not count:
-                return np.nan
-            values.partition(count // 2)  # NaN sorts last
-            upper = float(values[count // 2])
-            return upper if count % 2 else (float(values[: count // 2].max()) + upper) / 2
-
-        return self._number(gates, (feature,), compute)
+        return self._number(
+            gates, (feature,), lambda: median_of(self._events[feature], self.select(gates))
+        )
 
     def _bits(self, gate: Gate) -> np.ndarray:
         events = self._events

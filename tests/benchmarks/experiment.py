@@ -1,32 +1,26 @@
-"""Many samples, beside dclab: python -m tests.benchmarks.experiment [SAMPLES [EVENTS]]
+"""Many samples, beside dclab: python -m tests.benchmarks.experiment
 
-The measurements are random numbers, compressed as dclab does it. Each size runs in a new process,
-with a tenth of the samples and with all. Times are CPU times, and leave out Python's imports.
-dclab's is `apply_filter` and the count for each dataset, which is open and has read its features.
+The measurements are random numbers, compressed as dclab does it. A moved gate is stored, and then
+counted in every sample. dclab runs `apply_filter` and counts, on datasets that it has open.
 """
 
 import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import dclab
 import numpy as np
 
 import napari_holotomo as ht
-from tests.benchmarks.gating import CORNERS, FEATURES
+from tests.benchmarks.gating import CORNERS, FEATURES, MOVES
+from tests.benchmarks.speed_table import fastest_s, report
+
+EVENTS = 100_000
 
 
-def timed(work, *arguments):
-    start = time.process_time()
-    return work(*arguments), 1000 * (time.process_time() - start)
-
-
-def write(path, seed, count):
+def write(path, seed, count=EVENTS):
     random = np.random.default_rng(seed)
     with dclab.RTDCWriter(path) as writer:
         writer.store_metadata({"setup": {"software version": "ShapeIn 2.4.0"}})
@@ -48,49 +42,52 @@ def dclab_counts(datasets, gate):
     return [int(np.count_nonzero(dataset.filter.all)) for dataset in datasets]
 
 
-def measure(path):
-    open_experiment = ht.open_experiment
-    study, reopening = timed(open_experiment, path)
-    gates = list(study.gates)
-    _, counting = timed(study.counts, gates[0].id)
+def measure(path, files):
+    size = f"{len(files)} samples of {EVENTS:,} events"
+    with ht.open_experiment(path) as study:
+        study.add(files)
+        polygon = study.gates.put(ht.Gate.polygon(*FEATURES, CORNERS))
+        rectangle = study.gates.put(ht.Gate.rectangle(*FEATURES, (32, 72), (0.01, 0.05)))
 
-    def move(gate):
-        return list(study.counts(study.gates.put(gate).id).values())
+    def reopen():
+        with ht.open_experiment(path) as study:
+            study.counts(polygon.id)
 
-    moves = [replace(g, points=np.multiply(g.points, 1 + n / 99)) for g in gates for n in range(6)]
-    ours = [timed(move, gate) for gate in moves]
-    study.table(FEATURES, gates[0].id)
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
-    print(
-        f"{len(study.samples)} samples: reopening {reopening:.0f} ms, and {counting:.0f} ms more "
-        f"for all counts; at most {peak_mb:.0f} MB"
-    )
-    datasets = [dclab.new_dataset(sample.path) for sample in study.samples]
-    theirs = [timed(dclab_counts, datasets, gate) for gate in moves]
-    # dclab rounds a rectangle's limits to the features' float32.
-    assert np.abs(np.subtract([c for c, _ in ours], [c for c, _ in theirs])).max() <= 2
-    for number, gate in enumerate(gates):
-        a, b = (np.median([ms for _, ms in each[6 * number :][1:6]]) for each in (ours, theirs))
-        print(f"  moving a {gate.shape}: {a:.0f} ms; dclab {b:.0f} ms ({b / a:.1f} times)")
+    def open_with_dclab():
+        datasets.extend(map(dclab.new_dataset, files))
+        dclab_counts(datasets, polygon)
+
+    datasets = []
+    peer = "dclab", fastest_s(open_with_dclab, 1)
+    report("Opening an experiment, and counting a gate", size, fastest_s(reopen, 2), peer=peer)
+    with ht.open_experiment(path) as study:
+
+        def move(gate):
+            return list(study.counts(study.gates.put(gate).id).values())
+
+        for gate in (polygon, rectangle):
+            factors = 1 + np.arange(1, MOVES + 1) / 99
+            moves = [replace(gate, points=np.multiply(gate.points, f)) for f in factors]
+            ours, dclabs = (
+                min(fastest_s(partial(work, moved), 1) for moved in moves)
+                for work in (move, partial(dclab_counts, datasets))
+            )
+            # dclab rounds a rectangle's limits to the features' float32.
+            assert np.abs(np.subtract(move(gate), dclab_counts(datasets, gate))).max() <= 2
+            report(f"Moving a {gate.shape} in an experiment", size, ours, peer=("dclab", dclabs))
+    for dataset in datasets:
+        dataset.close()
 
 
-def main(samples=100, events=100_000):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["HOLOTOMO_DATA_DIR"] = name
-        paths = [folder / f"donor{n // 2}_{'ab'[n % 2]}.rtdc" for n in range(samples)]
-        for seed, path in enumerate(paths):
-            write(path, seed, events)
-        for count in (samples // 10, samples):
-            with ht.open_experiment(folder / f"{count}.holotomo") as study:
-                _, adding = timed(study.add, paths[:count])
-                study.gates.put(ht.Gate.polygon(*FEATURES, CORNERS))
-                study.gates.put(ht.Gate.rectangle(*FEATURES, (32, 72), (0.01, 0.05)))
-            print(f"Adding {count} samples of {events:,} events: {adding:.0f} ms", flush=True)
-            code = f"from {__spec__.name} import measure; measure({str(study.path)!r})"
-            subprocess.run([sys.executable, "-c", code], check=True)
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["HOLOTOMO_DATA_DIR"] = folder
+        files = [Path(folder, f"donor{n // 2}_{'ab'[n % 2]}.rtdc") for n in range(100)]
+        for seed, path in enumerate(files):
+            write(path, seed)
+        for count in (10, 100):
+            measure(Path(folder, f"{count}.holotomo"), files[:count])
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()
