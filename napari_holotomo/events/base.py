@@ -3,7 +3,7 @@
 import base64
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -91,8 +91,9 @@ class Events:
     def join(self, shared: Shared) -> None:
         """Use an experiment's gates, tasks, formulas and corrections from now on."""
         self.shared, self._gates = shared, None
-        if self._catalogue:
-            self._catalogue.shared = shared
+        catalogue = self._tasks()
+        with catalogue.lock, suppress(HolotomoError):  # reading the labels reports it
+            catalogue.refresh()
         self.apply_corrections()
 
     def apply_corrections(self) -> None:
@@ -321,8 +322,13 @@ class Events:
         """The names of the stored tasks."""
         catalogue = self._tasks()
         with catalogue.lock:
-            offered = self.shared.tasks if self.shared else []
-            return catalogue.names(self.store.documents("task"), offered)
+            return catalogue.names()
+
+    def task_once_called(self, name: str) -> str:
+        """Today's name of a task that a model or a plot knows by this name."""
+        catalogue = self._tasks()
+        with catalogue.lock:
+            return catalogue.earlier_names().get(name, name)
 
     def labels(
         self,
@@ -397,7 +403,7 @@ class Events:
             if self._catalogue is None:
                 self._catalogue = Catalogue(len(self), self.store, self._identities)
                 self._catalogue.on_change = self.label_features.follow_change
-            self._catalogue.shared = self.shared
+            self._catalogue.shared = self.shared.tasks if self.shared else None
             return self._catalogue
 
     def _some_images(self, channel: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Labels as features, to gate and colour by."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -22,7 +23,8 @@ class LabelFeatures:
     """`label:TASK` is `Labels.values`. `label:TASK=CLASS` is 1 in that class, and 0 in any other.
 
     Both are NaN for an event that has no class. They are not in `Events.features`, so no model can
-    learn from them. `tasks()` gives every task's labels, and `forget(name)` drops cached values.
+    learn from them. A gate may know one by a name that its task or class had before.
+    `tasks()` gives every task's labels, and `forget(name)` drops cached values.
     """
 
     def __init__(self, tasks: Callable[[], list[Labels]], forget: Callable[[str], None]) -> None:
@@ -34,12 +36,17 @@ class LabelFeatures:
     def names(self) -> list[str]:
         return [feature for feature, _, _ in self._all()]
 
+    @property
+    def earlier_names(self) -> list[str]:
+        return [feature for feature, _, _ in self._earlier()]
+
     def __contains__(self, name: object) -> bool:
-        return is_label_feature(name) and name in self.names
+        return is_label_feature(name) and (name in self.names or name in self.earlier_names)
 
     def source(self, feature: str) -> tuple[Labels, str | None]:
         """The feature's task, whose `legend` has the colours, and its class if it is of one."""
-        return next((labels, name) for each, labels, name in self._all() if each == feature)
+        known = chain(self._all(), self._earlier())
+        return next((labels, name) for each, labels, name in known if each == feature)
 
     def title(self, feature: str) -> str:
         labels, name = self.source(feature)
@@ -65,3 +72,13 @@ class LabelFeatures:
         for labels in self._tasks():
             for name in (None, *labels.classes):
                 yield label_feature(labels.task, name), labels, name
+
+    def _earlier(self) -> Iterator[tuple[str, Labels, str | None]]:
+        for labels in self._tasks():
+            earlier = labels.earlier_names
+            for task in labels.earlier_task_names:
+                for name in (None, *labels.classes):
+                    yield label_feature(task, name), labels, name
+            for task in (labels.task, *labels.earlier_task_names) if earlier else ():
+                for old, name in earlier.items():
+                    yield label_feature(task, old), labels, name

@@ -1,11 +1,9 @@
 """The labels of one task: reading, setting, undoing, and changing the task's classes."""
 
-import uuid
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.tasks.catalogue import Catalogue, task_name
-from napari_holotomo.events.tasks.classes import LabelClass, checked
+from napari_holotomo.events.tasks.changes import Change, lacking, new_class_id
+from napari_holotomo.events.tasks.classes import LabelClass, checked, completed
 from napari_holotomo.events.tasks.history import History
 from napari_holotomo.events.tasks.steps import (
     DISPUTED,
@@ -45,6 +44,9 @@ class Labels:
     Every change is one undo step, and is on disk when it returns. Undo takes back this window's
     own steps, and the same user's from before it opened. What another window labelled meanwhile is
     never touched. A change that is not valid, or cannot be stored, raises `HolotomoError`.
+
+    In a sample of an experiment, a change to the task or its classes, and its undo, holds for all
+    samples.
 
     Attributes
     ----------
@@ -79,6 +81,18 @@ class Labels:
         """Each class's `name`, `colour` and `key`."""
         with self._current() as history:
             return list(history.table.classes)
+
+    @property
+    def earlier_names(self) -> dict[str, str]:
+        """Today's name of each class that was renamed or merged, by its earlier name."""
+        with self._current() as history:
+            return dict(history.table.earlier_names)
+
+    @property
+    def earlier_task_names(self) -> list[str]:
+        """The names that the task had before, and that no task has now."""
+        with self._catalogue.lock:
+            return [old for old, now in self._catalogue.earlier_names().items() if now == self.task]
 
     @property
     def is_yes_no(self) -> bool:
@@ -262,10 +276,12 @@ class Labels:
             raise HolotomoError("What a model fills in is no person's answer. Leave out by=.")
         rows = rows_of(events, self._catalogue.count)
         with self._current() as history:
-            table, details = history.table, dict[str, Any]()
-            codes = indices_of(value, len(rows), table)
+            codes = indices_of(value, len(rows), history.table)
             if not len(rows):
                 return
+            self._catalogue.start_as_offered(self.task, self.user)
+            history = self._history
+            table, details = history.table, dict[str, Any]({"by": self.by} if self.by else {})
             if table.is_yes_no and tuple(ids[0] for ids in table.ids) == YES_NO:
                 codes = as_labels(codes)
             else:
@@ -278,8 +294,11 @@ class Labels:
                 details["filled"] = True
             elif not self.by and (opinions := history.answers.opinions_on(rows)):
                 details["settles"] = [history.steps[number].entry.id for number in opinions]
-            stored = self._catalogue.identities.encode(rows)
-            self._write(how, details, events=stored, labels=zlib.compress(codes.tobytes(), 1))
+            stored, packed = (
+                self._catalogue.identities.encode(rows),
+                zlib.compress(codes.tobytes(), 1),
+            )
+            self._catalogue.write(self.log, self.user, how, details, events=stored, labels=packed)
 
     def undo(self) -> np.ndarray | None:
         """Take back your last step. Steps of other users and of other open windows stay.
@@ -312,9 +331,9 @@ class Labels:
         colour, key : str, optional
             Such as "#e69f00" and "L". The default is the next free one.
         """
-        with self._current() as history:
-            new = checked([*history.table.classes, LabelClass(name, colour, key)])[-1]
-            self._write("add class", {"define": {_new_id(): new}})
+        with self._changing() as history:
+            classes = checked([*history.table.classes, LabelClass(name, colour, key)])
+            self._change("add class", {self.task: classes}, new=classes[-1])
 
     def edit_class(self, old: str, *, name: str = "", colour: str = "", key: str = "") -> None:
         """Change a class's name, colour or key. Its events keep it.
@@ -326,12 +345,12 @@ class Labels:
         name, colour, key : str, optional
             What to change. A colour is written like "#e69f00".
         """
-        with self._current() as history:
+        with self._changing() as history:
             classes, index = list(history.table.classes), history.table.index(old)
             was = classes[index]
             classes[index] = LabelClass(name or was.name, colour or was.colour, key or was.key)
-            define = dict.fromkeys(history.table.ids[index], checked(classes)[index])
-            self._write("edit class", {"define": define})
+            classes = checked(classes)
+            self._change("edit class", {self.task: classes}, old=was, new=classes[index])
 
     def merge_classes(self, name: str, into: str) -> None:
         """Move all events of one class to another, and remove the first.
@@ -341,14 +360,13 @@ class Labels:
         name, into : str
             The class that goes, and the class that stays.
         """
-        with self._current() as history:
+        with self._changing() as history:
             table = history.table
             if (index := table.index(name)) == (target := table.index(into)):
                 raise HolotomoError("Choose two different classes to merge.")
-            checked(table.classes[:index] + table.classes[index + 1 :])
-            # Removed and defined anew, its ids come last, so the class that stays keeps its place.
-            define = dict.fromkeys(table.ids[target] + table.ids[index], table.classes[target])
-            self._write("merge classes", {"remove": table.ids[index], "define": define})
+            left = checked(table.classes[:index] + table.classes[index + 1 :])
+            old, new = table.classes[index], table.classes[target]
+            self._change("merge classes", {self.task: left}, old=old, new=new)
 
     def delete_class(self, name: str) -> None:
         """Remove a class. Its events become unlabelled.
@@ -358,12 +376,10 @@ class Labels:
         name : str
             The class.
         """
-        with self._current() as history:
+        with self._changing() as history:
             table, index = history.table, history.table.index(name)
-            checked(table.classes[:index] + table.classes[index + 1 :])
-            ids = table.ids[index]
-            seen = [s.entry.id for s in history.steps if any(id in s.classes for id in ids)]
-            self._write("delete class", {"remove": ids, "seen": seen})
+            left = checked(table.classes[:index] + table.classes[index + 1 :])
+            self._change("delete class", {self.task: left}, old=table.classes[index])
 
     def rename(self, name: str) -> None:
         """Give the task another name.
@@ -373,12 +389,12 @@ class Labels:
         name : str
             A name that no other task has.
         """
-        with self._current():
+        with self._changing() as history:
             if (name := task_name(name)) == self.task:
                 return
-            if name in self._tasks():
+            if name in self._catalogue.names():
                 raise HolotomoError(f"There is a task “{name}” already. Merge them, or rename it.")
-            self._write("rename task", {"name": name, "logs": self._catalogue.logs_of(self.task)})
+            self._change("rename task", {self.task: None, name: history.table.classes}, name=name)
 
     def merge_into(self, task: str) -> None:
         """Make this task a part of another. Classes of the same name become one.
@@ -388,20 +404,21 @@ class Labels:
         task : str
             The task that stays. An event that is labelled in both keeps the later label.
         """
-        with self._current():
-            if (task := task_name(task)) == self.task or task not in self._tasks():
+        with self._changing() as history:
+            if (task := task_name(task)) == self.task or task not in self._catalogue.names():
                 raise HolotomoError(f"There is no other task “{task}” to merge with.")
-            if self._catalogue.history(task).table.is_yes_no != self.is_yes_no:
+            if (other := self._catalogue.history(task).table).is_yes_no != self.is_yes_no:
                 raise HolotomoError(
                     "Only one of the two is a yes/no task. First name its classes, so that it is "
                     "clear what yes and no mean."
                 )
-            self._write("merge tasks", {"name": task, "logs": self._catalogue.logs_of(self.task)})
+            both = completed(other.classes + lacking(history.table.classes, other.classes))
+            self._change("merge tasks", {self.task: None, task: both}, name=task, classes=both)
 
     def delete(self) -> None:
         """Remove the task, with everyone's labels. `undo` brings it back, also after reopening."""
-        with self._current() as history:
-            self._write("delete task", {"delete": [step.entry.id for step in history.steps]})
+        with self._changing():
+            self._change("delete task", {self.task: None})
 
     def start(self, classes: Sequence[str | LabelClass] | None = None) -> None:
         """List the task from now on. A new task gets these classes, and an old one must agree."""
@@ -414,15 +431,18 @@ class Labels:
         with self._current() as history:
             is_new = all("delete" in step.details for step in history.standing)
             is_new &= history.table.is_yes_no  # otherwise its experiment has given it classes
+            write, log, table = self._catalogue.write, self.log, history.table
             if is_new and wanted and sorted(names) != list(YES_NO):
-                define = {_new_id(): each for each in wanted}
-                self._write("start task", {"start": True, "define": define})
-            elif history.is_deleted:
-                self._write("start task", {"start": True})
-            elif is_new:
-                self._catalogue.store.put("task", {self.log: {}})
-            elif not (history.table.is_yes_no and sorted(names) == list(YES_NO)):
-                self._extend(history.table.names, names)
+                define = {new_class_id(): each for each in wanted}
+                return write(log, self.user, "start task", {"start": True, "define": define})
+            if is_new and history.is_deleted:
+                return write(log, self.user, "start task", {"start": True})
+            if is_new:
+                return self._catalogue.store.put("task", {log: {}})
+            if history.is_deleted:
+                self._catalogue.start_as_offered(self.task, self.user)
+        if not (table.is_yes_no and sorted(names) == list(YES_NO)):
+            self._extend(table.names, names)
 
     def refresh(self) -> bool:
         """Take in what has been stored since, by other windows too. True if anything was."""
@@ -448,6 +468,21 @@ class Labels:
                 )
             yield history
 
+    @contextmanager
+    def _changing(self) -> Iterator[History]:
+        """As `_current`. Afterwards, the experiment's other samples follow what has changed."""
+        with self._current() as history:
+            yield history
+        if self._catalogue.shared:
+            self._catalogue.shared.spread()
+
+    def _change(self, how: str, after: dict[str, list[LabelClass] | None], **fields: Any) -> None:
+        """`after` has the classes that each task is left with, or None if the task goes."""
+        for task, classes in after.items():
+            if classes and tuple(each.name for each in classes) == YES_NO:
+                after[task] = []
+        self._catalogue.change(Change(how, self.task, self.user, self.by, **fields), after)
+
     def _shown(self, history: History) -> tuple[np.ndarray, np.ndarray]:
         """Each event's index, and the step that gave it."""
         answers = history.answers
@@ -467,36 +502,17 @@ class Labels:
         for name in wanted[len(stored) :]:
             self.add_class(name)
 
-    def _tasks(self) -> list[str]:
-        return self._catalogue.names(self._catalogue.store.documents("task"), [])
-
     def _undo_or_redo(
         self, how: str, find: Callable[[History, str | None], Step | None]
     ) -> np.ndarray | None:
-        with self._current() as history:
+        with self._changing() as history:
             if (step := find(history, self.by)) is None:
                 return None
-            self._catalogue.write(step.entry.task, self.user, how, {}, target=step.entry.id)
-            if not step.has_labels:
-                self._catalogue.share(self.task)
-            if joint := step.details.get("step"):
-                following = find(self._history, self.by)
-                if following is not None and following.details.get("step") == joint:
-                    rest = self._undo_or_redo(how, find)
-                    return step.rows if rest is None else np.union1d(step.rows, rest)
-            return step.rows
-
-    def _write(self, how: str, details: dict[str, Any], **content: Any) -> None:
-        if self.by and "start" not in details:
-            details |= {"by": self.by}  # so that it is undone where it was done
-        history, write = self._history, partial(self._catalogue.write, self.log, self.user)
-        if history.offered and not history.steps:  # the label file must be whole by itself
-            define = {ids[0]: c for ids, c in zip(history.table.ids, history.offered, strict=True)}
-            write("start task", {"start": True, "define": define})
-        write(how, details, **content)
-        if not content:
-            self._catalogue.share(self.task)
-
-
-def _new_id() -> str:
-    return uuid.uuid4().hex[:12]
+            rows, joint = step.rows, step.details.get("step")
+            self._catalogue.undo_or_redo(how, step, self.user)
+            while joint and (step := find(self._history, self.by)):
+                if step.details.get("step") != joint:
+                    break
+                rows = np.union1d(rows, step.rows)
+                self._catalogue.undo_or_redo(how, step, self.user)
+            return rows

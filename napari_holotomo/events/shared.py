@@ -1,10 +1,39 @@
 """What the events of a sample get from their experiment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from napari_holotomo.cytometry.formulas import Formula
 from napari_holotomo.events.gates import GateStorage
+from napari_holotomo.events.tasks.changes import Change, Classes
+
+
+class SharedTasks(Protocol):
+    """An experiment's tasks as one of its samples sees them. Yes/no is given as no classes."""
+
+    @property
+    def names(self) -> list[str]: ...
+
+    @property
+    def change_count(self) -> int: ...
+
+    def classes_of(self, task: str) -> Classes:
+        """The classes for a sample that lacks the task."""
+
+    def offer(self, task: str, classes: Classes = ()) -> None: ...
+
+    def change(self, id: str) -> Change | None: ...
+
+    def publish(self, change: Change, after: Mapping[str, Classes | None]) -> None:
+        """Store a change, with the classes that it leaves each task. None if the task has gone."""
+
+    def waiting(self) -> list[Change]:
+        """The changes that this sample has yet to follow, the oldest first."""
+
+    def has_followed(self, change: Change) -> None: ...
+
+    def spread(self) -> None:
+        """Make the other labelled samples follow now. Hold no lock while you call this."""
 
 
 class Shared(Protocol):
@@ -14,7 +43,7 @@ class Shared(Protocol):
     def gates(self) -> GateStorage: ...
 
     @property
-    def tasks(self) -> list[str]: ...
+    def tasks(self) -> SharedTasks: ...
 
     @property
     def formulas(self) -> Mapping[str, Formula]: ...
@@ -27,11 +56,6 @@ class Shared(Protocol):
         """The feature that holds this model's scores in the other samples."""
 
     def add_model(self, digest: str, record: dict[str, Any]) -> None: ...
-
-    def classes_of(self, task: str) -> list[list[str]]:
-        """Each class's name, colour and key, for samples that lack the task. Empty for yes/no."""
-
-    def add_task(self, task: str, classes: Sequence[Sequence[str]] = ()) -> None: ...
 
     def set_corrections(self, corrections: dict[str, Any]) -> None: ...
 

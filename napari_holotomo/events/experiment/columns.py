@@ -44,7 +44,7 @@ def summary_of(events: Events, stamp: list[int] | None) -> dict[str, Any]:
         "fingerprint": events.fingerprint,
         "count": len(events),
         "titles": {name: events.title_of(name) for name in features},
-        "aliases": [name for name in _ALIASES if name in events],
+        "aliases": [*filter(events.__contains__, _ALIASES), *events.label_features.earlier_names],
         "plain": events.plain_features(),
         "region": events.metadata.get("setup", {}).get("chip region", ""),
         "modulus_needs": events.modulus_needs(),

@@ -17,6 +17,7 @@ from napari_holotomo.events.experiment.paths import follow
 from napari_holotomo.events.experiment.settings import SampleView, Settings
 from napari_holotomo.events.gates import GateSet
 from napari_holotomo.events.opening import open_events
+from napari_holotomo.io.store.looking import has_entries
 
 MISSING = "Its file is missing. Find it again, or remove the sample."
 NOT_ANALYSED = "It is a flow video that has not been analysed yet. Analyse it first."
@@ -347,6 +348,8 @@ class Sample:
             if events is not None:
                 for name in formulas:
                     events.forget(name)
+        if "task" in kinds:
+            self._forget()
         if "correction" in kinds:
             self._forget()
             if events is not None:
@@ -356,6 +359,12 @@ class Sample:
             self._forget()
             if self.kind not in ("rtdc", "tomograms"):
                 self._summary = None  # the features and their units depend on the optics
+
+    def follow_tasks(self) -> None:
+        """Bring its label file up to date with the experiment's tasks, if it can be reached now."""
+        if self._view.tasks.waiting() and (self.is_open or has_entries(self.path)):
+            with suppress(HolotomoError), self.opened() as events:  # else when it is next opened
+                _ = events.tasks
 
     def _open(self, progress: Progress) -> Events:
         if self._file.closed:

@@ -1,7 +1,7 @@
 """What an experiment's samples share: gates, tasks, models, formulas and corrections."""
 
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,12 @@ from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.gates import SampleGates, SharedGates
+from napari_holotomo.events.experiment.task_changes import (
+    CHANGE,
+    FOLLOWED,
+    SampleTasks,
+    task_record,
+)
 from napari_holotomo.events.gates import GateTree
 from napari_holotomo.io.store.database import Store
 
@@ -34,21 +40,14 @@ def plain_text(text: object) -> str:
     return " ".join(unicodedata.normalize("NFC", "" if text is None else str(text)).split())
 
 
-def _task_record(classes: Sequence[Sequence[str]]) -> dict[str, Any]:
-    return {"classes": [list(each) for each in classes]} if classes else {}
-
-
 class Settings:
-    """`own_store()` is as for `SharedGates`."""
+    """`own_store()` is as for `SharedGates`. `spread_tasks()` makes samples follow task changes."""
 
     def __init__(self, file: ExperimentFile, own_store: Callable[[], Store | None]) -> None:
         self.file, self._own_store = file, own_store
+        self.spread_tasks: Callable[[], None] = lambda: None
         self.gates = SharedGates(file, own_store)
         self.lineage: Callable[[str | None], tuple[Gate, ...]] = GateTree(self.gates).lineage
-
-    @property
-    def tasks(self) -> list[str]:
-        return list(self.file["task"])
 
     @property
     def models(self) -> Mapping[str, Any]:
@@ -62,11 +61,6 @@ class Settings:
     def optics(self) -> Optics | None:
         stored = self.file["optics"].get(ALL)
         return Optics(**stored) if stored else None
-
-    def add_task(self, task: str, classes: Sequence[Sequence[str]] = ()) -> None:
-        stored, record = self.file["task"].get(task), _task_record(classes)
-        if stored is None or (record and record != stored):
-            self.file.put("task", {task: record})
 
     def add_model(self, digest: str, record: dict[str, Any]) -> None:
         known = self.models.get(digest, {})
@@ -111,10 +105,11 @@ class Settings:
         stored = events.store.documents("gate").values()
         changes = self.gates.adopted(sample, record["name"], stored)
         changes["task"] = {
-            labels.task: _task_record([] if labels.is_yes_no else labels.legend)
+            labels.task: task_record([] if labels.is_yes_no else labels.legend)
             for labels in map(events.labels, events.tasks)
             if labels.task not in self.file["task"]
         }
+        changes[FOLLOWED] = {sample: len(self.file[CHANGE])}  # earlier ones were not meant for it
         changes["model"] = {
             about["digest"]: {"name": about["model"], "feature": name}
             for name in events.added.names
@@ -131,11 +126,8 @@ class SampleView:
     def __init__(self, settings: Settings, sample: str, forget: Callable[[], None]) -> None:
         self._settings, self._sample, self._forget = settings, sample, forget
         self.gates = SampleGates(settings.gates, sample)
+        self.tasks = SampleTasks(settings.file, sample, lambda: settings.spread_tasks())
         self.joining = False
-
-    @property
-    def tasks(self) -> list[str]:
-        return self._settings.tasks
 
     @property
     def formulas(self) -> dict[str, Formula]:
@@ -152,12 +144,6 @@ class SampleView:
 
     def add_model(self, digest: str, record: dict[str, Any]) -> None:
         self._settings.add_model(digest, record)
-
-    def classes_of(self, task: str) -> list[list[str]]:
-        return list(self._settings.file["task"].get(task, {}).get("classes", []))
-
-    def add_task(self, task: str, classes: Sequence[Sequence[str]] = ()) -> None:
-        self._settings.add_task(task, classes)
 
     def set_corrections(self, corrections: dict[str, Any]) -> None:
         has_own = self._sample in self._settings.file["correction"]

@@ -11,8 +11,10 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.identities import Rows
 from napari_holotomo.io.recordings.frames import Source
-from napari_holotomo.io.store.table_search import PREFIX, stored_fingerprint
+from napari_holotomo.io.store.looking import stored_fingerprints
 from napari_holotomo.io.tables.features import read_features
+
+_PREFIX = "table-"
 
 
 class TableEvents(Events):
@@ -29,7 +31,9 @@ class TableEvents(Events):
         table.note_text(named_by)
         table.keep_apart_from(["event"])
         identities = RowContents(texts | table.numbers, [*filter(None, [named_by]), *table.numbers])
-        fingerprint = stored_fingerprint(source.path, PREFIX + identities.digest())
+        # The table may have been edited since something was stored for it.
+        todays, stored = _PREFIX + identities.digest(), stored_fingerprints(source.path, _PREFIX)
+        fingerprint = todays if todays in stored else min(stored, default=todays)
         count = len(next(iter(table.numbers.values())))
         super().__init__(source, count, fingerprint, read_only=read_only)
         self._identities, self._numbers, self._titles = identities, table.numbers, table.titles

@@ -49,7 +49,9 @@ class ClassTable:
         if offered:
             by_id = {f"offered {each.name}": each for each in offered}
         self._deleted: dict[str, set[str]] = {}  # by class id, the steps whose labels went with it
+        earlier = {each.name: id for id, each in by_id.items()}
         for details in (step.details for step in steps if not step.has_labels):
+            earlier |= {each[0]: id for id, each in details.get("define", {}).items()}
             for id in details.get("remove", ()):
                 by_id.pop(id, None)
                 self._deleted.setdefault(id, set()).update(details.get("seen", ()))
@@ -69,6 +71,11 @@ class ClassTable:
         self.names = [each.name for each in self.classes]
         self.is_yes_no = tuple(self.names) == YES_NO
         self._index_of = {id: index for index, ids in enumerate(self.ids) for id in ids}
+        self.earlier_names = {  # today's name of each class, by the names that it had before
+            name: self.names[self._index_of[id]]
+            for name, id in earlier.items()
+            if id in self._index_of and name not in self.names
+        }
 
     def knows(self, step: Step) -> bool:
         return all(id in self._index_of for id in step.classes)

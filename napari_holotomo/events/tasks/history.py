@@ -12,7 +12,8 @@ from napari_holotomo.io.store.schema import Entry
 class History:
     """The result depends only on the set of entries, not on the order in which they arrive.
 
-    `own` holds the ids of the entries that this window may undo.
+    `own` holds the ids of the entries that this window may undo. A task `is_blank` if it has no
+    step or has been deleted. It then has the classes that its experiment has `offered`.
     """
 
     def __init__(
@@ -59,7 +60,8 @@ class History:
         for entry in self._entries:
             self._record(entry)
         self._deleted = {id for s in self.steps if s.live for id in s.details.get("delete", ())}
-        self.table = ClassTable(self.standing, () if self.steps else self.offered)
+        self.is_blank = not self.steps or self.is_deleted
+        self.table = ClassTable(self.standing, self.offered if self.is_blank else ())
         self.answers = Answers(self._count)
         for number, step in enumerate(self.steps):
             if step.has_labels and self._stands(step):
@@ -72,7 +74,8 @@ class History:
             return True
         step = self.steps[number]
         if (
-            not step.has_labels
+            self.is_blank
+            or not step.has_labels
             or step.entry.id in self._deleted
             or self.table.depends_on_labels
             or not self.table.knows(step)

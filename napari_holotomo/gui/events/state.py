@@ -355,7 +355,8 @@ class EventsState:
             self.gate = self._existing(self.recall("gate"))
             if not all(f in events for g in events.gates.lineage(self.gate) for f in g.features):
                 self.gate = None  # for this sample only; the sample list says what it lacks
-            self.task = self.recall("task") or next(iter(events.tasks), None)
+            task, tasks = self.recall("task"), events.tasks  # another sample may have deleted it
+            self.task = task if task in tasks else next(iter(tasks), None)
             channel = self.recall("channel")
             self.channel = channel if channel in events.channels else None
             self.channel = self.channel or next(iter(events.channels), None)

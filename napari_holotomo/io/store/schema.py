@@ -14,7 +14,6 @@ from napari_holotomo.core.errors import HolotomoError
 FORMAT_VERSION = 2  # version 1 has no `details`, and names a recording's frames by number
 _APPLICATION_ID = 0x486F6C6F  # "Holo"
 _WAIT_S = 20  # for another window's write
-_HAS_DETAILS = "SELECT 1 FROM pragma_table_info('entries') WHERE name = 'details'"
 _SCHEMA = (
     """CREATE TABLE entries (
         number INTEGER PRIMARY KEY, measurement TEXT NOT NULL, task TEXT NOT NULL,
@@ -26,6 +25,7 @@ _SCHEMA = (
         time_ns INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (measurement, kind, name))""",
     f"PRAGMA application_id = {_APPLICATION_ID}",
 )
+_FROM_VERSION_1 = ("ALTER TABLE entries ADD COLUMN details TEXT",)
 
 
 class Entry(NamedTuple):
@@ -76,6 +76,11 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def has_tables(connection: sqlite3.Connection, path: Path) -> bool:
+    return _version(connection, path) is not None
+
+
+def _version(connection: sqlite3.Connection, path: Path) -> int | None:
+    """None for an empty file."""
     application, version, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) "
         "FROM pragma_application_id, pragma_user_version"
@@ -84,7 +89,7 @@ def has_tables(connection: sqlite3.Connection, path: Path) -> bool:
         raise HolotomoError(f"{path}: This belongs to another program. Move it away.")
     if version > FORMAT_VERSION:
         raise HolotomoError(f"{path}: This is from a newer napari-holotomo. Update the plugin.")
-    return bool(tables)
+    return int(version) if tables else None
 
 
 @contextmanager
@@ -108,10 +113,9 @@ def transaction(connection: sqlite3.Connection, path: Path) -> Iterator[None]:
     """Commits, or rolls back. An empty file gets its tables."""
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        if not has_tables(connection, path):
-            for statement in _SCHEMA:
+        if (version := _version(connection, path)) != FORMAT_VERSION:
+            for statement in _SCHEMA if version is None else _FROM_VERSION_1:
                 connection.execute(statement)
-        elif not connection.execute(_HAS_DETAILS).fetchone():
-            connection.execute("ALTER TABLE entries ADD COLUMN details TEXT")
-        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            # Only when it changes: SQLite then has to prepare every statement again.
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
         yield

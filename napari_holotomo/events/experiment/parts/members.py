@@ -17,6 +17,7 @@ from napari_holotomo.events.experiment.paths import absolute, link_to
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.settings import Settings
 from napari_holotomo.events.experiment.suggesting import with_suggestions
+from napari_holotomo.events.experiment.task_changes import FOLLOWED
 from napari_holotomo.events.gates import GateTree
 from napari_holotomo.io.output import PathLike, bare_name
 from napari_holotomo.io.store.database import Store
@@ -153,7 +154,9 @@ class Members:
     def remove(self, *samples: Sample) -> None:
         """Take samples out of the experiment. Their files and labels stay as they are."""
         ids = {sample.id for sample in samples}
-        changes = {kind: dict.fromkeys(ids) for kind in ("sample", "summary", "correction")}
+        changes = {
+            kind: dict.fromkeys(ids) for kind in ("sample", "summary", "correction", FOLLOWED)
+        }
         nudges = [key for key in self._file["nudge"] if key.partition(" ")[0] in ids]
         self._file.write(changes | {"nudge": dict.fromkeys(nudges)})
         self._remember()

@@ -11,6 +11,7 @@ from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.parts.members import Members
 from napari_holotomo.events.experiment.paths import absolute, follow, link_to
 from napari_holotomo.events.experiment.settings import ALL, Model, plain_text
+from napari_holotomo.events.experiment.task_changes import offer_task
 from napari_holotomo.workflows.kinds.files import EVENT_KINDS, file_kind
 
 
@@ -19,6 +20,7 @@ class Sharing(Members):
         super().__init__(file)
         self._formula_names = set(file["formula"])
         file.listeners.append(self._follow_settings)
+        self._settings.spread_tasks = self._spread_tasks
 
     @property
     def models(self) -> dict[str, Model]:
@@ -38,13 +40,13 @@ class Sharing(Members):
     @property
     def tasks(self) -> list[str]:
         """The names of the labelling tasks, which every sample offers."""
-        return self._settings.tasks
+        return list(self._file["task"])
 
     def add_task(self, task: str) -> None:
         """Offer a labelling task in every sample."""
         if not (task := plain_text(task)):
             raise HolotomoError("A task needs a name, such as 'doublet'.")
-        self._settings.add_task(task)
+        offer_task(self._file, task)
 
     @property
     def corrections(self) -> dict[str, Any]:
@@ -129,8 +131,12 @@ class Sharing(Members):
             used += formulas[feature].features if feature in formulas else ()
         self._file.put("formula", {name: parsed.text})
 
+    def _spread_tasks(self) -> None:
+        for sample in self.samples:
+            sample.follow_tasks()
+
     def _follow_settings(self, kinds: set[str]) -> None:
-        if kinds & {"formula", "correction", "optics"}:
+        if kinds & {"formula", "correction", "optics", "task"}:
             self._formula_names |= set(self._file["formula"])
             for sample in self.samples:
                 sample.follow_settings(kinds, self._formula_names)
