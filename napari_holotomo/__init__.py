@@ -47,6 +47,7 @@ _HOMES = {
     "measure_cells": "holography.cells",
     "measure_volumes": "workflows.volumes",
     "merge_labels": "events.exchange.importing",
+    "open_acquisition": "io.recordings.acquisition",
     "open_events": "events.opening",
     "open_experiment": "events.experiment.study",
     "open_recording": "io.recordings.recording",

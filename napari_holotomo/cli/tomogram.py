@@ -1,5 +1,6 @@
 """`holotomo tomogram`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,6 +19,7 @@ from napari_holotomo.cli.printing import (
 )
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
+from napari_holotomo.core.units import parse_duration_s
 
 if TYPE_CHECKING:
     from napari_holotomo.workflows.population import Run
@@ -64,16 +66,24 @@ def tomogram(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask cluster, in place of local cores.")
     ] = None,
+    follow: Annotated[
+        bool, Option("--follow", help="Keep up with a folder that is being written, until Ctrl+C.")
+    ] = False,
+    until_idle: Annotated[
+        str | None,
+        Option(metavar="TIME", help="With --follow: end once nothing came for this long."),
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Make a tomogram and readouts of each cell in a flow video, or of a series' one cell.
 
     An interrupted run goes on when the same command is given again.
     """
+    from napari_holotomo.cli.following import following
     from napari_holotomo.io.recordings.recording import open_recording
     from napari_holotomo.workflows import batch
     from napari_holotomo.workflows.kinds.files import refuse_volume
-    from napari_holotomo.workflows.population import analyse_recording
+    from napari_holotomo.workflows.population import analyse_recording, no_cell_report
     from napari_holotomo.workflows.settings import AnalysisSettings
 
     with about(files[0]):
@@ -91,7 +101,12 @@ def tomogram(
             **options.phase_method(method, model),
         )
     saved = options.saved_optics(microscope)
-    if recordings := batch.separate_recordings(files):
+    idle_s = None if until_idle is None else parse_duration_s(until_idle, "idle time")
+    if idle_s is not None and not follow:
+        raise HolotomoError("--until-idle says when following ends. Give --follow with it.")
+    if follow and (len(files) > 1 or scheduler):
+        raise HolotomoError("--follow takes one folder, and no --scheduler.")
+    if not follow and (recordings := batch.separate_recordings(files)):
         with progress_bar("Recordings") as progress:
             found = batch.analyse_recordings(
                 recordings,
@@ -114,8 +129,13 @@ def tomogram(
             )
         return
 
-    refuse_volume(files[0])
-    with open_recording(files) as recording, progress_bar("Cells") as progress:
+    with ExitStack() as stack:
+        if follow:
+            recording, progress, on_cell = stack.enter_context(following(files[0], idle_s))
+        else:
+            refuse_volume(files[0])
+            recording, on_cell = stack.enter_context(open_recording(files)), no_cell_report
+            progress = stack.enter_context(progress_bar("Cells"))
         optics = recording.optics_with(optics, saved)
         if missing := optics.missing():
             flags = ", ".join(f"--{words.replace(' ', '-')}" for words in missing)
@@ -126,7 +146,13 @@ def tomogram(
             )
         if scheduler is None:
             run = analyse_recording(
-                recording, output, optics, progress=progress, settings=settings, overwrite=overwrite
+                recording,
+                output,
+                optics,
+                settings=settings,
+                overwrite=overwrite,
+                progress=progress,
+                on_cell=on_cell,
             )
         else:
             run = batch.analyse_on_cluster(

@@ -62,6 +62,15 @@ def parse_focus_um(text: str) -> float:
     return _round_off(value * _unit_size_um(match[2] or "um", text, "focus"))
 
 
+def parse_duration_s(text: str | float, what: str) -> float:
+    """A time such as "8s", "500 ms" or "2min". A bare number is in seconds."""
+    value, unit = _value_and_unit(text, what, "8s")
+    seconds = {"": 1, "s": 1, "sec": 1, "ms": 1e-3, "m": 60, "min": 60, "h": 3600}.get(unit)
+    if seconds is None:
+        raise HolotomoError(f'The {what} "{text}" has an unknown unit. Use ms, s, min or h.')
+    return value * seconds
+
+
 def parse_number(text: str | float, what: str, example: str, units: tuple[str, ...] = ()) -> float:
     """A positive number with a decimal point or comma, and perhaps one of `units`."""
     value, unit = _value_and_unit(text, what, example)

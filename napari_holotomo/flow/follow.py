@@ -1,9 +1,12 @@
-"""Streaming a flow video, and following each cell from entry to exit."""
+"""Streaming a flow video, and following each cell from entry to exit.
+
+A video may still be growing. So nothing that is decided at a frame rests on much later frames, and
+a finished video gives exactly the tracks that it gave while it was being written.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,14 +33,24 @@ from napari_holotomo.holography.scale import check_scale
 from napari_holotomo.learning.detector.files import Detector
 from napari_holotomo.learning.detector.instances import SURE, Instance
 
-_FRAMES_PER_SCENE = 1500  # frames that share one scene, as a background drifts over minutes
+_OPENING_FRAMES = 24  # the fewest that give a scene
+_SCENE_FRAMES = 720  # the most that a scene is taken from, as a background drifts over minutes
+_RENEWAL_FRAMES = 240  # the most that are searched with one scene
+_EMPTY_FRAMES = 48  # in a row, which show that no slow cell hides in the scene
+_CLEAR_WIDTHS = 6  # a cell that has moved this far has left every place empty most of the time
 _CROP_BYTES = 600e6  # of all cells under way together
 _LONG_WAY_UM = 24  # more than anything inside a large cell sweeps over as it rolls
 _SAMPLE_FRAMES = 60  # frames
 
+Found = tuple[np.ndarray, np.ndarray, list[Blob]]  # a frame, its labels and its blobs
+
 
 class FlowVideo:
-    """Track the cells in lazy `(frame, y, x)` holograms. Memory does not grow with their number."""
+    """Track the cells in lazy `(frame, y, x)` holograms. Memory does not grow with their number.
+
+    If `frames` is still growing, `wait_for_frames` waits a moment for more, and returns False once
+    no more will come. After `cells`, the first `final_cells` stay as they are if more come anyway.
+    """
 
     def __init__(
         self,
@@ -46,32 +59,32 @@ class FlowVideo:
         reference: Any = None,
         detector: Detector | Finder | None = None,
         device: str = "auto",
+        wait_for_frames: Callable[[], bool] = lambda: False,
+        progress: Progress = no_progress,
     ) -> None:
         self.frames, self.optics, self._reference = frames, optics, reference
+        self._wait_for_frames = wait_for_frames
         (self._pixel_um,) = optics.require("Following cells", "pixel_size_um")
         check_scale(self._pixel_um, lambda: PhaseReconstructor(frames, optics, reference).sample())
-        self.sideband = _sideband(frames)
-        self._probe = Probe(frames.shape[1:], self.sideband, self._pixel_um)
+        self._open(progress)
         if isinstance(detector, Detector):
             detector = finder(
                 detector, frames.shape[1:], self.sideband, self._pixel_um, SURE, device
             )
         self._find = detector
-        parts = np.array_split(np.arange(len(frames) + 1), 1 + len(frames) // _FRAMES_PER_SCENE)
-        edges = [int(part[0]) for part in parts] + [len(frames)]
-        self._stretches = [range(a, b) for a, b in pairwise(edges)]
-        self._first_scene = Scene(frames, self._stretches[0], self._probe, reference)
-        self._masked = self._stretches[0], self._first_scene
+        self._around: tuple[range, Scene] = range(0), self._opening_scene
         self._linker = Linker(self._probe)
         self.bad_frames: list[int] = []
+        self.final_cells = 0
 
     @cached_property
     def has_flow(self) -> bool:
         """Whether something travels far and steadily. If not, one cell may roll on the spot."""
-        for glimpse in self._sample_ranges():
+        scene = self._scene_around(0)
+        for glimpse in self._sample_ranges(scene):
             linker = Linker(self._probe)
             for time, index in enumerate(glimpse):
-                if (found := self._find_blobs(self._first_scene, index)) is not None:
+                if (found := self._find_blobs(scene, index)) is not None:
                     linker.link(time, *found[1:])
                     if any(map(self._travels, linker.live)):
                         return True
@@ -85,39 +98,74 @@ class FlowVideo:
 
     def cells(self, progress: Progress = no_progress) -> Iterator[Track]:
         """Each cell as it leaves, numbered from 0. Every run gives the same tracks."""
-        self.bad_frames, self._linker = [], Linker(self._probe)
+        self.bad_frames, self._linker, self.final_cells = [], Linker(self._probe), 0
         number = 0
-        for track in self._tracks(progress):
+        for track, is_final in self._tracks(progress):
             # What stays put is debris that has stuck, or the hole left by some that came loose.
             if len(track.path) >= 3 and np.hypot(*track.travel_px) > 0.5 * track.diameter_px:
                 track.number, number = number, number + 1
+                self.final_cells += is_final
                 yield track
 
     def masks(self, index: int) -> list[Instance] | None:
         """The built-in detector's cells in this frame, or None for a bad frame."""
-        stretch, scene = self._masked
-        if index not in stretch:
-            stretch, scene = next(s for s in self._stretches if index in s), self._first_scene
-            with suppress(HolotomoError):
-                scene = Scene(self.frames, stretch, self._probe, self._reference)
-            self._masked = stretch, scene
-        found = self._find_blobs(scene, index)
+        with suppress(HolotomoError):
+            self._scene_around(index)
+        found = self._find_blobs(self._around[1], index)
         return found and outlines(found[1], self._probe, self.frames.shape[1:])
 
     def masks_are_quick(self, index: int) -> bool:
         """Whether the background for this frame has been estimated already."""
-        return index in self._masked[0]
+        return index in self._around[0]
 
-    def _tracks(self, progress: Progress) -> Iterator[Track]:
-        linker, scene = self._linker, self._first_scene
-        for stretch in self._stretches:
-            if stretch.start:
+    def _has_frame(self, index: int, progress: Progress) -> bool:
+        """Wait for this frame. False if the video has ended without it."""
+        while index >= len(self.frames) and self._wait_for_frames():
+            progress(min(index, len(self.frames)), len(self.frames))
+        return index < len(self.frames)
+
+    def _open(self, progress: Progress) -> None:
+        """Find the fringes and a scene in the first frames. If those are dark, take more."""
+        self._opening_frames = _OPENING_FRAMES
+        while True:
+            is_whole = self._has_frame(self._opening_frames - 1, progress)
+            stretch = range(min(self._opening_frames, len(self.frames)))
+            try:
+                self.sideband = _sideband(self.frames, len(stretch))
+                self._probe = Probe(self.frames.shape[1:], self.sideband, self._pixel_um)
+                self._opening_scene = Scene(self.frames, stretch, self._probe, self._reference)
+                return
+            except HolotomoError:
+                if not is_whole or len(stretch) > 2 * _SCENE_FRAMES:
+                    raise
+                self._opening_frames *= 4
+
+    def _scene_around(self, index: int) -> Scene:
+        """A scene from the frames on both sides of this one, for a look at single frames."""
+        if index not in self._around[0]:
+            total = len(self.frames)
+            parts = max(1, total // _SCENE_FRAMES)
+            part = ((index + 1) * parts - 1) // total
+            stretch = range(part * total // parts, (part + 1) * total // parts)
+            self._around = stretch, self._opening_scene  # which stays if there is no other
+            self._around = stretch, Scene(self.frames, stretch, self._probe, self._reference)
+        return self._around[1]
+
+    def _tracks(self, progress: Progress) -> Iterator[tuple[Track, bool]]:
+        """Each track, and whether it would be the same in a longer video."""
+        linker, scene = self._linker, self._opening_scene
+        start, stop = 0, self._first_scene_frames(progress)
+        is_final = self._has_frame(stop - 1, progress)
+        seen = min(stop, len(self.frames))  # the frames before this one give the scene
+        while self._has_frame(start, progress):
+            if seen > self._opening_frames:
                 with suppress(HolotomoError):  # a stretch of bad frames keeps the last scene
-                    scene = Scene(self.frames, stretch, self._probe, self._reference)
-            find = self._finder_in(scene, partial(progress, stretch.start, len(self.frames)))
-            for index in stretch:
-                progress(index, len(self.frames))
-                if (found := self._find_blobs(scene, index)) is None:
+                    stretch = range(max(0, seen - _SCENE_FRAMES), seen)
+                    scene = Scene(self.frames, stretch, self._probe, self._reference, scene)
+            find = self._finder_in(scene, partial(progress, start, len(self.frames)))
+            stop = seen + min(seen, _RENEWAL_FRAMES)
+            for index, found in self._search(scene, range(start, stop), progress):
+                if found is None:
                     self.bad_frames.append(index)
                     continue
                 image, labels, blobs = found
@@ -128,10 +176,38 @@ class FlowVideo:
                 for track in linker.link(index, followed, blobs):
                     track.cut(index, image, labels, scene)
                 _limit_memory(linker.live)
-                yield from linker.retire(index)
+                yield from ((track, is_final) for track in linker.retire(index))
+            start = seen = stop
         progress(len(self.frames), len(self.frames))
         while linker.live:
-            yield linker.live.pop(0)
+            yield linker.live.pop(0), False
+
+    def _first_scene_frames(self, progress: Progress) -> int:
+        """How many frames the first scene needs, so that no slow cell becomes part of it.
+
+        They reach until a cell has left or come far. Before that there is nothing to report.
+        """
+        linker, last_busy = Linker(self._probe), -1
+        for index, found in self._search(self._opening_scene, range(_SCENE_FRAMES), progress):
+            if found is None or found[2]:
+                last_busy = index
+            if found is not None:
+                linker.link(index, *found[1:])
+            far = [t for t in linker.live if np.hypot(*t.travel_px) > _CLEAR_WIDTHS * t.diameter_px]
+            moved = any(map(self._travels, [*far, *linker.retire(index)]))
+            if moved or index - last_busy >= _EMPTY_FRAMES:
+                return max(index + 1, self._opening_frames)
+        return max(_SCENE_FRAMES, self._opening_frames)
+
+    def _search(
+        self, scene: Scene, indices: range, progress: Progress
+    ) -> Iterator[tuple[int, Found | None]]:
+        """What `_find_blobs` gives for each of these frames, as far as the video reaches."""
+        for index in indices:
+            if not self._has_frame(index, progress):
+                return
+            progress(index, len(self.frames))
+            yield index, self._find_blobs(scene, index)
 
     def _finder_in(self, scene: Scene, waiting: Callable[[], None]) -> Finder | None:
         def samples() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -141,19 +217,17 @@ class FlowVideo:
 
         return self._find and ignoring_debris(self._find, samples(), self._probe)
 
-    def _find_blobs(
-        self, scene: Scene, index: int
-    ) -> tuple[np.ndarray, np.ndarray, list[Blob]] | None:
-        """A frame, its labels and its blobs, or None for a bad frame."""
+    def _find_blobs(self, scene: Scene, index: int) -> Found | None:
+        """None for a bad frame."""
         with suppress(HolotomoError):
             image = np.asarray(self.frames[index])
             if (labels := scene.find(image)) is not None:
                 return image, labels, describe_blobs(labels, self._probe)
         return None
 
-    def _sample_ranges(self) -> Iterator[range]:
+    def _sample_ranges(self, scene: Scene) -> Iterator[range]:
         """Runs of frames in which to look for flow: around the busiest, then at longer strides."""
-        scene, count = self._first_scene, len(self.frames)
+        count = len(self.frames)
         areas = np.array([np.count_nonzero(labels) for labels in scene.labels])
         if 2 * np.count_nonzero(areas) > len(areas):
             sweep = np.ptp(np.argwhere(np.any(scene.labels, axis=0)), axis=0) + 1
@@ -201,10 +275,10 @@ def _limit_memory(live: list[Track]) -> None:
         max(live, key=size).thin_out()
 
 
-def _sideband(frames: Any) -> Sideband:
+def _sideband(frames: Any, count: int) -> Sideband:
     """Find the sideband in the middle of a frame, which is faster than using all of it."""
     window = tuple(slice(max(0, n // 2 - 384), n // 2 + 384) for n in frames.shape[1:])
-    *first, last = spread(len(frames), 5)
+    *first, last = spread(count, 5)
     for index in first:
         with suppress(HolotomoError):
             return find_sideband(np.nan_to_num(np.asarray(frames[index])[window]))

@@ -4,6 +4,7 @@ Walls and stuck debris are in every frame, so they are part of the scene and nev
 """
 
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,17 +26,28 @@ class Scene:
     """The background of a range of frames, against which cells are found.
 
     `holograms`, from about these `times`, serve as references where they are not `occupied`.
-    `labels` holds the blobs in the sampled frames, whose numbers are `indices`.
+    `labels` holds the blobs in the sampled frames, whose numbers are `indices`. Frames that an
+    `earlier` scene holds are shared with it.
     """
 
-    def __init__(self, frames: Any, stretch: range, probe: Probe, reference: Any = None) -> None:
+    def __init__(
+        self,
+        frames: Any,
+        stretch: range,
+        probe: Probe,
+        reference: Any = None,
+        earlier: "Scene | None" = None,
+    ) -> None:
         self.probe = probe
         frame_bytes = np.prod(frames.shape[1:]) * np.dtype(frames.dtype).itemsize
         count = int(np.clip(_SAMPLE_BYTES // frame_bytes, _FEWEST_SAMPLES, _MOST_SAMPLES))
+        known = {}
+        if earlier is not None and reference is None:
+            known = dict(zip(earlier.indices, earlier.holograms, strict=True))
         samples = {}
         for index in _uneven_sample(stretch, count):
             with suppress(HolotomoError):  # one bad frame never stops a run
-                samples[index] = np.asarray(frames[index])
+                samples[index] = known[index] if index in known else np.asarray(frames[index])
         good, fields = _agreeing([probe(hologram) for hologram in samples.values()])
         self.indices = [list(samples)[i] for i in good]
         self.holograms = [samples[index] for index in self.indices]
@@ -75,9 +87,15 @@ class Scene:
 
 
 def _uneven_sample(stretch: range, count: int) -> list[int]:
-    """One frame from each part, unevenly spaced, so that regular cells are not in all of them."""
-    parts = np.array_split(np.array(stretch), min(count, len(stretch)))
-    return [int(part[int(i * 0.618034 % 1 * len(part))]) for i, part in enumerate(parts)]
+    """One frame from each part, unevenly spaced, so that regular cells are not in all of them.
+
+    Parts are counted from frame 0, so stretches of one length share the frames where they overlap.
+    """
+    count = min(count, len(stretch))
+    stop = stretch.stop * count // len(stretch)
+    edges = [part * len(stretch) // count for part in range(stop - count, stop + 1)]
+    parts = enumerate(pairwise(edges), start=stop - count)
+    return [first + int(part * 0.618034 % 1 * (last - first)) for part, (first, last) in parts]
 
 
 def _aligned_reference(reference: np.ndarray, frame: np.ndarray) -> np.ndarray:

@@ -37,15 +37,13 @@ def in_counted_order(paths: Sequence[Path]) -> list[Path] | None:
     return [by_number[n] for n in sorted(by_number)] if len(by_number) == len(paths) else None
 
 
+def is_image_name(name: str) -> bool:
+    """Hidden files, such as macOS's ._ copies, are no images."""
+    return name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
+
+
 @collector_paused()
 def images_in(folder: Path) -> list[Path]:
-    """A folder's images, without hidden files such as macOS's ._ copies."""
     with os.scandir(folder) as entries:  # an entry knows its type without a call to the disk
-        names = {
-            entry.name
-            for entry in entries
-            if entry.name.lower().endswith(IMAGE_SUFFIXES)
-            and not entry.name.startswith(".")
-            and entry.is_file()
-        }
+        names = {entry.name for entry in entries if is_image_name(entry.name) and entry.is_file()}
     return [path for path in folder.iterdir() if path.name in names]  # faster than `folder / name`

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import uuid
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -18,6 +19,7 @@ from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.flow.tracks import Track
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import input_files, provenance
+from napari_holotomo.io.recordings.acquisition import Acquisition
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.results.folder import Row
@@ -26,6 +28,7 @@ from napari_holotomo.io.results.writer import (
     ResultsWriter,
     resumable_jobs,
     stored_jobs,
+    stored_records,
     writing_results,
 )
 from napari_holotomo.learning.detector.files import (
@@ -42,7 +45,13 @@ from napari_holotomo.workflows.settings import (
     AnalysisSettings,
     Job,
 )
-from napari_holotomo.workflows.stamps import digest_of, fingerprint_of, stamp_of
+from napari_holotomo.workflows.stamps import (
+    digest_of,
+    fingerprint_of,
+    frame_marks,
+    has_followed,
+    stamp_of,
+)
 from napari_holotomo.workflows.tomogram import angles_for
 from napari_holotomo.workflows.tracking import follow_cells, trail_of
 
@@ -73,6 +82,10 @@ class Run:
         return Counter(row["status"] for row in self.rows)
 
 
+def no_cell_report(row: Row, track: np.ndarray) -> None:
+    """Ignore a finished cell. This is the default callback."""
+
+
 def analyse_recording(
     recording: Recording,
     folder: PathLike,
@@ -83,17 +96,18 @@ def analyse_recording(
     keep_finished: bool = False,
     threads: int | None = None,
     progress: Progress = no_progress,
-    on_cell: OnCell = lambda row, path: None,
+    on_cell: OnCell = no_cell_report,
     **options: Any,
 ) -> Run:
     """Measure every cell of a flow video, or the one cell of a series, into a results folder.
 
-    An interrupted run goes on when it is called again with the same input and settings.
+    An interrupted run goes on when it is called again with the same input and settings. So does
+    a run that followed a folder, if more frames have come since.
 
     Parameters
     ----------
     recording : Recording
-        From `open_recording`.
+        From `open_recording`, or from `open_acquisition` to follow a folder that is being written.
     folder : path
         The results folder. It gets cells.csv, and a tomogram or crops of each cell.
     optics : Optics, optional
@@ -107,7 +121,7 @@ def analyse_recording(
     threads : int, optional
         How many cells are analysed at once. The default is one for each core, and at most six.
     progress : callable, optional
-        Called with the steps done and their total.
+        Called with the steps done and their total. For a flow video, the steps are its frames.
     on_cell : callable, optional
         Called with each cell's row, and its track as rows (frame, y, x) in camera pixels, once
         the cell is on disk. The cells of an interrupted run come first.
@@ -138,24 +152,33 @@ def analyse_recording(
     if settings.detector is not None and settings.detector.path is not None:
         companions["detector"] = settings.detector.path
     radians = None if settings.flow else angles_for(recording, settings.angles)
-    source = _describe_input(recording, optics, settings, radians)
+    followed = _followed_run(recording, folder)
+    source = _describe_input(recording, optics, settings, radians, followed)
+    is_following = isinstance(recording, Acquisition)
+    has_grown = bool(followed) and (is_following or len(recording) > followed.get("frames", 0))
+    if followed and recording.kind == "holograms" and radians is None:
+        settings = settings.replace(flow=settings.flow is not False)
 
     def job_of(settings: AnalysisSettings) -> Job:
         job = source | settings.record() | {"flow": settings.flow, "axis": settings.axis}
         return job | {"device": Device(settings.device).for_arrays}
 
-    earlier_jobs = stored_jobs(folder) if keep_finished else resumable_jobs(folder)
+    may_go_on = keep_finished or (has_grown and not overwrite)
+    earlier_jobs = stored_jobs(folder) if may_go_on else resumable_jobs(folder)
     settings, job = settings.resuming(earlier_jobs, job_of)
     with writing_results(
         folder,
         job,
         overwrite=overwrite,
         inputs=recording.files + input_files(companions),
-        keep_finished=keep_finished,
+        keep_finished=may_go_on,
         wait_s=LOST_WORKER_WAIT_S if keep_finished else 1,
     ) as writer:
         inputs = {"recording": recording.path, **companions}
         analysis = _Analysis(recording, optics, settings, writer, inputs, job["recording"], on_cell)
+        analysis.is_followed = is_following or bool(followed)
+        if has_grown and writer.resumed:
+            analysis.reopen()
         for row, trail in results.read_cells(writer.work_folder) if writer.resumed else ():
             on_cell(row, trail.path)
         if not (writer.resumed and results.is_complete(writer.work_folder)):
@@ -181,7 +204,9 @@ def _settings_for(
         require_extra()
     settings = given.with_networks_loaded()
     with about(recording.path):
-        if settings.detector is not None:
+        if isinstance(recording, Acquisition) and settings.flow is False:
+            raise HolotomoError("Only a flow video can be followed, and not a series of one cell.")
+        if settings.detector is not None or isinstance(recording, Acquisition):
             settings = settings.replace(flow=True)
         if recording.kind == "phase":
             if settings.detector is not None:
@@ -194,15 +219,33 @@ def _settings_for(
     return settings
 
 
+def _followed_run(recording: Recording, folder: PathLike) -> dict[str, Any]:
+    """The record of the run in `folder` that followed this recording. Empty if there is none."""
+    records = [record for record in stored_records(folder) if record.get("followed")]
+    marks = frame_marks(recording) if records else []
+    return next((record for record in records if has_followed(record, marks)), {})
+
+
 def _describe_input(
-    recording: Recording, optics: Optics, settings: AnalysisSettings, radians: np.ndarray | None
+    recording: Recording,
+    optics: Optics,
+    settings: AnalysisSettings,
+    radians: np.ndarray | None,
+    followed: dict[str, Any],
 ) -> Job:
-    """The part of a job that changes when its files, arrays or optics do."""
+    """The part of a job that changes when its files, arrays or optics do.
+
+    A followed folder has no lasting fingerprint. It gets a name, and is known by its frame marks.
+    """
     reference = settings.reference
     files = input_files({"reference": settings.files().get("reference")})
+    if followed or isinstance(recording, Acquisition):
+        name, stamped = followed["job"]["recording"] if followed else uuid.uuid4().hex, files
+    else:
+        name, stamped = fingerprint_of(recording), recording.files + files
     return {
-        "recording": fingerprint_of(recording),
-        "stamp": stamp_of(recording.files + files),
+        "recording": name,
+        "stamp": stamp_of(stamped),
         "angles": radians is not None and digest_of(radians),
         "reference": reference is not None and (bool(files) or digest_of(np.asarray(reference))),
         **asdict(optics),
@@ -220,7 +263,16 @@ class _Analysis:
     inputs: dict[str, Any]
     fingerprint: str
     on_cell: OnCell
+    is_followed: bool = False
     failures: dict[int, str] = field(default_factory=dict)
+
+    def reopen(self) -> None:
+        """Go on after an end. The cells that the end cut off are followed and measured again."""
+        record = self.writer.record
+        if (first_cell := record.get("final_cells")) is not None:
+            self.writer.reopen(first_cell)
+            del record["final_cells"]
+            self.writer.write_record()
 
     def run_flow_video(self, threads: int | None, progress: Progress) -> None:
         recording, writer, reference = self.recording, self.writer, self.settings.reference
@@ -231,6 +283,13 @@ class _Analysis:
         stamp = stamp_of(recording.files)
         if isinstance(reference, str | os.PathLike):
             reference = load_reference(reference, recording)
+        acquisition = recording if isinstance(recording, Acquisition) else None
+
+        def report(done: int, total: int) -> None:
+            if acquisition is not None:
+                acquisition.refresh()  # also while we are behind, so that it shows
+            progress(done, total)
+
         with about(recording.path):
             video = FlowVideo(
                 recording.frames,
@@ -238,23 +297,36 @@ class _Analysis:
                 reference,
                 self.settings.detector,
                 self.settings.device,
+                (lambda: False) if acquisition is None else acquisition.wait_for_frames,
+                report,
             )
+
+        def deliver(cell: FinishedCell) -> None:
+            self._begin({}, flow=True)
+            if self.is_followed and cell.row["cell"] >= video.final_cells:
+                writer.record["final_cells"] = video.final_cells
+                writer.write_record()  # first, or after a kill this cell would pass for whole
+            self._deliver(cell)
+
         follow_cells(
             video,
             self._analyse,
-            lambda cell: self._deliver(cell, {}, flow=True),
+            deliver,
             skip=writer.done,
             threads=threads or min(os.cpu_count() or 1, _MOST_THREADS),
-            progress=progress,
+            progress=report,
         )
         # Frames that could not be read only because the file went away are no bad frames.
-        if recording.closed or stamp != stamp_of(recording.files):
+        if recording.closed or (acquisition is None and stamp != stamp_of(recording.files)):
             raise HolotomoError(
                 f"{recording.path}: It changed or went away during the run. Run it again."
             )
         if not writer.begun and not self.failures:
             raise HolotomoError(f"{recording.path}: {NO_CELLS}")
         writer.record |= {"bad_frames": video.bad_frames, "direction_deg": video.direction_deg}
+        if self.is_followed:
+            writer.record |= {"frames": len(recording), "final_cells": video.final_cells}
+            writer.record |= {"frame_marks": frame_marks(recording), "notes": recording.notes}
 
     def run_series(self, angles: np.ndarray | None, chosen: bool, progress: Progress) -> None:
         settings = self.settings
@@ -272,7 +344,8 @@ class _Analysis:
         frames = 0, len(source) - 1
         cell = finished_cell(0, frames, result, inputs=self.inputs, analysis=settings.record())
         details = result.tomogram.settings if result.tomogram else {"phase": source.settings}
-        self._deliver(cell, details, flow=False)
+        self._begin(details, flow=False)
+        self._deliver(cell)
 
     def finish(self) -> None:
         """Write the table, and then raise if cells failed. A failure never replaces results."""
@@ -323,16 +396,20 @@ class _Analysis:
             self.failures[int(track.number)] = _failure_text(error)
             return None
 
-    def _deliver(self, cell: FinishedCell, settings: dict[str, Any], flow: bool) -> None:
+    def _begin(self, settings: dict[str, Any], flow: bool) -> None:
         if not self.writer.begun:
             settings = settings | {"recording": self.fingerprint}
-            details = {
+            details: dict[str, Any] = {
                 "optics": self.optics,
                 "settings": settings,
                 "analysis": self.settings.record(),
             }
+            if flow and (marks := frame_marks(self.recording)):
+                details |= {"frame_marks": marks, "followed": self.is_followed}
             notes = settings.get("notes", self.recording.notes)
             self.writer.begin(provenance("cells", self.inputs, flow=flow, notes=notes, **details))
+
+    def _deliver(self, cell: FinishedCell) -> None:
         self.writer.add(cell)
         self.on_cell(cell.row, cell.trail.path)
 

@@ -1,4 +1,4 @@
-"""Detect whether a recording is a flow video, and analyse its cells while tracking goes on."""
+"""Analyse the cells of a flow video while tracking goes on."""
 
 import threading
 from collections import deque
@@ -38,7 +38,7 @@ def follow_cells(
     """
     pending: deque[Future] = deque()
     stopped = threading.Event()
-    total, frame = len(video.frames) + 1, 0
+    frame = 0
 
     def check_cancelled(done: int, total: int) -> None:
         if stopped.is_set():
@@ -49,12 +49,12 @@ def follow_cells(
             finished = wait([pending[0]], _POLL_S).done
             if finished and (cell := pending.popleft().result()) is not None:
                 deliver(cell)
-            progress(frame, total)
+            progress(frame, len(video.frames) + 1)
 
     def tracking(done: int, frames: int) -> None:
         nonlocal frame
-        frame = done
-        progress(frame, total)
+        frame = max(frame, done)  # the first frames are searched twice
+        progress(frame, len(video.frames) + 1)
         collect(len(pending))
 
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
@@ -67,4 +67,4 @@ def follow_cells(
             collect(0)
         finally:
             stopped.set()
-    progress(total, total)
+    progress(len(video.frames) + 1, len(video.frames) + 1)

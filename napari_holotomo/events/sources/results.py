@@ -14,6 +14,7 @@ from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames, Source
 from napari_holotomo.io.results import folder as results
+from napari_holotomo.io.store.database import Growth, Store
 from napari_holotomo.workflows.cells import (
     COLUMN_LABELS,
     HOLOGRAM,
@@ -22,6 +23,7 @@ from napari_holotomo.workflows.cells import (
     TEXT_COLUMNS,
     columns_of,
 )
+from napari_holotomo.workflows.stamps import same_acquisition
 
 _OK = "ok"
 
@@ -49,7 +51,10 @@ class ResultEvents(Events):
                 )
             recording = record["settings"].get("recording")
             recording = recording or files_fingerprint([folder / results.TABLE])
-        super().__init__(source, len(cells), f"tomograms-{recording}", read_only=read_only)
+        fingerprint = f"tomograms-{recording}"
+        store = Store(folder, fingerprint, read_only, _growth(fingerprint, record))
+        source.handles.callback(store.close)
+        super().__init__(source, len(cells), fingerprint, store)
         self.rows = [row for row, _ in cells]
         self.status = [row["status"] for row in self.rows]
         self.tracks = [trail.path for _, trail in cells]
@@ -113,11 +118,14 @@ class ResultEvents(Events):
     def _add_channels(self) -> None:
         found = results.select(self.path, "channel, cell, pixel_size_um, side_um FROM images")
         numbers = self._read_feature("cell")
-        areas = self._read_feature("area_um2")
+        # While a run goes on, the pictures' size is chosen anew only when the cells have doubled.
+        first = len(self) if self.finished else 2 ** (len(self).bit_length() - 1)
+        areas = self._read_feature("area_um2")[:first]
         for name in (RI, PHASE, HOLOGRAM):
             sizes = np.array([entry[1:] for entry in found if entry[0] == name]).reshape(-1, 3)
             if not (pictured := np.isin(numbers, sizes[:, 0])).any():
                 continue
+            sizes = sizes[:first]
             pixel_um, side_um = float(np.median(sizes[:, 1])), np.percentile(sizes[:, 2], 90)
             if self.record.get("flow") and np.isfinite(areas).any():
                 side_um = 3.2 * np.sqrt(np.nanpercentile(areas, 98) / np.pi)
@@ -150,6 +158,17 @@ class ResultEvents(Events):
         if feature == _OK:
             return np.array([status == _OK for status in self.status], float)
         return np.array([row.get(feature) for row in self.rows], float)
+
+
+def _growth(fingerprint: str, record: dict[str, Any]) -> Growth | None:
+    """Lets all runs on one folder of frames share their labels, however long it was then."""
+    if not (marks := record.get("frame_marks")):
+        return None
+
+    def if_same(other: str, *other_marks: str) -> str | None:
+        return other if same_acquisition(marks, other_marks) else None
+
+    return Growth(f"frames-{marks[0]}", (fingerprint, *marks), if_same)
 
 
 def _record(folder: Path) -> dict[str, Any]:

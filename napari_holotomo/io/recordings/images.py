@@ -51,67 +51,81 @@ def _read_picture(source: Source) -> Contents:
     return Contents(frames)
 
 
-def read_sequence(source: Source, files: Sequence[Path], planes: Sequence[Plane] = ()) -> Contents:
-    """Image files as one recording: these `planes` of them, or else all in turn.
+class ImageFiles:
+    """Opens the files of one recording in turn, and checks that they are alike.
 
-    Only the file being read is kept open.
+    `first` is the contents of the first of the `files` that is not damaged. Only the file being
+    read is kept open.
     """
-    current: dict[Path, tuple[Source, Contents]] = {}
 
-    def release() -> None:
-        while current:
-            current.popitem()[1][0].close()
+    def __init__(self, source: Source, files: Sequence[Path]) -> None:
+        self._open: tuple[Source, Contents] | None = None
+        # One damaged frame must not cost the whole video.
+        tried = files[: _FIRST_TRIED if len(files) > 2 * _FIRST_TRIED else 0]
+        self._model = next(itertools.filterfalse(self.is_damaged, tried), files[0])
+        self.first = self._opened(self._model)[1]
+        self._calibrated = self._model, self.first.declared_pixel_um
+        source.handles.callback(self.release)
 
-    def opened(path: Path) -> Contents:
-        if path not in current:
-            release()
-            with reading(path):
-                member = Source(path, watched=False)
-                current[path] = member, read_image(member)
-        return current[path][1]
+    def release(self) -> None:
+        """Close the open file. It is read anew when it is needed again."""
+        if self._open is not None:
+            self._open[0].close()
+            self._open = None
 
-    source.handles.callback(release)
-
-    def is_damaged(path: Path) -> bool:
+    def is_damaged(self, path: Path) -> bool:
         try:
-            opened(path)
+            self._opened(path)
         except HolotomoError as error:
             return isinstance(error, DamagedFileError)
         return False
 
-    # One damaged frame must not cost the whole video.
-    tried = files[: _FIRST_TRIED if len(files) > 2 * _FIRST_TRIED else 0]
-    model = next(itertools.filterfalse(is_damaged, tried), files[0])
-    first = opened(model)
-    like = first.frames
-    calibrated = model, first.declared_pixel_um
+    def is_cut_short(self, path: Path) -> bool:
+        return self._opened(path)[0].cut_short
 
-    def checked(path: Path) -> Frames:
-        nonlocal calibrated
-        contents = opened(path)
+    def frames(self, path: Path, is_last: bool) -> Frames:
+        """The frames of one file. Only the last file may be cut short."""
+        contents, like = self._opened(path)[1], self.first.frames
         if contents.provenance:
             raise HolotomoError(
                 f"{path} is a saved result, not a frame. Open it alone, or move it out of the "
                 "folder."
             )
         frames = contents.frames
-        if current[path][0].cut_short and path != files[-1]:  # later frames would be misnumbered
+        if self.is_cut_short(path) and not is_last:  # later frames would be misnumbered
             raise DamagedFileError(f"{path}: {DAMAGED}")
         kinds = {(f.shape[1:], f.dtype, f.is_colour) for f in (frames, like)}
         if len(kinds) > 1:
             raise HolotomoError(
-                f"{path} is {size_text(frames.shape)} of {frames.dtype}, but {model.name} is "
+                f"{path} is {size_text(frames.shape)} of {frames.dtype}, but {self._model.name} is "
                 f"{size_text(like.shape)} of {like.dtype}. Keep frames of one kind together."
             )
-        other, pixel_um = calibrated
+        other, pixel_um = self._calibrated
         if not same_pixel(contents.declared_pixel_um, pixel_um):
             raise HolotomoError(
                 f"{path} has pixels of {contents.declared_pixel_um:g} µm, but {other.name} has "
                 f"{pixel_um:g} µm. Keep frames of one pixel size together."
             )
         if not pixel_um:
-            calibrated = path, contents.declared_pixel_um
+            self._calibrated = path, contents.declared_pixel_um
         return frames
+
+    def _opened(self, path: Path) -> tuple[Source, Contents]:
+        if self._open is None or self._open[0].path != path:
+            self.release()
+            with reading(path):
+                member = Source(path, watched=False)
+                self._open = member, read_image(member)
+        return self._open
+
+
+def read_sequence(source: Source, files: Sequence[Path], planes: Sequence[Plane] = ()) -> Contents:
+    """Image files as one recording: these `planes` of them, or else all in turn."""
+    images = ImageFiles(source, files)
+    first, like = images.first, images.first.frames
+
+    def checked(path: Path) -> Frames:
+        return images.frames(path, is_last=path == files[-1])
 
     def recording(read: Callable[[int], np.ndarray], count: int) -> Contents:
         frames = Frames(source, read, count, like.stored_shape, like.stored_dtype)
@@ -126,11 +140,11 @@ def read_sequence(source: Source, files: Sequence[Path], planes: Sequence[Plane]
 
     if planes:
         return recording(read_plane, len(planes))
-    while is_damaged(files[-1]):
+    while images.is_damaged(files[-1]):
         files, source.cut_short = files[:-1], True
     # Opening every file of a long recording takes minutes, so only stacks are counted.
     stacks = max(len(like), len(checked(files[-1]))) > 1
-    source.cut_short |= current[files[-1]][0].cut_short
+    source.cut_short |= images.is_cut_short(files[-1])
     counts = [len(checked(path)) if stacks else 1 for path in files]
     starts = [0, *itertools.accumulate(counts)]
 

@@ -75,13 +75,17 @@ def writing_results(
                     _discard_replacement(folder)  # it holds no cell to go on from
 
 
-def stored_jobs(folder: PathLike) -> list[dict[str, Any]]:
-    """The jobs of the runs in this folder, first that of a run which is replacing the other."""
-    jobs = []
+def stored_records(folder: PathLike) -> list[dict[str, Any]]:
+    """The records of the runs in this folder, first that of a run which is replacing the other."""
+    records = []
     for place in (Path(folder) / _REPLACEMENT, Path(folder)):
         with suppress(HolotomoError, OSError):  # writing_results reports what is wrong
-            jobs.append((results.read_record(place) or {}).get("job"))
-    return [job for job in jobs if job]
+            records.append(results.read_record(place))
+    return [record for record in records if record]
+
+
+def stored_jobs(folder: PathLike) -> list[dict[str, Any]]:
+    return [record["job"] for record in stored_records(folder) if record.get("job")]
 
 
 def resumable_jobs(folder: PathLike) -> list[dict[str, Any]]:
@@ -170,8 +174,25 @@ class ResultsWriter:
                 self.work_folder = self.folder / _REPLACEMENT
                 self.work_folder.mkdir()
             self.record = {**record, "run": uuid.uuid4().hex, "job": self._job}
-            self.write(RECORD, lambda path: write_json(path, self.record))
+            self.write_record()
         self.begun = True
+
+    def write_record(self) -> None:
+        self.write(RECORD, lambda path: write_json(path, self.record))
+
+    def reopen(self, first_cell: int) -> None:
+        """Make a finished run unfinished again, without the cells from this number on."""
+        with self._saving():
+            (self.work_folder / TABLE).unlink(missing_ok=True)
+            for cell, names in _files_by_cell(self.work_folder):
+                if cell >= first_cell:
+                    for name in names:
+                        (self.work_folder / name).unlink(missing_ok=True)
+            with results.database(self.work_folder / DATABASE) as connection:
+                connection.executescript(f"BEGIN IMMEDIATE; {results.SCHEMA}")
+                for table in ("cells", "images"):
+                    connection.execute(f"DELETE FROM {table} WHERE cell >= ?", (first_cell,))
+        self.done = {cell for cell in self.done if cell < first_cell}
 
     def add(self, cell: FinishedCell) -> None:
         number, trail = cell.row["cell"], cell.trail

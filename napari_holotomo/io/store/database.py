@@ -41,7 +41,7 @@ class Growth(NamedTuple):
     """
 
     start: str
-    extent: tuple[int, ...]
+    extent: tuple[int | str, ...]
     fingerprint_at: Callable[..., str | None]
 
 
