@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.inline.focus.autofocus import (
     SURE_EVIDENCE,
     Focus,
@@ -76,9 +77,10 @@ def locate(
         and candidate.prominence > MIN_PROMINENCE
         and candidate.defocus > MIN_DEFOCUS
     ][:_MAX_CANDIDATES]
-    for number, candidate in enumerate(candidates):
-        progress(number, len(candidates))
-        search.examine(candidate, is_strong=number == 0 or candidate.height > 0.5 * highest)
+    with one_blas_thread():
+        for number, candidate in enumerate(candidates):
+            progress(number, len(candidates))
+            search.examine(candidate, is_strong=number == 0 or candidate.height > 0.5 * highest)
     if search.found:
         found = _main_first(search.found, hologram.shape)
         return _refine_focus(hologram - 1, found, wavelength_px, progress)

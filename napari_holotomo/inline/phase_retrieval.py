@@ -31,6 +31,8 @@ def retrieve(
     contrast: np.ndarray, planes: np.ndarray, wavelength_px: float, iterations: int
 ) -> Retrieved:
     """Explain a crop, whose background is 0, by a flat object at each defocus in turn."""
+    from napari_holotomo.inline import retrieval_steps as steps  # numba is slow to load
+
     height, width = contrast.shape
     shape = [scipy.fft.next_fast_len(n + max(10, n // 6), True) for n in contrast.shape]
     fy, fx = (scipy.fft.fftfreq(n).astype(np.float32) for n in shape)
@@ -38,7 +40,7 @@ def retrieve(
     forward = phasor(np.asarray(planes, np.float32)[:, None, None] * rate)
     roughness = 4 * (np.sin(np.pi * fy)[:, None] ** 2 + np.sin(np.pi * fx) ** 2)
     share = 1 / (_RHO_CAMERA + _RHO_OBJECT + _RHO_EDGES * roughness)
-    backward = forward.conj() * (_RHO_CAMERA * share)
+    shares = np.stack(np.broadcast_arrays(share, forward.conj() * (_RHO_CAMERA * share)))
 
     amplitude, seen = np.ones(shape, np.float32), np.zeros(shape, np.float32)
     amplitude[:height, :width], seen[:height, :width] = np.sqrt(np.maximum(contrast + 1, 0)), 1
@@ -46,56 +48,39 @@ def retrieve(
     edge_weight, area_weight = _EDGE_WEIGHT * scale, _AREA_WEIGHT * scale
     trust = seen / (seen + _RHO_CAMERA)
     # The brightest pixels may be clipped, so the light may exceed them.
-    rows, columns = np.nonzero(amplitude > 1 + 0.9 * (amplitude.max() - 1))
-
-    def excess(light: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        size = np.abs(light) + 1e-9
-        over = size - amplitude
-        over[:, rows, columns] = np.minimum(over[:, rows, columns], 0)
-        return over, size
+    most_excess = np.where(amplitude > 1 + 0.9 * (amplitude.max() - 1), 0, np.inf).astype("f4")
 
     spectra = scipy.fft.fft2(amplitude - 1) * forward.conj()
+    measured = [np.tile(each.ravel(), len(planes)) for each in (amplitude, trust, most_excess)]
     # ADMM's dual variables: the running sum of each estimate's error.
-    dual_camera = dual_object = dual_y = dual_x = np.zeros((1, 1, 1), np.complex64)
-    total = np.zeros_like(spectra)
+    dual_camera, dual_object = np.zeros((2, spectra.size), np.complex64)
+    dual_edges, both = np.zeros((2, 2, *spectra.shape), np.complex64)
+    total, pull = np.zeros_like(spectra), np.empty(spectra.shape, np.float32)
     for left in reversed(range(iterations)):
-        objects = scipy.fft.ifft2(spectra)
-        light = scipy.fft.ifft2(spectra * forward, overwrite_x=True) + (dual_camera + 1)
-        over, size = excess(light)
-        dual_camera = light * (trust * over / size)
-        light -= 2 * dual_camera + 1
-
-        wanted = objects + dual_object
-        passive = (
-            wanted * np.maximum(1 - area_weight / _RHO_OBJECT / (np.abs(wanted) + 1e-9), 0) + 1
+        both[0] = spectra
+        np.multiply(spectra, forward, both[1])
+        objects, light = both = scipy.fft.ifft2(both, overwrite_x=True)
+        steps.update_camera(light.ravel(), dual_camera, *measured)
+        for axis, dual in enumerate(dual_edges, 1):
+            _add_steps(dual, objects, axis, 1)
+        steps.update_edges(
+            *dual_edges.reshape(2, -1), pull.ravel(), _RHO_EDGES, edge_weight, _TALL_EDGE * scale
         )
-        passive *= 1 / np.maximum(np.abs(passive), 1)
-        passive -= 1
-        dual_object = wanted - passive
-
-        step_y, step_x = _differences(objects)
-        step_y += dual_y
-        step_x += dual_x
-        steep = np.sqrt(np.abs(step_y) ** 2 + np.abs(step_x) ** 2) + 1e-9
-        shrink = np.minimum(edge_weight / _RHO_EDGES / (steep + steep**2 / (_TALL_EDGE * scale)), 1)
-        dual_y, dual_x = step_y * shrink, step_x * shrink
-        shrink = _RHO_EDGES * (1 - 2 * shrink)
-        step_y *= shrink
-        step_x *= shrink
-
-        pull = _RHO_OBJECT * (passive - dual_object)
-        pull += np.roll(step_y, 1, 1) - step_y
-        pull += np.roll(step_x, 1, 2) - step_x
-        spectra = scipy.fft.fft2(light, overwrite_x=True) * backward
-        spectra += scipy.fft.fft2(pull, overwrite_x=True) * share
+        steps.update_area(objects.ravel(), dual_object, _RHO_OBJECT, area_weight)
+        for axis, dual in enumerate(dual_edges * pull, 1):
+            _add_steps(objects, dual, axis, -1)
+        both = scipy.fft.fft2(both, overwrite_x=True)
+        both *= shares
+        spectra = both[0] + both[1]
         if left < _AVERAGED_ITERATIONS:
             total += spectra
 
     spectra = total / _AVERAGED_ITERATIONS
     objects = scipy.fft.ifft2(spectra)
-    steep = np.hypot(*map(np.abs, _differences(objects)))
+    steep = np.hypot(*(np.abs(np.roll(objects, -1, axis) - objects) for axis in (1, 2)))
+    excess = np.abs(1 + scipy.fft.ifft2(spectra * forward)) - amplitude
     costs = (
-        seen * excess(1 + scipy.fft.ifft2(spectra * forward))[0] ** 2 / 2
+        seen * np.minimum(excess, most_excess) ** 2 / 2
         + edge_weight * scale * np.log1p(steep / scale)
         + area_weight * np.abs(objects)
         + np.maximum(np.abs(1 + objects) - 1, 0) ** 2
@@ -103,5 +88,9 @@ def retrieve(
     return Retrieved(objects[:, :height, :width], costs.sum(axis=(1, 2)) + 1e-30)
 
 
-def _differences(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.roll(objects, -1, 1) - objects, np.roll(objects, -1, 2) - objects
+def _add_steps(total: np.ndarray, values: np.ndarray, axis: int, direction: int) -> None:
+    """Add each value's step to its neighbour. It wraps around as np.roll does, without a copy."""
+    total -= values
+    total, values = total.swapaxes(0, axis), values.swapaxes(0, axis)
+    total[:-direction] += values[direction:]
+    total[-direction:] += values[:direction]

@@ -4,6 +4,9 @@ An object and its twin image cancel each other at evenly spaced values of defocu
 Absorption and phase only shift these zeros; their spacing is the distance.
 """
 
+from functools import cache, lru_cache
+from typing import NamedTuple
+
 import numpy as np
 import scipy.fft
 from scipy import ndimage
@@ -24,31 +27,76 @@ class RingSpectrum:
         self._reach_px = max(contrast.shape) / 2
         size = [scipy.fft.next_fast_len(max(n * 3 // 2, 96), True) for n in contrast.shape]
         power = np.abs(scipy.fft.rfft2(tapered(contrast, 0.12 * min(contrast.shape)), size)) ** 2
-        squared = np.add.outer(scipy.fft.fftfreq(size[0]) ** 2, scipy.fft.rfftfreq(size[1]) ** 2)
-        inside = squared < min(0.25, 0.9 / (wavelength_px**2 + 1e-9))
-        roots = np.sqrt(phase_rate(squared[inside], wavelength_px) / -np.pi)
-        count = max(size)
-        self._edges = np.linspace(0, 1.0001 * float(roots.max()), count + 1)
-        bins = (roots / self._edges[1]).astype(int)
-        sums, members = np.bincount(bins, power[inside], count), np.bincount(bins, None, count)
-        filled = np.flatnonzero(members)
+        bins, members, self._edges = _radial_bins(size[0], size[1], wavelength_px)
+        count, filled = len(members), np.flatnonzero(members)
+        sums = np.bincount(bins, power.ravel(), count)[:count]
         levels = np.log(sums[filled] / members[filled] + 1e-12 * sums.max() + 1e-30)
         levels = np.interp(np.arange(count), filled, levels)
         self._integral = np.append(0, np.cumsum(levels)) * self._edges[1]
 
     def evidence(self, planes: np.ndarray) -> np.ndarray:
         """For each defocus, about the depth of its rings times the root of their number."""
-        within = np.minimum(self._reach_px**2 / planes, self._edges[-1] ** 2 * planes)
-        turns = np.arange(int(np.clip(within.max(), 2, _RINGS) * _SAMPLES) + 1) / _SAMPLES
-        middles, edges = turns[1:] - 0.5 / _SAMPLES, np.sqrt(turns / planes[:, None])
-        level = np.diff(np.interp(edges, self._edges, self._integral)) / np.diff(edges)
-        level += 1.5 * np.log(middles)  # an edge's power falls about so
-        weight = (turns[1:] < within[:, None]) * (1 - np.exp(-((middles / _FIRST_RING) ** 2)))
-        sums, weights = ndimage.gaussian_filter1d(
-            np.array([level * weight, weight]), 0.6 * _SAMPLES, mode="constant", truncate=2.5
-        )
-        ripple = np.tanh(1.5 * (level - sums / (weights + 1e-9))) * weight  # no one ring decides
+        rings = _rings(planes.tobytes(), self._reach_px, self._edges[-1])
+        level = np.diff(np.interp(rings.edges, self._edges, self._integral)).astype(np.float32)
+        level = level * rings.per_width + rings.fall
+        usual = (level * rings.weight) @ rings.smoothing * rings.per_weight
+        ripple = np.tanh(1.5 * (level - usual))  # no one ring decides
         # Noise or blur ends the rings somewhere, so the sum stops where it is best.
-        beat = np.abs(np.cumsum(ripple * np.exp(2j * np.pi * middles), axis=1))
-        spread = np.sqrt(np.cumsum(weight**2, axis=1) / _SAMPLES + _FEW_RINGS)
-        return (beat / spread).max(axis=1) * (2.5 / _SAMPLES)
+        beat = np.abs(np.cumsum(ripple * rings.wave, axis=1)) * rings.per_spread
+        return beat.max(axis=1).astype(float)
+
+
+@lru_cache(maxsize=8)  # a frame's candidates share a few planes, and so a few sizes of crop
+def _radial_bins(height: int, width: int, wavelength_px: float) -> tuple[np.ndarray, ...]:
+    """Each frequency's bin, or one beyond the last; each bin's members; and the bins' edges."""
+    squared = np.add.outer(scipy.fft.fftfreq(height) ** 2, scipy.fft.rfftfreq(width) ** 2).ravel()
+    inside = squared < min(0.25, 0.9 / (wavelength_px**2 + 1e-9))
+    roots = np.sqrt(phase_rate(squared[inside], wavelength_px) / -np.pi)
+    count = max(height, width)
+    edges = np.linspace(0, 1.0001 * float(roots.max()), count + 1)
+    bins = np.full(len(squared), count)
+    bins[inside] = roots / edges[1]
+    return bins, np.bincount(bins, None, count)[:count], edges
+
+
+class _Rings(NamedTuple):
+    """All that does not depend on the spectrum. Most are `(plane, sample)`."""
+
+    edges: np.ndarray
+    per_width: np.ndarray
+    fall: np.ndarray
+    weight: np.ndarray
+    smoothing: np.ndarray
+    per_weight: np.ndarray
+    wave: np.ndarray
+    per_spread: np.ndarray
+
+
+@lru_cache(maxsize=12)
+def _rings(packed_planes: bytes, reach_px: float, last_edge: float) -> _Rings:
+    planes = np.frombuffer(packed_planes)
+    within = np.minimum(reach_px**2 / planes, last_edge**2 * planes)
+    turns = np.arange(int(np.clip(within.max(), 2, _RINGS) * _SAMPLES) + 1) / _SAMPLES
+    middles, edges = turns[1:] - 0.5 / _SAMPLES, np.sqrt(turns / planes[:, None])
+    weight = (turns[1:] < within[:, None]) * (1 - np.exp(-((middles / _FIRST_RING) ** 2))).astype(
+        "f4"
+    )
+    smoothing = _smoothing()[: len(middles), : len(middles)]
+    spread = np.sqrt(np.cumsum(weight**2, axis=1) / _SAMPLES + _FEW_RINGS)
+    return _Rings(
+        edges,
+        per_width=1 / np.diff(edges).astype(np.float32),
+        fall=1.5 * np.log(middles, dtype=np.float32),  # an edge's power falls about so
+        weight=weight,
+        smoothing=smoothing,
+        per_weight=1 / (weight @ smoothing + 1e-9),
+        wave=weight * np.exp(2j * np.pi * middles).astype(np.complex64),
+        per_spread=2.5 / _SAMPLES / spread,
+    )
+
+
+@cache
+def _smoothing() -> np.ndarray:
+    """A Gaussian filter as a matrix, whose product is several times as fast."""
+    samples = np.eye(_RINGS * _SAMPLES, dtype=np.float32)
+    return ndimage.gaussian_filter1d(samples, 0.6 * _SAMPLES, mode="constant", truncate=2.5)

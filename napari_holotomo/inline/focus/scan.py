@@ -7,11 +7,13 @@ far plane is a small picture, and the whole range costs about twenty transforms 
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
 
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.threads import one_blas_thread
 
 MIN_DEFOCUS = 8.0  # any nearer, and the pixels are too coarse for a ring
 SENSOR_DUST_DEFOCUS = 1.5 * MIN_DEFOCUS  # anything nearer is dust on the sensor
@@ -44,9 +46,10 @@ def scan(contrast: np.ndarray, progress: Progress) -> list[Candidate]:
     while planes[-1] < max_defocus(contrast.shape):
         planes.append(planes[-1] + max(MIN_DEFOCUS / 2, planes[-1] / 7))
     spectrum, found = _spectrum(contrast), []
-    for number, defocus in enumerate(planes):
-        progress(0, 0)
-        found.append(_peaks(spectrum, defocus, contrast.shape, number))
+    with one_blas_thread():
+        for number, defocus in enumerate(planes):
+            progress(0, 0)
+            found.append(_peaks(spectrum, defocus, contrast.shape, number))
     peaks = _suppress_non_maxima(found, planes)
     candidates = [
         Candidate(y, x, planes[int(n)], height, clear) for n, y, x, height, clear in peaks.tolist()
@@ -76,11 +79,14 @@ def remeasure(contrast: np.ndarray, candidate: Candidate) -> Candidate:
 
 def tapered(image: np.ndarray, rim_px: float) -> np.ndarray:
     """The image going smoothly to 0 at its edges."""
-    y, x = (
-        np.sin(np.pi / 2 * np.minimum(np.minimum(t, t[::-1]) / rim_px, 1), dtype="f4") ** 2
-        for t in (np.arange(n) + 0.5 for n in image.shape)
-    )
-    return image * y[:, None] * x
+    return image * _taper(image.shape[0], rim_px)[:, None] * _taper(image.shape[1], rim_px)
+
+
+@lru_cache(maxsize=64)
+def _taper(length: int, rim_px: float) -> np.ndarray:
+    inward = np.arange(length) + 0.5
+    inward = np.minimum(inward, inward[::-1])
+    return np.sin(np.pi / 2 * np.minimum(inward / rim_px, 1), dtype="f4") ** 2
 
 
 def _spectrum(contrast: np.ndarray) -> np.ndarray:
@@ -96,21 +102,30 @@ def _plane(
     spectrum: np.ndarray, defocus: float, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The height of the plane's band, and the step of its pixels in y and x."""
-    share = 2.6 * math.sqrt(_RINGS[1] / max(defocus, 1))
-    size = [min(n, scipy.fft.next_fast_len(math.ceil(n * share), True)) for n in spectrum.shape]
-    bins = [np.round(scipy.fft.fftfreq(n) * n).astype(int) for n in size]
-    squares = [(b / n) ** 2 for b, n in zip(bins, spectrum.shape, strict=True)]
-    # The band is the difference of two Gaussians, which like Fresnel's kernel split into y and x.
-    narrow, kernel = (
-        np.outer(*(np.exp(rate * f).astype(np.complex64) for f in squares))
-        for rate in (1j * np.pi * defocus - max(defocus, _FINEST) / rings for rings in _RINGS)
-    )
-    kernel -= narrow
-    kernel *= spectrum if kernel.shape == spectrum.shape else spectrum[bins[0]][:, bins[1]]
-    step = np.divide(spectrum.shape, size)
-    rows, columns = np.ceil(shape / step).astype(int)
+    rows, columns, along_y, along_x = _band(spectrum.shape, defocus)
+    kernel = along_y.T @ along_x
+    kernel *= spectrum if kernel.shape == spectrum.shape else spectrum[rows].take(columns, 1)
+    step = np.divide(spectrum.shape, kernel.shape)
+    height, width = np.ceil(shape / step).astype(int)
     plane = scipy.fft.ifft2(kernel, norm="forward", overwrite_x=True, workers=_workers(kernel))
-    return np.abs(plane[:rows, :columns]), step
+    return np.abs(plane[:height, :width]), step
+
+
+@lru_cache(maxsize=256)  # a frame's candidates share a few planes
+def _band(shape: tuple[int, ...], defocus: float) -> tuple[np.ndarray, ...]:
+    """The band's rows and columns in the spectrum, and its kernel's factors along y and x.
+
+    The band is the difference of two Gaussians, which like Fresnel's kernel split into y and x.
+    """
+    share = 2.6 * math.sqrt(_RINGS[1] / max(defocus, 1))
+    size = [min(n, scipy.fft.next_fast_len(math.ceil(n * share), True)) for n in shape]
+    bins = [np.round(scipy.fft.fftfreq(n) * n).astype(int) for n in size]
+    rates = 1j * np.pi * defocus - max(defocus, _FINEST) / np.array(_RINGS)[:, None]
+    along_y, along_x = (
+        np.exp(rates * (b / n) ** 2).astype(np.complex64) for b, n in zip(bins, shape, strict=True)
+    )
+    along_y[0] *= -1
+    return *bins, along_y, along_x
 
 
 def _peaks(spectrum: np.ndarray, defocus: float, shape: tuple[int, ...], number: int) -> np.ndarray:
@@ -120,7 +135,7 @@ def _peaks(spectrum: np.ndarray, defocus: float, shape: tuple[int, ...], number:
     stride = 1 + min(rows, columns) // 128
     typical = float(np.median(height[::stride, ::stride])) + 1e-9
     least = max(_MIN_HEIGHT, min(4 * typical, 0.9 * float(height.max())))
-    y, x = np.nonzero(height > least)
+    y, x = np.divmod(np.flatnonzero(height > least), columns)
     values = height[y, x]
     for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)):
         top = values >= height[np.clip(y + dy, 0, rows - 1), np.clip(x + dx, 0, columns - 1)]
