@@ -21,6 +21,7 @@ from napari_holotomo.events.base import Events
 from napari_holotomo.holography.carrier import find_sideband, has_fringes
 from napari_holotomo.learning import run
 from napari_holotomo.learning.classifier.files import Classifier, ClassifierLike, load_classifier
+from napari_holotomo.learning.classifier.metrics import by_class
 
 MOST_EVENTS = 2000
 _FEWEST_EVENTS, _FEWEST_AUDITED, _FEW_CELLS = 5, 20, 100
@@ -44,7 +45,8 @@ def robustness(
     measurements : Events, path, or a sequence of them
         The labelled measurements.
     task : str or None
-        The task whose labels are the truth. None means the model's own.
+        The task whose labels are the truth. None means the model's own. Its classes are matched
+        with the model's by name.
     model : Classifier, str or path
         A model, its file, or "doublets" for the bundled one.
     progress : callable, optional
@@ -61,13 +63,11 @@ def robustness(
     Raises
     ------
     HolotomoError
-        If the model is for another kind of image, a measurement is given twice, or fewer than 5
-        labelled events are new to the model.
+        If the model is for another kind of image or for other classes, a measurement is given
+        twice, or fewer than 5 labelled events are new to the model.
     """
     file = None if isinstance(model, Classifier) else model
     model = load_classifier(model)
-    if not model.is_yes_no:
-        raise HolotomoError("This check works only with a yes/no model. Choose or train one.")
     task = unicodedata.normalize("NFC", task or model.record.get("task") or "").strip()
     rng = np.random.default_rng(seed)
     with opened(measurements) as every:
@@ -85,16 +85,16 @@ def robustness(
             parts.append(scorer.scores(fringes, rng, report))
             done += len(scorer.rows)
         progress(total, total)
-        labels = np.concatenate([s.events.labels(task).values[s.rows] for s in scorers])
+        labels = np.concatenate([_truth(s.events, task, model)[s.rows] for s in scorers])
         cells = np.concatenate(
             [s.events.cells()[s.rows] * len(scorers) + i for i, s in enumerate(scorers)]
         )
         inputs = {f"measurement {n}": events.path for n, events in enumerate(every, 1)}
         files = [path for events in every for path in events.files]
     scores = np.concatenate(parts, axis=1)
-    if not (pictured := np.isfinite(scores[0])).any():
+    if not (pictured := np.isfinite(scores[0, :, 0])).any():
         raise HolotomoError(f"{every[0].path}: No labelled event has an image. Label some that do.")
-    scores, labels = scores[:, pictured], labels[pictured].astype(int)
+    scores, labels = scores[:, pictured], labels[pictured]
     count, lit = len(np.unique(cells[pictured])), all(s.light for s in scorers)
     rows = [
         row_of(how.name(fringes), own, None if how == DISTURBANCES[0] else scores[0], labels, count)
@@ -104,7 +104,10 @@ def robustness(
     ]
     notes += _notes(model, labels, count, lit, fringes)
     about = {"task": task, "model": model.name, "digest": model.digest, "seed": seed}
-    about |= {"preprocessing": asdict(model.preprocessing), "yes": labels.sum(), "cells": count}
+    about |= {"preprocessing": asdict(model.preprocessing), "cells": count}
+    counts = np.bincount(labels, minlength=len(model.classes))
+    about |= {"yes": counts[1]} if model.is_yes_no else {}
+    about |= {"classes": model.classes, "class_counts": counts}
     return RobustnessTable(rows, notes, about, inputs | {"model": file}, files)
 
 
@@ -131,15 +134,15 @@ class _Scorer:
     def scores(
         self, fringes: bool, rng: np.random.Generator, report: Callable[[int], None]
     ) -> np.ndarray:
-        """`(disturbance, event)`. Without `fringes` to rotate, the cell is rotated."""
+        """`(disturbance, event, class)`. Without `fringes` to rotate, the cell is rotated."""
         parts = []
         for start in range(0, len(self.rows), _BATCH):
             patches = []
             for done, event in enumerate(self.rows[start : start + _BATCH].tolist(), start):
                 report(done)
                 patches += self._patches(event, fringes, rng)
-            parts.append(run.score(self._model, np.array(patches)))
-        return np.concatenate(parts).reshape(-1, len(DISTURBANCES)).T
+            parts.append(by_class(run.score(self._model, np.array(patches))))
+        return np.concatenate(parts).reshape(len(self.rows), len(DISTURBANCES), -1).swapaxes(0, 1)
 
     def _patches(self, event: int, fringes: bool, rng: np.random.Generator) -> list[np.ndarray]:
         """The image and its outline are read once, as either may have to be reconstructed."""
@@ -177,19 +180,36 @@ class _Scorer:
         )
 
 
+def _truth(events: Events, task: str, model: Classifier) -> np.ndarray:
+    """Each event's index in the model's classes. It is -1 for no label or another class."""
+    labels, known = events.labels(task), [name.casefold() for name in model.classes]
+    index = [known.index(n) if n in known else -1 for n in map(str.casefold, labels.classes)]
+    if max(index) < 0:
+        raise HolotomoError(
+            f"{events.path}: The task {task!r} has the classes {', '.join(labels.classes)}, and "
+            f"the model has {', '.join(model.classes)}. Choose a task with the model's classes."
+        )
+    return np.array([*index, -1])[np.nan_to_num(labels.seen_values, nan=-1).astype(int)]
+
+
 def _test_events(
     every: list[Events], task: str, model: Classifier, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], list[str]]:
     """Each measurement's rows, and what should be known of how they were chosen."""
     chosen, notes, labelled, seen = [], [], 0, 0
     for events in every:
-        events.labels(task).require_yes_no()
         usable = np.isfinite(events.labels(task).seen_values)
         if not usable.any():
             chosen.append(np.empty(0, int))
             continue
         read_patches(events, [], model.preprocessing)  # which refuses another kind of image
         labelled += int(usable.sum())
+        if others := np.count_nonzero(usable & ~(known := _truth(events, task, model) >= 0)):
+            notes.append(
+                f"Of {events.path.name}, the events of classes that the model lacks are left out: "
+                f"{others:,}."
+            )
+        usable &= known
         learnt = trained_on(events, model) & usable
         seen += int(learnt.sum())
         usable &= ~learnt
@@ -234,8 +254,8 @@ def _notes(
         notes.append("Each hologram was disturbed, and the change of its phase added to its map.")
     if not fringes:
         notes.append("There are no fringes to rotate, so the cell was rotated.")
-    if (share := max(labels.mean(), 1 - labels.mean())) == 1:
-        notes.append("The events are all of one class, so there is no AUC. Add some of the other.")
+    if (share := np.bincount(labels).max() / len(labels)) == 1:
+        notes.append("The events are all of one class, so there is no AUC. Add some of another.")
     elif share > 0.7:
         notes.append(f"{share:.0%} of the events are of one class: go by the AUC.")
     if cells < _FEW_CELLS:

@@ -11,7 +11,7 @@ from napari_holotomo.cytometry.intervals import wilson_interval
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
 from napari_holotomo.io.tables.writer import saving_table, write_rows
-from napari_holotomo.learning.classifier.metrics import classification_metrics
+from napari_holotomo.learning.classifier.metrics import by_class, classification_metrics
 
 HEADINGS = ("Condition", "Accuracy [%]", "Change [points]", "AUC")
 
@@ -82,13 +82,16 @@ def row_of(
 
     One cell's frames are no independent trials, so the intervals count `cells`, not events.
     """
-    scores = np.where(np.isnan(scores), 1 - labels, scores)  # an image that was lost is an error
+    scores = by_class(scores)
+    wrong = 1 - np.eye(scores.shape[1])[labels]
+    scores = np.where(np.isnan(scores), wrong, scores)  # an image that was lost is an error
     figures = classification_metrics(scores, labels)
     accuracy, auc = figures["accuracy"], figures["auc"]
     low, high = map(float, wilson_interval(accuracy * cells, cells))
     change = math.nan, math.nan, math.nan
     if recorded is not None:
-        change = paired_change((recorded > 0.5) == labels, (scores > 0.5) == labels, cells)
+        before, after = (each.argmax(1) == labels for each in (by_class(recorded), scores))
+        change = paired_change(before, after, cells)
     auc = math.nan if auc is None else auc
     return Row(condition, accuracy, low, high, *change, auc=auc, events=len(labels))
 

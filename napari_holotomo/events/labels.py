@@ -215,11 +215,6 @@ class Labels:
             values = self.seen_values
         return np.where(np.isnan(values), np.nan, np.isin(values, wanted))
 
-    def require_yes_no(self) -> None:
-        """Raise `HolotomoError` unless this is a yes/no task."""
-        with self._current(yes_no=True):
-            pass
-
     def origin(self, event: int) -> Origin | None:
         """Tell how, when and by whom an event was labelled.
 

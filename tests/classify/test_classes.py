@@ -84,6 +84,22 @@ def test_classes_are_matched_by_name_and_may_be_rare(events, tmp_path):
     assert "50 more “rare”" in " ".join(model.record["validation"]["notes"])
 
 
+def test_robustness_matches_the_classes_by_name(events, tmp_path):
+    model, kinds = ht.train_classifier(events, "type", **QUICK), KINDS[:24]
+    with ht.open_events(measurement(tmp_path / "b.rtdc", kinds, 1)) as other:
+        labels = other.labels("type", classes=["debris", *CLASSES[::-1]])
+        labels.set(range(24), [CLASSES[n] for n in kinds])
+        labels.set(range(4), "debris")
+        labels.set([4, 5], "small")  # which they are not
+        table = ht.robustness(other, None, model)
+        other.labels("big").set(range(24), True)
+        with pytest.raises(ht.HolotomoError, match="'big' has the classes no, yes, and the model"):
+            ht.robustness(other, "big", model)
+    recorded, darker = table.rows[:2]
+    assert (recorded.events, recorded.accuracy, darker.change) == (20, 0.9, 0)
+    assert "lacks are left out: 4." in table.notes[0]
+
+
 def test_too_few_cells_give_advice_and_no_figure(events):
     events.labels("type").set(range(15, 120), None)
     validation = ht.train_classifier(events, "type", **QUICK).record["validation"]
