@@ -16,6 +16,7 @@ from napari_holotomo.holography.walls import wall_field
 
 _KEY_FRAMES = 5
 _MAX_FRAMES_SEARCHED = 45
+_STIFF_DEGREE = 4
 _FOCUS_DEPTH_PER_RADIUS_SQUARED = 0.005  # a cell's depth of focus grows with the square of its size
 
 
@@ -58,9 +59,11 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
     if steps.reference is not None:
         steps.suit_fitter(fields)
     rough, fitter = steps.flatten(fields).background, steps.fitter
-    steps.fitter = BackgroundFitter(
-        fitter.shape, int(rough.degree.max()), fitter.lit, fitter.crowded
-    )
+    if not fitter.crowded:  # out of focus, a crowd hides its floor and the degree that this needs
+        steps.fitter = BackgroundFitter(fitter.shape, int(rough.degree.max()), fitter.lit)
+    elif not rough.has_object.any():  # and its fringes look like ripples of the background
+        plane = np.full(len(indices), scan(fields[0, ...], steps.propagate))
+        rough = steps.flatten(steps.propagate(fields, plane)).background
     key_frames = [index for index, seen in zip(indices, rough.has_object, strict=True) if seen]
     if not key_frames:  # cells may pass only now and then
         others = (i for i in spread(count, _MAX_FRAMES_SEARCHED) if i not in indices)
@@ -158,6 +161,9 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         lit = lit * walls
     synthetic = like(lit[None], field)
     steps.suit_fitter(divide(field, synthetic)[0])
+    fitter = steps.fitter
+    if fitter.crowded:  # it may be out of focus, and a supple polynomial would follow the cells
+        steps.fitter = BackgroundFitter(fitter.shape, _STIFF_DEGREE, fitter.lit, crowded=True)
     for _ in range(2):
         rest, slopes = divide(field, synthetic)
         flat = steps.flatten(rest)
@@ -170,4 +176,4 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         phase[0, 0, 0] += np.angle(edges.sum())
         fringes = 2 * gain * (carrier * phasor(steps.fitter.surface(phase, carrier, shape))).real
         synthetic = steps.demodulate(like(fringes, field)) * like(lit, field)
-    steps.wavefront = to_numpy(synthetic)[0]
+    steps.wavefront, steps.fitter = to_numpy(synthetic)[0], fitter

@@ -18,6 +18,7 @@ from napari_holotomo.holography.regions import Regions
 OK = "ok"
 CLUMP = "clump"
 
+_RING_SHARE = 0.15  # of the ring around a cell: this much gives its ground in full
 _NOT_LABELS = (
     "The outlines must be whole numbers: 0 for the background, and a number for each cell."
 )
@@ -127,15 +128,18 @@ def _mean_and_sum(phase: np.ndarray, labels: np.ndarray, ripple: float) -> np.nd
     nearest = np.ravel_multi_index(nearest, labels.shape)
     owner = labels.ravel()[nearest]
     radius_px = np.sqrt(cells.area / np.pi)
-    rim_px = np.clip(2.5 * _tail_px(phase, labels), 2 + 0.25 * radius_px, 2 + radius_px)[owner]
-    rim, ring = distance <= rim_px, (distance > rim_px) & (distance <= 2 * rim_px + 2)
+    rim_px = np.clip(2.5 * _tail_px(phase, labels), 2 + 0.25 * radius_px, 2 + radius_px)
+    beyond_rim = distance - rim_px[owner]
+    rim, ring = beyond_rim <= 0, (beyond_rim > 0) & (beyond_rim <= rim_px[owner] + 2)
     # A neighbour without an outline is neither background nor this cell's rim.
     foreign = ring & (phase > np.maximum(0.4 * cells.mean(phase), 6 * ripple)[owner])
     blocked = np.zeros(labels.size, bool)
-    blocked[nearest[foreign & (distance <= rim_px + 2)]] = True
+    blocked[nearest[foreign & (beyond_rim <= 2)]] = True
     rim &= ~blocked[nearest] | (labels > 0)
     rings = Regions(owner * (ring & ~foreign), len(cells.area))
-    ground = np.where(rings.area > 8, rings.median(phase), 0)
+    # In a crowd only scraps of the ring are left, which say less than the frame's own level.
+    whole_ring_px = np.pi * (rim_px + 2) * (2 * radius_px + 3 * rim_px + 2)
+    ground = rings.median(phase) * np.clip(rings.area / (_RING_SHARE * whole_ring_px), 0, 1) ** 2
     with_rim = Regions(owner * rim)
     total = with_rim.sum(phase) - ground * with_rim.area
     return np.column_stack([cells.mean(phase) - ground, total])[1:]

@@ -5,6 +5,8 @@ cell's mass by a tenth. A hologram fills only three discs of its spectrum, so th
 determine the lost ones.
 """
 
+from functools import reduce
+
 import numpy as np
 import scipy.fft
 from scipy import ndimage
@@ -16,7 +18,7 @@ from napari_holotomo.holography.carrier import Sideband
 _TILE_PX = 16
 _HARMLESS = 0.06  # the share of a tile that may be clipped without a notable error
 _HARMLESS_PX = _HARMLESS * _TILE_PX**2
-_ITERATIONS = 20
+_ITERATIONS = 30
 _HOPELESS = 0.6  # where this share is clipped, too little of each fringe is left to restore it
 
 
@@ -66,14 +68,16 @@ def _lost_light(image: np.ndarray, clipped: np.ndarray, sideband: Sideband) -> n
     margins = [(0, p - n) for p, n in zip(shape, image.shape, strict=True)]
     unknown = np.pad(clipped, margins, constant_values=True)
     fy, fx = scipy.fft.fftfreq(shape[0])[:, None], scipy.fft.rfftfreq(shape[1])
-    nearest = np.min(
-        [
-            np.hypot((fy - k * sideband.fy + 0.5) % 1 - 0.5, (fx - k * sideband.fx + 0.5) % 1 - 0.5)
-            for k in (-1, 0, 1)
-        ],
-        axis=0,
-    )
-    penalty = np.clip(nearest / sideband.radius - 0.4, 0, 1).astype(np.float32) ** 2
+
+    def distance_to(orders: tuple[int, ...]) -> np.ndarray:
+        offsets = ((fy - k * sideband.fy, fx - k * sideband.fx) for k in orders)
+        squares = (sum(np.float32(f - f.round()) ** 2 for f in pair) for pair in offsets)
+        return np.sqrt(reduce(np.minimum, squares))
+
+    nearest, overtone = distance_to((-1, 0, 1)), distance_to((-4, -3, -2, 2, 3, 4))
+    penalty = np.clip(nearest / sideband.radius - 0.4, 0, 1) ** 2
+    # With about three or four pixels a fringe, the overtones of clipping fall inside the discs.
+    penalty += 0.1 * (nearest / (nearest + overtone + 1e-9)) ** 4
 
     def gradient(values: np.ndarray) -> np.ndarray:
         return scipy.fft.irfft2(scipy.fft.rfft2(values) * penalty, shape) * unknown
@@ -82,5 +86,5 @@ def _lost_light(image: np.ndarray, clipped: np.ndarray, sideband: Sideband) -> n
         (unknown.size,) * 2, lambda v: gradient(v.reshape(shape)).ravel(), dtype=np.float32
     )
     wanted = -gradient(np.pad(image - image.mean(), margins)).ravel()
-    lost = cg(operator, wanted, rtol=0.01, maxiter=_ITERATIONS)[0].reshape(shape)
+    lost = cg(operator, wanted, rtol=0.003, maxiter=_ITERATIONS)[0].reshape(shape)
     return np.maximum(lost[: image.shape[0], : image.shape[1]], 0)

@@ -11,9 +11,11 @@ from skimage.morphology import local_maxima, reconstruction
 from skimage.segmentation import watershed
 
 from napari_holotomo.holography.ball import fit_ball
+from napari_holotomo.holography.regions import Regions
 
 _TURN = 2 * np.pi
-_DARK = 0.55  # an amplitude that every rim with a lost turn falls below
+_DARK = 0.55  # an amplitude that a rim with a lost turn falls below
+_DIM = 0.72  # the same for a tall cell, whose rim is brighter where it jumps by just one turn
 _MARGIN_PX = 5
 _SPECK_PX = 5  # a smaller radius leaves no inside to tell from the rim
 _SECTORS = 16
@@ -29,26 +31,31 @@ def restore_turns(phase: np.ndarray, amplitude: np.ndarray, band: float) -> np.n
     """
     doubt = np.zeros(phase.shape, bool)
     dark = (amplitude < _DARK) & (phase != 0)
-    if np.count_nonzero(dark) < 8:
+    dim = (amplitude < _DIM) & (phase != 0) if phase.max() > _LEAST_SPAN_RAD else dark
+    if np.count_nonzero(dim) < 8:
         return doubt
     low, level = np.quantile(phase[::2, ::2], (0.05, 0.25))
     ripple = min(float(level - low), 0.4)  # about the background's SD, even in a crowd
-    bodies = _bodies((np.abs(phase) > max(0.5, 3 * ripple)) | dark, dark)
+    bodies = _bodies((np.abs(phase) > max(0.5, 3 * ripple)) | dark, dark, dim, phase)
     for label, box in enumerate(ndimage.find_objects(bodies), start=1):
         box = tuple(slice(max(0, s.start - _MARGIN_PX), s.stop + _MARGIN_PX) for s in box)
         cell = _Cell(phase[box], amplitude[box], bodies[box], label, band, ripple)
-        if cell.has_steep_rim(0.25) and not cell.mend():
+        if (cell.has_steep_rim(0.25) or cell.hides_a_turn()) and not cell.mend():
             doubt[box] |= cell.body
     return doubt
 
 
-def _bodies(objects: np.ndarray, dark: np.ndarray) -> np.ndarray:
-    """Number the round parts of those objects that have dark pixels."""
+def _bodies(
+    objects: np.ndarray, dark: np.ndarray, dim: np.ndarray, phase: np.ndarray
+) -> np.ndarray:
+    """Number the round parts of those objects that have dark pixels, or are tall and have dim."""
     islands, _ = ndimage.label(
         ndimage.binary_closing(np.pad(objects, 1, "edge"), border_value=1)[1:-1, 1:-1]
     )
     bodies, count = np.zeros_like(islands), 0
-    darkness = np.bincount(islands[dark], minlength=islands.max() + 1)
+    regions = Regions(islands)
+    is_tall = regions.max(phase) > _LEAST_SPAN_RAD
+    darkness = np.where(is_tall, regions.sum(dim), regions.sum(dark))
     for label, box in enumerate(ndimage.find_objects(islands), start=1):
         if darkness[label] < 8:
             continue
@@ -85,11 +92,11 @@ class _Cell:
         turn = np.arctan2(self.y, self.x) / _TURN % 1
         self.sector = (turn * _SECTORS).astype(int) % _SECTORS
 
-    def has_steep_rim(self, share: float) -> bool:
+    def has_steep_rim(self, share: float, darkness: float = _DARK) -> bool:
         """Whether most of the rim is dark, and has this share of the steepest visible slope."""
         slope = np.hypot(*(np.diff(self.phase, axis=axis, append=0) for axis in (0, 1)))
         steep = slope.flat[self._lowest_on_rim(-slope)] > share * _TURN * self.band
-        dark = self.amplitude.flat[self._lowest_on_rim(self.amplitude)] < 1.2 * _DARK
+        dark = self.amplitude.flat[self._lowest_on_rim(self.amplitude)] < 1.2 * darkness
         return bool(np.mean(steep & dark) > 0.5)
 
     def mend(self) -> bool:
@@ -100,12 +107,7 @@ class _Cell:
             (is_clear and moat < -0.45 - 3 * self.ripple) or self._is_sunk(),
             self._turns_of_a_ball(),
         )
-        hides = (
-            self.has_steep_rim(0.45)
-            and self._hides_a_turn()
-            and np.ptp(self.phase[self.body]) > _LEAST_SPAN_RAD
-            and abs(np.median(self.phase[self.core])) > _LEAST_SPAN_RAD / 2  # not a halo
-        )
+        hides = self.hides_a_turn()
         if turns is not None and (turns or sunk or hides):
             ball = fit_ball(self.phase, self.amplitude, self.near, self.band, self._guesses(turns))
             if ball is not None:
@@ -114,8 +116,14 @@ class _Cell:
             return not (sunk or hides or self.has_steep_rim(0.45))
         return self._lift_pit() if sunk else not hides
 
-    def _hides_a_turn(self) -> bool:
+    def hides_a_turn(self) -> bool:
         """The light that the rim loses tells how much phase it climbs too steeply to be seen."""
+        if not (
+            np.ptp(self.phase[self.body]) > _LEAST_SPAN_RAD
+            and abs(np.median(self.phase[self.core])) > _LEAST_SPAN_RAD / 2  # not a halo
+            and self.has_steep_rim(0.45, _DIM)
+        ):
+            return False
         absorbed = max(0.0, 1 - float(np.median(self.amplitude[self.core])) ** 2)
         lost = np.sum(1 - self.amplitude[self.near] ** 2) - absorbed * self.body.sum()
         return bool(2 * self.band * lost / self.radius > _HIDES_TURN_RAD)
