@@ -1,5 +1,6 @@
 """Area, mean phase and dry mass of each cell in one phase map."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,7 @@ def measure_cells(
     alpha_ml_per_g: float = DEFAULT_ALPHA_ML_PER_G,
     *,
     outlines: ArrayLike | None = None,
+    confirmed: Sequence[int] = (),
 ) -> PhaseCells:
     """Find the cells in one phase map, and measure each.
 
@@ -59,6 +61,8 @@ def measure_cells(
         A `(y, x)` image of the frame's size, with 0 for the background and a whole number for
         each cell, such as a napari Labels layer or a mask from cellpose. The cells keep their
         numbers. By default, the cells are found in the phase.
+    confirmed
+        The numbers of outlines that you know to hold one cell each. They are never clumps.
 
     Returns
     -------
@@ -91,12 +95,13 @@ def measure_cells(
     numbers = np.unique(given[given > 0])
     labels = np.searchsorted(numbers, given, side="right")  # numbered without gaps
     regions = Regions(labels)
-    level, ripple = background_level(ndimage.gaussian_filter(phase, 1.0, output=np.float32))
-    phase = phase - np.float32(level)
+    ripple = background_level(ndimage.gaussian_filter(phase, 1.0, output=np.float32))[1]
+    phase = phase - np.float32(background_level(phase)[0])  # smoothing would fill narrow gaps
     area_px = regions.area
     rows = np.column_stack([regions.centres().T[1:], _mean_and_sum(phase, labels, ripple)])
 
-    status = np.where(find_clumps(labels, phase), CLUMP, OK).astype(object)
+    is_clump = find_clumps(labels, phase) & ~np.isin(numbers, confirmed)
+    status = np.where(is_clump, CLUMP, OK).astype(object)
     for key, reason in REASONS.items():
         for y, x in points_of(maps, frame, key):
             if labels[y, x]:

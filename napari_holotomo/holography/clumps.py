@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from napari_holotomo.holography.outlines import MIN_HEIGHT_RAD
 from napari_holotomo.holography.parting import split_at_waists
 from napari_holotomo.holography.regions import Regions
 
@@ -46,8 +47,9 @@ def _touching(labels: np.ndarray) -> np.ndarray:
 
 def _has_two_lobes(inside: np.ndarray, phase: np.ndarray) -> bool:
     """Judged on the thick part, as a spread cell's margin may have any shape."""
-    thick = ndimage.binary_fill_holes(inside & (phase > 0.25 * np.percentile(phase[inside], 95)))
-    if not thick.any():
+    height = np.percentile(phase[inside], 95)
+    if height < MIN_HEIGHT_RAD:  # an outline that was drawn around nothing
         return False
+    thick = ndimage.binary_fill_holes(inside & (phase > 0.25 * height))
     mass = Regions(split_at_waists(thick, _SHALLOW_WAIST)).sum(phase)
     return bool(np.count_nonzero(mass > 0.4 * mass.max()) > 1)

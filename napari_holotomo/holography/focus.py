@@ -13,6 +13,7 @@ _NEIGHBOUR_MARGIN_PX = 16
 _SCAN_PLANES = np.sinh(np.linspace(-3, 3, 33)) / np.sinh(3)  # shares of the reach
 _FINE_PLANES = np.sinh(np.linspace(-3, 3, 97)) / np.sinh(3)  # `edge_contrast` has narrow valleys
 _ABSORBING = 0.2  # of the light that falls on a cell's neighbourhood
+_SPECKLE_PX = 1.0  # finer grain gives `edge_contrast` false valleys
 _FINEST_STEP = 1.5  # of defocus; the depth of field at the band's edge is about 4
 
 
@@ -136,7 +137,9 @@ class FocusSearch:
         if self._absorbs:  # the start came from Tamura's coefficient, and may be far off
             self._where = like(np.flatnonzero(self._near_cell[:-1, :-1]), self._spectrum)
             planes = np.append(start, self._reach * _FINE_PLANES / 2)
-            values = np.concatenate([self._contrast(part) for part in np.array_split(planes, 10)])
+            smooth = self._propagator.blurred(self._spectrum, _SPECKLE_PX)
+            fields = (self._propagator.planes(smooth, part) for part in np.array_split(planes, 10))
+            values = np.concatenate([edge_contrast(each, self._where) for each in fields])
             start = float(planes[np.argmin(values)])
         step = max(2 * _FINEST_STEP, abs(start) / 10)
         planes = start + step * np.array([-1.0, 0, 1])

@@ -7,7 +7,7 @@ from napari_holotomo.holography.parting import part_cells
 from napari_holotomo.holography.regions import Regions, typical
 
 _OUTLINE_LEVELS = np.arange(0.2, 0.61, 0.025)  # as fractions of a cell's height
-_MIN_HEIGHT_RAD = 0.1
+MIN_HEIGHT_RAD = 0.1
 _MIN_MARGIN_RAD = 0.02
 _MIN_AREA_PX = 12
 _BODY_LEVEL = 0.45  # of the mean height of an island's mass
@@ -19,7 +19,7 @@ def find_outlines(phase: np.ndarray) -> np.ndarray:
     smooth = ndimage.gaussian_filter(phase, 1.0, output=np.float32)
     level, ripple = background_level(smooth)
     smooth, phase = smooth - level, (phase - level).astype(np.float32)
-    least = max(_least_height(smooth, ripple), _MIN_HEIGHT_RAD)
+    least = max(_least_height(smooth, ripple), MIN_HEIGHT_RAD)
     floor = max(min(2.5 * ripple, 0.4 * least), _MIN_MARGIN_RAD)
     islands, _ = ndimage.label(smooth > floor)
     regions = Regions(islands)

@@ -57,6 +57,10 @@ class Propagator:
         fields = xp.concat([fields, last + (first - last) * ramp_y[:, None]], axis=-2)
         return fft_of(fields).fftn(fields, axes=(-2, -1))
 
+    def blurred(self, spectra: Array, sigma_px: float) -> Array:
+        """The spectra of the same fields after a Gaussian blur."""
+        return spectra * like(np.exp(2 * np.pi * sigma_px**2 * self._phase_per_defocus), spectra)
+
     def planes(self, spectra: Array, defocus: np.ndarray) -> Array:
         """The fields at these distances: one for each spectrum, or many for one."""
         distances = like(np.asarray(defocus, np.float32)[:, None, None], spectra)

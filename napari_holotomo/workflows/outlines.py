@@ -32,6 +32,20 @@ def on_grid(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return labels[np.ix_(rows, columns)]
 
 
+def for_measuring(outlines: np.ndarray | None) -> dict[str, Any]:
+    """The options of `measure_cells` for a frame's outlines.
+
+    In corrected outlines, a cell that the user has confirmed as single has a negative number. So
+    the confirmation is stored, and undone, like any other correction.
+    """
+    if outlines is None:
+        return {}
+    return {
+        "outlines": np.abs(outlines),
+        "confirmed": (-np.unique(outlines[outlines < 0])).tolist(),
+    }
+
+
 class CorrectedOutlines:
     """The frames whose outlines the user has corrected, in the recording's label file.
 

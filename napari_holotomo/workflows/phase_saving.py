@@ -15,7 +15,7 @@ from napari_holotomo.io.ome import write_ome_tiff
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import input_files, provenance, write_json
 from napari_holotomo.io.tables.writer import csv_rows, table_outputs
-from napari_holotomo.workflows.outlines import Outlines, chosen_outlines
+from napari_holotomo.workflows.outlines import Outlines, chosen_outlines, for_measuring
 from napari_holotomo.workflows.phase import PhaseSource
 
 
@@ -197,7 +197,7 @@ class _CellTable:
         _add_fallbacks(self._record, self._source, maps, first_frame)
         for frame in range(len(maps)):
             outlines = self._outlines.get(first_frame + frame, self._source.map_shape)
-            table = measure_cells(maps, frame, self._alpha, outlines=outlines).table
+            table = measure_cells(maps, frame, self._alpha, **for_measuring(outlines)).table
             if self._add_row is None:
                 columns = ["frame", *table]
                 self._add_row = self._cleanup.enter_context(csv_rows(self._path, columns))

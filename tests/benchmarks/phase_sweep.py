@@ -1,4 +1,4 @@
-"""Sign and mass in simulated fields: `python -m tests.benchmarks.phase_sweep [FIELDS]`.
+"""Sign and mass in simulated fields: `python -m tests.benchmarks.phase_sweep [[FIRST] END]`.
 
 A cell is lone if a third of its radius parts it from other cells, and half from the frame's edge.
 """
@@ -71,4 +71,4 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    main(range(int(sys.argv[1]) if len(sys.argv) > 1 else 300))
+    main(range(*map(int, sys.argv[1:] or [300])))

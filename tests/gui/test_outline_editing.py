@@ -81,3 +81,24 @@ def test_outlines_are_corrected_with_the_mouse_and_kept(window, tmp_path):
         action.trigger()
         window.wait()
         assert list(masses()) == numbers
+
+
+def test_a_clump_that_is_confirmed_counts_as_a_cell(window, tmp_path):
+    hologram = record(np.exp(1j * sum(PHASES)))
+    np.savez(path := tmp_path / "field.npz", holograms=hologram, **vars(OPTICS))
+    window.open(path)
+    window.settle()
+    cells = window.holograms.cells
+    window.click(cells.outlines.tools["merge"])
+    drag(window, (70, 80), (160, 230))
+    assert cells.table.rows[0][0] == "1 (clump)"
+    window.click(cells.outlines.tools["confirm"])
+    for expected in ("1", "1 (clump)", "1"):
+        drag(window, (70, 80), (70, 80))
+        assert cells.table.rows[0][0] == expected
+    window.answer(tmp_path / "cells.csv")
+    window.click(cells.save_cells_button)
+    assert pd.read_csv(tmp_path / "cells.csv")["status"].tolist() == ["ok"]
+    window.click(window.holograms.browse_button)
+    window.settle()
+    assert window.workspace.events.current.status == ["ok"]

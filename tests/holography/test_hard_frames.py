@@ -10,6 +10,7 @@ from skimage.transform import resize
 import napari_holotomo as ht
 from napari_holotomo.holography.camera import as_recorded
 from napari_holotomo.holography.doubts import refuse_doubtful_cell
+from tests.benchmarks import phase_sweep
 from tests.holography import fields
 from tests.holography.recorder import OPTICS, compare, defocused, record, sphere_phase
 
@@ -44,6 +45,18 @@ def test_each_cell_has_its_mass(seed, kind, cover, peak, defocus_um):
     assert ratios == pytest.approx(np.ones(len(ratios)), abs=0.05)
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [239, 167, 289, 202, 290],
+    ids=["steep, defocused", "dense", "dense, faint", "clipped, 4 px a fringe", "bright rims"],
+)
+def test_hard_fields_of_the_sweep(seed):
+    upright, cells = phase_sweep.score(seed)
+    assert upright
+    assert len(cells) > 0
+    assert cells[:, 0] == pytest.approx(np.ones(len(cells)), abs=0.05)
+
+
 def test_a_real_crowd_is_upright_in_any_part(real_data):
     hologram = iio.imread(real_data / "off_axis/red_cells_crowded.bmp")
     hologram = hologram.reshape(*hologram.shape[:2], -1)[..., 0]
@@ -62,6 +75,7 @@ def test_a_real_paramecium_is_focused_through_speckle(real_data):
     assert maps.focus_um == pytest.approx([1600], abs=150)
     assert 4 < maps.phase.max() < 8
     without_reference = ht.reconstruct_phase(hologram, ht.Optics(630, 1.0, 1.335))
+    assert without_reference.focus_um == pytest.approx([1600], abs=150)
     assert len(ht.measure_cells(without_reference)) == 1  # and no ripple of the background
 
 

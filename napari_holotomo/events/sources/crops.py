@@ -15,7 +15,7 @@ from napari_holotomo.events.identities import OutlinePlaces
 from napari_holotomo.events.sources.recordings import OpenedRecording, Table
 from napari_holotomo.holography.cells import CLUMP, OK, PhaseCells, measure_cells
 from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames
-from napari_holotomo.workflows.outlines import CorrectedOutlines
+from napari_holotomo.workflows.outlines import CorrectedOutlines, for_measuring
 from napari_holotomo.workflows.phase import PhaseSource
 
 _TITLES = {
@@ -138,7 +138,7 @@ class CropEvents(Events):
 
     def _measure(self, frame: int) -> PhaseCells:
         outlines = self._corrections.get(frame, self._phase.map_shape)
-        return measure_cells(self._maps(frame), outlines=outlines)
+        return measure_cells(self._maps(frame), **for_measuring(outlines))
 
     def _in_crop(self, points: np.ndarray, event: int, channel: str) -> np.ndarray:
         side = self.channels[channel].frames.shape[1]

@@ -275,4 +275,5 @@ def _colours(cells: PhaseCells) -> dict[int, str]:
     table = cells.table
     by_network = table["cell"][table["method"] == "can"].tolist() if "method" in table else []
     not_counted = table["cell"][table["status"] != OK].tolist()
-    return dict.fromkeys(by_network, "magenta") | dict.fromkeys(not_counted, "orangered")
+    colours = dict.fromkeys(by_network, "magenta") | dict.fromkeys(not_counted, "orangered")
+    return colours | {-cell: colour for cell, colour in colours.items()}  # if confirmed

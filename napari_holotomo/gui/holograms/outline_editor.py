@@ -13,6 +13,7 @@ _EDITS = {
     "split": outline_edits.split,
     "merge": outline_edits.merge,
     "delete": outline_edits.delete,
+    "confirm": outline_edits.confirm,
 }
 
 
@@ -39,7 +40,7 @@ class OutlineEditor:
             layer.mouse_drag_callbacks.insert(0, self._on_press)  # before napari's brush
         # napari keeps the history when the data is replaced, and would undo into another frame.
         layer._reset_history()
-        layer.selected_label = int(layer.data.max()) + 1
+        layer.selected_label = outline_edits.new_number(layer.data)
         self._held, self._stored = outlines, layer.data.copy()
 
     def release(self) -> None:
@@ -76,7 +77,7 @@ class OutlineEditor:
         stroke = [layer.world_to_data(event.position)]
         if tool == "paint":
             y, x = np.clip(np.rint(stroke[0]).astype(int), 0, np.subtract(layer.data.shape, 1))
-            layer.selected_label = int(layer.data[y, x] or layer.data.max() + 1)
+            layer.selected_label = int(layer.data[y, x]) or outline_edits.new_number(layer.data)
         yield
         while event.type == "mouse_move":
             stroke.append(layer.world_to_data(event.position))

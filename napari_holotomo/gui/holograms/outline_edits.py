@@ -1,4 +1,4 @@
-"""Split, merge, fill and delete cells in a label image. Each function returns a changed copy.
+"""Split, merge, fill, confirm and delete cells in a label image. Each function returns a changed copy.
 
 A stroke is the `(y, x)` points, in pixels, that the mouse went through.
 """
@@ -26,19 +26,29 @@ def split(labels: np.ndarray, stroke: np.ndarray) -> np.ndarray:
             # The line itself goes to the nearest part, so that no mass is lost.
             nearest = ndimage.distance_transform_edt(~np.isin(parts, kept), return_indices=True)[1]
             for part in kept[1:]:
-                result[box][inside & (parts[*nearest] == part)] = result.max() + 1
+                result[box][inside & (parts[*nearest] == part)] = new_number(result)
     return result
 
 
 def merge(labels: np.ndarray, stroke: np.ndarray) -> np.ndarray:
     """Give the cells under the stroke one number, the lowest of theirs."""
     cells = _cells_under(labels, _pixels_of(stroke, labels.shape))
-    return np.where(np.isin(labels, cells), min(cells, default=0), labels)
+    return np.where(np.isin(labels, cells), min(cells, key=abs, default=0), labels)
 
 
 def delete(labels: np.ndarray, stroke: np.ndarray) -> np.ndarray:
     cells = _cells_under(labels, _pixels_of(stroke, labels.shape))
     return np.where(np.isin(labels, cells), 0, labels)
+
+
+def confirm(labels: np.ndarray, stroke: np.ndarray) -> np.ndarray:
+    """Negate the cells' numbers, which confirms them as single cells, or takes that back."""
+    cells = _cells_under(labels, _pixels_of(stroke, labels.shape))
+    return np.where(np.isin(labels, cells), -labels, labels)
+
+
+def new_number(labels: np.ndarray) -> int:
+    return int(np.abs(labels).max()) + 1
 
 
 def fill(labels: np.ndarray, cell: int) -> np.ndarray:

@@ -15,6 +15,7 @@ _TOOLS = {
     "split": "Drag a line right across a cell to cut it in two.",
     "merge": "Drag from one cell into another to join them.",
     "delete": "Click a cell to delete its outline.",
+    "confirm": "Click a clump that is really one cell. Click it again to take that back.",
 }
 
 

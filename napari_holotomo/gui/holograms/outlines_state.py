@@ -26,7 +26,7 @@ class FrameOutlines:
 
 
 class OutlinesState:
-    """`tool` is what the mouse does on the outlines: "paint", "split", "merge", "delete" or ""."""
+    """`tool` is what the mouse does on the outlines, such as "paint", or "" for nothing."""
 
     changed = Signal()
     stored = Signal(Path)  # the outlines of this recording have changed

@@ -20,7 +20,7 @@ from napari_holotomo.holography.carrier import MIN_SIZE_PX, log_spectrum
 from napari_holotomo.holography.cells import PhaseCells, measure_cells
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PHASE, kind_of
-from napari_holotomo.workflows.outlines import CorrectedOutlines
+from napari_holotomo.workflows.outlines import CorrectedOutlines, for_measuring
 from napari_holotomo.workflows.phase import PhaseSource
 
 PICTURES = ("Phase", "Amplitude", "Recording")
@@ -293,8 +293,9 @@ class HologramState:
             recording = phase.source.recording
             corrections = known or CorrectedOutlines(recording)
             outlines = corrections.get(phase.frame, phase.source.map_shape)
-            cells = measure_cells(phase.maps, 0, alpha, outlines=outlines)
-            return cells, FrameOutlines(recording.path, corrections, phase.frame, cells.labels)
+            cells = measure_cells(phase.maps, 0, alpha, **for_measuring(outlines))
+            labels = cells.labels if outlines is None else outlines
+            return cells, FrameOutlines(recording.path, corrections, phase.frame, labels)
 
         def done(result: tuple[PhaseCells, FrameOutlines]) -> None:
             self.cells, outlines = result

@@ -49,7 +49,8 @@ class Corrections:
     def get(self, frame: int) -> np.ndarray | None:
         if (runs := self._stored.get(frame)) is None:
             return None
-        labels = np.array(runs["labels"], np.uint16 if max(runs["labels"]) < 2**16 else np.int32)
+        is_small = 0 <= min(runs["labels"]) and max(runs["labels"]) < 2**16
+        labels = np.array(runs["labels"], np.uint16 if is_small else np.int32)
         return np.repeat(labels, runs["lengths"]).reshape(runs["shape"])
 
     def put(self, frame: int, labels: np.ndarray) -> None:
