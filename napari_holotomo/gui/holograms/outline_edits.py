@@ -1,4 +1,4 @@
-"""Split, merge, fill, confirm and delete cells in a label image. Each function returns a changed copy.
+"""Split, merge, fill, confirm and delete cells. Each function returns changed labels.
 
 A stroke is the `(y, x)` points, in pixels, that the mouse went through.
 """

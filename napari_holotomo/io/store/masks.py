@@ -49,7 +49,7 @@ class Corrections:
     def get(self, frame: int) -> np.ndarray | None:
         if (runs := self._stored.get(frame)) is None:
             return None
-        is_small = 0 <= min(runs["labels"]) and max(runs["labels"]) < 2**16
+        is_small = min(runs["labels"]) >= 0 and max(runs["labels"]) < 2**16
         labels = np.array(runs["labels"], np.uint16 if is_small else np.int32)
         return np.repeat(labels, runs["lengths"]).reshape(runs["shape"])
 
