@@ -49,6 +49,12 @@ class Scene:
     def cells(self) -> list[split.Found]:
         return self._objects[1]
 
+    @property
+    def has_round_cells(self) -> bool:
+        """Whether most cells span about as many slices as pixels. True if there is none."""
+        are_round = [split.is_as_deep_as_wide(self._objects[0], cell) for cell in self.cells]
+        return 2 * sum(are_round) >= len(are_round)
+
     def tomogram(self, cell: split.Found | None = None) -> Tomogram:
         """One cell or the whole volume, on cubic voxels."""
         ri, voxel_um = self.ri, float(self.sides_um.min())
@@ -81,7 +87,7 @@ def open_tomogram(
         The pixel size and the medium index. They win over what another instrument's file states.
     slice_spacing_um : float, optional
         The distance between slices. If neither you nor the file gives it, a pixel size in `optics`
-        counts for all three sides of a voxel.
+        counts for all three sides of a voxel, provided that the cells then come out round.
     time_point : int
         Which volume of a time series, from 0.
 
@@ -119,11 +125,7 @@ def read_scene(
     z_um, *across_um = stack.sides_um
     y_um, x_um = (given.pixel_size_um or side or saved.pixel_size_um for side in across_um)
     z_um = Optics(pixel_size_um=slice_spacing_um).pixel_size_um or z_um
-    if z_um is None and (z_um := given.pixel_size_um):
-        notes.append(
-            f"No slice spacing is stated, so voxels are taken as cubes of {z_um:g} µm. If the "
-            "slices are another distance apart, give the slice spacing."
-        )
+    lacks_spacing, z_um = z_um is None, z_um or given.pixel_size_um
     optics = given.over(stack.optics).over(saved)
     medium = optics.medium_index
     if not (y_um and x_um and z_um and medium):
@@ -149,7 +151,20 @@ def read_scene(
             f"to match the medium index of {medium:g}."
         )
     ri[np.isnan(ri)] = medium
-    return Scene(ri, np.array([z_um, y_um, x_um]), optics, medium, notes)
+    scene = Scene(ri, np.array([z_um, y_um, x_um]), optics, medium, notes)
+    if lacks_spacing:
+        # A flat cell cannot be told from a round one whose slices lie further apart.
+        if not scene.has_round_cells:
+            raise HolotomoError(
+                "This tomogram does not state the slice spacing, and its cells are not round with "
+                f"slices {z_um:g} µm apart. Give the slice spacing, as the instrument's software "
+                "shows."
+            )
+        notes.append(
+            f"No slice spacing is stated. It is taken as {z_um:g} µm, like the pixel size, because "
+            "the cells then come out round."
+        )
+    return scene
 
 
 def measure_volumes(

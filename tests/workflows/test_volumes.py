@@ -168,3 +168,13 @@ def test_a_real_bacterium(real_data):
     assert row["mean_ri"] == pytest.approx(1.372, abs=0.002)  # the median of its core
     assert row["volume_fl"] == ht.measure(ht.open_tomogram(row["file"])).volume_fl
     assert 0.65 < row["sphericity"] < 0.8
+
+
+def test_a_pixel_size_counts_for_the_slices_only_if_the_cell_is_round(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", RI)  # its slices are two pixels apart
+    optics = ht.Optics(pixel_size_um=0.15, medium_index=MEDIUM)
+    with pytest.raises(ht.HolotomoError, match="Give the slice spacing"):
+        ht.measure_volumes([path], optics=optics)
+    tifffile.imwrite(path, RI[:, ::2, ::2])
+    (row,) = ht.measure_volumes([path], optics=ht.Optics(pixel_size_um=0.3, medium_index=MEDIUM))
+    assert row["dry_mass_pg"] == pytest.approx(4 / 3 * np.pi * 2.4**3 * CONTRAST / 0.2, rel=0.02)

@@ -13,6 +13,7 @@ _FAINTEST_CYTOPLASM = 0.005  # of RI above the medium
 _SMALLEST_CELL_FL, _SMALLEST_CELL_VOXELS = 0.15, 60
 _WIDEST_NECK = 0.75  # of the smaller cell's width; a wider one is the waist of a single cell
 _SMALLEST_LOBE = 0.4  # of the largest lobe's width; a smaller one is a bleb
+_ROUNDNESS = 1.15  # how much a round cell's depth may differ from its length or width
 _SHAPE_VOXELS = 20_000  # enough to see the lobes of an object
 
 
@@ -75,6 +76,13 @@ def find_cells(contrast: np.ndarray, sides_um: np.ndarray) -> tuple[np.ndarray, 
         cells += [Found(label, box, tuple(corner_um + c), len(centres) > 1) for c in centres]
     labels[~taken[labels]] = 0
     return labels, cells
+
+
+def is_as_deep_as_wide(labels: np.ndarray, cell: Found) -> bool:
+    """Whether the cell spans about as many slices as pixels along its length or its width."""
+    spread = np.cov(np.nonzero(labels[cell.box] == cell.label))
+    depth, (width, length) = np.sqrt(spread[0, 0]), np.sqrt(np.linalg.eigvalsh(spread[1:, 1:]))
+    return bool(width / _ROUNDNESS <= depth <= length * _ROUNDNESS)
 
 
 def cut_out(
