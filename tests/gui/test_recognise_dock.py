@@ -37,6 +37,9 @@ def test_from_an_empty_library_to_an_answer(window, tmp_path, monkeypatch):
     assert [row[0] for row in dock.table.rows] == ["<b>Alge</b>", "rod"]
     window.click(dock.all_button)
     assert dock.detail.said == "Of all 2: <b>Alge</b> 2."
+    assert not dock.tests.isExpanded() and len(dock.table.rows[0]) == 2
+    dock.tests.expand(False)
+    window.settle()
     volume = dock.plots.lines[dock.plots.shares][1]
     assert volume.yData[-1] > 0
     dock.table.selectRow(1)

@@ -22,7 +22,7 @@ class DoubletPanel(QWidget):
             self,
             self.hint,
             self.find_button,
-            Text("Bursts of cells (avalanches)", bold=True),
+            Text("Bursts of cells", bold=True),
             self.avalanches,
         )
 

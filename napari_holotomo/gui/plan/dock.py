@@ -23,7 +23,7 @@ _BARS = 6  # the last is for that many cells or more
 _LABELS = {
     "cells_per_ml": ("Cells a mL", "In the sample, before the sheath dilutes it"),
     "target_share": ("Targets' share", "Of all cells in the sample"),
-    "aggregate_loss": ("Lost to aggregates", "Targets that arrive in doublets or avalanches"),
+    "aggregate_loss": ("Lost to aggregates", "Targets that arrive in doublets or bursts"),
     "wanted_cells": ("Targets wanted", "How many the experiment needs"),
     "duration_s": ("Time for the sort", "Such as 1 h or 45 min"),
     "sample_ul_per_s": ("Sample flow", "Such as 0.01 µL/s or 0.6 µL/min"),

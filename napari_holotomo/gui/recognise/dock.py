@@ -39,10 +39,13 @@ NO_REFERENCES = (
     "open later are compared with it."
 )
 _COLUMN_TIPS = (
-    "Click a reference to plot the tests against it",
-    "Beside the limit for a match, which comes from resampling the reference",
-    "The trials of 100 pixels that pass the published, plain Box's M test",
-    "Those that then pass Hotelling's T² too",
+    "A known organism. Click it to see its picture.",
+    "How much this organism differs from the known one, beside the limit for a match",
+)
+_TESTS_TEXT = (
+    "These plots are for comparing with published work, and do not decide the answer. Box's M "
+    "tests whether two organisms' pixels spread alike, and T² whether their means agree. Both are "
+    "so strict that a match often fails them."
 )
 
 
@@ -56,10 +59,11 @@ class RecogniseDock(Dock):
 
         self.unknown, self.known = Portrait(COLOURS["unknown"]), Portrait(COLOURS["reference"])
         self.answer, self.detail, self.notes, self.message = Text(bold=True), Text(), Text(), Text()
-        self.table = Table(4)
+        self.table = Table(len(_COLUMN_TIPS))
         self.table.setSelectionMode(Table.SelectionMode.SingleSelection)
         self.table.itemSelectionChanged.connect(self._choose)
         self.plots = RecognitionPlots()
+        self.plots.setMinimumHeight(260)
         self.name, self._typed = QComboBox(), QLineEdit()
         self.name.setLineEdit(self._typed)
         self.name.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
@@ -73,21 +77,21 @@ class RecogniseDock(Dock):
         self.all_button = button("", state.recognise_all)
         self.save_button = button("Save plots…", self._save)
         self.library = LibraryPanel(state)
+        self.tests = folded("Published tests", Text(_TESTS_TEXT), self.plots, self.save_button)
         self.more = folded("Library", self.library)
 
         self._adding = row(self.name, self.add_button, self.add_all_button)
-        self._saving = row(self.all_button, self.save_button, stretch=None)
         for widget in (
             row(self.unknown, column(self.answer, self.detail), self.known, stretch=1),
             self.notes,
             self._adding,
             self.message,
             self.table,
-            self.plots,
-            self._saving,
+            self.all_button,
             self.more,
+            self.tests,
         ):
-            self.body.addWidget(widget, 100 if widget is self.plots else 0)
+            self.body.addWidget(widget)
         self.body.addStretch(1)
 
         sections = self.workspace.sections
@@ -109,7 +113,7 @@ class RecogniseDock(Dock):
         self.plots.draw(state.curves)
         self.message.say(state.message)
         self.library.refresh()
-        for widget in (self.table, self.plots, self._saving):
+        for widget in (self.table, self.all_button, self.tests):
             widget.setVisible(result is not None)
         naming = specimen is not None and self._adding.isHidden() and not state.references
         self._adding.setVisible(specimen is not None)
@@ -129,7 +133,8 @@ class RecogniseDock(Dock):
         enable(self.add_button, busy, "Keep this organism in the library, under this name")
         enable(self.add_all_button, busy, "Keep the main organism of each frame, under this name")
         self.add_all_button.setVisible(len(source) > 1)
-        self.all_button.setVisible(len(source) > 1 or len(sections.volume.objects) > 1)
+        has_several = len(source) > 1 or len(sections.volume.objects) > 1
+        self.all_button.setVisible(result is not None and has_several)
         self.all_button.setText(f"Recognise all {'frames' if len(source) > 1 else 'organisms'}")
         busy = state.saving.obstacle
         enable(self.save_button, busy, "As PNG and SVG, with the ranking and the curves as CSV")
@@ -166,7 +171,9 @@ class RecogniseDock(Dock):
             return
         self._ranking, table = ranking, self.table
         table.blockSignals(True)
-        table.fill(ranking_rows(ranking) if ranking else [], HEADER)
+        shown = len(_COLUMN_TIPS)  # the other columns are the published tests
+        rows = [cells[:shown] for cells in ranking_rows(ranking)] if ranking else []
+        table.fill(rows, HEADER[:shown])
         for place, tip in enumerate(_COLUMN_TIPS):
             if (title := table.horizontalHeaderItem(place)) and (
                 header := table.horizontalHeader()
@@ -174,7 +181,7 @@ class RecogniseDock(Dock):
                 title.setToolTip(tip)
                 if place:
                     header.setSectionResizeMode(place, QHeaderView.ResizeMode.Fixed)
-                    header.resizeSection(place, 92 if place == 1 else 58)
+                    header.resizeSection(place, 110)
         for place, match in enumerate(ranking.matches if ranking else ()):
             if name := table.item(place, 0):
                 name.setTextAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
