@@ -30,7 +30,7 @@ _FEW_HELD_OUT = 10  # of a class
 # Measurements that share events have one "origin".
 _ROW = np.dtype(
     [(name, np.int64) for name in ("measurement", "origin", "row", "cell", "label")]
-    + [(name, bool) for name in ("seen", "audited", "biased")]
+    + [(name, bool) for name in ("seen", "audited", "biased", "reviewed")]
 )
 
 
@@ -117,6 +117,12 @@ def gather(
             f"{_names(measurements)}: Too few different cells have a label and an image. Label "
             f"{LEAST_LABELS} more of each class."
         )
+    if reviewed := np.count_nonzero(judged["reviewed"]):
+        points = 100 * reviewed / len(judged)
+        notes.append(
+            f"You labelled {reviewed:,} of the held-out cells again after a model had doubted "
+            f"them. So the accuracy may be up to {points:.1f} points too high."
+        )
     notes += _advice(report.counts, counts, classes, by)
     names = [measurements[number].path.name for number in files]
     used = np.concatenate([trains, steers])
@@ -180,6 +186,7 @@ def _table(
         part["label"] = index[values[rows].astype(int)]
         part["cell"] = first_cell + np.unique(events.cells()[rows], return_inverse=True)[1]
         part["seen"] = trained_on(events, start)[rows] if start else False
+        part["reviewed"] = audit.reviewed(events.labels(task))[rows]
         if audit.is_biased(events, task):
             part["biased"], part["audited"] = True, audit.audited(events, task)[rows]
         parts.append(part)

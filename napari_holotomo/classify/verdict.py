@@ -5,7 +5,11 @@ from typing import Any
 from napari_holotomo.cytometry.intervals import wilson_interval
 
 _LEAST_CELLS = 10
-_CELLS = {"measurement": "held-out cells of other measurements", "audit": "cells of the audit"}
+_CELLS = {
+    "measurement": "held-out cells of other measurements",
+    "cell": "held-out cells of the measurements that it trained on",
+    "audit": "cells of the audit",
+}
 
 
 def verdict(validation: dict[str, Any]) -> str:

@@ -197,6 +197,15 @@ def is_biased(events: Events, task: str) -> bool:
     return chosen and bool((seen_indices(labels) == NONE).any())
 
 
+def reviewed(labels: Labels) -> np.ndarray:
+    """A mask of the labels that were given again because a model disagreed with them."""
+    mask = np.zeros(len(labels.indices), bool)
+    for step in labels.steps:
+        if _LabelSource.parse(step.entry.how).order == DISPUTED:
+            mask[step.rows] = True
+    return mask
+
+
 def seen_indices(labels: Labels) -> np.ndarray:
     """The indices that people gave. What a model filled in cannot test a model."""
     return np.where(labels.filled, np.int8(NONE), labels.indices)

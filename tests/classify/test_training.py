@@ -10,6 +10,7 @@ from napari_holotomo.classify.doublets import doublet_model_for
 from napari_holotomo.classify.patches import preprocessing_for
 from napari_holotomo.classify.prediction import add_scores, predict, trained_on
 from napari_holotomo.classify.training import train_classifier
+from napari_holotomo.classify.verdict import verdict
 from napari_holotomo.events import audit
 from napari_holotomo.learning import run
 from napari_holotomo.learning.classifier.files import load_classifier
@@ -202,3 +203,11 @@ def test_training_events_are_known_in_an_export_and_in_its_source(events, tmp_pa
         assert np.array_equal(
             trained_on(events, model), np.r_[[False] * 20, trained_on(part, model)]
         )
+
+
+def test_labels_that_a_model_had_doubted_bound_the_accuracy(events):
+    events.labels("big").set(np.arange(60), YES, how=f"key, {audit.DISPUTED}")
+    validation = train_classifier(events, "big", **QUICK).record["validation"]
+    assert "12 of the held-out cells again" in validation["notes"][0]
+    assert "up to 100.0 points too high" in validation["notes"][0]
+    assert "of the measurements that it trained on" in verdict(validation)

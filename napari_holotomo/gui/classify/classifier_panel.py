@@ -8,6 +8,7 @@ import pyqtgraph as pg
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_holotomo.classify.verdict import verdict
+from napari_holotomo.events.audit import DISPUTED
 from napari_holotomo.gui.classify.confusion_table import ConfusionTable
 from napari_holotomo.gui.events.queue import CustomOrder
 from napari_holotomo.gui.shell.workspace import Workspace
@@ -125,11 +126,12 @@ class ClassifierPanel(QWidget):
             return
         count = model.record["validation"]["confusion"][label][called]
         name = f"labelled {model.classes[label]}, and called {model.classes[called]}"
+        title, recorded_as = name.capitalize(), "" if label == called else DISPUTED
         for each in (events.current, *events.measurements):
             if len(rows := held_out_cells(each, model, label, called)):
                 if each is not events.current:
                     events.choose(each)
-                order = CustomOrder(name.capitalize(), "Finding the cells", lambda *_, r=rows: r)
+                order = CustomOrder(title, "Finding the cells", lambda *_, r=rows: r, recorded_as)
                 self._workspace.queue.set_custom_order(order)
                 state.message = f"The gallery shows {len(rows):,} of {count:,} cells {name}."
                 break

@@ -21,11 +21,15 @@ _NEXT = 3  # cells after the current one that keep their places, as their images
 
 @dataclass(frozen=True, eq=False)
 class CustomOrder:
-    """An order that takes the place of the sorted one. `rows` is given the gate's mask."""
+    """An order that takes the place of the sorted one. `rows` is given the gate's mask.
+
+    Labels record the order by its `name`, unless it is `recorded_as` one of the audit's orders.
+    """
 
     name: str
     doing: str
     rows: Callable[[np.ndarray | None, Progress], np.ndarray]
+    recorded_as: str = ""
 
 
 @dataclass(frozen=True, eq=False)

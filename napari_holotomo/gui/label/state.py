@@ -244,7 +244,7 @@ class Labelling(TaskState):
         if self._order in (SECOND_OPINION, SETTLING):
             return means
         if custom_order is not None and custom_order.name != AUDIT:
-            return f"{means}, {custom_order.name}"
+            return f"{means}, {custom_order.recorded_as or custom_order.name}"
         if self._gated_by_score() or (custom_order is None and sort and self._is_score(sort)):
             return f"{means}, {BY_SCORE}"  # an audit within that gate stands for the gate alone
         return means if custom_order is None else f"{means}, {AUDIT}"
