@@ -112,7 +112,11 @@ def test_slow_features_of_a_large_file_are_derived_only_on_request(
     monkeypatch.setattr(contents, "MAX_EVENTS_TO_DERIVE", 5)
     with ht.open_events(shutil.copy(real_data / "rtdc/beads_sorter.rtdc", tmp_path)) as events:
         report = ht.export_events(events, np.ones(10, bool), tmp_path / "o.csv", features=["tilt"])
-    assert str(report).endswith(": inert_ratio_prnc, volume.")
+        assert ": inert_ratio_prnc, volume. " in str(report)
+        events["volume"]  # as a plot reads it
+        report = ht.export_events(events, np.ones(10, bool), tmp_path / "p.csv")
+    assert "volume" not in str(report).partition("Left out")[2]
+    assert "volume" in (tmp_path / "p.csv").read_text().splitlines()[0].split(",")
     header = (tmp_path / "o.csv").read_text().splitlines()[0].split(",")
     assert {"tilt", "bright_avg", "area_um"} <= set(header) and "volume" not in header
 

@@ -28,7 +28,8 @@ def table_columns(
     columns, left_out = {"event": rows}, []
     for name in events.features:
         is_slow = name.startswith(_SLOW) or events.kind == "pictures"
-        if name in derived and is_slow and len(events) > MAX_EVENTS_TO_DERIVE:
+        is_slow = is_slow and name in derived and not events.has_read(name)
+        if is_slow and len(events) > MAX_EVENTS_TO_DERIVE:
             left_out.append(name)
             continue
         try:

@@ -53,7 +53,7 @@ def export_events(
         Called as `progress(done, total)` while the work goes on.
     features : iterable of str
         Features that take long to derive from images. A table of a large measurement gets only
-        those that are named here.
+        those that are named here, or that have been read before.
     inputs : mapping of str to Path, optional
         Other files that the selection came from, by role. They go into the provenance record.
     **details
@@ -91,7 +91,8 @@ def export_events(
             write_fcs(draft, columns, {n: events.title_of(n) for n in columns}, record, progress)
     if left_out := record["features_left_out"]:
         message += (
-            f" Left out, as they would have to be derived from images: {', '.join(left_out)}."
+            f" Left out, as they take long to derive from images: {', '.join(left_out)}. To export "
+            "one of them, plot it first, or use --all-features in the command."
         )
     return Report(len(rows), [path], message)
 
