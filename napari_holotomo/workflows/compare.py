@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
-from scipy.stats import median_abs_deviation
 from skimage.metrics import structural_similarity
 
 from napari_holotomo.core.errors import HolotomoError, about
@@ -23,6 +22,7 @@ from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.simulate.samples import speckled_cells
+from napari_holotomo.tomography.filters import robust_sd
 from napari_holotomo.tomography.readout.measure import CellReadouts, measure
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.workflows.phase import PhaseSource
@@ -67,7 +67,7 @@ class PhaseComparison:
         """The classical and the CAN's phase noise between the cells; NaN if there is no room."""
         clear = ~_inside(self.boxes, self.can.shape) & (self.classical != 0)  # 0 is unlit
         return tuple(
-            float(median_abs_deviation(phase[clear], scale="normal")) if clear.any() else np.nan
+            robust_sd(phase[clear]) if clear.any() else np.nan
             for phase in (self.classical, self.can)
         )
 

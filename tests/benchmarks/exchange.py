@@ -1,65 +1,86 @@
-"""Time and memory of the commands on a simulated measurement, beside dclab's own exports."""
+"""Whole commands, start-up included, on simulated measurements: python -m tests.benchmarks.exchange
 
+A gate keeps a tenth of the events. dclab saves the same features as we do, where it has them.
+"""
+
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 
-DCLAB = """if True:
-    import dclab, sys
-    ds = dclab.new_dataset("a.rtdc")
-    ds.polygon_filter_add(dclab.PolygonFilter(filename="g.poly"))
-    ds.apply_filter()
-    scalars = [name for name in ds.features_innate if name in ds.features_scalar]
-    getattr(ds.export, sys.argv[1])("dclab", None if sys.argv[1] == "hdf5" else scalars)
+import napari_holotomo as ht
+from napari_holotomo.io.tables.writer import write_columns
+from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
+from tests.benchmarks.speed_table import fastest_s, report
+
+DCLAB_OPEN = "import dclab; ds = dclab.new_dataset('a.rtdc')\n"
+DCLAB_GATE = f"""{DCLAB_OPEN}
+ds.config["calculation"] = {{
+    "emodulus lut": "LE-2D-FEM-19",
+    "emodulus medium": ds.config["setup"]["medium"],
+    "emodulus temperature": ds.config["setup"]["temperature"],
+    "emodulus viscosity model": "buyukurganci-2022",
+}}
+ds.polygon_filter_add(dclab.PolygonFilter(filename="g.poly"))
+ds.apply_filter()
 """
 
 
-def prepare(count):
-    import napari_holotomo as ht
-    from napari_holotomo.cytometry.gates import Gate
-    from napari_holotomo.io.rtdc.poly import write_poly
-    from napari_holotomo.io.tables.writer import write_columns
-    from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
+def python_s(*arguments, repeats=1):
+    command = [sys.executable, *arguments]
+    return fastest_s(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
 
-    with ht.open_events(write_simulated_rtdc("a.rtdc", count)) as events:
-        write_poly("g.poly", [Gate.above("area_um", np.quantile(events["area_um"], 0.9))])
+
+def holotomo_s(line, repeats=1):
+    return python_s("-m", "napari_holotomo.cli", *line.split(), repeats=repeats)
+
+
+def prepare(count, images):
+    with ht.open_events(write_simulated_rtdc("a.rtdc", count, images, distinct=200)) as events:
+        ht.write_poly("g.poly", [ht.Gate.above("area_um", np.quantile(events["area_um"], 0.9))])
+    return f"{count:,} events"
+
+
+def tables(count):
+    size = prepare(count, images=False)
+    for suffix, export in (("csv", "tsv"), ("fcs", "fcs")):
+        ours = holotomo_s(f"gate a.rtdc --gate g.poly -o out.{suffix}")
+        with Path("out.csv").open() as table:
+            names = table.readline().strip().split(",")
+        code = f"{DCLAB_GATE}ds.export.{export}('dclab', [n for n in {names} if n in ds])"
+        report(f"`gate` to .{suffix}", size, ours, peer=("dclab", python_s("-c", code)))
     scores, truth = np.random.default_rng(0).random((2, count))
     write_columns(Path("t.csv"), {"event": np.arange(count), "score": scores, "label": truth < 0.3})
+    floor = "pandas reading the table", python_s("-c", "import pandas; pandas.read_csv('t.csv')")
+    for name, line in {
+        "threshold": "t.csv --score score --truth label -o c.csv --min-yield 0.4",
+        "labels import": "a.rtdc --task t --from t.csv",
+        "labels export": "a.rtdc --task t -o l.csv",
+    }.items():
+        report(f"`{name}`", size, holotomo_s(f"{name} {line}"), floor=floor)
 
 
-def timed(name, *arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, name
-    print(f"{name:<28}{time.perf_counter() - start:6.1f} s {usage.ru_maxrss / 1024:6.0f} MB")
+def measurements(count):
+    size = prepare(count, images=True)
+    peer = "dclab opening it", python_s("-c", DCLAB_OPEN)
+    report("`info`", size, holotomo_s("info a.rtdc", repeats=2), peer=peer)
+    peer = "dclab", python_s("-c", f"{DCLAB_GATE}ds.export.hdf5('dclab')")
+    report("`gate` to .rtdc", size, holotomo_s("gate a.rtdc --gate g.poly -o out.rtdc"), peer=peer)
 
 
-def main(count=1_000_000):
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ["HOLOTOMO_DATA_DIR"] = folder
-        timed("(simulating)", __file__, "prepare", str(count))
-        for name, line in {
-            "threshold": "threshold t.csv --score score --truth label -o c.csv --min-yield 0.4",
-            "labels import": "labels import a.rtdc --task t --from t.csv",
-            "labels export .csv": "labels export a.rtdc --task t -o l.csv",
-        }.items():
-            timed(name, "-m", "napari_holotomo.cli", *line.split())
-        for suffix, theirs in (("csv", "tsv"), ("fcs", "fcs"), ("rtdc", "hdf5")):
-            line = f"gate a.rtdc --gate g.poly -o out.{suffix}"
-            timed(f"gate a tenth to .{suffix}", "-m", "napari_holotomo.cli", *line.split())
-            timed(f"  dclab's {theirs}", "-c", DCLAB, theirs)
+def main():
+    compileall.compile_dir(Path(ht.__file__).parent, quiet=1)  # as pip does
+    for work, counts in ((measurements, (2000, 20_000)), (tables, (100_000, 1_000_000))):
+        for count in counts:
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                os.environ["HOLOTOMO_DATA_DIR"] = folder
+                work(count)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["prepare"]:
-        prepare(int(sys.argv[2]))
-    else:
-        main(*map(int, sys.argv[1:]))
+    main()

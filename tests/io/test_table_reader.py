@@ -32,3 +32,9 @@ def test_a_row_that_is_too_long_is_named_though_its_last_cells_are_not_wanted(tm
     (path := tmp_path / "a.csv").write_text("score,other\n0.5,1\n0,5,1\n")
     with pytest.raises(HolotomoError, match="Line 3 has 3 cells"):
         read_table(path, ["score"])
+
+
+def test_a_row_with_a_line_break_in_a_cell_cannot_hide_a_cell_too_many(tmp_path):
+    (tmp_path / "a.csv").write_text('a,b\n1,2\n3,"two\nlines",4\n')
+    with pytest.raises(HolotomoError, match="Line 3 has 3 cells"):
+        read_table(tmp_path / "a.csv", ["a"])

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_holotomo.core.errors import HolotomoError
@@ -163,6 +162,8 @@ def _choices(conditions: Iterable[Any]) -> str:
 
 
 def _rows_by_group(conditions: np.ndarray, replicates: np.ndarray) -> dict[Any, np.ndarray]:
+    import pandas as pd  # slow to load
+
     (first, condition_names), (second, replicate_names) = map(_numbered, (conditions, replicates))
     keys = first * len(replicate_names) + second
     return {
@@ -173,6 +174,8 @@ def _rows_by_group(conditions: np.ndarray, replicates: np.ndarray) -> dict[Any, 
 
 def _numbered(labels: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     """A number for each label, and the label of each number."""
+    import pandas as pd
+
     if pd.isna(labels).any():
         raise HolotomoError("Some cells have no condition or no replicate.")
     # Cells come sample by sample, so only the first label of each run has to be looked up.

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.experiment.sample import Sample
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DESIGN = ("sample", "condition", "replicate")
 STATISTICS = ("n", "mean", "sd", "median", "q1", "q3")
@@ -20,7 +22,9 @@ def sample_table(
     features: Sequence[str],
     gate: str | None,
     progress: Progress = no_progress,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
+    import pandas as pd  # slow to load
+
     rows = []
     for done, sample in enumerate(samples):
         progress(done, len(samples))
@@ -42,7 +46,9 @@ def sample_table(
 
 def event_table(
     samples: Sequence[Sample], features: Sequence[str], gate: str | None
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
+    import pandas as pd
+
     groups = zip(samples, event_columns(samples, features, gate), strict=True)
     tables = (pd.DataFrame(design_of(sample) | columns) for sample, columns in groups)
     return pd.concat(tables, ignore_index=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QObject, Qt, QTimer
 
-from napari_holotomo.core.imports import start_imports
+from napari_holotomo.core.imports import import_in_background, start_imports
 from napari_holotomo.gui.shell.dock_table import DOCKS
 from napari_holotomo.gui.shell.napari_window import unwrapped
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from napari_holotomo.gui.shell.session import Session
 
 _TICK_MS = 20
+_SETTLED_MS = 4000  # by then the first cell is drawn, and the other docks can load
 
 
 def starter_of(viewer: Any) -> "Starter":
@@ -39,6 +40,10 @@ class Starter(QObject):
         self._timer = QTimer(self)
         self._timer.setInterval(_TICK_MS)
         self._timer.timeout.connect(self._step)
+        self._settled = QTimer(self)
+        self._settled.setSingleShot(True)
+        modules = [_dock_module(dock.folder) for dock in DOCKS]
+        self._settled.timeout.connect(lambda: import_in_background(*modules))
 
     @property
     def busy(self) -> bool:
@@ -68,6 +73,7 @@ class Starter(QObject):
         if not self._actions or not hasattr(self._viewer.window, "_qt_window"):
             self._timer.stop()
             self._window.unsetCursor()
+            self._settled.start(_SETTLED_MS)
         elif not self._loading.is_alive():
             action = self._actions.pop(0)
             from napari_holotomo.gui.shell.session import session_of
@@ -75,10 +81,14 @@ class Starter(QObject):
             action(session_of(self._viewer))
 
 
+def _dock_module(folder: str) -> str:
+    return f"napari_holotomo.gui.{folder}.dock"
+
+
 def _load() -> None:
     with suppress(Exception):  # the main thread will meet it, and report it
-        for folder in ("gallery", "samples", *(dock.folder for dock in DOCKS)):
-            import_module(f"napari_holotomo.gui.{folder}.dock")
+        for folder in ("gallery", "samples", *(d.folder for d in DOCKS if not d.on_request)):
+            import_module(_dock_module(folder))
         _load_units()
 
 

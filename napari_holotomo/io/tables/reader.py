@@ -1,14 +1,14 @@
 """Read a table from any spreadsheet, in blocks, and keep only the columns that are wanted."""
 
-import io
+import csv
 from collections.abc import Iterable, Set
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.layout import (
@@ -20,10 +20,11 @@ from napari_holotomo.io.tables.layout import (
     name_key,
     split_cells,
 )
-from napari_holotomo.io.tables.text import is_comment, line_blocks
+from napari_holotomo.io.tables.text import COMMENT_SIGNS, is_comment, line_blocks
 from napari_holotomo.io.tables.values import Table
 
 _FILLER = ' \t-–—:=`"'  # rules and empty rows hold nothing else
+_END = "end"  # an added last row, which a quotation mark that is never closed would swallow
 
 
 def read_table(
@@ -45,64 +46,72 @@ def read_table(
         layout = layout_by_names(top, wanted) if wanted else layout_by_numbers(top, header_words)
         keys = {name_key(name) for name in (*wanted, *optional)}
         kept = [i for i, name in enumerate(layout.names) if not wanted or name_key(name) in keys]
-        parts, line = [], layout.skipped + 1
+        columns: dict[int, list[str]] = {i: [] for i in kept}
+        numbers, line = [], layout.skipped + 1
         for block in chain([top[layout.skipped :]], blocks):
-            parts.append(_read_rows(block, line, layout, kept))
+            with collector_paused():  # each row is a list, and none is garbage
+                cells, starts = _read_rows(block, line, layout, kept)
+            for column, more in zip(columns.values(), cells, strict=True):
+                column += more
+            numbers.append(line + starts)
             line += len(block)
-        rows = pd.concat(parts)
-        if rows.empty:
+        if not any(columns.values()):
             raise HolotomoError("It has a header but no rows. Choose another table.")
-    return Table(path, layout, {i: rows[i].tolist() for i in kept}, rows.index.to_numpy())
+    return Table(path, layout, columns, np.concatenate(numbers))
 
 
-def _read_rows(lines: list[str], first_line: int, layout: Layout, kept: list[int]) -> pd.DataFrame:
-    """The `kept` columns as text, indexed by line number."""
+def _read_rows(
+    lines: list[str], first_line: int, layout: Layout, kept: list[int]
+) -> tuple[list[list[str]], np.ndarray]:
+    """The `kept` columns as text, and where each row starts in `lines`."""
     delimiter, width = layout.delimiter, len(layout.names)
     if delimiter == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    lines = ["" if is_comment(line) and _is_note(line, layout) else line for line in lines]
-    # A first line as wide as any lets pandas take rows of any length.
-    most = max([width, *(line.count(delimiter) + 1 for line in lines)])
-    text = "\n".join([delimiter.join("0" * most), *lines, ""])
-    quoted = '"' in text
-    try:
-        rows = pd.read_csv(
-            io.StringIO(text),
-            sep=delimiter,
-            header=None,
-            usecols=range(most) if quoted else [*kept, *range(width, most)],
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        ).iloc[1:]
-    except pd.errors.ParserError:
-        opened = max((i for i, line in enumerate(lines) if line.count('"') % 2), default=0)
-        raise _unclosed_quote(first_line + opened) from None
-    starts = np.arange(len(rows))
-    if len(rows) != len(lines):  # some cells hold line breaks
-        heights = 1 + rows.map(lambda cell: cell.count("\n")).sum(axis=1).to_numpy()
-        starts = np.cumsum(heights) - heights
-        for row in np.flatnonzero(heights > 1):
-            _check_quotes(rows.iloc[row].tolist(), layout, first_line + starts[row])
-    rows = rows[[*kept, *range(width, most)]].map(str.strip).set_axis(first_line + starts)
+    if any(map("".join(lines).__contains__, COMMENT_SIGNS)):
+        lines = ["" if is_comment(line) and _is_note(line, layout) else line for line in lines]
+    rows, starts = _split(lines, first_line, layout)
+    for number in np.flatnonzero(np.fromiter(map(len, rows), int) != width).tolist():
+        row = rows[number]
+        if extra := [place for place in range(width, len(row)) if row[place].strip()]:
+            raise HolotomoError(
+                f"Line {first_line + starts[number]} has {extra[-1] + 1} cells, and the table has "
+                f"{width} columns. Correct that line; with decimal commas, save with semicolons."
+            )
+        row += [""] * (width - len(row))
+    columns = [[row[i].strip() for row in rows] for i in kept]
 
-    extra = rows.iloc[:, len(kept) :] != ""
-    if (too_long := extra.any(axis=1)).any():
-        line = too_long.idxmax()
-        raise HolotomoError(
-            f"Line {line} has {extra.columns[extra.loc[line]].max() + 1} cells, and the table has "
-            f"{width} columns. Correct that line; with decimal commas, save with semicolons."
-        )
     filler = _FILLER + delimiter
-    filled = np.array([bool(lines[start].strip(filler)) for start in starts], bool)
+    filled = np.array([line.strip(filler) != "" for line in lines], bool)[starts]
     if width == 1 and filled.any():  # in one column, an empty cell above a value is a row
-        last = np.flatnonzero(filled)[-1]
-        filled[:last] |= np.array([is_empty_cell(lines[start]) for start in starts[:last]], bool)
-    names = [layout.names[i] for i in kept]
-    if any(names):  # joined tables repeat their header
-        filled &= (rows[kept] != names).any(axis=1).to_numpy()
-    return rows.loc[filled, kept]
+        for number in np.flatnonzero(~filled[: np.flatnonzero(filled)[-1]]):
+            filled[number] = is_empty_cell(lines[starts[number]])
+    names = tuple(layout.names[i] for i in kept)
+    if any(names) and names[0] in columns[0]:  # joined tables repeat their header
+        filled &= [cells != names for cells in zip(*columns, strict=True)]
+    if not filled.all():
+        columns = [list(compress(column, filled.tolist())) for column in columns]
+    return columns, starts[filled]
+
+
+def _split(lines: list[str], first_line: int, layout: Layout) -> tuple[list[list[str]], np.ndarray]:
+    """The cells of each row, and where it starts in `lines`. A quoted cell can span lines."""
+    ended = [f"{line}\n" for line in (*lines, _END)]
+    rows: list[list[str]] = []
+    try:
+        rows.extend(csv.reader(ended, delimiter=layout.delimiter, skipinitialspace=True))
+    except csv.Error:  # a cell of over 100,000 characters
+        if not any('"' in line for line in lines):
+            raise
+        rows.append([])
+    is_closed, heights = rows.pop() == [_END], np.ones(len(rows), int)
+    if len(rows) != len(lines):
+        heights += np.array(["".join(row).count("\n") for row in rows], int)
+    starts = np.cumsum(heights) - heights
+    for row in np.flatnonzero(heights > 1):
+        _check_quotes(rows[row], layout, first_line + starts[row])
+    if not is_closed:
+        raise _unclosed_quote(first_line + heights.sum())
+    return rows, starts
 
 
 def _is_note(line: str, layout: Layout) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from napari_holotomo.core.errors import HolotomoError
 
+COMMENT_SIGNS = ("#", "%")
 NO_VALUE = re.compile(r"[+-]?(nan|inf\w*|n/?a|null|none)|#(n/a|\S+[!?])", re.IGNORECASE)
 
 # In order of trust: a column of numbers holds no language to tell them apart by.
@@ -47,7 +48,7 @@ def line_blocks(path: Path) -> Iterator[list[str]]:
 
 def is_comment(line: str) -> bool:
     text = line.lstrip('" ')
-    return text.startswith(("#", "%")) and not NO_VALUE.match(text)  # #N/A is a cell
+    return text.startswith(COMMENT_SIGNS) and not NO_VALUE.match(text)  # #N/A is a cell
 
 
 def split_number(cell: str) -> tuple[float, str] | None:

@@ -57,11 +57,11 @@ class Table:
     def numbers(self, name: str, *, whole: bool = False) -> np.ndarray:
         """Floats, with NaN where a cell holds no value. `whole` says that none has a fraction."""
         cells = self[name]
-        grouped = next((row for row, cell in enumerate(cells) if _GROUPED.fullmatch(cell)), None)
-        thousands = "" if grouped is None else self._thousands_mark(name, grouped, whole)
+        grouped = next(filter(_GROUPED.fullmatch, cells), None)
+        thousands = self._thousands_mark(name, cells.index(grouped), whole) if grouped else ""
         if thousands != ".":
             try:
-                return np.array(cells, dtype=float)
+                return np.array([cell or "nan" for cell in cells], dtype=float)
             except ValueError:
                 pass
         values = np.empty(len(cells))
