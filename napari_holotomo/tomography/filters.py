@@ -1,10 +1,18 @@
-"""Gaussian filters as matrix products, whose cost does not grow with their width."""
+"""Gaussian filters as matrix products, which are many times faster than SciPy's."""
+
+from functools import lru_cache
 
 import numpy as np
 
 from napari_holotomo.core.threads import one_blas_thread
+from napari_holotomo.tomography.cores import on_all_cores
+
+_BAND_ROWS = 16
+_LARGE_VALUES = 700_000
+_ENOUGH_VALUES = 100_000  # to give an SD to half a percent
 
 
+@lru_cache(64)
 def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:
     """Rows of weights that each sum to 1, centred on every `step`-th pixel."""
     centres = np.linspace(0, size - 1, -(-size // step))
@@ -15,12 +23,40 @@ def gaussian_matrix(size: int, sigma_px: float, step: int = 1) -> np.ndarray:
 
 def separable(stack: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
     """Multiply the axes of a volume, or the two of each image in a stack, by their matrices."""
-    result = stack.astype(np.float32, copy=False)
+    stack = np.ascontiguousarray(stack, np.float32)
+    *through, down, across = matrices
+    count = len(through[0]) if through else len(stack)
+    result = np.empty((count, len(down), len(across)), np.float32)
+    # A large volume goes in slabs that fit in the cache. The zeros of a narrow filter are left out.
+    is_large, whole = max(stack.size, result.size) > _LARGE_VALUES, [(slice(None), slice(None))]
+    slabs = _bands(through[0] if through else np.eye(count)) if is_large else whole
+    strips = _bands(down) if is_large else whole
+
+    def fill(slab: tuple[slice, slice]) -> None:
+        new, old = slab
+        planes = stack[old]
+        if through:
+            planes = through[0][new, old] @ planes.reshape(len(planes), -1)
+            planes = planes.reshape(-1, *stack.shape[1:])
+        rows = np.empty((len(planes), len(down), stack.shape[2]), np.float32)
+        for part, used in strips:
+            np.matmul(down[part, used], planes[:, used], out=rows[:, part])
+        np.matmul(rows.reshape(-1, stack.shape[2]), across.T, result[new].reshape(-1, len(across)))
+
     with one_blas_thread():
-        if len(matrices) == 3:
-            result = (matrices[0] @ result.reshape(len(result), -1)).reshape(-1, *stack.shape[1:])
-        result = matrices[-2] @ result
-        return (result.reshape(-1, stack.shape[2]) @ matrices[-1].T).reshape(*result.shape[:2], -1)
+        on_all_cores(fill, slabs)
+    return result
+
+
+def _bands(matrix: np.ndarray) -> list[tuple[slice, slice]]:
+    """Blocks of rows, each with the columns in which it is not zero."""
+    starts = range(0, len(matrix), _BAND_ROWS)
+    used = np.logical_or.reduceat(matrix != 0, starts)
+    firsts, ends = used.argmax(axis=1), matrix.shape[1] - used[:, ::-1].argmax(axis=1)
+    return [
+        (slice(start, start + _BAND_ROWS), slice(first, end))
+        for start, first, end in zip(starts, firsts, ends, strict=True)
+    ]
 
 
 def blur(volume: np.ndarray, sigma_px: float, step: int = 1) -> np.ndarray:
@@ -28,6 +64,16 @@ def blur(volume: np.ndarray, sigma_px: float, step: int = 1) -> np.ndarray:
     return separable(volume, [gaussian_matrix(size, sigma_px, step) for size in volume.shape])
 
 
+def extreme_nearby(volume: np.ndarray, extreme: np.ufunc) -> np.ndarray:
+    """The `np.minimum` or the `np.maximum` of the 3 × 3 × 3 voxels around each."""
+    result = np.pad(volume, 1, "edge")
+    for axis in range(3):
+        along = result.swapaxes(0, axis)
+        result = extreme(extreme(along[:-2], along[1:-1]), along[2:]).swapaxes(0, axis)
+    return result
+
+
 def robust_sd(values: np.ndarray) -> float:
     """The standard deviation of the bulk of `values`, whatever their outliers."""
+    values = values.ravel()[:: 1 + values.size // _ENOUGH_VALUES]
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))

@@ -58,7 +58,7 @@ def reconstruct_tomogram(
     travel
         For maps in the order of time, the cell's distance along the channel in each, in any unit.
     device
-        "cuda" runs "fbp" of a plain roll on a graphics card.
+        "cuda" runs the Fourier transforms of "multislice", and "fbp", on a graphics card.
     progress
         Called with (done, total). Raising from it cancels the work.
 
@@ -86,7 +86,7 @@ def reconstruct_tomogram(
     _check_size(maps.phase.shape, axis)
     progress(0, 100)
 
-    with one_blas_thread():
+    with one_blas_thread(), where.working():
         views, searching = prepare_views(maps), part_of(progress, 5, 40)
         progress(5, 100)
         if given is not None:

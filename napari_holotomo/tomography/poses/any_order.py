@@ -22,11 +22,12 @@ class PoseGrid:
         lines = len(moments.lines)
         self.frames = poses_all_around(beams)
         self.spins = rolls(np.pi * np.arange(2 * lines) / lines, np.array([0, 0, 1]))
-        self.tables = harmonics(moments.lines @ self.frames.mT, moments.highest_order)
+        self.tables = harmonics(moments.lines_in_the_cell(self.frames), moments.highest_order)
         self.floor = _GRID_ERROR * (moments.energy + moments.energy.mean()) + 1e-14
         around = moments.all_around() - moments.round_part[:, None, None]
         spun = around[..., np.arange(lines) - np.arange(2 * lines)[:, None]]
-        self.spun = spun.transpose(1, 2, 0, 3).astype(np.float32)  # (view, spin, order, line)
+        # (view, spin, order, line)
+        self.spun = np.ascontiguousarray(spun.transpose(1, 2, 0, 3), np.float32)
 
     def best_poses(self, body: Body) -> np.ndarray:
         """For each view, the grid's pose in which it is most like `body`."""
@@ -57,8 +58,7 @@ class PoseGrid:
         scale[:2] = 0  # the mass and its centre tell nothing of the pose
         model = (predicted - self.moments.round_part[:, None]).reshape(orders, -1, lines)
         model = (model.swapaxes(0, 1).astype(np.float32) * scale).reshape(-1, orders * lines)
-        measured = (self.spun * scale).reshape(-1, orders * lines)
-        distances = measured @ (-2 * model.T)
+        distances = self.spun.reshape(-1, orders * lines) @ (-2 * model * scale.repeat(lines)).T
         distances += (model**2).sum(axis=1)
         return distances.reshape(views, -1)  # less each view's own size, which no pose changes
 

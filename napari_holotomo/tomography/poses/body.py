@@ -8,6 +8,7 @@ matrix products.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import linalg
@@ -42,10 +43,10 @@ class Body:
         self.moments, self.rotations = moments, rotations
         self.shifts = np.zeros((len(rotations), 2)) if shifts is None else shifts
         self.values = moments.shifted(self.shifts).reshape(moments.highest_order + 1, -1)
-        self.tables = harmonics(moments.lines @ rotations.mT, moments.highest_order)
+        self.tables = harmonics(moments.lines_in_the_cell(rotations), moments.highest_order)
         self.fits = fit_harmonics(self.tables, self.values)
         self.residuals = self.values - predict(self.fits, self.tables)
-        misfit = (self.residuals**2).sum(axis=1)
+        misfit = np.vecdot(self.residuals, self.residuals)
         for odd, fit in enumerate(self.fits):
             misfit[odd::2] += fit.ridge @ fit.coefficients**2
         floor = _MODEL_ERROR * (moments.energy + moments.energy.mean()) + 1e-14
@@ -76,14 +77,20 @@ def fit_harmonics(
         weighted = table if weights is None else table * weights
         ridge = np.full(len(table), _RIDGE * (table.shape[1] if weights is None else weights.sum()))
         ridge[0] *= odd  # the round part is free
-        gram = weighted @ table.T + np.diag(ridge)
+        gram = weighted @ table.T
+        gram.flat[:: len(gram) + 1] += ridge
         # Each order uses the first few harmonics, so one triangular factor serves them all.
-        inverse = linalg.lapack.dtrtri(np.linalg.cholesky(gram), lower=1)[0]
-        shares = inverse @ (weighted @ values[odd::2].T)
-        counts = [harmonic_count(order) for order in range(odd, len(values), 2)]
-        shares *= np.arange(len(gram))[:, None] < counts
+        inverse = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram, lower=1)[0], lower=1)[0]
+        shares = inverse @ (weighted @ values[odd::2].T) * _harmonics_of_orders(odd, len(values))
         fits.append(HarmonicFit(inverse.T @ shares, gram, ridge))
     return fits
+
+
+@cache
+def _harmonics_of_orders(odd: int, orders: int) -> np.ndarray:
+    """`(harmonic, order)`: whether each of the even or the odd orders holds that harmonic."""
+    counts = [harmonic_count(order) for order in range(odd, orders, 2)]
+    return np.arange(counts[-1])[:, None] < counts
 
 
 def predict(fits: list[HarmonicFit], tables: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

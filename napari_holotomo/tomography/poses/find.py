@@ -15,7 +15,7 @@ from napari_holotomo.tomography.poses.geometry import ROLL_AXES
 from napari_holotomo.tomography.poses.harmonics import even_directions
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import refine
-from napari_holotomo.tomography.poses.search import Search, explained_change
+from napari_holotomo.tomography.poses.search import Search, explained_change, polished, smoothed
 from napari_holotomo.tomography.poses.stretching import stretching_residuals
 from napari_holotomo.tomography.prepare.views import Views
 
@@ -133,34 +133,18 @@ def given_poses(
         angles, start = np.unwrap(geometry.roll_angles(given, main)), given
     body = as_given = Body(moments, start)
     intervals = None
-
-    def better(trial: Body) -> Body:
-        clear = trial.cost < body.cost - CLEAR_GAIN and explained_change(trial) > _LEAST_EXPLAINED
-        enough = geometry.coverage(trial.rotations) >= geometry.LEAST_COVERAGE
-        return trial if clear and enough else body
-
-    def is_unexplained() -> bool:
-        misfit = moments.relative_size(body.misfit)
-        mostly = misfit > 2 * VISIBLE_CHANGE and explained_change(body) < _LEAST_EXPLAINED
-        return mostly or misfit > _WORST_MISFIT
-
     if views.is_whole and moments.relative_size(moments.change) > _FAINTEST_CHANGE:
         if is_roll and explained_change(body) < 0.99:
             tilted = _fitted_axis(search.moments[4], angles, main)
-            body = better(Body(moments, geometry.rolls(angles, tilted)))
+            body = _better(body, Body(moments, geometry.rolls(angles, tilted)))
             main = main if body is as_given else tilted
-        reference = body.rotations
-        if len(views) >= _FEWEST_TO_IMPROVE and (improve or is_unexplained()):
-            body = better(search.polished(refine(Body(search.moments[6], reference)).rotations))
-            moved_deg = geometry.distance_deg(body.rotations, reference)
-            turns = moments.relative_size(moments.lasting_change) > VISIBLE_CHANGE
-            doubtful = moved_deg > 15 or (turns and explained_change(body) < _LEAST_EXPLAINED)
-            if doubtful or is_unexplained():
-                body = better(search.in_any_order(np.ones(len(views) - 1)))
-        if is_unexplained():
+        reference = body
+        if len(views) >= _FEWEST_TO_IMPROVE and (improve or _is_unexplained(body)):
+            body = _improved(search, body)
+        if _is_unexplained(body):
             raise _not_rigid()
-        if body.rotations is not reference:
-            body = Body(moments, _nearest_to(reference, body.rotations), body.shifts)
+        if body is not reference:
+            body = Body(moments, _nearest_to(reference.rotations, body.rotations), body.shifts)
             turned = geometry.roll_angles(body.rotations, main) + angles[0] - angles
             angles, intervals = angles + np.angle(np.exp(1j * turned)), np.ones(len(views) - 1)
 
@@ -172,11 +156,35 @@ def given_poses(
     )
 
 
+def _improved(search: Search, given: Body) -> Body:
+    """Let each view turn on its own. If that leaves doubt, search as if nothing were given."""
+    moments, rough = given.moments, refine(Body(search.moments[6], given.rotations))
+    body = _better(given, polished(moments, rough.rotations))
+    moved_far = geometry.distance_deg(body.rotations, given.rotations) > 15
+    turns = moments.relative_size(moments.lasting_change) > VISIBLE_CHANGE
+    if moved_far or (turns and explained_change(body) < _LEAST_EXPLAINED) or _is_unexplained(body):
+        return _better(body, search.in_any_order(np.ones(len(moments) - 1)))
+    return body
+
+
+def _better(body: Body, trial: Body) -> Body:
+    """`body`, unless `trial` fits clearly better and shows enough of the cell."""
+    clear = trial.cost < body.cost - CLEAR_GAIN and explained_change(trial) > _LEAST_EXPLAINED
+    enough = geometry.coverage(trial.rotations) >= geometry.LEAST_COVERAGE
+    return trial if clear and enough else body
+
+
+def _is_unexplained(body: Body) -> bool:
+    misfit = body.moments.relative_size(body.misfit)
+    mostly = misfit > 2 * VISIBLE_CHANGE and explained_change(body) < _LEAST_EXPLAINED
+    return mostly or misfit > _WORST_MISFIT
+
+
 def adjusted_poses(poses: Poses, corrected: Views) -> Poses:
     """Fitted poses, fitted again to views without refraction, which had moved them by a degree."""
     if poses.intervals is None or len(corrected) != len(poses.angles):
         return poses
-    rotations = Search(corrected).smoothed(poses.rotations, poses.intervals).rotations
+    rotations = smoothed(Moments.of(corrected, 10), poses.rotations, poses.intervals).rotations
     rotations = geometry.aligned(rotations, poses.rotations)
     main = geometry.main_axis(poses.rotations)
     turned = geometry.roll_angles(rotations, main) - geometry.roll_angles(poses.rotations, main)

@@ -12,17 +12,27 @@ from napari_holotomo.tomography.poses.harmonics import even_directions
 ROLL_AXES = {"y": np.array([0.0, -1.0, 0.0]), "x": np.array([1.0, 0.0, 0.0])}
 LARGEST_GAP_DEG = 30.0  # between the directions of neighbouring views in a roll
 LEAST_COVERAGE = 0.9  # as for a roll of 140°, or an axis that leans 37° out of the image
+_HALF_SPHERE = even_directions(2000)[:1000]
+_CROSS_PRODUCT = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
+
+
+def cross_matrices(vectors: np.ndarray) -> np.ndarray:
+    """For each vector v, the matrix that takes u to v × u."""
+    return (vectors @ _CROSS_PRODUCT).reshape(*vectors.shape, 3)
 
 
 def rolls(angles: np.ndarray, axis: np.ndarray) -> np.ndarray:
     """Rotations by these angles about one unit vector (Rodrigues' formula)."""
-    cross, angles = np.cross(np.eye(3), axis), angles[:, None, None]
+    cross, angles = cross_matrices(axis), angles[:, None, None]
     return np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross)
 
 
 def steps_between(rotations: np.ndarray) -> np.ndarray:
     """The turn from each view to the next, as rotation vectors in the lab."""
-    return Rotation.from_matrix(rotations[:-1].mT @ rotations[1:]).as_rotvec()
+    turns = rotations[:-1].mT @ rotations[1:]  # SciPy would spend far longer on checking them
+    axes = (turns - turns.mT)[:, [2, 0, 1], [1, 2, 0]]
+    sines = np.sqrt((axes**2).sum(axis=1)) + 1e-30
+    return axes * (np.arctan2(sines, turns.trace(axis1=1, axis2=2) - 1) / sines)[:, None]
 
 
 def accumulate(steps: np.ndarray) -> np.ndarray:
@@ -69,7 +79,7 @@ def distances_from_views(rotations: np.ndarray) -> np.ndarray:
 
     A view shows how the cell varies along the directions in its own plane, and along no other.
     """
-    sines = np.abs(even_directions(2000)[:1000] @ rotations[:, :, 2].T).min(axis=1)
+    sines = np.abs(_HALF_SPHERE @ rotations[:, :, 2].T).min(axis=1)
     return np.degrees(np.arcsin(sines))
 
 

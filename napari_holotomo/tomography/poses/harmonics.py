@@ -23,27 +23,15 @@ def harmonics(directions: np.ndarray, highest: int) -> tuple[np.ndarray, np.ndar
 
     Each has a mean square of 1 over the sphere.
     """
-    x, y, z = directions.reshape(-1, 3).T
-    waves = np.ones((highest + 1, len(z)), complex)
-    waves[1:] = x + 1j * y
-    np.cumprod(waves, axis=0, out=waves)
-    cos, sin = np.sqrt(2) * waves.real, np.sqrt(2) * waves.imag
-    cos[0] = 1
-    tables = [np.empty((harmonic_count(highest - (highest + odd) % 2), len(z))) for odd in (0, 1)]
-    tables[0][0] = 1
-    last, before = np.zeros((2, highest + 1, len(z)))
-    last[0] = 1
-    for degree in range(1, highest + 1):  # the recurrence of the associated Legendre functions
-        m = np.arange(degree)[:, None]
-        gain = np.sqrt((4 * degree**2 - 1) / (degree**2 - m**2))
-        lag = np.sqrt(((degree - 1) ** 2 - m**2) / abs(4 * (degree - 1) ** 2 - 1))
-        before[:degree] = gain * (z * last[:degree] - lag * before[:degree])
-        before[degree] = np.sqrt(1 + 0.5 / degree) * last[degree - 1]
-        last, before = before, last
-        rows = tables[degree % 2][harmonic_count(degree - 2) : harmonic_count(degree)]
-        np.multiply(last[: degree + 1], cos[: degree + 1], out=rows[: degree + 1])
-        np.multiply(last[1 : degree + 1], sin[1 : degree + 1], out=rows[degree + 1 :])
-    return tables[0], tables[1]
+    from napari_holotomo.tomography.poses import kernels
+
+    xyz = np.ascontiguousarray(directions.reshape(-1, 3).T, float)
+    even, odd = (
+        np.empty((harmonic_count(highest - (highest + parity) % 2), xyz.shape[1]))
+        for parity in (0, 1)
+    )
+    kernels.fill_harmonics(xyz, highest, even, odd, np.empty((4, xyz.shape[1])))
+    return even, odd
 
 
 @cache

@@ -1,7 +1,7 @@
 """A few hundred numbers for each view, which are all that the search for poses looks at."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -36,7 +36,9 @@ class Moments:
         polynomials = [np.ones_like(along), 2 * along]
         while len(polynomials) <= highest_order:
             polynomials.append(2 * along * polynomials[-1] - polynomials[-2])
-        values = maps[:, rows, columns].astype(float) @ np.array(polynomials)
+        weights = np.concatenate(polynomials, axis=1)
+        values = (maps[:, rows, columns] @ weights).reshape(len(maps), len(polynomials), -1)
+        values = np.ascontiguousarray(values.swapaxes(0, 1))
         return cls(values / values[0], radius_px)
 
     def __len__(self) -> int:
@@ -50,6 +52,11 @@ class Moments:
     def lines(self) -> np.ndarray:
         """The lines' directions `(line, 3)` in the lab."""
         return _directions(self.values.shape[2])
+
+    def lines_in_the_cell(self, rotations: np.ndarray) -> np.ndarray:
+        """The lines' directions `(pose, line, 3)` in each of these poses."""
+        xyz = rotations.swapaxes(0, 1).reshape(-1, 3) @ self.lines.T
+        return xyz.reshape(3, len(rotations), -1).transpose(1, 2, 0)
 
     @cached_property
     def round_part(self) -> np.ndarray:
@@ -74,6 +81,10 @@ class Moments:
         return _derivative(self.values)
 
     @cached_property
+    def _curvatures(self) -> np.ndarray:
+        return _derivative(self.slopes)
+
+    @cached_property
     def lasting_change(self) -> np.ndarray:
         """The part of `change` that neighbouring views share. Noise has no part in it."""
         changes = self.values - self.values.mean(axis=1, keepdims=True)
@@ -89,7 +100,7 @@ class Moments:
         if not shifts.any():
             return self.values
         along = shifts @ self.lines[:, :2].T
-        return self.values + along * (self.slopes + along / 2 * _derivative(self.slopes))
+        return self.values + along * (self.slopes + along / 2 * self._curvatures)
 
     def of_views(self, views: np.ndarray) -> "Moments":
         return replace(self, values=self.values[:, views])
@@ -114,6 +125,7 @@ def _derivative(values: np.ndarray) -> np.ndarray:
     return slopes
 
 
+@cache
 def _directions(count: int) -> np.ndarray:
     angles = np.pi * np.arange(count) / count
     return np.column_stack([np.cos(angles), np.sin(angles), np.zeros(count)])

@@ -5,7 +5,7 @@ from scipy import linalg
 from scipy.spatial.transform import Rotation
 
 from napari_holotomo.tomography.poses.body import Body
-from napari_holotomo.tomography.poses.geometry import steps_between
+from napari_holotomo.tomography.poses.geometry import cross_matrices, steps_between
 from napari_holotomo.tomography.poses.harmonics import harmonic_count, turning_matrices
 
 _SHIFT_PRICE = 100.0  # for a shift of one radius: the centre of mass is nearly right
@@ -25,7 +25,7 @@ class EvenTurning:
 
     def jacobian(self, rotations: np.ndarray) -> np.ndarray:
         """`(view − 2, 3, 9)`: each residual depends on the turns of three neighbouring views."""
-        cross = np.cross(np.eye(3), steps_between(rotations)[:, None])
+        cross = cross_matrices(steps_between(rotations))
         common = np.eye(3) + cross @ cross / 12
         end, start = ((common + sign * cross / 2) * self.gains[..., None] for sign in (1, -1))
         return np.concatenate([start[:-1], -end[:-1] - start[1:], end[1:]], axis=2)
@@ -73,14 +73,18 @@ class _NormalEquations:
         weighted = slopes * weights[:, None, None, None]
 
         tables = [np.ascontiguousarray(t.T).reshape(views, lines, -1) for t in body.tables]
-        self.coupling = np.concatenate(
-            [weighted[n] @ tables[n % 2][..., : harmonic_count(n)] for n in orders], axis=2
-        ).reshape(views * parameters, -1)
-        grams = [body.fits[n % 2].gram[: harmonic_count(n), : harmonic_count(n)] for n in orders]
-        self.body_part = linalg.block_diag(*map(np.multiply, weights[1:], grams))
+        ends = np.cumsum([harmonic_count(n) for n in orders])
+        self.coupling = np.empty((views, parameters, ends[-1]))
+        self.body_part = np.zeros((ends[-1], ends[-1]))
+        for n, end in zip(orders, ends, strict=True):
+            own, part = slice(harmonic_count(n)), slice(end - harmonic_count(n), end)
+            np.matmul(weighted[n], tables[n % 2][..., own], out=self.coupling[..., part])
+            self.body_part[part, part] = weights[n] * body.fits[n % 2].gram[own, own]
+        self.coupling = self.coupling.reshape(views * parameters, -1)
 
-        blocks = (weighted[1:] @ slopes[1:].mT).sum(axis=0)
-        descent = (weighted[1:] @ body.residuals[1:].reshape(-1, views, lines, 1)).sum(axis=0)
+        blocks = np.einsum("nvpl,nvql->vpq", weighted[1:], slopes[1:], optimize=True)
+        residuals = body.residuals[1:].reshape(-1, views, lines)
+        descent = np.einsum("nvpl,nvl->vp", weighted[1:], residuals)[..., None]
         self.scale = np.trace(blocks[:, :3, :3], axis1=1, axis2=2).mean() / 3
         if parameters == 5:
             blocks[:, [3, 4], [3, 4]] += _SHIFT_PRICE / views
@@ -105,15 +109,17 @@ class _NormalEquations:
 
     def solve(self, damping: float) -> np.ndarray:
         """The step `(view, parameter)`: a turn about the lab's x, y and z, and then any shift."""
+        from napari_holotomo.tomography.poses import kernels
+
         bands = self.bands.copy()
         bands[0] += damping * self.scale + 1e-9
-        factor = linalg.cholesky_banded(bands, lower=True, check_finite=False)
-        both = np.column_stack([self.coupling, self.descent])
-        reduced = linalg.lapack.dtbtrs(factor, both, uplo="L")[0]
+        factor = linalg.lapack.dpbtrf(bands, lower=1)[0]
+        reduced = np.column_stack([self.coupling, self.descent])
+        kernels.solve_lower_banded(factor, reduced)
         products = reduced.T @ reduced
         body_factor = linalg.cho_factor(self.body_part - products[:-1, :-1], check_finite=False)
         body_step = linalg.cho_solve(body_factor, -products[:-1, -1], check_finite=False)
-        step = linalg.cho_solve_banded((factor, True), self.descent - self.coupling @ body_step)
+        step = linalg.lapack.dpbtrs(factor, self.descent - self.coupling @ body_step, lower=1)[0]
         return step.reshape(-1, self.parameters)
 
 

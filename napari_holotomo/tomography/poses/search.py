@@ -27,19 +27,10 @@ class Search:
     def _fine(self) -> Moments:
         return Moments.of(self.views, 8, FINE_LINES)
 
-    def polished(self, rotations: np.ndarray, prior: EvenTurning | None = None) -> Body:
-        return refine(Body(self.moments[10], rotations), prior, shifts=True, tolerance=4e-3)
-
     def in_time(self, intervals: np.ndarray) -> Body:
         """The best fit in which the cell turns smoothly from each view to the next."""
         rough = self._best(fits_in_time(self.moments, self._fine, intervals))
-        return self.smoothed(rough.rotations, intervals)
-
-    def smoothed(self, rough: np.ndarray, intervals: np.ndarray) -> Body:
-        """The nearest best fit, with an even turn unless the views clearly show an uneven one."""
-        loose = self.polished(rough, EvenTurning(0.01, intervals, rough))
-        even = self.polished(loose.rotations, EvenTurning(300, intervals, loose.rotations))
-        return even if even.cost < loose.cost + CLEAR_GAIN / 2 else loose
+        return smoothed(self.moments[10], rough.rotations, intervals)
 
     def in_any_order(self, intervals: np.ndarray) -> Body:
         """As `in_time`, unless the views fit clearly better in another order."""
@@ -74,7 +65,7 @@ class Search:
         if len(order) < len(rotations):
             rotations = PoseGrid(all_views, 300).best_poses(best)
         rotations[order] = best.rotations
-        unordered = self.polished(rotations)
+        unordered = polished(self.moments[10], rotations)
         return unordered if unordered.cost < in_time.cost - CLEAR_GAIN / 2 else in_time
 
     def _best(self, fits: Iterable[Body]) -> Body:
@@ -87,6 +78,18 @@ class Search:
             if is_convincing(fit) or agreeing >= 3:
                 break
         return min(tried, key=lambda fit: fit.cost)
+
+
+def polished(moments: Moments, rotations: np.ndarray, prior: EvenTurning | None = None) -> Body:
+    """The nearest best fit, in which each view may also move in its plane."""
+    return refine(Body(moments, rotations), prior, shifts=True, tolerance=4e-3)
+
+
+def smoothed(moments: Moments, rough: np.ndarray, intervals: np.ndarray) -> Body:
+    """As `polished`, with an even turn unless the views clearly show an uneven one."""
+    loose = polished(moments, rough, EvenTurning(0.01, intervals, rough))
+    even = polished(moments, loose.rotations, EvenTurning(300, intervals, loose.rotations))
+    return even if even.cost < loose.cost + CLEAR_GAIN / 2 else loose
 
 
 def explained_change(body: Body, misfit: np.ndarray | None = None) -> float:

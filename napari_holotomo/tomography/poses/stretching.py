@@ -25,15 +25,21 @@ def stretching_residuals(views: Views, moments: Moments) -> np.ndarray:
     root = _square_root(shapes.mean(axis=0))
     stretches = np.linalg.inv(root) @ _square_root(root @ shapes @ root) @ np.linalg.inv(root)
 
-    def sampled(picture: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-        middle = np.full(2, (len(places) - 1) / 2)
-        return np.linalg.det(matrix) * ndimage.affine_transform(
-            picture, matrix, middle - matrix @ middle
-        )
-
-    picture = np.mean(list(map(sampled, maps, stretches)), axis=0)
-    predicted = np.array([sampled(picture, matrix) for matrix in np.linalg.inv(stretches)])
+    picture = _stretched(maps, stretches).mean(axis=0, keepdims=True)
+    predicted = _stretched(picture, np.linalg.inv(stretches))
     return moments.values - Moments.of(views, moments.highest_order, maps=predicted).values
+
+
+def _stretched(pictures: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """One picture, or one a matrix, read where each matrix takes its pixels. Mass is kept."""
+    from napari_holotomo.tomography.poses import kernels
+
+    size = pictures.shape[1]
+    to_spline = ndimage.spline_filter1d(np.eye(size), axis=0, mode="mirror")
+    to_spline = np.pad(to_spline, ((2, 2), (0, 0)), "reflect")
+    result = np.zeros((len(matrices), size, size))
+    kernels.sample_splines(to_spline @ pictures @ to_spline.T, matrices, result)
+    return result * np.linalg.det(matrices)[:, None, None]
 
 
 def _square_root(matrices: np.ndarray) -> np.ndarray:

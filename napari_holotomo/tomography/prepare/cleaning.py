@@ -46,12 +46,8 @@ def log_amplitude(amplitude: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(relative, 0.05, out=relative), out=relative)
 
 
-def isolate_cell(field: np.ndarray) -> None:
-    """Erase, in place, whatever lies beside the cell without turning with it.
-
-    `field` is phase + i log amplitude. Refuses views with no cell.
-    """
-    phase = field.real
+def beside_the_cell(phase: np.ndarray) -> np.ndarray:
+    """A mask of what lies beside the cell without turning with it. Refuses views with no cell."""
     step = max(1, min(phase.shape[1:]) // 48)
     along_y, along_x = (gaussian_matrix(size, max(step, 1.5), step) for size in phase.shape[1:])
     small = separable(phase, [along_y, along_x])
@@ -74,12 +70,13 @@ def isolate_cell(field: np.ndarray) -> None:
         main = 1 + np.argmax(np.bincount(labels.ravel(), (view * central).ravel(), 2)[1:])
         cell[frame] = labels == main
         beside[frame] = (labels > 0) & ~cell[frame]
+    erased = np.zeros(phase.shape, bool)
     # Whatever turns with the cell passes behind it, so the cell alone would seem to change mass.
     if beside.any() and _mass_spread(small * cell) < _mass_spread(small * (cell | beside)) + 0.003:
         in_plane = np.ones((1, 3, 3), bool)
-        erased = ndimage.binary_dilation(beside, in_plane, 3)
-        erased &= ~ndimage.binary_dilation(cell, in_plane)
-        field[erased[:, along_y.argmax(axis=0)][:, :, along_x.argmax(axis=0)]] = 0
+        rough = ndimage.binary_dilation(beside, in_plane, 3)
+        rough &= ~ndimage.binary_dilation(cell, in_plane)
+        erased = rough.take(along_y.argmax(axis=0), axis=1).take(along_x.argmax(axis=0), axis=2)
     small *= cell
     sums = small.sum(axis=(1, 2))
     if (empty := sums < 0.3 * np.median(sums)).any():
@@ -88,6 +85,7 @@ def isolate_cell(field: np.ndarray) -> None:
             "frames in all). Leave out those frames and their angles.",
             status="missing from some frames",
         )
+    return erased
 
 
 def reaches_the_edge(phase: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.tomography.cores import in_blocks
 from napari_holotomo.tomography.filters import gaussian_matrix, separable
 from napari_holotomo.tomography.prepare import cleaning
 
@@ -40,18 +41,16 @@ class Views:
         wanted = min(int(2.5 * self.radius_px) + 8, max(longest, int(2 * self.radius_px) + 4))
         return fft.next_fast_len(wanted)
 
-    def windows(
-        self, centres_px: np.ndarray, views: np.ndarray | slice = slice(None)
-    ) -> np.ndarray:
-        """Square parts of `field`, each centred on its (x, y) to a fraction of a pixel."""
-        size, field = self.window_px, self.field[views]
-        exact = centres_px[views, ::-1] + (np.array(field.shape[1:]) - size) / 2
+    def windows(self, centres_px: np.ndarray, views: np.ndarray, size: int) -> np.ndarray:
+        """Squares of `window_px` around each (x, y) in these views, on a grid of `size` pixels."""
+        side = self.window_px
+        exact = centres_px[views, ::-1] + (np.array(self.field.shape[1:]) - side) / 2
         corners = np.rint(exact).astype(int)
-        windows = np.zeros((len(field), size, size), np.complex64)
-        for window, view, (top, left) in zip(windows, field, corners, strict=True):
-            part = view[max(top, 0) : top + size, max(left, 0) : left + size]
+        windows = np.zeros((len(views), side, side), np.complex64)
+        for window, view, (top, left) in zip(windows, views, corners, strict=True):
+            part = self.field[view, max(top, 0) : top + side, max(left, 0) : left + side]
             window[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = part
-        return shifted(windows, (corners - exact)[:, ::-1])
+        return shifted(windows, (corners - exact)[:, ::-1], size)
 
     @cached_property
     def small(self) -> tuple[np.ndarray, np.ndarray]:
@@ -75,12 +74,12 @@ def prepare_views(maps: PhaseMaps) -> Views:
     phase = cleaning.level_background(maps.phase)
     has_amplitude = bool(np.ptp(maps.amplitude))
     is_diffracted = has_amplitude or cleaning.has_fringes(phase)
-    field = phase.astype(np.complex64)
-    if has_amplitude:
-        field.imag = cleaning.log_amplitude(maps.amplitude)
-    cleaning.isolate_cell(field)
-    centres_px, radius_px = find_centres(field.real)
-    is_whole = not cleaning.reaches_the_edge(field.real)
+    erased = cleaning.beside_the_cell(phase)
+    field = np.empty(phase.shape, np.complex64)
+    field.real, field.imag = phase, cleaning.log_amplitude(maps.amplitude) if has_amplitude else 0
+    field[erased] = phase[erased] = 0
+    centres_px, radius_px = find_centres(phase)
+    is_whole = not cleaning.reaches_the_edge(phase)
     is_autofocused = bool(np.nan_to_num(maps.focus_um).any())
     return Views(
         field, centres_px, radius_px, is_whole, has_amplitude, is_autofocused, is_diffracted
@@ -106,13 +105,25 @@ def find_centres(phase: np.ndarray) -> tuple[np.ndarray, float]:
     )
 
 
-def shifted(field: np.ndarray, by_px: np.ndarray) -> np.ndarray:
-    """Complex maps, each moved by its own (x, y). What leaves at one edge enters at the other."""
+def shifted(field: np.ndarray, by_px: np.ndarray, size: int | None = None) -> np.ndarray:
+    """Complex maps, each moved by its own (x, y). What leaves at one edge enters at the other.
+
+    With `size`, they are also put on a coarser grid of that many pixels a side.
+    """
+    waves = [fft.fftfreq(size or old, 1 / (size or old)) for old in field.shape[1:]]
     along_y, along_x = (
-        phasor(-2 * np.pi * fft.fftfreq(size) * by[:, None])
-        for size, by in zip(field.shape[1:], by_px.T[::-1], strict=True)
+        phasor(-2 * np.pi * k * ((by[:, None] + 0.5) / old - 0.5 / len(k)))  # the middle stays
+        * ((2 * np.abs(k) < len(k) - 0.5) | (len(k) == old))
+        for k, old, by in zip(waves, field.shape[1:], by_px.T[::-1], strict=True)
     )
-    spectrum = fft.fft2(field, workers=-1)
-    spectrum *= along_y[:, :, None]
-    spectrum *= along_x[:, None]
-    return fft.ifft2(spectrum, workers=-1, overwrite_x=True)
+
+    def of_views(part: slice) -> np.ndarray:
+        spectra = fft.fft2(field[part], norm="forward")
+        if size and size < field.shape[1]:
+            kept = np.rint(waves[0]).astype(int)
+            spectra = spectra.take(kept, axis=1).take(kept, axis=2)
+        spectra *= along_y[part, :, None]
+        spectra *= along_x[part, None]
+        return fft.ifft2(spectra, norm="forward", overwrite_x=True)
+
+    return in_blocks(of_views, field)

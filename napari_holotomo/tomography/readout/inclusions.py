@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 from skimage.measure import label
 from skimage.segmentation import flood, watershed
 
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
-from napari_holotomo.tomography.filters import blur, robust_sd
+from napari_holotomo.tomography.filters import blur, extreme_nearby, robust_sd
 from napari_holotomo.tomography.readout.locate import Box, bounding_box
 from napari_holotomo.tomography.readout.segment import checked_mask, painted_mask
 from napari_holotomo.tomography.tomogram import Tomogram
@@ -71,7 +70,7 @@ def find_inclusions(
         inside = painted_mask(painted, tomogram) & cell
         labels[box] = _numbered(np.asarray(painted)[box], inside[box])
 
-    places = np.argwhere(labels[box]) + [part.start for part in box]
+    places = np.argwhere(labels[box] > 0) + [part.start for part in box]
     numbers, ri = labels[tuple(places.T)] - 1, tomogram.ri[tuple(places.T)]
     sizes, voxel_um = np.bincount(numbers), tomogram.voxel_size_um
     centres = np.column_stack([np.bincount(numbers, along) / sizes for along in places.T])
@@ -104,7 +103,7 @@ def _search(tomogram: Tomogram, box: Box, inside: np.ndarray) -> np.ndarray:
     least = max(_LEAST_EXCESS, 0.3 * abs(usual), 0.2 * (smooth[inside].max() - usual), 8 * noise)
 
     bright = inside & (smooth > usual + least)
-    peaks = np.argwhere(bright & (smooth == ndimage.maximum_filter(smooth, 3)))
+    peaks = np.argwhere(bright & (smooth == extreme_nearby(smooth, np.maximum)))
     bodies, seen = np.zeros((2, *inside.shape), bool)
     seeds, count = np.zeros(inside.shape, np.int32), 0
     smooth_inside = np.where(inside, smooth, np.float32(-1))
@@ -129,9 +128,16 @@ def _search(tomogram: Tomogram, box: Box, inside: np.ndarray) -> np.ndarray:
             bodies |= body
             seeds[peak] = count
 
-    return watershed(-smooth, seeds, mask=bodies) if count else seeds
+    if count:
+        near = bounding_box(bodies)
+        seeds[near] = watershed(-smooth[near], seeds[near], mask=bodies[near])
+    return seeds
 
 
 def _above(smooth: np.ndarray, peak: tuple[int, ...], level: float) -> np.ndarray:
     """The voxels that connect to `peak` without dipping below `level`."""
-    return flood(smooth >= level, peak, connectivity=1)
+    above = smooth >= level
+    box = bounding_box(above)
+    start = tuple(place - part.start for place, part in zip(peak, box, strict=True))
+    above[box] = flood(above[box], start, connectivity=1)
+    return above

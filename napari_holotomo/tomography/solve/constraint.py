@@ -9,23 +9,20 @@ _REACH_PX = 3.0
 
 def typical_contrast(contrast: np.ndarray) -> float:
     """The median over the cell, or 0 if nothing lies above the medium."""
-    coarse = blur(contrast, 2.0, step=2)
-    highest = float(coarse.max())
-    return float(np.median(coarse[coarse >= highest / 4])) if highest > 0 else 0.0
+    return _typical(_coarse(contrast))
 
 
 def dip_below_medium(contrast: np.ndarray) -> float:
     """How far a region truly lies below the medium, as a bubble does; 0 for noise and ringing."""
-    coarse = blur(contrast, 2.0, step=2)
-    doubt = 0.2 * typical_contrast(contrast) + 6 * robust_sd(coarse[::2, ::2, ::2])
-    return -float(coarse.min()) if -coarse.min() > doubt else 0.0
+    return _dip(_coarse(contrast))
 
 
 def constrain(contrast: np.ndarray) -> str:
     """Lift `contrast` (RI − medium) to zero in place, unless it truly dips; say which it was."""
-    if dip := dip_below_medium(contrast):
+    coarse = _coarse(contrast)
+    if dip := _dip(coarse):
         return f"none: the phase shows a region {dip:.2g} below the medium's RI"
-    typical = typical_contrast(contrast)
+    typical = _typical(coarse)
 
     # Plain clipping would turn noise and ringing into mass. Each dip is paid for instead by the
     # faint voxels around it, which spares the cell's own RI.
@@ -33,9 +30,25 @@ def constrain(contrast: np.ndarray) -> str:
     debt = -separable(np.minimum(contrast, 0), nearby)
     np.maximum(contrast, 0, out=contrast)
     spared = typical + 100 * float(np.quantile(debt, 0.6))  # in noise, no voxel can be spared
-    payers = np.maximum(1 - contrast / np.float32(max(spared, 1e-9)), 0.05)
+    payers = contrast * np.float32(-1 / max(spared, 1e-9))
+    payers += 1
+    np.maximum(payers, 0.05, out=payers)
     payers *= contrast
     share = np.minimum(debt / (separable(payers, nearby) + 1e-12), 2)
     payers *= separable(share, [(matrix / matrix.sum(axis=0)).T for matrix in nearby])
     contrast -= np.minimum(payers, contrast, out=payers)
     return "RI >= medium"
+
+
+def _coarse(contrast: np.ndarray) -> np.ndarray:
+    return blur(contrast, 2.0, step=2)
+
+
+def _typical(coarse: np.ndarray) -> float:
+    highest = float(coarse.max())
+    return float(np.median(coarse[coarse >= highest / 4])) if highest > 0 else 0.0
+
+
+def _dip(coarse: np.ndarray) -> float:
+    doubt = 0.2 * _typical(coarse) + 6 * robust_sd(coarse[::2, ::2, ::2])
+    return -float(coarse.min()) if -coarse.min() > doubt else 0.0

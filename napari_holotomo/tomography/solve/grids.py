@@ -3,9 +3,8 @@
 from functools import cache
 
 import numpy as np
-from scipy import ndimage
 
-from napari_holotomo.tomography.filters import blur, separable
+from napari_holotomo.tomography.filters import blur, extreme_nearby, separable
 
 
 def resample(stack: np.ndarray, size: int, axes: int = 2) -> np.ndarray:
@@ -13,10 +12,10 @@ def resample(stack: np.ndarray, size: int, axes: int = 2) -> np.ndarray:
     if stack.shape[-1] == size:
         return stack
     if np.iscomplexobj(stack):
-        return resample(stack.real, size, axes) + np.complex64(1j) * resample(
-            stack.imag, size, axes
-        )
-    return separable(np.ascontiguousarray(stack), [_resampling(stack.shape[-1], size)] * axes)
+        result = np.empty((len(stack), size, size), np.complex64)
+        result.real, result.imag = resample(stack.real, size), resample(stack.imag, size)
+        return result
+    return separable(stack, [_resampling(stack.shape[-1], size)] * axes)
 
 
 @cache
@@ -26,13 +25,16 @@ def _resampling(old: int, new: int) -> np.ndarray:
     return np.asarray((1 + 2 * waves) / old, np.float32)
 
 
-def turned(volume: np.ndarray, rotation: np.ndarray, slice_px: int = 1) -> np.ndarray:
-    """A cube as the lab sees it in this pose, summed into slices across the beam."""
+def turned(volume: np.ndarray, rotations: np.ndarray, slice_px: int = 1) -> np.ndarray:
+    """A cube as the lab sees it in each pose, in slices across the beam: `(slice, view, y, x)`."""
+    from napari_holotomo.tomography.solve import kernels
+
     size = len(volume)
-    shape = np.array([size // slice_px, size, size])
-    matrix = rotation[::-1, ::-1] * [slice_px, 1, 1]
-    offset = (size - 1) / 2 - matrix @ (shape - 1) / 2
-    return slice_px * ndimage.affine_transform(volume, matrix, offset, tuple(shape), order=1)
+    result = np.zeros((size // slice_px, len(rotations), size, size), np.float32)
+    padded = np.zeros((size + 1,) * 3, np.float32)
+    padded[:-1, :-1, :-1] = slice_px * volume
+    kernels.sample_turned(padded, np.ascontiguousarray(rotations, float), result)
+    return result
 
 
 def moved(
@@ -67,7 +69,7 @@ def onto_the_maps(
 
     if voxel_px < 1.25:
         return placed(cube)
-    lowest, highest = (placed(f(cube, 3)) for f in (ndimage.minimum_filter, ndimage.maximum_filter))
+    lowest, highest = (placed(extreme_nearby(cube, f)) for f in (np.minimum, np.maximum))
     steep = np.clip(placed(2 * cube - blur(cube, 0.8)), lowest, highest)
     added = moved(steep, -centre_px, cube.shape, new_voxel_px=voxel_px) - cube
     return steep - placed(blur(added, 1.5))  # no mass is gained or lost

@@ -7,7 +7,10 @@ is thinner than the medium, and the index is even over most of the cell (total v
 import numpy as np
 from scipy import fft
 
+from napari_holotomo.core.arrays import Array, fft_of
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.learning.device import Device
+from napari_holotomo.tomography.cores import in_blocks
 from napari_holotomo.tomography.filters import blur, robust_sd
 from napari_holotomo.tomography.solve.constraint import dip_below_medium, typical_contrast
 from napari_holotomo.tomography.solve.spectra import Caps
@@ -18,28 +21,30 @@ _STEP = np.float32(1 / 1.3)  # the weighted normal operator's eigenvalues reach 
 class LinearSolver:
     """Weighted least squares by FISTA. Each step is one convolution, however many the views."""
 
-    def __init__(self, caps: Caps) -> None:
-        self.caps, size = caps, caps.size
-        self.padded = fft.next_fast_len(int(1.5 * size), real=True)
-        self.transfer = fft.rfftn(caps.point_spread(self.padded), workers=-1).real
+    def __init__(self, caps: Caps, device: Device) -> None:
+        self.caps, self.device, size = caps, device, caps.size
+        self.transfer = device.put(caps.transfer(fft.next_fast_len(int(1.5 * size), real=True)))
         squares = (np.arange(size) - (size - 1) / 2) ** 2
         self.ball = squares[:, None, None] + squares[:, None] + squares < (size / 2) ** 2
 
     def solve(
         self,
-        field: np.ndarray,
+        values: np.ndarray,
         steps: int,
         smoothing: float = 0.0,
         start: np.ndarray | None = None,
         progress: Progress = no_progress,
     ) -> np.ndarray:
-        """The phase delay of each voxel. `smoothing` is a share of the cell's typical contrast."""
-        target = self.caps.back_propagate(field) * self.ball
+        """The phase delay of each voxel, from `Caps.values`.
+
+        `smoothing` is a share of the cell's typical contrast.
+        """
+        target = self.caps.back_propagate(values) * self.ball
         lowest = np.float32(-np.inf if dip_below_medium(target) else 0)
         if smoothing:  # noise that is left would be clipped at the medium, and become mass
             noise = robust_sd(np.diff(target[::2, ::2])[self.ball[::2, ::2, 1:]]) / np.sqrt(2)
             smoothing = max(smoothing * typical_contrast(np.abs(target)), 0.5 * noise)
-        denoise = _Denoiser(target.shape, smoothing, lowest)
+        denoise = _Denoiser(len(target), smoothing, lowest)
         volume = ahead = np.maximum(target, lowest) if start is None else start
         for step in range(steps):
             previous, volume = volume, denoise(ahead + _STEP * (target - self._normal(ahead)))
@@ -50,34 +55,34 @@ class LinearSolver:
 
     def _normal(self, volume: np.ndarray) -> np.ndarray:
         """The volume's views, propagated back. Axis by axis, no row of padding is transformed."""
-        size, padded = len(volume), self.padded
-        with fft.set_workers(-1 if size > 64 else 1):
-            spectrum = fft.fft(fft.fft(fft.rfft(volume, padded, 2), padded, 1), padded, 0)
-            spectrum *= self.transfer
-            spectrum = fft.ifft(fft.ifft(spectrum, axis=0, overwrite_x=True)[:size], axis=1)
-            return fft.irfft(spectrum[:, :size], padded, 2)[:, :, :size] * self.ball
+        size, padded, cube = len(volume), self.transfer.shape[1], self.device.put(volume)
+        ffts = fft_of(cube)
+
+        def filtered(planes: slice) -> Array:
+            spectra = ffts.fft(ffts.fft(along_z[planes, ...], n=padded, axis=1), n=padded, axis=2)
+            spectra *= self.transfer[planes, ...]
+            return ffts.ifft(ffts.ifft(spectra, axis=2)[..., :size], axis=1)[:, :size, :]
+
+        along_z = ffts.rfft(cube, n=padded, axis=0)
+        result = ffts.irfft(in_blocks(filtered, self.transfer, self.device), n=padded, axis=0)
+        return self.device.get(result[:size, ...]) * self.ball
 
 
 class _Denoiser:
     """Total variation with a lower bound (Beck and Teboulle, 2009). Each call resumes the last."""
 
-    def __init__(self, shape: tuple[int, ...], weight: float, lowest: np.float32) -> None:
+    def __init__(self, size: int, weight: float, lowest: np.float32) -> None:
         self.weight, self.lowest = np.float32(weight), lowest
-        self.flux = np.zeros((3, *shape), np.float32)
+        self.flux = np.zeros((3, size**3 + size**2), np.float32)
 
     def __call__(self, volume: np.ndarray) -> np.ndarray:
+        from napari_holotomo.tomography.solve import kernels
+
         if not self.weight:
             return np.maximum(volume, self.lowest)
+        volume, result = np.ascontiguousarray(volume), np.empty(volume.shape, np.float32)
         for _ in range(2):
-            level = self._denoised(volume) * np.float32(1 / 6.5)
-            for axis, flux in enumerate(self.flux):
-                flux.swapaxes(0, axis)[:-1] += np.diff(level, axis=axis).swapaxes(0, axis)
-            length = np.sqrt(np.einsum("i...,i...", self.flux, self.flux))
-            self.flux *= self.weight / np.maximum(length, self.weight)
-        return self._denoised(volume)
-
-    def _denoised(self, volume: np.ndarray) -> np.ndarray:
-        result = volume + self.flux.sum(axis=0)
-        for axis, flux in enumerate(self.flux):
-            result.swapaxes(0, axis)[1:] -= flux.swapaxes(0, axis)[:-1]
-        return np.maximum(result, self.lowest, out=result)
+            kernels.add_divergence(volume, self.flux, self.lowest, result)
+            kernels.add_gradient(result, np.float32(1 / 6.5), self.weight, self.flux)
+        kernels.add_divergence(volume, self.flux, self.lowest, result)
+        return result

@@ -11,25 +11,24 @@ _AGREEMENT = 0.143  # Rosenthal and Henderson (2003)
 _SMALL_PX = 32
 
 
-def resolution_px(caps: Caps, field: np.ndarray) -> float:
+def resolution_px(caps: Caps, values: np.ndarray) -> float:
     """The finest period on which two halves of the views agree (Fourier shell correlation)."""
     side = caps.size | 1
-    bins, values = caps.bins(side).reshape(caps.views, -1), caps.values(field)
-    halves = []
+    bins, middle = caps.bins(side), side**3 // 2
+    # The volume is real, so the second half of its spectrum mirrors the first.
+    values = np.where(bins > middle, values.conj(), values)
+    bins, halves = middle - np.abs(bins - middle), []
     for half in (slice(0, None, 2), slice(1, None, 2)):
-        where, what = bins[half].ravel(), values[half].ravel()
-        real, imaginary, counts = (
-            np.bincount(where, v, side**3) for v in (what.real, what.imag, None)
-        )
-        sums = np.stack([real + real[::-1], imaginary - imaginary[::-1]])  # the volume is real
-        halves.append(sums / np.maximum(counts + counts[::-1], 1))
-    squares = (np.arange(side) - side // 2) ** 2
-    shells = (
-        np.rint(np.sqrt(squares[:, None, None] + squares[:, None] + squares)).astype(int).ravel()
-    )
+        sums, counts = np.zeros(middle + 1, np.complex64), np.zeros(middle + 1, np.float32)
+        np.add.at(sums, bins[half].ravel(), values[half].ravel())
+        np.add.at(counts, bins[half].ravel(), np.float32(1))
+        halves.append(sums * (1 / np.maximum(counts, 1)))
+    squares = (np.arange(side, dtype=np.float32) - side // 2) ** 2
+    radii = np.sqrt(squares[: side // 2 + 1, None, None] + squares[:, None] + squares)
+    shells = np.rint(radii).astype(int).ravel()[: middle + 1]
     # Sums over three shells, because a round cell has next to no signal in some.
     shared, first, second = (
-        ndimage.uniform_filter1d(np.bincount(shells, (a * b).sum(axis=0))[: side // 2 + 1], 3)
+        ndimage.uniform_filter1d(np.bincount(shells, (a * b.conj()).real)[: side // 2 + 1], 3)
         for a, b in (halves, [halves[0]] * 2, [halves[1]] * 2)
     )
     agrees = shared > _AGREEMENT * np.sqrt(np.abs(first * second))
@@ -44,7 +43,7 @@ def view_error(delay: np.ndarray, phase: np.ndarray, rotations: np.ndarray) -> f
     """
     size = min(len(delay), _SMALL_PX)
     small, chosen = resample(delay, size, 3) * (len(delay) / size), spread(len(phase), 16)
-    projected = np.array([turned(small, rotations[view]).sum(axis=0) for view in chosen])
+    projected = turned(small, rotations[chosen]).sum(axis=0)
     projected, measured = (
         ndimage.gaussian_filter(views, (0, 1.2, 1.2))
         for views in (projected, resample(phase[chosen], size))

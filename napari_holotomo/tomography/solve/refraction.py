@@ -8,8 +8,10 @@ measured light has over the bent one. The correction is smooth, so a coarse grid
 import numpy as np
 from scipy import fft
 
-from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.arrays import Array, fft_of, like, namespace, phasor
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.learning.device import Device
+from napari_holotomo.tomography.cores import blocks, in_blocks, on_all_cores
 from napari_holotomo.tomography.prepare.views import Views
 from napari_holotomo.tomography.solve.grids import resample, turned
 from napari_holotomo.tomography.solve.linear import LinearSolver
@@ -18,6 +20,7 @@ from napari_holotomo.tomography.solve.spectra import Caps, axial_frequencies
 _COARSE_PX, _COARSE_DENSE_PX = 32, 44
 _DENSE_RAD = 5.0  # a cell with more phase than this bends light at finer scales
 _SLICE_PX = 2
+_YX = (-2, -1)
 _MOST_ROUNDS = 6
 _SETTLED = 0.004  # the change of the volume in a round, at coarse scales and relative to it
 _FOCUS_DOUBT_PX = 0.7  # on the coarse grid: a rim that it cannot hold looks like this much defocus
@@ -28,6 +31,7 @@ def without_refraction(
     rotations: np.ndarray,
     wavenumber: float,
     source: Views,
+    device: Device,
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The corrected views, focused on the cell's centre, and how far each was refocused.
@@ -41,51 +45,70 @@ def without_refraction(
     is_dense = np.abs(field.real).max(axis=(1, 2)).mean() > _DENSE_RAD
     coarse = min(size, _COARSE_DENSE_PX if is_dense else _COARSE_PX)
     coarse_wavenumber = wavenumber * size / coarse
-    solver = LinearSolver(Caps(rotations, coarse, coarse_wavenumber))
+    caps = Caps(rotations, coarse, coarse_wavenumber)
+    solver = LinearSolver(caps, device)
     axial = axial_frequencies(coarse, coarse_wavenumber)
-    light = np.exp(field.imag) * phasor(field.real)
+    light = in_blocks(lambda part: np.exp(field[part].imag) * phasor(field[part].real), field)
     spectra, focus_px = fft.fft2(resample(light, coarse)), np.zeros(len(field), np.float32)
 
-    volume = solver.solve(resample(field, coarse), 5)
+    volume = solver.solve(caps.values(resample(field, coarse)), 5)
     for done in range(1, _MOST_ROUNDS + 1):
-        bent, first_order = _light_through(volume, rotations, axial)
+        bent, first_order = light_through(volume, rotations, axial, device)
         if has_amplitude:
             focus_px = _best_focus(spectra, np.abs(bent), axial, focus_px, doubt_px)
         measured = fft.ifft2(spectra * phasor(focus_px[:, None, None] * axial))
         views = _corrected(measured, bent, first_order, has_amplitude)
-        previous, volume = volume, solver.solve(views, 5, start=volume)
+        previous, volume = volume, solver.solve(caps.values(views), 5, start=volume)
         progress(done, _MOST_ROUNDS)
         change, whole = (np.linalg.norm(resample(v, 8, 3)) for v in (volume - previous, volume))
         if change < _SETTLED * whole:
             break
 
     focus_px *= size / coarse
-    if focus_px.any():
-        light = fft.fft2(light) * phasor(
-            focus_px[:, None, None] * axial_frequencies(size, wavenumber)
-        )
-        light = fft.ifft2(light, overwrite_x=True)
-    return _corrected(
-        light, resample(bent, size), resample(first_order, size), has_amplitude
-    ), focus_px
+    fine_axial = axial_frequencies(size, wavenumber)
+
+    def finished(part: slice) -> np.ndarray:
+        measured = light[part]
+        if focus_px[part].any():
+            measured = fft.fft2(measured) * phasor(focus_px[part, None, None] * fine_axial)
+            measured = fft.ifft2(measured, overwrite_x=True)
+        modelled = resample(bent[part], size), resample(first_order[part], size)
+        return _corrected(measured, *modelled, has_amplitude)
+
+    return in_blocks(finished, light), focus_px
 
 
-def _light_through(
-    volume: np.ndarray, rotations: np.ndarray, axial: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def light_through(
+    volume: np.ndarray, rotations: np.ndarray, axial: np.ndarray, device: Device
+) -> np.ndarray:
     """In the centre's plane: the bent light, and to first order its phase + i log amplitude."""
-    slices = np.stack([turned(volume, rotation, _SLICE_PX) for rotation in rotations], axis=1)
-    depths = _SLICE_PX * (np.arange(len(slices)) - (len(slices) - 1) / 2)
-    step = phasor(axial * _SLICE_PX)
-    bent, first_order = (
-        np.ones(slices.shape[1:], np.complex64),
-        np.zeros(slices.shape[1:], np.complex64),
+
+    def of_views(part: slice) -> np.ndarray:
+        slices = device.put(turned(volume, rotations[part], _SLICE_PX))
+        return device.get(propagate(slices, axial))
+
+    parts = blocks((len(rotations), *axial.shape), device)
+    return np.concatenate(on_all_cores(of_views, parts), axis=1)
+
+
+def propagate(slices: Array, axial: np.ndarray) -> Array:
+    """`light_through` for the phase delays `(slice, view, y, x)`, in any array library."""
+    xp, ffts, count = namespace(slices), fft_of(slices), slices.shape[0]
+    depths = _SLICE_PX * (np.arange(count) - (count - 1) / 2)
+    step, to_centre = (like(phasor(axial * by), slices) for by in (_SLICE_PX, -depths[-1]))
+    bent = phasor(slices[0, ...])
+    for index in range(1, count):
+        bent = ffts.ifftn(ffts.fftn(bent, axes=_YX) * step, axes=_YX) * phasor(slices[index, ...])
+    bent = ffts.ifftn(ffts.fftn(bent, axes=_YX) * to_centre, axes=_YX)
+
+    # To first order, defocus only turns a share of each slice's phase into amplitude.
+    spectra = ffts.rfftn(slices, axes=_YX)
+    defocus = (axial[:, : spectra.shape[-1]] * depths[:, None, None, None]).astype(np.float32)
+    phase, log_amplitude = (
+        ffts.irfftn(xp.sum(spectra * like(share, slices), axis=0), s=axial.shape, axes=_YX)
+        for share in (np.cos(defocus), np.sin(defocus))
     )
-    for delays, depth in zip(slices, depths, strict=True):
-        bent = fft.ifft2(fft.fft2(bent * phasor(delays), overwrite_x=True) * step, overwrite_x=True)
-        first_order += fft.fft2(delays) * phasor(-axial * depth)
-    bent = fft.ifft2(fft.fft2(bent) * phasor(-axial * (depths[-1] + _SLICE_PX)))
-    return bent, fft.ifft2(first_order).conj()
+    return xp.stack([bent, phase + 1j * log_amplitude])
 
 
 def _best_focus(

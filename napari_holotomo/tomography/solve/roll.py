@@ -4,20 +4,20 @@ Both take views `(view, y, x)` and return the phase delay per voxel, float32 `(z
 as the views are wide and centred on them.
 """
 
-import os
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 from scipy import fft
 
+from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.core.threads import one_blas_thread, thread_pool
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.learning.device import CPU, Device
+from napari_holotomo.tomography.cores import CORES, on_all_cores
 from napari_holotomo.tomography.poses.geometry import gaps
+from napari_holotomo.tomography.solve.gridding import sum_of_waves
 
-_CORES = min(os.cpu_count() or 1, 8)
 _WIDEST_STEP = np.radians(4.1)
 _TILE_PX = 8
 _TILE_BINS = 12  # pixels of a view that a tile can touch, along its diagonal
@@ -56,7 +56,7 @@ def back_project(
             weights = 1 - xp.minimum(away, bins[1])  # linear interpolation
             tiles[part] = weights @ xp.reshape(seen, (-1, views * _TILE_BINS, height))
 
-        _on_all_cores(project, range(0, side**2, size), progress)
+        on_all_cores(project, range(0, side**2, size), progress)
         grid = xp.reshape(tiles, (side, side, _TILE_PX, _TILE_PX, height))
         volume = xp.reshape(xp.permute_dims(grid, (0, 2, 4, 1, 3)), (side * _TILE_PX, height, -1))
         return np.ascontiguousarray(device.get(volume)[:width, :, :width])
@@ -74,7 +74,7 @@ def _ramp_filtered(phase: np.ndarray, angles: np.ndarray, length: int, device: D
     xp = array_namespace(views)
     transforms = fft if device.is_numpy else xp.fft
     gains = view_weights(angles)[:, None, None] * _ramp(length)[: length // 2 + 1]
-    with fft.set_workers(_CORES):
+    with fft.set_workers(CORES):
         spectrum = transforms.rfft(views, n=length)
         spectrum *= device.put(gains.astype(np.float32))
         rows = transforms.irfft(spectrum, n=length)
@@ -93,14 +93,12 @@ def back_propagate(
     The roll leaves the frequency along y alone, so each such frequency is one small 2D
     non-uniform FFT. `wavenumber_per_px` is the light's in the medium; infinity flattens the caps.
     """
-    import finufft  # only when needed: on macOS it crashes in a process that has torch
-
     _, height, width = phase.shape
     rows, length = fft.next_fast_len(height + height // 8, real=True), fft.next_fast_len(2 * width)
     ky, ku = 2 * np.pi * fft.rfftfreq(rows), 2 * np.pi * fft.fftfreq(length)
     passed = int(np.count_nonzero(ky < wavenumber_per_px))
-    phase_y = fft.rfft(phase, rows, axis=1, workers=_CORES)
-    amplitude_y = fft.rfft(log_amplitude, rows, axis=1, workers=_CORES)
+    phase_y = fft.rfft(phase, rows, axis=1, workers=CORES)
+    amplitude_y = fft.rfft(log_amplitude, rows, axis=1, workers=CORES)
     ramp = (_ramp(length) / length * np.exp(0.5j * (width - 1) * ku)).astype(np.complex64)
     weights = view_weights(angles).astype(np.float32)[:, None] / 2
     cos, sin = (f(angles).astype(np.float32)[:, None] for f in (np.cos, np.sin))
@@ -121,15 +119,11 @@ def back_propagate(
         across, along = np.tile(across, 2), np.concatenate([along, -along])
         kz, kx = across * sin + along * cos, across * cos - along * sin
         if off_grid:
-            shift = off_grid * (kz + kx)
-            values *= np.cos(shift) + 1j * np.sin(shift)
-        planes[:, row] = finufft.nufft2d1(
-            kz.ravel(), kx.ravel(), values.ravel(), (width, width),
-            eps=1e-3, nthreads=1, upsampfac=2.0, spread_sort=0,
-        )  # fmt: skip
+            values *= phasor(off_grid * (kz + kx))
+        planes[:, row] = sum_of_waves(np.stack([kz, kx]), values, width)
 
-    _on_all_cores(plane, range(passed), progress)
-    return np.ascontiguousarray(fft.irfft(planes, rows, axis=1, workers=_CORES)[:, :height])
+    on_all_cores(plane, range(passed), progress)
+    return np.ascontiguousarray(fft.irfft(planes, rows, axis=1, workers=CORES)[:, :height])
 
 
 def bridge_gaps(
@@ -183,9 +177,3 @@ def _ramp(length: int) -> np.ndarray:
     kernel = np.where(distance % 2, -1 / (np.pi * np.maximum(distance, 1)) ** 2, 0.0)
     kernel[0] = 0.25
     return fft.fft(kernel).real.astype(np.float32)
-
-
-def _on_all_cores(work: Callable[[int], None], items: Sequence[int], progress: Progress) -> None:
-    with thread_pool(_CORES) as pool:
-        for done, _ in enumerate(pool.map(work, items), 1):
-            progress(done, len(items))

@@ -6,14 +6,14 @@ wavenumber flattens the caps, which makes the views projections along straight r
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from napari_holotomo.core.arrays import phasor
-
-_NUFFT: dict[str, Any] = {"eps": 3e-3, "upsampfac": 1.25, "nthreads": 1}
+from napari_holotomo.tomography.cores import in_blocks
+from napari_holotomo.tomography.filters import blur
+from napari_holotomo.tomography.solve.gridding import spectrum_of_cosines, sum_of_waves
 
 
 class Caps:
@@ -25,14 +25,20 @@ class Caps:
         kz = axial_frequencies(size, wavenumber)
         self.kept = (kx**2 + ky**2 + kz**2 < 0.998 * np.pi**2) & (kz > -0.8 * wavenumber)
         self.in_lab = np.stack([k[self.kept] for k in (kx, ky, kz)]).astype(np.float32)
-        in_cell = rotations.astype(np.float32) @ self.in_lab
-        self.points = np.ascontiguousarray(in_cell.swapaxes(0, 1)[::-1].reshape(3, -1))  # z, y, x
+        to_zyx = rotations.swapaxes(0, 1)[::-1].astype(np.float32)
+        self.points = to_zyx @ self.in_lab  # (axis, view, point)
         to_the_middle = phasor((size - 1) / 2 * (self.in_lab[0] + self.in_lab[1]))
         self._gains = to_the_middle * (1 + self.in_lab[2] / np.float32(wavenumber))
 
     def values(self, field: np.ndarray) -> np.ndarray:
         """The volume's spectrum `(view, point)`, from views as phase + i log amplitude."""
-        return fft.fft2(field.conj(), workers=-1, overwrite_x=True)[:, self.kept] * self._gains
+        kept = np.flatnonzero(self.kept)
+
+        def of_views(views: slice) -> np.ndarray:
+            spectra = fft.fft2(field[views].conj(), overwrite_x=True)
+            return spectra.reshape(len(spectra), -1).take(kept, axis=1) * self._gains
+
+        return in_blocks(of_views, field)
 
     def bins(self, side: int) -> np.ndarray:
         """Each point's flat index in a cube of an odd `side`, which spans the whole spectrum."""
@@ -45,32 +51,25 @@ class Caps:
         """Each point's share of the spectrum around it: small where many views overlap."""
         side = int(1.5 * self.size) | 1
         bins, fineness = self.bins(side), (side - 1) / self.size
-        counts = np.bincount(bins, minlength=side**3).astype(np.float32)
+        counts = np.zeros(side**3, np.float32)
+        np.add.at(counts, bins.ravel(), np.float32(1))
         cube = (counts + counts[::-1]).reshape(side, side, side)  # the volume is real
-        density = ndimage.gaussian_filter(cube, 0.42 * fineness, truncate=2.5)
-        return np.float32(2 / (fineness * self.size) ** 3) / density.ravel()[bins]
+        density = blur(cube, 0.42 * fineness)
+        return np.float32(2 / (fineness * self.size) ** 3) / density.ravel().take(bins)
 
-    def back_propagate(self, field: np.ndarray) -> np.ndarray:
-        """The weighted sum of all views: nearly the volume, wherever they cover the spectrum."""
-        plan, gains = self._transform
-        return plan.execute(self.values(field).ravel() * gains).real
+    def back_propagate(self, values: np.ndarray) -> np.ndarray:
+        """The weighted sum of the `values`: nearly the volume, wherever they cover the spectrum."""
+        return sum_of_waves(self.points, values * self._shares, self.size).real
 
-    def point_spread(self, side: int) -> np.ndarray:
-        """What `back_propagate` makes of the views of a point, which is at the index 0."""
-        import finufft  # only when needed: on macOS it crashes in a process that has torch
-
-        weights = self.weights.astype(np.complex64)
-        z, y, x = self.points
-        return finufft.nufft3d1(z, y, x, weights, (side,) * 3, modeord=1, **_NUFFT).real
+    def transfer(self, side: int) -> np.ndarray:
+        """The spectrum of what `back_propagate` makes of a point's views, for z frequencies ≥ 0."""
+        return spectrum_of_cosines(self.points, self.weights, side)
 
     @cached_property
-    def _transform(self) -> tuple[Any, np.ndarray]:
-        import finufft
-
-        plan = finufft.Plan(1, (self.size,) * 3, dtype="complex64", **_NUFFT)
-        plan.setpts(*self.points)
-        off_grid = self.size // 2 - (self.size - 1) / 2  # its origin is a voxel; ours is the middle
-        return plan, self.weights * phasor(off_grid * self.points.sum(axis=0))
+    def _shares(self) -> np.ndarray:
+        if self.size % 2:
+            return self.weights
+        return self.weights * phasor(self.points.sum(axis=0) / 2)  # the middle is between voxels
 
 
 def axial_frequencies(size: int, wavenumber: float) -> np.ndarray:

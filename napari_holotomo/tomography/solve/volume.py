@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, part_of
 from napari_holotomo.core.sampling import spread
+from napari_holotomo.core.threads import thread_pool
 from napari_holotomo.learning.device import Device
 from napari_holotomo.tomography.poses.find import Poses, adjusted_poses
 from napari_holotomo.tomography.poses.geometry import poses_all_around
@@ -44,11 +46,12 @@ def solve(
 
     # Light carries no detail finer than its wavelength, so the grid need be no finer either.
     window = views.window_px
-    size = min(window, int(window * medium * vacuum_per_px / np.pi) + 2, _LARGEST_GRID_PX)
+    resolved = fft.next_fast_len(int(window * medium * vacuum_per_px / np.pi) + 1)
+    size = min(window, resolved, _LARGEST_GRID_PX)
     scale = window / size
     wavenumber = medium * vacuum_per_px * scale if diffracted else np.inf
     chosen = np.array(spread(len(views), _MOST_VIEWS))
-    field = resample(views.windows(poses.seen_at_px, chosen), size)
+    field = views.windows(poses.seen_at_px, chosen, size)
     field = field if diffracted else field.real.astype(np.complex64)
     mirrored = False
     if poses.is_sphere:
@@ -63,7 +66,7 @@ def solve(
 
     if algorithm == "multislice" and diffracted:
         field, focus_px = without_refraction(
-            field, rotations, wavenumber, views, part_of(progress, 10, 50)
+            field, rotations, wavenumber, views, device, part_of(progress, 10, 50)
         )
         settings["refocused_um"] = round(float(np.median(focus_px)) * scale * pixel_um, 2) + 0.0
         centred = np.zeros((len(field), 2))
@@ -73,25 +76,29 @@ def solve(
         poses = adjusted_poses(poses, corrected)
         rotations = rotations if poses.is_sphere else poses.rotations[chosen]
     caps = Caps(rotations, size, wavenumber)
-    solving, shape = part_of(progress, 50, 95), _volume_shape(views, poses.axis)
-    if algorithm != "multislice" and poses.is_plain_roll:
-        delay = _solve_roll(views, poses, algorithm, wavenumber / scale, device, solving)
-        settings |= {"device": device.for_arrays} if algorithm == "fbp" else {}
-        cube = moved(delay, -poses.centre_px, (size,) * 3, new_voxel_px=scale) * np.float32(scale)
-    else:
-        cube = LinearSolver(caps).solve(field, _STEPS, _SMOOTHING, progress=solving)
-        delay = onto_the_maps(cube / np.float32(scale), poses.centre_px, shape, scale)
-    settings["view_error"] = quality.view_error(cube, phase, rotations)
-    if not poses.is_sphere:
-        settings["resolution_um"] = round(quality.resolution_px(caps, field) * scale * pixel_um, 3)
+    values, solving = caps.values(field), part_of(progress, 50, 95)
+    in_one_pass = algorithm != "multislice" and poses.is_plain_roll
+    with thread_pool(1) as pool:
+        resolution_px = pool.submit(quality.resolution_px, caps, values)
+        if in_one_pass:
+            delay = _solve_roll(views, poses, algorithm, wavenumber / scale, device, solving)
+            cube = moved(delay, -poses.centre_px, (size,) * 3, new_voxel_px=scale) * scale
+        else:
+            cube = LinearSolver(caps, device).solve(values, _STEPS, _SMOOTHING, progress=solving)
+            shape = _volume_shape(views, poses.axis)
+            delay = onto_the_maps(cube / np.float32(scale), poses.centre_px, shape, scale)
+        settings["view_error"] = quality.view_error(cube, phase, rotations)
+        if not poses.is_sphere:
+            settings["resolution_um"] = round(resolution_px.result() * scale * pixel_um, 3)
+    settings["device"] = "cpu" if in_one_pass and algorithm == "rytov" else device.for_arrays
 
     delay /= np.float32(vacuum_per_px)
     settings["constraint"] = constrain(delay)
     if algorithm == "rytov" and diffracted:
         # A wave scatters off RI² − medium², where a ray is delayed by RI − medium.
-        delay = np.float32(medium) * (
-            np.sqrt(np.maximum(1 + delay * np.float32(2 / medium), 0)) - 1
-        )
+        delay *= 2 * medium
+        delay += medium**2
+        delay = np.sqrt(np.maximum(delay, 0, out=delay), out=delay) - np.float32(medium)
     if mirrored and poses.is_given:  # given poses stay, and describe the mirror image
         delay, poses = delay[::-1], poses.mirrored()
     return Solution(delay, poses, settings)
@@ -113,7 +120,7 @@ def _is_lit_from_behind(field: np.ndarray, rotations: np.ndarray, wavenumber: fl
     small = resample(field[chosen], size)
     caps = Caps(rotations[chosen], size, wavenumber * field.shape[1] / size)
     from_phase, from_amplitude = (
-        np.diff(caps.back_propagate(part.astype(np.complex64)), 2, axis=1)
+        np.diff(caps.back_propagate(caps.values(part.astype(np.complex64))), 2, axis=1)
         for part in (small.real, 1j * small.imag)
     )
     doubt = 0.03 * np.linalg.norm(from_phase) * np.linalg.norm(from_amplitude)
