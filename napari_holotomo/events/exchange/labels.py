@@ -27,7 +27,7 @@ from napari_holotomo.events.exchange.sources import LABEL_FEATURE, are_labels
 from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE, Labels
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.rtdc.writer import Contents, write_rtdc
-from napari_holotomo.io.tables.writer import saving_table, write_rows
+from napari_holotomo.io.tables.writer import saving_table, write_columns
 
 
 def export_labels(
@@ -81,14 +81,14 @@ def export_labels(
     if chosen_suffix(path, ".csv", ".rtdc") == ".csv":
         if feature is not None:
             raise HolotomoError(f"{path}: --feature is for .rtdc files. Leave it out.")
-        rows, names = np.flatnonzero(indices >= 0), [0, 1] if labels.is_yes_no else labels.classes
-        columns = zip(rows.tolist(), indices[rows].tolist(), filled[rows].tolist(), strict=True)
-        lines = ({"event": row, "label": names[n], "filled": f} for row, n, f in columns)
+        rows = np.flatnonzero(indices >= 0)
+        names = np.arange(2) if labels.is_yes_no else np.array(labels.classes, object)
+        columns = {"event": rows, "label": names[indices[rows]]}
+        columns |= {"filled": filled[rows]} if filled.any() else {}
         record = export_record("labels", events, None, True, **about)
         with saving_table(path, record, overwrite=overwrite, inputs=inputs) as draft:
-            write_rows(draft, ["event", "label", *["filled"] * bool(filled.any())], lines)
+            write_columns(draft, columns, progress)
         note_table(events)
-        progress(len(rows), len(rows))
         where = f", of which a model filled in {filled.sum():,}" if filled.any() else ""
     else:
         # DCTag has no way to tell them from a person's.

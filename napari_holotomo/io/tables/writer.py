@@ -106,10 +106,12 @@ def _heading(names: Sequence[str], later_texts: Iterable[str]) -> bytes:
     return mark + _text_lines([names])[0] + b"\n"
 
 
-def _text_lines(rows: Iterable[Iterable[str]]) -> list[bytes]:
-    lines = io.StringIO()
-    csv.writer(lines, lineterminator="\n").writerows(map(as_text, row) for row in rows)
-    return lines.getvalue().encode(errors="replace").split(b"\n")[:-1]
+def _text_lines(rows: Iterable[Sequence[str]]) -> list[bytes]:
+    keys, text = list(map(tuple, rows)), io.StringIO()
+    distinct = dict.fromkeys(keys)  # a column of classes has only a few
+    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in distinct)
+    lines = text.getvalue().encode(errors="replace").split(b"\n")
+    return list(map(dict(zip(distinct, lines, strict=False)).__getitem__, keys))
 
 
 def _line_blocks(columns: Mapping[str, np.ndarray], progress: Progress) -> Iterator[bytes]:
@@ -119,7 +121,9 @@ def _line_blocks(columns: Mapping[str, np.ndarray], progress: Progress) -> Itera
         progress(start, count)
         part = slice(start, start + _BLOCK_ROWS)
         blocks = (np.stack([column[part] for column in run], 1, dtype=dtype) for dtype, run in runs)
-        pieces = (_text_lines(b) if b.dtype == object else _number_lines(b) for b in blocks)
+        pieces = (
+            _text_lines(b.tolist()) if b.dtype == object else _number_lines(b) for b in blocks
+        )
         yield b"\n".join(map(b",".join, zip(*pieces, strict=True)))
     progress(count, count)
 
