@@ -11,6 +11,7 @@ from qtpy.QtCore import QPoint
 import napari_holotomo as ht
 import napari_holotomo.gui.tomogram.state as tomogram_state
 from napari_holotomo.gui.shell.napari_window import PLUGIN
+from napari_holotomo.io.store.places import data_folder
 from tests.gui.alone import pass_alone
 from tests.tomography.exact import exact_sphere_maps
 from tests.tomography.test_saved_views import ball, tomogram_of
@@ -72,12 +73,9 @@ def test_one_click_gives_3d_and_corrections_last(window, series, sample, tmp_pat
     assert readout(window, "Volume") < erased
     assert layers["Outline"].data[centre] == 0
 
-    window.answer(tmp_path / "results", yes=False)
-    dock.window().close()
-    assert dock.isVisible()
+    assert window.workspace.unsaved_work() == ""
     window.answer(tmp_path / "results")
     window.click(dock.save_button)
-    assert window.workspace.unsaved_work() == ""
     with (tmp_path / "results/cells.csv").open(encoding="utf-8-sig") as stream:
         (row,) = csv.DictReader(stream)
     assert float(row["volume_fl"]) == pytest.approx(readout(window, "Volume"), abs=0.05)
@@ -136,6 +134,21 @@ def test_the_nucleus_and_inclusions_are_painted_saved_and_exported(window, tmp_p
     saved = dock.readouts.rows
     window.open(tmp_path / "corrected")
     assert dock.readouts.rows == saved and window.workspace.unsaved_work() == ""
+
+    # The first file has the strokes too, also under another name, though it was never saved again.
+    window.open((tmp_path / "cell").rename(tmp_path / "moved"))
+    assert dock.readouts.rows == saved
+
+    strokes = data_folder() / "strokes"
+    strokes.rename(tmp_path / "aside")
+    strokes.touch()  # nothing can be written there now
+    window.workspace.tomogram.paint(window.workspace.tomogram.mask & ~added)
+    window.wait()
+    assert "could not be saved" in window.workspace.unsaved_work()
+    strokes.unlink()
+    window.workspace.tomogram.discard_corrections()
+    window.wait()
+    assert window.workspace.unsaved_work() == ""
 
 
 def test_a_round_object_with_no_turn_has_a_volume_only_as_a_bead(window, tmp_path):

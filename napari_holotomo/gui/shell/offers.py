@@ -62,7 +62,7 @@ def _tabs_for(subject: Subject, built: Container[str]) -> set[str]:
 
 def _may_have_tomogram(workspace: Workspace) -> bool:
     holograms, tomogram = workspace.holograms, workspace.tomogram
-    if tomogram.volume is not None or tomogram.making.doing or tomogram.unsaved_strokes():
+    if tomogram.volume is not None or tomogram.making.doing:
         return True
     if workspace.state_of(ImportState).path:
         return True

@@ -40,7 +40,7 @@ class Corrections:
         """
         runs = {
             part: {
-                name: np.flatnonzero(np.diff(values.ravel() == value, prepend=0, append=0))
+                name: np.flatnonzero(np.diff(values.ravel() == value, prepend=False, append=False))
                 .reshape(-1, 2)
                 .tolist()
                 for name, value in _KINDS.items()

@@ -193,10 +193,6 @@ class TomogramDock(Dock):
             hints.append(obstacle)
         elif volume is None and recording is not None and recording.kind == "holograms":
             hints.append(f"Phase by {holograms.method.words}, as chosen in the Holograms dock.")
-        if names := ", ".join(
-            p.name for p in state.unsaved_strokes() if p in state.hidden_corrections
-        ):
-            hints.append(f"Your brush strokes on {names} are kept, and return with its tomogram.")
         self.hint.say("\n".join(hints))
         stopped = state.measured is None and not (state.measuring.doing or state.measuring.error)
         self.reconstruct_button.setText("Measure" if volume else "Reconstruct in 3D")

@@ -12,6 +12,7 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.units import parse_length_um, parse_optics
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.state import Volume
+from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.volumes.reader import open_volume
 from napari_holotomo.workflows.volumes import Scene, measure_volumes, read_scene
 
@@ -85,18 +86,19 @@ class ImportState:
         self.cell = number
         self._tomogram.discard()
         self.reading.cancel()
-        # The name keeps each cell's brush strokes and saved results apart.
+        # The name keeps each cell's saved results apart, and the key its brush strokes.
         time = f" time {self.time_point}" if self.header.time_points > 1 else ""
         cell = f" cell {number}" if len(scene.cells) > 1 else ""
         named = path.with_stem(path.stem + time + cell)
+
+        def work(progress: Progress) -> Volume:
+            key = files_fingerprint([path]) + time + cell
+            return Volume(scene.tomogram(scene.cells[number]), named, {"tomogram": path}, key)
+
         if not scene.cells:
             self.reading.fail("This tomogram shows no cell: nothing stands out from the medium.")
-        elif not (found := scene.cells[number]).touches:
-            self.reading.start(
-                "Opening",
-                lambda _: Volume(scene.tomogram(found), named, {"tomogram": path}),
-                self._tomogram.take,
-            )
+        elif not scene.cells[number].touches:
+            self.reading.start("Opening", work, self._tomogram.take)
         self.changed.emit()
 
     def save_table(self, output: Path) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
 from psygnal import Signal
 
+from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.figures.cut_away import Point, middle_of
 from napari_holotomo.figures.ri_colours import RiScale
@@ -16,7 +16,10 @@ from napari_holotomo.flow.cell import CellResult
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.gui.tomogram.corrections import CELL, INCLUSIONS, NUCLEUS, Corrections
+from napari_holotomo.gui.tomogram.kept_strokes import keep_strokes, kept_strokes
 from napari_holotomo.gui.tomogram.measured import Found, Measured
+from napari_holotomo.io.recordings.fingerprint import files_fingerprint
+from napari_holotomo.io.recordings.frame_list import fingerprint_for_store
 from napari_holotomo.io.results.tomograms import read_tomogram, tomogram_record
 from napari_holotomo.tomography.errors import RollError
 from napari_holotomo.tomography.readout.segment import Segmentation, segment
@@ -30,10 +33,14 @@ CUT_AWAY, SURFACES, HIGHEST, SLICES = "Cut-away", "Surfaces", "Highest RI", "Sli
 
 
 class Volume:
-    """A tomogram, where it came from, and how its values spread."""
+    """A tomogram, where it came from, and how its values spread.
 
-    def __init__(self, tomogram: Tomogram, path: Path, inputs: dict[str, Any]) -> None:
-        self.tomogram, self.path, self.inputs = tomogram, path, inputs
+    `key` names the cell by its file's contents. `strokes` are those that were kept for it.
+    """
+
+    def __init__(self, tomogram: Tomogram, path: Path, inputs: dict[str, Any], key: str) -> None:
+        self.tomogram, self.path, self.inputs, self.key = tomogram, path, inputs, key
+        self.strokes = kept_strokes(key)
         ri, medium = tomogram.ri, tomogram.medium_index
         self.counts, self.edges = np.histogram(ri, HISTOGRAM_BINS)
         self.scale = RiScale.of(ri, medium)
@@ -66,10 +73,7 @@ class TomogramState:
         self.view = CUT_AWAY
         self.point: Point = (0, 0, 0)  # where the slices and the cut meet
         self.rejected: Rejected | None = None
-        self.hidden_corrections: dict[
-            Path, Corrections
-        ] = {}  # of files whose tomogram is not on screen
-        self._on_disk: WeakSet[Corrections] = WeakSet()
+        self._unsaved: dict[str, Corrections] = {}  # by key, if they could not be written
         self.volume: Volume | None = None
         self.level: float | None = None
         self.outline: Segmentation | None = None
@@ -135,13 +139,6 @@ class TomogramState:
         recording = self._holograms.recording
         return recording is not None and recording.angles is None and self.angles is None
 
-    def unsaved_strokes(self) -> list[Path]:
-        """The files whose brush strokes would be lost with the window."""
-        strokes = dict(self.hidden_corrections)
-        if self.volume is not None and self.corrections is not None:
-            strokes[self.volume.path] = self.corrections
-        return [path for path, each in strokes.items() if each.count and each not in self._on_disk]
-
     def set_angles(self, path: Path | None) -> None:
         self.angles = path
         self.discard()
@@ -159,8 +156,6 @@ class TomogramState:
             self.discard()
 
     def discard(self) -> None:
-        if self.volume is not None and self.corrections is not None and self.corrections.count:
-            self.hidden_corrections[self.volume.path] = self.corrections
         self.volume = self.outline = self.corrections = self.measured = None
         self.masks, self.rejected, self._found, self._found_in = {}, None, None, None
         self.level = self.saving.saved = None
@@ -190,7 +185,8 @@ class TomogramState:
                 cell.status = error.status
                 cell.values["dry_mass_pg"] = cell.values["dry_mass_2d_pg"]
                 return Rejected(cell, str(error))
-            return Volume(tomogram, source.recording.path, {**source.inputs, "angles": angles})
+            recording, inputs = source.recording, {**source.inputs, "angles": angles}
+            return Volume(tomogram, recording.path, inputs, fingerprint_for_store(recording))
 
         def done(result: Volume | Rejected) -> None:
             if isinstance(result, Volume):
@@ -205,17 +201,17 @@ class TomogramState:
         """Open a saved tomogram with the α, level and corrections that it was saved with."""
 
         def work(progress: Progress) -> tuple[Volume, dict[str, Any]]:
-            volume = Volume(read_tomogram(path), path, {"tomogram": path})
-            return volume, (tomogram_record(path) or {}).get("analysis", {})
+            tomogram = read_tomogram(path)
+            volume = Volume(tomogram, path, {"tomogram": path}, files_fingerprint([path]))
+            analysis = (tomogram_record(path) or {}).get("analysis", {})
+            if volume.strokes is None:
+                volume.strokes = Corrections.from_record(analysis.get("brush"), tomogram.ri.shape)
+            return volume, analysis
 
         def done(result: tuple[Volume, dict[str, Any]]) -> None:
             volume, analysis = result
             if "alpha_ml_per_g" in analysis:
                 self._holograms.set_alpha(analysis["alpha_ml_per_g"])
-            if path not in self.unsaved_strokes():
-                stored = Corrections.from_record(analysis.get("brush"), volume.tomogram.ri.shape)
-                self.hidden_corrections[path] = stored
-                self._on_disk.add(stored)
             self.take(volume, analysis.get("level"))
 
         self.discard()
@@ -242,7 +238,8 @@ class TomogramState:
             )
 
         def done(_: None) -> None:
-            self._on_disk.add(corrections)
+            if self._unsaved.get(volume.key) is corrections:
+                del self._unsaved[volume.key]
             if measured is not self.measured:  # the readouts on screen are not the saved ones
                 self.saving.saved = None
 
@@ -261,11 +258,13 @@ class TomogramState:
             found = self._found
             outline = self.outline.mask if part == CELL or found is None else found.outline(part)
             self.corrections, self.masks[part] = self.corrections.painted(outline, mask, part), mask
+            self._keep_strokes()
             self.measure()
 
     def discard_corrections(self) -> None:
         if self.volume is not None:
             self.corrections = Corrections.from_record(None, self.volume.tomogram.ri.shape)
+            self._keep_strokes()
             if self.outline is not None:
                 self.masks[CELL] = self.outline.mask
             self._show_parts()
@@ -319,16 +318,26 @@ class TomogramState:
     def take(self, volume: Volume, level: float | None = None) -> None:
         """Show and measure this volume."""
         shape = volume.tomogram.ri.shape
-        kept = self.hidden_corrections.pop(volume.path, None)
+        kept = self._unsaved.get(volume.key, volume.strokes)
         self.corrections = kept.resized(shape) if kept else Corrections.from_record(None, shape)
         self.volume, self.level = volume, level
         self.point = shape[0] // 2, shape[1] // 2, shape[2] // 2
         self.measure()
         self.arrived.emit()
 
+    def _keep_strokes(self) -> None:
+        assert self.volume is not None and self.corrections is not None
+        try:
+            keep_strokes(self.volume.key, self.corrections)
+        except HolotomoError as error:
+            self._unsaved[self.volume.key] = self.corrections
+            self.saving.fail(f"Your brush strokes are not saved yet. {error}")
+        else:
+            if self._unsaved.pop(self.volume.key, None):
+                self.saving.cancel()
+
     def _unsaved_work(self) -> str:
-        names = ", ".join(path.name for path in self.unsaved_strokes())
-        return f"Your brush strokes on {names} are not saved." if names else ""
+        return "Some brush strokes could not be saved." if self._unsaved else ""
 
     def _forget_angles(self) -> None:
         self.spheres = False  # the next file may hold a cell
