@@ -18,6 +18,7 @@ from napari_holotomo.holography.regions import Regions
 # Values of the column `status`. Only rows that are OK belong in statistics of single cells.
 OK = "ok"
 CLUMP = "clump"
+CUT_OFF = "cut off"
 
 _RING_SHARE = 0.15  # of the ring around a cell: this much gives its ground in full
 _NOT_LABELS = (
@@ -74,8 +75,9 @@ def measure_cells(
         - Without a pixel size, it has `y_px`, `x_px` and `area_px` instead.
         - The dry mass needs both the pixel size and the wavelength.
         - `at_edge` marks cells that the frame cuts, whose area and mass are too low.
-        - `status` is "ok" for a single cell, and "clump" for cells that cannot be parted. Any
-          other text says why phase and mass are NaN, such as "rim too steep".
+        - `status` is "ok" for a whole single cell, "cut off" for one that is `at_edge`, and
+          "clump" for cells that cannot be parted. Any other text says why phase and mass are NaN,
+          such as "rim too steep".
         - With the neural network, `method` is "can" or "classical": whose phase the cell has.
 
     Raises
@@ -101,7 +103,8 @@ def measure_cells(
     rows = np.column_stack([regions.centres().T[1:], _mean_and_sum(phase, labels, ripple)])
 
     is_clump = find_clumps(labels, phase) & ~np.isin(numbers, confirmed)
-    status = np.where(is_clump, CLUMP, OK).astype(object)
+    at_edge = regions.at_edge()[1:]
+    status = np.select([is_clump, at_edge], [CLUMP, CUT_OFF], OK).astype(object)
     for key, reason in REASONS.items():
         for y, x in points_of(maps, frame, key):
             if labels[y, x]:
@@ -117,7 +120,7 @@ def measure_cells(
     table["mean_phase_rad"] = rows[:, 2]
     if not maps.optics.missing("wavelength_nm", "pixel_size_um"):
         table["dry_mass_pg"] = rows[:, 3] * dry_mass_pg(1.0, maps.optics, alpha_ml_per_g)
-    table["at_edge"] = regions.at_edge()[1:]
+    table["at_edge"] = at_edge
     table["status"] = status.astype(str)
     if maps.classical_mask is not None:
         table["method"] = cell_methods(maps.classical_mask[frame], labels)

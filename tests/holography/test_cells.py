@@ -42,6 +42,7 @@ def test_touching_cells_are_parted_and_cut_cells_are_marked():
     cells = ht.measure_cells(ht.PhaseMaps(sum(phases), OPTICS))
     assert cells.table["dry_mass_pg"][:2] == pytest.approx(masses[:2], rel=0.02)
     assert cells.table["at_edge"].tolist() == [False, False, True]
+    assert cells.table["status"].tolist() == ["ok", "ok", "cut off"]
 
 
 def test_readouts_that_need_unknown_optics_are_withheld():

@@ -203,3 +203,26 @@ def test_split_merge_fill_and_delete():
     np.testing.assert_array_equal(split(labels, np.array([(0, 53), (130, 53)])), labels)
     np.testing.assert_array_equal(merge(halves, np.array([(70, 100), (70, 60)])), labels)
     np.testing.assert_array_equal(delete(labels, np.array([(70, 80)])), discs((0, 2)))
+
+
+def test_events_have_the_chosen_method_and_alpha_and_no_mass_for_a_cut_cell(tmp_path, monkeypatch):
+    def too_high(model, fields, device):  # stands in for the network
+        phase = np.angle(fields)
+        return 1.01 * (phase - np.median(phase, axis=(1, 2), keepdims=True))
+
+    monkeypatch.setattr("napari_holotomo.learning.run.predict", too_high)
+    phase = PHASES[0] + sphere_phase(SHAPE, (230, 230), 30, 2)
+    np.save(path := tmp_path / "a.npy", [record(np.exp(1j * phase))] * 2)
+    with ht.open_events(path, OPTICS) as events:
+        assert events.status == ["ok", "cut off"] * 2
+        classical = events["dry_mass_pg"]
+    assert classical == pytest.approx([MASSES_PG[0], np.nan] * 2, rel=0.03, nan_ok=True)
+
+    ht.open_events(path, choices={"can": True, "can_frames": [1], "alpha_ml_per_g": 0.18}).close()
+    with ht.open_events(path) as events:  # the choices are remembered
+        first, second = events["dry_mass_pg"][::2]
+        assert events.metadata["phase"]["method"] == "can"
+    with ht.open_recording(path) as recording:
+        maps = ht.PhaseSource(recording, OPTICS, method="can").reconstruct([1])
+    assert second == pytest.approx(ht.measure_cells(maps, 0, 0.18).table["dry_mass_pg"][0])
+    assert first == pytest.approx(classical[0] * 0.2 / 0.18) and first != pytest.approx(second)

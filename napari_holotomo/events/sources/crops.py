@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 from skimage.measure import regionprops
 
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.sightings import same_cells
 from napari_holotomo.events.base import Channel, Events, cut, outline_of
@@ -15,8 +16,10 @@ from napari_holotomo.events.identities import OutlinePlaces
 from napari_holotomo.events.sources.recordings import OpenedRecording, Table
 from napari_holotomo.holography.cells import CLUMP, OK, PhaseCells, measure_cells
 from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames
+from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.workflows.outlines import CorrectedOutlines, for_measuring
 from napari_holotomo.workflows.phase import PhaseSource
+from napari_holotomo.workflows.selection import with_method
 
 _TITLES = {
     "frame": "Frame",
@@ -33,14 +36,14 @@ _TITLES = {
 }
 _READOUTS = ("area_um2", "area_px", "mean_phase_rad", "dry_mass_pg")
 NOT_FOUND = "labelled, but no longer found as a cell"
-_TABLE_VERSION = 2  # of the cache
+_TABLE_VERSION = 3  # of the cache
 
 
 class CropEvents(Events):
     """The cells in off-axis holograms or phase maps. The first opening measures every frame.
 
-    Clumps, and cells that have no mass, can be seen and labelled. Their readouts are NaN, which
-    keeps them out of plots, gates and statistics, and `status` has the reason.
+    Clumps, cut cells and cells that have no mass can be seen and labelled. Their readouts are NaN,
+    which keeps them out of plots, gates and statistics, and `status` has the reason.
     """
 
     kind = "crops"
@@ -48,7 +51,8 @@ class CropEvents(Events):
 
     def __init__(self, opened: OpenedRecording, progress: Progress) -> None:
         recording, source = opened.recording, opened.source
-        self._phase = PhaseSource(recording, opened.optics, opened.reference, **opened.choices)
+        self._phase = _phase_as_chosen(opened)
+        self._alpha = check_alpha(opened.choices.get("alpha_ml_per_g", DEFAULT_ALPHA_ML_PER_G))
         self._maps = lru_cache(4)(lambda frame: self._phase.reconstruct([frame]))
         corrections = CorrectedOutlines(recording, read_only=True)
         self._corrections = source.handles.enter_context(closing(corrections))
@@ -66,6 +70,7 @@ class CropEvents(Events):
             self.notes.append(f"Some events have no area, phase or mass ({counts}).")
         self.own_features = [name for name in self._table if name in _TITLES]
         self.metadata = {"optics": asdict(self._phase.optics), "phase": self._phase.settings}
+        self.metadata["analysis"] = {"alpha_ml_per_g": self._alpha}
         self._identities = identities
         self._zoom = {"phase": 1.0, "hologram": self._phase.camera_pixels}
         self._outlines = lru_cache(4)(self._measure)
@@ -166,9 +171,20 @@ class CropEvents(Events):
 
     def _read_feature(self, feature: str) -> np.ndarray:
         values = self._table[feature]
+        if feature == "dry_mass_pg":  # the table has it for the usual α
+            values = values * (DEFAULT_ALPHA_ML_PER_G / self._alpha)
         if feature in _READOUTS:
             return np.where(self._table["status"] == OK, values, np.nan)
         return values.astype(np.uint8) if values.dtype == bool else values
+
+
+def _phase_as_chosen(opened: OpenedRecording) -> PhaseSource:
+    choices = opened.choices
+    options = {name: choices[name] for name in ("sideband", "focus") if name in choices}
+    source = PhaseSource(opened.recording, opened.optics, opened.reference, **options)
+    if not (can := choices.get("can")):
+        return source
+    return with_method(source, load_model(None if can is True else can), choices.get("can_frames"))
 
 
 def _automatic_cells(phase: PhaseSource, progress: Progress) -> Table:

@@ -34,7 +34,11 @@ from napari_holotomo.workflows.kinds.frames import (
 
 Table = dict[str, np.ndarray]
 _SMALLEST_HOLOGRAM_PX = 48
-_CHOICES = {OFF_AXIS: ("sideband", "focus"), IN_LINE: ("background", "method", "suppress_twin")}
+_CHOICES = {
+    OFF_AXIS: ("sideband", "focus", "can", "can_frames", "alpha_ml_per_g"),
+    PHASE: ("alpha_ml_per_g",),
+    IN_LINE: ("background", "method", "suppress_twin"),
+}
 
 
 def _open(path: Path, kind: str | None) -> Recording:

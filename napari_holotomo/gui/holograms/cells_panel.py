@@ -90,9 +90,8 @@ class CellsPanel(QWidget):
             return
         names = [name for name in _COLUMNS if name in cells.table]
         rows = [[_text(name, cells.table[name][n]) for name in names] for n in range(len(cells))]
-        marks = zip(rows, cells.table["status"], cells.table["at_edge"], strict=True)
-        for texts, status, at_edge in marks:
-            texts[0] += f" ({status})" if status != OK else " (cut off)" if at_edge else ""
+        for texts, status in zip(rows, cells.table["status"], strict=True):
+            texts[0] += f" ({status})" if status != OK else ""
         self.table.fill(rows, [_COLUMNS[name][0] for name in names])
         self.table.fit_columns()
 
