@@ -1,11 +1,13 @@
 """What all events offer, whatever they were opened from."""
 
 import base64
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +25,8 @@ from napari_holotomo.events.tasks.catalogue import Catalogue, task_name
 from napari_holotomo.events.tasks.classes import plain_name
 from napari_holotomo.io.recordings.frames import Frames, Source
 from napari_holotomo.io.store.database import Store
+
+_LABEL_NAMES = re.compile(r"ml_.*|userdef\d|subfolder_index")
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class Events:
         self._source, self._count = source, count
         self._identities: Rows | Places = Rows()
         self._columns: dict[str, np.ndarray] = {}
+        self._from_table: Mapping[str, np.ndarray] = {}  # the columns of a user's table
         self._labels: dict[tuple[str, str | None], Labels] = {}  # by log and person
         self._catalogue: Catalogue | None = None
         self._gates: GateSet | None = None
@@ -114,6 +119,22 @@ class Events:
         if formula is None or feature in self.own_features or feature in self.added:
             return None
         return formula if all(name in self for name in formula.features) else None
+
+    def may_tell_label(self, feature: str) -> bool:
+        """Whether a feature may hold someone's label or a model's, and not a measurement.
+
+        No model learns from such a feature, and a second opinion does not see it.
+        """
+        if formula := self.formula_of(feature):
+            return any(map(self.may_tell_label, formula.features))
+        is_given = feature in self._answer_columns or bool(_LABEL_NAMES.fullmatch(feature))
+        return is_given or feature not in self.own_features
+
+    @cached_property
+    def _answer_columns(self) -> set[str]:
+        from napari_holotomo.io.tables.categories import answer_columns  # only tables need it
+
+        return answer_columns(self._from_table)
 
     def modulus_needs(self) -> str:
         """For an RT-DC measurement without Young's modulus, what it lacks and what to do."""

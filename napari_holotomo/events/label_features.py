@@ -19,6 +19,10 @@ def label_feature(task: str, name: str | None = None) -> str:
     return f"{_PREFIX}{task}" if name is None else f"{_PREFIX}{task}={name}"
 
 
+def _title(labels: Labels, name: str | None) -> str:
+    return f"Label in {labels.task}" if name is None else f"Is {name} in {labels.task}"
+
+
 class LabelFeatures:
     """`label:TASK` is `Labels.values`. `label:TASK=CLASS` is 1 in that class, and 0 in any other.
 
@@ -40,6 +44,11 @@ class LabelFeatures:
     def earlier_names(self) -> list[str]:
         return [feature for feature, _, _ in self._earlier()]
 
+    @property
+    def class_titles(self) -> dict[str, str]:
+        """The title of each feature that is of one class."""
+        return {each: _title(labels, name) for each, labels, name in self._all() if name}
+
     def __contains__(self, name: object) -> bool:
         return is_label_feature(name) and (name in self.names or name in self.earlier_names)
 
@@ -49,8 +58,7 @@ class LabelFeatures:
         return next((labels, name) for each, labels, name in known if each == feature)
 
     def title(self, feature: str) -> str:
-        labels, name = self.source(feature)
-        return f"Label in {labels.task}" if name is None else f"Is {name} in {labels.task}"
+        return _title(*self.source(feature))
 
     def read(self, feature: str) -> np.ndarray:
         labels, name = self.source(feature)

@@ -3,7 +3,6 @@
 import re
 import textwrap
 import threading
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import without_warnings
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import Inputs, input_files, provenance, write_json
 from napari_holotomo.io.tables.writer import sidecar, write_columns, write_rows
@@ -175,8 +175,8 @@ def drawing(size_inches: tuple[float, float]) -> Iterator[Any]:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    with _drawing, rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps the letter
+    # matplotlib warns of each letter that its font lacks, though the SVG keeps it.
+    with _drawing, rc_context(_STYLE), without_warnings():  # type: ignore[arg-type]
         yield Figure(size_inches, layout="constrained")
 
 

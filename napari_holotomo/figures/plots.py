@@ -16,7 +16,6 @@ from napari_holotomo.cytometry.density import Cloud
 from napari_holotomo.cytometry.gate_shapes import outline_on
 from napari_holotomo.events.plotting.picture import GREY, Picture, Series
 from napari_holotomo.events.plotting.plotter import Plotter
-from napari_holotomo.events.plotting.series import paired_means
 from napari_holotomo.events.plotting.sources import Data, sources_of
 from napari_holotomo.events.plotting.spec import TWO_AXES, Plot
 from napari_holotomo.events.plotting.tables import TABLES, tables_of
@@ -42,7 +41,7 @@ def save_plots(
 ) -> list[Path]:
     """Save plots side by side as one figure, in PNG, SVG and PDF, with their data.
 
-    NAME.csv has the plotted events, bars, boxes or means, and NAME-gates.csv each sample's counts.
+    NAME.csv has the plotted events, bars or boxes, and NAME-gates.csv each sample's counts.
     The tables of several plots are NAME-A.csv, NAME-A-gates.csv, NAME-B.csv and so on.
 
     Parameters
@@ -274,7 +273,7 @@ class _Panel:
             if series.violin is not None:
                 places, half = series.violin[:, 0], 0.42 * series.violin[:, 1]
                 axes.fill_betweenx(places, x - half, x + half, color=series.colour, alpha=0.4, lw=0)
-            if (box := series.box) is None or not box.count or picture.plot.kind == "means":
+            if (box := series.box) is None or not box.count:
                 continue
             alone = picture.plot.kind == "box"
             numbers = dict(
@@ -290,10 +289,6 @@ class _Panel:
                 boxprops={"facecolor": (series.colour, 0.5) if alone else "white"},
                 medianprops={"color": "black"},
                 flierprops={"markersize": 2},
-            )
-        for line in paired_means(picture.series):
-            axes.plot(
-                line[:, 0], axis.place(line[:, 1]), "o-", color="black", lw=0.6, ms=4, mfc="w"
             )
         names = [
             f"{_wrapped(each.name, 16)}\nn = {each.count:,}".strip() for each in picture.series

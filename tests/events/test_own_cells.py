@@ -4,10 +4,13 @@ import csv
 
 import flowio
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 import napari_holotomo as ht
+from napari_holotomo.classify.assist.table import Table
+from napari_holotomo.core.progress import no_progress
 from napari_holotomo.io.listing import in_counted_order
 from napari_holotomo.io.tables.angles import lists_cells
 
@@ -176,3 +179,36 @@ def test_features_are_told_from_angles(tmp_path, text, cells):
 def test_only_a_plain_counter_is_sorted_the_quick_way(tmp_path, names, order):
     paths = [tmp_path / name for name in names.split()]
     assert in_counted_order(paths) == (order and [paths[n] for n in order])
+
+
+def test_an_fcs_file_is_compensated_with_its_spillover_matrix(tmp_path):
+    dyes = np.array([[100.0, 0], [0, 200], [50, 80]])
+    seen = np.c_[[1, 2, 3], dyes @ [[1, 0.25], [0.1, 1]]]
+    for name, matrix in {"a": "2,PE,FITC,1,0.1,0.25,1", "b": "2,FITC,APC,1,0.1,0.25,1"}.items():
+        with (tmp_path / f"{name}.fcs").open("wb") as stream:
+            words = {"spillover": matrix}
+            flowio.create_fcs(stream, seen.ravel(), ["FSC", "FITC", "PE"], metadata_dict=words)
+    with ht.open_events(tmp_path / "a.fcs") as events:
+        assert np.c_[events["FITC"], events["PE"]] == pytest.approx(dyes, abs=1e-4)
+        assert events["PE_uncompensated"] == pytest.approx(seen[:, 2])
+        assert (events.title_of("PE"), events.title_of("FSC")) == ("PE, compensated", "FSC")
+    with ht.open_events(tmp_path / "b.fcs") as events:
+        assert events["PE"] == pytest.approx(seen[:, 2])
+        assert "not applied" in events.notes[0] and "APC" in events.notes[0]
+
+
+def test_no_model_learns_from_the_answers_in_a_table(tmp_path):
+    rng, kind = np.random.default_rng(0), np.arange(300) // 100
+    measured = {"area": rng.normal(50, 9, 300), "width_px": rng.integers(10, 40, 300)}
+    answers = {"y": kind, "dx": 10 + 10 * kind, "odd": np.where(kind, kind / 2, np.nan)}
+    answers |= {"nr": 7 * np.arange(300), "probDoublet": kind / 3 + rng.random(300) / 9}
+    answers |= {"Time": np.arange(300) / 7}
+    pd.DataFrame(measured | answers).to_csv(tmp_path / "cells.csv", index=False)
+    pd.DataFrame(measured).to_csv(tmp_path / "plain.csv", index=False)
+    with (
+        ht.open_events(tmp_path / "cells.csv") as one,
+        ht.open_events(tmp_path / "plain.csv") as two,
+    ):
+        assert one.features == [*measured, *answers]
+        seen, expected = (Table(each, None, no_progress)[np.arange(300)] for each in (one, two))
+        assert seen.shape == (300, 2) and np.array_equal(seen, expected)

@@ -49,7 +49,7 @@ def test_a_figure_of_every_kind_holds_its_data_and_keeps_names_as_text(study, tm
     first.events.labels("doublet").set(np.arange(50), ht.Label.YES)
     both, deform = ("area_um", "deform"), ht.Axis("deform", "biexponential")
     plots = [
-        ht.Plot("means", "deform"),
+        ht.Plot("box", "deform", colour="condition"),
         ht.Plot("box", deform),
         ht.Plot("density", *both, samples=[ODD]),
         ht.Plot("contour", *both, colour="condition"),
@@ -62,10 +62,7 @@ def test_a_figure_of_every_kind_holds_its_data_and_keeps_names_as_text(study, tm
     assert paths[2].read_bytes().startswith(b"%PDF") and all(path.exists() for path in paths)
     text = " ".join(ElementTree.parse(paths[1]).getroot().itertext())
     assert f"{ODD}: {ODD}" in text and "nudged" in text
-    means = pd.read_csv(tmp_path / "f-A.csv")
-    expected = [study.samples[n].values("deform", gate.id).mean() for n in (0, 2, 1, 3)]
-    assert list(means.mean_deform) == pytest.approx(expected)
-    assert not means.condition[2].startswith("=")
+    assert not pd.read_csv(tmp_path / "f-A.csv").group[1].startswith("=")
     labelled = pd.read_csv(tmp_path / "f-E.csv").query("label == 'yes'")
     assert list(labelled.event) == list(range(50))
     counts = [sample.count(gate.id) for sample in study.samples]
@@ -85,7 +82,7 @@ def test_a_sample_that_lacks_a_feature_is_named(study):
         plots_svg(study, ht.Plot("histogram", "nothing"))
 
 
-@pytest.mark.parametrize("kind", ["density", "scatter", "contour", "histogram", "means", "box"])
+@pytest.mark.parametrize("kind", ["density", "scatter", "contour", "histogram", "violin", "box"])
 def test_an_empty_gate_still_gets_a_plot(study, kind):
     gate = study.gates.put(ht.Gate.range("size_x", -2, -1))
     y = "deform" if kind in ("density", "scatter", "contour") else None

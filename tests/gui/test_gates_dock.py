@@ -235,15 +235,11 @@ def test_linked_plots_of_an_experiment(window, tmp_path):
     assert np.allclose(gating.events["<b>ratio"], gating.events["size_x"] / gating.events["size_y"])
     assert state.picture.axes[1].feature == "<b>ratio"
     gating.choose(form.scales[0], "biexponential")
-    for kind in ("scatter", "histogram", "violin", "box", "means"):
+    for kind in ("scatter", "histogram", "violin", "box"):
         gating.choose(form.kind, kind)
         assert state.picture.plot.kind == kind
-    means = [mean.value for each in state.picture.series for mean in each.means]
-    assert means == pytest.approx(
-        [samples[n].values("area_um", gate.id).mean() for n in (0, 2, 1, 3)]
-    )
     gating.export("plot", tmp_path / "figure.pdf")
-    assert (tmp_path / "figure-C.csv").read_text().count("\n") == 5
+    assert (tmp_path / "figure-C.csv").read_text().startswith("group,feature")
 
     plots, path = [each.plot for each in state.plots], state.events.experiment.path
     for opened in (None, path):
@@ -251,7 +247,7 @@ def test_linked_plots_of_an_experiment(window, tmp_path):
         gating.settle()
     assert [each.plot for each in state.plots] == plots and state.selected == gate
     gating.press(dock.plots.cards[overlay].close_button)
-    assert [each.picture.plot.kind for each in state.plots] == ["scatter", "means"]
+    assert [each.picture.plot.kind for each in state.plots] == ["scatter", "box"]
     assert state.active is own
 
 

@@ -107,6 +107,7 @@ def test_a_blind_second_opinion_is_settled_and_merged(window, path, tmp_path):
     dock, labels = start(window, path)
     state, labelling = window.workspace.events, window.workspace.labelling
     labels.set(np.arange(30), np.arange(30) % 3)
+    state.current.added.put({"score": labels.values}, {"score": "Learnt"})
     state.labels_changed.emit()
     dock.people_section.expand(animate=False)
     enter(window, dock.people.name, "B")
@@ -114,10 +115,20 @@ def test_a_blind_second_opinion_is_settled_and_merged(window, path, tmp_path):
     assert sorted(rows) == list(range(30)) != rows
     assert (labelling.indices == NONE).all() and dock.cell.said.endswith("unlabelled")
     assert not dock.assist.isVisible()
+    window.workspace.open_dock("Gates")
+    gates = window.dock("Gates")
+    assert gates.blind.isVisible() and not gates.plots.isVisible()
+    window.workspace.open_dock("Events")
+    features = window.dock("Events").tabs.features
+    window.until(lambda: features.rows)
+    assert "Learnt" not in [title for title, _ in features.rows]
+    window.workspace.open_dock("Label")
+    window.settle()
     for number, event in enumerate(rows[:6]):
         window.press((Key.Key_1, Key.Key_2, Key.Key_3)[(event + (number < 2)) % 3])
     window.click(dock.finish_button)
     window.settle()
+    assert not gates.scroll_area.isHidden()
     result = ht.agreement(state.current, "cell type")
     assert "agree on 4 of 6 cells" in dock.people.figures.said
     assert f"Kappa is {result.kappa:.2f}" in dock.people.figures.said

@@ -15,11 +15,12 @@ from napari_holotomo.events.base import Events
 _STEPS = 20  # in a standard deviation, so that a value takes one byte
 _MOST_BYTES = 200 * 2**20  # a larger table goes to a temporary file
 _PREFERRED = {"image": 0, "phase": 1, "hologram": 3}
-# When and where a cell passed, the instrument's state, and columns that may hold labels or scores.
+# When and where a cell passed, and the instrument's state.
 _NOT_THE_CELL = re.compile(
-    r"ml_.*|userdef\d|.*(frame|index|time).*|pos_[xy]|[xy]_(um|px)|cell|temp.*|pressure|flow_rate"
+    r".*(frame|index|time).*|pos_[xy]|[xy]_(um|px)|cell|temp.*|pressure|flow_rate"
     r"|g_force|bg_.*|fl\d_pos|ok|views|view_error|angular_coverage_deg|focus_um|qpi_focus"
-    r"|coverage|misfit|resolution_um"
+    r"|coverage|misfit|resolution_um|event_in_table",
+    re.IGNORECASE,
 )
 
 
@@ -33,7 +34,7 @@ class Table:
         self._pictures = _pictures(events, channel, progress)
         self._columns = []
         for name in events.values_at(0):  # without those that take minutes to derive
-            if name in events.own_features and not _NOT_THE_CELL.fullmatch(name):
+            if not (events.may_tell_label(name) or _NOT_THE_CELL.fullmatch(name)):
                 progress(0, 0)
                 with suppress(HolotomoError):
                     self._columns.append(events[name])

@@ -17,6 +17,7 @@ import numpy as np
 from napari_holotomo.cytometry.formulas import Formula
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.shared import Shared
+from napari_holotomo.events.tasks.steps import YES_NO
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.results.folder import DATABASE
 
@@ -45,9 +46,20 @@ def summary_of(events: Events, stamp: list[int] | None) -> dict[str, Any]:
         "count": len(events),
         "titles": {name: events.title_of(name) for name in features},
         "aliases": [*filter(events.__contains__, _ALIASES), *events.label_features.earlier_names],
+        "models": counting_models(events),
         "plain": events.plain_features(),
         "region": events.metadata.get("setup", {}).get("chip region", ""),
         "modulus_needs": events.modulus_needs(),
+    }
+
+
+def counting_models(events: Events) -> dict[str, dict[str, Any]]:
+    """By its score, the `task` and `classes` of each model whose errors are known."""
+    records = {name: events.added.about(name) for name in events.added.names}
+    return {
+        score: {"task": about["task"], "classes": list(about.get("classes", YES_NO))}
+        for score, about in records.items()
+        if "errors" in about
     }
 
 

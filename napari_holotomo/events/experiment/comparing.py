@@ -17,7 +17,13 @@ from napari_holotomo.cytometry.statistics.comparison import (
     corrected,
 )
 from napari_holotomo.cytometry.statistics.groups import Group, finite
-from napari_holotomo.events.experiment.differential import SHARE_OF, class_named, pooled_shares
+from napari_holotomo.events.experiment.differential import (
+    SHARE_OF,
+    class_named,
+    models_of,
+    pooled_shares,
+    share_titles,
+)
 from napari_holotomo.events.experiment.file import Documents
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.gates import GateTree
@@ -73,7 +79,16 @@ class Question:
     @property
     def is_share(self) -> bool:
         """Whether a replicate gives one percentage, and no value for each cell."""
-        return self.feature is None or self.feature.startswith(SHARE_OF)
+        return self.feature is None or self.is_of_class
+
+    @property
+    def is_of_class(self) -> bool:
+        return self.feature is not None and self.feature.startswith(SHARE_OF)
+
+    @property
+    def measured(self) -> list[str]:
+        """The feature, if each cell has a value of it."""
+        return [self.feature] if self.feature and not self.is_share else []
 
 
 @dataclass(frozen=True)
@@ -98,12 +113,13 @@ def usual_question(study: Study) -> Question:
     gate = last.get("gate", next((gate.id for gate in reversed(list(study.gates))), None))
     gate = gate if gate in study.gates else None
     feature = last.get("feature", "")
-    if feature not in titles and (feature is not None or gate is None):
+    is_known = feature in titles or feature in share_titles(study.ticked)
+    if not is_known and (feature is not None or gate is None):
         feature = next((name for name in (*_USUAL_FEATURES, *titles) if name in titles), "")
     reference = last.get("reference")
     if reference not in conditions:
         reference = next(iter([*filter(_USUAL_REFERENCE.search, conditions), *conditions]), "")
-    reservoir = bool(last.get("reservoir") and feature and has_reservoirs(study))
+    reservoir = bool(last.get("reservoir") and feature in titles and has_reservoirs(study))
     return Question(feature, reference, gate, reservoir)
 
 
@@ -169,7 +185,7 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
     if len(study.conditions) < 2:
         raise HolotomoError("A comparison needs ticked samples of two conditions. Type each one's.")
     score, index = None, 0
-    if feature and question.is_share:
+    if feature and question.is_of_class:
         if question.reservoir:
             raise HolotomoError("A class's share has no reservoir correction.")
         score, index = class_named(study.ticked, feature)
@@ -202,7 +218,8 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
     if feature is None:
         title = f"{lineage[-1].label} [% of {lineage[-2].label if lineage[1:] else 'all events'}]"
     elif score:
-        title = f"{feature.removeprefix(SHARE_OF)} [%, corrected for the classifier's errors]"
+        model = models_of(study.ticked)[score]
+        title = f"“{model['classes'][index]}” in {model['task']} [% of the cells]"
     else:
         title = study.titles[feature] + (", less the reservoir's" if question.reservoir else "")
     used = [sample for samples in members.values() for sample in samples]

@@ -1,6 +1,7 @@
 """The differential count of an experiment's samples, from a classifier's stored scores."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,21 @@ class Differential:
     notes: list[str]
     inputs: dict[str, Path]
     details: dict[str, Any]
+
+    def text(self, only: str | None = None) -> tuple[list[str], list[list[str]]]:
+        """Give the headings and the rows of a table to read.
+
+        Parameters
+        ----------
+        only : str, optional
+            The one class to list. The default is all.
+        """
+        rows = [
+            [row["sample"], row["class"], _percent_text(row), f"{row['cells']:,}"]
+            for row in self.rows
+            if only in (None, row["class"])
+        ]
+        return ["Sample", "Class", "% (95% interval)", "Cells"], rows
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the rows as a CSV file, with its provenance beside it."""
@@ -106,9 +122,12 @@ def pooled_shares(
 
 def class_named(samples: Sequence[Sample], feature: str) -> tuple[str, int]:
     """The score and the class's index for "percent CLASS", or "percent CLASS (ml_score_t4x)"."""
+    for sample in samples:
+        if not sample.lacks():
+            sample.summary(fresh=True)  # a script may have scored it meanwhile
     found, wanted = {}, feature.removeprefix(SHARE_OF).strip().casefold()
-    for score, classes in _models(samples).items():
-        for index, name in enumerate(classes):
+    for score, model in models_of(samples).items():
+        for index, name in enumerate(model["classes"]):
             if wanted in (name.casefold(), f"{name.casefold()} ({score})"):
                 found[f'"{SHARE_OF}{name} ({score})"'] = score, index
     if len(found) != 1:
@@ -118,15 +137,27 @@ def class_named(samples: Sequence[Sample], feature: str) -> tuple[str, int]:
     return next(iter(found.values()))
 
 
-def _models(samples: Sequence[Sample]) -> dict[str, Sequence[str]]:
-    """The classes of each trained model that has scored any of these samples."""
-    models: dict[str, Sequence[str]] = {}
-    for sample in samples:
-        if not sample.lacks():
-            with sample.opened() as events:
-                records = {name: events.added.about(name) for name in events.added.names}
-            models |= {n: r.get("classes", YES_NO) for n, r in records.items() if "errors" in r}
-    return models
+def share_titles(samples: Sequence[Sample]) -> dict[str, str]:
+    """The title of each class's share, by its name in a comparison. No file is opened."""
+    models = models_of(samples)
+    uses = Counter(name.casefold() for model in models.values() for name in model["classes"])
+    titles = {}
+    for score, model in models.items():
+        for name in model["classes"]:
+            which = f" ({score})" if uses[name.casefold()] > 1 else ""
+            titles[SHARE_OF + name + which] = f"Share of “{name}” in {model['task']}{which} [%]"
+    return titles
+
+
+def models_of(samples: Sequence[Sample]) -> dict[str, dict[str, Any]]:
+    """As `Sample.models`, for those that have scored any of these samples."""
+    return {score: model for sample in samples for score, model in sample.models.items()}
+
+
+def _percent_text(row: Mapping[str, Any]) -> str:
+    if np.isnan(row["percent"]):
+        return "not known"
+    return f"{row['percent']:.1f} ({row['low']:.1f} to {row['high']:.1f})"
 
 
 def _tally(events: Events, score: str, classes: list[str], mask: np.ndarray) -> np.ndarray:
@@ -137,11 +168,12 @@ def _tally(events: Events, score: str, classes: list[str], mask: np.ndarray) -> 
     """
     called, known = predicted_classes(stored_scores(events, score)), np.full(len(events), np.nan)
     if (trained := events.added.trained(score)).any():
-        labels = events.labels(events.added.about(score)["task"])
-        values, folded = labels.seen_values, [name.casefold() for name in classes]
+        labels = events.labels(events.task_once_called(events.added.about(score)["task"]))
+        values, renamed = labels.seen_values, labels.earlier_names
+        today = [renamed.get(name, name).casefold() for name in classes]
         for index, name in enumerate(labels.classes):
-            if name.casefold() in folded:
-                known[trained & (values == index)] = folded.index(name.casefold())
+            if today.count(name.casefold()) == 1:  # a merged class could be either of the model's
+                known[trained & (values == index)] = today.index(name.casefold())
     called[np.isfinite(known)] = np.nan
     parts = (each[mask & np.isfinite(each)].astype(int) for each in (called, known))
     return np.array([np.bincount(part, minlength=len(classes)) for part in parts])

@@ -12,7 +12,7 @@ from napari_holotomo.core.errors import NOTES, HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.experiment.columns import Columns, stamp_of, summary_of
+from napari_holotomo.events.experiment.columns import Columns, counting_models, stamp_of, summary_of
 from napari_holotomo.events.experiment.paths import follow
 from napari_holotomo.events.experiment.settings import SampleView, Settings
 from napari_holotomo.events.gates import GateSet
@@ -179,6 +179,13 @@ class Sample:
             if all(feature in titles for feature in formula.features):
                 titles.setdefault(name, name)
         return titles
+
+    @property
+    def models(self) -> dict[str, dict[str, Any]]:
+        """The `task` and `classes` of each model that can count it, by the model's score."""
+        if (events := self._events) is not None:
+            return counting_models(events)
+        return dict((self._summary or {}).get("models", {}))
 
     @property
     def events(self) -> Events:
@@ -408,7 +415,9 @@ class Sample:
     def _close_if_unused(self) -> None:
         if self._events is not None and not self._users and not self._kept_open:
             events, self._events = self._events, None
-            events.close()
+            with events, suppress(HolotomoError):
+                if self._summary and self._summary.get("models") != counting_models(events):
+                    self._summarise(events, self._summary["stamp"])
 
     def _forget(self) -> None:
         self._is_fresh = False

@@ -31,13 +31,6 @@ class Part:
     trained: int  # events that would be shown, and that an axis's model trained on
 
 
-@dataclass(frozen=True)
-class Mean:
-    replicate: str
-    value: float
-    count: int
-
-
 @dataclass
 class Series:
     """The selected gate's events of one colour. What is filled in depends on the kind of plot."""
@@ -52,7 +45,6 @@ class Series:
     backdrop_bars: np.ndarray | None = None
     violin: np.ndarray | None = None  # see `contours.profile`
     box: Box | None = None
-    means: list[Mean] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -165,7 +157,6 @@ class Picture:
         return {
             "violin": "Boxes show the median and quartiles.",
             "box": "Median, quartiles, and whiskers within 1.5 box lengths.",
-            "means": "Each dot is a replicate's mean, over a violin of all cells.",
         }.get(self.plot.kind, "")
 
     @property

@@ -92,8 +92,7 @@ class Plotter:
             objects += [part.source.columns[f] for part in own for f in plot.features[2:]]
             masks = [mask for _, *both in group.masks for mask in both]
             compute = partial(series_of, plot, group, len(groups), inner.total)
-            replicates = tuple(part.source.replicate for part in own)
-            series.append(self._keep((key, replicates, inner.total), objects, masks, compute))
+            series.append(self._keep((key, inner.total), objects, masks, compute))
         stiffness = []
         if isoelastics and plot.y and usable[0].data.kind == "rtdc":
             with usable[0].opened() as events:

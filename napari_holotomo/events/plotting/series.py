@@ -8,8 +8,7 @@ import numpy as np
 from napari_holotomo.cytometry.boxes import box_of
 from napari_holotomo.cytometry.contours import MOST_EVENTS, contours, profile
 from napari_holotomo.cytometry.density import MOST_DOTS, cloud_of
-from napari_holotomo.cytometry.statistics.groups import Group
-from napari_holotomo.events.plotting.picture import GREY, Mean, Part, Series, colour_of
+from napari_holotomo.events.plotting.picture import GREY, Part, Series, colour_of
 from napari_holotomo.events.plotting.spec import LABEL, Plot
 
 LEAST_FOR_CONTOURS = 100  # fewer events are drawn as dots
@@ -26,9 +25,9 @@ class Members:
 
 
 def split(plot: Plot, parts: Sequence[Part]) -> list[Members]:
-    """Group the events by the plot's colour. Replicates' means are always by condition."""
+    """Group the events by the plot's colour."""
     groups: dict[str, Members] = {}
-    by = "condition" if plot.kind == "means" else plot.colour
+    by = plot.colour
 
     def add(name: str, colour: str, part: Part, within: np.ndarray | None = None) -> None:
         masks = [m if within is None else m & within for m in (part.selected, part.shown)]
@@ -41,8 +40,8 @@ def split(plot: Plot, parts: Sequence[Part]) -> list[Members]:
         elif by == "condition":
             add(source.condition or "No condition", colour_of(source.condition_number), part)
         elif by.startswith(LABEL):
-            task = by.removeprefix(LABEL)
             with source.opened() as events:
+                task = events.task_once_called(by.removeprefix(LABEL))
                 labels = events.labels(task)
                 values, legend = labels.values, labels.legend
                 names = [f"Not {task}", task] if labels.is_yes_no else labels.classes
@@ -79,8 +78,6 @@ def series_of(plot: Plot, members: Members, group_count: int, total: int) -> Ser
         places = _chosen(members, MOST_EVENTS)[0][:, 0]
         if plot.kind != "box" and len(places) >= _LEAST_FOR_VIOLINS and np.ptp(places) > 0:
             series.violin = profile(places)
-        if plot.kind == "means":
-            series.means = _means([part for part, _, _ in members.masks], values)
     return series
 
 
@@ -96,24 +93,3 @@ def _chosen(members: Members, most: int, feature: str = "") -> tuple[np.ndarray,
         if feature:
             values.append(part.source.columns[feature][own[piece - start]])
     return np.concatenate(places), np.concatenate(values) if feature else None
-
-
-def _means(parts: Sequence[Part], values: Sequence[np.ndarray]) -> list[Mean]:
-    """Samples of one replicate are pooled, as the test between conditions pools them."""
-    cells: dict[str, list[np.ndarray]] = {}
-    for part, own in zip(parts, values, strict=True):
-        cells.setdefault(part.source.replicate, []).append(own)
-    pooled = {name: Group.of(np.concatenate(each)) for name, each in cells.items()}
-    return [Mean(name, group.mean, group.count) for name, group in pooled.items() if group.count]
-
-
-def paired_means(series: Sequence[Series]) -> list[np.ndarray]:
-    """For each replicate, its means as `(point, 2)`: the series' number, and the value."""
-    points: dict[str | int, list[tuple[int, float]]] = {}
-    for number, each in enumerate(series):
-        for mean in each.means:
-            points.setdefault(mean.replicate or number, []).append((number, mean.value))
-    lines = [np.array(each) for each in points.values()]
-    for line, shift in zip(lines, np.linspace(-0.2, 0.2, len(lines) + 2)[1:], strict=False):
-        line[:, 0] += shift  # so that equal means do not hide each other
-    return lines

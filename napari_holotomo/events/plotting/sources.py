@@ -24,7 +24,6 @@ class Source:
     data: Events | Sample
     name: str
     condition: str = ""
-    replicate: str = ""
     number: int = 0
     condition_number: int = 0
     nudged: frozenset[str] = frozenset()  # the ids of gates
@@ -83,7 +82,6 @@ def sources_of(data: Data, samples: Sequence[str] | None = None) -> list[Source]
                 sample,
                 sample.name,
                 _condition_of(sample),
-                sample.replicate,
                 numbers[sample],
                 conditions.index(_condition_of(sample)),
                 frozenset(sample.nudged),

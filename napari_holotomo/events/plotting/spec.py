@@ -16,7 +16,6 @@ KINDS = {
     "histogram": "Histogram",
     "violin": "Violin",
     "box": "Box plot",
-    "means": "Replicate means",
 }
 TWO_AXES = ("density", "scatter", "contour")
 LABEL, FEATURE = "label:", "feature:"
@@ -29,8 +28,8 @@ class Plot:
     Parameters
     ----------
     kind : str
-        Of two features: "density", "scatter" or "contour". Of one: "histogram", "violin", "box",
-        or "means", which is each replicate's mean over a violin of each condition's cells.
+        Of two features: "density", "scatter" or "contour". Of one: "histogram", "violin" or
+        "box".
     x, y : str or Axis
         The features. An `Axis` also gives the scale and the limits.
     colour : str

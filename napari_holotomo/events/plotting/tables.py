@@ -18,7 +18,7 @@ def tables_of(picture: Picture) -> tuple[Table, Table]:
     """What is plotted, and each gate's numbers in each sample."""
     if picture.plot.kind in TWO_AXES:
         return _events(picture), _gates(picture)
-    plotted = {"histogram": _bars, "means": _means}.get(picture.plot.kind, _boxes)
+    plotted = _bars if picture.plot.kind == "histogram" else _boxes
     return plotted(picture), _gates(picture)
 
 
@@ -34,7 +34,7 @@ def _events(picture: Picture) -> Table:
         piece |= {"event": rows} | {name: source.columns[name][rows] for name in plot.features}
         if plot.colour.startswith(LABEL):
             with source.opened() as events:
-                labels = events.labels(plot.colour.removeprefix(LABEL))
+                labels = events.labels(events.task_once_called(plot.colour.removeprefix(LABEL)))
                 names_by_index = np.array([*labels.classes, ""], object)
                 piece["label"] = names_by_index[np.maximum(labels.indices[rows], -1)]
         if with_backdrop:
@@ -61,16 +61,6 @@ def _boxes(picture: Picture) -> Table:
     for name in (field.name for field in fields(Box) if field.name != "outliers"):
         table[name] = [getattr(series.box, name) for series in picture.series]
     return table
-
-
-def _means(picture: Picture) -> Table:
-    rows = [(series.name, mean) for series in picture.series for mean in series.means]
-    return {
-        "condition": [condition for condition, _ in rows],
-        "replicate": [mean.replicate for _, mean in rows],
-        "events": [mean.count for _, mean in rows],
-        f"mean_{picture.plot.x.feature}": [mean.value for _, mean in rows],
-    }
 
 
 def _gates(picture: Picture) -> Table:

@@ -111,7 +111,7 @@ class PictureEvents(Events):
                 picture_tables.remember_table(self.path, self.store, table.path)
         if table is not None:
             table.keep_apart_from(["event", *_TITLES, *self._planes])
-            self._given = table.numbers
+            self._given, self._from_table = table.numbers, dict(table.numbers)
             self.files.append(table.path)
             self.notes += table.notes
 

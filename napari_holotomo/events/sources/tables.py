@@ -36,8 +36,8 @@ class TableEvents(Events):
         fingerprint = todays if todays in stored else min(stored, default=todays)
         count = len(next(iter(table.numbers.values())))
         super().__init__(source, count, fingerprint, read_only=read_only)
-        self._identities, self._numbers, self._titles = identities, table.numbers, table.titles
-        self.own_features = list(table.numbers)
+        self._identities, self._numbers, self._titles = identities, table.values, table.titles
+        self.own_features, self._from_table = list(self._numbers), self._numbers
         self.names = texts[named_by] if named_by else []
         self.notes += table.notes
 

@@ -23,6 +23,7 @@ from napari_holotomo.events.experiment.comparing import (
     population_name,
     usual_question,
 )
+from napari_holotomo.events.experiment.differential import class_named, count_samples, models_of
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment
 from napari_holotomo.events.experiment.summary import summary_text
@@ -58,7 +59,9 @@ def save_report(
             if questions:
                 raise
             answers, no_comparison = [], str(error).removeprefix(f"{study.path}: ")
-        features = list(dict.fromkeys(q.feature for q in asked if q.feature and not q.is_share))
+        features = list(
+            dict.fromkeys(feature for each in asked for feature in each.measured)
+        )
         gates = [*(gate.id for gate in study.gates), None]
         cells = example_cells(study, asked[0].gate, progress)
         save_cells = partial(save_cell_sheet, study=study, gate=asked[0].gate, rows=cells)
@@ -68,6 +71,7 @@ def save_report(
             made=f"Made on {date.today()} with napari-holotomo {__version__}.",
             comparisons=[_comparison(answer) for answer in answers],
             no_comparison=no_comparison,
+            counts=_counts(study, asked, progress),
             samples=_samples(study),
             gates=[_gate(study, gate, features, progress) for gate in gates],
             cells=_image(save_cells) if cells else "",
@@ -108,6 +112,25 @@ def _comparison(answer: Answer) -> dict[str, Any]:
         "notes": [f"{text.tests_text(answer.comparisons)} {caution}", *answer.notes],
         "image": _image(partial(save_replicate_plot, answer=answer)),
     }
+
+
+def _counts(study: Experiment, asked: Sequence[Question], progress: Progress) -> list[Any]:
+    """The differential count behind each compared class, or else that of each task's last model."""
+    samples = study.ticked
+    wanted = [(class_named(samples, q.feature or "")[0], q.gate) for q in asked if q.is_of_class]
+    models = models_of(samples)
+    last = {models[score]["task"]: score for score in study.models if score in models}
+    counts = []
+    for score, gate in dict.fromkeys(wanted or [(score, asked[0].gate) for score in last.values()]):
+        try:
+            count = count_samples(samples, score, gate, progress)
+            table, notes = count.text(), count.notes
+        except HolotomoError as error:
+            table, notes = None, [str(error)]
+        title = f"{models[score]['task']} ({score})"
+        population = population_name(study, gate)
+        counts.append({"title": title, "population": population, "table": table, "notes": notes})
+    return counts
 
 
 def _samples(study: Experiment) -> tuple[list[str], list[list[str]]]:

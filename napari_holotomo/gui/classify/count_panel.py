@@ -1,8 +1,5 @@
 """The Classify dock's page for the differential count of the ticked samples."""
 
-import math
-from typing import Any
-
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QVBoxLayout, QWidget
 
@@ -46,8 +43,8 @@ class CountPanel(QWidget):
             widget.setVisible(found is not None)
         self.notes.say(" ".join(found.notes) if found else "")
         if found is not None and found is not self._shown:
-            rows = [[row["sample"], row["class"], _percent(row)] for row in found.rows]
-            self.table.fill(rows, ["Sample", "Class", "% (95% interval)"])
+            headings, rows = found.text()
+            self.table.fill([row[:3] for row in rows], headings[:3])  # no room for the cells
             if header := self.table.horizontalHeader():
                 header.setSectionResizeMode(2, QHeaderView.ResizeMode.ResizeToContents)
         self._shown = found
@@ -57,9 +54,3 @@ class CountPanel(QWidget):
             suggestion = named_after(model, " counts.csv")
             if path := ask_to_save_as(self, "Save the table", suggestion, ".csv"):
                 self._state.save_counts(path)
-
-
-def _percent(row: dict[str, Any]) -> str:
-    if math.isnan(row["percent"]):
-        return "not known"
-    return f"{row['percent']:.1f} ({row['low']:.1f} to {row['high']:.1f})"

@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QCheckBox, QLabel
 
 from napari_holotomo.cytometry.statistics import text
 from napari_holotomo.events.experiment.comparing import has_reservoirs, save_comparisons
+from napari_holotomo.events.experiment.differential import share_titles
 from napari_holotomo.events.experiment.summary import save_gate_table, summary_text
 from napari_holotomo.figures.cell_sheet import cell_sheet_paths, save_cell_sheet
 from napari_holotomo.figures.replicate_plot import replicate_plot_paths, save_replicate_plot
@@ -28,6 +29,7 @@ from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.io.tables.writer import table_outputs
 
 _SHARE = "The gate's share [%]"
+_CORRECTED = "Shares are corrected for the errors that the classifier made on held-out cells."
 _FIGURE_KINDS = (".svg", ".pdf", ".png")
 
 
@@ -84,11 +86,12 @@ class CompareDock(Dock):
         question, answer = state.question, state.answer
         features = sorted(((title, name) for name, title in study.titles.items()), key=_by_title)
         share = [(_SHARE, None)] if question.gate else []
-        self.feature.offer([*share, *features], question.feature)
+        classes = [(title, name) for name, title in share_titles(study.ticked).items()]
+        self.feature.offer([*share, *classes, *features], question.feature)
         self.gate.refresh()
         self.reference.offer([(name, name) for name in study.conditions], question.reference)
         self.reservoir.setVisible(has_reservoirs(study))
-        self.reservoir.setEnabled(question.feature is not None)
+        self.reservoir.setEnabled(not question.is_share)
         self.reservoir.setChecked(question.reservoir)
         self.plot.show_answer(answer)
         self._show_buttons()
@@ -96,7 +99,11 @@ class CompareDock(Dock):
             self.results.blank()
             self.samples.blank()
             return
-        headings, rows = summary_text(state.table, question.feature)
+        if (count := state.differential) is not None:
+            headings, rows = count.text(only=state.counted_class)
+        else:
+            headings, rows = summary_text(state.table, next(iter(question.measured), None))
+        count_notes = [_CORRECTED, *count.notes] if count else []
         self.samples.fill(rows, headings)
         self.samples.fit_columns()
         self.results.setVisible(answer is not None)
@@ -104,11 +111,12 @@ class CompareDock(Dock):
             lacking = dict.fromkeys(
                 note for note in state.table["note"] if note not in state.obstacle
             )
-            self.notes.say(" ".join([state.obstacle, *lacking]))
+            self.notes.say(" ".join([state.obstacle, *lacking, *count_notes]))
             return
         self.results.fill([text.table_row(each) for each in answer.comparisons], text.HEADINGS)
         self.results.fit_columns()
-        self.notes.say(" ".join(filter(None, [text.tests_text(answer.comparisons), *answer.notes])))
+        notes = dict.fromkeys([text.tests_text(answer.comparisons), *answer.notes, *count_notes])
+        self.notes.say(" ".join(filter(None, notes)))
 
     def _show_buttons(self) -> None:
         state = self.state
@@ -151,17 +159,24 @@ class CompareDock(Dock):
 
     def _save_table(self) -> None:
         study, answer = self.events.experiment, self.state.answer
-        features = [self.state.question.feature] if self.state.question.feature else []
+        features, count = self.state.question.measured, self.state.differential
         if (path := self._ask("Save the table", "table", ".csv")) is None:
             return
         tests = path.with_name(f"{path.stem}-comparison.csv")
+        shares = path.with_name(f"{path.stem}-classes.csv")
 
         def work(progress: Any) -> None:
             save_gate_table(path, study, features, overwrite=True, progress=progress)
             if answer is not None:
                 save_comparisons(tests, [answer], overwrite=True)
+            if count is not None:
+                count.save(shares, overwrite=True)
 
-        if self._may_write(path, table_outputs(tests) if answer else []):
+        others = [
+            *(table_outputs(tests) if answer else ()),
+            *(table_outputs(shares) if count else ()),
+        ]
+        if self._may_write(path, others):
             self.state.saving.save(path, work)
 
     def _save_report(self) -> None:

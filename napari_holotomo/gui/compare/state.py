@@ -16,7 +16,10 @@ from napari_holotomo.events.experiment.comparing import (
     remember,
     usual_question,
 )
+from napari_holotomo.events.experiment.differential import Differential, class_named, count_samples
 from napari_holotomo.gui.shell.workspace import Workspace
+
+_Result = tuple[pd.DataFrame, Differential | None, str, Answer | None, str]
 
 
 class ComparisonState:
@@ -32,6 +35,8 @@ class ComparisonState:
         self.computing, self.saving = workspace.jobs.new(), workspace.jobs.new_save()
         self.question = Question("", "")
         self.table: pd.DataFrame | None = None
+        self.differential: Differential | None = None  # if a class's share is compared
+        self.counted_class = ""
         self.answer: Answer | None = None
         self.obstacle = ""  # why there is no answer
         self.is_wanted = False
@@ -62,6 +67,7 @@ class ComparisonState:
     def _outdate(self) -> None:
         self.computing.cancel()
         self.table, self.answer, self.obstacle, self._is_outdated = None, None, "", True
+        self.differential = None
         self.want(self.is_wanted)
 
     def _compute(self) -> None:
@@ -72,16 +78,23 @@ class ComparisonState:
         self.question = question = replace(usual_question(study), gate=gate)
         self._is_outdated = False
 
-        def work(progress: Progress) -> tuple[pd.DataFrame, Answer | None, str]:
-            features = [question.feature] if question.feature else []
-            table = study.table(features, gate, progress=progress)
+        def work(progress: Progress) -> _Result:
+            table, count, counted = (
+                study.table(question.measured, gate, progress=progress),
+                None,
+                "",
+            )
             try:
-                return table, answer(study, question, progress), ""
+                if question.feature and question.is_of_class:
+                    score, index = class_named(study.ticked, question.feature)
+                    count = count_samples(study.ticked, score, gate, progress)
+                    counted = count.rows[index]["class"]
+                return table, count, counted, answer(study, question, progress), ""
             except HolotomoError as error:
-                return table, None, str(error)
+                return table, count, counted, None, str(error)
 
-        def done(result: tuple[pd.DataFrame, Answer | None, str]) -> None:
-            self.table, self.answer, self.obstacle = result
+        def done(result: _Result) -> None:
+            self.table, self.differential, self.counted_class, self.answer, self.obstacle = result
             self.changed.emit()
 
         self.computing.start("Comparing", work, done)

@@ -49,11 +49,13 @@ class DetailTabs(QTabWidget):
         self.features.show_rows([])
         self.metadata.show_rows(_flat(events.metadata) if events is not None else [])
 
-    def show_event(self, details: EventDetails | None) -> None:
+    def show_event(self, details: EventDetails | None, is_blind: bool = False) -> None:
         if details is None:
             self.features.blank()
             return
         values, title_of = details.values, details.events.title_of
+        if is_blind:
+            values = {n: v for n, v in values.items() if not details.events.may_tell_label(n)}
         names = [name for name in _FIRST if name in values]
         names += sorted(values.keys() - set(names), key=title_of)
         self.features.show_rows([(title_of(name), _number(values[name])) for name in names])

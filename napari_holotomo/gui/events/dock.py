@@ -124,7 +124,7 @@ class EventsDock(Dock):
         self.number.blockSignals(False)
         label = label_text(self.workspace, state.event)
         self.label.say(label and f"{state.task}: {label}")
-        self.tabs.show_event(details)
+        self.tabs.show_event(details, is_blind=self.workspace.labelling.opinion is not None)
 
     def _send(self) -> None:
         if self._state.current is not None:

@@ -12,7 +12,6 @@ from qtpy.QtGui import QColor
 from napari_holotomo.cytometry.density import Cloud
 from napari_holotomo.cytometry.gate_shapes import ends_of
 from napari_holotomo.events.plotting.picture import GREY, Picture, Series
-from napari_holotomo.events.plotting.series import paired_means
 from napari_holotomo.events.plotting.spec import TWO_AXES
 from napari_holotomo.gui.widgets.plots import BLUE
 
@@ -140,15 +139,10 @@ def _rows(picture: Picture, ink: QColor) -> list[Any]:
             outline = np.r_[x, x[::-1]], np.r_[y + half, y - half[::-1]]
             style = {"pen": pg.mkPen(series.colour), "brush": _translucent(series.colour, 90)}
             items.append(pg.PlotCurveItem(*outline, fillLevel="enclosed", antialias=True, **style))
-        if picture.plot.kind != "means":
-            items += _box(picture, series, y, height, ink)
+        items += _box(picture, series, y, height, ink)
         name = f"{series.name} (n = {series.count:,})".strip()
         items.append(label := pg.TextItem(name, series.colour, anchor=(1, 0)))
         label.setPos(axis.ends[1], 1 - number * height)
-    for line in paired_means(picture.series):
-        points = axis.place(line[:, 1]), middle(line[:, 0])
-        items.append(pg.PlotCurveItem(*points, pen=pg.mkPen(ink), antialias=True, connect="finite"))
-        items.append(pg.ScatterPlotItem(*points, size=8, pen=None, brush=ink))
     return items
 
 

@@ -47,6 +47,7 @@ class PlotForm(Panel):
         plot, axes = self.state.active.plot, self.state.axes
         titles = {feature: feature for feature in plot.features}  # which this sample may lack
         titles |= {feature: events.title_of(feature) for feature in events.features}
+        titles |= events.label_features.class_titles
         features = sorted(((t, f) for f, t in titles.items()), key=lambda pair: pair[0].lower())
         _offer(self.kind, [(title, kind) for kind, title in KINDS.items()], plot.kind)
         whose = "this" if plot.samples == THIS_SAMPLE else "all"
@@ -55,9 +56,8 @@ class PlotForm(Panel):
         if plot.y:
             colours.insert(0, ("Colour by density", _DENSITY))
             colours += [(f"Colour by {title}", FEATURE + name) for title, name in features]
-        shown = {"density": _DENSITY, "means": "condition"}.get(plot.kind, plot.colour)
+        shown = _DENSITY if plot.kind == "density" else plot.colour
         _offer(self.colour, colours, shown)
-        self.colour.setEnabled(plot.kind != "means")
         for side, nothing in enumerate(([], [("None", "")])):
             axis = axes[side] if side < len(axes) else Axis("")
             _offer(self.menus[side], [*nothing, *features], axis.feature)

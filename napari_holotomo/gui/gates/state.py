@@ -16,6 +16,7 @@ from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.cytometry.gate_shapes import axes_of, covers, drawn
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.label_features import is_label_feature
 from napari_holotomo.events.plotting.numbers import Statistics, statistics_of
 from napari_holotomo.events.plotting.picture import Picture, lies_on
 from napari_holotomo.events.plotting.plotter import gate_tree
@@ -116,7 +117,7 @@ class GatesState:
             return
         others = (f for f in (*usual_features(events), *events.features) if f != axes[0].feature)
         axes = (*axes, Axis(next(others, axes[0].feature)))[: 2 if kind in TWO_AXES else 1]
-        self._change(kind, axes, **({"samples": None} if kind == "means" else {}))
+        self._change(kind, axes)
 
     def set_samples(self, samples: tuple[str, ...] | None) -> None:
         if self.active is not None:
@@ -351,7 +352,11 @@ class GatesState:
         self.picture_changed.emit()
 
     def _follow_labels(self) -> None:
-        if coloured := [own for own in self.plots if own.plot.colour.startswith(LABEL)]:
+        gates = self.events.current.gates if self.events.current is not None else ()
+        shown = (*(own.plot for own in self.plots), *gates)
+        if any(is_label_feature(feature) for each in shown for feature in each.features):
+            self._redraw()
+        elif coloured := [own for own in self.plots if own.plot.colour.startswith(LABEL)]:
             self._draw(coloured)
 
     def _redraw(self) -> None:

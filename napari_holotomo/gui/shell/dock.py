@@ -6,15 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QDockWidget, QSizePolicy, QVBoxLayout, QWidget
 
+from napari_holotomo.gui.shell.dock_table import NOT_BLIND
 from napari_holotomo.gui.shell.drops import DropTarget
 from napari_holotomo.gui.shell.jobs import Job
 from napari_holotomo.gui.shell.napari_window import remove_existing_dock
 from napari_holotomo.gui.shell.session import session_of
-from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, scrolling
+from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, Text, scrolling
 from napari_holotomo.gui.widgets.status import StatusLine
+
+_BLIND = (
+    "This is hidden during a second opinion, because it can show other people's answers. "
+    "Press Finish in the Label dock to see it again."
+)
 
 
 class Dock(DropTarget):
@@ -44,6 +50,16 @@ class Dock(DropTarget):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.destroyed.connect(_disconnector(self._connections))
         self.listen(self.workspace.front_changed, self._on_front_changed)
+        if self.title in NOT_BLIND:
+            self.blind = Text(bold=True)
+            self.blind.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            self.blind.setMargin(24)
+            layout.insertWidget(0, self.blind, 1)
+            for signal in (
+                self.workspace.labelling.changed,
+                self.workspace.events.measurement_changed,
+            ):
+                self.listen(signal, self._follow_opinion)
 
     @property
     def in_front(self) -> bool:
@@ -112,6 +128,11 @@ class Dock(DropTarget):
         if visible and self.can_be_front and not self.session.docks.is_arranging:
             self.workspace.show(self.title)
         self.on_visibility_changed()
+
+    def _follow_opinion(self) -> None:
+        is_blind = self.workspace.labelling.opinion is not None
+        self.scroll_area.setHidden(is_blind)
+        self.blind.say(_BLIND if is_blind else "")
 
     def _on_front_changed(self) -> None:
         if self.parentWidget() is not None:

@@ -48,6 +48,8 @@ DOCKS = (
     DockEntry("Compare", "compare", Subject.MEASUREMENT, "Compare the conditions", on_request=True),
 )
 TAB_ORDER = ("Start", *(dock.title for dock in DOCKS))
+# These show everyone's labels, or scores learnt from them, so a second opinion hides them.
+NOT_BLIND = ("Gates", "Classify", "Threshold", "Compare")
 
 
 def titles_of(*subjects: Subject) -> set[str]:

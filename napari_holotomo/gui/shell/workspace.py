@@ -118,7 +118,8 @@ class Workspace:
     def shown_name(self) -> str:
         """What the canvas shows: a sample and its cell, or a recording."""
         if self.on_canvas == "Events":
-            if (events := self.events.current) is not None and events.names:
+            events, is_blind = self.events.current, self.labelling.opinion is not None
+            if events is not None and events.names and not is_blind:  # a name may tell the class
                 return f"{self.events.name}, {events.names[self.events.event]}"
             return f"{self.events.name}, cell {self.events.event}"
         recording = self.holograms.recording

@@ -9,21 +9,30 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.reader import read_table
+from napari_holotomo.io.tables.spillover import compensated
 from napari_holotomo.io.tables.values import Table
 
+_UNCOMPENSATED = "_uncompensated"
 _SUMMARIES = {"total", "sum", "mean", "average", "median", "sd", "min", "max"}
 _LOOKED_AT = 200  # different cells of a column
 
 
 @dataclass
 class Features:
-    """The columns of numbers by name. `cells` has every column of a CSV file as text."""
+    """The columns of numbers by name, as stored. `cells` has every column of a CSV file as text."""
 
     path: Path
     numbers: dict[str, np.ndarray]
     cells: dict[str, list[str]] = field(default_factory=dict)
     titles: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    compensated: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def values(self) -> dict[str, np.ndarray]:
+        """As `numbers`, with the compensated channels of an FCS file under their own names."""
+        stored = {name + _UNCOMPENSATED: self.numbers[name] for name in self.compensated}
+        return self.numbers | self.compensated | stored
 
     def note_text(self, used: str | None) -> None:
         """Note the columns of text, other than the one that is `used` for the rows' names."""
@@ -116,6 +125,22 @@ def _read_fcs(path: Path) -> Features:
     for name, stain in zip(data.pnn_labels, data.pns_labels, strict=True):
         if stain.strip() not in ("", name):
             features.titles[name] = f"{stain} ({name})"
-    if {"spill", "spillover"} & data.text.keys():
-        features.notes.append(f"The spillover matrix of {path.name} is not applied to its values.")
+    if matrix := data.text.get("spillover") or data.text.get("spill") or data.text.get("comp"):
+        _compensate(features, matrix)
     return features
+
+
+def _compensate(features: Features, matrix: str) -> None:
+    """A file holds its values as they were measured. People gate on the compensated ones."""
+    about = f"The spillover matrix of {features.path.name}"
+    try:
+        channels = compensated(matrix, features.numbers)
+    except HolotomoError as error:
+        features.notes.append(f"{about} is not applied, so the values are as stored. {error}")
+        return
+    for name, values in channels.items():
+        title = features.titles.get(name, name)
+        features.compensated[name], features.titles[name] = values, f"{title}, compensated"
+        features.titles[name + _UNCOMPENSATED] = f"{title}, uncompensated"
+    if channels:
+        features.notes.append(f"{about} is applied to {some_of(list(channels))}.")
