@@ -345,6 +345,13 @@ class Events:
         with catalogue.lock:
             return catalogue.names()
 
+    def is_labelled(self, task: str) -> bool:
+        """Whether any labels of this task have been given here."""
+        catalogue = self._tasks()
+        with catalogue.lock:
+            catalogue.refresh()
+            return any(step.has_labels for step in catalogue.history(task).standing)
+
     def task_once_called(self, name: str) -> str:
         """Today's name of a task that a model or a plot knows by this name."""
         catalogue = self._tasks()

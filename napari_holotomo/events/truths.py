@@ -137,8 +137,18 @@ def has_held_out(events: Events, score: str) -> bool:
 
 
 def own_class(events: Events, score: str) -> str:
-    """The class whose cells a model gives a high score."""
-    return str(events.added.about(score).get("class", "yes"))
+    """The class whose cells a model gives a high score, by today's name."""
+    about = events.added.about(score)
+    if "class" not in about:
+        return "yes"
+    task, name = events.task_once_called(about["task"]), str(about["class"])
+    renamed = events.labels(task).earlier_names if task in events.tasks else {}
+    if name not in renamed:
+        return name
+    siblings = (events.added.about(each) for each in events.added.names)
+    others = {each.get("class", name) for each in siblings if each.get("model") == about["model"]}
+    is_merged = any(renamed.get(other, other) == renamed[name] for other in others - {name})
+    return name if is_merged else renamed[name]
 
 
 def holds_out(events: Events, score: str, classes: Sequence[str]) -> bool:

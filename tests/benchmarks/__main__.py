@@ -19,6 +19,8 @@ GROUPS = {
         "phase",
         "tomogram",
         "labelling",
+        "label_store",
+        "picture_folder",
         "gating",
         "experiment",
         "exchange",

@@ -14,7 +14,8 @@ from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames, Source
 from napari_holotomo.io.results import folder as results
-from napari_holotomo.io.store.database import Growth, Store
+from napari_holotomo.io.store.database import Growth
+from napari_holotomo.io.store.results_store import ResultsStore
 from napari_holotomo.workflows.cells import (
     COLUMN_LABELS,
     HOLOGRAM,
@@ -32,7 +33,7 @@ class ResultEvents(Events):
     """The cells that were done when it was opened; `finished` tells whether those are all.
 
     `status` and `tracks` (rows of frame, y, x in camera pixels) have an entry for each event.
-    Labels are tied to the recording, not the run.
+    Labels are tied to the recording's frames, not to the run.
     """
 
     kind = "tomograms"
@@ -49,12 +50,13 @@ class ResultEvents(Events):
                     if self.finished
                     else "No cell is finished yet. Wait for the run, or start it again."
                 )
+            hashes = results.read_frame_hashes(folder)
             recording = record["settings"].get("recording")
             recording = recording or files_fingerprint([folder / results.TABLE])
         fingerprint = f"tomograms-{recording}"
-        store = Store(folder, fingerprint, read_only, _growth(fingerprint, record))
+        store = ResultsStore(folder, fingerprint, read_only, _growth(fingerprint, record), hashes)
         source.handles.callback(store.close)
-        super().__init__(source, len(cells), fingerprint, store)
+        super().__init__(source, len(cells), store.fingerprint, store)
         self.rows = [row for row, _ in cells]
         self.status = [row["status"] for row in self.rows]
         self.tracks = [trail.path for _, trail in cells]

@@ -58,7 +58,11 @@ class Answers:
 
     def resolve(self, rows: np.ndarray | slice) -> None:
         """Work out the plain labels of these events."""
-        ordinary, filled = self._ordinary[rows], self._filled[rows]
+        ordinary = self._ordinary[rows]
+        if not (self._has_opinions or self._has_filled):
+            self.indices[rows], self.source[rows] = ordinary["index"], ordinary["step"]
+            return
+        filled = self._filled[rows]
         index, source = ordinary["index"].copy(), ordinary["step"].copy()
         people = [answers[rows] for answers in self.people.values() if self._has_opinions]
         are_open = [(each["state"] == _OPEN) & (each["index"] != NONE) for each in people]

@@ -101,7 +101,7 @@ class Catalogue:
 
     def refresh(self) -> None:
         """Take in what has been stored since, by other windows and by the experiment too."""
-        self._read()
+        self._take_in(read=True)
         if self.shared and self.shared.change_count != self._change_count:
             self._change_count = self.shared.change_count
             with suppress(HolotomoError):  # as on a full disk: the next opening tries again
@@ -156,7 +156,7 @@ class Catalogue:
         if is_own:
             self._own.add(entry.id)
         self.store.add(entry)
-        self._read()
+        self._take_in(read=False)
 
     def _now_ns(self) -> int:
         """Later than all that this window has seen, even if another computer's clock is ahead."""
@@ -217,8 +217,8 @@ class Catalogue:
             {"define": {changes.new_class_id(): c for c in lacking}} if stored and lacking else {}
         )
 
-    def _read(self) -> None:
-        new, self._read_to = self.store.entries(self._read_to)
+    def _take_in(self, read: bool) -> None:
+        new, self._read_to = self.store.entries(self._read_to, read=read)
         if not new:
             return
         renamings = len(self._renamings)

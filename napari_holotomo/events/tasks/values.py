@@ -26,6 +26,8 @@ def rows_of(events: ArrayLike, count: int) -> np.ndarray:
 
 def indices_of(value: Any, count: int, table: ClassTable) -> np.ndarray:
     """A class index, NONE or UNSURE for each of `count` events."""
+    if isinstance(value, str | int):  # one key's label, for which NumPy is slow
+        return np.full(count, _index_of(value, table), np.int8)
     # As objects, or NumPy would turn Label.UNSURE into the index 2.
     given = np.asarray(value, dtype=None if hasattr(value, "dtype") else object)
     if given.shape not in ((), (1,), (count,)):

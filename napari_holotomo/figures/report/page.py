@@ -59,9 +59,7 @@ def save_report(
             if questions:
                 raise
             answers, no_comparison = [], str(error).removeprefix(f"{study.path}: ")
-        features = list(
-            dict.fromkeys(feature for each in asked for feature in each.measured)
-        )
+        features = list(dict.fromkeys(feature for each in asked for feature in each.measured))
         gates = [*(gate.id for gate in study.gates), None]
         cells = example_cells(study, asked[0].gate, progress)
         save_cells = partial(save_cell_sheet, study=study, gate=asked[0].gate, rows=cells)

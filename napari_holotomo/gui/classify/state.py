@@ -73,14 +73,14 @@ class ClassifyState:
         """The task to train on. A file without a task keeps the task of the files before it."""
         if self.events.task:
             return self.events.task
-        tasks, learnt = self.tasks, self.model.record.get("task") if self.model else None
+        tasks, learnt = self.tasks, self._learnt_task
         return learnt if learnt in tasks else next(iter(tasks), None)
 
     @property
     def sources(self) -> list[Events]:
         """The ticked samples that have labels of the task."""
         task, opened = self.task, self.events.measurements
-        return [each for each in opened if each.channels and task in each.store.tasks()]
+        return [each for each in opened if task and each.channels and each.is_labelled(task)]
 
     @property
     def score(self) -> str | None:
@@ -96,7 +96,13 @@ class ClassifyState:
         """The task that the model learnt, or that is being learnt."""
         if self.training.doing and self._training_task:
             return self._training_task
-        return self.model.record.get("task") if self.model else None
+        return self._learnt_task
+
+    @property
+    def _learnt_task(self) -> str | None:
+        """Today's name of the model's task."""
+        task, events = self.model.record.get("task") if self.model else None, self.events.current
+        return events.task_once_called(task) if task and events is not None else task
 
     @property
     def fits_task(self) -> bool:
@@ -295,8 +301,8 @@ class ClassifyState:
     def check_robustness(self) -> None:
         if (model := self.model) is None:
             return
-        task = model.record.get("task") or self.events.task or ""
-        sources = [each for each in self.events.measurements if task in each.store.tasks()]
+        task = self._learnt_task or self.events.task or ""
+        sources = [each for each in self.events.measurements if each.is_labelled(task)]
         if not sources:
             self.checking.fail(f"Open a measurement with labels of “{task}” to judge the model by.")
             return

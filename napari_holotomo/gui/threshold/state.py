@@ -71,7 +71,7 @@ class ThresholdState:
         task = wish.task or (None if gate else self._events.task)
         trained = has_held_out(events, score)
         if trained and not (wish.task or gate):  # another task's labels say nothing of this model
-            own = events.added.about(score)["task"]
+            own = events.task_once_called(events.added.about(score)["task"])
             task = own if own in events.tasks else None
         elif task is None and gate is None:
             gate = next((each.id for each in events.gates), None)

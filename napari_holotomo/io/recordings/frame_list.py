@@ -88,6 +88,7 @@ class FrameList:
         return {name: row for row, name in enumerate(self.names)}
 
     @cached_property
+    @collector_paused()
     def statuses(self) -> list[tuple[int, int]]:
         """Each frame's size in bytes and stamp."""
         if self.are_files:
@@ -153,7 +154,7 @@ class FrameList:
 def _file_status(file: Path) -> tuple[int, int]:
     """Its size in bytes, and a stamp that changes if it is edited or another takes its name."""
     try:
-        status = file.stat()
+        status = os.stat(str(file))  # noqa: PTH116 is faster
     except OSError:  # it has gone since the folder was opened
         return 0, short_hash(os.urandom(8))
     marks = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.io.listing import IMAGE_SUFFIXES
 from napari_holotomo.io.reading import reading
@@ -57,6 +58,7 @@ class Picture:
 class PictureFolder(Recording):
     """Each frame is a picture in the middle of a field that all of them share."""
 
+    @collector_paused()
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         files = in_frame_order([folder / name for name in names])[0]
         sample = some_pictures(files, _SAMPLE) or [Picture(files[0])]  # which says what is wrong
@@ -90,8 +92,8 @@ def is_picture_name(name: str) -> bool:
 
 def names_within(folder: Path, files: Sequence[Path]) -> list[str]:
     """Each file's name with its subfolders, such as "debris/12.png"."""
-    depth = len(folder.parts)
-    return ["/".join(file.parts[depth:]) or file.name for file in files]
+    start = len(str(folder / "x")) - 1  # on text, which is faster than on paths
+    return [str(file)[start:].replace(os.sep, "/") or file.name for file in files]
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:

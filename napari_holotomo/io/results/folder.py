@@ -1,5 +1,6 @@
 """What a results folder holds, and reading it, also while a run is filling it."""
 
+import hashlib
 import io
 import json
 import sqlite3
@@ -27,6 +28,7 @@ CREATE TABLE IF NOT EXISTS images (
     cell INTEGER NOT NULL, channel TEXT NOT NULL, pixel_size_um REAL NOT NULL,
     side_um REAL NOT NULL, y REAL NOT NULL, x REAL NOT NULL, npy BLOB NOT NULL,
     PRIMARY KEY (cell, channel));
+CREATE TABLE IF NOT EXISTS frames (frame INTEGER PRIMARY KEY, hash INTEGER NOT NULL);
 """
 _WAIT_S = 60  # for another program's turn at the database
 
@@ -100,6 +102,20 @@ def read_cells(folder: PathLike) -> list[tuple[Row, Trail]]:
         (json.loads(row), Trail(np.frombuffer(track, "<f8").reshape(-1, 3), frame, radius_px))
         for row, track, frame, radius_px in found
     ]
+
+
+def frame_hash(image: np.ndarray) -> int:
+    """A hash of an even sample of the pixels. Stored labels depend on it, so it must not change."""
+    rows, columns = (1 + side // 96 for side in image.shape[:2])
+    digest = hashlib.sha256(image[::rows, ::columns].astype("<f4").tobytes()).digest()
+    return int.from_bytes(digest[:8], "little") >> 1
+
+
+def read_frame_hashes(folder: PathLike) -> np.ndarray:
+    """A row of number and `frame_hash` for each frame with a cell. Version 1 kept none."""
+    has_table = select(folder, "1 FROM sqlite_master WHERE name = 'frames'")
+    rows = select(folder, "frame, hash FROM frames") if has_table else []
+    return np.array(rows, np.int64).reshape(-1, 2)
 
 
 def read_picture(folder: PathLike, run: str, cell: int, channel: str) -> Picture:

@@ -148,6 +148,7 @@ class ResultsWriter:
         self.folder = self.work_folder = folder
         self._job = json_ready(job)
         self.done: set[int] = set()
+        self.frame_hashes: Mapping[int, int] = {}  # by number; those of a cell are stored with it
         self.replaces = False
         with self._saving():
             replacement = folder / _REPLACEMENT
@@ -211,6 +212,12 @@ class ResultsWriter:
                     connection.executemany(
                         "REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?, ?)",
                         [(number, name, *_packed(p)) for name, p in cell.pictures.items()],
+                    )
+                    hashes = self.frame_hashes
+                    frames = range(int(trail.path[0, 0]), int(trail.path[-1, 0]) + 1)
+                    connection.executemany(
+                        "REPLACE INTO frames VALUES (?, ?)",
+                        [(frame, hashes[frame]) for frame in frames if frame in hashes],
                     )
             except BaseException:
                 _remove_drafts(self.work_folder)

@@ -96,10 +96,14 @@ class Store:
                 connection.execute(ADD, (self.fingerprint, *entry))
             self._remember([(None, self.fingerprint, *entry)], [])
 
-    def entries(self, after: int = 0) -> tuple[list[Entry], int]:
-        """The entries since an earlier call, and the `after` for the next one."""
+    def entries(self, after: int = 0, *, read: bool = True) -> tuple[list[Entry], int]:
+        """The entries since an earlier call, and the `after` for the next one.
+
+        Right after a write, which has looked at the file, there is no need to `read` it.
+        """
         with self._lock:
-            self._read()
+            if read:
+                self._read()
             return self._shown[after:], len(self._shown)
 
     def tasks(self) -> list[str]:
@@ -245,8 +249,14 @@ class Store:
         return _select(connection, "* FROM entries", self._shown_fingerprints(), first)
 
     def _documents_in(self, connection: sqlite3.Connection) -> list[Any]:
-        what = "kind, name, time_ns, json FROM documents"
-        return _select(connection, what, self._fingerprints, 0)
+        """Rows of kind, name, time and JSON. Some are megabytes long, so each is read only once."""
+        what, rows = "rowid, kind, name, time_ns FROM documents", []
+        for number, kind, name, time_ns in _select(connection, what, self._fingerprints, 0):
+            if (known := self._documents.get((kind, name))) is None or known[0] != time_ns:
+                query = "SELECT time_ns, json FROM documents WHERE rowid = ?"
+                known = connection.execute(query, (number,)).fetchone()
+            rows.append((kind, name, *known))
+        return rows
 
     def _remember(self, entries: list[Any], documents: list[Any]) -> None:
         for _, of, *fields in entries:

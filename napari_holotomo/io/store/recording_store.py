@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.io.reading import DamagedFileError
 from napari_holotomo.io.recordings.frame_list import (
     UNREAD,
@@ -113,20 +114,29 @@ class RecordingStore(Store):
 
     def _match(self) -> None:
         lists = self.documents(_FRAMES)
-        if lists.keys() == self._lists:
-            return
+        if lists.keys() != self._lists:
+            with collector_paused():  # it would search the lists of 100,000 frames again and again
+                self._read_lists(lists)
+                self._find_rows()
+
+    def _read_lists(self, lists: Mapping[str, str]) -> None:
         for name in sorted(lists.keys() - self._lists):
             for id, stamp, *frame in json.loads(zlib.decompress(base64.b64decode(lists[name]))):
-                self._known[id], self._stamps[id] = KnownFrame(*frame), stamp
+                self._known[id], self._stamps[id] = KnownFrame._make(frame), stamp
         self._lists = set(lists)
 
+    def _find_rows(self) -> None:
         frames, listing = self._frames, self.documents(_LISTING).get(_LISTING, "")
-        listed = unpack(listing).reshape(-1, 3).tolist()
-        digests = {stamp: digest for _, stamp, digest in listed}
+        sizes, stamps, listed_digests = unpack(listing).reshape(-1, 3).T.tolist()
+        if stamps == [stamp for _, stamp in frames.statuses] and self._keep_rows(
+            stamps, listed_digests
+        ):
+            return
+        digests = dict(zip(stamps, listed_digests, strict=True))
         digests |= {self._stamps[id]: frame.digest for id, frame in self._known.items()}
         for row, (_, stamp) in enumerate(frames.statuses):
             frames.digests[row] = digests.get(stamp) or frames.digests[row]
-        unread = [(size, stamp) for size, stamp, _ in listed if digests[stamp] == UNREAD]
+        unread = [each for each in zip(sizes, stamps, strict=True) if digests[each[1]] == UNREAD]
         thumbnails = self.documents(SUMMARY).get(SUMMARY, {}).get("thumbnails", {})
         rows = match_frames(set(self._known.values()), unread, frames, thumbnails)
 
@@ -137,6 +147,18 @@ class RecordingStore(Store):
             elif not frame.gone:
                 self._known[id] = frame._replace(gone=True)
                 self._unsaved.add(id)
+
+    def _keep_rows(self, stamps: list[int], digests: list[int]) -> bool:
+        """The quick way for a recording that is as it was listed. False if a frame is not."""
+        rows, by_name, digests = {}, self._frames.rows_by_name, digests.copy()
+        for id, (name, _, digest, gone) in self._known.items():
+            row = by_name.get(name)
+            if gone or row is None or (digests[row] != digest and stamps[row] != self._stamps[id]):
+                return False
+            rows[id], digests[row] = row, digest
+        self._frames.digests, self._rows = digests, rows
+        self._ids = {rows[id]: id for id in sorted(rows, reverse=True) if id >= FIRST_ID}
+        return True
 
     def _migrate(self, numbers: Iterable[int]) -> None:
         numbers = [n for n in numbers if n < FIRST_ID and n not in self._known]
@@ -170,9 +192,9 @@ class RecordingStore(Store):
 
     def _place(self, id: int, row: int) -> None:
         size_bytes, stamp = self._frames.statuses[row]
-        frame = KnownFrame(self._frames.names[row], size_bytes, self._frames.digests[row])
+        frame = self._frames.names[row], size_bytes, self._frames.digests[row], False
         if self._known.get(id) != frame:
-            self._known[id], self._stamps[id] = frame, stamp
+            self._known[id], self._stamps[id] = KnownFrame(*frame), stamp
             self._unsaved.add(id)
         self._rows[id] = row
         if id >= FIRST_ID:
@@ -203,10 +225,11 @@ class RecordingStore(Store):
                 self._save_summary()
                 self._has_summary = True
 
+    @collector_paused()
     def _save_summary(self) -> None:
         """Save the recording as it is today, for the next opening to compare with."""
         frames = self._frames
-        listing = np.column_stack([frames.statuses, frames.digests])
+        listing = np.column_stack([*zip(*frames.statuses, strict=True), frames.digests])
         if not self.documents(_FIRST_SEEN):
             super().put(_FIRST_SEEN, {_FIRST_SEEN: self._stamp_of_all()})
         for kind, name, value in (

@@ -54,7 +54,9 @@ PUT = """INSERT INTO documents VALUES (?, ?, ?, ?, ?)
 
 
 def encode_rows(rows: np.ndarray) -> bytes:
-    return zlib.compress(np.diff(rows, prepend=0).astype("<i8").tobytes(), 1)
+    steps = np.array(rows, "<i8")
+    steps[1:] -= rows[:-1]
+    return zlib.compress(steps.tobytes(), 1)
 
 
 def decode_rows(stored: bytes) -> np.ndarray:

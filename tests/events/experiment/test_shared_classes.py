@@ -4,6 +4,7 @@ import pytest
 import napari_holotomo as ht
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.labels import Labels
+from napari_holotomo.events.truths import own_class
 from napari_holotomo.io.store.database import Store
 from tests.events.files import write_rtdc
 
@@ -150,3 +151,17 @@ def test_a_gate_on_a_class_follows_its_new_name(tmp_path, tables):
         labels.merge_classes("a", "c")
         labels.rename("kind")
         assert study["second"].count(gate.id) == 2
+        assert study["second"].events.is_labelled("kind")
+        assert not study["third"].events.is_labelled("kind")
+
+
+def test_a_score_follows_a_renamed_class_but_not_a_merged_one(tables):
+    with ht.open_events(tables[0]) as events:
+        for name in "abc":
+            about = {"task": "type", "class": name, "model": "m"}
+            events.added.put({f"score_{name}": np.zeros(4)}, about=about)
+        labels = events.labels("type")
+        labels.edit_class("a", name="x")
+        labels.merge_classes("b", "c")
+        labels.rename("kind")
+        assert [own_class(events, f"score_{name}") for name in "abc"] == ["x", "b", "c"]
