@@ -1,14 +1,8 @@
 import gc
 import os
-import sys
 from pathlib import Path
 
 import pytest
-
-if sys.platform == "linux":
-    # conda-forge's PyTorch brings MKL. If that loads first, finufft uses MKL's FFT in place of its
-    # own, and tomograms differ in their last bit from those of the commands that tests start.
-    import finufft  # noqa: F401
 
 REAL_DATA = Path(os.environ.get("HOLOTOMO_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 

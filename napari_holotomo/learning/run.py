@@ -18,7 +18,7 @@ from napari_holotomo.learning.detector.instances import Instance
 from napari_holotomo.learning.worker import Worker
 
 worker = Worker()
-# Whether torch runs in the worker. On macOS it crashes beside finufft, as each brings its own
+# Whether torch runs in the worker. On macOS it can crash beside another library that brings its own
 # OpenMP. Elsewhere this turns True once a window has opened, and stays so, as Qt stays loaded.
 apart = sys.platform == "darwin"
 _windows: set[object] = set()

@@ -16,6 +16,8 @@ import napari_holotomo as ht
 from napari_holotomo.core.progress import no_progress
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.learning.device import Device
+from napari_holotomo.simulate import phantoms
+from napari_holotomo.simulate.fields import diffracted_maps
 from napari_holotomo.tomography.solve.roll import back_project
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
@@ -60,6 +62,10 @@ def fbp(views, device):
     return lambda: back_project(views, angles, no_progress, Device(device))
 
 
+def tomogram(maps, angles, device):
+    return lambda: ht.reconstruct_tomogram(maps, angles, device=device).ri
+
+
 def cases(scale):
     """Names, functions that prepare a run for a device, and the differences allowed."""
     for size, frames, noise, dtype in (
@@ -78,6 +84,12 @@ def cases(scale):
         view = sphere_phase((size, size), (size / 2, size / 3), size / 4).astype("f4")
         views = np.repeat(view[None], round(scale * count), axis=0)
         yield f"back-projection, {len(views)} views of {size} px", partial(fbp, views), 1e-4
+    for size, count in ((64, 120), (130, 234))[: 2 if scale == 1 else 1]:
+        angles = np.linspace(0, 2 * np.pi, max(24, round(scale * count)), endpoint=False)
+        cell = phantoms.cell(0, 0.06 * size)
+        maps = diffracted_maps(cell, ht.Optics(532, 0.2, 1.335), (size, size), angles)
+        name = f"tomogram with refraction, {len(angles)} views of {size} px"
+        yield name, partial(tomogram, maps, angles), 1e-4
 
 
 def main():

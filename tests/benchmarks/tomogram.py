@@ -1,15 +1,16 @@
 """Tomograms beside scikit-image's iradon and ODTbrain, and their accuracy.
 
-Run with `python -m tests.benchmarks.tomogram`. `--no-odtbrain` saves a minute, and `--accuracy`
-prints the errors on phantoms instead of the times.
+Run with `python -m tests.benchmarks.tomogram`. `--odtbrain` adds ODTbrain, which takes a minute,
+and `--accuracy` prints the errors on phantoms instead of the times.
 """
 
 import argparse
 import resource
 import sys
-import time
+from functools import partial
 
 import numpy as np
+from scipy import ndimage
 from skimage.transform import iradon
 
 import napari_holotomo as ht
@@ -17,19 +18,10 @@ from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_maps, projected_phase
 from napari_holotomo.simulate.samples import rolling_cell
 from napari_holotomo.tomography.reconstruct import ALGORITHMS
+from tests.benchmarks.speed_table import fastest_s, report
 from tests.conftest import REAL_DATA
 from tests.tomography.exact import exact_sphere_maps
 from tests.tomography.real import fdtd, hl60, relative_error
-
-
-def fastest(run, repeats=7):
-    """The least time in seconds, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = run()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def by_iradon(maps, angles):
@@ -46,30 +38,46 @@ def by_odtbrain(maps, angles):
     return odtbrain.odt_to_ri(odtbrain.backpropagate_3d(rytov, angles, *scale), *scale).real
 
 
-def speed(with_odtbrain):
-    maps, angles = hl60(REAL_DATA)
-    whole, cell = fastest(lambda: ht.measure(ht.reconstruct_tomogram(maps)), repeats=3)
-    ours, tomogram = fastest(lambda: ht.reconstruct_tomogram(maps, angles, "rytov"), repeats=3)
-    straight, _ = fastest(lambda: ht.reconstruct_tomogram(maps, angles, "fbp"), repeats=3)
-    readouts, _ = fastest(lambda: ht.measure(tomogram), repeats=3)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak_mb = peak / 1e6 if sys.platform == "darwin" else peak / 1e3
-    print(f"HL60, 140 views of 140 px: {cell.dry_mass_pg:.1f} pg, mean RI {cell.mean_ri:.4f}")
-    print(f"  maps to readouts, with poses and refraction {whole:.2f} s")
-    print(f"  Rytov {ours:.2f} s, FBP {straight:.2f} s, readouts {readouts:.2f} s")
-    print(f"  peak memory of the process so far {peak_mb:.0f} MB")
-    theirs, _ = fastest(lambda: by_iradon(maps, angles), repeats=2)
-    print(f"  iradon {theirs:.2f} s: Rytov is {theirs / ours:.1f} times as fast")
-    if with_odtbrain:
-        theirs, ri = fastest(lambda: by_odtbrain(maps, angles), repeats=1)
-        print(f"  ODTbrain {theirs:.1f} s: Rytov is {theirs / ours:.0f} times as fast")
-        same, mirrored = (np.corrcoef(r.ravel(), tomogram.ri.ravel())[0, 1] for r in (ri, ri[::-1]))
-        print(f"  correlation with ODTbrain {same:.4f}; with its mirror in z {mirrored:.4f}")
+def to_readouts(maps):
+    return ht.measure(ht.reconstruct_tomogram(maps))
 
-    angles = np.linspace(0, 2 * np.pi, 234, endpoint=False)
-    maps = diffracted_maps(phantoms.cell(0, 7.0), ht.Optics(532, 0.2, 1.335), (130, 130), angles)
-    both, _ = fastest(lambda: ht.measure(ht.reconstruct_tomogram(maps, angles)), repeats=2)
-    print(f"A simulated cell, 234 views of 130 px: volume and readouts {both:.2f} s")
+
+def speed(with_odtbrain):
+    optics, whole = ht.Optics(532, 0.25, 1.335), "Maps to readouts, with poses and refraction"
+    for views in (40, 400):
+        angles = np.linspace(0, 2 * np.pi, views, endpoint=False)
+        maps = diffracted_maps(phantoms.cell(0, 5.0), optics, (56, 56), angles)
+        peer = "iradon", fastest_s(partial(by_iradon, maps, angles), 2)
+        report(whole, f"{views} views of 56 px", fastest_s(partial(to_readouts, maps)), peer=peer)
+
+    maps, angles = hl60(REAL_DATA)
+    size, peer = (
+        "HL60, 140 views of 140 px",
+        ("iradon", fastest_s(lambda: by_iradon(maps, angles), 2)),
+    )
+    report(whole, size, fastest_s(lambda: to_readouts(maps)), peer=peer)
+    seconds = {}
+    for name, algorithm in (("Rytov", "rytov"), ("Back-projection", "fbp")):
+        seconds[name] = fastest_s(partial(ht.reconstruct_tomogram, maps, angles, algorithm))
+        report(f"{name} at given angles", size, seconds[name], peer=peer)
+    tomogram = ht.reconstruct_tomogram(maps, angles, "rytov")
+    floor = "one Gaussian filter", fastest_s(lambda: ndimage.gaussian_filter(tomogram.ri, 2))
+    report(
+        "Readouts of a tomogram",
+        "140³ voxels",
+        fastest_s(lambda: ht.measure(tomogram)),
+        floor=floor,
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"Peak memory: {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB")
+
+    if with_odtbrain:
+        volumes = []
+        peer = "ODTbrain", fastest_s(lambda: volumes.append(by_odtbrain(maps, angles)), 1)
+        report("Rytov at given angles", size, seconds["Rytov"], peer=peer)
+        ri = volumes[0]
+        same, mirrored = (np.corrcoef(r.ravel(), tomogram.ri.ravel())[0, 1] for r in (ri, ri[::-1]))
+        print(f"Correlation with ODTbrain {same:.4f}; with its mirror in z {mirrored:.4f}")
 
 
 def accuracy():
@@ -121,10 +129,10 @@ def accuracy():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--no-odtbrain", action="store_true")
+    parser.add_argument("--odtbrain", action="store_true")
     parser.add_argument("--accuracy", action="store_true")
     options = parser.parse_args()
     if options.accuracy:
         accuracy()
     else:
-        speed(not options.no_odtbrain)
+        speed(options.odtbrain)

@@ -1,4 +1,4 @@
-"""On macOS, finufft and torch crash in one process."""
+"""On macOS, torch can crash beside another library that brings its own OpenMP."""
 
 import subprocess
 import sys
@@ -14,7 +14,7 @@ from napari_holotomo.learning import run
 sys.platform = real
 from napari_holotomo.cli.main import main
 assert main() == 0
-loaded = "[name for name in ('finufft', 'torch') if name in __import__('sys').modules]"
+loaded = "'torch' in __import__('sys').modules"
 print(eval(loaded), run.worker.call(__import__("functools").partial(eval, loaded)))
 """
 
@@ -24,15 +24,7 @@ def last_line(code, *arguments):
     return output.splitlines()[-1]
 
 
-def test_a_tomogram_with_the_can_keeps_them_in_two_processes(tmp_path):
+def test_a_tomogram_with_the_can_keeps_torch_in_its_own_process(tmp_path):
     optics = ["--wavelength", "532nm", "--pixel-size", "0.1um", "--medium-index", "1.335"]
     command = ["tomogram", SAMPLE, "-o", tmp_path, "--method", "can", *optics]
-    assert last_line(AS_ON_MACOS, *command) == "['finufft'] ['torch']"
-
-
-def test_training_loads_no_finufft():
-    code = """
-import sys, napari_holotomo.cli.main, napari_holotomo.workflows.training.can
-import napari_holotomo.learning.can.training, napari_holotomo.workflows.population
-print("finufft" in sys.modules)"""
-    assert last_line(code) == "False"
+    assert last_line(AS_ON_MACOS, *command) == "False True"

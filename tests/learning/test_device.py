@@ -160,14 +160,16 @@ def rolling_maps():
     return ht.PhaseMaps(np.array(phase, "f4"), OPTICS)
 
 
-@pytest.mark.parametrize("algorithm", ["fbp", "rytov"])
+@pytest.mark.parametrize("algorithm", ["multislice", "fbp", "rytov"])
 def test_a_card_gives_numpys_tomogram(algorithm, card):
+    maps = rolling_maps()
+    maps = ht.PhaseMaps(maps.phase, OPTICS, 1 + 0.01 * maps.phase)  # an amplitude brings refraction
     on_card, plain = (
-        ht.reconstruct_tomogram(rolling_maps(), ANGLES, algorithm, device=d)
-        for d in ("cuda", "cpu")
+        ht.reconstruct_tomogram(maps, ANGLES, algorithm, device=d) for d in ("cuda", "cpu")
     )
     assert np.abs(on_card.ri - plain.ri).max() < 1e-6
-    assert bool(card.calls) == (algorithm == "fbp")
+    assert bool(card.calls) == (algorithm != "rytov") == (on_card.settings["device"] == "cuda")
+    assert bool(card.calls["fft_ifftn"]) == (algorithm == "multislice")
 
 
 WORK = {

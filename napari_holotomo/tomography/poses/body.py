@@ -49,9 +49,8 @@ class Body:
         misfit = np.vecdot(self.residuals, self.residuals)
         for odd, fit in enumerate(self.fits):
             misfit[odd::2] += fit.ridge @ fit.coefficients**2
-        floor = _MODEL_ERROR * (moments.energy + moments.energy.mean()) + 1e-14
-        self.variance = misfit / self.values.shape[1] + floor
-        self.cost = float(np.log(self.variance[1:]).mean())
+        self.variance = _variance(moments, misfit)
+        self.cost = float(_cost(self.variance))
 
     @property
     def misfit(self) -> np.ndarray:
@@ -68,6 +67,34 @@ class Body:
         return squares / len(fold)
 
 
+def costs_in(moments: Moments, candidates: np.ndarray) -> np.ndarray:
+    """The `Body.cost` for each of many `(candidate, view, 3, 3)` series of poses, all at once."""
+    count, values = len(candidates), moments.values.reshape(moments.highest_order + 1, -1)
+    lines = moments.lines_in_the_cell(candidates.reshape(-1, 3, 3))
+    misfit = np.tile(np.vecdot(values, values), (count, 1))
+    for odd, table in enumerate(harmonics(lines, moments.highest_order)):
+        tables = table.reshape(len(table), count, -1).swapaxes(0, 1)
+        gram = tables @ tables.mT + np.diag(_ridge(odd, len(table), values.shape[1]))
+        shares = np.linalg.solve(np.linalg.cholesky(gram), tables @ values[odd::2].T)
+        misfit[:, odd::2] -= (shares**2 * _harmonics_of_orders(odd, len(values))).sum(axis=1)
+    return _cost(_variance(moments, misfit))
+
+
+def _variance(moments: Moments, misfit: np.ndarray) -> np.ndarray:
+    floor = _MODEL_ERROR * (moments.energy + moments.energy.mean()) + 1e-14
+    return misfit / moments.values[0].size + floor
+
+
+def _cost(variance: np.ndarray) -> np.ndarray:
+    return np.log(variance[..., 1:]).mean(axis=-1)
+
+
+def _ridge(odd: int, count: int, directions: float) -> np.ndarray:
+    ridge = np.full(count, _RIDGE * directions)
+    ridge[0] *= odd  # the round part is free
+    return ridge
+
+
 def fit_harmonics(
     tables: tuple[np.ndarray, np.ndarray], values: np.ndarray, weights: np.ndarray | None = None
 ) -> list[HarmonicFit]:
@@ -75,8 +102,7 @@ def fit_harmonics(
     fits = []
     for odd, table in enumerate(tables):
         weighted = table if weights is None else table * weights
-        ridge = np.full(len(table), _RIDGE * (table.shape[1] if weights is None else weights.sum()))
-        ridge[0] *= odd  # the round part is free
+        ridge = _ridge(odd, len(table), table.shape[1] if weights is None else weights.sum())
         gram = weighted @ table.T
         gram.flat[:: len(gram) + 1] += ridge
         # Each order uses the first few harmonics, so one triangular factor serves them all.

@@ -10,7 +10,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.tomography.errors import BARELY_ROLLS, NOT_RIGID, TOO_FEW_FRAMES, RollError
 from napari_holotomo.tomography.poses import geometry
-from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body
+from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body, costs_in
 from napari_holotomo.tomography.poses.geometry import ROLL_AXES
 from napari_holotomo.tomography.poses.harmonics import even_directions
 from napari_holotomo.tomography.poses.moments import Moments
@@ -219,15 +219,16 @@ def _rolls_about(moments: Moments, angles: np.ndarray, named: str | None) -> str
 def _fitted_axis(moments: Moments, angles: np.ndarray, assumed: np.ndarray) -> np.ndarray:
     """The direction in the lab about which these angles fit best."""
 
-    def cost(axis: np.ndarray) -> float:
-        return Body(moments, geometry.rolls(angles, axis / np.linalg.norm(axis))).cost
+    def costs(axes: list[np.ndarray]) -> np.ndarray:
+        rolls = [geometry.rolls(angles, axis / np.linalg.norm(axis)) for axis in axes]
+        return costs_in(moments, np.array(rolls))
 
-    nearby = [axis for axis in even_directions(60) if axis @ assumed > 0.5]
-    start = min([assumed, *nearby], key=cost)
+    nearby = [assumed, *(axis for axis in even_directions(60) if axis @ assumed > 0.5)]
+    start = nearby[costs(nearby).argmin()]
     sideways = np.linalg.svd(start[None])[2][1:]
     options = {"xatol": 3e-3, "fatol": 1e-2, "initial_simplex": 0.1 * np.eye(3, 2)}
     found = optimize.minimize(
-        lambda step: cost(start + step @ sideways),
+        lambda step: costs([start + step @ sideways])[0],
         np.zeros(2),
         method="Nelder-Mead",
         options=options,

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body
+from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body, costs_in
 from napari_holotomo.tomography.poses.geometry import accumulate, steps_between
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import EvenTurning, refine
@@ -204,7 +204,6 @@ def _likely_speeds(moments: Moments, turns: np.ndarray, spins: np.ndarray) -> np
     # Evenly spaced views could all show one side of a cell that turns fast.
     sample = np.random.default_rng(0).permutation(count)[:_SCANNED_VIEWS]
     candidates = accumulate(speeds[:, None, None] * turns + spins)[:, sample]
-    few = moments.of_views(sample)
-    costs = np.array([Body(few, rotations).cost for rotations in candidates])
+    costs = costs_in(moments.of_views(sample), candidates)
     valleys = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 5))
     return speeds[valleys[np.argsort(costs[valleys])[:2]]]

@@ -72,7 +72,7 @@ class _NormalEquations:
         slopes = _slopes(body, parameters)
         weighted = slopes * weights[:, None, None, None]
 
-        tables = [np.ascontiguousarray(t.T).reshape(views, lines, -1) for t in body.tables]
+        tables = [t.T.reshape(views, lines, -1) for t in body.tables]
         ends = np.cumsum([harmonic_count(n) for n in orders])
         self.coupling = np.empty((views, parameters, ends[-1]))
         self.body_part = np.zeros((ends[-1], ends[-1]))
@@ -82,7 +82,10 @@ class _NormalEquations:
             self.body_part[part, part] = weights[n] * body.fits[n % 2].gram[own, own]
         self.coupling = self.coupling.reshape(views * parameters, -1)
 
-        blocks = np.einsum("nvpl,nvql->vpq", weighted[1:], slopes[1:], optimize=True)
+        def by_view(values: np.ndarray) -> np.ndarray:
+            return values[1:].transpose(1, 2, 0, 3).reshape(views, parameters, -1)
+
+        blocks = by_view(weighted) @ by_view(slopes).mT
         residuals = body.residuals[1:].reshape(-1, views, lines)
         descent = np.einsum("nvpl,nvl->vp", weighted[1:], residuals)[..., None]
         self.scale = np.trace(blocks[:, :3, :3], axis1=1, axis2=2).mean() / 3
@@ -104,8 +107,9 @@ class _NormalEquations:
         starts = self.parameters * np.arange(len(blocks))[:, None]
         row, column = np.nonzero(places[:, None] >= places)
         band = places[row] - places[column]
-        np.add.at(self.bands, (band, starts + places[column]), blocks[:, row, column])
-        np.add.at(self.descent, starts + places, descent[..., 0])
+        flat = band * len(self.descent) + starts + places[column]
+        np.add.at(self.bands.reshape(-1), flat.ravel(), blocks[:, row, column].ravel())
+        np.add.at(self.descent, (starts + places).ravel(), descent.ravel())
 
     def solve(self, damping: float) -> np.ndarray:
         """The step `(view, parameter)`: a turn about the lab's x, y and z, and then any shift."""

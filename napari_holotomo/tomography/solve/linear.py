@@ -9,6 +9,7 @@ from scipy import fft
 
 from napari_holotomo.core.arrays import Array, fft_of
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import thread_pool
 from napari_holotomo.learning.device import Device
 from napari_holotomo.tomography.cores import in_blocks
 from napari_holotomo.tomography.filters import blur, robust_sd
@@ -23,7 +24,8 @@ class LinearSolver:
 
     def __init__(self, caps: Caps, device: Device) -> None:
         self.caps, self.device, size = caps, device, caps.size
-        self.transfer = device.put(caps.transfer(fft.next_fast_len(int(1.5 * size), real=True)))
+        self.padded = fft.next_fast_len(int(1.5 * size), real=True)
+        self.transfer: Array = None  # made beside the first back-propagation, on another core
         squares = (np.arange(size) - (size - 1) / 2) ** 2
         self.ball = squares[:, None, None] + squares[:, None] + squares < (size / 2) ** 2
 
@@ -39,7 +41,7 @@ class LinearSolver:
 
         `smoothing` is a share of the cell's typical contrast.
         """
-        target = self.caps.back_propagate(values) * self.ball
+        target = self._back_propagate(values) * self.ball
         lowest = np.float32(-np.inf if dip_below_medium(target) else 0)
         if smoothing:  # noise that is left would be clipped at the medium, and become mass
             noise = robust_sd(np.diff(target[::2, ::2])[self.ball[::2, ::2, 1:]]) / np.sqrt(2)
@@ -53,9 +55,19 @@ class LinearSolver:
         # Both priors move a little mass. Give back whatever the views show at coarse scales.
         return volume + blur(target - self._normal(volume), 2.0)
 
+    def _back_propagate(self, values: np.ndarray) -> np.ndarray:
+        if self.transfer is not None:
+            return self.caps.back_propagate(values)
+        _ = self.caps.weights  # which both threads need
+        with thread_pool(1) as pool:
+            transfer = pool.submit(self.caps.transfer, self.padded)
+            volume = self.caps.back_propagate(values)
+            self.transfer = self.device.put(transfer.result())
+        return volume
+
     def _normal(self, volume: np.ndarray) -> np.ndarray:
         """The volume's views, propagated back. Axis by axis, no row of padding is transformed."""
-        size, padded, cube = len(volume), self.transfer.shape[1], self.device.put(volume)
+        size, padded, cube = len(volume), self.padded, self.device.put(volume)
         ffts = fft_of(cube)
 
         def filtered(planes: slice) -> Array:

@@ -1,0 +1,99 @@
+"""The fast numerical steps, against SciPy and against closed forms."""
+
+import array_api_strict
+import numpy as np
+import pytest
+from scipy import fft, ndimage, special
+from scipy.spatial.transform import Rotation
+
+from napari_holotomo.tomography.filters import blur
+from napari_holotomo.tomography.poses.body import Body, costs_in
+from napari_holotomo.tomography.poses.geometry import accumulate, steps_between
+from napari_holotomo.tomography.poses.harmonics import even_directions, harmonics
+from napari_holotomo.tomography.poses.moments import Moments
+from napari_holotomo.tomography.prepare.views import shifted
+from napari_holotomo.tomography.solve.gridding import spectrum_of_cosines, sum_of_waves
+from napari_holotomo.tomography.solve.grids import turned
+from napari_holotomo.tomography.solve.refraction import propagate
+from napari_holotomo.tomography.solve.spectra import axial_frequencies
+
+
+def error(found, true):
+    return np.linalg.norm(found - true) / np.linalg.norm(true)
+
+
+def direct_sum(frequencies, amplitudes, size):
+    places = np.indices((size,) * len(frequencies)) - size // 2
+    phases = np.tensordot(places, frequencies, (0, 0))
+    return (amplitudes * np.exp(1j * phases)).sum(axis=(-2, -1))
+
+
+@pytest.mark.parametrize(("axes", "size"), [(2, 31), (2, 32), (3, 11), (3, 12)])
+def test_gridding_gives_the_direct_sum_of_waves(axes, size):
+    rng = np.random.default_rng(0)
+    frequencies = rng.uniform(-4, 4, (axes, 3, 70))  # also beyond ±π
+    amplitudes = rng.normal(size=(3, 70)) + 1j * rng.normal(size=(3, 70))
+    true = direct_sum(frequencies, amplitudes, size)
+    assert error(sum_of_waves(frequencies, amplitudes, size), true) < 3e-3
+
+
+def test_gridding_gives_the_spectrum_of_a_points_spread():
+    frequencies = np.random.default_rng(0).uniform(-np.pi, np.pi, (3, 10, 100))
+    amplitudes = np.ones((10, 100), np.float32)
+    true = fft.fftn(fft.ifftshift(direct_sum(frequencies, amplitudes, 9).real)).real
+    assert error(spectrum_of_cosines(frequencies, amplitudes, 9), true[:5]) < 1e-2
+
+
+def test_a_turned_cube_is_scipys():
+    cube = np.random.default_rng(0).random((12, 12, 12), np.float32)
+    rotation = Rotation.random(random_state=1).as_matrix()
+    matrix = rotation[::-1, ::-1]
+    true = ndimage.affine_transform(cube, matrix, 5.5 - matrix @ np.full(3, 5.5), order=1)
+    assert turned(cube, rotation[None])[:, 0] == pytest.approx(true, abs=1e-5)
+
+
+def test_a_large_volume_is_blurred_as_by_scipy():
+    volume = np.pad(np.random.default_rng(0).random((70, 75, 80), np.float32), 10)
+    true = ndimage.gaussian_filter(volume, 1.5, truncate=4.2)
+    assert np.abs(blur(volume, 1.5) - true).max() < 1e-5
+
+
+@pytest.mark.parametrize("size", [None, 24, 25])
+def test_maps_are_shifted_about_their_middle(size):
+    def spot(pixels, x, y):
+        places = (np.arange(pixels) - (pixels - 1) / 2) * 40 / pixels
+        return np.exp(-((places - x) ** 2 + (places[:, None] - y) ** 2) / 18)
+
+    moved = shifted(spot(40, 0, 0)[None].astype(np.complex64), np.array([[1.3, -2.6]]), size)
+    assert np.abs(moved[0] - spot(size or 40, 1.3, -2.6)).max() < 1e-5
+
+
+def test_harmonics_follow_the_addition_theorem():
+    directions = even_directions(20)
+    for odd, table in enumerate(harmonics(directions, 10)):
+        cosines = directions @ directions.T
+        true = sum((2 * n + 1) * special.eval_legendre(n, cosines) for n in range(odd, 11, 2))
+        assert table.T @ table == pytest.approx(true, abs=1e-9)
+
+
+def test_many_series_of_poses_cost_what_each_does_alone():
+    moments = Moments(np.random.default_rng(0).normal(size=(5, 12, 5)), 10.0)
+    candidates = Rotation.random(36, random_state=0).as_matrix().reshape(3, 12, 3, 3)
+    alone = [Body(moments, rotations).cost for rotations in candidates]
+    assert costs_in(moments, candidates) == pytest.approx(alone, abs=1e-9)
+
+
+def test_steps_are_recovered_from_their_poses():
+    steps = even_directions(12) * np.linspace(0, 3.1, 12)[:, None]
+    assert steps_between(accumulate(steps)) == pytest.approx(steps, abs=1e-9)
+
+
+@pytest.mark.parametrize("xp", [np, array_api_strict])
+def test_light_through_one_faint_grating_is_defocused_as_theory_says(xp):
+    slices = np.zeros((5, 1, 16, 16), np.float32)
+    slices[0] = 1e-3 * np.cos(np.pi / 2 * np.arange(16))  # 4 px before the centre
+    light = propagate(xp.asarray(slices), axial_frequencies(16, 3.0))
+    bent, first_order = np.from_dlpack(light)
+    true = 1j * slices[0] * np.exp(4j * (np.sqrt(9 - np.pi**2 / 4) - 3))  # log of the light
+    assert np.abs(np.log(bent) - true).max() < 2e-6
+    assert np.abs(first_order - (true.imag + 1j * true.real)).max() < 1e-8
