@@ -16,11 +16,11 @@ from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.identities import Places, Rows
-from napari_holotomo.events.shared import SharedTasks
 from napari_holotomo.events.tasks import changes
 from napari_holotomo.events.tasks.changes import Change, Classes
 from napari_holotomo.events.tasks.classes import LabelClass, plain_name
 from napari_holotomo.events.tasks.history import History, order
+from napari_holotomo.events.tasks.sharing import SharedTasks
 from napari_holotomo.events.tasks.steps import Step
 from napari_holotomo.io.store.database import Store
 from napari_holotomo.io.store.schema import Entry
