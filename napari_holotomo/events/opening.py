@@ -55,8 +55,9 @@ def open_events(
     kind : {"off-axis", "in-line", "phase", "pictures"}, optional
         What a recording holds. By default this is detected from its frames.
     choices : mapping, optional
-        `sideband` and `focus` for off-axis holograms. `background`, `method` and `suppress_twin`
-        for in-line ones.
+        For off-axis holograms: `sideband`, `focus`, `alpha_ml_per_g`, and `can`, which is True for
+        the bundled CAN or a model's path. `can_frames` limits it to a list of frames. For in-line
+        ones: `background`, `method` and `suppress_twin`.
     progress : callable
         Called as `progress(done, total)` while the work goes on.
     read_only : bool

@@ -101,6 +101,20 @@ def test_switching_says_what_fell_back_and_compares(window, path, fussy_network,
     assert window.workspace.tomogram.volume is None and not panel.verdict.isVisible()
 
 
+def test_browsed_cells_have_the_mass_in_the_table(window, tmp_path, fussy_network):
+    hologram = record(np.exp(1j * sphere_phase((128, 128), radius=30, peak=2)))
+    np.savez(tmp_path / "one.npz", holograms=[hologram], **asdict(OPTICS))
+    window.open(tmp_path / "one.npz")
+    state = window.workspace.holograms
+    state.set_alpha(0.18)
+    window.click(window.holograms.method.choices["can"])
+    assert state.cells.table["method"].tolist() == ["can"]
+    window.click(window.holograms.browse_button)
+    window.settle()
+    masses = window.workspace.events.current["dry_mass_pg"]
+    assert masses == pytest.approx(state.cells.table["dry_mass_pg"], rel=1e-5)
+
+
 def test_a_flow_run_uses_the_chosen_method_and_says_so(window, tmp_path, monkeypatch):
     monkeypatch.setattr(
         run, "predict", lambda _, fields, device: np.zeros(fields.shape, np.float32)

@@ -34,17 +34,30 @@ class Method:
         return self.model if self.name == "can" else None
 
     @property
-    def words(self) -> str:
+    def title(self) -> str:
         if self.name != "can":
             return "the classical method"
+        return f"the CAN ({self.model_path.name if self.model_path else 'bundled'})"
+
+    @property
+    def words(self) -> str:
+        """The `title`, with the frames that it is limited to."""
         where = "" if self.frames is None else f" in frames {frames_text(self.frames, 6)}"
-        return f"the CAN ({self.model_path.name if self.model_path else 'bundled'}){where}"
+        return self.title + where
 
     @property
     def for_flow(self) -> dict[str, Any]:
         """The method for a flow run. All views need the same one: the CAN must cover all frames."""
         whole = self.name == "can" and self.frames is None
         return {"method": "can", "model": self.model} if whole else {}
+
+    @property
+    def for_events(self) -> dict[str, Any]:
+        """The method as the `choices` of `open_events`."""
+        if self.name != "can":
+            return {}
+        model = str(self.model_path.absolute()) if self.model_path else True
+        return {"can": model, "can_frames": self.frames}
 
     def covers(self, frame: int) -> bool:
         return self.name == "can" and (self.frames is None or frame in self.frames)

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from psygnal import Signal
 
+from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
 from napari_holotomo.core.units import parse_optics
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
@@ -188,6 +189,9 @@ class Workspace:
             inputs = state.recording.path, parse_optics(**state.typed), state.reference
             kind = state.kind if state.kind_set_by_user else None
             choices = {"sideband": state.sideband, "focus": state.focus} | self.sections.changes
+            choices |= state.method.for_events
+            if state.alpha_ml_per_g != DEFAULT_ALPHA_ML_PER_G:
+                choices["alpha_ml_per_g"] = state.alpha_ml_per_g
             opener = partial(open_events, *inputs, kind=kind, choices=choices)
             self.open_measurement(lambda tell: opener(progress=tell), "Finding cells")
 
