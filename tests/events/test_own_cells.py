@@ -136,6 +136,21 @@ def test_labels_stay_on_their_rows_when_a_table_is_edited(tmp_path):
         assert [gate.contains(events).sum() for gate in events.gates] == [4]
 
 
+def test_labels_outlast_an_edited_number_and_a_renamed_column(tmp_path):
+    table, rows = tmp_path / "cells.csv", "a,0,1.5,7.1,.31\nb,1,2.5,8.2,.32\nc,2,3.5,9.3,.33\n"
+    table.write_text("name,number,area,mass,phase\n" + rows)
+    with ht.open_events(table) as events:
+        events.labels("good").set([0, 2], [True, False])
+    for text, expected in (
+        ("name,number,size,mass,phase\n" + rows.replace("7.1", "7.7"), [1, np.nan, 0]),
+        ("name,mass\nc,9.3\na,7.1\n", [0, 1]),
+        ("name,number,area,mass,phase\na,0,1.6,5.5,.41\nc,2,3.6,6.5,.33\n", [np.nan] * 2),  # others
+    ):
+        table.write_text(text)
+        with ht.open_events(table) as events:
+            np.testing.assert_array_equal(events.labels("good").values, expected)
+
+
 def test_fcs_files_are_samples_of_an_experiment(tmp_path):
     (tmp_path / "day").mkdir()
     for number in range(2):

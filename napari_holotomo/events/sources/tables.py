@@ -4,6 +4,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from napari_holotomo.io.store.looking import stored_fingerprints
 from napari_holotomo.io.tables.features import read_features
 
 _PREFIX = "table-"
+_MOST_MARKS = 5
 
 
 class TableEvents(Events):
@@ -50,11 +52,18 @@ class RowContents(Rows):
 
     What is stored also names the columns that were hashed, so that more may be added. Equal rows
     are told apart by their order. Stored labels depend on the hash, so it must never change.
+
+    A few of the row's cells are stored too, as its marks. They find it again after a number has
+    been edited, or a column has been renamed or removed.
     """
 
     def __init__(self, columns: Mapping[str, np.ndarray | list[str]], used: Sequence[str]) -> None:
         self._columns, self._used = columns, tuple(sorted(used))
         self._hashes: dict[tuple[str, ...], tuple[np.ndarray, np.ndarray]] = {}
+        self._bits_of = cache(lambda name: _bits(columns[name]).astype("<u4"))
+        self._distinct = cache(
+            lambda name: np.unique(self._bits_of(name), return_index=True, return_counts=True)
+        )
 
     def digest(self) -> str:
         hashes, order = self._hashes_of(self._used)
@@ -62,11 +71,43 @@ class RowContents(Rows):
 
     def encode(self, events: np.ndarray) -> bytes:
         hashes = self._hashes_of(self._used)[0][events]
-        return zlib.compress(json.dumps(self._used).encode() + b"\n" + hashes.tobytes(), 1)
+        marks = [self._bits_of(name)[events].tobytes() for name in self._marked]
+        header = json.dumps({"hashed": self._used, "marks": self._marked}).encode()
+        return zlib.compress(b"".join([header, b"\n", hashes.tobytes(), *marks]), 1)
 
     def decode(self, stored: bytes) -> np.ndarray:
         header, _, packed = zlib.decompress(stored).partition(b"\n")
-        used, wanted = tuple(json.loads(header)), np.frombuffer(packed, "<u8")
+        names = json.loads(header)
+        count = len(packed) // (8 + 4 * len(names["marks"]))
+        rows = self._rows_by_hash(tuple(names["hashed"]), np.frombuffer(packed, "<u8", count))
+        if (lost := rows < 0).any():
+            marks = np.frombuffer(packed[8 * count :], "<u4").reshape(len(names["marks"]), count)
+            rows[lost] = self._rows_by_marks(names["marks"], marks[:, lost])
+        return rows
+
+    @cached_property
+    def _marked(self) -> list[str]:
+        """The columns that best tell rows apart. Whole numbers may only count the rows."""
+        columns = {name: self._columns[name] for name in self._used}
+        names = [n for n, c in columns.items() if isinstance(c, list) or np.any(c > np.floor(c))]
+        return sorted(names, key=lambda n: -len(np.unique(self._bits_of(n)[:2000])))[:_MOST_MARKS]
+
+    def _rows_by_marks(self, names: list[str], marks: np.ndarray) -> np.ndarray:
+        """The row that alone has most of the marks, and at least two. -1 where there is none."""
+        votes = []
+        for name, wanted in zip(names, marks, strict=True):
+            if name in self._columns:
+                values, first, counts = self._distinct(name)
+                place = np.searchsorted(values, wanted) % len(values)
+                is_single = (values[place] == wanted) & (counts[place] == 1)
+                votes.append(np.where(is_single, first[place], -1))
+        rows = np.full(marks.shape[1], -1)
+        for vote in votes:
+            agreed = (vote >= 0) & (np.equal(votes, vote).sum(0) >= max(2, len(votes) // 2 + 1))
+            rows[agreed] = vote[agreed]
+        return rows
+
+    def _rows_by_hash(self, used: tuple[str, ...], wanted: np.ndarray) -> np.ndarray:
         if not all(name in self._columns for name in used):
             return np.full(len(wanted), -1)
         hashes, order = self._hashes_of(used)
