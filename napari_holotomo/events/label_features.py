@@ -20,7 +20,8 @@ def label_feature(task: str, name: str | None = None) -> str:
 
 
 def _title(labels: Labels, name: str | None) -> str:
-    return f"Label in {labels.task}" if name is None else f"Is {name} in {labels.task}"
+    title = f"Label in {labels.task}" if name is None else f"Is {name} in {labels.task}"
+    return f"{title} (partly by a model)" if labels.filled.any() else title
 
 
 class LabelFeatures:

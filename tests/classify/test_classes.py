@@ -130,5 +130,14 @@ def test_a_differential_count_feeds_the_comparison(events, tmp_path):
         percents = [row["percent"] for row in found.rows if row["class"] == "large"]
         assert percents == pytest.approx(2 * np.array(large), abs=0.01)
         assert study.compare("percent large", "control").effect == pytest.approx(42, abs=0.01)
+        score = found.details["score"]
+        for feature in (score, f"{score}_1", score.replace("score", "class")):
+            gate = study.gates.put(ht.Gate.above(feature, 0.5, feature))
+            with pytest.raises(ht.HolotomoError, match="errors within it are not known"):
+                study.compare("percent large", "control", gate=gate.id)
+        for sample in study.samples:
+            sample.events.labels("type", model.classes).set(range(50), "large", filled=True)
+        gate = study.gates.put(ht.Gate.above("label:type=large", 0.5, "filled"))
+        assert "a model filled in" in study.compare(score, "control", gate=gate.id).note
         with pytest.raises(ht.HolotomoError, match="No model with a class “huge”"):
             study.compare("percent huge", "control")

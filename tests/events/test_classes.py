@@ -129,6 +129,7 @@ def test_filled_labels_never_replace_or_pass_for_seen_ones(events, kinds):
     kinds.set([4, 5], ["red cell", None])
     assert_array_equal(kinds.values[:7], [0, 1, 2, NAN, 0, NAN, 2])
     assert np.flatnonzero(~kinds.filled).tolist() == list(range(6))
+    assert events.title_of("label:type=debris") == "Is debris in type (partly by a model)"
     assert np.isnan(kinds.seen_values[6:]).all() and is_biased(events, "type")
     assert set(audit_of(events, "type").rows) <= set(range(5))
     assert np.isnan(events.labels("type", by=kinds.user).values[6:]).all()

@@ -27,6 +27,7 @@ from napari_holotomo.events.experiment.differential import (
 from napari_holotomo.events.experiment.file import Documents
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.gates import GateTree
+from napari_holotomo.events.label_features import is_label_feature
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.tables.writer import saving_table, write_rows
@@ -225,6 +226,9 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
     used = [sample for samples in members.values() for sample in samples]
     if nudged := [s.name for s in used if s.nudged & {each.id for each in lineage}]:
         notes.append(f"The gate was nudged in {', '.join(nudged)}.")
+    on_labels = [name for each in lineage for name in each.features if is_label_feature(name)]
+    if on_labels and (filled := [s.name for s in used if _has_filled(s, on_labels)]):
+        notes.append(f"The gate uses labels that a model filled in, in {', '.join(filled)}.")
     notes = list(dict.fromkeys([*filter(None, (each.note for each in comparisons)), *notes]))
     details = asdict(question) | {
         "gates": [each.to_json() for each in lineage],
@@ -236,6 +240,11 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
     }
     name, inputs = population_name(study, gate), input_paths(study)
     return Answer(question, title, name, groups, counts, cells, comparisons, notes, inputs, details)
+
+
+def _has_filled(sample: Sample, label_features: Sequence[str]) -> bool:
+    with sample.opened() as events:
+        return any(events.label_features.source(name)[0].filled.any() for name in label_features)
 
 
 def comparison_rows(answers: Sequence[Answer]) -> list[dict[str, Any]]:

@@ -104,6 +104,7 @@ def pooled_shares(
                     f"{sample.name}: The errors of {score} are not known. Score it again, with a "
                     "model that was trained on your labels."
                 )
+            _refuse_circular_gate(sample, events, score, gate)
             classes = list(about.get("classes", YES_NO))
             tallies.append(_tally(events, score, classes, mask))
     if about["errors"]["biased"]:
@@ -158,6 +159,26 @@ def _percent_text(row: Mapping[str, Any]) -> str:
     if np.isnan(row["percent"]):
         return "not known"
     return f"{row['percent']:.1f} ({row['low']:.1f} to {row['high']:.1f})"
+
+
+def _refuse_circular_gate(sample: Sample, events: Events, score: str, gate: str | None) -> None:
+    """The known errors are those of all cells, and not of cells that a score or a label chose."""
+    task = events.task_once_called(events.added.about(score)["task"])
+
+    def tells_class(feature: str) -> bool:
+        if formula := events.formula_of(feature):
+            return any(map(tells_class, formula.features))
+        if feature in events.label_features:
+            return events.label_features.source(feature)[0].task == task
+        about = events.added.about(feature) if feature in events.added else {}
+        return "task" in about and events.task_once_called(about["task"]) == task
+
+    for each in sample.gates.lineage(gate):
+        if any(map(tells_class, each.features)):
+            raise HolotomoError(
+                f"The gate “{each.label}” chooses cells by their score or label in “{task}”, so "
+                "the classifier's errors within it are not known. Choose another gate."
+            )
 
 
 def _tally(events: Events, score: str, classes: list[str], mask: np.ndarray) -> np.ndarray:
