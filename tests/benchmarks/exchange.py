@@ -12,6 +12,8 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+import tifffile
+from scipy import ndimage
 
 import napari_holotomo as ht
 from napari_holotomo.io.tables.writer import write_columns
@@ -73,10 +75,22 @@ def measurements(count):
     report("`gate` to .rtdc", size, holotomo_s("gate a.rtdc --gate g.poly -o out.rtdc"), peer=peer)
 
 
+def volumes(count):
+    """Balls of 12 µm with a core, side by side."""
+    radius = np.linalg.norm(np.indices((96, 96, 96)) - 48, axis=0)
+    cell = ndimage.gaussian_filter(0.025 * (radius < 30) - 0.005 * (radius < 15), 1)
+    volume = np.random.default_rng(0).normal(1.335 + np.tile(cell, count), 0.001)
+    tifffile.imwrite("v.tif", volume.astype(np.float32))
+    optics = "--wavelength 532nm --pixel-size 0.2um --slice-spacing 0.2um --medium-index 1.335"
+    floor = "reading it", python_s("-c", "import tifffile; tifffile.imread('v.tif')")
+    size = f"{96 * count} × 96 × 96 voxels"
+    report("`measure`", size, holotomo_s(f"measure v.tif -o v.csv {optics}"), floor=floor)
+
+
 def main():
     compileall.compile_dir(Path(ht.__file__).parent, quiet=1)  # as pip does
-    for work, counts in ((measurements, (2000, 20_000)), (tables, (100_000, 1_000_000))):
-        for count in counts:
+    for work, small in ((measurements, 2000), (tables, 100_000), (volumes, 1)):
+        for count in (small, 10 * small):
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
                 os.environ["HOLOTOMO_DATA_DIR"] = folder
                 work(count)

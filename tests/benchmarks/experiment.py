@@ -6,6 +6,7 @@ counted in every sample. dclab runs `apply_filter` and counts, on datasets that 
 
 import os
 import tempfile
+from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ import dclab
 import numpy as np
 
 import napari_holotomo as ht
+from tests.benchmarks.exchange import holotomo_s, python_s
 from tests.benchmarks.gating import CORNERS, FEATURES, MOVES
 from tests.benchmarks.speed_table import fastest_s, report
 
@@ -79,6 +81,20 @@ def measure(path, files):
         dataset.close()
 
 
+def commands(folder, files):
+    """Whole commands, start-up included."""
+    size, names = f"{len(files)} samples of {EVENTS:,} events", [file.name for file in files]
+    code = f"import dclab\nfor name in {names}: dclab.new_dataset(name)['deform'][:]"
+    with chdir(folder):
+        floor, study = ("dclab reading a feature", python_s("-c", code)), f"{len(files)}.holotomo"
+        for name, line in {
+            "experiment": f"new{study} {' '.join(names)}",
+            "compare": f"{study} --reference a --feature deform -o {study}.csv",
+            "report": f"{study} -o {study}.html",
+        }.items():
+            report(f"`{name}`", size, holotomo_s(f"{name} {line}"), floor=floor)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HOLOTOMO_DATA_DIR"] = folder
@@ -87,6 +103,7 @@ def main():
             write(path, seed)
         for count in (10, 100):
             measure(Path(folder, f"{count}.holotomo"), files[:count])
+            commands(folder, files[:count])
 
 
 if __name__ == "__main__":

@@ -3,23 +3,27 @@
 Run with `xvfb-run -a -s "-screen 0 1366x768x24" python -m tests.benchmarks.labelling`. Each
 measurement is opened in a new process, so that imports count and peak memory is its own.
 
-The simulated images repeat: an HDF5 virtual dataset maps 2,000 distinct ones onto all events. So
+The simulated images repeat: an HDF5 virtual dataset maps 1,000 distinct ones onto all events. So
 every read is decompressed as usual, but comes from the system's file cache and not from a disk.
+Keys are pressed in sorted order, and their time is the median, with the label stored.
 """
 
-import argparse
 import compileall
+import json
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-KEYS = 100
+from tests.benchmarks.speed_table import fastest_s, report
+
+KEYS = 30
 SORT = "fl1_max"  # unlike the shapes, it does not repeat with the images: the reads are random
 PAUSE_MS = 100  # ten cells a second: faster than anyone can look
 
@@ -31,44 +35,20 @@ def peak_mb():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def spread(seconds):
-    middle, high = np.percentile(seconds, (50, 95)) * 1e3
-    return f"median {middle:.1f} ms, 95th percentile {high:.1f} ms"
-
-
 def with_dclab(path):
+    """The least that any plugin could do: import dclab, add one image, and read the next ones."""
+    viewer = new_viewer()
     start = time.perf_counter()
     import dclab
 
     with dclab.new_dataset(path) as dataset:
-        pictures = [name for name in ("image", "mask") if name in dataset]
-        for name in pictures or ["area_um"]:
-            dataset[name][0]
-        print(f"  dclab, no window: import, open, first event {time.perf_counter() - start:.2f} s")
-        if pictures:
-            orders = {"file": range(1, KEYS), "sorted": np.argsort(dataset[SORT][:])[:KEYS]}
-            for order, events in orders.items():
-                times = []
-                for event in events:
-                    start = time.perf_counter()
-                    for name in pictures:
-                        dataset[name][event]
-                    times.append(time.perf_counter() - start)
-                print(f"  dclab, image and mask in {order} order: {spread(times)}")
-
-
-def with_dclab_in_napari(path):
-    """The least that any plugin could do: import dclab, and add one image."""
-    viewer = new_viewer()
-    start, cpu = time.perf_counter(), time.process_time()
-    import dclab
-
-    with dclab.new_dataset(path) as dataset:
         viewer.add_image(dataset["image"][0])
-    viewer.window._qt_viewer.canvas.native.repaint()
-    taken, cpu = time.perf_counter() - start, time.process_time() - cpu
-    print(f"  dclab and napari's add_image, first cell: {taken:.2f} s ({cpu:.2f} s CPU)")
+        viewer.window._qt_viewer.canvas.native.repaint()
+        opening_s, reads = time.perf_counter() - start, []
+        for event in np.argsort(dataset[SORT][:])[:KEYS]:
+            reads.append(fastest_s(lambda n=event: (dataset["image"][n], dataset["mask"][n]), 1))
     viewer.close()
+    return opening_s, np.median(reads)
 
 
 def new_viewer():
@@ -94,113 +74,66 @@ def in_napari(path):
         while not condition():
             pause(2)
 
-    viewer = new_viewer()
-    print(f"  napari alone: {peak_mb():.0f} MB")
-    start, cpu = time.perf_counter(), time.process_time()
+    viewer, start = new_viewer(), time.perf_counter()
     viewer.open(path, plugin="napari-holotomo")
+    from napari_holotomo.gui.shell.startup import starter_of
+
+    until(lambda: not starter_of(viewer).busy)
     from napari_holotomo.gui.shell.session import session_of
 
-    session = session_of(viewer)
-    workspace, canvas = session.workspace, viewer.window._qt_viewer.canvas.native
+    workspace, canvas = session_of(viewer).workspace, viewer.window._qt_viewer.canvas.native
     state, pictures = workspace.events, workspace.pictures
 
     def is_drawn():
         return (view := pictures.drawn_view()) is not None and view.event == state.event
 
-    def note_first_event(*_):
-        if is_drawn() or (state.channel is None and workspace.details.current):
-            shown.append((time.perf_counter() - start, time.process_time() - cpu))
-
-    shown = []
-    canvas.frameSwapped.connect(note_first_event)
-    workspace.details.changed.connect(lambda: state.channel or note_first_event())
-
-    def report_opening(how):
-        until(lambda: shown and not workspace.jobs.busy)
-        ready = time.perf_counter() - start
-        print(f"  opening to the first event, {how}: {shown[0][0]:.2f} s ({shown[0][1]:.2f} s CPU)")
-        print(f"    until all docks and the gallery are there: {ready:.2f} s")
-
-    report_opening("with all imports")
-    state.remove(state.current)
-    pause(500)
-    shown.clear()
-    start, cpu = time.perf_counter(), time.process_time()
-    viewer.open(path, plugin="napari-holotomo")
-    report_opening("libraries loaded")
-    canvas.frameSwapped.disconnect(note_first_event)
+    until(is_drawn)
+    opening_s, keys = time.perf_counter() - start, []
+    until(lambda: not workspace.jobs.busy)
     workspace.open_dock("Label")
     workspace.labelling.add_task("doublet")
-
-    def press_keys(order):
-        ours, whole, first = [], [], workspace.queue.position
-        for number in range(KEYS):
-            pause(PAUSE_MS)
-            start = time.perf_counter()
-            QTest.keyClick(canvas, Qt.Key.Key_T if number % 5 == 0 else Qt.Key.Key_F)
-            until(lambda: pictures.view is not None)
-            ours.append(time.perf_counter() - start)
-            until(is_drawn)
-            whole.append(time.perf_counter() - start)
-        assert workspace.queue.position == first + KEYS  # no key was refused
-        print(f"  {order} order, key to next cell, stored: {spread(ours)}")
-        print(f"    until napari has drawn it: {spread(whole)}")
-
-    for sort in (None, SORT):
-        until(lambda: not workspace.jobs.busy)
-        start, cpu = time.perf_counter(), time.process_time()
-        workspace.queue.set_sort(sort)
-        until(lambda: workspace.queue.ready)
-        if sort:
-            taken, cpu = time.perf_counter() - start, time.process_time() - cpu
-            print(f"  sorting, in the background: {taken:.3f} s ({cpu:.3f} s CPU)")
-        if state.channel is None:
-            continue
-        until(lambda: is_drawn() and not workspace.jobs.busy)
-        press_keys("sorted" if sort else "file")
-    viewer.dims.ndisplay = 3
-    pause(1000)
-    print(f"  peak memory, after the 3D button: {peak_mb():.0f} MB")
-    viewer.dims.ndisplay = 2
-    if state.channel is None:
-        state.labels.set(np.arange(200), state.current["userdef2"][:200])
-    start, assist, rankings = time.perf_counter(), workspace.assist, {}
-    assist.set_order("likeliest first")
-    until(lambda: assist.order and workspace.queue.ready)
-    print(f"  until the model's first order: {time.perf_counter() - start:.1f} s")
-    if state.channel is not None:
+    workspace.queue.set_sort(SORT)
+    until(lambda: workspace.queue.ready and is_drawn() and not workspace.jobs.busy)
+    first = workspace.queue.position
+    for number in range(KEYS):
+        pause(PAUSE_MS)
+        start = time.perf_counter()
+        QTest.keyClick(canvas, Qt.Key.Key_T if number % 5 == 0 else Qt.Key.Key_F)
+        until(lambda: pictures.view is not None)
+        keys.append(time.perf_counter() - start)
         until(is_drawn)
-        assist.updating.changed.connect(lambda: rankings.update({assist.share_read: None}))
-        press_keys("model's")
-        print(f"    meanwhile {len(rankings) - 1} new orders; {assist.share_read:.1%} are read")
-    else:
-        until(lambda: not workspace.jobs.busy)
-        print(f"    until it has scored them all: {time.perf_counter() - start:.1f} s")
-    print(f"    peak memory: {peak_mb():.0f} MB")
+    assert workspace.queue.position == first + KEYS  # no key was refused
+    viewer.dims.ndisplay = 3
+    pause(500)
     viewer.close()
+    return opening_s, np.median(keys), peak_mb()
+
+
+def in_new_process(part, path):
+    code = f"from {__spec__.name} import *; print(json.dumps({part.__name__}({str(path)!r})))"
+    settings = os.environ | {"HOLOTOMO_DATA_DIR": str(path.parent), "NAPARI_CONFIG": ""}
+    output = subprocess.check_output([sys.executable, "-c", code], env=settings, text=True)
+    return json.loads(output.splitlines()[-1])
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--part", nargs=2, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.part:
-        parts = {"dclab": with_dclab, "least": with_dclab_in_napari, "napari": in_napari}
-        parts[options.part[0]](Path(options.part[1]))
-        return
+    from napari_holotomo.gui.events.queue_order import sorted_rows
     from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
     compileall.compile_dir(Path(__file__).parents[2] / "napari_holotomo", quiet=1)  # as pip does
-    count = options.events
-    for events, images in ((count, True), (count, False), (10 * count, False)):
+    for count in (100_000, 1_000_000):
+        size = f"{count:,} events"
         with tempfile.TemporaryDirectory() as folder:
-            path = write_simulated_rtdc(Path(folder, "simulated.rtdc"), events, images)
-            print(f"{events:,} events {'with' if images else 'without'} images", flush=True)
-            settings = {"HOLOTOMO_DATA_DIR": folder, "NAPARI_CONFIG": ""}
-            for part in ("dclab", "least", "napari") if images else ("dclab", "napari"):
-                command = [sys.executable, "-m", __spec__.name, "--part", part, str(path)]
-                subprocess.run(command, check=True, env=os.environ | settings)
+            path = write_simulated_rtdc(Path(folder, "simulated.rtdc"), count, distinct=1000)
+            dclab_opening_s, reading_s = in_new_process(with_dclab, path)
+            opening_s, key_s, memory_mb = in_new_process(in_napari, path)
+        peer = "dclab and `add_image`", dclab_opening_s
+        report("The first .rtdc in a new napari", size, opening_s, peer=peer)
+        report("From a label's key to the next cell", size, key_s, floor=("reading it", reading_s))
+        values = np.random.default_rng(0).random(count, np.float32)
+        peer = "NumPy", fastest_s(partial(np.argsort, values, kind="stable"))
+        report("Sorting events", size, fastest_s(partial(sorted_rows, values, False)), peer=peer)
+        print(f"Peak memory, after the 3D button: {memory_mb:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-"""The cost of 100 sections of a 2048 px in-line hologram, in inverse FFTs, and their memory.
+"""Focusing and sections of in-line holograms, beside one FFT: python -m tests.benchmarks.sections
 
-Run with `python -m tests.benchmarks.sections`. The hologram is simulated. Times are one core's.
+The holograms of one organism are simulated. The plankton field is real, and holds 220 organisms.
 """
 
-import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import scipy.fft
@@ -13,41 +13,45 @@ from napari_holotomo.core.optics import Optics
 from napari_holotomo.inline.sections import InlineVolume
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
 from napari_holotomo.workflows.inline.sections_saving import saved_depths
+from tests.benchmarks.speed_table import fastest_s, report
+from tests.conftest import REAL_DATA
 
-SIDE, COUNT = 2048, 100
-OPTICS = Optics(532, 1.4, 1.335)
+COUNT = 20
+OPTICS, PLANKTON = Optics(532, 1.4, 1.335), Optics(633, 3.6, 1.33)
 
 
-def seconds(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+def one_fft(frame):
+    return "one FFT", fastest_s(partial(scipy.fft.ifft2, frame.astype(np.complex64)), 9)
+
+
+def one_organism(side):
+    light = np.ones((side, side), np.float32)
+    body = Body("textured", 256, 256, 2000, 25, 1.0, 0.8)
+    light[64:576, 64:576] = light_at_camera([body], OPTICS, (512, 512))
+    frame, size = record(light, Camera()), f"{side} × {side} px"
+    volume, floor = InlineVolume(frame, OPTICS), one_fft(frame)
+    seconds = fastest_s(lambda: InlineVolume(frame, OPTICS).field(0), 1)
+    report("Focusing an organism, twin image removed", size, seconds, floor=floor)
+
+    def scroll():
+        for z_um in saved_depths(volume, count=COUNT):
+            volume.field(z_um)
+
+    report("A section near the focus", size, fastest_s(scroll, 2) / COUNT, floor=floor)
+    tracemalloc.start()
+    scroll()
+    held, peak = (used / (8 * frame.size) for used in tracemalloc.get_traced_memory())
+    tracemalloc.stop()
+    print(f"Scrolling holds {held:.1f} sections' worth of memory, and peaks at {peak:.1f}.")
 
 
 def main():
-    light = np.ones((SIDE, SIDE), np.float32)
-    body = Body("textured", 256, 256, 2000, 25, 1.0, 0.8)
-    light[700:1212, 900:1412] = light_at_camera([body], OPTICS, (512, 512))
-    frame, start = record(light, Camera()), time.process_time()
-    volume = InlineVolume(frame, OPTICS)
-    volume.field(0)
-    print(f"focus and twin image: {time.process_time() - start:.1f} s, {volume.focus_um:.0f} µm")
-    spectrum = frame.astype(np.complex64)
-    stacks = {
-        "around the focus": saved_depths(volume, count=COUNT),
-        "from 0 to 10 mm": np.linspace(0, 10_000, COUNT),
-    }
-    for name, depths in stacks.items():
-        ours = plain = 0.0
-        for z in depths:  # in turn, so that both meet the same load
-            ours += seconds(lambda z=z: volume.field(z))
-            plain += seconds(lambda: scipy.fft.ifft2(spectrum))
-        print(f"{name}: {ours / COUNT * 1e3:.0f} ms a section, {ours / plain:.2f} inverse FFTs")
-    tracemalloc.start()
-    for z in stacks["around the focus"][::5]:
-        volume.field(z)
-    held, peak = (size / spectrum.nbytes for size in tracemalloc.get_traced_memory())
-    print(f"scrolling holds {held:.1f} sections' worth of memory, and peaks at {peak:.1f}")
+    for side in (648, 2048):
+        one_organism(side)
+    if (path := REAL_DATA / "inline/plankton_field.npy").exists():
+        frame = np.load(path)
+        seconds = fastest_s(partial(InlineVolume, frame, PLANKTON), 2)
+        report("Focusing a real plankton field", "1280 × 1024 px", seconds, floor=one_fft(frame))
 
 
 if __name__ == "__main__":
