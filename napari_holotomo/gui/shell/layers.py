@@ -128,7 +128,7 @@ class LayerGroup:
 
     def remove(self, *names: str) -> None:
         """Take the named layers out of the viewer; without names, all of them."""
-        layers = [self.get(name) for name in dict.fromkeys(names or reversed(self._layers))]
+        layers = [self.get(name) for name in dict.fromkeys(names or list(self._layers)[::-1])]
         if present := [layer for layer in layers if layer is not None]:
             with self.viewer.layers.batched_update():  # or napari collects garbage after each
                 for layer in present:
