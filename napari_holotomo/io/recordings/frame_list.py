@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import io
 import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -121,8 +122,7 @@ class FrameList:
         """The frame's hash. Raises if the frame cannot be read."""
         if self.digests[row] == UNREAD:
             if self.are_files:
-                with reading(self._files[row]):
-                    content = self._files[row].read_bytes()
+                content = _content_of(self._files[row])
             else:
                 pixels = self._frames.stored(row)
                 content = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
@@ -149,6 +149,16 @@ class FrameList:
                 pixels = picture[np.ix_(y, x)].real.astype(float)
                 return list(np.nan_to_num(pixels).round(3).ravel().tolist())
         return None
+
+
+def _content_of(file: Path) -> bytes:
+    """Without a buffer or a context, which take longer than reading a small picture does."""
+    try:
+        with io.FileIO(str(file)) as stream:
+            return stream.readall()
+    except OSError:
+        with reading(file):
+            raise
 
 
 def _file_status(file: Path) -> tuple[int, int]:
