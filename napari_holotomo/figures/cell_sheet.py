@@ -98,6 +98,7 @@ def save_cell_sheet(
     gate: str | None = None,
     rows: Sequence[Row] | None = None,
     *,
+    formats: Sequence[str] = drawing.PAPER_FORMATS,
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> list[Path]:
@@ -118,7 +119,7 @@ def save_cell_sheet(
         {"": dict(zip(names, zip(*cells, strict=True), strict=True))},
         title=population_name(study, gate),
         caption="Cells drawn at random. Each sample has its own contrast.",
-        formats=drawing.PAPER_FORMATS,
+        formats=formats,
         inputs=input_paths(study),
         details={"gates": [each.to_json() for each in study.gates.lineage(gate)]},
         overwrite=overwrite,

@@ -1,6 +1,7 @@
 """Each replicate's mean over its cells, with the p-values: a SuperPlot (Lord et al. 2020)."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -117,7 +118,12 @@ def replicate_plot_paths(path: PathLike) -> list[Path]:
 
 
 def save_replicate_plot(
-    path: PathLike, answer: Answer, *, overwrite: bool = False, progress: Progress = no_progress
+    path: PathLike,
+    answer: Answer,
+    *,
+    formats: Sequence[str] = drawing.PAPER_FORMATS,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
 ) -> list[Path]:
     """NAME.csv has the replicates, NAME-comparison.csv the tests, and NAME-cells.csv the dots."""
     layout, rows, keys = Layout.of(answer), comparison_rows([answer]), list(answer.groups)
@@ -139,7 +145,7 @@ def save_replicate_plot(
         dict(zip(_TABLES, (replicates, tests, cells), strict=True)),
         title=answer.population,
         caption=" ".join(filter(None, [caption_of(answer), *said])),
-        formats=drawing.PAPER_FORMATS,
+        formats=formats,
         inputs=answer.inputs,
         details=answer.details,
         overwrite=overwrite,

@@ -78,10 +78,10 @@ def save_report(
         draft.write_text(plain_text(page), encoding="utf-8")
 
 
-def _image(save: Callable[[Path], object]) -> str:
+def _image(save: Callable[..., object]) -> str:
     """The figure that `save` writes, as an address that holds the SVG itself."""
     with tempfile.TemporaryDirectory() as folder:
-        save(path := Path(folder, "figure.svg"))
+        save(path := Path(folder, "figure.svg"), formats=["svg"])
         return _address(path.read_bytes())
 
 
