@@ -10,6 +10,9 @@ import scipy.fft
 Array = Any  # an array of any library that follows the standard
 namespace = array_api_compat.array_namespace
 _uploaded: dict[int, dict[str, Array]] = {}
+# arctan(t) / t - 1 in powers of t², to within 2e-8 (Abramowitz and Stegun, 4.4.49)
+_ARCTAN = (-0.3333314528, 0.1999355085, -0.1420889944, 0.1065626393,
+           -0.0752896400, 0.0429096138, -0.0161657367, 0.0028662257)  # fmt: skip
 
 
 def fft_of(array: Array) -> Any:
@@ -74,9 +77,27 @@ def at_least(values: Array, floor: float) -> Array:
 
 def angle(field: Array) -> Array:
     """The wrapped phase of a complex field."""
-    xp = namespace(field)
-    # Contiguous copies let NumPy use its vector instructions.
-    return xp.atan2(xp.asarray(xp.imag(field), copy=True), xp.asarray(xp.real(field), copy=True))
+    if not isinstance(field, np.ndarray) or field.dtype != np.complex64 or field.size < 2000:
+        xp = namespace(field)
+        return xp.atan2(xp.imag(field), xp.real(field))
+    # On most processors NumPy's arctan2 has no vector instructions, and takes three times as long.
+    x, y = field.real.copy(), field.imag.copy()
+    across, up = np.abs(x) + 1e-37, np.abs(y)
+    tangent = (across - up) / (across + up)  # of the angle from the diagonal
+    square = tangent * tangent
+    result = _ARCTAN[-1] * square
+    for coefficient in _ARCTAN[-2::-1]:
+        result += coefficient
+        result *= square
+    result = (result + 1) * tangent + np.pi / 4  # from the imaginary axis
+    return np.copysign(np.pi / 2 - np.copysign(result, x), y)
+
+
+def real_product(matrix: np.ndarray, values: Array) -> Array:
+    """`matrix @ values` for a constant real matrix and complex values, at half the usual cost."""
+    if isinstance(values, np.ndarray):
+        return (matrix @ np.ascontiguousarray(values).view(values.real.dtype)).view(values.dtype)
+    return namespace(values).astype(constant(matrix, values), values.dtype) @ values
 
 
 def phasor(phase: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy import ndimage
+from scipy.linalg.lapack import dtrtri
 
 from napari_holotomo.core.arrays import Array, constant, like, to_numpy
 from napari_holotomo.holography.sign import rim_vote
@@ -91,6 +92,11 @@ class BackgroundFitter:
         usual, most = np.median(bumps[:, self._border]), np.quantile(bumps[:, self._lit], 0.99)
         if usual < max(0.07 * most, _FLAT_RAD):
             return self
+        # Noise makes bumps too, but they are far lower than the cells.
+        height = self._solve(coarse, np.broadcast_to(self._border, coarse.shape), [2])[2]
+        at_border = np.ptp(np.quantile(height[:, self._border], (0.05, 0.95)))
+        if at_border < 0.15 * np.ptp(np.quantile(height[:, self._lit], (0.01, 0.99))):
+            return self
         return BackgroundFitter(self.shape, self._degrees[-1], self.lit, crowded=True)
 
     def shrink(self, maps: Array) -> np.ndarray:
@@ -100,7 +106,7 @@ class BackgroundFitter:
 
     def enlarge(self, coarse: np.ndarray) -> np.ndarray:
         """A coarse image on the maps' grid."""
-        return coarse[np.ix_(*self._coarse_index)]
+        return coarse.take(self._coarse_index[1], axis=1).take(self._coarse_index[0], axis=0)
 
     def surface(
         self, coefficients: np.ndarray, other: Array, shape: tuple[int, int] | None = None
@@ -181,7 +187,8 @@ class BackgroundFitter:
         weights *= values
         moments = (along_y.T @ weights @ along_x)[:, in_y, in_x]
         # Degrees are nested, so one Cholesky factor serves them all.
-        whiten = np.linalg.inv(np.linalg.cholesky(gram + 1e-7 * np.eye(len(in_y))))
+        factors = np.linalg.cholesky(gram + 1e-7 * np.eye(len(in_y)))
+        whiten = np.array([dtrtri(factor, lower=True)[0] for factor in factors])  # the inverses
         scores = (whiten @ moments[:, :, None])[:, :, 0]
         last = np.array([(d + 1) * (d + 2) // 2 - 1 for d in degrees])
         best = np.zeros(frames, int)
@@ -225,7 +232,7 @@ def _above_floor(
 
 def _enclosed_by_rims(height: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """Mask steep slopes, and the tops that they cut off from the known `floor`."""
-    slope = np.hypot(*np.gradient(height, axis=(1, 2)))
+    slope = np.sqrt(sum(step * step for step in np.gradient(height, axis=(1, 2))))
     (usual,) = _masked_quantiles(slope, floor, (0.5,))
     rims = slope > np.maximum(4 * usual, 0.1 * slope.max(axis=(1, 2), keepdims=True))
     regions, count = ndimage.label(~rims, _IN_PLANE)

@@ -17,6 +17,7 @@ from napari_holotomo.holography.walls import wall_field
 _KEY_FRAMES = 5
 _MAX_FRAMES_SEARCHED = 45
 _STIFF_DEGREE = 4
+_HARD_TO_UNWRAP_RAD = 0.15  # less noise than this does not disturb a smooth fit
 _FOCUS_DEPTH_PER_RADIUS_SQUARED = 0.005  # a cell's depth of focus grows with the square of its size
 
 
@@ -127,14 +128,11 @@ def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: floa
         starts[i] = scan(fields[int(i), ...], steps.propagate)
     background = steps.flatten(steps.propagate(fields, starts)).background
     labels, counts = background.neighbourhoods()
-    return [
-        FocusSearch(
-            fields[i, ...], steps.propagate, steps.fitter.enlarge(background.cells(i, labels)[0])
-        ).refine(starts[i])
-        if counts[i]
-        else Focus(starts[i], np.inf)
-        for i in range(len(starts))
-    ]
+    found = [Focus(start, np.inf) for start in starts]
+    for i in np.flatnonzero(counts).tolist():
+        main_cell = steps.fitter.enlarge(background.cells(i, labels)[0])
+        found[i] = FocusSearch(fields[i, ...], steps.propagate, main_cell).refine(starts[i])
+    return found
 
 
 def _blur(steps: Steps, fields: Array, defocus: np.ndarray) -> np.ndarray:
@@ -152,9 +150,12 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
     division removes them.
     """
     shape, sideband = steps.holograms.shape, steps.sideband
-    field = steps.read(steps.holograms, [index])
-    carrier = phasor(2 * np.pi * sideband.fy * np.arange(shape[0]))[:, None]
-    carrier = carrier * phasor(2 * np.pi * sideband.fx * np.arange(shape[1]))
+    field = steps.raw_fields([index])
+    down, across = (
+        (2 * np.pi * (f * np.arange(size) % 1)).astype(np.float32)
+        for f, size in zip((sideband.fy, sideband.fx), shape, strict=True)
+    )
+    carrier = down[:, None] + across
     phase = shading = np.zeros(())
     lit = steps.keep_to_light(to_numpy(field)[0])
     if (walls := wall_field(to_numpy(field)[0])) is not None:
@@ -166,7 +167,7 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         steps.fitter = BackgroundFitter(fitter.shape, _STIFF_DEGREE, fitter.lit, crowded=True)
     for _ in range(2):
         rest, slopes = divide(field, synthetic)
-        flat = steps.flatten(rest)
+        flat = steps.flatten(rest, _HARD_TO_UNWRAP_RAD)
         amplitude = np.log(np.maximum(to_numpy(flat.amplitude), 0.05))
         phase = phase + flat.background.coefficients + steps.fitter.plane(to_numpy(slopes))
         shading = shading + steps.fitter.fit_where(amplitude, flat.background.clear)
@@ -174,6 +175,6 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         smooth = phasor(steps.fitter.surface(phase, carrier))
         edges = (to_numpy(field) * smooth.conj())[0, [0, -1]]
         phase[0, 0, 0] += np.angle(edges.sum())
-        fringes = 2 * gain * (carrier * phasor(steps.fitter.surface(phase, carrier, shape))).real
+        fringes = 2 * gain * np.cos(carrier + steps.fitter.surface(phase, carrier, shape))
         synthetic = steps.demodulate(like(fringes, field)) * like(lit, field)
     steps.wavefront, steps.fitter = to_numpy(synthetic)[0], fitter

@@ -1,11 +1,12 @@
 """Extract the complex field from a hologram's sideband, on the coarsest grid that holds it."""
 
+import copy
 import math
 
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.core.arrays import Array, batches, constant, fft_of, namespace, phasor
+from napari_holotomo.core.arrays import Array, batches, constant, fft_of, namespace, real_product
 from napari_holotomo.holography.carrier import Sideband
 
 _MARGIN = 1.5  # padding, in periods of the band's edge, so that opposite edges do not bleed
@@ -24,7 +25,7 @@ class Demodulator:
     def __init__(self, shape: tuple[int, int], sideband: Sideband) -> None:
         self.map_shape = _map_shape(shape, sideband.radius)
         self.binning = math.sqrt(math.prod(shape) / math.prod(self.map_shape))
-        self._padded, bins, offsets, inverses, plain = [], [], [], [], []
+        self._padded, self._hartley, bins, offsets, shifts, plain = [], [], [], [], [], []
         for size, samples, carrier in zip(
             shape, self.map_shape, (sideband.fy, sideband.fx), strict=True
         ):
@@ -32,46 +33,77 @@ class Demodulator:
             low, high = ((carrier + side * sideband.radius) * padded for side in (-1, 1))
             band = np.arange(math.ceil(low), math.floor(high) + 1)
             offset = band / padded - carrier
-            centres = (np.arange(samples) + 0.5) * size / samples - 0.5
+            centres = (np.arange(samples) + 0.5) * size / samples - size / 2
             fringes = np.exp(2j * np.pi * carrier * np.arange(size))
-            plain.append(scipy.fft.fft([fringes, fringes.conj()], padded)[:, band % padded])
+            patterns = [fringes, fringes.conj(), np.ones(size)]
+            plain.append(scipy.fft.fft(patterns, padded)[:, band % padded].astype(np.complex64))
             self._padded.append(padded)
             bins.append(band % padded)
             offsets.append(offset / sideband.radius)
-            inverses.append(phasor(2 * np.pi * (np.outer(centres, offset) % 1)))
+            shifts.append(np.exp(1j * np.pi * (size - 1) * offset))  # to the frame's middle
+            turns = (np.outer(centres, offset - offset.mean()) % 1).astype(np.float32)
+            self._hartley.append(np.cos(2 * np.pi * turns) + np.sin(2 * np.pi * turns))
         self._rows = bins[0]
         # A real FFT keeps one half of each row's spectrum; the other half is its conjugate.
         self._mirrored = bins[1] > self._padded[1] // 2
         self._columns = np.where(self._mirrored, self._padded[1] - bins[1], bins[1])
-        self._filter = taper(np.hypot(offsets[0][:, None], offsets[1])).astype(np.complex64)
-        self._inverse_y, self._inverse_x = inverses[0], np.ascontiguousarray(inverses[1].T)
+        passed = taper(np.hypot(offsets[0][:, None], offsets[1], dtype=np.float32))
+        self._filter = passed * np.outer(shifts[0], shifts[1]).astype(np.complex64)
         # Near the frame's edges the filter loses part of the sideband and lets in part of its
         # twin. Plain fringes show how much of each, and that mixture can be undone.
-        bands = (plain[0][:, :, None] * plain[1][:, None]).astype(np.complex64) * self._filter
-        own, twin = self._inverse_y @ bands @ self._inverse_x
+        bands = plain[0][:2, :, None] * plain[1][:2, None] * self._filter
+        own, twin = self._inverse(bands)
         scale = np.abs(own) ** 2 - np.abs(twin) ** 2
-        self._unmix = own.conj() / scale, twin / scale
+        self._unmix = own.conj() / scale, -twin / scale
+        # What a frame of ones puts into the band, so that each frame's mean can be taken out.
+        self._of_ones = np.outer(plain[0][2], plain[1][2]) / math.prod(shape)
+
+    def twin(self) -> "Demodulator":
+        """The demodulator of the opposite sideband, whose fields are the conjugates of these."""
+        twin = copy.copy(self)
+        twin._unmix = self._unmix[1].conj(), self._unmix[0].conj()
+        return twin
 
     def __call__(self, holograms: Array) -> Array:
         """Real `(frame, y, x)` to complex64 `(frame, *map_shape)`, in the camera's counts."""
         xp = namespace(holograms)
-        bands = xp.concat([self._bands(holograms[part, ...]) for part in batches(holograms)])
-        mixed = constant(self._inverse_y, bands) @ bands @ constant(self._inverse_x, bands)
-        own, twin = (constant(share, mixed) for share in self._unmix)
-        return mixed * own - xp.conj(mixed) * twin
+        shape = (holograms.shape[0], *self.map_shape)
+        fields = xp.empty(shape, dtype=xp.complex64, device=holograms.device)
+        own, twin = (constant(share, fields) for share in self._unmix)
+        for part in batches(holograms):
+            mixed = self._inverse(self._bands(holograms[part, ...]))
+            fields[part, ...] = mixed * own + xp.conj(mixed) * twin
+        return fields
+
+    def _inverse(self, bands: Array) -> Array:
+        """The inverse Fourier transform, up to a factor that the unmixing takes out.
+
+        It follows from the Hartley transform's mirror images, whose real matrices cost half.
+        """
+        xp = namespace(bands)
+        for matrix in reversed(self._hartley):
+            bands = real_product(matrix, xp.matrix_transpose(bands))
+        mirrored = xp.flip(bands, axis=2)
+        return mirrored + 1j * bands + xp.flip(bands - 1j * mirrored, axis=1)
 
     def _bands(self, holograms: Array) -> Array:
         xp, fft = namespace(holograms), fft_of(holograms)
-        frames = xp.astype(holograms, xp.float32)
-        frames -= xp.mean(frames[:, ::3, :], axis=(1, 2), keepdims=True)
-        rows = fft.rfft(frames, n=self._padded[1], axis=2)
+        count, height, width = holograms.shape
+        shape = (count, height, self._padded[1])
+        frames = xp.empty(shape, dtype=xp.float32, device=holograms.device)
+        frames[:, :, :width], frames[:, :, width:] = xp.astype(holograms, xp.float32), 0
+        rows = fft.rfft(frames, axis=2)
+        totals = xp.sum(rows[:, :, :1], axis=1, keepdims=True)
         rows = xp.take(rows, constant(self._columns, rows), axis=2)
         if self._mirrored.all():
             rows = xp.conj(rows)
         elif self._mirrored.any():
             rows = xp.where(constant(self._mirrored, rows), xp.conj(rows), rows)
         spectra = fft.fft(rows, n=self._padded[0], axis=1)
-        return xp.take(spectra, constant(self._rows, rows), axis=1) * constant(self._filter, rows)
+        bands = xp.take(spectra, constant(self._rows, rows), axis=1)
+        bands -= totals * constant(self._of_ones, rows)
+        bands *= constant(self._filter, rows)
+        return bands
 
 
 def taper(share: np.ndarray) -> np.ndarray:

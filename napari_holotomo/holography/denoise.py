@@ -3,9 +3,18 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.core.arrays import Array, constant, like, namespace, to_numpy
+from napari_holotomo.core.arrays import (
+    Array,
+    angle,
+    constant,
+    like,
+    namespace,
+    real_product,
+    to_numpy,
+)
 
 _HOP = 6  # resolution cells; windows are twice as wide, and overlap by half
+_BLOCK_PX = 40  # rows that are blurred by one matrix product
 _THRESHOLD = 2.0  # in units of the noise's RMS in one coefficient
 
 
@@ -29,17 +38,16 @@ class Denoiser:
         self._inverse = np.ascontiguousarray(self._transform.conj().T)
         self._windows, self._smooth = {}, {}
         for size in shape:
-            blur = ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), self._hop / 2.5, 0)
-            self._smooth[size] = blur.astype(np.complex64)
+            self._smooth[size] = _blur_blocks(size, self._hop / 2.5)
             index = (np.arange(-self._hop, size, self._hop)[:, None] + k).ravel()
             self._windows[size] = np.pad(np.arange(size), 2 * self._hop, "symmetric")[
                 index + k.size
             ]
 
-    def noise_rad(self, phase: Array) -> np.ndarray:
+    def noise_rad(self, fields: Array) -> np.ndarray:
         """Each frame's phase noise, from its smoothest parts, so that cells do not count."""
-        stride, lag = max(1, phase.shape[1] // 16), self._lag
-        rough = to_numpy(phase[:, stride // 2 :: stride, :])
+        stride, lag = max(1, fields.shape[1] // 16), self._lag
+        rough = to_numpy(angle(fields[:, stride // 2 :: stride, :]))
         for _ in range(3):
             rough = rough[:, :, lag:] - rough[:, :, :-lag]
         rough = np.abs(rough - 2 * np.pi * np.round(rough / (2 * np.pi))).reshape(len(rough), -1)
@@ -53,16 +61,21 @@ class Denoiser:
         """
         xp = namespace(field)
         # Subtract the smooth part first: its spectral leakage would lift noise over the threshold.
-        along_y, along_x = (constant(self._smooth[size], field) for size in field.shape[-2:])
-        smooth = along_y @ field @ along_x
+        smooth = self._blur(xp.matrix_transpose(self._blur(xp.matrix_transpose(field))))
         spectra = self._analyse(xp.matrix_transpose(self._analyse(field - smooth)))
         # Complex noise has twice the phase's variance; the window passes a quarter of it.
         variance = 2 * np.asarray(noise_rad, float)[..., None, None] ** 2 / self._fill / 4
         floor = like((_THRESHOLD**2 * variance + 1e-20).astype(np.float32), field)
-        power = xp.abs(spectra) ** 2
-        spectra *= 1 - (floor / xp.maximum(power, floor)) ** 2
+        noise_share = floor / xp.maximum(xp.square(xp.abs(spectra)), floor)
+        spectra *= xp.astype(1 - xp.square(noise_share), spectra.dtype)
         rows = xp.matrix_transpose(self._synthesise(spectra, field.shape[-1]))
         return smooth + self._synthesise(rows, field.shape[-2])
+
+    def _blur(self, values: Array) -> Array:
+        """Blur down the columns."""
+        blocks = self._smooth[values.shape[-2]]
+        parts = [real_product(block, values[..., rows, :]) for rows, block in blocks]
+        return namespace(values).concat(parts, axis=values.ndim - 2)
 
     def _analyse(self, values: Array) -> Array:
         """The spectra of overlapping windows down the columns, one below the other."""
@@ -77,3 +90,14 @@ class Denoiser:
         windows = constant(self._inverse, spectra) @ spectra
         joined = windows[..., :-1, hop:, :] + windows[..., 1:, :hop, :]
         return xp.reshape(joined, (*frames, -1, width))[..., :size, :]
+
+
+def _blur_blocks(size: int, sigma_px: float) -> list[tuple[slice, np.ndarray]]:
+    """A Gaussian blur's matrix without its zeros: blocks of rows, with the columns they use."""
+    matrix = ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma_px, axis=1)
+    blocks = []
+    for block in np.array_split(matrix, -(-size // _BLOCK_PX)):
+        used = np.flatnonzero(block.any(axis=0))
+        columns = slice(int(used[0]), int(used[-1]) + 1)
+        blocks.append((columns, block[:, columns].copy()))
+    return blocks

@@ -42,6 +42,7 @@ class Propagator:
             self.um_per_defocus = pixel_um / wavelength_px
         self._rings: dict[float, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         self._phase_per_defocus = phase_rate(squared, wavelength_px)
+        self._quarter = self._phase_per_defocus[: len(fy) // 2 + 1, : len(fx) // 2 + 1].copy()
 
     def for_shape(self, shape: tuple[int, ...]) -> "Propagator":
         """A propagator for a part of the field."""
@@ -64,7 +65,13 @@ class Propagator:
     def planes(self, spectra: Array, defocus: np.ndarray) -> Array:
         """The fields at these distances: one for each spectrum, or many for one."""
         distances = like(np.asarray(defocus, np.float32)[:, None, None], spectra)
-        kernels = phasor(distances * constant(self._phase_per_defocus, spectra))
+        # The kernels are the same at opposite frequencies, so a quarter of each is enough.
+        xp, kernels = namespace(spectra), phasor(distances * constant(self._quarter, spectra))
+        height, width = self._padded
+        mirrored = xp.flip(kernels[:, :, 1 : (width + 1) // 2], axis=2)
+        kernels = xp.concat([kernels, mirrored], axis=2)
+        mirrored = xp.flip(kernels[:, 1 : (height + 1) // 2, :], axis=1)
+        kernels = xp.concat([kernels, mirrored], axis=1)
         fields = fft_of(spectra).ifftn(spectra * kernels, axes=(-2, -1))
         return fields[:, : self.shape[0], : self.shape[1]]
 

@@ -45,15 +45,19 @@ def restore_crests(holograms: Array, sideband: Sideband) -> tuple[Array, set[int
 def beyond_repair(hologram: np.ndarray, sideband: Sideband) -> np.ndarray:
     """The `(y, x)` of the pixels around which too much is clipped to be restored."""
     width = round(2.5 / np.hypot(sideband.fy, sideband.fx))
-    share = ndimage.uniform_filter((hologram == hologram.max()).astype(np.float32), width)
-    return np.argwhere(share > _HOPELESS)
+    clipped = hologram == hologram.max()
+    places = [np.empty((0, 2), int)]
+    for window in _damaged_windows(clipped):
+        share = ndimage.uniform_filter(clipped[window].astype(np.float32), width)
+        places.append(np.argwhere(share > _HOPELESS) + [side.start for side in window])
+    return np.concatenate(places)
 
 
 def _damaged_windows(clipped: np.ndarray) -> list[tuple[slice, ...]]:
-    counts = clipped.view(np.uint8)
-    for axis in (0, 1):
-        starts = np.arange(0, clipped.shape[axis], _TILE_PX)
-        counts = np.add.reduceat(counts, starts, axis=axis, dtype=np.uint16)
+    rows, columns = (-(-size // _TILE_PX) for size in clipped.shape)
+    y, x = np.divmod(np.flatnonzero(clipped), clipped.shape[1])
+    tiles = y // _TILE_PX * columns + x // _TILE_PX
+    counts = np.bincount(tiles, minlength=rows * columns).reshape(rows, columns)
     groups, _ = ndimage.label(ndimage.binary_dilation(counts > _HARMLESS_PX, np.ones((3, 3))))
     return [
         tuple(slice(tiles.start * _TILE_PX, tiles.stop * _TILE_PX) for tiles in box)

@@ -66,6 +66,7 @@ class Steps:
         self.band = sideband.radius * self.demodulate.binning  # in cycles per map pixel
         self.denoise = Denoiser(shape, self.band)
         self._clipped: set[int] = set()  # the frames read so far that had many saturated pixels
+        self._last: dict[int, Array] = {}  # a hologram that is read alone is often wanted again
         # The field of the empty microscope; None where each hologram has its own reference.
         self.wavefront: np.ndarray | None = np.ones(shape, np.complex64)
         if isinstance(reference, Frames) and not len(reference) == len(holograms) > 1:
@@ -89,13 +90,14 @@ class Steps:
         """The same steps for the opposite sideband, whose fields are the conjugates of these."""
         twin = copy.copy(self)
         twin.sideband = self.sideband.twin()
-        twin.demodulate = Demodulator(self.holograms.shape, twin.sideband)
+        twin.demodulate = self.demodulate.twin()
+        twin._last = {index: namespace(field).conj(field) for index, field in self._last.items()}
         twin.wavefront = None if self.wavefront is None else self.wavefront.conj()
         return twin
 
     def fields(self, indices: Sequence[int]) -> Array:
         """These frames' fields in the camera's plane, with a background of about 1."""
-        fields = self.read(self.holograms, indices)
+        fields = self.raw_fields(indices)
         if self.wavefront is not None:
             return divide(fields, constant(self.wavefront, fields)[None, ...])[0]
         if isinstance(self.reference, Frames):
@@ -105,32 +107,49 @@ class Steps:
         pieces = Frames([piece for each in references for piece in each.holograms], "background")
         return divide_by_patchwork(fields, references, self.read(pieces, range(len(pieces))))
 
+    def raw_fields(self, indices: Sequence[int]) -> Array:
+        """These holograms' fields, with the background still in them. Do not change them."""
+        if len(indices) > 1:
+            return self.read(self.holograms, indices)
+        if (field := self._last.get(indices[0])) is None:
+            field = self.read(self.holograms, indices)
+            self._last = {indices[0]: field}
+        return field
+
     def overexposed(self, index: int, defocus: float) -> np.ndarray:
         """Mask where, in focus, the light came from that this frame has clipped beyond repair."""
         lost = np.zeros(self.demodulate.map_shape, bool)
         if index not in self._clipped:
             return lost
         places = beyond_repair(self.holograms.read([index])[0], self.sideband)
+        if not len(places):
+            return lost
         lost[*(places * lost.shape // self.holograms.shape).T] = True
         field = self.fields([index])
         source = self.propagate(field * like(lost.astype(np.float32), field), np.array([defocus]))
         return np.abs(to_numpy(source)[0]) > _LOST_AMPLITUDE
 
-    def flatten(self, fields: Array) -> Flattened:
-        """Denoise where needed, unwrap, and take away the background."""
-        xp = namespace(fields)
-        wrapped, amplitude = angle(fields), xp.abs(fields)
-        noise = self.denoise.noise_rad(wrapped)
+    def flatten(self, fields: Array, harmless_rad: float = 0.0) -> Flattened:
+        """Denoise unless the noise is harmless, unwrap, and take away the background."""
+        xp, noise = namespace(fields), self.denoise.noise_rad(fields)
+        is_noisy = noise > max(NOISY_RAD, harmless_rad)
+        phase, amplitude = (
+            xp.empty(fields.shape, dtype=xp.float32, device=fields.device) for _ in range(2)
+        )
         for part in batches(fields):
-            if (noisy := np.flatnonzero(noise[part] > NOISY_RAD) + part.start).size:
-                clean = self.denoise(xp.take(fields, like(noisy, fields), axis=0), noise[noisy])
-                clean_phase, clean_amplitude = angle(clean), xp.abs(clean)
-                for i, frame in enumerate(noisy.tolist()):
-                    wrapped[frame, ...] = clean_phase[i, ...]
-                    amplitude[frame, ...] = clean_amplitude[i, ...]
-        phase, background = self.level_phase(unwrap(wrapped, amplitude))
+            clean = self._denoised(fields[part, ...], noise[part], is_noisy[part])
+            amplitude[part, ...], phase[part, ...] = xp.abs(clean), angle(clean)
+        phase, background = self.level_phase(unwrap(phase, amplitude))
         amplitude = self.level_amplitude(amplitude, background)
-        return Flattened(phase, amplitude, background, noise > NOISY_RAD)
+        return Flattened(phase, amplitude, background, is_noisy)
+
+    def _denoised(self, fields: Array, noise: np.ndarray, is_noisy: np.ndarray) -> Array:
+        if not is_noisy.any():
+            return fields
+        clean = self.denoise(fields, noise)
+        if is_noisy.all():
+            return clean
+        return namespace(fields).where(like(is_noisy[:, None, None], fields), clean, fields)
 
     def level_phase(self, phase: Array) -> tuple[Array, Background]:
         """Take the background out of unwrapped phase, in place. It is 0 where no light reaches."""

@@ -71,14 +71,11 @@ class _Rows:
             self._has_signal[:margin] = self._has_signal[-margin:] = False
             return
         self._has_signal = self._range > 0.3 * np.median(self._range)
-        fits = []
-        for each in strips:
-            known, wanted = _pixels_above(each).reshape(-1, 7), each[2:, 1].ravel()
-            fits.append(np.linalg.lstsq(known.astype(float), wanted, rcond=1e-3)[0])
+        fits = np.array([_fit(each) for each in strips], np.float32)
         # One sample may be torn itself, so take the fit that suits most of them.
-        errors = [np.median([_errors(each, fit) for each in strips], axis=0) for fit in fits]
-        best = int(np.argmin([error.mean() for error in errors]))
-        self._weights, self._error = fits[best].astype(np.float32), errors[best]
+        errors = np.median([_errors(each, fits) for each in strips], axis=0)
+        best = int(np.argmin(errors.mean(axis=1)))
+        self._weights, self._error = fits[best], errors[best]
 
     def are_torn(self, frame: np.ndarray) -> bool:
         strips = self._strips(frame)
@@ -100,27 +97,34 @@ class _Rows:
         )
 
     def _strips(self, frame: np.ndarray) -> np.ndarray:
-        """Narrow strips down the frame, as `(row, 3 columns, place)`."""
-        return frame[:, self._columns].astype(np.float32)
+        """Narrow strips down the frame, as `(3 columns, row, place)`."""
+        return frame[:, self._columns].swapaxes(0, 1).astype(np.float32, order="C")
 
 
 def _ranges(strips: np.ndarray) -> np.ndarray:
     """The range of the values in each 3 × 3 patch, as `(row, place)`."""
-    low, high = strips.min(axis=1), strips.max(axis=1)
+    low, high = strips.min(axis=0), strips.max(axis=0)
     highest = np.maximum(np.maximum(high[2:], high[1:-1]), high[:-2])
     return highest - np.minimum(np.minimum(low[2:], low[1:-1]), low[:-2])
 
 
 def _pixels_above(strips: np.ndarray) -> np.ndarray:
-    """For each middle pixel, the six pixels above it and a constant, as `(row, place, 7)`."""
-    constant = np.full_like(strips[2:, :1], strips.mean())
-    return np.concatenate([strips[1:-1], strips[:-2], constant], axis=1).swapaxes(1, 2)
+    """For each middle pixel, the six pixels above it and a constant, as `(7, pixel)`."""
+    constant = np.full_like(strips[:1, 2:], strips.mean())
+    return np.concatenate([strips[:, 1:-1], strips[:, :-2], constant]).reshape(7, -1)
+
+
+def _fit(strips: np.ndarray) -> np.ndarray:
+    """The weights that best predict a pixel from those above it."""
+    known = _pixels_above(strips).astype(float)
+    return np.linalg.lstsq(known @ known.T, known @ strips[1, 2:].ravel(), rcond=1e-6)[0]
 
 
 def _errors(strips: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each row, how badly the two rows above predict it. Unbroken fringes predict well."""
-    return _median(np.abs(_pixels_above(strips) @ weights - strips[2:, 1]))
+    errors = np.abs(weights @ _pixels_above(strips) - strips[1, 2:].ravel())
+    return _median(errors.reshape(*weights.shape[:-1], -1, _PLACES))
 
 
 def _median(values: np.ndarray) -> np.ndarray:
-    return np.sort(values, axis=1)[:, _PLACES // 2]  # faster than np.median for short rows
+    return np.sort(values)[..., _PLACES // 2]  # faster than np.median for short rows

@@ -8,14 +8,14 @@ ball's curvature and width fix its height. Other cells with such a rim get no ma
 import numpy as np
 from scipy import ndimage
 from skimage.morphology import local_maxima, reconstruction
-from skimage.segmentation import watershed
+from skimage.segmentation import relabel_sequential, watershed
 
 from napari_holotomo.holography.ball import fit_ball
 from napari_holotomo.holography.regions import Regions
 
 _TURN = 2 * np.pi
 _DARK = 0.55  # an amplitude that a rim with a lost turn falls below
-_DIM = 0.72  # the same for a tall cell, whose rim is brighter where it jumps by just one turn
+_DIM = 0.72  # the same for a tall ball, whose rim is brighter where it jumps by just one turn
 _MARGIN_PX = 5
 _SPECK_PX = 5  # a smaller radius leaves no inside to tell from the rim
 _SECTORS = 16
@@ -66,7 +66,7 @@ def _bodies(
         parts = watershed(-depth, seeds, mask=solid)[1:-1, 1:-1]
         bodies[box] = np.where(parts > 0, parts + count, bodies[box])
         count += found
-    return np.searchsorted(np.union1d(bodies, [0]), bodies)
+    return relabel_sequential(bodies)[0] if count else bodies
 
 
 class _Cell:
@@ -118,10 +118,12 @@ class _Cell:
 
     def hides_a_turn(self) -> bool:
         """The light that the rim loses tells how much phase it climbs too steeply to be seen."""
+        values = self.phase[self.body]
         if not (
-            np.ptp(self.phase[self.body]) > _LEAST_SPAN_RAD
-            and abs(np.median(self.phase[self.core])) > _LEAST_SPAN_RAD / 2  # not a halo
-            and self.has_steep_rim(0.45, _DIM)
+            np.ptp(values) > _LEAST_SPAN_RAD
+            # A halo around several cells is low in the middle.
+            and abs(np.median(self.phase[self.core])) > max(_LEAST_SPAN_RAD, values.max()) / 2
+            and self.has_steep_rim(0.45, _DARK if self._turns_of_a_ball() is None else _DIM)
         ):
             return False
         absorbed = max(0.0, 1 - float(np.median(self.amplitude[self.core])) ** 2)

@@ -85,7 +85,7 @@ class _Loops:
         excess = np.bincount(self.head, turns, self.size) - np.bincount(self.tail, turns, self.size)
         potential = np.zeros(self.size)
         graph = sparse.csr_array(self.arcs, dtype=float)
-        order, way = self.arcs.data - 1, 1
+        order, way, limit = self.arcs.data - 1, 1, 1.0
         while excess.any():
             # Searching from the sinks in turn keeps one source from shadowing all the others.
             slope = way * (
@@ -97,8 +97,14 @@ class _Loops:
                 indices=np.flatnonzero(way * excess > 0),
                 min_only=True,
                 return_predecessors=True,
+                limit=limit,
             )
-            ends = np.flatnonzero(way * excess < 0)
+            # Most residues have a partner nearby, so the search widens only when it must.
+            reached = np.isfinite(distance[ends := np.flatnonzero(way * excess < 0)])
+            if reached.mean() < 0.8:
+                limit *= 3
+            if not (ends := ends[reached]).size:
+                continue
             ends = ends[np.argsort(distance[ends], kind="stable")]
             ends = ends[np.unique(root[ends], return_index=True)[1]]  # the nearest in each tree
             potential += way * np.minimum(distance, distance[ends].max())

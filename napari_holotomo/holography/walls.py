@@ -37,12 +37,21 @@ def _along_x(field: np.ndarray) -> np.ndarray | None:
     every = max(1, width // 40)
     spectra, frequency = np.fft.fft(sharp[:, ::every], axis=0), np.fft.fftfreq(height - 1)[:, None]
 
-    def strength(tilt: float) -> float:
-        sheared = spectra * phasor(2 * np.pi * tilt * frequency * x[::every])
-        return float(np.sum(np.abs(sheared.sum(axis=1)) ** 2))
+    def best_of(first: float, step: float, count: int) -> tuple[float, np.ndarray]:
+        """The tilt at which the columns add up best, and the spectrum of their mean."""
+        ramp = 2 * np.pi * frequency * x[::every]
+        sheared, further, means = spectra * phasor(first * ramp), phasor(step * ramp), []
+        weights = np.full(spectra.shape[1], 1 / spectra.shape[1], spectra.dtype)
+        for _ in range(count):
+            means.append(sheared @ weights)
+            sheared *= further
+        best = int(np.argmax(np.linalg.norm(means, axis=1)))
+        return first + best * step, means[best]
 
-    tilt = max(np.arange(-_MAX_TILT, _MAX_TILT, 1.5 / width), key=strength)
-    tilt = max(tilt + np.linspace(-1, 1, 21) / width, key=strength)
+    tilt, _ = best_of(-_MAX_TILT, 1.5 / width, int(2 * _MAX_TILT * width / 1.5) + 1)
+    tilt, mean = best_of(tilt - 1 / width, 0.1 / width, 21)
+    if np.abs(np.fft.ifft(mean)).max() < _LEAST_STEP / 2:
+        return None
     straight = straightened(sharp, tilt, order=1)
     pieces = np.array([part.mean(axis=1) for part in np.array_split(straight, _PIECES, axis=1)])
     usual = _median(pieces, axis=0)

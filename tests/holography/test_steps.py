@@ -7,7 +7,7 @@ from scipy import optimize, sparse
 from skimage.restoration import unwrap_phase
 
 import napari_holotomo as ht
-from napari_holotomo.core.arrays import to_numpy
+from napari_holotomo.core.arrays import angle, to_numpy
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.carrier import Sideband
 from napari_holotomo.holography.demodulate import Demodulator
@@ -98,7 +98,7 @@ def test_the_denoiser_measures_the_noise_and_removes_most_of_it(size):
     clean, noisy = demodulate(np.array([record(field, noise=0), record(field, noise=12)]))
     denoise = Denoiser(demodulate.map_shape, 0.15 * demodulate.binning)
     noise = np.angle(noisy / clean).std()
-    assert denoise.noise_rad(np.angle(noisy)[None])[0] == pytest.approx(noise, rel=0.25)
+    assert denoise.noise_rad(noisy[None])[0] == pytest.approx(noise, rel=0.25)
     assert denoise(clean, 0) == pytest.approx(clean, abs=0.02 * float(np.abs(clean).mean()))
     scale = np.abs(clean).mean()
     assert np.angle(denoise(noisy / scale, noise) / clean).std() < 0.6 * noise
@@ -134,3 +134,10 @@ def test_the_steps_run_on_any_array_library():
         assert flat.denoised[0]
         results.append(to_numpy(flat.phase))
     assert results[1] == pytest.approx(results[0], abs=1e-3)
+
+
+def test_the_fast_angle_is_numpys():
+    rng = np.random.default_rng(0)
+    field = np.exp(rng.uniform(-20, 20, 5000) + 1j * rng.uniform(-4, 4, 5000)).astype(np.complex64)
+    field[:5] = 0, 1, -1, 1j, -1j
+    assert angle(field) == pytest.approx(np.angle(field), abs=1e-6)
