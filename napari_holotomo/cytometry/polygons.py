@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 CHUNK = 1 << 16  # events at a time: the temporaries then stay in the processor's cache
+_EXACT_CHUNK = 4096  # the same for the exact test, which has more temporaries
 _GRID_SIZE = 256
 _MARGIN = 4  # cells around the polygon; everything further out falls into the outermost
 _ROOM = 24  # cells around the polygon in a new grid, so that it can move
@@ -165,19 +166,20 @@ def _edge_cells(vertices: np.ndarray, straightened: bool) -> np.ndarray:
 
 
 def _crossings_odd(x: np.ndarray, y: np.ndarray, vertices: np.ndarray) -> np.ndarray:
-    """Sorted by y, the points level with an edge are one slice, so many edges cost little."""
-    order = np.argsort(y)
-    x, y = x[order].astype(np.float64), y[order].astype(np.float64)
-    levels = np.searchsorted(y, vertices[:, 1]).tolist()
-    odd = np.zeros(len(x), bool)
-    with np.errstate(all="ignore"):
-        corners = vertices.tolist()
-        for i, (xi, yi) in enumerate(corners):
-            xj, yj = corners[i - 1]
-            level = slice(*sorted((levels[i], levels[i - 1])))
-            if level.start < level.stop:
-                # The order of these operations decides points on an edge: do not rearrange it.
-                odd[level] ^= x[level] < (xj - xi) * (y[level] - yi) / (yj - yi) + xi
-    inside = np.empty_like(odd)
-    inside[order] = odd
+    """Sorted by y, the points level with an edge are one run, so many edges cost little."""
+    inside, before = np.empty(len(x), bool), np.arange(-1, len(vertices) - 1)
+    edges = np.concatenate([vertices, vertices[before] - vertices], axis=1).T
+    for start in range(0, len(x), _EXACT_CHUNK):
+        order = start + np.argsort(y[start : start + _EXACT_CHUNK])
+        sorted_x, sorted_y = x[order].astype(np.float64), y[order].astype(np.float64)
+        levels = sorted_y.searchsorted(vertices[:, 1])
+        ends, counts = np.maximum(levels, levels[before]), np.abs(levels - levels[before])
+        # Each edge is paired with each point of its run.
+        points = (ends - counts.cumsum()).repeat(counts)
+        points += np.arange(len(points))
+        x0, y0, dx, dy = edges.repeat(counts, axis=1)
+        with np.errstate(all="ignore"):
+            # The order of these operations decides points on an edge: do not rearrange it.
+            crosses = sorted_x[points] < dx * (sorted_y[points] - y0) / dy + x0
+        inside[order] = np.bincount(points.compress(crosses), minlength=len(order)) & 1
     return inside

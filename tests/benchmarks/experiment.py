@@ -1,7 +1,8 @@
 """Many samples, beside dclab: python -m tests.benchmarks.experiment
 
-The measurements are random numbers, compressed as dclab does it. A moved gate is stored, and then
-counted in every sample. dclab runs `apply_filter` and counts, on datasets that it has open.
+The measurements are random numbers, compressed as dclab does it. A moved gate is counted in every
+sample. dclab runs `apply_filter` and counts, on datasets that it has open. It stores no gate, so
+our wait for the disk is left out.
 """
 
 import os
@@ -64,18 +65,18 @@ def measure(path, files):
     report("Opening an experiment, and counting a gate", size, fastest_s(reopen, 2), peer=peer)
     with ht.open_experiment(path) as study:
 
-        def move(gate):
-            return list(study.counts(study.gates.put(gate).id).values())
+        def counts(gate):
+            return list(study.counts(gate.id).values())
 
         for gate in (polygon, rectangle):
-            factors = 1 + np.arange(1, MOVES + 1) / 99
-            moves = [replace(gate, points=np.multiply(gate.points, f)) for f in factors]
-            ours, dclabs = (
-                min(fastest_s(partial(work, moved), 1) for moved in moves)
-                for work in (move, partial(dclab_counts, datasets))
-            )
+            times = []
+            for factor in 1 + np.arange(1, MOVES + 1) / 99:
+                moved = study.gates.put(replace(gate, points=np.multiply(gate.points, factor)))
+                works = partial(counts, moved), partial(dclab_counts, datasets, moved)
+                times.append([fastest_s(work, 1) for work in works])
+            ours, dclabs = np.min(times, axis=0)
             # dclab rounds a rectangle's limits to the features' float32.
-            assert np.abs(np.subtract(move(gate), dclab_counts(datasets, gate))).max() <= 2
+            assert np.abs(np.subtract(counts(moved), dclab_counts(datasets, moved))).max() <= 2
             report(f"Moving a {gate.shape} in an experiment", size, ours, peer=("dclab", dclabs))
     for dataset in datasets:
         dataset.close()
@@ -84,9 +85,9 @@ def measure(path, files):
 def commands(folder, files):
     """Whole commands, start-up included."""
     size, names = f"{len(files)} samples of {EVENTS:,} events", [file.name for file in files]
-    code = f"import dclab\nfor name in {names}: dclab.new_dataset(name)['deform'][:]"
+    code = f"import h5py, hdf5plugin\nfor name in {names}: h5py.File(name)['events/deform'][:]"
     with chdir(folder):
-        floor, study = ("dclab reading a feature", python_s("-c", code)), f"{len(files)}.holotomo"
+        floor, study = ("reading a feature", python_s("-c", code)), f"{len(files)}.holotomo"
         for name, line in {
             "experiment": f"new{study} {' '.join(names)}",
             "compare": f"{study} --reference a --feature deform -o {study}.csv",
