@@ -30,8 +30,7 @@ class Blob:
 
 def label_blobs(strength: np.ndarray, probe: Probe) -> np.ndarray:
     """Label the regions whose strength exceeds 1, and split those joined at a narrow waist."""
-    # A cell's phase passes through whole turns, and its fringes through nothing: smooth first.
-    smooth = ndimage.uniform_filter(np.minimum(strength, 2), 3, mode="nearest")
+    smooth = _smoothed(strength)
     labels, count = ndimage.label(smooth > 1, EIGHT)
     for label, tight in enumerate(ndimage.find_objects(labels), start=1):
         box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in tight)
@@ -53,8 +52,7 @@ def with_faint_cells(strength: np.ndarray, faint: np.ndarray, probe: Probe) -> n
 
     A lower threshold for all would join dense cells through their rings of diffraction.
     """
-    smooth = ndimage.uniform_filter(np.minimum(faint, 2), 3, mode="nearest")
-    labels, _ = ndimage.label(smooth > 1, EIGHT)
+    labels, _ = ndimage.label(_smoothed(faint) > 1, EIGHT)
     regions = Regions(labels)
     peak = regions.max(strength)
     cells = (peak < _DENSE) & (regions.area > np.pi * (_SMALLEST_RADIUS_UM / probe.step_um) ** 2)
@@ -76,6 +74,13 @@ def describe_blobs(labels: np.ndarray, probe: Probe) -> list[Blob]:
             centre = probe.to_px(points.mean(axis=0))
             blobs.append(Blob(label, centre, size, len(points), bool(at_edge)))
     return blobs
+
+
+def _smoothed(strength: np.ndarray) -> np.ndarray:
+    """A cell's phase passes through whole turns, and its fringes through nothing: close those gaps."""
+    from napari_holotomo.flow.kernels import capped_mean
+
+    return capped_mean(np.ascontiguousarray(strength, np.float32), 2.0)
 
 
 def _split_at_waists(

@@ -5,6 +5,7 @@ a finished video gives exactly the tracks that it gave while it was being writte
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +16,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.sampling import spread
+from napari_holotomo.core.threads import thread_pool
 from napari_holotomo.flow.blobs import Blob, describe_blobs
 from napari_holotomo.flow.detection import (
     Finder,
@@ -38,6 +40,8 @@ _SCENE_FRAMES = 720  # the most that a scene is taken from, as a background drif
 _RENEWAL_FRAMES = 240  # the most that are searched with one scene
 _EMPTY_FRAMES = 48  # in a row, which show that no slow cell hides in the scene
 _CLEAR_WIDTHS = 6  # a cell that has moved this far has left every place empty most of the time
+_LARGE_FRAME_PX = 4e6  # from this size on, threads save more time than they cost
+_SEARCHING_THREADS = 2  # one reads while the other searches
 _CROP_BYTES = 600e6  # of all cells under way together
 _LONG_WAY_UM = 24  # more than anything inside a large cell sweeps over as it rolls
 _SAMPLE_FRAMES = 60  # frames
@@ -203,11 +207,20 @@ class FlowVideo:
         self, scene: Scene, indices: range, progress: Progress
     ) -> Iterator[tuple[int, Found | None]]:
         """What `_find_blobs` gives for each of these frames, as far as the video reaches."""
-        for index in indices:
-            if not self._has_frame(index, progress):
-                return
-            progress(index, len(self.frames))
-            yield index, self._find_blobs(scene, index)
+        is_large = np.prod(self.frames.shape[1:]) > _LARGE_FRAME_PX
+        ahead: dict[int, Future[Found | None]] = {}
+        with thread_pool(_SEARCHING_THREADS) as pool:
+            for index in indices:
+                if not self._has_frame(index, progress):
+                    return
+                progress(index, len(self.frames))
+                if not is_large:
+                    yield index, self._find_blobs(scene, index)
+                    continue
+                stop = min(index + 1 + _SEARCHING_THREADS, indices.stop, len(self.frames))
+                for later in range(index + len(ahead), stop):
+                    ahead[later] = pool.submit(self._find_blobs, scene, later)
+                yield index, ahead.pop(index).result()
 
     def _finder_in(self, scene: Scene, waiting: Callable[[], None]) -> Finder | None:
         def samples() -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -22,21 +22,21 @@ class Probe:
         self._start = (self.step - self.tile) // 2
         turn = 2 * np.pi * carrier @ np.indices((self.tile,) * 2).reshape(2, -1)
         design = np.column_stack([np.cos(turn), -np.sin(turn), np.ones_like(turn)])
-        self._fit = np.ascontiguousarray(np.linalg.pinv(design)[:2].T, np.float32)
+        weights = np.zeros((2, self.tile, self.step), np.float32)
+        fit = np.linalg.pinv(design)[:2].reshape(2, self.tile, self.tile)
+        weights[..., self._start : self._start + self.tile] = fit
+        self._weights = np.tile(weights, self.shape[1])
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:
         """The complex fringe at each grid point. It still holds the carrier, as all frames do."""
-        (rows, columns), step = self.shape, self.step
-        tile = slice(self._start, self._start + self.tile)
-        frame = np.ascontiguousarray(frame)
-        cells = frame[: rows * step, : columns * step].reshape(rows, step, columns, step)
-        # Each line of a tile is copied as one item, and a few rows of tiles stay in the cache.
-        lines = cells[:, tile, :, tile].view(f"V{self.tile * frame.itemsize}").swapaxes(1, 2)
-        field, chunk = np.empty((rows, columns, 2), np.float32), max(1, 2000 // columns)
-        for first in range(0, rows, chunk):
-            tiles = lines[first : first + chunk].copy().view(frame.dtype).astype(np.float32)
-            with np.errstate(invalid="ignore"):  # a frame with NaN is told by its field
-                field[first : first + chunk] = tiles.reshape(len(tiles), columns, -1) @ self._fit
+        from napari_holotomo.flow.kernels import fit_tiles
+
+        # Each further type, and an array that can be written to, would be compiled anew.
+        dtype = frame.dtype if frame.dtype in (np.uint8, np.uint16) else np.float32
+        frame = np.ascontiguousarray(frame, dtype).view()
+        frame.flags.writeable = False
+        field = np.empty((*self.shape, 2), np.float32)
+        fit_tiles(frame, self._weights, self.step, self._start, field)
         return field.view(np.complex64)[..., 0]
 
     def to_px(self, grid: np.ndarray) -> np.ndarray:

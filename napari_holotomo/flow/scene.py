@@ -82,6 +82,8 @@ class Scene:
         return self._blobs(np.abs(field - self._field) / self._scale)
 
     def _blobs(self, change: np.ndarray) -> np.ndarray:
+        if not (change > self._least_faint).any():
+            return np.zeros(change.shape, np.int32)
         strength = with_faint_cells(change / self._least, change / self._least_faint, self.probe)
         return label_blobs(strength, self.probe)
 

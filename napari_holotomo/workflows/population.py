@@ -53,7 +53,7 @@ from napari_holotomo.workflows.stamps import (
     stamp_of,
 )
 from napari_holotomo.workflows.tomogram import angles_for
-from napari_holotomo.workflows.tracking import follow_cells, trail_of
+from napari_holotomo.workflows.tracking import UncopiedFrames, follow_cells, trail_of
 
 # Called on the caller's thread with a cell's row, and its track as rows (frame, y, x).
 OnCell = Callable[[Row, np.ndarray], None]
@@ -292,7 +292,7 @@ class _Analysis:
 
         with about(recording.path):
             video = FlowVideo(
-                recording.frames,
+                UncopiedFrames(recording.frames),
                 self.optics,
                 reference,
                 self.settings.detector,

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Container
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,30 @@ from napari_holotomo.core.progress import Cancelled, Progress
 from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.flow.tracks import Track
+from napari_holotomo.io.recordings.frames import Frames
 from napari_holotomo.io.results.folder import Trail
 from napari_holotomo.io.results.writer import FinishedCell
 
 _POLL_S = 0.1
+
+
+class UncopiedFrames:
+    """The same `frames` for one who changes none. Copying a frame takes as long as reading it."""
+
+    def __init__(self, frames: Frames) -> None:
+        self._frames = frames
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._frames, name)
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        frames = self._frames
+        if not isinstance(key, int) or not 0 <= key < len(frames):
+            return frames[key]
+        return np.asarray(frames.to_grey(frames.stored(key)), frames.dtype)
 
 
 def trail_of(track: Track) -> Trail:

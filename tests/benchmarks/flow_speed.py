@@ -1,13 +1,13 @@
-"""Speed and memory of the flow route, on simulated data: python -m tests.benchmarks.flow_speed"""
+"""Speed of the flow route, on simulated data: python -m tests.benchmarks.flow_speed"""
 
-import subprocess
-import sys
+import os
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import psutil
+import tifffile
 from scipy import fft
 
 import napari_holotomo as ht
@@ -17,17 +17,15 @@ from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_fields
 from napari_holotomo.simulate.recorder import Recorder
 from napari_holotomo.simulate.video import Channel, FlowingCell, SimulatedVideo
+from tests.benchmarks.flow_cases import cell, video
+from tests.benchmarks.speed_table import fastest_s, report
 
 SIZE, FRAMES, OPTICS = 5120, 60, ht.Optics(532, 0.1125, 1.335)
 
 
-def best_s(work, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def fft_s(frame):
+    frame = frame.astype(np.float32)
+    return fastest_s(lambda: fft.rfft2(frame), 5)
 
 
 def one_cell():
@@ -39,11 +37,12 @@ def one_cell():
     def work():
         return ht.measure(ht.reconstruct_tomogram(ht.reconstruct_phase(holograms, OPTICS)))
 
-    print(f"234 holograms of 384 px to readouts, angles included: {best_s(work):.2f} s")
+    floor = "one FFT a frame", len(holograms) * fft_s(holograms[0])
+    report("holograms to readouts", "234 frames, 384 px", fastest_s(work), floor=floor)
 
 
-def write_large(path):
-    """Four cells in view, each crossing in `FRAMES` frames, so that the file can be looped."""
+def write_large(folder):
+    """Four cells in view, each crossing in `FRAMES` frames, so that the frames can be looped."""
     length_um = SIZE * OPTICS.pixel_size_um + 30
     cells = [
         FlowingCell(
@@ -54,53 +53,61 @@ def write_large(path):
         for lap in (0, 1)
     ]  # fmt: skip
     video = SimulatedVideo(cells, OPTICS, (FRAMES, SIZE, SIZE), Channel(walls_um=270, debris=40))
-    with Path(path).open("wb") as file:
-        for index in range(FRAMES):
-            video[index].tofile(file)
+    for index in range(FRAMES):
+        tifffile.imwrite(folder / f"{index}.tif", video[index])
 
 
-class Looped:
-    """Each frame is read from the file when it is asked for."""
-
-    dtype = np.dtype(np.uint8)
-
-    def __init__(self, path, frames):
-        self.path, self.shape = path, (frames, SIZE, SIZE)
-
-    def __len__(self):
-        return self.shape[0]
-
-    def __getitem__(self, index):
-        offset = index % FRAMES * SIZE**2
-        return np.fromfile(self.path, np.uint8, SIZE**2, offset=offset).reshape(SIZE, SIZE)
+def looped(folder, count):
+    (longer := folder / f"{count}_frames").mkdir()
+    for index in range(count):
+        os.link(folder / f"{index % FRAMES}.tif", longer / f"{index}.tif")
+    return longer
 
 
-def run_large(path, count):
-    frames, process, peak = Looped(path, count), psutil.Process(), [0]
+def run_large(frames, results):
+    """From opening the folder to the last tomogram on disk."""
+    start, cpu_start = time.perf_counter(), time.process_time()
+    with ht.open_recording(frames) as recording:
+        run = ht.analyse_recording(recording, results, OPTICS)
+        seconds, cpu_s = time.perf_counter() - start, time.process_time() - cpu_start
+        count, floor_s = len(recording), fft_s(recording.frames[0])
+    size = f"{count} frames, {SIZE} px, {len(run.rows)} cells"
+    report("flow video to tomograms", size, seconds, floor=("one FFT a frame", count * floor_s))
+    print(f"{run.statuses['ok']} tomograms; {cpu_s / seconds:.1f} cores were busy")
 
-    def watch(*_):
-        peak[0] = max(peak[0], process.memory_info().rss)
 
-    start = time.perf_counter()
-    tracks = FlowVideo(frames, OPTICS).cells(watch)
-    statuses = [analyse_cell(track, OPTICS, progress=watch).status for track in tracks]
-    each_ms = 1e3 * (time.perf_counter() - start) / count
-    if sys.platform == "linux":  # the true peak, which sampling may miss
-        peak[0] = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    frame = frames[0].astype(np.float32)
-    print(
-        f"{count} frames of {SIZE} px, {len(statuses)} cells ({statuses.count('ok')} ok): "
-        f"{each_ms:.0f} ms a frame, {peak[0] / 1e6:.0f} MB; "
-        f"one float32 real FFT: {1e3 * best_s(lambda: fft.rfft2(frame), 5):.0f} ms"
-    )
+def following(folder):
+    """The longest time from a cell's last frame to its tomogram, at 30 frames a second."""
+    cells = [cell(12 * (-1) ** k, -50 - 90 * k) for k in range(5)]
+    simulation = video(cells, 320)
+    frames, optics, written, delays = np.asarray(simulation), simulation.optics, [], []
+    track = next(FlowVideo(frames, optics).cells())
+    alone_s = fastest_s(lambda: analyse_cell(track, optics), 2)
+
+    def camera():
+        start = time.perf_counter()
+        for index, frame in enumerate(frames):
+            time.sleep(max(0, start + index / 30 - time.perf_counter()))
+            tifffile.imwrite(folder / f"frame_{index}.tif", frame)
+            written.append(time.perf_counter())
+
+    def on_cell(row, path):
+        delays.append(time.perf_counter() - written[row["last_frame"]])
+
+    folder.mkdir()
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(camera)
+        with ht.open_acquisition(folder, until_idle_s=1) as acquisition:
+            ht.analyse_recording(acquisition, folder / "cells", optics, on_cell=on_cell)
+        writing.result()
+    size = f"{len(delays)} cells, 30 frames a second"
+    report("longest delay when following", size, max(delays), floor=("one cell alone", alone_s))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        run_large(sys.argv[1], int(sys.argv[2]))
-    else:
-        one_cell()
-        with tempfile.TemporaryDirectory() as folder:
-            write_large(path := f"{folder}/video.raw")
-            for count in (2 * FRAMES, 20 * FRAMES):
-                subprocess.run([sys.executable, "-m", __spec__.name, path, str(count)], check=True)
+    one_cell()
+    with tempfile.TemporaryDirectory() as name:
+        following((folder := Path(name)) / "growing")
+        write_large(folder)
+        for count in (FRAMES, 10 * FRAMES):
+            run_large(looped(folder, count), folder / f"{count}_results")
