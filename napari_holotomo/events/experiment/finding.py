@@ -12,6 +12,7 @@ from typing import Any
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.experiment.discovery import find_samples
+from napari_holotomo.events.experiment.arrivals import IGNORED, WATCHED
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.paths import follow, link_to
 from napari_holotomo.events.experiment.sample import Sample
@@ -54,7 +55,7 @@ def links_from(
 ) -> dict[str, dict[str, Any]]:
     """The records whose paths would be stored otherwise for an experiment at `home`."""
     places = {sample.id: sample.path for sample in samples}
-    changes: dict[str, dict[str, Any]] = {"sample": {}, "model": {}}
+    changes: dict[str, dict[str, Any]] = {k: {} for k in ("sample", "model", WATCHED, IGNORED)}
     for kind, changed in changes.items():
         for id, record in file[kind].items():
             paths = {k: follow(record[k], file.path) for k in ("path", "video") if k in record}

@@ -9,7 +9,7 @@ from typing import Any
 from napari_holotomo.core.errors import NOTES, HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.experiment import recent
+from napari_holotomo.events.experiment import arrivals, recent
 from napari_holotomo.events.experiment.discovery import find_samples, is_flow_video
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.finding import find_files, fingerprint_of
@@ -123,7 +123,7 @@ class Members:
         """
         given = [absolute(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         known = set(self._samples)
-        samples = self._register(find_samples(given))
+        samples = self._register(found := find_samples(given))
         new = [sample for sample in samples if sample.id not in known]
         fields = {"condition": condition, "replicate": replicate}
         if typed := {key: value for key, value in fields.items() if value is not None}:
@@ -140,7 +140,20 @@ class Members:
                 self.remove(*new)
                 raise HolotomoError(f"{sample.path}: {reason}")
         self._untick_copies(new)
+        self._watch(given, found)
         return samples
+
+    def new_measurements(self) -> list[Path]:
+        """The measurements that have come into its folders, and are no samples yet.
+
+        Its folders are those that were added, and its own if samples lie there. Pass the paths to
+        `add` or to `ignore`.
+        """
+        return arrivals.new_measurements(self._file, self.samples)
+
+    def ignore(self, paths: Iterable[PathLike]) -> None:
+        """Leave these paths out of `new_measurements`. They can still be added."""
+        self._file.put(arrivals.IGNORED, arrivals.documents_for(map(absolute, paths), self._file))
 
     def add_events(self, events: Events, close: Callable[[Events], None] | None = None) -> Sample:
         """Add events that are already open. They join the experiment, which will close them.
@@ -158,6 +171,8 @@ class Members:
             kind: dict.fromkeys(ids) for kind in ("sample", "summary", "correction", FOLLOWED)
         }
         nudges = [key for key in self._file["nudge"] if key.partition(" ")[0] in ids]
+        paths = (path for sample in samples for path in (sample.path, sample.video) if path)
+        changes[arrivals.IGNORED] = arrivals.documents_for(paths, self._file)
         self._file.write(changes | {"nudge": dict.fromkeys(nudges)})
         self._remember()
 
@@ -245,6 +260,12 @@ class Members:
             self._file.write({"sample": changed, "state": {"gates in file": alone or None}})
             self._remember()
         return [self._samples[id] for id in dict.fromkeys(ids[os.path.realpath(p)] for p in paths)]
+
+    def _watch(self, given: list[Path], found: list[Path]) -> None:
+        home = self.path.parent if self.is_named else None
+        folders = arrivals.folders_to_watch(given, found, home)
+        if new := [each for each in folders if str(each) not in self._file[arrivals.WATCHED]]:
+            self._file.put(arrivals.WATCHED, arrivals.documents_for(new, self._file))
 
     def _identify_recording(self, sample: Sample) -> None:
         found = {
