@@ -3,7 +3,9 @@
 import os
 import re
 import string
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from napari_holotomo.core.imports import collector_paused
@@ -11,6 +13,8 @@ from napari_holotomo.core.imports import collector_paused
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif")
 IMAGE_SUFFIXES = TIFF_SUFFIXES + PICTURE_SUFFIXES
+_NOTE_SUFFIXES = ("metadata.txt", "comments.txt", ".json", ".xml", ".ini")
+_HEADER_BYTES, _JUST_NOW_S = 16, 60  # of a TIFF that has been begun
 _SIGNS = tuple("-+.,\N{MINUS SIGN}")  # may be part of the number after them
 _DIGITS = re.compile(r"(\d+)")
 
@@ -47,3 +51,40 @@ def images_in(folder: Path) -> list[Path]:
     with os.scandir(folder) as entries:  # an entry knows its type without a call to the disk
         names = {entry.name for entry in entries if is_image_name(entry.name) and entry.is_file()}
     return [path for path in folder.iterdir() if path.name in names]  # faster than `folder / name`
+
+
+class FolderListing:
+    """What a folder of frames held at one moment: `count` images, of which this is the `last`."""
+
+    def __init__(self, last: Path, count: int) -> None:
+        self._last, self._count, self._last_stamp = last, count, _stamp(last)
+        self._listed: tuple[int, int] | None = None  # the folder's stamp when it still had `count`
+
+    def has_grown(self) -> bool:
+        """Whether there are more images now, or the last one has been written to."""
+        with suppress(OSError):
+            if (stamp := _stamp(self._last.parent)) != self._listed:  # listing can take a second
+                if len(images_in(self._last.parent)) > self._count:
+                    return True
+                self._listed = stamp
+            return _stamp(self._last) != self._last_stamp
+        return False
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def awaits_images(folder: Path) -> bool:
+    """Whether a folder is empty, but for what a camera's software writes before the first frame."""
+
+    def is_preparation(path: Path) -> bool:
+        if not is_image_name(path.name):
+            return path.name.startswith(".") or path.name.lower().endswith(_NOTE_SUFFIXES)
+        status = path.stat()
+        return status.st_size <= _HEADER_BYTES and time.time() - status.st_mtime < _JUST_NOW_S
+
+    with suppress(OSError), os.scandir(folder) as entries:
+        return all(is_preparation(Path(entry)) for entry in entries)
+    return False

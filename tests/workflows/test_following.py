@@ -14,6 +14,7 @@ from napari_holotomo.io.recordings import acquisition, growing_folder
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.growing_folder import GrowingFolder
 from napari_holotomo.workflows import population
+from napari_holotomo.workflows.kinds.flow import is_flow_video
 from tests.flow.camera import write_frames, write_stacks
 from tests.flow.video import OPTICS
 from tests.workflows.runs import holotomo, rows
@@ -166,3 +167,9 @@ def test_two_positions_in_one_folder_are_refused(tmp_path):
             for position in (0, 1):
                 tifffile.imwrite(tmp_path / f"a_Pos{position}.tif", frame, append=True)
             folder.look()
+
+
+def test_wide_frames_without_fringes_are_no_flow_video(tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).integers(90, 110, (4, 800, 800), np.uint8))
+    with ht.open_recording(tmp_path / "a.npy") as recording:
+        assert not is_flow_video(recording, OPTICS)

@@ -79,6 +79,16 @@ class ResultEvents(Events):
         self._has_image: dict[str, np.ndarray] = {}
         self._add_channels()
 
+    def has_grown(self) -> bool:
+        """Whether the run has added cells or has finished since this was opened."""
+        count = sum(count for (count,) in results.select(self.path, "count(*) FROM cells"))
+        return count > len(self) or results.is_complete(self.path) != self.finished
+
+    def begins_with(self, earlier: "ResultEvents") -> bool:
+        """Whether the `earlier` events are the first of these, in the same rows."""
+        same_run = self.record.get("run") == earlier.record.get("run")
+        return same_run and self.rows[: len(earlier)] == earlier.rows
+
     def _title_of(self, feature: str) -> str:
         other = "Status is ok (1 or 0)" if feature == _OK else feature
         words, unit = COLUMN_LABELS.get(feature, (other, ""))
@@ -112,6 +122,18 @@ class ResultEvents(Events):
         if not self.channels or not self._has_image[channel or next(iter(self.channels))][event]:
             return None
         return super().crop(event, channel)
+
+    def lacks_tomogram(self, event: int, channel: str | None) -> bool:
+        """Whether the cell has no image in this channel of slices, but has a phase map."""
+        has = self._has_image
+        return channel == RI and PHASE in has and bool(has[PHASE][event] and not has[RI][event])
+
+    def phase_among_slices(self, event: int) -> np.ndarray:
+        """The cell's phase in the size and the grey range of the slices. It is only for showing."""
+        slices = self.channel(RI)
+        assert slices.pixel_size_um is not None
+        phase = self._image(PHASE, slices.pixel_size_um, slices.frames.shape[1:], event)
+        return np.interp(phase, self.contrast(PHASE), self.contrast(RI)).astype(np.float32)
 
     def _some_images(self, channel: str) -> np.ndarray:
         frames, events = self.channel(channel).frames, np.flatnonzero(self._has_image[channel])

@@ -70,7 +70,8 @@ class EventsDock(Dock):
         moves |= {"PgUp": partial(queue.turn, -1), "PgDown": partial(queue.turn, 1)}
         self._keys = Keys(self, moves)
 
-        self.listen(state.measurement_changed, self._refresh_measurement)
+        for signal in (state.measurement_changed, state.grew):
+            self.listen(signal, self._refresh_measurement)
         self.listen(state.samples_changed, lambda: self.name.say(state.name))
         for signal in (state.event_changed, state.features_changed, queue.changed):
             self.listen(signal, self._read)

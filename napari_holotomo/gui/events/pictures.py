@@ -12,6 +12,7 @@ from psygnal import Signal
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.sources.results import ResultEvents
 from napari_holotomo.gui.events.queue import Queue
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs, Post
@@ -75,6 +76,15 @@ class Pictures:
     def set_contrast(self, limits: tuple[float, float], colours: np.ndarray) -> None:
         self.limits, self.colours = limits, colours
         self.crops_changed.emit()
+
+    def follow_growth(self) -> None:
+        """Keep the images on screen, unless the further cells have changed their size."""
+        events, look = self._events.current, self.look
+        if events is not None and look is not None and look.name in events.channels:
+            channel = events.channel(look.name)
+            if (channel.frames.shape[1:], channel.pixel_size_um) == (look.shape, look.pixel_um):
+                self._source = events, look.name
+        self._follow()
 
     def _follow(self) -> None:
         if (source := (self._events.current, self._events.channel)) != self._source:
@@ -174,6 +184,8 @@ def _view(events: Events, channel: str, event: int) -> View:
 
 def _crop(events: Events, channel: str, event: int) -> np.ndarray | None:
     try:
+        if isinstance(events, ResultEvents) and events.lacks_tomogram(event, channel):
+            return events.phase_among_slices(event)
         crop = events.crop(event, channel)
     except HolotomoError:  # its view says why
         return None

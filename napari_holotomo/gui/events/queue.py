@@ -61,6 +61,7 @@ class Queue:
         self.rows, self.ready = _NO_ROWS, False
         self.members: np.ndarray | None = None  # the gate's mask
         self.position: int | None = None
+        self.has_grown = False  # while `changed` tells only of further events
         self.start, self.page_size, self.anchored = 0, 1, False
         self._events, self._task = events, events.task
         self._sorting: _Sorting | None = None
@@ -131,9 +132,16 @@ class Queue:
         target = max(0, self.start + pages * self.page_size)
         return target != self.position and self.go(target)
 
-    def reorder(self, rewind: bool = False) -> None:
+    def follow_growth(self) -> None:
+        """Take in the further events. The rows stay in use meanwhile, so labelling can go on."""
+        if self.members is not None and (events := self._events.current) is not None:
+            self.members = np.pad(self.members, (0, len(events) - len(self.members)))
+        self.reorder(has_grown=self.ready)
+
+    def reorder(self, rewind: bool = False, has_grown: bool = False) -> None:
         state, events, before = self._events, self._events.current, self._sorting
-        self.rows, self.ready, self.members, self.position = _NO_ROWS, False, None, None
+        if not has_grown:
+            self.rows, self.ready, self.members, self.position = _NO_ROWS, False, None, None
         if events is None:
             self._sorting = None
             self.ordering.cancel()
@@ -162,18 +170,24 @@ class Queue:
             return rows if kept is None else rows[kept[rows]], members, sorting
 
         def done(result: tuple[np.ndarray, np.ndarray | None, _Sorting | None]) -> None:
-            self.rows, self.members, self._sorting = result
-            self.ready, self._seen = True, 0
+            rows, self.members, self._sorting = result
+            if has_grown and state.task:  # no cell may slip in under a key or a click
+                reached = self.rows[: self.reached]
+                rows = np.concatenate([reached, rows[~np.isin(rows, reached)]])
+            self.rows, self.ready, self._seen = rows, True, self._seen if has_grown else 0
             self.position = None if rewind else self._find(state.event)
             if self.position is None:
                 self.start = 0
                 self.go(0)
+            self.has_grown = has_grown
             self.changed.emit()
+            self.has_grown = False
             self.follow_event()
 
         doing = f"Sorting by {events.title_of(sort)}" if sort else "Finding the cells"
         self.ordering.start(custom_order.doing if custom_order else doing, work, done)
-        self._announce()
+        if not has_grown:
+            self._announce()
 
     def _announce(self) -> None:
         self.changed.emit()
@@ -204,7 +218,7 @@ class Queue:
         return (labels := self._events.labels) is None or self.only not in labels.classes
 
     def _find(self, event: int) -> int | None:
-        if self.position is not None and self.rows[self.position] == event:
+        if self.position is not None and event in self.rows[self.position :][:1]:
             return self.position
         places = np.flatnonzero(self.rows == event)
         return int(places[0]) if len(places) else None

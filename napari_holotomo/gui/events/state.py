@@ -23,7 +23,7 @@ from napari_holotomo.gui.events.loading import (
     labelled_samples,
 )
 from napari_holotomo.gui.events.memory import ViewMemory
-from napari_holotomo.gui.shell.jobs import Jobs
+from napari_holotomo.gui.shell.jobs import Job, Jobs
 
 Opener = Callable[[Progress], Events]
 
@@ -41,6 +41,7 @@ class EventsState:
     """
 
     measurement_changed = Signal()
+    grew = Signal(object)  # `current` has further rows, and replaces these earlier events
     samples_changed = Signal()  # which there are, their names, design, ticks, features or nudges
     arrived = Signal()  # all that was asked for has opened
     event_changed = Signal()
@@ -54,6 +55,7 @@ class EventsState:
         self.opening, self.selecting, self.reading_labels = jobs.new(), jobs.new(), jobs.new()
         self._preparing, self._polling = jobs.new(), jobs.new()
         self._jobs = jobs
+        self.unrelated_jobs: list[Job] = []  # they read no events, and may run for hours
         self.sample: Sample | None = None
         self.current: Events | None = None
         self.event = 0
@@ -121,6 +123,13 @@ class EventsState:
 
         self.flush()
         self.opening.start(doing, work, done)
+
+    def grow(self, events: Events) -> None:
+        """Go on with a longer reading of the current sample. The view stays as it is."""
+        self.flush()
+        earlier, self.current = self.current, events
+        self._keep(OpenSample(self.experiment.add_events(events, close=self._close_later)))
+        self.grew.emit(earlier)
 
     def add(self, paths: Sequence[Path]) -> None:
         """Add files and folder trees as samples. One that fails does not stop the others."""
@@ -335,10 +344,10 @@ class EventsState:
     def _close(self, sample: Sample) -> None:
         opened = self._open.pop(sample)
         opened.memory.flush()
-        self._jobs.afterwards(opened.close)
+        self._jobs.afterwards(opened.close, self.unrelated_jobs)
 
     def _close_later(self, events: Events) -> None:
-        self._jobs.afterwards(events.close)
+        self._jobs.afterwards(events.close, self.unrelated_jobs)
 
     def _show(self, sample: Sample | None) -> None:
         events = None if sample is None else self._open[sample].events

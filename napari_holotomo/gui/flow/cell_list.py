@@ -18,6 +18,7 @@ from napari_holotomo.io.results.folder import Row
 from napari_holotomo.io.store.places import can_write, data_folder
 from napari_holotomo.io.tables.writer import saving_table, write_rows
 from napari_holotomo.workflows.cells import columns_of
+from napari_holotomo.workflows.stamps import has_followed
 
 
 def is_population(events: Events | None) -> TypeGuard[ResultEvents]:
@@ -53,10 +54,10 @@ class CellList:
         rows, tracks = list(events.rows), list(events.tracks)
         return cls(events.path, events.record, rows, tracks, events.finished)
 
-    @property
-    def fingerprint(self) -> str:
-        """The fingerprint of the video that these cells come from."""
-        return str(self.record.get("settings", {}).get("recording", ""))
+    def is_from(self, fingerprint: str, marks: list[str]) -> bool:
+        """Whether these cells come from the video with this fingerprint and these frame marks."""
+        is_same = self.record.get("settings", {}).get("recording") == fingerprint
+        return is_same or has_followed(self.record, marks)
 
     @property
     def statuses(self) -> list[tuple[str, int]]:

@@ -5,6 +5,7 @@ from typing import Any
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
+from napari_holotomo.flow.cell import OK
 from napari_holotomo.gui.flow.text import QUALITY_TIPS, reason
 from napari_holotomo.gui.widgets.basics import tooltip
 from napari_holotomo.gui.widgets.table import ROW_HEIGHT
@@ -39,6 +40,10 @@ class _Cells(QAbstractTableModel):
     def columnCount(self, parent: Any = None) -> int:
         return len(self.columns)
 
+    def lacks_tomogram(self, row: Row) -> bool:
+        """Such a cell has no 3D readouts, so its status gets their room."""
+        return _3D[0] in self.columns and row["status"] != OK
+
     def headerData(self, section: int, orientation: Any, role: int = _Role.DisplayRole) -> Any:
         if orientation != Qt.Orientation.Horizontal:
             return None
@@ -48,6 +53,8 @@ class _Cells(QAbstractTableModel):
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         row, (name, _, form, _) = self.rows[index.row()], self.columns[index.column()]
+        if index.column() == len(_FIRST) and self.lacks_tomogram(row):
+            name, _, form, _ = _STATUS
         if role == _Role.DisplayRole:
             return "–" if row.get(name) is None else format(row[name], form)
         if role == _Role.TextAlignmentRole and name != "status":
@@ -88,7 +95,9 @@ class CellTable(QTableView):
 
     def show_cells(self, rows: list[Row], tomograms: bool) -> None:
         cells = self.cells
+        first_new = cells.count if rows is cells.rows else 0
         if rows is not cells.rows:
+            self.clearSpans()
             cells.beginResetModel()
             cells.rows, cells.count = rows, len(rows)
             cells.columns = (*_FIRST, *(_3D if tomograms else _2D), _STATUS)
@@ -96,9 +105,16 @@ class CellTable(QTableView):
             for number, (*_, width) in enumerate(cells.columns):
                 self.setColumnWidth(number, width)
         elif len(rows) > cells.count:
+            bar = self.verticalScrollBar()
+            was_at_end = bar is not None and bar.value() == bar.maximum()
             cells.beginInsertRows(QModelIndex(), cells.count, len(rows) - 1)
             cells.count = len(rows)
             cells.endInsertRows()
+            if was_at_end and not self.selectedIndexes():
+                self.scrollToBottom()
+        for place in range(first_new, cells.count):
+            if cells.lacks_tomogram(rows[place]):
+                self.setSpan(place, len(_FIRST), 1, len(_3D) + 1)
 
     def mark(self, number: int | None) -> None:
         """Select a cell without reporting it as the user's choice."""

@@ -69,6 +69,13 @@ class CellView:
         self.one_scale, self.bands = one_scale, bands
         self.changed.emit()
 
+    def follow_growth(self) -> None:
+        """The cell on screen is the same one, so it is not read again."""
+        if self._asked is not None and isinstance(events := self._events.current, ResultEvents):
+            if not self.loading.doing:
+                self._asked = events, self._asked[1]
+            self.update()
+
     def want(self, wanted: bool) -> None:
         self._wanted = wanted
         self.update()

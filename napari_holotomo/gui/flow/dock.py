@@ -13,6 +13,7 @@ from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.flow.cell_list import CellList
 from napari_holotomo.gui.flow.cell_table import CellTable
 from napari_holotomo.gui.flow.detector_panel import DetectorPanel
+from napari_holotomo.gui.flow.run import IDLE_S
 from napari_holotomo.gui.flow.text import reason
 from napari_holotomo.gui.holograms.method_panel import cells_made_by_text
 from napari_holotomo.gui.shell.dock import Dock
@@ -38,6 +39,7 @@ from napari_holotomo.tomography.errors import BARELY_ROLLS
 
 _DEVICES = [("Automatic", "auto"), ("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
 _BOLD = "font-weight: bold;"
+_STOP_TIP = f"Finishes the frames so far. It also stops by itself after {IDLE_S} s without a frame."
 _ROUTES = {
     True: ("3D", "A tomogram of each cell, with its dry mass, volume and sphericity"),
     False: ("2D", "For cells that do not roll: a phase map, area and dry mass for each"),
@@ -58,9 +60,11 @@ class FlowDock(Dock):
             "Try a simulated flow video", partial(open_sample, workspace, FLOW_VIDEO)
         )
         self.run_buttons = {route: button("", partial(state.analyse, route)) for route in _ROUTES}
+        self.stop_button = button("", state.stop_following)
+        self.following = Text(bold=True)
         self.gate_button = button("", self._open, "Plot the cells, gate them and see each one")
         self.gate_button.setStyleSheet(_BOLD)
-        for each in (*self.run_buttons.values(), self.gate_button):
+        for each in (*self.run_buttons.values(), self.stop_button, self.gate_button):
             each.setMinimumHeight(32)
         self.question = Text(bold=True)
         self.replace_button = button(
@@ -112,7 +116,8 @@ class FlowDock(Dock):
         self._advanced = folded("Advanced", self._form.native, self.spheres)
         self.detector = DetectorPanel(workspace)
         self.detector_section = folded("Mask R-CNN", self.detector)
-        for widget in (self.name, self.hint, self.sample_button, self._start):
+        self._live = column(self.following, self.stop_button)
+        for widget in (self.name, self.hint, self.sample_button, self._start, self._live):
             self.body.addWidget(widget)
         self.body.addWidget(self._cells, 1000)
         for widget in (self.message, self.detector_section, self._advanced):
@@ -140,8 +145,13 @@ class FlowDock(Dock):
         lost = self.workspace.holograms.opening.error if recording is None else ""
         self.message.say(state.message or lost)
         self.sample_button.setVisible(recording is None and cells is None)
+        can_start = state.has_video and not (cells and state.obstacle())
         for widget in (self._start, self.detector_section, self._advanced):
-            widget.setVisible(state.has_video and not (cells and state.obstacle()))
+            widget.setVisible(can_start and not state.is_following)
+        self._live.setVisible(state.is_following)
+        self.following.say(state.following or "Looking at the frames…")
+        self.stop_button.setText("Finishing…" if state.is_stopping else "Stop following")
+        enable(self.stop_button, "No more frames are taken." * state.is_stopping, _STOP_TIP)
         self._cells.setVisible(bool(cells and cells.rows))
         if cells is None:
             return
@@ -149,7 +159,8 @@ class FlowDock(Dock):
         waiting = "The detector is being read." if self.workspace.detector.choosing.doing else ""
         for route, (name, tip) in _ROUTES.items():
             stopped = route == state.tomograms and cells.rows and not (cells.finished or running)
-            self.run_buttons[route].setText(f"{'Resume' if stopped else 'Analyse'} in {name}")
+            verb = "Follow" if state.is_growing else "Resume" if stopped else "Analyse"
+            self.run_buttons[route].setText(f"{verb} in {name}")
             enable(self.run_buttons[route], "A run is under way." * running or waiting, tip)
         if (style := _BOLD * (not cells.finished)) != self.run_buttons[True].styleSheet():
             self.run_buttons[True].setStyleSheet(style)
@@ -198,6 +209,10 @@ class FlowDock(Dock):
         state, cells = self._state, self._state.cells
         if cells is None or (state.has_video and state.obstacle()):
             return state.obstacle()
+        if state.is_growing and not state.running.doing:
+            return (
+                "This folder is being written. Follow it to see each cell as it leaves the frame."
+            )
         if cells.rows:
             count = f"{len(cells.rows):,} {plural('cell', len(cells.rows))}"
             if state.running.doing:

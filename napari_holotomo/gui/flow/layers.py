@@ -17,6 +17,8 @@ TRACKS, NAMES, VOLUME = "Tracks", "Tracked cells", "Cell in 3D"
 PICTURE = "Cell's phase (rad)"
 _MEASURED = "#35e0ff"  # reads on grey fringes, as the orange of the others does
 _NAME_PT = 14  # thinner strokes are lost among the fringes
+_LETTER_PX = 14, 6  # the height and the width that a letter of the caption takes
+_CELL_RADIUS = 0.4  # of the canvas
 _RING_UM = 18  # for a cell whose size was not measured
 
 
@@ -93,6 +95,7 @@ class CellLayers(LayerGroup):
         viewer.canvas.overlays["holotomo_cell"] = self.caption
         self._state.changed.connect(self.update)
         viewer.dims.events.ndisplay.connect(self._choose_visible)
+        viewer.canvas.events.size.connect(self._put_caption)
 
     def remove_if_unwanted(self) -> None:
         if not self._workspace.in_3d and self._layers:
@@ -102,8 +105,7 @@ class CellLayers(LayerGroup):
     def update(self) -> None:
         state = self._state
         self.remove_if_unwanted()
-        self.caption.text = cell_caption(state.row, state.loading.error) if state.row else ""
-        self.caption.visible = bool(state.row)
+        self._put_caption()
         if not self._workspace.in_3d:
             return
         if (shown := state.shown) is not self._shown:
@@ -116,6 +118,16 @@ class CellLayers(LayerGroup):
         if isinstance(shown, CellVolume):
             for layer in filter(None, map(self.get, (VOLUME, CUT))):
                 colour_by(layer, state.scale_of(shown))
+
+    def _put_caption(self) -> None:
+        """On a canvas so small that it would cover the cell, it has no readout but the first."""
+        row, error = self._state.row, self._state.loading.error
+        lines = cell_caption(row, error).splitlines() if row else []
+        size = np.array(self.viewer.canvas.size)
+        corner = np.multiply((len(lines) + 1, max(map(len, lines), default=0)), _LETTER_PX)
+        if not error and np.hypot(*np.maximum(size / 2 - corner, 0)) < _CELL_RADIUS * size.min():
+            lines = lines[:2]
+        self.caption.text, self.caption.visible = "\n".join(lines), bool(row)
 
     def _choose_visible(self) -> None:
         if isinstance(self._shown, CellVolume):

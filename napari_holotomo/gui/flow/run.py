@@ -1,5 +1,9 @@
 """Analysing a flow video without loading torch into the window's process."""
 
+import multiprocessing
+import threading
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,10 +11,14 @@ from typing import Any
 from napari_holotomo.core.errors import OutputExistsError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.io.recordings.acquisition import behind_text, open_acquisition
 from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.learning import run
 from napari_holotomo.workflows.population import OnCell, analyse_recording
 from napari_holotomo.workflows.settings import AnalysisSettings
+
+IDLE_S = 20  # without a frame, after which an acquisition has ended
+_REPORT_S = 0.5
 
 
 def analyse(
@@ -21,17 +29,35 @@ def analyse(
     overwrite: bool,
     progress: Progress,
     on_cell: OnCell,
+    stop: threading.Event | None,
+    on_state: Callable[[str], None],
 ) -> str:
     """Run `analyse_recording`. Return "", or a description of the results that it would replace.
 
+    With `stop`, the recording's folder is followed, and `on_state` is told how that goes.
     A run on a graphics card gets a process of its own.
     """
     options: dict[str, Any] = {"folder": folder, "optics": optics, "settings": settings}
     options |= {"overwrite": overwrite, "keep_finished": not overwrite}
-    if settings.device in ("auto", "cpu"):
-        return _analyse(recording, progress=progress, on_cell=on_cell, **options)
-    task = partial(_analyse_files, recording.files, **options)
-    return run.call(task, progress=progress, callbacks={"on_cell": on_cell})
+    callbacks: dict[str, Any] = {"on_cell": on_cell}
+    is_here = settings.device in ("auto", "cpu")
+    if stop is None and is_here:
+        return _analyse(recording, progress=progress, **callbacks, **options)
+    if stop is None:
+        task = partial(_analyse_files, recording.files, **options)
+        return run.call(task, progress=progress, callbacks=callbacks)
+    task, callbacks["on_state"] = partial(_follow, recording.path, **options), on_state
+    if is_here:
+        return task(stop, progress=progress, **callbacks)
+    with multiprocessing.get_context("spawn").Manager() as manager:
+        shared_stop = manager.Event()
+
+        def pass_on_stop(done: int, total: int) -> None:
+            if stop.is_set():
+                shared_stop.set()
+            progress(done, total)
+
+        return run.call(task, shared_stop, progress=pass_on_stop, callbacks=callbacks)
 
 
 def input_file(record: dict[str, Any], role: str) -> Path | None:
@@ -51,3 +77,24 @@ def _analyse(recording: Recording, **options: Any) -> str:
 def _analyse_files(files: list[Path], **options: Any) -> str:
     with open_recording(files) as recording:
         return _analyse(recording, **options)
+
+
+def _follow(
+    path: Path,
+    stop: threading.Event,
+    progress: Progress,
+    on_state: Callable[[str], None],
+    **options: Any,
+) -> str:
+    next_report = 0.0
+
+    def report(done: int, total: int) -> None:
+        nonlocal next_report
+        progress(0, 0)  # nobody knows the total
+        if time.monotonic() > next_report:
+            next_report, done = time.monotonic() + _REPORT_S, min(done, len(acquisition))
+            behind = behind_text(len(acquisition) - done, acquisition.seconds_behind(done))
+            on_state(f"Frame {done:,}. {behind}.")
+
+    with open_acquisition(path, IDLE_S, stop=stop, progress=progress) as acquisition:
+        return _analyse(acquisition, progress=report, **options)

@@ -25,7 +25,9 @@ from napari_holotomo.learning.detector.files import Detector
 from napari_holotomo.workflows.kinds.flow import is_flow_video, may_flow
 from napari_holotomo.workflows.kinds.frames import IN_LINE
 from napari_holotomo.workflows.settings import DEFAULT_ALGORITHM, AnalysisSettings
-from napari_holotomo.workflows.stamps import fingerprint_of
+from napari_holotomo.workflows.stamps import fingerprint_of, frame_marks
+
+_Video = tuple[str, list[str]]  # its fingerprint and its frame marks
 
 
 class FlowState:
@@ -33,10 +35,12 @@ class FlowState:
 
     `is_flow` is None until the video has been looked at, which needs its optics.
     `overwrite_conflict` says what a run would have replaced, had the user agreed.
+    A folder that `is_growing` is followed. Then `following` says how that goes.
     """
 
     changed = Signal()
     recognised = Signal()
+    results_changed = Signal()  # a run has added a cell, or has ended
     view_changed = Signal()  # `shows_cell`
     frame_wanted = Signal(int)
     detector_wanted = Signal(object)  # its file, or None for the built-in one
@@ -46,6 +50,8 @@ class FlowState:
     ) -> None:
         self.looking, self.saving = jobs.new(), jobs.new_save()
         self.running = jobs.new("A flow video is still being analysed. The run can be resumed.")
+        self._polling = jobs.new()
+        events.unrelated_jobs.append(self.running)
         self._post, self._holograms, self._events = post, holograms, events
         self.algorithm, self.device = DEFAULT_ALGORITHM, "auto"
         self.spheres = False
@@ -55,8 +61,11 @@ class FlowState:
         self.tomograms = True
         self.shows_cell = False  # on the canvas, in place of the video
         self.overwrite_conflict = self.message = ""
+        self.is_growing, self.following = False, ""
+        self._stop: threading.Event | None = None  # of the run that follows a folder
         self._chosen: Path | None = None
         self._fingerprint = ""
+        self._marks: list[str] = []
         self._seen: tuple[Recording | None, Optics] = (None, Optics())
         self._in_line = False
         self._after_opening: Callable[[], None] | None = None
@@ -67,6 +76,14 @@ class FlowState:
     def has_video(self) -> bool:
         """Whether `cells` belong to the open recording."""
         return bool(self._fingerprint)
+
+    @property
+    def is_following(self) -> bool:
+        return self._stop is not None and bool(self.running.doing)
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.is_following and self._stop is not None and self._stop.is_set()
 
     @property
     def results(self) -> ResultEvents | None:
@@ -113,6 +130,32 @@ class FlowState:
         self._chosen = folder
         self._look(self.is_flow)
 
+    def poll(self) -> None:
+        """See whether the camera is writing into the open folder."""
+        recording = self._seen[0]
+        if recording is None or self.is_growing or self._polling.doing:
+            return
+
+        def done(has_grown: bool) -> None:
+            if not has_grown or recording is not self._seen[0]:
+                return
+            if recording.kind == "holograms" and not may_flow(recording):  # too few frames yet
+                self._open_video(recording.path, self._seen[1])
+            elif self.has_video:
+                self.is_growing = True
+                if not self.is_flow:
+                    self._look(None)
+                self.changed.emit()
+
+        if recording.path.is_dir():
+            self._polling.start("Looking for new frames", lambda _: recording.has_grown(), done)
+
+    def stop_following(self) -> None:
+        """Take no more frames, and finish those that have been written."""
+        if self._stop is not None:
+            self._stop.set()
+            self.changed.emit()
+
     def analyse(self, tomograms: bool, overwrite: bool = False) -> None:
         """Start a run, or go on with an interrupted one."""
         recording, optics = self._seen
@@ -137,10 +180,23 @@ class FlowState:
         def on_cell(row: Row, track: np.ndarray) -> None:
             self._post(partial(self._add, cells, row, track))
 
+        def on_state(text: str) -> None:
+            self._post(partial(self._say_following, cells, text))
+
+        stop = threading.Event() if self.is_growing or recording.has_grown() else None
+
         def work(progress: Progress) -> CellList | str:
             with self._one_run:
                 conflict = run.analyse(
-                    recording, cells.folder, optics, settings, overwrite, progress, on_cell
+                    recording,
+                    cells.folder,
+                    optics,
+                    settings,
+                    overwrite,
+                    progress,
+                    on_cell,
+                    stop,
+                    on_state,
                 )
             return conflict or CellList.read(cells.folder)
 
@@ -150,13 +206,15 @@ class FlowState:
                 self.cells = before if before.folder == cells.folder else cells
             else:
                 self.cells, self.message = result, ""
-                # Never in place of a measurement that the user is working on.
-                if self._events.current in (None, self.results):
-                    self.open_results()
+                self._offer_results()
+                if stop is not None:
+                    self._open_video(recording.path, optics)  # with all of its frames
             self.changed.emit()
 
         self.cells, self.tomograms, self.overwrite_conflict, self.message = cells, tomograms, "", ""
-        if overwrite and (outdated := self.results) is not None:
+        self._stop, self.following = stop, ""
+        outdated = self.results
+        if outdated is not None and (overwrite or (stop is not None and outdated.finished)):
             self._events.release(outdated)
         self.running.start("Following the cells", work, done)
         self._show(cell=False)
@@ -193,8 +251,7 @@ class FlowState:
             self.message = "The video has been moved. Drop it on napari to see the tracks on it."
             self.changed.emit()
         else:
-            optics = Optics(**self.cells.record["optics"])
-            self._holograms.open(partial(open_recording, video), optics=optics)
+            self._open_video(video, Optics(**self.cells.record["optics"]))
             self._show(cell=False)
 
     def save_table(self, path: Path) -> None:
@@ -205,6 +262,20 @@ class FlowState:
         if (cells := self.cells) is not None:
             self.saving.save(path, lambda _: save_table(path, cells.folder), done)
 
+    def _open_video(self, path: Path, optics: Optics) -> None:
+        self._holograms.open(partial(open_recording, path), optics=optics)
+
+    def _offer_results(self) -> None:
+        """Bring the cells to the other docks, but never in place of another measurement."""
+        if self._events.current is None and not self._events.opening.doing:
+            self.open_results()
+        self.results_changed.emit()
+
+    def _say_following(self, cells: CellList, text: str) -> None:
+        if cells is self.cells and text != self.following:
+            self.following = text
+            self.changed.emit()
+
     def _show(self, cell: bool) -> None:
         self.shows_cell = cell
         self.view_changed.emit()
@@ -214,7 +285,9 @@ class FlowState:
         if (cells := self.cells) is not None and cells.rows:
             numbers, current = [row["cell"] for row in cells.rows], self.current_cell
             track = cells.tracks[numbers.index(current) if current in numbers else 0]
-            self.frame_wanted.emit(int(track[len(track) // 2, 0]))
+            recording, frame = self._seen[0], int(track[len(track) // 2, 0])
+            if recording is not None and frame < len(recording):
+                self.frame_wanted.emit(frame)
 
     def _add(self, cells: CellList, row: Row, track: np.ndarray) -> None:
         cells.rows.append(row)
@@ -222,6 +295,10 @@ class FlowState:
         if cells is self.cells:
             if len(cells.rows) == 1:
                 self._find_frame()
+            if self.is_following and not cells.replacing:
+                self._offer_results()
+            else:
+                self.results_changed.emit()
             self.changed.emit()
 
     def finish_opening(self) -> None:
@@ -235,7 +312,8 @@ class FlowState:
         stopped = not self.running.doing and not self.overwrite_conflict
         if stopped and self.has_video and cells is not None and (cells.replacing or not cells.rows):
             self.message = ""
-            self.looking.start("Reading", lambda _: self._read(cells.folder), self._take)
+            video = self._fingerprint, self._marks
+            self.looking.start("Reading", lambda _: _read(cells.folder, video), self._take)
 
     def follow_recording(self) -> None:
         now = self._holograms.recording, self._holograms.optics
@@ -245,7 +323,7 @@ class FlowState:
         self._in_line = in_line
         if now[0] is not self._seen[0]:
             self._chosen, self.spheres = None, False  # the next video may show cells
-        self._seen, self.is_flow, self._fingerprint = now, None, ""
+        self._seen, self.is_flow, self._fingerprint, self.is_growing = now, None, "", False
         self.overwrite_conflict = self.message = ""
         self.running.cancel()
         self.looking.cancel()
@@ -260,7 +338,7 @@ class FlowState:
         if not self.is_flow and not self.running.doing and (found or not self.has_video):
             self._fingerprint, self.cells = "", found
             self.shows_cell = found is not None and not self._holograms.opening.doing
-        elif found and found.fingerprint == self._fingerprint and not self.running.doing:
+        elif found and found.is_from(self._fingerprint, self._marks) and not self.running.doing:
             self._take(found)
         self.changed.emit()
 
@@ -271,18 +349,21 @@ class FlowState:
             return
         opened = [CellList.of(e) for e in (self._events.current, *self._events.measurements)]
 
-        def work(progress: Progress) -> tuple[bool, str, CellList]:
-            fingerprint = fingerprint_of(recording)
+        def work(progress: Progress) -> tuple[bool, bool, _Video, CellList]:
+            video = fingerprint_of(recording), frame_marks(recording)
             if chosen is not None:
-                return bool(known), fingerprint, self._read(chosen, fingerprint)
+                return bool(known), recording.has_grown(), video, _read(chosen, video)
             places = [usual_folder(recording.path, route) for route in (True, False)]
-            found = [*opened, *(self._read(place, fingerprint) for place in places)]
-            mine = [cells for cells in found if cells and cells.fingerprint == fingerprint]
-            flows = bool(mine) or is_flow_video(recording, optics, progress)
-            return flows, fingerprint, mine[0] if mine else CellList(places[0])
+            found = [*opened, *(_read(place, video) for place in places)]
+            mine = [cells for cells in found if cells and cells.is_from(*video)]
+            # A growing folder may not have shown a cell yet.
+            flows = (
+                bool(mine) or recording.has_grown() or is_flow_video(recording, optics, progress)
+            )
+            return flows, recording.has_grown(), video, mine[0] if mine else CellList(places[0])
 
-        def done(result: tuple[bool, str, CellList]) -> None:
-            self.is_flow, self._fingerprint, cells = result
+        def done(result: tuple[bool, bool, _Video, CellList]) -> None:
+            self.is_flow, self.is_growing, (self._fingerprint, self._marks), cells = result
             self.overwrite_conflict, self.tomograms, self.shows_cell = "", True, False
             self._take(cells)
             if not self.is_flow:
@@ -293,21 +374,14 @@ class FlowState:
 
         self.looking.start("Looking for cells that flow", work, done)
 
-    def _read(self, folder: Path, fingerprint: str = "") -> CellList:
-        """The folder's cells if they are from this video, or else an empty list."""
-        with suppress(HolotomoError):
-            cells = CellList.read(folder)
-            if cells.record.get("flow") and cells.fingerprint == (fingerprint or self._fingerprint):
-                return cells
-        return CellList(folder)
-
     def _take(self, cells: CellList) -> None:
         if self.running.doing:
             return
         self.cells, analysis = cells, cells.record.get("analysis")
         if analysis:
             self.tomograms, self.spheres = analysis["tomograms"], analysis.get("spheres", False)
-        if analysis and not cells.finished:  # only the same settings go on with a run
+        # Only the same settings go on with a run.
+        if analysis and (not cells.finished or cells.record.get("followed")):
             self.algorithm, self.device = analysis["algorithm"], analysis["device"]
             self._holograms.set_alpha(analysis["alpha_ml_per_g"])
             self._holograms.method.set_name(analysis["method"])
@@ -322,3 +396,12 @@ class FlowState:
             ):
                 self._holograms.set_reference(reference)
         self.changed.emit()
+
+
+def _read(folder: Path, video: _Video) -> CellList:
+    """The folder's cells if they are from this video, or else an empty list."""
+    with suppress(HolotomoError):
+        cells = CellList.read(folder)
+        if cells.record.get("flow") and cells.is_from(*video):
+            return cells
+    return CellList(folder)

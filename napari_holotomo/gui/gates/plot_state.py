@@ -17,6 +17,7 @@ from napari_holotomo.gui.shell.jobs import Job
 
 THIS_SAMPLE = ()  # as a plot's `samples`: whichever one the window shows
 _MOST_OUTSIDE = 0.25  # of the events
+_MOST_NEW_OUTSIDE = 0.02  # while a sample grows, as its first few cells set narrow limits
 _USUAL_AXES = (("area_um", "deform"), ("dry_mass_pg", "sphericity"), ("area_um2", "dry_mass_pg"))
 _COUNTERS = ("index", "cell", "frame", "first_frame", "last_frame")
 
@@ -41,6 +42,7 @@ class PlotState:
 
     def clear(self) -> None:
         self.picture: Picture | None = None
+        self.has_new_events = False
         self.problem = ""
         self._waiting: Callable[[], None] | None = None
         self.drawing.cancel()
@@ -51,13 +53,15 @@ class PlotState:
             self._waiting = lambda: self.draw(gate, sources, **options)
             return
         plot, plotter, self._waiting = self.plot, self._plotter, None
-        may_refit = self.automatic and self.picture is None
+        may_refit = self.automatic and (self.picture is None or self.has_new_events)
+        most_outside = _MOST_NEW_OUTSIDE if self.has_new_events else _MOST_OUTSIDE
+        self.has_new_events = False
 
         def work(progress: Progress) -> tuple[Picture | None, str]:
             try:
                 wanted = replace(plot, gate=gate)
                 picture = plotter.draw(wanted, sources, progress=progress, **options)
-                if may_refit and picture.cloud.outside > _MOST_OUTSIDE * picture.cloud.total:
+                if may_refit and picture.cloud.outside > most_outside * picture.cloud.total:
                     x, y = replace(plot.x, limits=None), plot.y and replace(plot.y, limits=None)
                     wanted = replace(wanted, x=x, y=y)
                     picture = plotter.draw(wanted, sources, progress=progress, **options)

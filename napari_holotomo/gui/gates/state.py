@@ -274,6 +274,11 @@ class GatesState:
             self.editing.fail(str(error))
         self.events.gates_edited()
 
+    def follow_growth(self) -> None:
+        for own in self.plots:
+            own.has_new_events = True
+        self._redraw()
+
     def restore_view(self) -> None:
         """Show the stored plots for the sample that is now current."""
         for own in self._slots:

@@ -313,13 +313,35 @@ class Labelling(TaskState):
         self.grid, usual = state.recall("grid", (False, "no"))
         self._usual = YES_NO[usual] if isinstance(usual, int) else usual  # 0.1.0 stored a number
         self._queue.anchored = self.grid
-        for key in [key for key in self._marks if key[0] not in state.measurements]:
-            del self._marks[key]
-            self._marked_with.pop(key, None)
+        self._forget_marks()
+
+    def follow_growth(self, earlier: Events) -> None:
+        """The cells have kept their rows, so the clicks that are not confirmed yet stay too."""
+        marks, was_at_end = self._marks.get((earlier, self.labels), {}), self.at_end_of_queue
+        self._forget_marks()
+        self._read_labels()
+        self.marks.update(marks)
+        self.at_end_of_queue = was_at_end
+        self.changed.emit()
 
     def leave_end(self) -> None:
         """The user has moved to another cell, so the keys label again."""
         self.at_end_of_queue = False
+
+    def follow_queue(self) -> None:
+        """Whoever was waiting at the end goes on to the cells that have come."""
+        if self._queue.has_grown and self.at_end_of_queue:
+            fits = self.grid and NONE in map(self.label_of, self._queue.page)
+            move = self._queue.turn if self.grid else self._queue.step
+            self.at_end_of_queue = not (fits or move(1))
+            self.changed.emit()
+        else:
+            self.leave_end()
+
+    def _forget_marks(self) -> None:
+        for key in [key for key in self._marks if key[0] not in self._events.measurements]:
+            del self._marks[key]
+            self._marked_with.pop(key, None)
 
     def _unsaved_work(self) -> str:
         if clicks := self.unconfirmed:

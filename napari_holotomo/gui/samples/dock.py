@@ -8,6 +8,7 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.events.experiment.exporting import output_paths
 from napari_holotomo.events.experiment.file import SUFFIX
 from napari_holotomo.gui.events.details_panel import TracePlot
@@ -61,6 +62,9 @@ class SamplesDock(Dock):
             fcs=("Export them as FCS files, for FlowJo…", partial(self._export, "fcs")),
         )
         self.find_button = button("Find the missing files…", self._find_missing)
+        self.add_new_button = button("", state.add_new)
+        self.ignore_button = button("Ignore", state.ignore_new, "Do not offer them again")
+        self._offer = row(self.add_new_button, self.ignore_button)
         self.experiment_button = self._menu_button(
             "Experiment",
             save=("Save as…", self._save_as),
@@ -74,7 +78,8 @@ class SamplesDock(Dock):
         self.table.addAction(self.actions_by_name["remove"])
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         buttons = row(self.add_button, self.ticked_button, self.experiment_button, stretch=None)
-        for widget in (self.heading, buttons, self.table, self.note, self.find_button, self.traces):
+        below = self._offer, self.note, self.find_button, self.traces
+        for widget in (self.heading, buttons, self.table, *below):
             self.body.addWidget(widget, int(widget is self.table))
         self.setMinimumWidth(_LEAST_PX)
 
@@ -125,6 +130,11 @@ class SamplesDock(Dock):
         where = experiment.path if experiment.is_named else "Start's list of recent work"
         self.heading.setToolTip(tooltip(f"Every change is saved at once, in {where}."))
         self.table.refresh()
+        new = self.state.new_paths
+        self._offer.setVisible(bool(new))
+        self.add_new_button.setText(f"Add {len(new):,} new {plural('measurement', len(new))}")
+        names = ", ".join(f"{path.parent.name}/{path.name}" for path in new[:8])
+        self.add_new_button.setToolTip(tooltip(f"In this experiment's folder: {names}"))
         self.find_button.setVisible(any(sample.missing for sample in self.state.lacking))
         self._refresh_note()
 

@@ -1,5 +1,6 @@
 """What the sample list says of each sample, and the work that it starts."""
 
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -16,9 +17,14 @@ from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.gui.events.details_state import Details
 from napari_holotomo.gui.shell.workspace import Workspace
 
+_SEARCHING_SHARE = 0.02  # of the time, as a folder may be large or on a slow drive
+
 
 class SamplesState:
-    """`lacking` says why a sample cannot be counted in the selected gate, or plotted."""
+    """`lacking` says why a sample cannot be counted in the selected gate, or plotted.
+
+    `new_paths` are the measurements that have come into the experiment's folders.
+    """
 
     changed = Signal()
 
@@ -30,6 +36,10 @@ class SamplesState:
         self.traces = Details(jobs, events, traces=True)
         self.lacking: dict[Sample, str] = {}
         self.message = ""
+        self.new_paths: list[Path] = []
+        self._searching, self._next_search = jobs.new(), 0.0
+        workspace.polled.connect(self.look_for_new)
+        events.arrived.connect(self._forget_new)
         self._ticked: list[Sample] = events.experiment.ticked
         for signal in (events.measurement_changed, events.population_changed):
             signal.connect(self._check)
@@ -45,6 +55,34 @@ class SamplesState:
         """The selected gate, even if the current sample lacks its features."""
         gate = self.events.recall("gate")
         return gate if gate is not None and gate in self.events.experiment.gates else None
+
+    def look_for_new(self) -> None:
+        experiment, start = self.events.experiment, time.monotonic()
+        if self._searching.doing or self.events.opening.doing or start < self._next_search:
+            return
+
+        def done(paths: list[Path]) -> None:
+            self._next_search = start + min((time.monotonic() - start) / _SEARCHING_SHARE, 60)
+            if experiment is self.events.experiment and paths != self.new_paths:
+                self.new_paths = paths
+                self.changed.emit()
+
+        if experiment.samples or self.new_paths:
+            self._searching.start("Searching", lambda _: experiment.new_measurements(), done)
+
+    def add_new(self) -> None:
+        self._workspace.add_samples(self.new_paths)
+        self._forget_new()
+
+    def ignore_new(self) -> None:
+        if self._attempt(lambda: self.events.experiment.ignore(self.new_paths)):
+            self._forget_new()
+
+    def _forget_new(self) -> None:
+        self._searching.cancel()
+        if self.new_paths:
+            self.new_paths = []
+            self.changed.emit()
 
     def edit(self, edits: Mapping[Sample, Mapping[str, Any]]) -> None:
         self._attempt(lambda: self.events.experiment.edit(edits))

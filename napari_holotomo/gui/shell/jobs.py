@@ -3,7 +3,7 @@
 import itertools
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
@@ -185,9 +185,10 @@ class Jobs:
         self._jobs.append(job)
         self.add_unsaved_check(lambda: warning if job.doing else "")
 
-    def afterwards(self, close: Callable[[], None]) -> None:
-        """Close a file once all the work that runs now has ended, as any of it may read it."""
-        running = [future for job in self._jobs for future in job.unfinished.copy()]
+    def afterwards(self, close: Callable[[], None], unrelated: Container[Job] = ()) -> None:
+        """Close a file once the work that runs now has ended. All but `unrelated` may read it."""
+        jobs = (job for job in self._jobs if job not in unrelated)
+        running = [future for job in jobs for future in job.unfinished.copy()]
 
         def close_later() -> None:
             wait(running)

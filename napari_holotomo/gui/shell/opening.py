@@ -16,6 +16,8 @@ from napari_holotomo.gui.shell.sample_names import MEASUREMENT
 from napari_holotomo.gui.shell.samples import sample_events, sample_recording
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.import_state import ImportState
+from napari_holotomo.io.listing import awaits_images
+from napari_holotomo.io.recordings.acquisition import open_acquisition
 from napari_holotomo.io.recordings.picture_folder import picture_names
 from napari_holotomo.io.recordings.recording import VIDEO_SUFFIXES, open_recording
 from napari_holotomo.workflows.kinds.files import (
@@ -40,6 +42,9 @@ def open_paths(workspace: Workspace, paths: Sequence[Path]) -> None:
         return
     if len(paths) == 1 and paths[0].suffix.lower() == EXPERIMENT_SUFFIX:
         workspace.open_experiment(paths[0])
+        return
+    if len(paths) == 1 and awaits_images(paths[0]):
+        _await_frames(workspace, paths[0])
         return
     if open_tables(workspace, paths):
         return
@@ -122,6 +127,17 @@ def open_sample(workspace: Workspace, name: str) -> None:
     else:
         workspace.holograms.open(partial(sample_recording, name), "Simulating the sample")
         workspace.open_dock("Holograms")
+
+
+def _await_frames(workspace: Workspace, folder: Path) -> None:
+    """Open an empty folder once the camera has begun to write into it."""
+    workspace.holograms.close()
+    workspace.holograms.opening.start(
+        "The folder is empty. Waiting for frames",
+        lambda progress: open_acquisition(folder, progress=progress).close(),
+        lambda _: open_holograms(workspace, [folder]),
+    )
+    workspace.open_dock("Holograms")
 
 
 def _open_companions(workspace: Workspace, paths: Sequence[Path]) -> None:

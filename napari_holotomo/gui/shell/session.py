@@ -24,7 +24,7 @@ from napari_holotomo.workflows.kinds.files import (
     TABLE_SUFFIXES,
 )
 
-POLL_MS = 2000  # for labels and gates from other windows
+POLL_MS = 2000
 
 _sessions: dict[int, "Session"] = {}
 
@@ -50,8 +50,7 @@ class Session(QObject):
         self.canvas = Canvas(viewer, workspace)
         self.docks = Arrangement(viewer, workspace, self.canvas.events.has_drawn)
         timer = QTimer(self)
-        timer.timeout.connect(lambda: self.post(workspace.labelling.poll))
-        timer.timeout.connect(lambda: self.post(workspace.events.poll))
+        timer.timeout.connect(lambda: self.post(workspace.poll))
         timer.start(POLL_MS)
         for child in window.centralWidget().findChildren(QWidget):
             if child.acceptDrops():

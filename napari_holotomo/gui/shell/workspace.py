@@ -22,6 +22,7 @@ from napari_holotomo.gui.events.state import EventsState, Opener
 from napari_holotomo.gui.flow.cell_list import is_population
 from napari_holotomo.gui.flow.cell_view import CellView
 from napari_holotomo.gui.flow.detector_state import DetectorState
+from napari_holotomo.gui.flow.growth import GrowingResults
 from napari_holotomo.gui.flow.state import FlowState
 from napari_holotomo.gui.gates.state import GatesState
 from napari_holotomo.gui.holograms.sections_state import SectionsState
@@ -55,6 +56,7 @@ class Workspace:
     front_changed = Signal()  # or `on_canvas`
     docks_wanted = Signal()  # other kinds of file are open
     comparison_wanted = Signal()
+    polled = Signal()  # time to look for changes on disk
 
     def __init__(self, post: Post) -> None:
         run.keep_apart(self)
@@ -77,7 +79,9 @@ class Workspace:
         self.detector = DetectorState(self.jobs, self.holograms, self.flow)
         self.sections = SectionsState(self.jobs, self.holograms)
         self.recognition = RecognitionState(self.jobs, self.holograms, self.sections)
+        self.growing_results = GrowingResults(self.jobs, self.events, self._needs_fixed_rows)
         self.front = "Holograms"
+        self.flow.results_changed.connect(self.growing_results.poll)
         self.flow.view_changed.connect(self._announce_front)
         self.flow.recognised.connect(self._offer_flow)
         self.holograms.opened.connect(self._follow_kind)
@@ -91,6 +95,7 @@ class Workspace:
         self.holograms.changed.connect(self._on_holograms_changed)
         self.events.arrived.connect(self._on_measurements_opened)
         self.events.measurement_changed.connect(self._on_measurement_changed)
+        self.events.grew.connect(self._on_measurement_grew)
         self.events.samples_changed.connect(self._follow_contents)
         self.events.event_changed.connect(self._on_event_changed)
         self.events.labels_changed.connect(self._on_labels_changed)
@@ -199,6 +204,12 @@ class Workspace:
         self.holograms.set_kind(kind)
         self.docks_wanted.emit()
 
+    def poll(self) -> None:
+        """Take in what a camera, a command or another window has written."""
+        for state in (self.labelling, self.events, self.flow, self.growing_results):
+            state.poll()
+        self.polled.emit()
+
     def unsaved_work(self) -> str:
         """What closing the window would lose, if anything."""
         return self.jobs.unsaved_work()
@@ -246,7 +257,7 @@ class Workspace:
         self.assist.follow_labels()
 
     def _on_queue_changed(self) -> None:
-        self.labelling.leave_end()
+        self.labelling.follow_queue()
         self.assist.follow_queue()
 
     def _on_measurements_opened(self) -> None:
@@ -268,6 +279,23 @@ class Workspace:
         self.classify.follow_measurement()
         self._announce_front()
         self._follow_contents()
+
+    def _needs_fixed_rows(self) -> bool:
+        """Whether the user is in the middle of something that further cells would disturb."""
+        classify = self.classify
+        jobs = [self.events.opening, self.assist.preparing, self.labelling.import_export]
+        jobs += [classify.training, classify.scoring, classify.doublet_scoring]
+        return any(job.doing for job in jobs) or bool(self.queue.custom_order or self.gates.dragged)
+
+    def _on_measurement_grew(self, earlier: Events) -> None:
+        self.assist.leave_measurement()
+        self.queue.follow_growth()
+        self.labelling.follow_growth(earlier)
+        self.pictures.follow_growth()
+        self.cell.follow_growth()
+        self.gates.follow_growth()
+        self.flow.follow_measurement()
+        self.threshold.follow_measurement()
 
     def _follow_contents(self) -> None:
         """Offer other stages when the first sample comes or the last goes."""

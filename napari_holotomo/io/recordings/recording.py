@@ -12,7 +12,7 @@ from napari_holotomo.core.errors import NOTES, HolotomoError, about
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.io.listing import IMAGE_SUFFIXES, images_in
+from napari_holotomo.io.listing import IMAGE_SUFFIXES, FolderListing, images_in
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings import images
@@ -65,10 +65,16 @@ class Recording:
     """
 
     def __init__(
-        self, source: Source, contents: Contents, files: list[Path], set_aside: Sequence[Path] = ()
+        self,
+        source: Source,
+        contents: Contents,
+        files: list[Path],
+        set_aside: Sequence[Path] = (),
+        listing: FolderListing | None = None,
     ) -> None:
         self._source, self._contents = source, contents
         self.path, self.files, self.set_aside = source.path, files, list(set_aside)
+        self._listing = listing
         self.frames: Frames = contents.frames
         self.planes = contents.planes
         self.kind: Kind = contents.kind or ("phase" if holds_phase(self.frames) else "holograms")
@@ -120,6 +126,10 @@ class Recording:
             chosen = range(len(self)) if indices is None else indices
             return load_phase(self._contents, chosen, self.optics_with(optics), progress)
 
+    def has_grown(self) -> bool:
+        """Whether it is a folder in which frames have been written since it was opened."""
+        return self._listing is not None and self._listing.has_grown()
+
     @property
     def closed(self) -> bool:
         return self._source.closed
@@ -165,6 +175,7 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
         raise HolotomoError("No file was given. Choose a file or a folder of holograms.")
     source = Source(paths[0] if len(paths) == 1 else paths[0].parent)
     aside: list[Path] = []
+    listing = None
     try:
         with reading(source.path):
             if len(paths) == 1 and not source.path.is_dir():
@@ -173,9 +184,11 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
                 else:
                     contents = _reader(source.path)(source)
             else:
+                is_folder = len(paths) == 1
                 paths, doubts = in_frame_order(_image_files(paths))
                 aside = [] if every_image else empty_fields(paths)
                 members = _without(paths, set(aside)) if aside else paths
+                listing = FolderListing(members[-1], len(paths)) if is_folder else None
                 if data_set := data_set_of(members):
                     paths, contents = data_set.files + aside, _read_data_set(source, data_set)
                 else:
@@ -185,7 +198,7 @@ def open_recording(path: PathLike | Sequence[PathLike], *, every_image: bool = F
                     contents.reference = read_empty_fields(source, aside, contents.frames)
             if contents.provenance.get("format") == "tomogram":
                 raise HolotomoError("This is a finished tomogram. Choose holograms or phase maps.")
-            recording = Recording(source, contents, paths, aside)
+            recording = Recording(source, contents, paths, aside, listing)
     except BaseException:
         source.close()
         raise
