@@ -77,7 +77,7 @@ def describe_blobs(labels: np.ndarray, probe: Probe) -> list[Blob]:
 
 
 def _smoothed(strength: np.ndarray) -> np.ndarray:
-    """A cell's phase passes through whole turns, and its fringes through nothing: close those gaps."""
+    """A cell's phase passes through whole turns, and its fringes through nothing: smooth it."""
     from napari_holotomo.flow.kernels import capped_mean
 
     return capped_mean(np.ascontiguousarray(strength, np.float32), 2.0)

@@ -37,6 +37,7 @@ GROUPS = {
         "phase_sweep",
         "flow_accuracy",
         "flow_cases",
+        "flow_hour",
         "can_accuracy",
         "comparisons",
         "assisted",

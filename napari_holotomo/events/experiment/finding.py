@@ -11,8 +11,8 @@ from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.events.experiment.discovery import find_samples
 from napari_holotomo.events.experiment.arrivals import IGNORED, WATCHED
+from napari_holotomo.events.experiment.discovery import find_samples
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.paths import follow, link_to
 from napari_holotomo.events.experiment.sample import Sample
