@@ -29,9 +29,10 @@ class PoseGrid:
         # (view, spin, order, line)
         self.spun = np.ascontiguousarray(spun.transpose(1, 2, 0, 3), np.float32)
 
-    def best_poses(self, body: Body) -> np.ndarray:
-        """For each view, the grid's pose in which it is most like `body`."""
-        distances = self._distances(predict(body.fits, self.tables), body.variance + self.floor)
+    def best_poses(self, body: Body, views: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """For each of these views, the grid's pose in which it is most like `body`."""
+        predicted = predict(body.fits, self.tables)
+        distances = self._distances(self.spun[views], predicted, body.variance + self.floor)
         return self._poses(distances.argmin(axis=1))
 
     def anneal(self, rotations: np.ndarray) -> np.ndarray:
@@ -39,7 +40,7 @@ class PoseGrid:
         body, mean = Body(self.moments, rotations), self.moments.round_part[:, None]
         predicted, variance = predict(body.fits, self.tables), body.variance
         for strictness in np.geomspace(2, 12, 20, dtype=np.float32):
-            distances = self._distances(predicted, variance)
+            distances = self._distances(self.spun, predicted, variance)
             distances -= distances.min(axis=1, keepdims=True)
             odds = np.exp(np.maximum(-strictness * distances, -30))
             odds = (odds / odds.sum(axis=1, keepdims=True)).reshape(-1, len(self.frames))
@@ -51,16 +52,18 @@ class PoseGrid:
             variance = self.moments.energy - explained / weights.sum() + self.floor
         return self._poses(distances.argmin(axis=1))
 
-    def _distances(self, predicted: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """`(view, pose)` mean squares, in units of each order's variance."""
-        views, _, orders, lines = self.spun.shape
+    def _distances(
+        self, spun: np.ndarray, predicted: np.ndarray, variance: np.ndarray
+    ) -> np.ndarray:
+        """`(view, pose)` mean squares, in units of each order's variance, less each view's own."""
+        views, spins, orders, lines = spun.shape
         scale = (1 / np.sqrt(variance * (orders - 2) * lines))[:, None].astype(np.float32)
         scale[:2] = 0  # the mass and its centre tell nothing of the pose
         model = (predicted - self.moments.round_part[:, None]).reshape(orders, -1, lines)
         model = (model.swapaxes(0, 1).astype(np.float32) * scale).reshape(-1, orders * lines)
-        distances = self.spun.reshape(-1, orders * lines) @ (-2 * model * scale.repeat(lines)).T
+        distances = spun.reshape(-1, orders * lines) @ (-2 * model * scale.repeat(lines)).T
         distances += (model**2).sum(axis=1)
-        return distances.reshape(views, -1)  # less each view's own size, which no pose changes
+        return distances.reshape(views, spins * len(model))
 
     def _poses(self, indices: np.ndarray) -> np.ndarray:
         spin, beam = np.divmod(indices, len(self.frames))
@@ -86,9 +89,11 @@ def untangle(body: Body, grid: PoseGrid, tries: int, seed: int = 0) -> Body:
         likeness = beams @ beams[rng.integers(len(beams))]
         likeness = np.abs(likeness) if attempt % 2 else likeness
         group = likeness > np.quantile(likeness, rng.uniform(0.5, 0.85))
-        placed = grid.best_poses(Body(grid.moments.of_views(~group), body.rotations[~group]))
+        others = Body(grid.moments.of_views(~group), body.rotations[~group])
+        placed = body.rotations.copy()
+        placed[group] = grid.best_poses(others, group)
         cosine = ((placed * body.rotations).sum(axis=(1, 2)) - 1) / 2
-        if (moved := group & (cosine < np.cos(0.5))).any():
+        if (moved := cosine < np.cos(0.5)).any():
             trial = refine(
                 Body(body.moments, np.where(moved[:, None, None], placed, body.rotations))
             )

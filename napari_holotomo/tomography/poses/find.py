@@ -144,7 +144,9 @@ def given_poses(
         if _is_unexplained(body):
             raise _not_rigid()
         if body is not reference:
-            body = Body(moments, _nearest_to(reference.rotations, body.rotations), body.shifts)
+            body = Body(
+                moments, geometry.nearest_to(reference.rotations, body.rotations), body.shifts
+            )
             turned = geometry.roll_angles(body.rotations, main) + angles[0] - angles
             angles, intervals = angles + np.angle(np.exp(1j * turned)), np.ones(len(views) - 1)
 
@@ -235,12 +237,6 @@ def _fitted_axis(moments: Moments, angles: np.ndarray, assumed: np.ndarray) -> n
     )
     axis = start + found.x @ sideways
     return axis / np.linalg.norm(axis)
-
-
-def _nearest_to(reference: np.ndarray, rotations: np.ndarray) -> np.ndarray:
-    """The same fit, with the cell's axes and its mirror sense taken from `reference`."""
-    both = [geometry.aligned(r, reference) for r in (rotations, geometry.mirrored(rotations))]
-    return max(both, key=lambda option: np.vdot(option, reference))
 
 
 def _seen_at(views: Views, body: Body) -> np.ndarray:

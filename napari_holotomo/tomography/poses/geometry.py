@@ -59,7 +59,19 @@ def aligned(rotations: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 def distance_deg(rotations: np.ndarray, others: np.ndarray) -> float:
     """The mean angle between two series of poses."""
-    return float(np.degrees(Rotation.from_matrix(rotations.mT @ others).magnitude().mean()))
+    cosines = ((rotations * others).sum(axis=(1, 2)) - 1) / 2
+    return float(np.degrees(np.arccos(np.clip(cosines, -1, 1)).mean()))
+
+
+def mismatch_deg(rotations: np.ndarray, others: np.ndarray) -> float:
+    """As `distance_deg`, but whatever the choice of the cell's axes and its mirror sense."""
+    return distance_deg(nearest_to(others, rotations), others)
+
+
+def nearest_to(reference: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+    """The same motion, with the cell's axes and its mirror sense taken from `reference`."""
+    both = [aligned(each, reference) for each in (rotations, mirrored(rotations))]
+    return max(both, key=lambda option: np.vdot(option, reference))
 
 
 def main_axis(rotations: np.ndarray) -> np.ndarray:

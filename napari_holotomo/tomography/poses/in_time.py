@@ -12,12 +12,13 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body, costs_in
-from napari_holotomo.tomography.poses.geometry import accumulate, steps_between
+from napari_holotomo.tomography.poses.geometry import accumulate, mismatch_deg, steps_between
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import EvenTurning, refine
 
 FINE_LINES = 120  # 1.5° apart
 _SCANNED_VIEWS = 100
+_SAME_START_DEG = 2.0
 
 
 def fits_in_time(
@@ -34,6 +35,17 @@ def fits_in_time(
     # A small error of speed adds up over many turns, so a long series starts with about two.
     first_views = 32 * lag if count > 64 * lag else count
 
+    tried: list[tuple[np.ndarray, float, Body]] = []
+
+    def refined(start: np.ndarray, stiffness: float) -> Body:
+        """Most starts are near an earlier one, and would end where that did."""
+        for earlier, its_stiffness, fit in tried:
+            if its_stiffness == stiffness and mismatch_deg(start, earlier) < _SAME_START_DEG:
+                return fit
+        fit = refine(Body(moments[6], start), EvenTurning(stiffness, intervals, start))
+        tried.append((start, stiffness, fit))
+        return fit
+
     def fits(
         pace: np.ndarray, known: int, axis: np.ndarray, spin: np.ndarray, stiffness: float = 3
     ) -> Iterator[Body]:
@@ -42,8 +54,7 @@ def fits_in_time(
         early = moments[4].of_views(np.arange(known))
         for speed in _likely_speeds(early, turns[: known - 1], spins[: known - 1]):
             rotations = _grow(moments[4], speed * turns + spins, known, intervals, stiffness)
-            prior = EvenTurning(stiffness / 30, intervals, rotations)
-            yield refine(Body(moments[6], rotations), prior)
+            yield refined(rotations, stiffness / 30)
 
     onward = (
         fit

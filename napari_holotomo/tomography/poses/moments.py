@@ -37,7 +37,8 @@ class Moments:
         while len(polynomials) <= highest_order:
             polynomials.append(2 * along * polynomials[-1] - polynomials[-2])
         weights = np.concatenate(polynomials, axis=1)
-        values = (maps[:, rows, columns] @ weights).reshape(len(maps), len(polynomials), -1)
+        pixels = maps.reshape(len(maps), -1).take(rows * len(places) + columns, axis=1)
+        values = (pixels.astype(float) @ weights).reshape(len(maps), len(polynomials), -1)
         values = np.ascontiguousarray(values.swapaxes(0, 1))
         return cls(values / values[0], radius_px)
 

@@ -7,6 +7,8 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.tomography.errors import TOO_FAINT
 from napari_holotomo.tomography.filters import gaussian_matrix, separable
 
+_NEIGHBOURS = ndimage.generate_binary_structure(2, 1)
+
 
 def check_unwrapped(phase: np.ndarray) -> None:
     """Wrapped phase spans one turn at most, and leaps across nearly all of it."""
@@ -64,12 +66,13 @@ def beside_the_cell(phase: np.ndarray) -> np.ndarray:
         )
     y, x = ((np.arange(size) - (size - 1) / 2) / size for size in small.shape[1:])
     central = np.exp(-(y[:, None] ** 2 + x**2) / 0.1)
-    cell, beside = np.zeros((2, *small.shape), bool)
+    above = small > np.maximum(0.1 * np.minimum(peaks, usual), 3 * noise)[:, None, None]
+    cell = np.zeros(small.shape, bool)
     for frame, view in enumerate(small):
-        labels, _ = ndimage.label(view > max(0.1 * min(peaks[frame], usual), 3 * noise))
-        main = 1 + np.argmax(np.bincount(labels.ravel(), (view * central).ravel(), 2)[1:])
-        cell[frame] = labels == main
-        beside[frame] = (labels > 0) & ~cell[frame]
+        labels, count = ndimage.label(above[frame], _NEIGHBOURS)
+        masses = np.bincount(labels.ravel(), (view * central).ravel())[1:] if count > 1 else 0
+        cell[frame] = labels == 1 + np.argmax(masses)
+    beside = above & ~cell
     erased = np.zeros(phase.shape, bool)
     # Whatever turns with the cell passes behind it, so the cell alone would seem to change mass.
     if beside.any() and _mass_spread(small * cell) < _mass_spread(small * (cell | beside)) + 0.003:

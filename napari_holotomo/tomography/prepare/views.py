@@ -8,7 +8,7 @@ from scipy import fft, ndimage
 
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.maps import PhaseMaps
-from napari_holotomo.tomography.cores import in_blocks
+from napari_holotomo.tomography.cores import blocks, in_blocks, on_all_cores
 from napari_holotomo.tomography.filters import gaussian_matrix, separable
 from napari_holotomo.tomography.prepare import cleaning
 
@@ -59,13 +59,17 @@ class Views:
         places = np.arange(-self.window_px / 2, self.window_px / 2, step)
         places -= places.mean()
 
-        def weights(axis: int) -> np.ndarray:
+        def weights(axis: int, views: slice) -> np.ndarray:
             size = self.field.shape[2 - axis]
-            pixels = np.arange(size) - (size - 1) / 2 - self.centres_px[:, axis, None, None]
-            distance = (pixels - places[:, None]).astype(np.float32) / max(0.8 * step, 1.0)
-            return np.exp(-np.minimum(distance**2 / 2, 30))
+            pixels = np.arange(size) - (size - 1) / 2 - self.centres_px[views, axis, None, None]
+            distance = pixels.astype(np.float32) - places[:, None].astype(np.float32)
+            return np.exp(-np.minimum((distance / max(0.8 * step, 1.0)) ** 2 / 2, 30))
 
-        return weights(1) @ np.ascontiguousarray(self.field.real) @ weights(0).mT, places
+        def of_views(views: slice) -> np.ndarray:
+            phase = np.ascontiguousarray(self.field.real[views])
+            return weights(1, views) @ phase @ weights(0, views).mT
+
+        return in_blocks(of_views, self.field), places
 
 
 def prepare_views(maps: PhaseMaps) -> Views:
@@ -76,8 +80,14 @@ def prepare_views(maps: PhaseMaps) -> Views:
     is_diffracted = has_amplitude or cleaning.has_fringes(phase)
     erased = cleaning.beside_the_cell(phase)
     field = np.empty(phase.shape, np.complex64)
-    field.real, field.imag = phase, cleaning.log_amplitude(maps.amplitude) if has_amplitude else 0
-    field[erased] = phase[erased] = 0
+
+    def fill(part: slice) -> None:
+        phase[part][erased[part]] = 0
+        field.real[part] = phase[part]
+        field.imag[part] = cleaning.log_amplitude(maps.amplitude[part]) if has_amplitude else 0
+        field[part][erased[part]] = 0
+
+    on_all_cores(fill, blocks(field.shape))
     centres_px, radius_px = find_centres(phase)
     is_whole = not cleaning.reaches_the_edge(phase)
     is_autofocused = bool(np.nan_to_num(maps.focus_um).any())

@@ -50,8 +50,8 @@ def locate(tomogram: Tomogram) -> Located:
 
     sigma_px = max(0.8, radius_px / 30)
     smooth = blur(contrast, sigma_px)
-    core = np.argwhere(blur(rough, radius_px / step / 8) > 0.9)
-    sample = tuple(core[:: 1 + len(core) // 5000].T * step)
+    core = np.flatnonzero(blur(rough, radius_px / step / 8) > 0.9)
+    sample = tuple(i * step for i in np.unravel_index(core[:: 1 + len(core) // 5000], rough.shape))
     grain = robust_sd(contrast[sample] - smooth[sample]) if len(core) else 0.0
     # Noise would crumple the surface and add to its area.
     if (wanted := min(2.0 * np.sqrt(grain / faint), radius_px / 9)) > sigma_px:

@@ -184,12 +184,12 @@ def _median(values: np.ndarray) -> float:
 
 def _check_whole(mask: np.ndarray, axis: str | None) -> None:
     """Refuse a cell that the edge of the field cuts through."""
-    edge = np.ones(mask.shape, bool)
-    edge[1:-1, 1:-1, 1:-1] = False
+    inner = mask[1:-1, 1:-1, 1:-1]
     if axis is not None:
-        z, y, x = np.ogrid[tuple(slice(-(size - 1) / 2, size / 2) for size in mask.shape)]
-        edge |= np.abs(np.hypot(z, x if axis == "y" else y) - len(mask) / 2) < 0.5
-    if np.count_nonzero(mask & edge) > 0.25 * np.count_nonzero(mask) ** (2 / 3):
+        z, y, x = np.ogrid[tuple(slice(-(size - 3) / 2, size / 2 - 1) for size in mask.shape)]
+        inner = inner & (np.abs(np.hypot(z, x if axis == "y" else y) - len(mask) / 2) >= 0.5)
+    voxels = np.count_nonzero(mask)
+    if voxels - np.count_nonzero(inner) > 0.25 * voxels ** (2 / 3):
         raise HolotomoError(
             "The cell's surface runs into the edge of the field, so part of the cell is missing. "
             "Give frames that hold the whole cell in every view, with some medium around it.",

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from napari_holotomo.tomography.cores import CORES, on_all_cores
+
 _STEP_PX = 0.25
 _RAYS = 1200
 
@@ -83,7 +85,8 @@ def _profile(
     normals /= np.linalg.norm(normals, axis=0) + 1e-20
     reach = np.ceil(0.6 * radius + 4)
     depth = np.arange(-reach, reach, _STEP_PX)
-    rays = np.sort(at(points[..., None] + normals[..., None] * depth), axis=0)
+    places = np.array_split(points[..., None] + normals[..., None] * depth, CORES, axis=1)
+    rays = np.sort(np.concatenate(on_all_cores(at, places)), axis=0)
     # The middle half of the rays ignores droplets, neighbours and a nucleus at the rim.
     profile = rays[len(rays) // 4 : len(rays) - len(rays) // 4].mean(axis=0)
     return depth, profile, np.maximum(1 - depth / radius, 0.05) ** 2
