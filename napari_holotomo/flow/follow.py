@@ -78,6 +78,7 @@ class FlowVideo:
         self._find = detector
         self._around: tuple[range, Scene] = range(0), self._opening_scene
         self._linker = Linker(self._probe)
+        self.on_frame: Callable[[int, np.ndarray], None] = lambda index, image: None  # with cells
         self.bad_frames: list[int] = []
         self.final_cells = 0
 
@@ -179,6 +180,8 @@ class FlowVideo:
                     blobs = describe_blobs(followed, self._probe)
                 for track in linker.link(index, followed, blobs):
                     track.cut(index, image, labels, scene)
+                if linker.live:
+                    self.on_frame(index, image)
                 _limit_memory(linker.live)
                 yield from ((track, is_final) for track in linker.retire(index))
             start = seen = stop

@@ -301,6 +301,10 @@ class _Analysis:
                 report,
             )
 
+        hashes: dict[int, int] = {}  # by which labels find their frames in a changed video
+        writer.frame_hashes = hashes
+        video.on_frame = lambda index, image: hashes.update({index: results.frame_hash(image)})
+
         def deliver(cell: FinishedCell) -> None:
             self._begin({}, flow=True)
             if self.is_followed and cell.row["cell"] >= video.final_cells:

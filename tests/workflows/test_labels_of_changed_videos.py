@@ -5,7 +5,7 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.io.provenance import provenance
-from napari_holotomo.io.results.folder import Trail, frame_hash
+from napari_holotomo.io.results.folder import Trail, frame_hash, read_frame_hashes
 from napari_holotomo.io.results.writer import FinishedCell, writing_results
 
 
@@ -52,6 +52,13 @@ def test_frames_that_moved_under_the_same_fingerprint_take_their_labels_along(fo
     for order in ([0, 1, 4, 5, 2, 3, 6, 7], range(8)):
         analyse(folder, "first", order)
         assert labelled(folder)[0] == {n: n for n in range(8)}
+
+
+def test_an_analysis_stores_the_hashes_of_its_frames(video, plain):
+    frames, hashes = np.load(video), dict(read_frame_hashes(plain).tolist())
+    with ht.open_events(plain, read_only=True) as events:
+        for number in np.concatenate(events.tracks)[:, 0].astype(int):
+            assert hashes[number] == frame_hash(frames[number])
 
 
 def test_another_video_gets_no_labels_and_destroys_none(folder):
