@@ -127,8 +127,9 @@ def test_a_flow_run_uses_the_chosen_method_and_says_so(window, tmp_path, monkeyp
     assert "classical" in dock.method.said
     window.tab("Holograms")
     window.click(window.holograms.method.choices["can"])
+    window.workspace.holograms.method.set_frames("0-3", 48)  # as after a trial on a few
     window.tab("Flow")
-    assert "the CAN (bundled)" in dock.method.said
+    assert "the CAN (bundled)" in dock.method.said and "all frames" in dock.method.said
     window.click(dock.run_buttons[False])
     assert "by the CAN" in dock.made_by.said and "of 2 cells fell back" in dock.made_by.said
 

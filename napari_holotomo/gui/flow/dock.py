@@ -194,9 +194,8 @@ class FlowDock(Dock):
 
     def _say_method(self, cells: CellList) -> None:
         method = self.workspace.holograms.method
-        text = f"Runs use {method.words}, as chosen in the Holograms dock."
-        if method.frames is not None:
-            text = "Runs use the classical method, unless the CAN is chosen for all frames."
+        everywhere = "" if method.frames is None else " A run uses it in all frames."
+        text = f"Runs use {method.title}, as chosen in the Holograms dock.{everywhere}"
         if (detector := self._state.detector) is not None:
             text += f" The Mask R-CNN {detector.title.rpartition(' (')[0]} finds their cells."
         self.method.say(text)

@@ -47,9 +47,8 @@ class Method:
 
     @property
     def for_flow(self) -> dict[str, Any]:
-        """The method for a flow run. All views need the same one: the CAN must cover all frames."""
-        whole = self.name == "can" and self.frames is None
-        return {"method": "can", "model": self.model} if whole else {}
+        """The method for a flow run. A cell's views need the same one, so it is for all frames."""
+        return {"method": "can", "model": self.model} if self.name == "can" else {}
 
     @property
     def for_events(self) -> dict[str, Any]:
