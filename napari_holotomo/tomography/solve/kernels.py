@@ -69,7 +69,7 @@ def sample_turned(padded: np.ndarray, rotations: np.ndarray, result: np.ndarray)
 
 
 @_compiled
-def _bilinear(flat: np.ndarray, at: int, side: int, u: float, v: float) -> float:
+def _bilinear(flat: np.ndarray, at: int, side: int, u: float32, v: float32) -> float32:
     a, b = flat[uintp(at)], flat[uintp(at + 1)]
     c, d = flat[uintp(at + side)], flat[uintp(at + side + 1)]
     upper = a + u * (b - a)
@@ -77,7 +77,9 @@ def _bilinear(flat: np.ndarray, at: int, side: int, u: float, v: float) -> float
 
 
 @_compiled
-def add_divergence(volume: np.ndarray, flux: np.ndarray, lowest: float, result: np.ndarray) -> None:
+def add_divergence(
+    volume: np.ndarray, flux: np.ndarray, lowest: float32, result: np.ndarray
+) -> None:
     """result = max(volume + div flux, lowest). `flux` is `(3, voxel)`, and 0 at each axis's end."""
     side, values, out = len(volume), volume.reshape(-1), result.reshape(-1)
     along_z, along_y, along_x = flux[0], flux[1], flux[2]
@@ -89,7 +91,7 @@ def add_divergence(volume: np.ndarray, flux: np.ndarray, lowest: float, result: 
 
 
 @_compiled
-def add_gradient(level: np.ndarray, step: float, longest: float, flux: np.ndarray) -> None:
+def add_gradient(level: np.ndarray, step: float32, longest: float32, flux: np.ndarray) -> None:
     """Add `step` × the gradient of `level` to `flux`, and shorten its vectors to `longest`."""
     side = len(level)
     for z in range(side):
