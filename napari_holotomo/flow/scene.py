@@ -49,8 +49,8 @@ class Scene:
             with suppress(HolotomoError):  # one bad frame never stops a run
                 samples[index] = known[index] if index in known else np.asarray(frames[index])
         good, fields = _agreeing([probe(hologram) for hologram in samples.values()])
-        self.indices = [list(samples)[i] for i in good]
-        self.holograms = [samples[index] for index in self.indices]
+        self.indices: list[int] = [list(samples)[i] for i in good]
+        self.holograms: list[np.ndarray] = [samples[index] for index in self.indices]
         if reference is None:
             self._field = _most_common_values(fields)
         else:

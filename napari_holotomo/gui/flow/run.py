@@ -46,9 +46,9 @@ def analyse(
     if stop is None:
         task = partial(_analyse_files, recording.files, **options)
         return run.call(task, progress=progress, callbacks=callbacks)
-    task, callbacks["on_state"] = partial(_follow, recording.path, **options), on_state
+    callbacks["on_state"] = on_state
     if is_here:
-        return task(stop, progress=progress, **callbacks)
+        return _follow(recording.path, stop, progress=progress, **callbacks, **options)
     with multiprocessing.get_context("spawn").Manager() as manager:
         shared_stop = manager.Event()
 
@@ -57,7 +57,8 @@ def analyse(
                 shared_stop.set()
             progress(done, total)
 
-        return run.call(task, shared_stop, progress=pass_on_stop, callbacks=callbacks)
+        task = partial(_follow, recording.path, shared_stop, **options)
+        return run.call(task, progress=pass_on_stop, callbacks=callbacks)
 
 
 def input_file(record: dict[str, Any], role: str) -> Path | None:
