@@ -23,8 +23,8 @@ def median_of(column: np.ndarray, mask: np.ndarray) -> float:
             values, chosen = column[start : start + 2 * CHUNK], mask[start : start + 2 * CHUNK]
             from_low, to_high = (values >= low) & chosen, (values <= high) & chosen
             pieces.append(values.compress(from_low & to_high))
-            below += np.count_nonzero(to_high) - len(pieces[-1])
-            above += np.count_nonzero(from_low) - len(pieces[-1])
+            below += int(np.count_nonzero(to_high)) - len(pieces[-1])
+            above += int(np.count_nonzero(from_low)) - len(pieces[-1])
         between = np.concatenate(pieces)
         if abs(above - below) < len(between):  # else the sample was misleading
             return _middle(between, len(between) + above - below)

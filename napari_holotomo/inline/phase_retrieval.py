@@ -46,6 +46,7 @@ def retrieve(
     amplitude[:height, :width], seen[:height, :width] = np.sqrt(np.maximum(contrast + 1, 0)), 1
     scale = float(np.percentile(np.abs(amplitude[:height, :width] - 1), 99.5)) + 1e-6
     edge_weight, area_weight = _EDGE_WEIGHT * scale, _AREA_WEIGHT * scale
+    tall_edge = _TALL_EDGE * scale
     trust = seen / (seen + _RHO_CAMERA)
     # The brightest pixels may be clipped, so the light may exceed them.
     most_excess = np.where(amplitude > 1 + 0.9 * (amplitude.max() - 1), 0, np.inf).astype("f4")
@@ -63,9 +64,8 @@ def retrieve(
         steps.update_camera(light.ravel(), dual_camera, *measured)
         for axis, dual in enumerate(dual_edges, 1):
             _add_steps(dual, objects, axis, 1)
-        steps.update_edges(
-            *dual_edges.reshape(2, -1), pull.ravel(), _RHO_EDGES, edge_weight, _TALL_EDGE * scale
-        )
+        dual_y, dual_x = dual_edges.reshape(2, -1)
+        steps.update_edges(dual_y, dual_x, pull.ravel(), _RHO_EDGES, edge_weight, tall_edge)
         steps.update_area(objects.ravel(), dual_object, _RHO_OBJECT, area_weight)
         for axis, dual in enumerate(dual_edges * pull, 1):
             _add_steps(objects, dual, axis, -1)

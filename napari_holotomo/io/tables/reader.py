@@ -83,7 +83,7 @@ def _read_rows(
     filler = _FILLER + delimiter
     filled = np.array([line.strip(filler) != "" for line in lines], bool)[starts]
     if width == 1 and filled.any():  # in one column, an empty cell above a value is a row
-        for number in np.flatnonzero(~filled[: np.flatnonzero(filled)[-1]]):
+        for number in np.flatnonzero(~filled[: np.flatnonzero(filled)[-1]]).tolist():
             filled[number] = is_empty_cell(lines[starts[number]])
     names = tuple(layout.names[i] for i in kept)
     if any(names) and names[0] in columns[0]:  # joined tables repeat their header

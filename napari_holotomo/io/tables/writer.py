@@ -120,7 +120,9 @@ def _line_blocks(columns: Mapping[str, np.ndarray], progress: Progress) -> Itera
     for start in range(0, count, _BLOCK_ROWS):
         progress(start, count)
         part = slice(start, start + _BLOCK_ROWS)
-        blocks = (np.stack([column[part] for column in run], 1, dtype=dtype) for dtype, run in runs)
+        blocks: list[np.ndarray] = [
+            np.stack([column[part] for column in run], 1, dtype=dtype) for dtype, run in runs
+        ]
         pieces = (
             _text_lines(b.tolist()) if b.dtype == object else _number_lines(b) for b in blocks
         )
