@@ -124,8 +124,8 @@ def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: floa
     The search stays near its start, unless the field is still blurred there.
     """
     starts = starts.copy()
-    for i in np.flatnonzero(_blur(steps, fields, starts) > blur_limit):
-        starts[i] = scan(fields[int(i), ...], steps.propagate)
+    for i in np.flatnonzero(_blur(steps, fields, starts) > blur_limit).tolist():
+        starts[i] = scan(fields[i, ...], steps.propagate)
     background = steps.flatten(steps.propagate(fields, starts)).background
     labels, counts = background.neighbourhoods()
     found = [Focus(start, np.inf) for start in starts]
