@@ -246,6 +246,8 @@ class GateSet(GateTree):
         return np.unpackbits(bits, count=len(self._events)).view(bool)
 
     def count(self, gates: Lineage) -> int:
+        if not gates:  # never cached, as no feature would show that a sample's file has grown
+            return len(self._events)
         return self._number(gates, (), lambda: int(np.count_nonzero(self.select(gates))))
 
     def unmeasured(self, gates: Lineage) -> np.ndarray:

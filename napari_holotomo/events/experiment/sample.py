@@ -296,7 +296,7 @@ class Sample:
     def count(self, gate: str | None = None) -> int:
         """The number of events in the gate with this id. It raises as `values` does."""
         self._require((), gate)
-        return self.gates.count(self.gates.lineage(gate)) if gate else len(self.columns)
+        return self.gates.count(self.gates.lineage(gate))
 
     def percent(self, gate: str | None = None) -> float:
         """The gate's share of those events of its parent that have a value on its axes."""

@@ -232,3 +232,11 @@ def test_other_files_are_never_overwritten(study, tmp_path):
         with pytest.raises(ht.HolotomoError):
             ht.open_experiment(path)
         assert path.read_bytes() == before
+
+
+def test_shares_follow_a_file_that_has_grown(study):
+    sample, gate = study.samples[0], study.gates.put(ht.Gate.above("area_um", 80))
+    assert 0 < sample.percent(gate.id) < 100
+    area = write_sample(sample.path, 0, count=900)["area_um"]
+    assert sample.percent(gate.id) == pytest.approx(100 * np.mean(area > 80))
+    assert study.counts()[sample] == 900
