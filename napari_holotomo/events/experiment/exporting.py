@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.exchange.export import export_gated
@@ -37,7 +39,7 @@ def export_samples(
         if reason := sample.lacks((), gate):
             outcome.failed[sample.name] = reason
             continue
-        sources[sample] = _source(sample, gate)
+        sources[sample] = _source_hash(sample, gate)
         if written.get(str(path)) == [sources[sample], stamp_of(path)]:
             outcome.kept.append(sample.name)
         else:
@@ -98,7 +100,15 @@ def _description(sample: Sample, gate: str | None) -> dict[str, Any]:
     }
 
 
-def _source(sample: Sample, gate: str | None) -> str:
+def _source_hash(sample: Sample, gate: str | None) -> str:
     """A hash of all that decides what is exported."""
-    source = [_description(sample, gate), sample.summary(fresh=True)]
-    return hashlib.sha256(json.dumps(source, sort_keys=True).encode()).hexdigest()[:32]
+    with sample.opened() as events:
+        stamps = list(map(stamp_of, events.files))
+        source = [_description(sample, gate), sample.summary(fresh=True), stamps]
+        digest = hashlib.sha256(json.dumps(source, sort_keys=True).encode())
+        # Labels, scores and the cells that we found can change while the files do not.
+        digest.update(np.packbits(sample.mask(gate)).tobytes())
+        found = events.own_features if events.kind in ("crops", "organisms") else []
+        for name in (*found, *events.added.names):
+            digest.update(events[name].tobytes())
+    return digest.hexdigest()[:32]

@@ -40,7 +40,7 @@ def sample_table(
                     row |= {f"{feature}_{name}": value for name, value in found.items()}
         rows.append({"nudged": False} | row | {"note": " ".join(dict.fromkeys(reasons)).strip()})
     _refuse_mistyped(samples, features)
-    numbers = [f"{feature}_{name}" for feature in dict.fromkeys(features) for name in STATISTICS]
+    numbers = [f"{feature}_{name}" for feature in features for name in STATISTICS]
     return pd.DataFrame(rows, columns=[*DESIGN, "count", "percent", *numbers, "nudged", "note"])
 
 

@@ -34,6 +34,30 @@ def test_a_stopped_export_goes_on_and_never_keeps_outdated_files(study, data, tm
         assert np.array_equal(events, np.flatnonzero(columns["area_um"] > limit))
 
 
+def test_an_export_is_outdated_by_new_labels_and_scores(study, tmp_path):
+    study.edit({sample: {"ticked": False} for sample in study.samples[1:]})
+    sample, out = study.samples[0], tmp_path / "out"
+    labels = sample.events.add_task("good")
+    labels.set([0, 1], True)
+    sample.events.added.put({"score": np.zeros(300)})
+    gate = study.gates.put(ht.Gate.above("label:good", 0.5))
+    study.export(out, gate.id)
+    assert study.export(out, gate.id).kept == [sample.name]
+    labels.set([7], True)
+    study.export(out, gate.id, overwrite=True)
+    assert pd.read_csv(out / f"{sample.name}.csv")["event"].tolist() == [0, 1, 7]
+    sample.events.added.put({"score": np.ones(300)})
+    study.export(out, gate.id, overwrite=True)
+    assert pd.read_csv(out / f"{sample.name}.csv")["score"].tolist() == [1, 1, 1]
+
+
+def test_a_feature_named_twice_shifts_no_column(study, data, tmp_path):
+    study.export_table(tmp_path / "all.csv", ["deform", "deform", "area_um"])
+    table = pd.read_csv(tmp_path / "all.csv")
+    assert list(table)[3:] == ["event", "deform", "area_um"]
+    assert table["area_um"][:300].to_numpy() == pytest.approx(data["donor1_control"]["area_um"])
+
+
 def test_names_stay_text_in_tables_and_in_file_names(study, data, tmp_path):
     names = ["=1+1", "../<b>nan, µ</b>", "CON", "a/b", "A_b", '"x"']
     study.edit({sample: {"name": name} for sample, name in zip(study.samples, names, strict=True)})

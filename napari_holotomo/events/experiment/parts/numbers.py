@@ -104,4 +104,5 @@ class Numbers(Members):
 
 
 def _listed(features: str | Sequence[str]) -> list[str]:
-    return [features] if isinstance(features, str) else list(features)
+    """Each name once, as a table has one column for it."""
+    return [features] if isinstance(features, str) else list(dict.fromkeys(features))
