@@ -131,11 +131,14 @@ def _row_of(sample: Sample, gate: str | None) -> Row | None:
         if not events.channels:
             return None
         inside = np.flatnonzero(sample.mask(gate)[: len(events.images)])
-        if not inside.size:
+        crops = {}
+        for event in map(int, np.random.default_rng(0).permutation(inside)):
+            if (crop := events.crop(event)) is not None:  # not every cell has a tomogram
+                crops[event] = np.nan_to_num(crop.astype(float))
+            if len(crops) == _COLUMNS:
+                break
+        if not crops:
             return None
-        drawn = np.random.default_rng(0).choice(inside, min(_COLUMNS, inside.size), replace=False)
-        chosen = sorted(drawn.tolist())
-        black, white = events.contrast()
-        crops = [np.nan_to_num(np.asarray(events.crop(event), float)) for event in chosen]
-        images = [np.clip((crop - black) / (white - black), 0, 1) for crop in crops]
+        chosen, (black, white) = sorted(crops), events.contrast()
+        images = [np.clip((crops[event] - black) / (white - black), 0, 1) for event in chosen]
         return Row(sample, chosen, images, events.channel().pixel_size_um)

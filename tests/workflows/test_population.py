@@ -11,6 +11,7 @@ import tifffile
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run as ht_run
 from napari_holotomo.core.errors import MachineError
+from napari_holotomo.figures.cell_sheet import example_cells
 from napari_holotomo.flow import cell as flow_cell
 from napari_holotomo.io.results import writer
 from napari_holotomo.io.results.folder import read_record
@@ -105,6 +106,16 @@ def test_results_open_as_events(plain):
         mass = phase.frames[1].sum() * phase.pixel_size_um**2 * 0.532 / (2 * np.pi) / 0.2
         assert mass == pytest.approx(CELLS[1].dry_mass_pg, rel=0.05)
         assert events.contrast("hologram")[1] > 100
+
+
+def test_a_cell_without_a_tomogram_is_left_out_of_pictures(plain, tmp_path):
+    with ht.open_experiment() as study:
+        [sample] = study.add(shutil.copytree(plain, tmp_path / "results"))
+        assert [row.events for row in example_cells(study, None)] == [[0, 2]]
+        sample.events.labels("pictured").set([0, 1, 2], True)
+        report = ht.export_pictures(sample.events, "pictured", tmp_path / "pictures")
+    assert report.count == len(list(tmp_path.glob("pictures/yes/*"))) == 2
+    assert "no picture in this channel: 1" in report.message
 
 
 def test_the_2d_route_replaces_only_our_files_and_keeps_the_labels(

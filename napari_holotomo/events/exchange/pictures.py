@@ -67,10 +67,9 @@ def export_pictures(
     folder, labels = Path(folder), stored_labels(events, task)
     if channel is not None and channel not in events.channels:
         raise HolotomoError(f"{events.path}: It has no channel {channel!r}.")
+    events.channel(channel)  # raises for events without images
     indices, filled, classes = labels.indices, labels.filled, labels.classes
-    rows = np.flatnonzero(indices[: len(events.channel(channel).frames)] >= 0)
-    if not len(rows):
-        raise HolotomoError(f'{events.path}: No picture has a class in "{task}". Label some first.')
+    rows = np.flatnonzero(indices >= 0)
     names, apart = file_names(classes), bool(filled[rows].any())
     stem, lines = file_names([events.path.stem])[0], []
     with writing(folder):
@@ -82,11 +81,17 @@ def export_pictures(
             draft = Path(scratch, "pictures")
             for done, row in enumerate(rows.tolist()):
                 progress(done, len(rows))
+                if (picture := events.crop(row, channel)) is None:
+                    continue
                 part = (_FILLED if filled[row] else _SEEN) if apart else ""
                 place = draft / part / names[indices[row]]
-                path = _save(place, f"{stem}_event_{row}", events.crop(row, channel))
+                path = _save(place, f"{stem}_event_{row}", picture)
                 line = {"file": path.relative_to(draft).as_posix(), "event": row}
                 lines.append(line | {"label": classes[indices[row]], "filled": filled[row]})
+            if not lines:
+                raise HolotomoError(
+                    f'{events.path}: No picture has a class in "{task}". Label some first.'
+                )
             write_rows(draft / _TABLE, list(lines[0]), lines)
             record = export_record("labels", events, table=True, task=labels.task, classes=classes)
             write_json(sidecar(draft / _TABLE), record)
@@ -95,8 +100,11 @@ def export_pictures(
             shutil.move(draft, folder.resolve())
     note_table(events)
     progress(len(rows), len(rows))
-    message = f"{folder}: {len(rows):,} pictures in {len(np.unique(indices[rows]))} classes."
-    return Report(len(rows), [folder], message)
+    used = {line["label"] for line in lines}
+    message = f"{folder}: {len(lines):,} pictures in {len(used)} classes."
+    if left_out := len(rows) - len(lines):
+        message += f" Labelled events that have no picture in this channel: {left_out:,}."
+    return Report(len(lines), [folder], message)
 
 
 def from_folder(events: Events, folder: Path) -> Found:
@@ -124,8 +132,7 @@ def from_folder(events: Events, folder: Path) -> Found:
     return Found(np.array(list(found), int), np.array(names, object), "pictures", classes, filled)
 
 
-def _save(folder: Path, stem: str, picture: np.ndarray | None) -> Path:
-    assert picture is not None
+def _save(folder: Path, stem: str, picture: np.ndarray) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     if picture.dtype == np.uint8 and picture.shape[2:] in ((), (3,)):
         Image.fromarray(picture).save(path := folder / f"{stem}.png")
