@@ -15,6 +15,7 @@ from scipy import stats
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.events.experiment.summary import save_gate_table
+from napari_holotomo.figures.report.methods import gate_text
 from tests.events.files import write_rtdc
 
 ODD = ("=1+1 <b>a</b>", "$x^2$ a/b\\c", "<i>d</i> & {{ 7*7 }}")
@@ -138,3 +139,9 @@ def test_one_sample_has_a_report(tmp_path):
     assert run(["report", str(study.path), "-o", str(tmp_path / "report.html")]) == 0
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "One sample with 50 events" in page and "two conditions" in page
+
+
+def test_the_report_states_the_scales_that_a_polygon_was_drawn_on():
+    corners = [(-5, 1), (90, 1), (90, 50)]
+    gate = ht.Gate.polygon("fl1", "fl2", corners, log=(False, True), linear_widths=(12, 0))
+    assert "fl1 (biexponential, with a linear width of 12) and fl2 (log)" in gate_text(gate, {})

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from napari_holotomo import __version__
+from napari_holotomo.cytometry.axes import Axis
+from napari_holotomo.cytometry.gate_shapes import axes_of
 from napari_holotomo.cytometry.gates import FAR, Gate
 from napari_holotomo.cytometry.statistics.text import MIXED_MODEL_CAUTION
 from napari_holotomo.events.experiment.comparing import Answer
@@ -13,7 +15,7 @@ def gate_text(gate: Gate, titles: Mapping[str, str]) -> str:
     """A gate's region, with the numbers that are needed to draw it again."""
     names = [titles.get(feature, feature) for feature in gate.features]
     if gate.shape == "polygon":
-        axes = (f"{n} (log)" if log else n for n, log in zip(names, gate.log, strict=True))
+        axes = map(_axis_text, names, axes_of(gate))
         corners = ", ".join(f"({x:g}, {y:g})" for x, y in gate.points)
         text = f"the polygon on {' and '.join(axes)} with the corners {corners}"
     elif gate.shape == "above":
@@ -91,6 +93,12 @@ def _tests(answers: Sequence[Answer]) -> list[str]:
             f"Biomicrofluidics 12, 042214) is given beside it. {MIXED_MODEL_CAUTION}"
         )
     return said
+
+
+def _axis_text(title: str, axis: Axis) -> str:
+    if axis.width:
+        return f"{title} (biexponential, with a linear width of {axis.width:g})"
+    return f"{title} (log)" if axis.log else title
 
 
 def _range_text(name: str, low: float, high: float) -> str:

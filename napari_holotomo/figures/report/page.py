@@ -13,7 +13,7 @@ import jinja2
 from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.cytometry.axes import Axis
+from napari_holotomo.cytometry.gate_shapes import axes_of
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.cytometry.statistics import text
 from napari_holotomo.events.experiment.comparing import (
@@ -93,8 +93,7 @@ def _gate_image(study: Experiment, gate: Gate, progress: Progress) -> str:
     """The gate on its own axes, over the events of its parent."""
     if not study.counts(gate.id):
         return ""
-    scales = ("log" if log else "linear" for log in gate.log)
-    axes = list(map(Axis, gate.features, scales))
+    axes = axes_of(gate)
     kinds = ("density", "contour") if len(axes) == 2 else ("histogram",)
     colour = "condition" if len(study.conditions) > 1 else "sample"
     plots = [Plot(kind, *axes, colour=colour, gate=gate.id) for kind in kinds]
