@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, progress_bar
+from napari_holotomo.cli.printing import progress_bar
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.wording import counted
 
 if TYPE_CHECKING:
     from napari_holotomo.events.experiment.batch import Outcome

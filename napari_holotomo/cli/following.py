@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from napari_holotomo.cli.printing import counted
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.wording import counted
 from napari_holotomo.flow.cell import OK
 from napari_holotomo.io.recordings.acquisition import behind_text, open_acquisition
 from napari_holotomo.io.recordings.recording import Recording

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, print_fields
+from napari_holotomo.cli.printing import print_fields
+from napari_holotomo.core.wording import counted
 
 _HOLDS = {
     "off-axis": "holograms, off-axis",

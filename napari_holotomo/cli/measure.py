@@ -7,9 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, print_fields, progress_bar
+from napari_holotomo.cli.printing import print_fields, progress_bar
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.core.units import parse_length_um
+from napari_holotomo.core.wording import counted
 
 
 @options.with_optics

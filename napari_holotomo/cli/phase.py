@@ -8,7 +8,6 @@ from typer import Option
 
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import (
-    counted,
     fallback_text,
     note,
     note_unused_can,
@@ -18,6 +17,7 @@ from napari_holotomo.cli.printing import (
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.core.units import parse_focus_um
+from napari_holotomo.core.wording import counted
 
 if TYPE_CHECKING:
     from napari_holotomo.io.recordings.recording import Recording

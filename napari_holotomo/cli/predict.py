@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, note, progress_bar
+from napari_holotomo.cli.printing import note, progress_bar
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.units import parse_number
+from napari_holotomo.core.wording import counted
 
 if TYPE_CHECKING:
     from napari_holotomo.events.base import Events

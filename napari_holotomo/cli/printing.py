@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from napari_holotomo.core.errors import NOTES
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.wording import counted
 
 if TYPE_CHECKING:
     from napari_holotomo.io.recordings.recording import Recording
@@ -46,10 +47,6 @@ def optics_text(optics: Optics) -> str:
     }
     known = [form.format(value) for form, value in parts.items() if value is not None]
     return ", ".join(known) or "no optics"
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def print_fields(fields: dict[str, str]) -> None:

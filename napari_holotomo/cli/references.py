@@ -7,10 +7,11 @@ import typer
 from typer import Argument
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, note, optics_text, print_fields, progress_bar
+from napari_holotomo.cli.printing import note, optics_text, print_fields, progress_bar
 from napari_holotomo.cli.recognize import Background, Kind, section_source
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.wording import counted
 
 app = typer.Typer(help="Keep a library of known organisms, for 'recognize' and the dock.")
 

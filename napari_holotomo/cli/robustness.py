@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, note, progress_bar
+from napari_holotomo.cli.printing import note, progress_bar
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.wording import counted
 
 
 @options.with_optics

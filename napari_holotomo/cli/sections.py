@@ -8,10 +8,11 @@ from typing import Annotated
 from typer import Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, note, progress_bar
+from napari_holotomo.cli.printing import note, progress_bar
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.units import parse_length_um
+from napari_holotomo.core.wording import counted
 
 
 @options.with_optics

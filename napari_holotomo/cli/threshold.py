@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, print_fields
+from napari_holotomo.cli.printing import print_fields
 from napari_holotomo.core.errors import about
+from napari_holotomo.core.wording import counted
 
 
 def threshold(

@@ -9,7 +9,6 @@ from typer import Argument, Option
 from napari_holotomo.cli import options
 from napari_holotomo.cli.printing import (
     FELL_BACK,
-    counted,
     fallback_text,
     note,
     note_unused_can,
@@ -20,6 +19,7 @@ from napari_holotomo.cli.printing import (
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.core.units import parse_duration_s
+from napari_holotomo.core.wording import counted
 
 if TYPE_CHECKING:
     from napari_holotomo.workflows.population import Run

@@ -7,9 +7,10 @@ import typer
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, note, print_fields, progress_bar
+from napari_holotomo.cli.printing import note, print_fields, progress_bar
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.wording import counted
 
 app = typer.Typer(help="Train a network on your own recordings.")
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import counted, note, print_fields, progress_bar
+from napari_holotomo.cli.printing import note, print_fields, progress_bar
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.units import parse_number
+from napari_holotomo.core.wording import counted
 from napari_holotomo.learning.classifier.designs import DESIGNS, design_of
 
 if TYPE_CHECKING:

@@ -48,3 +48,8 @@ def about(path: str | PathLike[str]) -> Iterator[None]:
         if fspath(path) and f"{fspath(path)}:" not in str(error):
             error.args = (f"{fspath(path)}: {error}",)
         raise
+
+
+def cause_of(error: HolotomoError, path: str | PathLike[str]) -> str:
+    """The message without the file's name, for a place that already shows it."""
+    return str(error).removeprefix(f"{fspath(path)}: ")

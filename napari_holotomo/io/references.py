@@ -3,7 +3,6 @@
 import hashlib
 import json
 import secrets
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.wording import folded, tidied
 from napari_holotomo.inline.recognition.calibration import Reference
 from napari_holotomo.inline.recognition.matching import NONE
 from napari_holotomo.inline.recognition.specimen import Specimen
@@ -122,7 +122,7 @@ class Library:
         """
         name = clean_name(name)
         with self._locked():
-            old, files = self._scan().get(_key(name), (Reference(name, ()), []))
+            old, files = self._scan().get(folded(name), (Reference(name, ()), []))
             together = _distinct([*old.specimens, *specimens])
             if added := len(together) - len(old.specimens):
                 self._replace(files, Reference(old.name, together))
@@ -144,7 +144,7 @@ class Library:
         new_name = clean_name(new_name)
         with self._locked():
             reference, files = self._find(name)
-            if _key(new_name) != _key(name) and _key(new_name) in self._scan():
+            if folded(new_name) != folded(name) and folded(new_name) in self._scan():
                 raise HolotomoError(f'There is a reference "{new_name}" already. Choose another.')
             self._replace(files, Reference(new_name, reference.specimens))
 
@@ -180,11 +180,11 @@ class Library:
 
     def _find(self, name: str) -> tuple[Reference, list[Path]]:
         found = self._scan()
-        if _key(name) not in found:
+        if folded(name) not in found:
             names = ", ".join(reference.name for reference, _ in found.values())
             choices = f"Choose one of: {names}." if names else "The library is empty."
             raise HolotomoError(f'There is no reference called "{name}". {choices}')
-        return found[_key(name)]
+        return found[folded(name)]
 
     def _scan(self) -> dict[str, tuple[Reference, list[Path]]]:
         """Each name's reference and files. A colleague's file may bring a name that is here."""
@@ -200,10 +200,10 @@ class Library:
                 if path.exists():  # else another window has just removed it
                     problems.append(f"A reference was left out. {error}")
                 continue
-            first, files = found.get(_key(reference.name), (None, []))
+            first, files = found.get(folded(reference.name), (None, []))
             if first is not None:
                 reference = Reference(first.name, _distinct(first.specimens + reference.specimens))
-            found[_key(reference.name)] = reference, [*files, path]
+            found[folded(reference.name)] = reference, [*files, path]
         self._read, self.problems = read, problems
         return found
 
@@ -230,16 +230,12 @@ class Library:
 
 
 def clean_name(name: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", name).split())
+    name = tidied(name)
     if not name:
         raise HolotomoError("The reference needs a name.")
-    if _key(name) == NONE:
+    if folded(name) == NONE:
         raise HolotomoError(f'"{NONE}" is the answer when nothing matches. Choose another name.')
     return name
-
-
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def _new_file_name(name: str) -> str:

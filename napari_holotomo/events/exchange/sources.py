@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.wording import folded
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.contents import rtdc_contents
 from napari_holotomo.events.exchange.origin import record_of, rows_now
@@ -18,7 +19,7 @@ from napari_holotomo.events.tasks.classes import MOST_CLASSES
 from napari_holotomo.io.rtdc.reader import dclab_reading, open_dataset
 from napari_holotomo.io.rtdc.writer import RECORD_LOG, Contents
 from napari_holotomo.io.tables.reader import read_table
-from napari_holotomo.io.tables.values import Table, are_class_names, folded, is_no_class
+from napari_holotomo.io.tables.values import Table, are_class_names, is_no_class
 from napari_holotomo.io.tables.writer import as_text
 
 LABEL_FEATURE = re.compile(r"ml_score_[a-z0-9]{3}|userdef[0-9]")

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, cause_of
 from napari_holotomo.core.progress import Progress, part_of
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.sample import Sample
@@ -87,7 +87,7 @@ def _attempt(sample: Sample, work: Work, progress: Progress) -> tuple[Any] | str
     try:
         return (work(sample, progress),)
     except HolotomoError as error:
-        return str(error).removeprefix(f"{sample.path}: ")
+        return cause_of(error, sample.path)
 
 
 def _on_worker(experiment: Path, id: str, work: Work, progress: Progress) -> tuple[Any] | str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_holotomo.core.errors import NOTES, HolotomoError, about
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.wording import left_out_notes
 from napari_holotomo.cytometry.statistics.comparison import (
     Comparison,
     chosen,
@@ -295,7 +296,7 @@ def _members(
         raise HolotomoError("The correction needs samples from both the channel and the reservoir.")
     numbered = {sample.condition for sample in ticked if sample.replicate}
     members: dict[Key, list[Sample]] = {}
-    left_out: dict[str, list[str]] = {}
+    left_out: dict[str, str] = {}
     for sample, reason in reasons.items():
         if not sample.condition:
             reason = "It has no condition."
@@ -304,10 +305,10 @@ def _members(
         elif sample.is_reservoir and is_mixed and not question.reservoir:
             reason = "It was measured in the reservoir."
         if reason:
-            left_out.setdefault(reason, []).append(sample.name)
+            left_out[sample.name] = reason
         else:
             members.setdefault((sample.condition, sample.replicate), []).append(sample)
-    notes = [f"Left out: {', '.join(names)}. {reason}" for reason, names in left_out.items()]
+    notes = left_out_notes(left_out)
     usable = {condition for condition, _ in members}
     if len(usable) < 2 or question.reference in set(study.conditions) - usable:
         raise HolotomoError(" ".join(["Too few samples are left to compare.", *notes]))

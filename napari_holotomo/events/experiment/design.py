@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from unicodedata import normalize
 
+from napari_holotomo.core.wording import folded, tidied
 from napari_holotomo.events.experiment.sample import Sample
-from napari_holotomo.events.experiment.settings import plain_text
 from napari_holotomo.io.output import bare_name
 from napari_holotomo.io.tables.reader import read_table
 from napari_holotomo.io.tables.text import NO_VALUE
@@ -43,7 +43,7 @@ def read_design(
 
 def _texts(table: Table, field: str) -> list[str]:
     """The column, with one spelling for what differs only in letter case or spaces."""
-    texts = [plain_text(_unprotected(cell)) for cell in table[field]]
+    texts = [tidied(_unprotected(cell)) for cell in table[field]]
     texts = [re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text) for text in texts]
     if any(texts) and not all(texts):  # as from merged cells
         raise table.fault(field, texts.index(""), "Fill it in, or remove that line.")
@@ -64,12 +64,12 @@ def _index(samples: Sequence[Sample]) -> dict[tuple[str, str], list[Sample]]:
     """The samples by their real path, by their name, and by each end of their path."""
     index: dict[tuple[str, str], list[Sample]] = {}
     for sample in samples:
-        keys = {("name", _folded(sample.name))}
+        keys = {("name", folded(sample.name))}
         for path in filter(None, (sample.path, sample.video)):
             keys.add(("real", os.path.realpath(path)))
             folders = path.parent.parts
             for parts in ((*folders, path.name), (*folders, bare_name(path)), folders):
-                keys |= {("end", _folded("/".join(parts[n:]))) for n in range(1, len(parts))}
+                keys |= {("end", folded("/".join(parts[n:]))) for n in range(1, len(parts))}
         for key in keys:
             index.setdefault(key, []).append(sample)
     return index
@@ -84,16 +84,12 @@ def _named_by(
         return same
     if path:  # a new file, or a folder of samples
         return [path]
-    if named := index.get(("name", _folded(cell))):
+    if named := index.get(("name", folded(cell))):
         return named
-    parts = _folded(cell).removeprefix("./").strip("/").split("/")
+    parts = folded(cell).removeprefix("./").strip("/").split("/")
     # A whole path may be from another computer. Its file's name alone proves nothing then.
     is_whole = re.match(r"/|[a-zA-Z]:/", cell)
     for start in range(len(parts) - 1 if is_whole else 1):
         if fitting := index.get(("end", "/".join(parts[start:]))):
             return fitting
     return []
-
-
-def _folded(text: str) -> str:
-    return plain_text(text).casefold()

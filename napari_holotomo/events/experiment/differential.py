@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.wording import left_out_notes
 from napari_holotomo.cytometry.differential import Shares, corrected_shares
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.sample import Sample
@@ -68,17 +69,17 @@ def count_samples(
 ) -> Differential:
     """`score` is the feature of the model, as in `Experiment.models`."""
     rows: list[dict[str, Any]] = []
-    left_out: dict[str, list[str]] = {}
+    left_out: dict[str, str] = {}
     for done, sample in enumerate(samples):
         progress(done, len(samples))
         if reason := sample.lacks([score], gate):
-            left_out.setdefault(reason, []).append(sample.name)
+            left_out[sample.name] = reason
             continue
         classes, shares, cells = pooled_shares([sample], score, gate)
         for name, *percent in zip(classes, *(100 * np.array(shares)).tolist(), strict=True):
             values = sample.name, sample.condition, sample.replicate, name, cells, *percent
             rows.append(dict(zip(COLUMNS, values, strict=True)))
-    notes = [f"Left out: {', '.join(names)}. {reason}" for reason, names in left_out.items()]
+    notes = left_out_notes(left_out)
     if not rows:
         raise HolotomoError(" ".join(["No sample can be counted.", *notes]))
     if unknown := dict.fromkeys(r["class"] for r in rows if r["cells"] and np.isnan(r["percent"])):

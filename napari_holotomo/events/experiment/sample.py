@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.core.errors import NOTES, HolotomoError
+from napari_holotomo.core.errors import NOTES, HolotomoError, cause_of
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
@@ -262,7 +262,7 @@ class Sample:
             absent = [name for name in [*gated, *features] if name not in self.columns]
             return self._why_absent(absent[0]) if absent else ""
         except HolotomoError as error:
-            return self._cause(error)
+            return cause_of(error, self.path)
 
     def mask(self, gate: str | None = None) -> np.ndarray:
         """Which events pass the gate with this id. It raises where `lacks` gives a reason."""
@@ -381,7 +381,7 @@ class Sample:
         try:
             events = open_events(self.path, self._settings.optics, progress=progress)
         except HolotomoError as error:
-            self._failure = stamp, self._cause(error)
+            self._failure = stamp, cause_of(error, self.path)
             raise
         try:
             self._use(events, stamp)
@@ -426,9 +426,6 @@ class Sample:
     def _require(self, features: Iterable[str], gate: str | None) -> None:
         if reason := self.lacks(features, gate):
             raise HolotomoError(f"{self.name}: {reason}")
-
-    def _cause(self, error: HolotomoError) -> str:
-        return str(error).removeprefix(f"{self.path}: ")
 
     def _why_absent(self, feature: str) -> str:
         if formula := self._settings.formulas.get(feature):

@@ -1,6 +1,5 @@
 """What an experiment's samples share: gates, tasks, models, formulas and corrections."""
 
-import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.wording import tidied
 from napari_holotomo.cytometry.formulas import Formula, parse_formula
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
@@ -33,11 +33,6 @@ class Model:
     name: str
     digest: str
     path: Path | None
-
-
-def plain_text(text: object) -> str:
-    """Text as it is stored, so that what looks the same is the same."""
-    return " ".join(unicodedata.normalize("NFC", "" if text is None else str(text)).split())
 
 
 class Settings:
@@ -87,7 +82,7 @@ class Settings:
                 raise HolotomoError(f"{self.file.path}: That sample has been removed.")
             if unknown := set(fields) - {*TYPED, "ticked"}:
                 raise HolotomoError(f"A sample has no {unknown.pop()!r} that can be changed.")
-            new = {k: bool(v) if k == "ticked" else plain_text(v) for k, v in fields.items()}
+            new = {k: bool(v) if k == "ticked" else tidied(v) for k, v in fields.items()}
             typed = sorted({*stored[id]["typed"], *new} - {"ticked"})
             changed[id] = stored[id] | new | {"typed": typed}
         names = [record["name"] for record in {**stored, **changed}.values()]

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from napari_holotomo.core.wording import tidied
 from napari_holotomo.events.experiment.names import numbered, sample_names, suggest_design
-from napari_holotomo.events.experiment.settings import TYPED, plain_text
+from napari_holotomo.events.experiment.settings import TYPED
 
 
 def with_suggestions(records: dict[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,10 +17,10 @@ def _suggested(records: dict[str, Any]) -> dict[str, Any]:
     """The records with a name, a condition and a replicate wherever the user has typed none."""
     parts = [record["parts"] for record in records.values()]
     taken = [record["name"] for record in records.values() if "name" in record["typed"]]
-    names = numbered([plain_text(name) for name in sample_names(parts)], taken)
+    names = numbered([tidied(name) for name in sample_names(parts)], taken)
     found = {}
     for id, name, (condition, replicate) in zip(records, names, suggest_design(parts), strict=True):
-        fields = {"name": name, "condition": plain_text(condition), "replicate": replicate}
+        fields = {"name": name, "condition": tidied(condition), "replicate": replicate}
         found[id] = records[id] | {k: v for k, v in fields.items() if k not in records[id]["typed"]}
     return found
 

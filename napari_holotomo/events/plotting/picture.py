@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from napari_holotomo.core.wording import left_out_notes, some_of
 from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.cytometry.boxes import Box
 from napari_holotomo.cytometry.contours import Contour
@@ -17,6 +18,7 @@ from napari_holotomo.events.plotting.spec import Plot
 # They read on dark and light, and apart for colour-blind users.
 COLOURS = ("#2fa4e7", "#f28e2b", "#20b28a", "#d77fb4", "#b5a822", "#e15759", "#9c82e0", "#8a9aa6")
 GREY = "#a0a4aa"
+_MOST_NAMES = 4  # of samples, in a note under a plot
 
 
 @dataclass(frozen=True)
@@ -170,15 +172,13 @@ class Picture:
         )
         counts = [f"{count:,} {cause}" for count, cause in causes if count]
         sentences = [f"Not shown: {', '.join(counts)}."] if counts else []
-        for reason in dict.fromkeys(self.left_out.values()):
-            names = [name for name, own in self.left_out.items() if own == reason]
-            sentences.append(f"Left out: {_some(names)}. {reason}")
+        sentences += left_out_notes(self.left_out, _MOST_NAMES)
         ids = {gate.id for gate in self.selected}
         nudged = [part.source.name for part in self.parts if part.source.nudged & ids]
         if nudged and len(self.parts) == 1:
             sentences.append("The gate is nudged in this sample.")
         elif nudged:
-            sentences.append(f"Samples with a nudged gate: {_some(nudged)}.")
+            sentences.append(f"Samples with a nudged gate: {some_of(nudged, _MOST_NAMES)}.")
         return " ".join(sentences)
 
 
@@ -188,9 +188,3 @@ def lies_on(gate: Gate, axes: Sequence[Axis]) -> bool:
 
 def colour_of(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
-
-
-def _some(names: list[str]) -> str:
-    return (
-        ", ".join(names) if len(names) <= 4 else f"{', '.join(names[:3])} and {len(names) - 3} more"
-    )

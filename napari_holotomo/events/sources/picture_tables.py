@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.wording import some_of
 from napari_holotomo.io.store.database import Store
-from napari_holotomo.io.tables.features import Features, read_features, some_of
+from napari_holotomo.io.tables.features import Features, read_features
 from napari_holotomo.io.tables.joining import PictureIndex
 from napari_holotomo.io.tables.writer import sidecar
 

@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 
 from napari_holotomo import __version__
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, cause_of
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.gate_shapes import axes_of
 from napari_holotomo.cytometry.gates import Gate
@@ -58,7 +58,7 @@ def save_report(
         except HolotomoError as error:
             if questions:
                 raise
-            answers, no_comparison = [], str(error).removeprefix(f"{study.path}: ")
+            answers, no_comparison = [], cause_of(error, study.path)
         features = list(dict.fromkeys(feature for each in asked for feature in each.measured))
         gates = [*(gate.id for gate in study.gates), None]
         cells = example_cells(study, asked[0].gate, progress)

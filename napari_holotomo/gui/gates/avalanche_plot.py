@@ -7,7 +7,7 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtWidgets import QDoubleSpinBox, QLabel, QVBoxLayout, QWidget
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, cause_of
 from napari_holotomo.cytometry.avalanches import AVALANCHE_MS
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.timing import Avalanches, avalanche_gate, avalanches
@@ -61,7 +61,7 @@ class AvalanchePlot(QWidget):
             try:
                 found = avalanches(events, self.limit.value())
             except HolotomoError as error:
-                self.summary.say(str(error).removeprefix(f"{events.path}: "))
+                self.summary.say(cause_of(error, events.path))
         self.plot.setVisible(found is not None)
         self._controls.setVisible(found is not None)
         if found is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, cause_of
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.cytometry.threshold import Sort
@@ -151,7 +151,7 @@ class ThresholdState:
             try:
                 return assess(events, question)
             except HolotomoError as error:  # such as one class only, which is no failure
-                return str(error).removeprefix(f"{events.path}: ")
+                return cause_of(error, events.path)
 
         self.counting.start("Counting", work, self._show)
 

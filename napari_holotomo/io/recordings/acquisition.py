@@ -7,6 +7,7 @@ from pathlib import Path
 
 from napari_holotomo.core.errors import NOTES, HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.wording import some_of
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.contents import Contents
 from napari_holotomo.io.recordings.frames import Frames, Source
@@ -70,8 +71,7 @@ class Acquisition(Recording):
             self._arrivals.append((folder.count, time.monotonic()))
         if late := folder.late[self._late :]:
             self._late = len(folder.late)
-            more = f" and {len(late) - 1:,} more" if len(late) > 1 else ""
-            self.notes.append(f"Left out, as later frames had come first: {late[0]}{more}.")
+            self.notes.append(f"Left out, as later frames had come first: {some_of(late, 1)}.")
             NOTES.warning(self.notes[-1])
 
     def wait_for_frames(self) -> bool:

@@ -12,6 +12,7 @@ from napari_holotomo.core.errors import NOTES, HolotomoError, about
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.wording import some_of
 from napari_holotomo.io.listing import IMAGE_SUFFIXES, FolderListing, images_in
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.reading import reading
@@ -85,9 +86,8 @@ class Recording:
             complete = f"{len(self):,} frames are" if len(self) > 1 else "frame is"
             self.notes.append(f"{self.path.name} is cut short: only its first {complete} complete.")
         if set_aside:
-            more = f" and {len(set_aside) - 1} more" if len(set_aside) > 1 else ""
             use = "Left out of the frames" if contents.reference is None else "The empty field"
-            self.notes.append(f"{use}: {set_aside[0].name}{more}.")
+            self.notes.append(f"{use}: {some_of([file.name for file in set_aside], 1)}.")
         if self.kind == "holograms":
             for frames in filter(None, (self.frames, contents.reference)):
                 mend_hot_pixels(frames)
@@ -221,8 +221,9 @@ def _read_data_set(source: Source, data_set: DataSet) -> Contents:
     contents.planes = data_set.planes
     source.cut_short |= data_set.cut_short
     if missing := data_set.missing:
-        more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
-        contents.notes.append(f"Missing from the folder of this OME data set: {missing[0]}{more}.")
+        contents.notes.append(
+            f"Missing from the folder of this OME data set: {some_of(missing, 1)}."
+        )
     return contents
 
 

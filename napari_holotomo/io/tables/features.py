@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.wording import some_of
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.reader import read_table
 from napari_holotomo.io.tables.spillover import compensated
@@ -70,10 +71,6 @@ def read_features(path: Path) -> Features:
             if _mostly_numbers(table, name):  # a mistyped cell must not cost the whole column
                 raise
     return features
-
-
-def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 def _with_header(table: Table) -> Table:

@@ -9,8 +9,9 @@ from unicodedata import normalize
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.wording import some_of
 from napari_holotomo.io.listing import IMAGE_SUFFIXES
-from napari_holotomo.io.tables.features import Features, some_of
+from napari_holotomo.io.tables.features import Features
 from napari_holotomo.io.tables.text import words
 
 _NAME_WORDS = {"file", "filename", "name", "image", "img", "picture", "crop", "path", "id"}

@@ -1,7 +1,6 @@
 """A table's cells as numbers and labels, with a message where they are ambiguous."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.wording import folded
 from napari_holotomo.io.tables.layout import Layout, name_key
 from napari_holotomo.io.tables.text import NO_VALUE
 
@@ -119,11 +119,6 @@ class Table:
             f'The "{mark}" could mark thousands or decimals. Save the numbers with no thousands '
             "separator, and with another count of decimals than three.",
         )
-
-
-def folded(text: str) -> str:
-    """A class's name, in the form in which two spellings of it are equal."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def is_no_class(cell: str) -> bool:

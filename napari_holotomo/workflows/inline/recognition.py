@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from napari_holotomo.core.errors import HolotomoError, about
+from napari_holotomo.core.errors import HolotomoError, about, cause_of
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.sampling import spread
@@ -191,7 +191,7 @@ def _specimens(
             found[frame] = volume.objects
         except HolotomoError as error:  # one black frame must not cost a video its answer
             found[frame] = ()
-            problems[frame] = str(error).removeprefix(f"{source.recording.path}: ")
+            problems[frame] = cause_of(error, source.recording.path)
     if not every_organism and any(not o.still for each in found.values() for o in each):
         # It must not become the subject of the frames that no swimmer passes through.
         found = {frame: [o for o in each if not o.still] for frame, each in found.items()}

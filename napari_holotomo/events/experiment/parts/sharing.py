@@ -6,11 +6,12 @@ from typing import Any
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.core.wording import tidied
 from napari_holotomo.cytometry.formulas import parse_formula
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.parts.members import Members
 from napari_holotomo.events.experiment.paths import absolute, follow, link_to
-from napari_holotomo.events.experiment.settings import ALL, Model, plain_text
+from napari_holotomo.events.experiment.settings import ALL, Model
 from napari_holotomo.events.experiment.task_changes import offer_task
 from napari_holotomo.workflows.kinds.files import EVENT_KINDS, file_kind
 
@@ -44,7 +45,7 @@ class Sharing(Members):
 
     def add_task(self, task: str) -> None:
         """Offer a labelling task in every sample."""
-        if not (task := plain_text(task)):
+        if not (task := tidied(task)):
             raise HolotomoError("A task needs a name, such as 'doublet'.")
         offer_task(self._file, task)
 
@@ -108,7 +109,7 @@ class Sharing(Members):
             If the formula has a mistake, the name is a measured feature's, or the feature to
             delete is still in use.
         """
-        name, formulas = plain_text(name), self._settings.formulas
+        name, formulas = tidied(name), self._settings.formulas
         if formula is None:
             users = [gate.label for gate in self.gates if name in gate.features]
             users += [other for other, each in formulas.items() if name in each.features]
