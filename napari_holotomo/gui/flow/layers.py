@@ -124,7 +124,7 @@ class CellLayers(LayerGroup):
         row, error = self._state.row, self._state.loading.error
         lines = cell_caption(row, error).splitlines() if row else []
         size = np.array(self.viewer.canvas.size)
-        corner = np.multiply((len(lines) + 1, max(map(len, lines), default=0)), _LETTER_PX)
+        corner = np.multiply((len(lines) + 1, max(map(len, lines[2:]), default=0)), _LETTER_PX)
         if not error and np.hypot(*np.maximum(size / 2 - corner, 0)) < _CELL_RADIUS * size.min():
             lines = lines[:2]
         self.caption.text, self.caption.visible = "\n".join(lines), bool(row)
