@@ -67,6 +67,9 @@ contributions:
     - id: napari-holotomo.measurement
       title: Simulate an RT-DC measurement
       python_name: napari_holotomo.gui.shell.plugin:measurement
+    - id: napari-holotomo.experiment
+      title: Simulate an experiment
+      python_name: napari_holotomo.gui.shell.plugin:experiment
     - id: napari-holotomo.inline_field
       title: Simulate an in-line hologram
       python_name: napari_holotomo.gui.shell.plugin:inline_field
@@ -136,13 +139,16 @@ contributions:
       display_name: Rolling cell (simulated holograms)
     - command: napari-holotomo.cell_field
       key: cell_field
-      display_name: Field of cells (simulated hologram)
+      display_name: Crowded cells (simulated hologram)
     - command: napari-holotomo.flow_video
       key: flow_video
       display_name: Flow video (simulated holograms)
     - command: napari-holotomo.measurement
       key: measurement
       display_name: RT-DC measurement (simulated cells)
+    - command: napari-holotomo.experiment
+      key: experiment
+      display_name: Experiment with three donors (simulated blood)
     - command: napari-holotomo.inline_field
       key: inline_field
       display_name: Plankton (simulated in-line hologram)

@@ -35,7 +35,7 @@ def demo(
     no_viewer: Annotated[bool, Option("--no-viewer", help="Only write the results.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Turn a simulated flow video into tomograms, and show them in napari."""
+    """Analyse a simulated flow video and experiment, and show the video in napari."""
     from napari_holotomo.demo import run_demo
 
     with progress_bar("Demo") as progress:
@@ -44,6 +44,7 @@ def demo(
     print(
         f"Saved in {output}. {result.summary.name} compares the readouts with the simulated truth."
     )
+    print(f"{result.report} is the report of a simulated experiment with three donors.")
     if no_viewer:
         return
     if obstacle := _why_no_window():

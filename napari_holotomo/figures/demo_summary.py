@@ -21,7 +21,7 @@ _COLOURS = ("#56b4e9", "#ffb000", "#3ddc97", "#ff7eb6", "#f0e442", "#b79cff")
 _WIDTH, _HEIGHT, _MARGIN = 13.0, 8.6, 0.45  # inches
 _TOP_ROW, _TOP_HEIGHT, _BOTTOM_ROW = 3.05, 4.4, 0.4
 _CELL_UM = 16  # the side of a tomogram's panel
-_COMPARED = {"dry_mass_pg": ".1f", "volume_fl": ".0f", "sphericity": ".3f"}
+_COMPARED = {"dry_mass_pg": ".1f", "volume_fl": ".0f", "nucleus_volume_fl": ".0f"}
 _OUTLINED = [withStroke(linewidth=3, foreground="black", alpha=0.7)]
 
 
@@ -127,8 +127,12 @@ def _table(axes: Axes, cells: list[tuple[Row, Truth]]) -> None:
         for line, (row, truth) in enumerate(cells):
             if row["status"] != "ok":
                 continue
-            put(x - 0.11, line + 1.8, f"{row[name]:{form}}", _INK, size=12, weight="bold")
-            put(x, line + 1.8, f"{getattr(truth, name):{form}}", _FAINT, size=12)
+            put(x - 0.11, line + 1.8, _number(row.get(name), form), _INK, size=12, weight="bold")
+            put(x, line + 1.8, _number(getattr(truth, name), form), _FAINT, size=12)
+
+
+def _number(value: float | None, form: str) -> str:
+    return "none" if value is None or np.isnan(value) else f"{value:{form}}"
 
 
 def _scale_bar(axes: Axes, length_um: int, length: float) -> None:

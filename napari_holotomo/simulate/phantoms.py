@@ -43,6 +43,7 @@ class Truth:
     equivalent_radius_um: float
     mean_ri: float
     droplet_volumes_fl: tuple[float, ...]
+    nucleus_volume_fl: float | None  # of the first organelle that is denser than the cytoplasm
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Phantom:
             equivalent_radius_um=(3 * volume / (4 * np.pi)) ** (1 / 3),
             mean_ri=medium_index + path_fl / volume,
             droplet_volumes_fl=tuple(body.volume_fl for body, _ in self.droplets),
+            nucleus_volume_fl=next((b.volume_fl for b, more in self.organelles if more > 0), None),
         )
 
 

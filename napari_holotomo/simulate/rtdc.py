@@ -26,7 +26,7 @@ class Population(NamedTuple):
     deform: float
     darkness: float  # the share of the light that the cell's body takes
     grain: float
-    target: bool  # targets fluoresce
+    target: bool = False  # targets fluoresce
 
 
 POPULATIONS = (
@@ -40,6 +40,7 @@ POPULATIONS = (
 class Cells:
     """One value for each event. A doublet is two like cells, `spacing` radii apart (else 0)."""
 
+    population: np.ndarray  # its place among the populations
     target: np.ndarray
     radius_um: np.ndarray
     deform: np.ndarray
@@ -68,6 +69,7 @@ def draw_cells(
     )
     height_um, width_um = np.multiply(SHAPE, PIXEL_SIZE_UM)
     return Cells(
+        kind,
         target[kind] > 0,
         radius,
         deform,

@@ -36,6 +36,7 @@ class FlowingCell:
     unevenness_rad: float = 0.0
     tilt_deg: float = 0.0  # of the roll axis, in the image's plane
     appears: int = 0  # the time before which it is absent
+    tumble_deg: float = 0.0  # how far it swings about the flow's direction while it rolls
 
     def angle(self, time: Any) -> Any:
         even = 2 * np.pi * (self.start_um + self.speed_um * time) / self.um_a_turn
@@ -176,7 +177,11 @@ class SimulatedVideo:
         roll = Rotation.from_rotvec(
             cell.angle(time) * np.array([0, np.sin(across), np.cos(across)])
         )
+        swing = np.radians(cell.tumble_deg) * np.sin(0.8 * cell.angle(time))
+        tumble = Rotation.from_rotvec(
+            swing * np.array([0, np.sin(self._heading), np.cos(self._heading)])
+        )
         size = fft.next_fast_len(int(2 * (cell.body.radius_um + 2.5) / _GRID_UM))
         optics = replace(self.optics, pixel_size_um=_GRID_UM)
-        phantom = cell.body.turned(roll.as_matrix())
+        phantom = cell.body.turned(tumble.as_matrix() @ roll.as_matrix())
         return diffracted_fields(phantom, optics, (size, size), slice_um=_SLICE_UM)[0], _GRID_UM

@@ -100,6 +100,7 @@ def test_demo_without_a_screen(capsys, monkeypatch):
     assert Path("demo/cells.csv").read_text().count(",ok,") == 6
     masses = sorted(truth.dry_mass_pg for truth in flow_video().truths)
     assert sorted(column("demo/cells.csv", "dry_mass_pg")) == pytest.approx(masses, rel=0.03)
+    assert "3 against 3" in Path("demo/experiment/report.html").read_text("utf-8")
     assert run(["demo", "-o", "demo"]) == 2
     holotomo("info demo/cell_0000.ome.tif")
     assert re.search("Holds +tomogram", capsys.readouterr().out)

@@ -11,6 +11,7 @@ from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.microscopes import saved_microscopes
 from napari_holotomo.io.recordings.frames import Frames
 from napari_holotomo.io.recordings.recording import open_recording
+from napari_holotomo.simulate.samples import crowded_field
 from napari_holotomo.workflows.phase import PhaseSource
 
 PHASE = "Phase (rad)"
@@ -148,7 +149,10 @@ def test_the_samples_open_and_the_dock_follows_the_theme(window):
         window.viewer.open_sample(PLUGIN, name)
         window.wait()
     dock = window.holograms
-    assert len(dock.cells.table.rows) == 5
+    masses = sorted(truth.dry_mass_pg for truth in crowded_field().truths)
+    shown = sorted(float(row[-1]) for row in dock.cells.table.rows)
+    np.testing.assert_allclose(shown, masses, rtol=0.05)
+    assert not window.workspace.browse_obstacle()
     assert [layer.name for layer in window.layers] == ["Recording", PHASE, "Cells", "Cell numbers"]
     dark = dock.spectrum.backgroundBrush().color().lightness()
     window.viewer.theme = "light"

@@ -9,6 +9,7 @@ import tifffile
 
 from napari_holotomo.classify import doublets, feature_map, training
 from napari_holotomo.core.imports import start_imports
+from napari_holotomo.events.experiment import simulated
 from napari_holotomo.gui.recognise import state as recognition
 from napari_holotomo.gui.shell import plugin
 from napari_holotomo.gui.shell.napari_window import PLUGIN
@@ -53,6 +54,16 @@ def test_a_script_or_the_menu_shows_a_dock_that_its_stage_has_hidden(window, ser
             window.settle()
             assert window.dock(shown).in_front and not window.dock(hidden).isVisible()
             assert window.bar.pages.tabData(window.bar.pages.currentIndex()) == shown
+
+
+def test_the_simulated_experiment_opens_with_its_design(window, monkeypatch):
+    smaller = partial(simulated.write_simulated_experiment, count=20)
+    monkeypatch.setattr(simulated, "write_simulated_experiment", smaller)
+    window.viewer.open_sample(PLUGIN, "experiment")
+    window.settle()
+    design = {(sample.condition, sample.replicate) for sample in window.workspace.events.samples}
+    assert design == {(c, f"donor {n}") for c in ("control", "treated") for n in (1, 2, 3)}
+    assert window.dock("Gates").in_front
 
 
 def test_start_offers_what_suits_and_models_find_their_dock(window, sample, tmp_path):

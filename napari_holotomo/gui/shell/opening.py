@@ -12,8 +12,8 @@ from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.shell.own_cells import open_tables, open_tree
-from napari_holotomo.gui.shell.sample_names import MEASUREMENT
-from napari_holotomo.gui.shell.samples import sample_events, sample_recording
+from napari_holotomo.gui.shell.sample_names import EXPERIMENT, MEASUREMENT
+from napari_holotomo.gui.shell.samples import sample_events, sample_experiment, sample_recording
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.import_state import ImportState
 from napari_holotomo.io.listing import awaits_images
@@ -124,6 +124,10 @@ def open_tomogram(workspace: Workspace, path: Path | None) -> None:
 def open_sample(workspace: Workspace, name: str) -> None:
     if name == MEASUREMENT:
         workspace.open_measurement(sample_events, "Simulating the sample")
+    elif name == EXPERIMENT:
+        opening = workspace.events.opening
+        opening.start("Simulating the samples", sample_experiment, workspace.open_experiment)
+        workspace.open_dock("Events")
     else:
         workspace.holograms.open(partial(sample_recording, name), "Simulating the sample")
         workspace.open_dock("Holograms")

@@ -44,6 +44,10 @@ def measurement() -> list[tuple[Any, ...]]:
     return _sample(sample_names.MEASUREMENT)
 
 
+def experiment() -> list[tuple[Any, ...]]:
+    return _sample(sample_names.EXPERIMENT)
+
+
 def _read(path: str | list[str]) -> list[tuple[None]]:
     paths = [Path(name) for name in (path if isinstance(path, list) else [path])]
     starter_of(napari.current_viewer()).open(paths)

@@ -2,4 +2,4 @@
 
 ROLLING_CELL, CELL_FIELD = "Simulated rolling cell", "Simulated field of cells"
 MEASUREMENT, FLOW_VIDEO = "Simulated measurement", "Simulated flow video"
-INLINE_FIELD = "Simulated in-line hologram"
+INLINE_FIELD, EXPERIMENT = "Simulated in-line hologram", "Simulated experiment"

@@ -35,10 +35,11 @@ _DROP = (
 )
 _MOST_RECENT = 6
 _SAMPLES = {
-    sample_names.CELL_FIELD: "A hologram of five cells",
+    sample_names.CELL_FIELD: "A hologram of crowded cells",
     sample_names.ROLLING_CELL: "A rolling cell, to see in 3D",
     sample_names.FLOW_VIDEO: "A video of flowing cells",
     sample_names.MEASUREMENT: "An RT-DC measurement, to label",
+    sample_names.EXPERIMENT: "An experiment, control and treated",
     sample_names.INLINE_FIELD: "An in-line hologram of plankton",
 }
 
