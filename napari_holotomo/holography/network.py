@@ -16,9 +16,10 @@ from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import Model
 
 _BLEND_PX = 3  # outside a rejected area, the classical result fades out over this distance
-_DETAIL_SIGMAS_PX = (0.8, 1.6, 3.2)  # these blurs split the detail into four scales
-_DETAIL_THRESHOLD = 1.4  # of the noise's power at that scale
-_PRECISION_RAD = 0.02  # in a cell, the network is not trusted to be better than this
+_FLAT_RAD = 0.08  # nothing this low is outlined as a cell
+_MARGIN_PX, _SIZE_STEP_PX, _LEAST_WINDOW_PX = 4, 8, 32  # of a window
+
+Window = tuple[int, slice, slice]  # a frame's number, and the rows and columns in it
 
 
 @dataclass(frozen=True)
@@ -58,83 +59,112 @@ def resized(stack: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     )
 
 
-def field_input(steps: Steps, fields: Array, classical: Flattened) -> np.ndarray:
-    """Focused fields as the network reads them: with a background of 1, and their noise."""
+def levelled_fields(steps: Steps, fields: Array, classical: Flattened) -> np.ndarray:
+    """Focused fields with a background of 1, and all their noise."""
     fields, background = to_numpy(fields), classical.background
-    fields = fields * phasor(-steps.fitter.surface(background.coefficients, fields.real))
-    fields = steps.level_amplitude(np.abs(fields), background) * phasor(angle(fields))
+    amplitude = np.abs(fields) + 1e-30
+    gain = steps.level_amplitude(amplitude, background) / amplitude
+    fields = fields * gain * phasor(-steps.fitter.surface(background.coefficients, amplitude))
     return fields if steps.fitter.lit is None else np.where(steps.fitter.lit, fields, 1)
+
+
+def phase_input(fields: np.ndarray, classical: np.ndarray) -> np.ndarray:
+    """What the bundled network reads: amplitude + i · phase, in the turns of the classical one."""
+    images = np.abs(fields).astype(np.complex64)
+    images.imag = classical + angle(fields * phasor(-classical))
+    return images
 
 
 def network_maps(
     steps: Steps, model: Model, indices: list[int], fields: Array, classical: Flattened
 ) -> NetworkMaps:
-    """The network's phase of these frames, from their focused `fields` and `classical` result."""
-    fields, background = field_input(steps, fields, classical), classical.background
-    if model.size_px is None:
-        raw = run.predict(model, np.ascontiguousarray(fields), steps.device.name)
-    else:
-        holograms = hologram_input(steps.holograms.read(indices), model.size_px)
-        raw = resized(run.predict(model, holograms, steps.device.name), fields.shape[1:])
-    raw = np.clip(np.nan_to_num(raw), -1e3, 1e3)
-    phase = raw - _background_level(steps, raw - classical.phase, background.clear)
-    lit = np.True_ if steps.fitter.lit is None else steps.fitter.lit
+    """The network's phase of these frames, from their focused `fields` and `classical` result.
+
+    The bundled network and its check run only in a window around what a frame shows. Beyond it,
+    the flat background is smoothed.
+    """
+    from napari_holotomo.holography.network_detail import blurred, lost_detail
+
+    fields, plain = levelled_fields(steps, fields, classical), classical.phase
+    lit = np.ones(plain.shape[1:], bool) if steps.fitter.lit is None else steps.fitter.lit
+    clear = np.array(list(map(steps.fitter.enlarge, classical.background.clear)))
+    phase = np.empty_like(plain)
+    rejected, outlines = np.zeros(plain.shape, bool), np.zeros(plain.shape, np.int32)
+    alike: dict[tuple[int, ...], list[Window]] = {}  # windows of one shape make a batch
+    for frame, flat in enumerate(plain):
+        busy = lit & ~clear[frame] | (np.abs(blurred(flat, 1)) > _FLAT_RAD)
+        phase[frame] = blurred(flat * ~busy, 4)
+        # The other networks are not sure of a cell unless they see far around it.
+        window = frame, *_window(busy | (model.reads != "phase"))
+        alike.setdefault(plain[window].shape, []).append(window)
+    for windows in alike.values():
+        measured, theirs, background = (
+            np.array([maps[window] for window in windows]) for maps in (fields, plain, clear)
+        )
+        ours = _predict(steps, model, indices, measured, theirs)
+        ours -= _levels(ours - theirs, background)
+        ours *= [lit[window[1:]] for window in windows]
+        is_dark = [absorbs(fields[frame], ~clear[frame]) for frame, _, _ in windows]
+        residuals = _residuals(steps, measured, ours, background, is_dark)
+        for window, own, residual in zip(windows, ours, residuals, strict=True):
+            phase[window], outlines[window] = own, find_outlines(plain[window])
+            area = rejected_area(own, residual, plain[window], outlines[window])
+            rejected[window[0]] = area.all()
+            rejected[window] = area
     phase *= lit
-    residuals = _residuals(steps, fields, phase, background.clear)
-    outlines = list(map(find_outlines, classical.phase))
-    rejected = np.array(list(map(rejected_area, phase, residuals, classical.phase, outlines)))
     for frame in np.flatnonzero(~rejected.all(axis=(1, 2))):
-        kept, clear = lit & ~rejected[frame], steps.fitter.enlarge(background.clear[frame])
-        phase[frame] += _lost_detail(fields[frame], phase[frame], kept, clear)
-        shown = np.where(rejected[frame], classical.phase[frame], phase[frame])
-        rejected[frame] |= misleading_background(shown, outlines[frame])
+        kept, is_noisy = lit & ~rejected[frame], classical.denoised[frame]
+        phase[frame] += lost_detail(fields[frame], phase[frame], kept, clear[frame], is_noisy)
+        shown = np.where(rejected[frame], plain[frame], phase[frame])
+        rejected[frame] |= misleading_background(shown, blurred(shown, 1), outlines[frame])
     return NetworkMaps(phase, rejected)
 
 
-def _residuals(
-    steps: Steps, fields: np.ndarray, phase: np.ndarray, clear: np.ndarray
+def _window(busy: np.ndarray) -> tuple[slice, slice]:
+    """The box around all `busy` pixels with a margin, in one of a few sizes."""
+    spans = []
+    for used in (busy.any(axis=1), busy.any(axis=0)):
+        first, last = np.flatnonzero(used)[[0, -1]] if used.any() else (0, 0)
+        side = -(-(last + 1 - first + 2 * _MARGIN_PX) // _SIZE_STEP_PX) * _SIZE_STEP_PX
+        side = min(max(side, _LEAST_WINDOW_PX), len(used))
+        start = min(max((first + last + 1 - side) // 2, 0), len(used) - side)
+        spans.append(slice(start, start + side))
+    return spans[0], spans[1]
+
+
+def _predict(
+    steps: Steps, model: Model, indices: list[int], fields: np.ndarray, classical: np.ndarray
 ) -> np.ndarray:
-    """The measured phase minus the network's. `clear` is the background, on the fitter's grid."""
+    if model.size_px is not None:
+        holograms = hologram_input(steps.holograms.read(indices), model.size_px)
+        phase = resized(run.predict(model, holograms, steps.device.name), fields.shape[1:])
+    else:
+        images = phase_input(fields, classical) if model.reads == "phase" else fields
+        phase = run.predict(model, images, steps.device.name)
+    return np.clip(np.nan_to_num(phase), -1e3, 1e3)
+
+
+def _residuals(
+    steps: Steps, fields: np.ndarray, phase: np.ndarray, clear: np.ndarray, is_dark: list[bool]
+) -> np.ndarray:
+    """The measured phase minus the network's. `clear` is the background."""
     # The network focuses as it goes, so it is compared with the measured field at its own focus.
-    predicted = phasor(phase)
-    spectra = steps.propagate.spectrum(fields)
-    defocus = steps.propagate.distance(
-        spectra, steps.propagate.spectrum(predicted), reach(phase.shape[1:])
-    )
+    propagate, predicted = steps.propagate.for_shape(phase.shape[1:]), phasor(phase)
+    spectra = propagate.spectrum(fields)
+    defocus = propagate.distance(spectra, propagate.spectrum(predicted), reach(phase.shape[1:]))
     # It may take a dark cell for a defocused clear one, so there the classical focus counts.
-    defocus[list(map(absorbs, fields, ~clear))] = 0
-    measured = steps.propagate.planes(spectra, defocus)
+    defocus[is_dark] = 0
+    measured = propagate.planes(spectra, defocus)
     difference = ndimage.uniform_filter(measured * predicted.conj(), (0, 3, 3), mode="nearest")
     residuals: np.ndarray = unwrap(angle(difference), np.abs(difference))
-    residuals -= 2 * np.pi * np.round(_background_level(steps, residuals, clear) / (2 * np.pi))
+    residuals -= 2 * np.pi * np.round(_levels(residuals, clear) / (2 * np.pi))
     return residuals
 
 
-def _background_level(steps: Steps, maps: np.ndarray, clear: np.ndarray) -> np.ndarray:
+def _levels(maps: np.ndarray, clear: np.ndarray) -> np.ndarray:
     """Each map's median away from the cells, as `(frame, 1, 1)`."""
     levels = [
-        np.median(c[where]) for c, where in zip(steps.fitter.shrink(maps), clear, strict=True)
+        np.median(values[where]) if where.any() else 0
+        for values, where in zip(maps, clear, strict=True)
     ]
     return np.array(levels, np.float32)[:, None, None]
-
-
-def _lost_detail(
-    field: np.ndarray, phase: np.ndarray, kept: np.ndarray, clear: np.ndarray
-) -> np.ndarray:
-    """What the field holds beyond the network's `phase`, where that stands out from the noise.
-
-    The network smooths small things away with the noise. This Wiener filter puts them back, so a
-    clean frame loses nothing. It learns the noise at each scale from the `clear` background.
-    """
-    difference = field * phasor(-phase)
-    finer = angle(difference) * np.minimum(np.abs(difference), 1) * kept
-    blurred = [ndimage.gaussian_filter(finer, sigma) for sigma in _DETAIL_SIGMAS_PX]
-    quiet = clear & kept if (clear & kept).any() else kept
-    doubt = _PRECISION_RAD**2 * ndimage.uniform_filter((~clear).astype(np.float32), 5) + 1e-12
-    detail = np.zeros_like(phase)
-    for coarser, sigma in zip([*blurred, 0], [*_DETAIL_SIGMAS_PX, 5.0], strict=True):
-        scale, finer = finer - coarser, coarser
-        noise = np.median(scale[quiet] ** 2) / 0.455  # the median of χ² with one degree of freedom
-        power = ndimage.gaussian_filter(scale**2, 1 + sigma, truncate=2.5)
-        detail += scale * np.maximum(1 - _DETAIL_THRESHOLD * noise / (power + doubt), 0)
-    return detail * kept

@@ -11,6 +11,7 @@ _MAX_STEP_RAD = 1.15 * np.pi  # a step of 2π would not show in the measured fie
 _MAX_OTHER_TURN = 0.05  # of a cell's area
 _RIM_PX = 4  # two outlines of one cell differ by less than this
 _MAX_NEW_AREA = 0.25  # of a cell's outline, beyond that rim
+_LOWEST_CELL_RAD, _LOWEST_MARGIN_RAD = 0.08, 0.015  # a little below what is ever outlined
 _MARGIN_PX = 6  # of background that goes with a rejected cell, since its mass is taken against it
 
 
@@ -54,13 +55,20 @@ def rejected_area(
     return np.asarray(~passes[objects[*nearest] - 1] & (distance <= _MARGIN_PX))
 
 
-def misleading_background(phase: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+def misleading_background(
+    phase: np.ndarray, smooth: np.ndarray, outlines: np.ndarray
+) -> np.ndarray:
     """Mask all but the classical cells, if the `phase` would be outlined with other cells.
 
     What the network leaves of strong fringes stands out from a smoothed background, and could pass
-    for a cell or a margin.
+    for a cell or a margin. `smooth` is the phase, slightly blurred.
     """
     away = ~ndimage.maximum_filter(outlines > 0, 2 * _RIM_PX + 1)
+    # Outlining is slow, and finds nothing new unless something is high or wide enough.
+    beyond, areas = smooth[away], np.bincount(outlines.ravel())[1:]
+    could_be_margin = areas.size and np.sum(beyond > _LOWEST_MARGIN_RAD) > 0.2 * areas.min()
+    if not could_be_margin and not (beyond > _LOWEST_CELL_RAD).any():
+        return np.zeros(phase.shape, bool)
     found = find_outlines(phase).ravel()
     is_new = np.bincount(found, away.ravel()) > _MAX_NEW_AREA * np.bincount(found)
     return np.asarray(away & is_new[1:].any())
@@ -73,12 +81,12 @@ def _objects(raised: np.ndarray, outlines: np.ndarray) -> tuple[np.ndarray, int]
     if not cells:
         return islands, 0
     has_cell = np.bincount(islands[outlines > 0], minlength=count + 1) > 0
-    nearest = ndimage.distance_transform_edt(
-        outlines == 0, return_distances=False, return_indices=True
-    )
+    owners: np.ndarray | int = 1
+    if cells > 1:
+        owners = outlines[*ndimage.distance_transform_edt(outlines == 0, None, False, True)]
     others = cells + np.cumsum(~has_cell) - 1
     others[0] = 0
-    return np.where(has_cell[islands], outlines[*nearest], others[islands]), cells
+    return np.where(has_cell[islands], owners, others[islands]), cells
 
 
 def _too_steep(phase: np.ndarray) -> np.ndarray:

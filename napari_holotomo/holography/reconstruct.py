@@ -20,7 +20,7 @@ from napari_holotomo.holography.doubts import REASONS, SATURATED, STEEP, points_
 from napari_holotomo.holography.focus import contrast, reach, sharpen
 from napari_holotomo.holography.frames import Frames, reference_frames
 from napari_holotomo.holography.methods import ModelChoice, chosen_model, model_record
-from napari_holotomo.holography.network import NetworkMaps, field_input, network_maps
+from napari_holotomo.holography.network import NetworkMaps, levelled_fields, network_maps
 from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.holography.scale import SAMPLE_FRAMES, check_scale
 from napari_holotomo.holography.steps import Flattened, Steps
@@ -170,10 +170,10 @@ class PhaseReconstructor:
         return self.with_method("classical").reconstruct(frames)
 
     def network_fields(self, indices: list[int]) -> np.ndarray:
-        """The network's input: the focused fields, without their background."""
+        """The focused fields, without their background and with all their noise."""
         with self._device.working():
             fields = self._in_focus(indices)[0]
-            return field_input(self._steps, fields, self._flatten(fields))
+            return levelled_fields(self._steps, fields, self._flatten(fields))
 
     def network_maps(self, indices: list[int]) -> NetworkMaps:
         """The CAN's own output, whether or not it agrees with the measured field."""

@@ -60,4 +60,6 @@ class Regions:
 
 def typical(values: np.ndarray, weights: np.ndarray) -> float:
     """The weighted median. With mass as the weight, many specks do not outvote a few cells."""
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    order = np.argsort(values)  # `np.quantile` does the same, and takes twenty times as long
+    total = np.cumsum(weights[order], dtype=float)
+    return float(values[order[np.searchsorted(total, total[-1] / 2)]])

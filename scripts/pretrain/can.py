@@ -1,8 +1,6 @@
-"""Trains the bundled CAN further, on simulated fields alone.
+"""Trains the bundled CAN from nothing, on simulated fields alone.
 
-python -m scripts.pretrain.can OUTPUT [--start MODEL] [--steps N]
-
-Without `--start` it begins from nothing, and needs ten times the steps or more.
+python -m scripts.pretrain.can OUTPUT [--steps N]
 """
 
 import argparse
@@ -12,105 +10,86 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional
 
-from napari_holotomo.learning.can.files import Model, load_model
-from napari_holotomo.learning.can.inference import network_of
-from napari_holotomo.learning.can.network import CAN
-from napari_holotomo.learning.can.training import field_loss
-from napari_holotomo.learning.optimisation import (
-    WeightAverage,
-    channels_last,
-    train_steps,
-    weights_of,
-)
+from napari_holotomo.learning.can.denoiser import DenoisingCAN
+from napari_holotomo.learning.can.files import Model
+from napari_holotomo.learning.optimisation import channels_last, train_steps, weights_of
 from scripts.pretrain.fields import FieldSimulator
+from scripts.pretrain.soap import Soap
 
-WIDTH, STEPS, RATE, SEED = 32, 3_250, 6e-4, 0
-_BATCHES = ((48, 6), (64, 4), (88, 2), (64, 4), (48, 6), (112, 2))  # size in pixels, and frames
-_REUSE = 4  # a field returns, turned over, which saves time in the simulator
-_SAVE_EVERY = 250  # steps
-_UNSEEN = 32  # fields that score the progress
+WIDTH, STEPS, RATE, SEED = 40, 9_000, 2e-3, 0
+# Simulating a field costs as much as learning from it, so each returns many times, turned over.
+_POOLS = ((64, 2500, 4), (56, 2000, 5), (104, 500, 2))  # size in pixels, fields, and batch size
+_SAVE_EVERY = 500  # steps
+_UNSEEN = 48  # fields that score the progress
+_GOOD_ENOUGH_RAD = 0.015
 
 
-def pretrain(start: Model | None, steps: int, output: Path) -> None:
-    """Train, and write the averaged weights to `output` from time to time."""
+def pretrain(steps: int, output: Path) -> None:
+    """Train, and write the weights to `output` from time to time."""
     torch.manual_seed(SEED)
-    network = channels_last(network_of(start) if start else CAN("field", WIDTH, dropout=0.0))
-    initial = weights_of(network)
-    # Batches this small have no statistics to normalise by, so the normalisations stay at λ = 1.
-    network.norms = nn.ModuleList(nn.Identity() for _ in network.norms)
-    average = WeightAverage(network)
-    optimiser = torch.optim.AdamW(network.parameters(), RATE, (0.9, 0.99), 1e-8, 0.01, fused=True)
-    streams = {size: _batches(size, frames) for size, frames in _BATCHES}
-    sizes = itertools.cycle(size for size, _ in _BATCHES)
-    rates = (RATE * min(n / 100, 1, (1.02 - n / steps) / 0.8) for n in range(1, steps + 1))
-    simulate = FieldSimulator(96, SEED + 1000)
-    unseen = [torch.stack(part) for part in zip(*_fields(simulate, _UNSEEN), strict=True)]
-    earlier = start.record["training"]["steps"] if start else []
-
-    def batch_loss() -> Tensor:
-        return _loss(network, *next(streams[next(sizes)]))
-
-    for number, _ in enumerate(train_steps([optimiser], batch_loss, rates, max_gradient_norm=1), 1):
-        average.update(max(0.01, 1 / number))
-        if number % _SAVE_EVERY == 0 or number in (1, steps):
+    network = channels_last(DenoisingCAN(WIDTH))
+    streams = [
+        _batches(_fields(size_px, count, seed), frames, seed)
+        for seed, (size_px, count, frames) in enumerate(_POOLS, SEED + 1)
+    ]
+    turns = itertools.cycle([stream for other in streams[1:] for stream in (streams[0], other)])
+    unseen = _fields(64, _UNSEEN, SEED + 1000)
+    rates = (RATE * min(n / 50, 1, (1.005 - n / steps) / 0.8) for n in range(1, steps + 1))
+    losses = train_steps(
+        [Soap(network.parameters())],
+        lambda: _loss(network, *next(next(turns))),
+        rates,
+        max_gradient_norm=1,
+    )
+    for number, _ in enumerate(losses, 1):
+        if number % _SAVE_EVERY == 0 or number == steps:
             with torch.no_grad():
-                errors = ((average.network(unseen[0]) - unseen[1]).abs() * unseen[2]).mean((1, 2))
-            print(
-                f"step {number}, {time.process_time():.0f} s: mean {errors.mean():.4f} rad, "
-                f"median {errors.median():.4f}, least {errors.min():.4f}",
-                flush=True,
-            )
+                error_rad = float(_loss(network, *unseen).exp())
+            print(f"step {number}, {time.process_time():.0f} s: {error_rad:.4f} rad", flush=True)
             record = {
                 "trained_on": "simulated fields only",
                 "optics": None,  # it suits any
-                "training": {"seed": SEED, "steps": [*earlier, number]},
-                "scores": {"simulated_error_rad": round(float(errors.mean()), 4)},
+                "training": {"seed": SEED, "steps": number},
+                "scores": {"simulated_error_rad": round(error_rad, 4)},
             }
-            weights = initial | weights_of(average.network)
-            output.write_bytes(Model(weights, "field", WIDTH, record=record).to_bytes())
+            output.write_bytes(Model(weights_of(network), "phase", WIDTH, record=record).to_bytes())
 
 
-def _loss(network: CAN, fields: Tensor, phase: Tensor, weight: Tensor) -> Tensor:
+def _loss(network: DenoisingCAN, images: Tensor, phase: Tensor, weight: Tensor) -> Tensor:
     """The logarithm makes a tenth less error worth as much on a clean field as on a noisy one."""
-    weight = weight * (1 + 2 * (phase > 0.4))
-    losses = []
-    for predicted, true, own in zip(
-        *(t.split(1) for t in (network(fields), phase, weight)), strict=True
-    ):
-        rms = ((predicted - true).square() * own).mean().sqrt()
-        losses.append((field_loss(predicted, true, own) + 2 * rms + 0.08).log())
-    return torch.stack(losses).mean()
+    error = network(images) - phase
+    squared = (error.square() * weight * (1 + 2 * (phase > 0.4))).mean((1, 2))
+    bias = functional.avg_pool2d(error * weight, 8).square().mean((1, 2))  # keeps the dry mass
+    return (squared + bias + _GOOD_ENOUGH_RAD**2).log().mean() / 2
 
 
-def _fields(simulate: FieldSimulator, count: int) -> list[tuple[Tensor, ...]]:
-    return [tuple(map(torch.from_numpy, simulate())) for _ in range(count)]
+def _fields(size_px: int, count: int, seed: int) -> list[Tensor]:
+    simulate = FieldSimulator(size_px, seed)
+    fields = [simulate() for _ in range(count)]
+    return [torch.from_numpy(np.stack(part)) for part in zip(*fields, strict=True)]
 
 
-def _batches(size_px: int, frames: int) -> Iterator[list[Tensor]]:
-    simulate, chance = FieldSimulator(size_px, SEED + size_px), random.Random(size_px)
-    pool = _fields(simulate, 20 * frames)
-    for number in itertools.count():
-        if number % _REUSE == 0:
-            pool = pool[-60 * frames :] + _fields(simulate, frames)
+def _batches(pool: list[Tensor], frames: int, seed: int) -> Iterator[list[Tensor]]:
+    chance = random.Random(seed)
+    while True:
+        chosen = chance.sample(range(len(pool[0])), frames)
         flips, turned = [axis for axis in (1, 2) if chance.random() < 0.5], chance.random() < 0.5
-        parts = (
-            torch.stack(part).flip(flips) for part in zip(*chance.sample(pool, frames), strict=True)
-        )
-        yield [part.mT if turned else part for part in parts]
+        yield [(part[chosen].mT if turned else part[chosen]).flip(flips) for part in pool]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--start", type=load_model)
     parser.add_argument("--steps", type=int, default=STEPS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # the same sums in the same order on every run
     torch.set_flush_denormal(True)
-    pretrain(arguments.start, arguments.steps, arguments.output)
+    pretrain(arguments.steps, arguments.output)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The phase of simulated cells and debris, placed in a field that wraps around at its edges.
 
-Lengths are map pixels. A shape is a function of `(u, v)`, which are 1 at the cell's rim.
+Lengths are half map pixels. A shape is a function of `(u, v)`, which are 1 at the cell's rim.
 """
 
 import math
@@ -22,11 +22,11 @@ def cell_layers(rng: Generator, size: int, radius: float, band: float) -> np.nda
     """
     layers = np.zeros((2, size, size), np.float32)
     shapes = (_round_cell, _red_cell, _spread_cell)
-    usual = rng.choice(3, p=(0.5, 0.33, 0.17) if radius < 22 else (0.72, 0.06, 0.22))
+    usual = rng.choice(3, p=(0.62, 0.24, 0.14) if radius < 44 else (0.78, 0.05, 0.17))
     height, variety = rng.uniform(0.02, 1) ** 0.7, rng.uniform(0.05, 0.5)
     for number, (y, x, own) in enumerate(_places(rng, size, radius, variety)):
         shape = shapes[usual if rng.random() < 0.88 else rng.integers(3)]
-        stretch = 1 + rng.random() ** 4 * (own < 25) * 1.1 + rng.uniform(0, 0.12)
+        stretch = 1 + rng.random() ** 4 * (own < 50) * 1.1 + rng.uniform(0, 0.12)
         # No taller than the band can follow at the rim.
         tallest = min(1.0 * own / stretch * band + 1.5, 12)
         peak = tallest * height * log_uniform(rng, 1 - variety, 1.1)
@@ -34,7 +34,7 @@ def cell_layers(rng: Generator, size: int, radius: float, band: float) -> np.nda
             peak *= rng.uniform(0.1, 0.5)
         rows, columns, u, v = _patch(rng, size, y, x, own, stretch)
         layers[int(number > 0 and rng.random() < 0.3)][rows, columns] += peak * shape(rng, u, v)
-    for _ in range(rng.poisson(size**2 / 2500) * (rng.random() < 0.45)):  # debris
+    for _ in range(rng.poisson(size**2 / 10_000) * (rng.random() < 0.45)):  # debris
         y, x = rng.uniform(0, size, 2)
         rows, columns, u, v = _patch(rng, size, y, x, rng.uniform(0.5, 1.8) / band, 1.2)
         speck = _dome(_rim(rng, u, v, 0.12), 0.7)
@@ -44,7 +44,7 @@ def cell_layers(rng: Generator, size: int, radius: float, band: float) -> np.nda
 
 def _places(rng: Generator, size: int, radius: float, variety: float) -> np.ndarray:
     """Each cell's y, x and radius. Cells of a crowd touch, and now and then overlap."""
-    cover = rng.uniform(0.15, 0.75) if rng.random() < 0.45 else rng.uniform(0, 0.1)
+    cover = rng.uniform(0.15, 0.75) if rng.random() < 0.35 else rng.uniform(0, 0.1)
     wanted = min(1 + int(cover * size**2 / (math.pi * radius**2) + rng.random() ** 2), _MOST_CELLS)
     first = size / 2 + rng.uniform(-1, 1, 2) * log_uniform(rng, 0.03, 0.4) * size
     places = np.array([[*first, radius]])
@@ -92,15 +92,16 @@ def _round_cell(rng: Generator, u: np.ndarray, v: np.ndarray) -> np.ndarray:
     squared = _rim(rng, u, v, log_uniform(rng, 0.002, 0.08))
     body = _dome(squared, 0.5 if rng.random() < 0.65 else log_uniform(rng, 0.25, 1.5))
     shape = body.copy()
-    if rng.random() < 0.1:  # a dead cell is hollow
-        shape -= rng.uniform(0.4, 1) * np.sqrt(np.maximum(rng.uniform(0.1, 0.6) - squared, 0))
-    parts = [((0.3, 0.65), (-0.2, 0.4), 0.6), *[((0.07, 0.22), (-0.08, 0.3), 0.4)] * 4]
-    for sizes, heights, share in parts if rng.random() < 0.85 else []:  # a nucleus, and droplets
+    if rng.random() < 0.15:  # a dead cell is hollow
+        shape -= rng.uniform(0.4, 1) * np.sqrt(np.maximum(rng.uniform(0.1, 0.7) - squared, 0))
+    # A nucleus and droplets: their sizes, their contrasts over the body's, and their chances.
+    parts = [((0.3, 0.65), (-0.4, 0.9), 0.65), *[((0.06, 0.2), (-1, 3.5), rng.random())] * 7]
+    for sizes, contrasts, share in parts if rng.random() < 0.85 else []:
         if rng.random() < share:
             part = rng.uniform(*sizes)
             du, dv = ((0.95 - part) * rng.uniform(-0.7, 0.7) for _ in range(2))
             dome = _dome(((u - du) ** 2 + (v - dv) ** 2) / part**2)
-            shape += rng.uniform(*heights) * dome * body
+            shape += rng.uniform(*contrasts) * part * dome * (squared < 1)
     for _ in range(rng.integers(1, 5) * (rng.random() < 0.15)):  # blebs
         turn, part = rng.uniform(0, 7), rng.uniform(0.15, 0.35)
         bleb = _dome(

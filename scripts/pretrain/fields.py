@@ -12,7 +12,7 @@ from scipy import fft
 from napari_holotomo.core.arrays import phasor
 from scripts.pretrain.cell_shapes import cell_layers, log_uniform
 
-_MARGIN_PX = 16  # cut off at the end, so that the frame cuts cells
+_MARGIN_PX = 8  # cut off at the end, so that the frame cuts cells
 
 
 class FieldSimulator:
@@ -27,31 +27,32 @@ class FieldSimulator:
         self._f2 = frequency[:, None] ** 2 + frequency**2
 
     def __call__(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A complex field, its phase in focus, and each pixel's weight in the loss."""
+        """Amplitude + i · measured phase, the true phase, and each pixel's weight in the loss."""
         rng = self._rng
         # The sideband's filter passes `band`. The objective may pass less: at an aperture of
         # 0.15, about a quarter.
-        band = 0.5 if rng.random() < 0.8 else rng.uniform(0.2, 0.5)
-        aperture = band if rng.random() < 0.65 else rng.uniform(0.11, band)
+        band = 0.5 if rng.random() < 0.85 else rng.uniform(0.2, 0.5)
+        aperture = band if rng.random() < 0.4 else rng.triangular(0.11, 0.7 * band, band)
         passed = np.cos(np.pi / 2 * ((np.sqrt(self._f2) / band - 0.85) / 0.15).clip(0, 1)) ** 2
-        pupil = passed * (self._f2 < aperture**2)
-        field, phase, weight = self._cells(pupil, aperture)
+        pupil = (self._f2 < aperture**2).astype(np.float32)
+        level = rng.choice([0.04, 0.4, 1.0], p=[0.15, 0.35, 0.5])  # clean, usual, or poor
+        speckle_size = level * 0.35 * rng.random() * (rng.random() < 0.65)
+        field, phase, weight = self._cells(pupil, aperture, speckle_size)
 
-        level = rng.choice([0.06, 0.4, 1.0], p=[0.3, 0.3, 0.4])  # clean, usual, or poor
         field = field * (1 + level * self._fixed_fringes(aperture))
         # Speckle from behind the cells multiplies their field, and stray light adds to it.
         carrier = field if rng.random() < 0.6 else 1
-        coarseness = log_uniform(rng, 0.2, 1.0 if rng.random() < 0.6 else 2.5)
-        speckle = self._noise(
-            self._blur_gain(coarseness) * (pupil if rng.random() < 0.5 else passed)
-        )
-        field = field + carrier * level * 0.3 * rng.random() ** 1.5 / max(1, coarseness) * speckle
-        field = field + level * 0.36 * rng.random() ** 2 * self._noise(passed)  # the camera's
-        field = field + 0.003 * self._noise(passed)
+        coarseness = log_uniform(rng, 0.3, 2.2)
+        speckle = self._noise(self._blur_gain(coarseness) * (pupil if rng.random() < 0.4 else 1))
+        field = field + carrier * speckle_size / max(1, coarseness / 1.3) * speckle
+        camera_noise = 0.003 + level * log_uniform(rng, 0.01 if speckle_size else 0.06, 0.3)
+        field = field + camera_noise * self._noise(np.ones_like(passed))
+        field = fft.ifft2(fft.fft2(field) * passed)
 
         # The network passes on what is left of the background, and a fit removes it afterwards.
         background = self._background()
-        field = field * phasor(background) * self._illumination(level)
+        unwrapped = phase + np.angle(field * phasor(-phase)) + background
+        field = np.abs(field) * self._illumination(level) + 1j * unwrapped
         inside = (slice(_MARGIN_PX, -_MARGIN_PX),) * 2
         return (
             field[inside].astype(np.complex64),
@@ -59,18 +60,21 @@ class FieldSimulator:
             weight[inside].astype(np.float32),
         )
 
-    def _cells(self, pupil: np.ndarray, aperture: float) -> tuple[np.ndarray, ...]:
+    def _cells(
+        self, pupil: np.ndarray, aperture: float, speckle_size: float
+    ) -> tuple[np.ndarray, ...]:
         """Two groups of cells, each at its own depth."""
         rng = self._rng
-        radius = max(log_uniform(rng, 5, 0.42 * self._size), 2 / aperture)
-        layers = cell_layers(rng, self._padded, radius, aperture)
-        layers *= 1 + log_uniform(rng, 0.001, 0.07) * self._grain(log_uniform(rng, 0.7, 5))
-        softness = 0.25 if rng.random() < 0.45 else max(0.4, radius * log_uniform(rng, 0.01, 0.12))
+        radius = max(rng.uniform(5**0.5, (0.45 * self._size) ** 0.5) ** 2, 2 / aperture)
+        layers = self._halved(cell_layers(rng, 2 * self._padded, 2 * radius, aperture / 2))
+        layers *= 1 + log_uniform(rng, 0.0005, 0.06) * self._grain(log_uniform(rng, 0.7, 5))
+        softness = 0.1 if rng.random() < 0.55 else max(0.4, radius * log_uniform(rng, 0.01, 0.12))
         layers = self._filtered(layers, self._blur_gain(softness))
 
         depth_of_field = 5 * (0.5 / aperture) ** 1.5 + 0.03 * radius**2
-        spread = depth_of_field * log_uniform(rng, 0.02, 0.9)
-        defocus, far = spread * rng.normal(), rng.random() < 0.15
+        # Speckle misleads the search for the focus.
+        spread = depth_of_field * log_uniform(rng, 0.01, 0.4) * (1 + 10 * speckle_size)
+        defocus, far = spread * rng.normal(), rng.random() < 0.1
         fields, phase, weight = 1, 0, np.ones_like(self._f2)
         for number, layer in enumerate(layers):
             if number and not layer.any():
@@ -104,13 +108,13 @@ class FieldSimulator:
     def _fixed_fringes(self, aperture: float) -> np.ndarray:
         """Stray reflections from cover glasses, and rings around dust that is far out of focus."""
         rng, total = self._rng, np.zeros(self._f2.shape, np.complex64)
-        for _ in range(rng.integers(1, 4) * (rng.random() < 0.4)):
+        for _ in range(rng.integers(1, 4) * (rng.random() < 0.25)):
             frequency, turn = log_uniform(rng, 0.05, aperture), rng.uniform(0, 2 * math.pi)
             along = self._y * math.sin(turn) + self._x * math.cos(turn)
             bend = rng.normal() / 400 * (self._y**2 + self._x**2)
             wave = phasor(2 * math.pi * frequency * (along + bend) + rng.uniform(0, 7))
             total += rng.uniform(0.02, 0.16) * wave
-        for _ in range(rng.integers(1, 4) * (rng.random() < 0.3)):
+        for _ in range(rng.integers(1, 4) * (rng.random() < 0.2)):
             y, x = (self._size * rng.uniform(-0.6, 0.6) for _ in range(2))
             squared, distance = (self._y - y) ** 2 + (self._x - x) ** 2, log_uniform(rng, 15, 200)
             rings = phasor(rng.choice([-1, 1]) * math.pi * squared / distance + rng.uniform(0, 7))
@@ -123,11 +127,11 @@ class FieldSimulator:
         rng = self._rng
         y, x = self._y / self._size * 2, self._x / self._size * 2
         terms = (1.5, y, x, y * y / 2, x * x / 2, x * y / 2, self._grain(12) / 2)
-        return np.asarray(log_uniform(rng, 0.003, 0.12) * sum(rng.normal() * t for t in terms))
+        return np.asarray(log_uniform(rng, 0.002, 0.05) * sum(rng.normal() * t for t in terms))
 
     def _illumination(self, level: float) -> np.ndarray:
         rng = self._rng
-        blotches = level * rng.uniform(0, 0.15) * self._grain(log_uniform(rng, 2, 12))
+        blotches = level * 0.15 * rng.random() ** 3 * self._grain(log_uniform(rng, 2, 12))
         return np.exp(log_uniform(rng, 0.01, 0.2) * rng.normal() + self._background() + blotches)
 
     def _noise(self, gain: np.ndarray) -> np.ndarray:
@@ -140,6 +144,12 @@ class FieldSimulator:
 
     def _blur_gain(self, sigma: float) -> np.ndarray:
         return np.exp(np.maximum(-2 * math.pi**2 * sigma**2 * self._f2, -30))
+
+    def _halved(self, images: np.ndarray) -> np.ndarray:
+        """From the grid of twice the resolution, on which sharp rims are drawn without steps."""
+        half = self._padded // 2
+        spectra = fft.rfft2(images)[:, np.r_[:half, -half:0], : half + 1]
+        return fft.irfft2(spectra) / 4
 
     def _filtered(self, images: np.ndarray, gain: np.ndarray) -> np.ndarray:
         return fft.irfft2(fft.rfft2(images) * gain[:, : self._padded // 2 + 1])

@@ -1,43 +1,33 @@
-"""The bundled CAN beside the published network: `python -m tests.benchmarks.can_speed`."""
+"""The bundled CAN beside the published network: `python -m tests.benchmarks.can_speed`.
 
-import time
+Ours goes from 384 px holograms to checked phase, with the calibration. The published network only
+makes its pass over each frame at 256 px, which is timed on a few frames.
+"""
+
+from functools import partial
 
 import numpy as np
 import torch
 
 import napari_holotomo as ht
 from napari_holotomo.learning.can.network import CAN
+from tests.benchmarks.speed_table import fastest_s, report
 from tests.holography.recorder import OPTICS, record, sphere_phase
 
-
-def fastest_ms(work, *arguments, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work(*arguments)
-        times.append(time.perf_counter() - start)
-    return 1e3 * min(times)
+FRAMES = (70, 700)
 
 
-@torch.inference_mode()
 def main():
-    table = {
-        (width, size): fastest_ms(CAN(width=width).eval(), torch.randn(1, size, size))
-        for width in (32, 64, 128)
-        for size in (64, 128, 256, 512)
-    }
-    for size in (64, 128, 256, 512):
-        print(f"| {size} px |", " | ".join(f"{table[w, size]:.0f}" for w in (32, 64, 128)), "|")
-    folded = fastest_ms(CAN().folded(), torch.randn(1, 256, 256))
     field = np.exp(1j * sphere_phase((384, 384), radius=55))
-    holograms = np.array([record(field, (0.3, 0.3), 10, 2, seed=seed) for seed in range(70)])
-    maps = ht.reconstruct_phase(holograms, OPTICS, method="can")
-    ours = fastest_ms(ht.reconstruct_phase, holograms, OPTICS, None, "can") / len(holograms)
-    print(
-        f"A 384 px hologram to checked phase: {ours:.1f} ms ({len(maps.classical_frames)} fell "
-        f"back). The published network at 256 px: {table[64, 256]:.0f} ms, "
-        f"{table[64, 256] / ours:.1f} times as long; folded, {folded:.0f} ms, {folded / ours:.1f}."
-    )
+    holograms = np.array([record(field, (0.3, 0.3), 10, 2, seed=seed) for seed in range(FRAMES[0])])
+    assert not ht.reconstruct_phase(holograms, OPTICS, method="can").classical_frames
+    with torch.inference_mode():
+        published_s = fastest_s(partial(CAN().eval(), torch.randn(1, 256, 256)), repeats=5)
+    for count in FRAMES:
+        frames = np.resize(holograms, (count, *holograms.shape[1:]))
+        seconds = fastest_s(partial(ht.reconstruct_phase, frames, OPTICS, method="can"), repeats=2)
+        peer = "the published network", count * published_s
+        report("Phase by the CAN", f"{count} holograms of 384 px", seconds, peer=peer)
 
 
 if __name__ == "__main__":

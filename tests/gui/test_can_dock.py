@@ -8,12 +8,12 @@ import pytest
 from qtpy.QtWidgets import QFileDialog
 
 from napari_holotomo.gui.flow import run as flow_run
-from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import load_model
 from tests.flow import video
 from tests.gui.alone import pass_alone
 from tests.holography.recorder import OPTICS, record, sphere_phase
+from tests.stored.test_stored_cans import VERSION_1
 
 PHASE = "Phase (rad)"
 PEAKS = [2.0] * 24
@@ -34,9 +34,8 @@ def path(tmp_path_factory):
 def fussy_network(monkeypatch):
     """Stands in for a network that is 1% high, and halves any cell above 2.15 rad."""
 
-    def predict(model, fields, device):
-        phase = unwrap(np.angle(fields), np.abs(fields))
-        phase -= np.median(phase, axis=(1, 2), keepdims=True)
+    def predict(model, images, device):
+        phase = images.imag
         return phase * np.where(phase.max(axis=(1, 2), keepdims=True) > 2.15, 0.5, 1.01)
 
     monkeypatch.setattr(run, "predict", predict)
@@ -153,10 +152,10 @@ def test_the_real_worker_keeps_torch_out_of_the_window(
         window.close()
         pass_alone(request)
         return
-    bundled = load_model(None)
-    weights = bundled.weights | {"last.weight": bundled.weights["last.weight"] * 0.5}
+    first = load_model(VERSION_1)
+    weights = first.weights | {"last.weight": first.weights["last.weight"] * 0.5}
     weights |= {name: 0 * weights[name] for name in ("gate.weight", "gate.bias")}  # no repair
-    (tmp_path / "half.safetensors").write_bytes(replace(bundled, weights=weights).to_bytes())
+    (tmp_path / "half.safetensors").write_bytes(replace(first, weights=weights).to_bytes())
     window.open(path)
     panel, state = window.holograms.method, window.workspace.training
     assert run.worker.process is None

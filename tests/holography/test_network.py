@@ -3,6 +3,7 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.holography.network import resized
+from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.learning import run
 from tests.holography import can_cases
 from tests.holography.recorder import OPTICS, compare, record, sphere_phase
@@ -40,7 +41,7 @@ def test_several_cells_in_one_frame():
 
 def _plateau(phase, softness_px):
     y, x = np.indices(phase.shape)
-    distance = np.hypot(y - 0.41 * len(y), x - 0.38 * x.shape[1])
+    distance = np.hypot(y - 0.5 * len(y), x - 0.5 * x.shape[1])
     return phase + 2 * np.pi * np.clip((5 - distance) / softness_px, 0, 1)
 
 
@@ -50,7 +51,7 @@ def _plateau(phase, softness_px):
         lambda phase: 1.07 * phase,
         lambda phase: 0 * phase,
         lambda phase: np.roll(phase, 3, axis=1),
-        lambda phase: phase + np.roll(phase, (30, 35), axis=(0, 1)) / 2,
+        lambda phase: phase + np.roll(phase, np.array(phase.shape) // 2, axis=(0, 1)) / 2,
         lambda phase: _plateau(phase, 0.01),
         lambda phase: _plateau(phase, 3),
         lambda phase: phase * np.nan,
@@ -59,9 +60,12 @@ def _plateau(phase, softness_px):
 )
 def test_an_invented_frame_gets_the_classical_result(monkeypatch, invent):
     classical = ht.reconstruct_phase([HOLOGRAM] * 2, OPTICS).phase
-    answers = [classical[0] * 1.005, invent(classical[1])]
+
+    def predict(model, images, device):
+        return np.array([1.005 * images[0].imag, invent(images[1].imag)], np.float32)
+
     monkeypatch.setattr("os.cpu_count", lambda: 1)  # so that both frames are one batch
-    monkeypatch.setattr(run, "predict", lambda model, images, device: np.array(answers, np.float32))
+    monkeypatch.setattr(run, "predict", predict)
     maps = can([HOLOGRAM] * 2)
     assert maps.classical_frames == [1]
     np.testing.assert_allclose(maps.phase[1], classical[1], atol=0.05)
@@ -80,14 +84,48 @@ def test_only_the_wrong_cell_falls_back_and_leaves_no_seam(monkeypatch, gap_px, 
     )
     hologram = record(np.exp(1j * (left + right)))
     classical = ht.reconstruct_phase(hologram, OPTICS)
-    wrong = classical.phase + (gain - 1) * resized(right[None], classical.phase.shape[1:])
-    monkeypatch.setattr(run, "predict", lambda model, images, device: wrong)
+
+    def predict(model, images, device):
+        profile, quarter = images[0].imag.max(axis=0), images.shape[2] // 4
+        valley = quarter + np.argmin(profile[quarter:-quarter])
+        return images.imag * np.interp(np.arange(len(profile)), [valley, valley + 2], [1, gain])
+
+    monkeypatch.setattr(run, "predict", predict)
     maps = can(hologram)
     ours, theirs = ht.measure_cells(maps).table, ht.measure_cells(classical).table
     assert ours["method"][np.argsort(ours["x_um"])].tolist() == ["can", "classical"]
     assert "method" not in theirs and maps.classical_frames == [0]
     assert ours["dry_mass_pg"] == pytest.approx(theirs["dry_mass_pg"], rel=0.005)
     assert np.abs(np.diff(maps.phase - classical.phase)).max() < 0.06
+
+
+def test_the_network_runs_only_around_the_cell(monkeypatch):
+    shapes = []
+    monkeypatch.setattr(
+        run, "predict", lambda model, images, device: shapes.append(images.shape) or images.imag
+    )
+    maps = can(record(np.exp(1j * sphere_phase((384, 384), (90, 250)))))
+    assert np.prod(shapes) < maps.phase.size / 4 and maps.classical_frames == []
+
+
+@pytest.mark.parametrize("peak_rad", [0.06, 0.3])
+def test_a_faint_speck_far_from_the_cell_stays(peak_rad):
+    speck = sphere_phase(SHAPE, (180, 220), 7, peak_rad)
+    hologram = record(np.exp(1j * (TRUTH + speck)), noise=1)
+    ours, theirs = (
+        resized(maps.phase, SHAPE)[0][speck > speck.max() / 2].mean()
+        for maps in (can(hologram), ht.reconstruct_phase(hologram, OPTICS))
+    )
+    assert ours == pytest.approx(theirs, rel=0.15)
+
+
+def test_a_frame_does_not_depend_on_the_others(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 1)  # so that the frames are one batch
+    others = (sphere_phase(SHAPE, (130, 150), radius) for radius in (40, 60))
+    holograms = [record(np.exp(1j * phase)) for phase in (TRUTH, *others)]
+    reconstructor = PhaseReconstructor(holograms, OPTICS, method="can")
+    alone = [reconstructor.reconstruct([frame]).phase[0] for frame in range(3)]
+    np.testing.assert_allclose(reconstructor.reconstruct().phase, alone, atol=1e-3)
 
 
 def test_most_real_cells_keep_the_networks_result(real_data):

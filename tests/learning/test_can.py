@@ -35,7 +35,7 @@ def test_folding_the_normalisation_changes_nothing():
 
 
 def test_tiles_give_the_same_phase_as_one_pass(monkeypatch):
-    fields = FieldSimulator(200, 3)()[0][None]
+    fields = FieldSimulator(200, 3)()[0][None, :, 1:]
     whole = inference.predict(load_model(None), fields)
     monkeypatch.setattr(inference, "_TILE_PX", 90)
     np.testing.assert_allclose(inference.predict(load_model(None), fields), whole, atol=1e-4)
@@ -45,14 +45,14 @@ def test_the_bundled_model_is_small_and_says_how_it_was_trained():
     assert BUNDLED.stat().st_size < 1e6
     record = load_model(None).record
     assert record["trained_on"] == "simulated fields only"
-    assert record["training"] == {"seed": pretrain.SEED, "steps": [30_000, 8_000, 2_750]}
+    assert record["training"] == {"seed": pretrain.SEED, "steps": pretrain.STEPS}
 
 
 def test_pretraining_is_seeded(tmp_path, monkeypatch):
-    monkeypatch.setattr(pretrain, "_BATCHES", ((48, 1),))
+    monkeypatch.setattr(pretrain, "_POOLS", ((32, 2, 1), (40, 2, 1)))
     monkeypatch.setattr(pretrain, "_UNSEEN", 1)
     for name in "ab":
-        pretrain.pretrain(load_model(None), 2, tmp_path / name)
+        pretrain.pretrain(2, tmp_path / name)
     assert load_model(tmp_path / "a").digest == load_model(tmp_path / "b").digest
 
 

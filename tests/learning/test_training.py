@@ -86,13 +86,13 @@ def test_a_large_frame_gives_windows_whose_target_is_the_fields_own_phase(tmp_pa
         found = ExampleCollector(None, 9)(recording, ht.Optics(), None, lambda *_: None)
     assert [e.image.shape for e in found] == [(WINDOW_PX, WINDOW_PX)] * 2
     for e in found:
-        assert np.abs(np.angle(e.image * np.exp(-1j * e.phase))).mean() < 0.02
+        assert np.abs(e.image.imag - e.phase).mean() < 0.02
         tilted = e.phase + np.linspace(1, 2, WINDOW_PX)
         assert score(e, tilted) == pytest.approx((0, 1, 0), abs=1e-4)
         assert score(e, tilted + 0.1 * e.phase)[2] == pytest.approx(0.1, abs=0.01)
 
 
-def test_fine_tuning_improves_and_leaves_the_normalisations_inert(paths, tmp_path, epochs):
+def test_fine_tuning_improves(paths, tmp_path, epochs):
     epochs(3)
     model = ht.train_can([*paths, paths[0]], tmp_path / "model", SMALL.optics)
     before, after = model.record["scores"].values()
@@ -100,13 +100,13 @@ def test_fine_tuning_improves_and_leaves_the_normalisations_inert(paths, tmp_pat
     assert model.record["validation"] == {"by": "recording", "held_out": [2], "examples": 4}
     assert len(model.record["inputs"]) == 3 and model.record["optics"]["wavelength_nm"] == 647
     for name, values in load_model(None).weights.items():
-        assert np.array_equal(values, model.weights[name]) == name.startswith("norms")
+        assert not np.array_equal(values, model.weights[name])
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
 def test_training_that_does_harm_stalls_and_returns_its_start(paths, tmp_path, monkeypatch):
     def spoil(self, *arguments):
-        self._average.network.last.weight.data *= 0.5
+        self._average.network.last.weight.data *= 3
         return [1.0]
 
     monkeypatch.setattr(training.Trainer, "_train", spoil)

@@ -2,10 +2,10 @@ import csv
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 import napari_holotomo as ht
-from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.workflows.compare import compare_on_example, compare_phase, compare_tomograms
@@ -25,11 +25,7 @@ def source(tmp_path_factory):
 
 
 def network_with_gain(monkeypatch, gain):
-    def predict(model, fields, device):
-        phase = unwrap(np.angle(fields), np.abs(fields))
-        return gain * (phase - phase[:, :1, :1])
-
-    monkeypatch.setattr(run, "predict", predict)
+    monkeypatch.setattr(run, "predict", lambda model, images, device: gain * images.imag)
 
 
 @pytest.mark.parametrize("gain", [1.0, 0.8])
@@ -79,17 +75,16 @@ def test_the_example_shows_a_win():
 
 
 def test_saved_phase_remembers_which_cells_fell_back(monkeypatch, tmp_path):
-    def predict(model, fields, device):
-        phase = unwrap(np.angle(fields), np.abs(fields))
-        phase[:, :, phase.shape[2] // 2 :] *= 0.8
-        return phase
+    def predict(model, images, device):  # wrong for the taller cell
+        is_tall = ndimage.maximum_filter(images.imag, (0, 25, 25)) > 2.6
+        return images.imag * np.where(is_tall, 0.8, 1)
 
     def methods(maps, frame):
         table = ht.measure_cells(maps, frame).table
         return table["method"][np.argsort(table["x_um"])].tolist()
 
     monkeypatch.setattr(run, "predict", predict)
-    left, right = (sphere_phase((160, 260), (80, x), 30) for x in (60, 195))
+    left, right = (sphere_phase((160, 260), (80, x), 30, peak) for x, peak in ((60, 2), (195, 3)))
     np.save(tmp_path / "a.npy", [record(np.exp(1j * p)) for p in (left, left + right, right)])
     with ht.open_recording(tmp_path / "a.npy") as recording:
         ht.save_phase(tmp_path / "a.tif", ht.PhaseSource(recording, OPTICS, method="can"))

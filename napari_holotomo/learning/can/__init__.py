@@ -1,1 +1,1 @@
-"""The context aggregation network (CAN), which turns a hologram's field into phase."""
+"""The context aggregation network (CAN), which gives a hologram's phase."""

@@ -74,7 +74,7 @@ class Batches:
     def __init__(self, examples: Sequence[Example], reads: str) -> None:
         self._examples, self._reads = examples, reads
         smallest = int(np.median([min(e.image.shape) for e in examples]))
-        if reads == "field":  # a window must show a cell's rim all round, or its height is a guess
+        if reads == "phase":  # a window shows a whole cell
             sides = [part.stop - part.start for e in examples for part in e.box]
             self._side = min(smallest, max(56, int(np.percentile(sides, 90)) + 8))
         else:  # whole frames, but for a shift that moves the fringes, as drift does

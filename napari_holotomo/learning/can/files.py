@@ -12,17 +12,21 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.learning.weight_files import ModelKind
 
-FORMAT, FORMAT_VERSION = ModelKind("can", "CAN model"), 1
+FORMAT, FORMAT_VERSION = ModelKind("can", "CAN model"), 2
 BUNDLED = Path(__file__).with_name("bundled_can.safetensors")
-DILATIONS = (1, 2, 4, 8, 16, 32, 1)
-INPUT_CHANNELS = {"hologram": 1, "field": 5}
+_PUBLISHED = (1, 2, 4, 8, 16, 32, 1)
+DILATIONS = {"hologram": _PUBLISHED, "field": _PUBLISHED, "phase": (1, 2, 4, 8, 1, 2, 1)}
+INPUT_CHANNELS = {"hologram": 1, "field": 5, "phase": 32}
+SCALES = 4  # of the detail in which a network that reads the phase looks for noise
 SIZES_PX = range(32, 2049)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A network's weights. One that `reads` the raw "hologram" takes it resized to `size_px`.
+    """A network's weights.
 
+    The bundled one `reads` the measured "phase", and that of release 0.1.0 the complex "field".
+    One that reads the raw "hologram" takes it resized to `size_px`.
     `record` says how it was made: its optics, its training and its scores.
     """
 
@@ -66,19 +70,24 @@ def _read(path: Path) -> Model:
 
 
 def _is_sound(model: Model) -> bool:
-    width = model.width
-    shapes: dict[str, tuple[int, ...]] = {"last.weight": (1, width, 1, 1), "last.bias": (1,)}
+    return (
+        {name: values.shape for name, values in model.weights.items()} == _shapes(model)
+        and all(np.isfinite(values).all() for values in model.weights.values())
+        and (model.size_px in SIZES_PX if model.reads == "hologram" else model.size_px is None)
+    )
+
+
+def _shapes(model: Model) -> dict[str, tuple[int, ...]]:
+    width, outputs = model.width, 4 * (1 + SCALES) if model.reads == "phase" else 1
+    shapes = {"last.weight": (outputs, width, 1, 1), "last.bias": (outputs,)}
     if model.reads == "field":
         shapes |= {"gate.weight": (1, width, 3, 3), "gate.bias": (1,)}
-    for i in range(len(DILATIONS)):
+    for i in range(len(DILATIONS[model.reads])):
         shapes[f"layers.{i}.weight"] = (width, width if i else INPUT_CHANNELS[model.reads], 3, 3)
         shapes[f"layers.{i}.bias"] = (width,)
-        for name in ("weight", "bias", "running_mean", "running_var"):
-            shapes[f"norms.{i}.norm.{name}"] = (width,)
-        for name in ("plain", "normed", "norm.num_batches_tracked"):
-            shapes[f"norms.{i}.{name}"] = ()
-    return (
-        {name: values.shape for name, values in model.weights.items()} == shapes
-        and all(np.isfinite(values).all() for values in model.weights.values())
-        and (model.reads == "field" or model.size_px in SIZES_PX)
-    )
+        if model.reads != "phase":
+            for name in ("weight", "bias", "running_mean", "running_var"):
+                shapes[f"norms.{i}.norm.{name}"] = (width,)
+            for name in ("plain", "normed", "norm.num_batches_tracked"):
+                shapes[f"norms.{i}.{name}"] = ()
+    return shapes

@@ -5,27 +5,32 @@ import threading
 import numpy as np
 import torch
 
-from napari_holotomo.learning.can.files import DILATIONS, Model
+from napari_holotomo.learning.can.denoiser import DenoisingCAN
+from napari_holotomo.learning.can.files import Model
 from napari_holotomo.learning.can.network import CAN
 from napari_holotomo.learning.device import network_device
+from napari_holotomo.learning.optimisation import channels_last
+
+Network = CAN | DenoisingCAN
 
 _TILE_PX = 1024  # larger maps go through in pieces, which bounds the memory
-_REACH_PX = sum(DILATIONS) + 1
+_REACH_PX = 64  # no network sees farther. Both are even, so that all tiles share their blocks.
 _BATCH_PX = 30_000  # on the processor, a larger batch falls out of the cache
 
-_networks: dict[tuple[str, str], CAN] = {}
+_networks: dict[tuple[str, str], Network] = {}
 _lock = threading.Lock()  # torch uses all cores for one call
 
 
-def network_of(model: Model, dropout: float = 0.0) -> CAN:
+def network_of(model: Model, dropout: float = 0.0) -> Network:
     """The trainable network with this model's weights."""
-    network = CAN(model.reads, model.width, dropout)
+    reads, width = model.reads, model.width
+    network = DenoisingCAN(width) if reads == "phase" else CAN(reads, width, dropout)
     network.load_state_dict({name: torch.tensor(value) for name, value in model.weights.items()})
     return network
 
 
 def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
-    """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
+    """The phase of `(frame, y, x)` images, of the kind that the model reads."""
     device = network_device(device)
     key = model.digest, device
     phase = np.empty(images.shape, np.float32)
@@ -34,7 +39,9 @@ def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarra
     with _lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         if key not in _networks:
             _networks.clear()
-            _networks[key] = network_of(model).folded().to(device)
+            network = network_of(model)
+            network = network.folded() if isinstance(network, CAN) else channels_last(network)
+            _networks[key] = network.to(device)
         for start in range(0, len(images), size):
             for rows, kept_rows in _tiles(images.shape[1]):
                 for columns, kept_columns in _tiles(images.shape[2]):

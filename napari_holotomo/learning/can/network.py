@@ -27,18 +27,20 @@ class CAN(nn.Module):
     """`(batch, y, x)` in, phase in radians out.
 
     With the defaults it is the published network, of 223,183 parameters, which reads a real
-    hologram. With `reads="field"` it takes a complex demodulated field.
+    hologram. With `reads="field"` it takes a complex demodulated field, as the models that were
+    fine-tuned with release 0.1.0 do.
     """
 
     def __init__(self, reads: str = "hologram", width: int = 64, dropout: float = 0.5) -> None:
         super().__init__()
         self.reads, self.width = reads, width
-        widths = [INPUT_CHANNELS[reads], *[width] * (len(DILATIONS) - 1)]
+        dilations = DILATIONS[reads]
+        widths = [INPUT_CHANNELS[reads], *[width] * (len(dilations) - 1)]
         self.layers = nn.ModuleList(
             nn.Conv2d(before, width, 3, padding=dilation, dilation=dilation)
-            for before, dilation in zip(widths, DILATIONS, strict=True)
+            for before, dilation in zip(widths, dilations, strict=True)
         )
-        self.norms = nn.ModuleList(AdaptiveNorm(width) for _ in DILATIONS)
+        self.norms = nn.ModuleList(AdaptiveNorm(width) for _ in dilations)
         self.dropout = nn.Dropout(dropout)
         self.last = nn.Conv2d(width, 1, 1)
         if reads == "field":
@@ -79,7 +81,7 @@ class CAN(nn.Module):
             shift = state["normed"] * state["norm.bias"] - gain * state["norm.running_mean"]
             layer.get_parameter("weight").mul_((state["plain"] + gain)[:, None, None, None])
             layer.get_parameter("bias").mul_(state["plain"] + gain).add_(shift)
-        copy.norms = nn.ModuleList(nn.Identity() for _ in DILATIONS)
+        copy.norms = nn.ModuleList(nn.Identity() for _ in copy.layers)
         return channels_last(copy.eval().requires_grad_(False))
 
 

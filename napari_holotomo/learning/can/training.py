@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from napari_holotomo.learning.can.data import Batches, Split, score
 from napari_holotomo.learning.can.files import Model
-from napari_holotomo.learning.can.inference import network_of, predict
+from napari_holotomo.learning.can.inference import Network, network_of, predict
 from napari_holotomo.learning.can.network import CAN
 from napari_holotomo.learning.device import Device, network_device
 from napari_holotomo.learning.optimisation import (
@@ -22,9 +22,9 @@ from napari_holotomo.learning.optimisation import (
     weights_of,
 )
 
-_RATE = {"field": 6e-4, "hologram": 3e-3}
+_RATE = {"phase": 3e-4, "hologram": 3e-3}
 # Epochs without gain that make a stall. A new network is slow to find its first.
-_PATIENCE = {"field": 4, "hologram": 15}
+_PATIENCE = {"phase": 4, "hologram": 15}
 _GAIN, _GAIN_RAD = 0.01, 0.001  # a gain is at least this share of the loss, and this much
 _STALLS = 3  # each of the earlier ones lowers the learning rate
 _LONGEST_EPOCH_S = 20  # what a kill can lose
@@ -57,10 +57,7 @@ class Trainer:
         self._start, self._validation, self._seconds = start, split.validation, seconds
         self._batches = Batches(split.training, start.reads)
         self._steps = int(np.clip(2 * len(split.training) / self._batches.size, 10, 100))
-        network = network_of(start, _DROPOUT if start.reads == "hologram" else 0.0)
-        if start.reads == "field":  # the bundled weights were trained with these inert
-            network.norms = nn.ModuleList(nn.Identity() for _ in network.norms)
-        self._network = channels_last(network.to(self.device))
+        self._network = channels_last(network_of(start, _DROPOUT).to(self.device))
         self._average = WeightAverage(self._network)  # this is what is scored
         self._optimiser = torch.optim.Adam(self._network.parameters(), betas=(0.9, 0.99))
         self._bfloat16 = _has_bfloat16(self.device, start.width)
@@ -86,9 +83,7 @@ class Trainer:
             else:
                 with torch.no_grad():
                     losses = [self._loss(self._average.network, rng).item()]
-            model = replace(
-                self._start, weights=self._start.weights | weights_of(self._average.network)
-            )
+            model = replace(self._start, weights=weights_of(self._average.network))
             scores = self._validate(model)
         seconds = last["seconds"] + time.monotonic() - began if history.epochs else 0.0
         history.epochs.append({"step": step, "seconds": seconds, "loss": float(np.mean(losses))})
@@ -120,13 +115,13 @@ class Trainer:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": state})
         self.best, self.history = replace(self._start, weights=best), history
 
-    def _loss(self, network: CAN, rng: np.random.Generator) -> Tensor:
+    def _loss(self, network: Network, rng: np.random.Generator) -> Tensor:
         images, target, weight = (torch.tensor(a, device=self.device) for a in self._batches(rng))
         with torch.autocast(self.device, torch.bfloat16, enabled=self._bfloat16):
             predicted = network(images)
         if network.reads == "hologram":
             return ((predicted - target).abs() * weight).mean()
-        return field_loss(predicted, target, weight * (1 + 2 * (target > 0.5)))
+        return _phase_loss(predicted, target, weight * (1 + 2 * (target > 0.5)))
 
     def _train(
         self, done: int, earlier_s: float, rng: np.random.Generator, report: Callable[[float], None]
@@ -184,7 +179,7 @@ def _has_bfloat16(device: str, width: int) -> bool:
     return width in (16, 32, 64) and torch.cpu._is_avx512_bf16_supported()
 
 
-def field_loss(predicted: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+def _phase_loss(predicted: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
     """The mean absolute error of the phase, of its gradients and of its local mean.
 
     Gradients keep the rims and droplets sharp, and the local mean keeps the dry mass unbiased.

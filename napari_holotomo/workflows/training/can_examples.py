@@ -16,7 +16,7 @@ from napari_holotomo.flow.crops import patchwork
 from napari_holotomo.flow.follow import FlowVideo
 from napari_holotomo.holography.background import BackgroundFitter
 from napari_holotomo.holography.doubts import REASONS
-from napari_holotomo.holography.network import hologram_input, resized
+from napari_holotomo.holography.network import hologram_input, phase_input, resized
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.recordings.recording import Recording
@@ -31,7 +31,7 @@ _FAINTEST_RAD = 0.2
 
 
 class ExampleCollector:
-    """Takes up to `most` examples from a recording: of holograms at `size_px`, or else of fields.
+    """Takes up to `most` examples from a recording: of holograms at `size_px`, or else of phase.
 
     `least_size_px` is the input size below which resizing wipes out the fringes.
     """
@@ -107,7 +107,7 @@ class ExampleCollector:
         if not fit.has_object[0] or fit.peak_rad[0] < _FAINTEST_RAD:
             return
         if not self._size_px:
-            image = reconstructor.network_fields([frame])
+            image = phase_input(reconstructor.network_fields([frame]), phase)
         whole = image[0], phase[0], fitter.enlarge(fit.clear[0]), lit
         fits = self._size_px or max(lit.shape) <= WINDOW_PX
         for cell in fit.cells(0, fit.neighbourhoods()[0])[: 1 if fits else _CELLS_A_FRAME]:
