@@ -1,24 +1,18 @@
 """How a stored label names its event."""
 
 import math
-import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_holotomo.io.results.folder import Trail
-from napari_holotomo.io.store.schema import decode_rows, encode_rows
+from napari_holotomo.io.store.schema import decode_places, decode_rows, encode_places, encode_rows
 
 if TYPE_CHECKING:
     from napari_holotomo.io.store.recording_store import RecordingStore
 
 _WELL_INSIDE = 0.8  # of the way from a cell's centre to its rim
-
-
-def unpack_places(stored: bytes) -> np.ndarray:
-    """Rows of frame, y and x."""
-    return np.frombuffer(zlib.decompress(stored), "<f8").reshape(-1, 3)
 
 
 class Rows:
@@ -47,10 +41,10 @@ class Places:
         self._tree = KDTree(self._places * self._apart)
 
     def encode(self, events: np.ndarray) -> bytes:
-        return zlib.compress(self._places[events].tobytes(), 1)
+        return encode_places(self._places[events])
 
     def decode(self, stored: bytes) -> np.ndarray:
-        return self._events_at(unpack_places(stored))
+        return self._events_at(decode_places(stored))
 
     def _events_at(self, places: np.ndarray) -> np.ndarray:
         distance, nearest = self._tree.query(places * self._apart)
@@ -67,7 +61,7 @@ class FramePlaces(Places):
     def encode(self, events: np.ndarray) -> bytes:
         places = self._places[events]
         places[:, 0] = self._store.ids_of(places[:, 0])
-        return zlib.compress(places.tobytes(), 1)
+        return encode_places(places)
 
     def encode_as_version_1(self, events: np.ndarray) -> bytes:
         return super().encode(events)
@@ -84,7 +78,7 @@ class FramePlaces(Places):
         return labelled[self._events_at(labelled) < 0]
 
     def _in_todays_frames(self, stored: bytes) -> np.ndarray:
-        places = unpack_places(stored).copy()
+        places = decode_places(stored).copy()
         places[:, 0] = self._store.rows_of(places[:, 0])
         return places
 
@@ -152,7 +146,7 @@ class Tracks(Places):
         super().__init__(frame, y, x, np.array([trail.radius_px for trail in trails]))
 
     def decode(self, stored: bytes) -> np.ndarray:
-        places = unpack_places(stored)
+        places = decode_places(stored)
         return np.array([self._find(*place) for place in places.tolist()], np.int64)
 
     def _find(self, frame: float, y: float, x: float) -> int:

@@ -16,7 +16,7 @@ from typing import Any
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.provenance import json_ready
 from napari_holotomo.io.store import places
-from napari_holotomo.io.store.schema import connect, explained
+from napari_holotomo.io.store.schema import connect, explained, stored_version
 
 SUFFIX = ".holotomo"
 FORMAT_VERSION = 1
@@ -124,17 +124,9 @@ class ExperimentFile:
             yield connection
 
     def _has_tables(self, connection: sqlite3.Connection) -> bool:
-        application, version, tables = connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) "
-            "FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if tables and application != _APPLICATION_ID:
-            raise HolotomoError(f"{self.path}: This is not an experiment. Choose another file.")
-        if version > FORMAT_VERSION:
-            raise HolotomoError(
-                f"{self.path}: This is from a newer napari-holotomo. Update the plugin."
-            )
-        return bool(tables)
+        if_foreign = "This is not an experiment. Choose another file."
+        version = stored_version(connection, self.path, _APPLICATION_ID, FORMAT_VERSION, if_foreign)
+        return version is not None
 
     def _read(self, connection: sqlite3.Connection) -> None:
         id, revision = connection.execute("SELECT experiment, revision FROM state").fetchone()

@@ -15,13 +15,13 @@ import platformdirs
 from napari_holotomo import __version__
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.optics import Optics
-from napari_holotomo.events.identities import unpack_places
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import SOFTWARE, json_ready
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.picture_folder import PictureFolder
 from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.io.store.recording_store import RecordingStore
+from napari_holotomo.io.store.schema import decode_places
 from napari_holotomo.workflows.kinds.folders import loose_pictures
 from napari_holotomo.workflows.kinds.frames import (
     IN_LINE,
@@ -127,7 +127,7 @@ class OpenedRecording:
         if store.documents("feature") or store.documents("audit"):
             return range(len(self.recording))
         steps = [step.events for step in store.entries()[0]]
-        return {int(frame) for step in steps if step for frame in unpack_places(step)[:, 0]}
+        return {int(frame) for step in steps if step for frame in decode_places(step)[:, 0]}
 
     def table(self, settings: Any, make: Callable[[], Table]) -> Table:
         """The table of all cells. Raises an error if there are none."""

@@ -27,6 +27,8 @@ from napari_holotomo.io.store.schema import (
     connect,
     explained,
     has_tables,
+    labelled_fingerprints,
+    looking_into,
     transaction,
 )
 
@@ -132,8 +134,8 @@ class Store:
         if places.is_missing(path):
             raise HolotomoError(f"{path}: There is no such label file.")
         with self._lock:
-            with explained(path, "read"), closing(connect(path)) as other:
-                theirs = self._labelled_fingerprints(other) if has_tables(other, path) else set()
+            with looking_into(path) as other:
+                theirs = labelled_fingerprints(other) if other is not None else set()
             before, notes, unmatched = self.entries()[1], list(self.notes), list(self.unmatched)
             self._given, self._last = [path.resolve()], None
             self._merge(self._beside)
@@ -166,10 +168,10 @@ class Store:
         labelled: dict[Path, set[str]] = {}
         for path in places.candidates(beside, self.fingerprint, listed):
             try:
-                with explained(path, "read"), closing(connect(path)) as other:
-                    if has_tables(other, path):
+                with looking_into(path) as other:
+                    if other is not None:
                         self._find_earlier_sizes(other)
-                        labelled[path] = self._labelled_fingerprints(other)
+                        labelled[path] = labelled_fingerprints(other)
                         if path != self.path:
                             self._remember(self._entries_in(other), self._documents_in(other))
             except HolotomoError as error:
@@ -197,9 +199,6 @@ class Store:
 
     def _listed(self) -> list[Path]:
         return [*self._given, *(path for key in self._keys for path in places.indexed(key))]
-
-    def _labelled_fingerprints(self, connection: sqlite3.Connection) -> set[str]:
-        return {of for (of,) in connection.execute("SELECT DISTINCT measurement FROM entries")}
 
     def _find_unmatched(self, beside: Path, labelled: dict[Path, set[str]]) -> None:
         """Find label files that seem meant for this measurement, but hold other events.

@@ -10,7 +10,7 @@ import logging
 import sqlite3
 import zlib
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,10 @@ from napari_holotomo.io.store.event_marks import AMBIGUOUS, Marks, match
 from napari_holotomo.io.store.schema import (
     PUT,
     Entry,
-    connect,
     decode_rows,
     encode_rows,
-    explained,
-    has_tables,
+    labelled_fingerprints,
+    looking_into,
 )
 
 # Marks are large, so they are filed apart from the documents that are read all the time.
@@ -99,11 +98,11 @@ class MeasurementStore(Store):
         self.notes[:] = list(dict.fromkeys(self.notes))
 
     def _match_copies_in(self, path: Path, seen: set[str]) -> None:
-        with explained(path, "read"), closing(connect(path)) as other:
-            if not has_tables(other, path):
+        with looking_into(path) as other:
+            if other is None:
                 return
             self._find_earlier_sizes(other)
-            labelled = self._labelled_fingerprints(other)
+            labelled = labelled_fingerprints(other)
             for of in sorted(labelled - seen - set(self._fingerprints)):
                 if (marks := self._marks_in(other, path, of)) is not None:
                     self._match(of, marks, path)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,10 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.recordings.frame_list import UNREAD, FrameList, short_hash
 from napari_holotomo.io.store import places
 from napari_holotomo.io.store.frame_matching import look_alike
-from napari_holotomo.io.store.schema import connect, explained, has_tables
+from napari_holotomo.io.store.schema import (
+    labelled_fingerprints,
+    looking_into,
+)
 
 EDITION, SUMMARY = "edition", "recording"
 _SAMPLE, _THUMBNAILS, _FIRST = 32, 12, 4  # frames
@@ -92,10 +95,10 @@ def _prefix(fingerprint: str) -> str:
 
 def _recordings_in(file: Path, prefix: str) -> list[_Stored]:
     # The store says what is wrong with a file, when it is opened.
-    with suppress(HolotomoError), explained(file, "read"), closing(connect(file)) as connection:
-        if not has_tables(connection, file):
+    with suppress(HolotomoError), looking_into(file) as connection:
+        if connection is None:
             return []
-        labelled = {of for (of,) in connection.execute("SELECT DISTINCT measurement FROM entries")}
+        labelled = labelled_fingerprints(connection)
         query = "SELECT measurement, kind, name, json FROM documents WHERE kind IN (?, ?)"
         rows = connection.execute(query, (EDITION, SUMMARY)).fetchall()
         summaries = {of: json.loads(text) for of, kind, _, text in rows if kind == SUMMARY}

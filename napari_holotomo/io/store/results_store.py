@@ -9,9 +9,8 @@ import itertools
 import json
 import sqlite3
 import uuid
-import zlib
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +19,15 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.store import places
 from napari_holotomo.io.store.database import Growth, Store
-from napari_holotomo.io.store.schema import Entry, connect, explained, has_tables
+from napari_holotomo.io.store.looking import select
+from napari_holotomo.io.store.schema import (
+    Entry,
+    decode_places,
+    encode_places,
+)
 
 _HASHES = "frame hashes"
+_HASHES_QUERY = "SELECT measurement, json FROM documents WHERE kind = ?"
 _FOLLOWING = ("gate", "task")  # scores and audits belong to the cells of one recording
 
 
@@ -62,7 +67,7 @@ class ResultsStore(Store):
         stored: dict[str, list[str]] = {}
         for path in places.candidates(beside, fingerprint, given):
             if path in given or places.is_copy(path, beside):
-                for of, text in _stored_hashes(path):
+                for of, text in select(path, _HASHES_QUERY, _HASHES):
                     stored.setdefault(of, []).append(json.loads(text))
         ours = _unique(self._hashes) if stored else self._hashes
         for of, texts in stored.items():
@@ -91,9 +96,9 @@ class ResultsStore(Store):
     def _to_our_rows(self, of: str, entry: Entry) -> Entry | None:
         if of in self._fingerprints or entry.events is None:
             return entry
-        labelled = np.frombuffer(zlib.decompress(entry.events), "<f8").reshape(-1, 3).copy()
+        labelled = decode_places(entry.events).copy()
         labelled[:, 0] = [self._moves[of].get(frame, -1) for frame in labelled[:, 0].tolist()]
-        return entry._replace(events=zlib.compress(labelled.tobytes(), 1))
+        return entry._replace(events=encode_places(labelled))
 
     def _save_hashes(self) -> None:
         """Add those that are not stored yet. If that fails, a later opening tries again."""
@@ -105,15 +110,6 @@ class ResultsStore(Store):
             if len(new := self._hashes[~np.isin(self._hashes[:, 1], stored[:, 1])]):
                 packed = base64.b64encode(new.astype("<i8").tobytes()).decode()
                 self.put(_HASHES, {uuid.uuid4().hex[:12]: packed})
-
-
-def _stored_hashes(path: Path) -> list[tuple[str, str]]:
-    """Rows of fingerprint and JSON. The merge says what is wrong with a file."""
-    with suppress(HolotomoError), explained(path, "read"), closing(connect(path)) as connection:
-        if has_tables(connection, path):
-            query = "SELECT measurement, json FROM documents WHERE kind = ?"
-            return connection.execute(query, (_HASHES,)).fetchall()
-    return []
 
 
 def _unpack(texts: Sequence[str]) -> np.ndarray:

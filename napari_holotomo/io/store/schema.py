@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +63,15 @@ def decode_rows(stored: bytes) -> np.ndarray:
     return np.frombuffer(zlib.decompress(stored), "<i8").cumsum()
 
 
+def encode_places(places: np.ndarray) -> bytes:
+    return zlib.compress(places.astype("<f8", copy=False).tobytes(), 1)
+
+
+def decode_places(stored: bytes) -> np.ndarray:
+    """Rows of frame, y and x."""
+    return np.frombuffer(zlib.decompress(stored), "<f8").reshape(-1, 3)
+
+
 def connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(
         path, timeout=_WAIT_S, check_same_thread=False, isolation_level=None
@@ -77,21 +86,39 @@ def connect(path: Path) -> sqlite3.Connection:
     return connection
 
 
+@contextmanager
+def looking_into(path: Path) -> Iterator[sqlite3.Connection | None]:
+    """A short connection for reading a label file, or None if the file is empty."""
+    with explained(path, "read"), closing(connect(path)) as connection:
+        yield connection if has_tables(connection, path) else None
+
+
+def labelled_fingerprints(connection: sqlite3.Connection) -> set[str]:
+    return {of for (of,) in connection.execute("SELECT DISTINCT measurement FROM entries")}
+
+
 def has_tables(connection: sqlite3.Connection, path: Path) -> bool:
     return _version(connection, path) is not None
 
 
-def _version(connection: sqlite3.Connection, path: Path) -> int | None:
-    """None for an empty file."""
+def stored_version(
+    connection: sqlite3.Connection, path: Path, application_id: int, newest: int, if_foreign: str
+) -> int | None:
+    """The version of a file's format, or None if it is empty. Raises if we cannot read it."""
     application, version, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) "
         "FROM pragma_application_id, pragma_user_version"
     ).fetchone()
-    if tables and application != _APPLICATION_ID:
-        raise HolotomoError(f"{path}: This belongs to another program. Move it away.")
-    if version > FORMAT_VERSION:
+    if tables and application != application_id:
+        raise HolotomoError(f"{path}: {if_foreign}")
+    if version > newest:
         raise HolotomoError(f"{path}: This is from a newer napari-holotomo. Update the plugin.")
     return int(version) if tables else None
+
+
+def _version(connection: sqlite3.Connection, path: Path) -> int | None:
+    if_foreign = "This belongs to another program. Move it away."
+    return stored_version(connection, path, _APPLICATION_ID, FORMAT_VERSION, if_foreign)
 
 
 @contextmanager
