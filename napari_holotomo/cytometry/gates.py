@@ -249,3 +249,14 @@ def lineages(gates: Iterable[Gate]) -> dict[str, tuple[Gate, ...]]:
         found[line[-1].id] = line
         waiting += [(*line, child) for child in reversed(children.get(line[-1].id, []))]
     return found
+
+
+def lineage_name(line: Sequence[Gate]) -> str:
+    """Such as "cells / large"."""
+    return " / ".join(gate.label for gate in line) or "All events"
+
+
+def lineages_named(name: str, lines: Sequence[tuple[Gate, ...]]) -> list[tuple[Gate, ...]]:
+    """Those with this `lineage_name`, or else those whose last gate has this name."""
+    found = [line for line in lines if name == lineage_name(line)]
+    return found or [line for line in lines if name in (line[-1].name, line[-1].label)]

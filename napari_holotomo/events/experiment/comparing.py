@@ -11,6 +11,7 @@ import numpy as np
 from napari_holotomo.core.errors import NOTES, HolotomoError, about
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.wording import left_out_notes
+from napari_holotomo.cytometry.gates import lineage_name, lineages_named
 from napari_holotomo.cytometry.statistics.comparison import (
     Comparison,
     chosen,
@@ -136,7 +137,7 @@ def has_reservoirs(study: Study) -> bool:
 
 
 def population_name(study: Study, gate: str | None) -> str:
-    return " / ".join(each.label for each in study.gates.lineage(gate)) or "All events"
+    return lineage_name(study.gates.lineage(gate))
 
 
 def input_paths(study: Study) -> dict[str, Path]:
@@ -148,15 +149,14 @@ def gate_named(study: Study, name: str | None) -> str | None:
     """The id of the gate with this id or name, or with this path: "cells / large"."""
     if name is None or name in study.gates:
         return name
-    paths = {gate.id: population_name(study, gate.id) for gate in study.gates}
-    found = [id for id, path in paths.items() if path == name]
-    found = found or [gate.id for gate in study.gates if name in (gate.name, gate.label)]
+    lines = [study.gates.lineage(gate.id) for gate in study.gates]
+    found = lineages_named(name, lines)
     if len(found) != 1:
         cause = "Several gates are called" if found else "It has no gate"
-        choices = ", ".join(f'"{paths[id]}"' for id in found or paths)
+        choices = ", ".join(f'"{lineage_name(line)}"' for line in found or lines)
         advice = f"Choose from: {choices}." if choices else "Draw one first."
         raise HolotomoError(f'{study.path}: {cause} "{name}". {advice}')
-    return found[0]
+    return found[0][-1].id
 
 
 def compare_one(study: Study, question: Question, condition: str | None) -> Comparison:
@@ -313,10 +313,8 @@ def _members(
     if len(usable) < 2 or question.reference in set(study.conditions) - usable:
         raise HolotomoError(" ".join(["Too few samples are left to compare.", *notes]))
     for (_, replicate), samples in members.items():
-        if (
-            len(pooled := [s.name for s in samples if s.is_reservoir == samples[0].is_reservoir])
-            > 1
-        ):
+        pooled = [s.name for s in samples if s.is_reservoir == samples[0].is_reservoir]
+        if len(pooled) > 1:
             advice = "" if replicate else " Type each one's replicate if they are independent."
             notes.append(f"Pooled as one replicate: {', '.join(pooled)}.{advice}")
     # The reference comes first, also in plots.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.cytometry.boxes import Box
+from napari_holotomo.cytometry.gates import lineage_name
 from napari_holotomo.events.plotting.numbers import statistics_of
 from napari_holotomo.events.plotting.picture import Picture
 from napari_holotomo.events.plotting.spec import LABEL, TWO_AXES
@@ -72,7 +73,7 @@ def _gates(picture: Picture) -> Table:
     ]
     return {
         "sample": [source.name for source, _, _ in rows],
-        "gate": [" / ".join(gate.label for gate in line) or "All events" for _, line, _ in rows],
+        "gate": [lineage_name(line) for _, line, _ in rows],
         "events": [numbers.count for *_, numbers in rows],
         "percent_of_parent": [numbers.percent for *_, numbers in rows],
         "percent_of_all": [numbers.percent_of_all for *_, numbers in rows],

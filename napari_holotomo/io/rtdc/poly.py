@@ -14,7 +14,7 @@ import numpy as np
 from anyascii import anyascii
 
 from napari_holotomo.core.errors import HolotomoError, about
-from napari_holotomo.cytometry.gates import Gate, lineages
+from napari_holotomo.cytometry.gates import Gate, lineage_name, lineages, lineages_named
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.tables.text import read_text
@@ -66,35 +66,28 @@ def read_population(paths: Sequence[Path], names: Sequence[str] = ()) -> list[tu
 
     In our own files, gates side by side are different populations, so one must be named.
     """
-    paths, chosen = list(dict.fromkeys(paths)), dict[str, tuple[Path, Gate]]()
-    lines = [(path, line) for path in paths for line in lineages(read_poly(path)).values()]
+    by_file = {path: list(lineages(read_poly(path)).values()) for path in dict.fromkeys(paths)}
+    files = {line: path for path, lines in by_file.items() for line in lines}
 
-    def full_name(line: tuple[Gate, ...]) -> str:
-        return " / ".join(gate.label for gate in line)
+    def listed(lines: Iterable[tuple[Gate, ...]]) -> str:
+        return ", ".join(f'"{lineage_name(line)}"' for line in lines)
 
-    def listed(some: Iterable[tuple[Path, tuple[Gate, ...]]]) -> str:
-        return ", ".join(f'"{full_name(line)}"' for _, line in some)
-
+    chosen: dict[Gate, Path] = {}
     for name in names:
-        found = [(path, line) for path, line in lines if name == full_name(line)]
-        found = found or [
-            (path, line) for path, line in lines if name in (line[-1].label, line[-1].name)
-        ]
-        if len(found) != 1:
+        if len(found := lineages_named(name, list(files))) != 1:
             cause = "Several gates are" if found else "No gate is"
             raise HolotomoError(
-                f'{paths[0]}: {cause} named "{name}". Choose one of {listed(found or lines)}.'
+                f'{paths[0]}: {cause} named "{name}". Choose one of {listed(found or files)}.'
             )
-        chosen |= {gate.id: (found[0][0], gate) for gate in found[0][1]}
+        chosen |= dict.fromkeys(found[0], files[found[0]])
     if names:
-        return list(chosen.values())
-    for path in paths:
-        own = [(source, line) for source, line in lines if source == path]
-        if len(own) > len(own[-1][1]) and _OUR_HEADER in _read_text(path):
+        return [(path, gate) for gate, path in chosen.items()]
+    for path, lines in by_file.items():
+        if len(lines) > len(lines[-1]) and _OUR_HEADER in _read_text(path):
             raise HolotomoError(
-                f"{path}: It holds several populations: {listed(own)}. Choose one with --name."
+                f"{path}: It holds several populations: {listed(lines)}. Choose one with --name."
             )
-    return [(path, line[-1]) for path, line in lines]
+    return [(path, line[-1]) for line, path in files.items()]
 
 
 def write_poly(
