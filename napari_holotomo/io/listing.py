@@ -46,10 +46,15 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
 
 
+def image_names(folder: Path) -> list[str]:
+    """The names of the images directly in a folder, in no order."""
+    with os.scandir(folder) as entries:  # an entry knows its type without a call to the disk
+        return [entry.name for entry in entries if is_image_name(entry.name) and entry.is_file()]
+
+
 @collector_paused()
 def images_in(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:  # an entry knows its type without a call to the disk
-        names = {entry.name for entry in entries if is_image_name(entry.name) and entry.is_file()}
+    names = set(image_names(folder))
     return [path for path in folder.iterdir() if path.name in names]  # faster than `folder / name`
 
 

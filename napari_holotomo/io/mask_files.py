@@ -2,7 +2,7 @@
 
 import pickle
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -11,6 +11,7 @@ from PIL import Image
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.io.listing import TIFF_SUFFIXES, natural_key
 from napari_holotomo.io.reading import reading
+from napari_holotomo.io.recordings.numpy_files import read_npy_header
 
 MASK_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".bmp", ".npy")
 _CELLPOSE_ENDINGS = ("_cp_masks", "_seg")
@@ -67,20 +68,12 @@ def _grey(pixels: np.ndarray) -> np.ndarray:
 
 def _read_npy(path: Path) -> np.ndarray:
     with path.open("rb") as stream:
-        if not _read_dtype(stream).hasobject:
+        if not read_npy_header(stream)[2].hasobject:
             return np.load(path)
         content = _ArraysOnly(stream).load().item()
     if not isinstance(content, dict) or "masks" not in content:
         raise HolotomoError("It holds no masks. Choose a label image, or cellpose's _seg.npy.")
     return content["masks"]
-
-
-def _read_dtype(stream: IO[bytes]) -> np.dtype:
-    npy = np.lib.format
-    read = (
-        npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
-    )
-    return read(stream)[2]
 
 
 class _Ignored:

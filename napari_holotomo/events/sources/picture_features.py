@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.io.recordings.picture_folder import edge_level
+from napari_holotomo.io.recordings.stored_phase import edge_level
 
 VERSION = 1  # of the method, for the cache
 TITLES = {

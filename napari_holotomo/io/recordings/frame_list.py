@@ -18,7 +18,7 @@ from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.images import read_image
-from napari_holotomo.io.recordings.picture_folder import names_within
+from napari_holotomo.io.recordings.picture_folder import names_within, spread
 from napari_holotomo.io.recordings.recording import VIDEO_SUFFIXES, Recording
 
 UNREAD = 0  # in place of a digest
@@ -137,8 +137,7 @@ class FrameList:
 
     def spread(self, count: int) -> list[int]:
         """At most `count` rows, evenly spaced from the first to the last."""
-        rows = np.linspace(0, len(self) - 1, min(count, len(self))).astype(int)
-        return sorted(set(rows.tolist()))
+        return spread(range(len(self)), count)
 
     def thumbnail(self, row: int) -> list[float] | None:
         """A few of the pixels of a picture that is a file."""

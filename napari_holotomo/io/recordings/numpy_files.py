@@ -57,14 +57,18 @@ def npz_arrays(source: Source) -> dict[str, "_StoredArray"]:
     return {name: array for name, array in arrays.items() if not array.dtype.hasobject}
 
 
+def read_npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The array's shape, whether it is in Fortran's order, and its type."""
+    major, _ = npy.read_magic(stream)
+    return (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(stream)
+
+
 class _StoredArray:
     """An array in .npy format. Unlike a memory map, it keeps no pages of what was read."""
 
     def __init__(self, stream: IO[bytes], size: int, *, zipped: bool) -> None:
         head = io.BytesIO(stream.read(_HEADER_BYTES))  # NumPy would read any length it states
-        major, _ = npy.read_magic(head)
-        read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-        self.shape, self.fortran, self.dtype = read_header(head)
+        self.shape, self.fortran, self.dtype = read_npy_header(head)
         self._stream, self._start = stream, head.tell()
         self.nbytes = math.prod(self.shape) * self.dtype.itemsize
         self.held_bytes = size - self._start

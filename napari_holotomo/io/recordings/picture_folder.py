@@ -11,13 +11,14 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.imports import collector_paused
 from napari_holotomo.core.optics import Optics
-from napari_holotomo.io.listing import IMAGE_SUFFIXES
+from napari_holotomo.io.listing import image_names
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.contents import Contents
 from napari_holotomo.io.recordings.frame_order import in_frame_order
 from napari_holotomo.io.recordings.frames import Frames, Source
 from napari_holotomo.io.recordings.images import read_image
 from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.io.recordings.stored_phase import edge_level
 from napari_holotomo.io.recordings.tiff import same_pixel
 
 Item = TypeVar("Item")
@@ -81,13 +82,8 @@ class PictureFolder(Recording):
 
 
 def picture_names(folder: Path) -> list[str]:
-    """The names of the images directly in a folder, in no order."""
-    with reading(folder), os.scandir(folder) as entries:
-        return [entry.name for entry in entries if is_picture_name(entry.name) and entry.is_file()]
-
-
-def is_picture_name(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith(".")
+    with reading(folder):
+        return image_names(folder)
 
 
 def names_within(folder: Path, files: Sequence[Path]) -> list[str]:
@@ -121,7 +117,3 @@ def fitted(picture: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     top, left = np.subtract(shape, picture.shape) // 2
     field[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
     return field
-
-
-def edge_level(image: np.ndarray) -> float:
-    return float(np.median(np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])))

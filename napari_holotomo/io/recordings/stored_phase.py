@@ -35,7 +35,7 @@ def _looks_like_phase(frame: np.ndarray) -> bool:
     """Whether it shows a smooth object of a few radians on a background near zero."""
     frame = frame.astype(float)
     span = np.ptp(frame)
-    if not 0 < span < _LARGEST_PHASE_RAD or _background(frame) > min(1.0, 0.2 * span):
+    if not 0 < span < _LARGEST_PHASE_RAD or edge_level(frame) > min(1.0, 0.2 * span):
         return False
     if np.diff(frame).std() > frame.std():  # noise alone gives √2
         return False
@@ -45,7 +45,8 @@ def _looks_like_phase(frame: np.ndarray) -> bool:
     return not (counted and levels[0] >= 0)  # a camera's counts, perhaps rescaled
 
 
-def _background(frame: np.ndarray) -> float:
+def edge_level(frame: np.ndarray) -> float:
+    """The median of the outermost pixels, which mostly show the background."""
     return float(np.median(np.concatenate([frame[0], frame[-1], frame[:, 0], frame[:, -1]])))
 
 
@@ -96,4 +97,4 @@ def _unwrapped(wrapped: np.ndarray) -> np.ndarray:
     from skimage.restoration import unwrap_phase
 
     phase = unwrap_phase(np.angle(np.exp(1j * wrapped)), rng=0)
-    return phase - _background(phase)  # a field's overall phase is arbitrary
+    return phase - edge_level(phase)  # a field's overall phase is arbitrary

@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.io.listing import IMAGE_SUFFIXES
+from napari_holotomo.io.listing import IMAGE_SUFFIXES, is_image_name
 from napari_holotomo.io.recordings.picture_folder import (
     Picture,
-    is_picture_name,
     picture_names,
     some_pictures,
     spread,
@@ -62,7 +61,7 @@ def pictures_in_subfolders(folder: Path, are_pictures: bool = False) -> list[str
     for place, subfolders, files in os.walk(folder):
         subfolders[:] = [each for each in subfolders if not each.startswith((".", "__MACOSX"))]
         within = Path(place).relative_to(folder)
-        found = [f"{within.as_posix()}/{file}" for file in files if is_picture_name(file)]
+        found = [f"{within.as_posix()}/{file}" for file in files if is_image_name(file)]
         has_others = any(file.lower().endswith(_OTHER_DATA) for file in files)
         if (found and not within.parts) or (has_others and not are_pictures):
             return []
