@@ -1,19 +1,17 @@
-"""One sample of an experiment."""
+"""One sample of an experiment: opening its file, and reading its values within gates."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_holotomo.core.errors import NOTES, HolotomoError, cause_of
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.columns import Columns, counting_models, stamp_of, summary_of
-from napari_holotomo.events.experiment.paths import follow
+from napari_holotomo.events.experiment.record import SampleRecord
 from napari_holotomo.events.experiment.settings import SampleView, Settings
 from napari_holotomo.events.gates import GateSet
 from napari_holotomo.events.opening import open_events
@@ -23,7 +21,7 @@ MISSING = "Its file is missing. Find it again, or remove the sample."
 NOT_ANALYSED = "It is a flow video that has not been analysed yet. Analyse it first."
 
 
-class Sample:
+class Sample(SampleRecord):
     """A measurement in an experiment. Get it from `study.samples`, `study[name]` or `study.add`.
 
     Assign to `name`, `condition`, `replicate` or `ticked` to change and store them. `values`,
@@ -39,110 +37,18 @@ class Sample:
     """
 
     def __init__(self, settings: Settings, id: str) -> None:
-        self.id = id
-        self._settings, self._file = settings, settings.file
+        super().__init__(settings, id)
         self._view = SampleView(settings, id, self._forget)
         self.columns = Columns(self, self._view)
-        self._last_record: Mapping[str, Any] = self._file["sample"][id]
-        self._found: tuple[object, Path] | None = None
         self._events: Events | None = None
         self._users, self._kept_open = 0, False
         self._gates: GateSet | None = None
-        self._summary: dict[str, Any] | None = self._file["summary"].get(id)
         self._is_fresh = False  # whether the summary is from the file itself, since any change
         self._failure: tuple[object, str] | None = None  # the file's stamp, and the message
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:
         return f"<Sample {self.name!r}>"
-
-    @property
-    def record(self) -> Mapping[str, Any]:
-        """What the experiment stores of it. A removed sample keeps its last record."""
-        self._last_record = self._file["sample"].get(self.id, self._last_record)
-        return self._last_record
-
-    @property
-    def name(self) -> str:
-        """A name that no other sample of the experiment has."""
-        return str(self.record["name"])
-
-    @name.setter
-    def name(self, name: str) -> None:
-        self._settings.edit_samples({self.id: {"name": name}})
-
-    @property
-    def condition(self) -> str:
-        """What was done to it, such as "control". It may be empty."""
-        return str(self.record["condition"])
-
-    @condition.setter
-    def condition(self, condition: str) -> None:
-        self._settings.edit_samples({self.id: {"condition": condition}})
-
-    @property
-    def replicate(self) -> str:
-        """The donor, animal or day that it came from. It may be empty."""
-        return str(self.record["replicate"])
-
-    @replicate.setter
-    def replicate(self, replicate: str) -> None:
-        self._settings.edit_samples({self.id: {"replicate": replicate}})
-
-    @property
-    def ticked(self) -> bool:
-        """Whether tables, comparisons and batches include it."""
-        return bool(self.record["ticked"])
-
-    @ticked.setter
-    def ticked(self, ticked: bool) -> None:
-        self._settings.edit_samples({self.id: {"ticked": ticked}})
-
-    @property
-    def suggested(self) -> set[str]:
-        """Which of "name", "condition" and "replicate" are still suggestions from the path."""
-        return {"name", "condition", "replicate"} - set(self.record["typed"])
-
-    @property
-    def path(self) -> Path:
-        """Where its file is, or where it was last seen."""
-        link = self.record["path"]
-        if self._found is None or self._found[0] != link or not self._found[1].exists():
-            stamp = (self._summary or {}).get("stamp") or [None]
-            self._found = link, follow(link, self._file.path, stamp[0])
-        return self._found[1]
-
-    @property
-    def video(self) -> Path | None:
-        """Its flow video, if it was added as one. After the analysis, `path` is the results."""
-        if link := self.record.get("video"):
-            return follow(link, self._file.path)
-        return self.path if self.needs_analysis else None
-
-    @property
-    def experiment_path(self) -> Path:
-        """The file of its experiment."""
-        return self._file.path
-
-    @property
-    def fingerprint(self) -> str | None:
-        """A hash of its file's contents, or None if the file was never readable."""
-        return self.record.get("fingerprint") or (self._summary or {}).get("fingerprint")
-
-    @property
-    def formulas(self) -> dict[str, str]:
-        """The experiment's formulas, by the name of their feature."""
-        return dict(self._file["formula"])
-
-    @property
-    def missing(self) -> bool:
-        """Whether its file cannot be found. `study.find_missing` looks for it."""
-        return stamp_of(self.path) is None
-
-    @property
-    def needs_analysis(self) -> bool:
-        """Whether it is a flow video, whose cells `study.analyse` has yet to measure."""
-        return bool(self.record.get("needs_analysis"))
 
     @property
     def problem(self) -> str:
@@ -157,35 +63,11 @@ class Sample:
         return self._failure[1] if self._failure and self._failure[0] == stamp else ""
 
     @property
-    def event_count(self) -> int | None:
-        """The number of its events, or None if it has never been opened."""
-        return (self._summary or {}).get("count")
-
-    @property
-    def kind(self) -> str:
-        """As `Events.kind`. It is empty if the file has never been opened."""
-        return str((self._summary or {}).get("kind", ""))
-
-    @property
-    def is_reservoir(self) -> bool:
-        """Whether it is an RT-DC measurement in the reservoir, where cells are not deformed."""
-        return (self._summary or {}).get("region") == "reservoir"
-
-    @property
-    def titles(self) -> dict[str, str]:
-        """The title of each feature that it had when it was last opened, formulas included."""
-        titles = dict((self._summary or {}).get("titles", {}))
-        for name, formula in self._settings.formulas.items():
-            if all(feature in titles for feature in formula.features):
-                titles.setdefault(name, name)
-        return titles
-
-    @property
     def models(self) -> dict[str, dict[str, Any]]:
         """The `task` and `classes` of each model that can count it, by the model's score."""
         if (events := self._events) is not None:
             return counting_models(events)
-        return dict((self._summary or {}).get("models", {}))
+        return dict(self._summary.get("models", {}))
 
     @property
     def events(self) -> Events:
@@ -205,36 +87,9 @@ class Sample:
         return self._gates
 
     @property
-    def nudged(self) -> set[str]:
-        """The ids of the gates that have other points in this sample."""
-        return set(self._settings.gates.nudges(self.id))
-
-    def nudge(self, gate: Gate) -> None:
-        """Give a shared gate other points in this sample alone. `gates.undo()` takes it back.
-
-        From then on, moving that gate in this sample's `gates` moves only the nudge.
-
-        Parameters
-        ----------
-        gate : Gate
-            A shared gate with new points, as from `dataclasses.replace`.
-        """
-        self._settings.gates.nudge(self.id, gate)
-
-    def reset_gate(self, id: str) -> None:
-        """Drop the nudge of a gate, so that the shared one holds again."""
-        self._settings.gates.reset(self.id, id)
-
-    @property
     def corrections(self) -> dict[str, Any]:
         """The `medium` and `temperature_c` that were given for it, or else for the experiment."""
         return self._view.corrections
-
-    def set_corrections(
-        self, medium: str | None = None, temperature_c: float | None = None
-    ) -> None:
-        """As `study.set_corrections`, for this sample alone. None leaves the experiment's."""
-        self._settings.set_corrections(medium, temperature_c, self.id)
 
     def lacks(self, features: Iterable[str] = (), gate: str | None = None) -> str:
         """Say why this sample cannot give these features within a gate.
@@ -256,7 +111,7 @@ class Sample:
             if self._events is None:
                 if problem := self._problem_at(stamp := stamp_of(self.path)):
                     return problem
-                if self._summary is None or stamp != self._summary["stamp"]:
+                if stamp != self._summary.get("stamp"):
                     self._is_fresh = False
                     self.summary(fresh=True)
             absent = [name for name in [*gated, *features] if name not in self.columns]
@@ -340,32 +195,27 @@ class Sample:
 
     def summary(self, fresh: bool = False) -> dict[str, Any]:
         """What is known of the file. With `fresh`, the file has been opened since any change."""
-        if self._summary is None or (fresh and not self._is_fresh):
+        if not self._summary or (fresh and not self._is_fresh):
             with self.opened() as events:
                 if not self._is_fresh:
-                    self._summarise(events, (self._summary or {}).get("stamp"))
-        assert self._summary is not None
+                    self._summarise(events, self._summary.get("stamp"))
         return self._summary
 
     def follow_settings(self, kinds: set[str], formulas: Iterable[str]) -> None:
         """Drop what is outdated now that these kinds of documents have changed."""
         events = self._events
-        if "formula" in kinds:
+        if kinds & {"formula", "task", "correction"}:
             self._forget()
-            if events is not None:
-                for name in formulas:
-                    events.forget(name)
-        if "task" in kinds:
-            self._forget()
-        if "correction" in kinds:
-            self._forget()
-            if events is not None:
-                events.apply_corrections()
+        if "formula" in kinds and events is not None:
+            for name in formulas:
+                events.forget(name)
+        if "correction" in kinds and events is not None:
+            events.apply_corrections()
         if "optics" in kinds and events is None:
             self._failure = None
             self._forget()
             if self.kind not in ("rtdc", "tomograms"):
-                self._summary = None  # the features and their units depend on the optics
+                self._summary = {}  # the features and their units depend on the optics
 
     def follow_tasks(self) -> None:
         """Bring its label file up to date with the experiment's tasks, if it can be reached now."""
@@ -391,7 +241,7 @@ class Sample:
         return events
 
     def _use(self, events: Events, stamp: list[int] | None) -> None:
-        before = self._summary or {}
+        before = self._summary
         if (before.get("stamp"), before.get("fingerprint")) != (stamp, events.fingerprint):
             self.columns.forget()
         if before.get("fingerprint", events.fingerprint) != events.fingerprint:
@@ -421,7 +271,7 @@ class Sample:
 
     def _forget(self) -> None:
         self._is_fresh = False
-        self.columns.forget(keep=(self._summary or {}).get("plain", ()))
+        self.columns.forget(keep=self._summary.get("plain", ()))
 
     def _require(self, features: Iterable[str], gate: str | None) -> None:
         if reason := self.lacks(features, gate):
