@@ -1,6 +1,7 @@
 """Write files so that they appear whole or not at all."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,11 +10,27 @@ from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.io.drafts import draft_in, remove_abandoned_drafts, try_writing_in
 
 PathLike = str | os.PathLike[str]
+# What Windows forbids in a name, and what would hide a file or lead out of its folder.
+_NOT_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))", re.IGNORECASE)
 
 
 def bare_name(recording: Path) -> str:
     """The name of a recording without its extension, for naming its results."""
     return recording.name if recording.is_dir() else recording.stem.removesuffix(".ome")
+
+
+def file_names(names: Sequence[str]) -> list[str]:
+    """For each of the user's names, a file name that every system accepts. No two are alike."""
+    done: list[str] = []
+    for name in names:
+        stem = _NOT_IN_NAMES.sub("_", name.encode(errors="replace")[:90].decode(errors="ignore"))
+        safe = stem = f"_{stem}" if _DEVICE.match(stem) else stem
+        number = 1
+        while safe.casefold() in map(str.casefold, done):
+            safe = f"{stem}_{(number := number + 1)}"
+        done.append(safe)
+    return done
 
 
 def check_outputs(

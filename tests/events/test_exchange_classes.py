@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import napari_holotomo as ht
-from napari_holotomo.events.exchange.output import file_names
+from napari_holotomo.io.output import file_names
 
 NAMES = ["=1+1", "../süß, 细胞", "2", "None"]
 

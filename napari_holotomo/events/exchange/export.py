@@ -12,18 +12,19 @@ from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.contents import rtdc_contents, table_columns
+from napari_holotomo.events.exchange.origin import note_table
 from napari_holotomo.events.exchange.output import (
     Report,
     as_subset,
     chosen_suffix,
     export_record,
     protected_files,
-    write_csv,
 )
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import Inputs
 from napari_holotomo.io.rtdc.writer import write_rtdc
 from napari_holotomo.io.tables.fcs import write_fcs
+from napari_holotomo.io.tables.writer import saving_table, write_columns
 
 
 def export_events(
@@ -85,7 +86,12 @@ def export_events(
         return Report(len(rows), [path], message)
     columns, record["features_left_out"] = table_columns(events, rows, features)
     if suffix == ".csv":
-        write_csv(events, path, columns, record, overwrite, progress, protected)
+        if events.names:
+            names = np.array([events.names[row] for row in rows.tolist()], object)
+            columns["file_name" if events.channels else "row_name"] = names
+        with saving_table(path, record, overwrite=overwrite, inputs=protected) as draft:
+            write_columns(draft, columns, progress)
+        note_table(events)
     else:
         with atomic_outputs([path], overwrite=overwrite, inputs=protected) as (draft,):
             write_fcs(draft, columns, {n: events.title_of(n) for n in columns}, record, progress)

@@ -48,8 +48,10 @@ def find_dctag_labels(events: Events) -> list[DctagLabels]:
         Each has `feature`, `task`, `yes` and `no`. To take one in, call
         `import_labels(events, found.task, events.path, found.feature)`.
     """
-    names = list(filter(LABEL_FEATURE.fullmatch, events.own_features * (events.kind == "rtdc")))
-    imported, found = events.store.documents(_IMPORTED) if names else {}, []
+    names = list(filter(LABEL_FEATURE.fullmatch, events.own_features))
+    if events.kind != "rtdc" or not names:
+        return []
+    imported, found = events.store.documents(_IMPORTED), []
     for name in names:
         values = np.asarray(events[name], float)
         yes, no = int((values == 1).sum()), int((values == 0).sum())
@@ -102,7 +104,7 @@ def import_labels(
         If the labels are for another file, contradict each other, or are scores and not labels.
     """
     labels = events.labels(task, by=by)
-    is_new = labels.is_yes_no and all("delete" in step.details for step in labels.steps)
+    is_new = labels.is_new
     known = None if is_new else labels.classes
     paths = [Path(p) for p in ([source] if isinstance(source, str | os.PathLike) else source)]
     features = [feature] if isinstance(feature, str) else list(feature or [])

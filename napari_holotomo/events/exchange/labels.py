@@ -18,14 +18,13 @@ from napari_holotomo.events.exchange.output import (
     as_subset,
     chosen_suffix,
     export_record,
-    file_names,
     protected_files,
     stored_labels,
     tally,
 )
 from napari_holotomo.events.exchange.sources import LABEL_FEATURE, are_labels
 from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE, Labels
-from napari_holotomo.io.output import PathLike, atomic_outputs
+from napari_holotomo.io.output import PathLike, atomic_outputs, file_names
 from napari_holotomo.io.rtdc.writer import Contents, write_rtdc
 from napari_holotomo.io.tables.writer import saving_table, write_columns
 

@@ -1,8 +1,7 @@
 """What all exports share: their record and report, and the files that they must not replace."""
 
-import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,12 @@ from typing import Any
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.exchange.origin import note_table, origin
+from napari_holotomo.events.exchange.origin import origin
 from napari_holotomo.events.labels import UNSURE, Labels
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import Inputs, provenance
 from napari_holotomo.io.rtdc.writer import Contents
-from napari_holotomo.io.tables.writer import saving_table, write_columns
-
-# What Windows forbids in a name, and what would hide a file or lead out of its folder.
-_NOT_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
-_DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,24 +35,6 @@ def as_subset(contents: Contents) -> Contents:
     run = experiment.get("run identifier", "")
     experiment["run identifier"] = f"{run}_holotomo-{secrets.token_hex(4)}".lstrip("_")
     return replace(contents, metadata=contents.metadata | {"experiment": experiment})
-
-
-def write_csv(
-    events: Events,
-    path: Path,
-    columns: dict[str, np.ndarray],
-    record: dict[str, Any],
-    overwrite: bool,
-    progress: Progress,
-    protected: Sequence[PathLike] = (),
-) -> None:
-    inputs = protected or protected_files(events)
-    if events.names and "event" in columns:
-        names = np.array([events.names[row] for row in columns["event"].tolist()], object)
-        columns = columns | {"file_name" if events.channels else "row_name": names}
-    with saving_table(path, record, overwrite=overwrite, inputs=inputs) as draft:
-        write_columns(draft, columns, progress)
-    note_table(events)
 
 
 def export_record(
@@ -107,19 +82,6 @@ def tally(indices: np.ndarray, classes: list[str]) -> str:
     *first, last = counts[::-1] if classes == ["no", "yes"] else counts
     unsure = np.count_nonzero(indices == UNSURE)
     return f"{', '.join(first)} and {last}" + (f", and {unsure:,} unsure," if unsure else "")
-
-
-def file_names(names: Sequence[str]) -> list[str]:
-    """For each of the user's names, another file name that every system accepts."""
-    done: list[str] = []
-    for name in names:
-        stem = _NOT_IN_NAMES.sub("_", name.encode(errors="replace")[:90].decode(errors="ignore"))
-        safe = stem = f"_{stem}" if _DEVICE.match(stem) else stem
-        number = 1
-        while safe.casefold() in map(str.casefold, done):
-            safe = f"{stem}_{(number := number + 1)}"
-        done.append(safe)
-    return done
 
 
 def chosen_suffix(path: Path, *allowed: str) -> str:

@@ -16,11 +16,10 @@ from napari_holotomo.events.exchange.origin import note_table, rows_now
 from napari_holotomo.events.exchange.output import (
     Report,
     export_record,
-    file_names,
     stored_labels,
 )
 from napari_holotomo.events.exchange.sources import Found, recorded_classes
-from napari_holotomo.io.output import PathLike, writing
+from napari_holotomo.io.output import PathLike, file_names, writing
 from napari_holotomo.io.provenance import write_json
 from napari_holotomo.io.tables.writer import sidecar, write_rows
 

@@ -1,6 +1,5 @@
 """Reading labels from tables and from DCTag's and YouLabel's files. Nothing is stored here."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +12,13 @@ from napari_holotomo.core.wording import folded
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.contents import rtdc_contents
 from napari_holotomo.events.exchange.origin import record_of, rows_now
-from napari_holotomo.events.exchange.output import file_names
 from napari_holotomo.events.labels import Label
 from napari_holotomo.events.tasks.classes import MOST_CLASSES
+from napari_holotomo.events.tasks.steps import YES_NO
+from napari_holotomo.io.output import file_names
+from napari_holotomo.io.rtdc.export_source import own_record
 from napari_holotomo.io.rtdc.reader import dclab_reading, open_dataset
-from napari_holotomo.io.rtdc.writer import RECORD_LOG, Contents
+from napari_holotomo.io.rtdc.writer import Contents
 from napari_holotomo.io.tables.reader import read_table
 from napari_holotomo.io.tables.values import Table, are_class_names, is_no_class
 from napari_holotomo.io.tables.writer import as_text
@@ -30,7 +31,7 @@ _COMPARED = (
     *("circ", "deform", "qpi_dm", "qpi_dm_avg"),
 )
 _CLASS_ENDING = re.compile(r"[_ .-](?:(true|yes|class[_ -]?1)|false|no|class[_ -]?0)$", re.I)
-_YES_NO = ["no", "yes"]
+_YES_NO = list(YES_NO)
 _BY_NUMBER = np.array([*_YES_NO, Label.UNSURE, None], object)
 
 
@@ -141,7 +142,7 @@ def from_rtdc(
 ) -> Found:
     ours = rtdc_contents(events)
     with dclab_reading(path), open_dataset(path) as theirs:
-        record = json.loads("".join(theirs.logs[RECORD_LOG])) if RECORD_LOG in theirs.logs else {}
+        record = own_record(theirs)
         if not features and "label" in theirs.h5file.get("events", ()):
             return _from_youlabel(events, ours, theirs, record, classes, as_class)
         by_class = _features_of_classes(theirs, record, classes, features)

@@ -8,7 +8,7 @@ from typing import Any
 from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.events.experiment.batch import Outcome, Work, file_names, run_batch
+from napari_holotomo.events.experiment.batch import Outcome, Work, output_names, run_batch
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.io.output import bare_name
 from napari_holotomo.io.provenance import json_ready
@@ -52,7 +52,7 @@ def analyse_samples(
     scheduler: str | None,
     progress: Progress,
 ) -> Outcome:
-    outcome, names = Outcome(), file_names(samples)
+    outcome, names = Outcome(), output_names(samples)
     settings = settings.for_workers() if scheduler else settings
     jobs: dict[Sample, Work] = {}
     for sample in samples:

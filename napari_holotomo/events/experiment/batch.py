@@ -1,6 +1,5 @@
 """Do one job for many samples, here or on a Dask cluster."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,11 +11,11 @@ from napari_holotomo.core.progress import Progress, part_of
 from napari_holotomo.events.experiment.file import ExperimentFile
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.settings import Settings
+from napari_holotomo.io.output import file_names
 from napari_holotomo.workflows import cluster
 
 Work = Callable[[Sample, Progress], Any]  # it may run on a worker, so it must be picklable
 _STEPS = 1000  # of the progress, for each sample
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
 
 
 @dataclass
@@ -70,16 +69,9 @@ def run_batch(
     return outcome
 
 
-def file_names(samples: Sequence[Sample]) -> dict[Sample, str]:
-    """A name for each sample's output that is valid on any system, and differs from the others."""
-    names, taken = {}, set[str]()
-    for sample in samples:
-        name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", sample.name)[-80:].strip(". ")
-        if not name or _RESERVED.fullmatch(name) or name.casefold() in taken:
-            name = f"{sample.id}_{name}"
-        taken.add(name.casefold())
-        names[sample] = name
-    return names
+def output_names(samples: Sequence[Sample]) -> dict[Sample, str]:
+    """A file name for each sample's output. Of a long name, the end tells the most."""
+    return dict(zip(samples, file_names([sample.name[-80:] for sample in samples]), strict=True))
 
 
 def _attempt(sample: Sample, work: Work, progress: Progress) -> tuple[Any] | str:

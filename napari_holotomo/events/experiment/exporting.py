@@ -13,7 +13,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.exchange.export import export_gated
 from napari_holotomo.events.exchange.output import Report, chosen_suffix
-from napari_holotomo.events.experiment.batch import Outcome, Work, file_names, run_batch
+from napari_holotomo.events.experiment.batch import Outcome, Work, output_names, run_batch
 from napari_holotomo.events.experiment.columns import stamp_of
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.tables import DESIGN, design_of, event_columns
@@ -58,7 +58,7 @@ def export_samples(
 def output_paths(samples: Sequence[Sample], folder: Path, format: str) -> dict[Sample, Path]:
     if (format := format.lower().lstrip(".")) not in FORMATS:
         raise HolotomoError(f"Choose one of the formats {', '.join(FORMATS)}.")
-    return {sample: folder / f"{name}.{format}" for sample, name in file_names(samples).items()}
+    return {sample: folder / f"{name}.{format}" for sample, name in output_names(samples).items()}
 
 
 def export_event_table(

@@ -84,10 +84,6 @@ class Members:
             raise HolotomoError(f"{self.path}: It has no sample “{name}”.")
         return found
 
-    def sample_of(self, events: Events) -> Sample | None:
-        """The sample whose `events` these are."""
-        return next((s for s in self.samples if s.is_open and s.events is events), None)
-
     def add(
         self,
         paths: PathLike | Iterable[PathLike],
