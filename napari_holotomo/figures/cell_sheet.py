@@ -1,6 +1,5 @@
 """A sheet of cells: a row for each sample, drawn at random from a gate, at one scale."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
@@ -62,7 +61,7 @@ class _Sheet:
             axes.plot([start, start + length], [y, y], color="black", lw=2, solid_capstyle="butt")
             axes.text(start + length + 0.08 * pitch, y, f"{length:g} µm", va="center")
         axes.set(xlim=(left, left + _COLUMNS * pitch), ylim=(bottom, -row_pitch / 2), xticks=[])
-        names = [textwrap.fill(drawing.plain_text(row.sample.name), 22) for row in self.rows]
+        names = [drawing.wrapped(row.sample.name, 22) for row in self.rows]
         axes.set_yticks(np.arange(len(names)) * row_pitch, names, size=8)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
@@ -112,10 +111,9 @@ def save_cell_sheet(
         for c, event in enumerate(row.events, 1)
     ]
     names = ("row", "column", "sample", "condition", "replicate", "event")
-    layers: list[Any] = [_Sheet(rows)]
     return drawing.save_figure(
         path,
-        [drawing.Panel(layers)],
+        [drawing.Panel([_Sheet(rows)])],
         {"": dict(zip(names, zip(*cells, strict=True), strict=True))},
         title=population_name(study, gate),
         caption="Cells drawn at random. Each sample has its own contrast.",

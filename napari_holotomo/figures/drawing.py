@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,6 +24,14 @@ _STYLE = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
 _STYLE |= {"pdf.fonttype": 42}  # journals refuse the default, Type 3
 PAPER_FORMATS = ("png", "svg", "pdf")
 _drawing = threading.Lock()  # matplotlib's settings are global
+
+
+class Layer(Protocol):
+    """Whatever a panel shows. `draw` returns the artist that the legend shows beside `name`."""
+
+    @property
+    def name(self) -> str: ...
+    def draw(self, axes: Any) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -68,35 +76,6 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Density:
-    """Events in each bin, as `(y, x)`. Empty bins stay white."""
-
-    x_edges: Any
-    y_edges: Any
-    counts: Any
-    name: str = ""
-
-    def draw(self, axes: Any) -> None:
-        counts = np.ma.masked_less_equal(self.counts, 0)
-        limits = {"norm": "log", "vmin": 1, "vmax": max(2, np.max(self.counts))}
-        mesh = axes.pcolormesh(self.x_edges, self.y_edges, counts, rasterized=True, **limits)
-        _plain_ticks(axes.figure.colorbar(mesh, label=self.name or "Events in a bin").ax.yaxis)
-
-
-@dataclass(frozen=True)
-class Points:
-    """Single events, in one colour, or coloured by a number each."""
-
-    x: Any
-    y: Any
-    name: str = ""
-    colour: Any = "black"
-
-    def draw(self, axes: Any) -> Any:
-        return axes.scatter(self.x, self.y, 6, self.colour, lw=0, rasterized=len(self.x) > 5000)
-
-
-@dataclass(frozen=True)
 class Matrix:
     """A confusion matrix. Each count is also given as a share of its row."""
 
@@ -123,7 +102,7 @@ class Matrix:
 class Panel:
     """One pair of axes. All values are in the features' own units, also on log axes."""
 
-    layers: Sequence[Line | Marker | Histogram | Density | Points | Matrix]
+    layers: Sequence[Layer]
     x_title: str = ""
     y_title: str = ""
     x_log: bool = False
@@ -183,10 +162,9 @@ def drawing(size_inches: tuple[float, float]) -> Iterator[Any]:
 def _draw(targets: Mapping[str, Path], panels: Sequence[Panel], title: str, caption: str) -> None:
     with drawing((1.4 + 3.8 * len(panels), 4.4)) as figure:
         if title:
-            figure.suptitle(textwrap.fill(plain_text(title), 45 * len(panels)), weight="bold")
-        if caption:  # matplotlib's own wrapping would read "$" as a formula
-            lines = textwrap.fill(plain_text(caption), 65 * len(panels))
-            figure.supxlabel(lines, size=8, color="#444444")
+            figure.suptitle(wrapped(title, 45 * len(panels)), weight="bold")
+        if caption:
+            figure.supxlabel(wrapped(caption, 65 * len(panels)), size=8, color="#444444")
         for number, panel in enumerate(panels, 1):
             _draw_panel(figure.add_subplot(1, len(panels), number), panel)
         for format, target in targets.items():
@@ -230,10 +208,15 @@ def plain_text(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
+def wrapped(text: str, width: int) -> str:
+    """Break text into lines. matplotlib's own wrapping would read "$" as a formula."""
+    return textwrap.fill(plain_text(text), width)
+
+
 def write_table(path: Path, columns: Columns, progress: Progress) -> None:
     arrays = {name: np.asarray(values) for name, values in columns.items()}
-    if all(values.dtype.kind in "biuf" for values in arrays.values()):
+    if all(v.dtype.kind in "biuf" or set(map(type, v)) == {str} for v in arrays.values()):
         write_columns(path, arrays, progress)
-    else:  # slower, and it keeps names from being formulas
+    else:  # slower, but it takes lists of anything, with gaps
         rows = zip(*columns.values(), strict=True)
         write_rows(path, list(columns), (dict(zip(columns, row, strict=True)) for row in rows))

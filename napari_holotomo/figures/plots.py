@@ -1,7 +1,6 @@
 """Plots of one or many samples as a figure for a paper: PNG, SVG and PDF, with their data."""
 
 import io
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +19,7 @@ from napari_holotomo.events.plotting.sources import Data, sources_of
 from napari_holotomo.events.plotting.spec import TWO_AXES, Plot
 from napari_holotomo.events.plotting.tables import TABLES, tables_of
 from napari_holotomo.figures import drawing
-from napari_holotomo.figures.drawing import PAPER_FORMATS, plain_text
+from napari_holotomo.figures.drawing import PAPER_FORMATS, plain_text, wrapped
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import input_files, provenance, write_json
 
@@ -146,11 +145,6 @@ def _draw(pictures: Sequence[Picture], targets: dict[str, Any]) -> None:
             figure.savefig(target, format=format, dpi=300, bbox_inches="tight")
 
 
-def _wrapped(text: str, width: int) -> str:
-    """matplotlib's own wrapping would read "$" as a formula."""
-    return textwrap.fill(plain_text(text), width)
-
-
 @dataclass
 class _Panel:
     """Draws in places, as the window does, so that every scale is the same in both."""
@@ -162,7 +156,7 @@ class _Panel:
         axes, picture, kind = self.axes, self.picture, self.picture.plot.kind
         self._legend: list[tuple[Any, str]] = []
         axes.spines[["top", "right"]].set_visible(False)
-        axes.set_title(_wrapped(picture.title, 40), size=9)
+        axes.set_title(wrapped(picture.title, 40), size=9)
         if kind in TWO_AXES:
             self._two_features()
         elif kind == "histogram":
@@ -180,14 +174,14 @@ class _Panel:
         line = getattr(self.axes, f"{side}axis")
         line.set_ticks(axis.place(major), [f"{value:.10g}".replace("-", "−", 1) for value in major])
         line.set_ticks(axis.place(minor), minor=True)
-        line.set_label_text(_wrapped(self.picture.source.title_of(axis.feature), 42))
+        line.set_label_text(wrapped(self.picture.source.title_of(axis.feature), 42))
         self.axes.set(**{f"{side}lim": axis.ends})
 
     def _explain(self) -> None:
         """The legend, and under it what the plot shows and leaves out."""
         picture, below = self.picture, self.axes.xaxis.label
         if 0 < len(self._legend) <= _MOST_LEGEND_ENTRIES:
-            names = [_wrapped(name, 44) for _, name in self._legend]
+            names = [wrapped(name, 44) for _, name in self._legend]
             below = self.axes.legend(
                 [artist for artist, _ in self._legend],
                 names,
@@ -199,7 +193,7 @@ class _Panel:
             )
         text = f"{picture.cloud.total:,} events. {picture.explanation} {picture.unseen}"
         self.axes.annotate(
-            _wrapped(" ".join(text.split()), 56),
+            wrapped(" ".join(text.split()), 56),
             (0.5, 0),
             (0, -4),
             xycoords=("axes fraction", below),
@@ -290,13 +284,11 @@ class _Panel:
                 medianprops={"color": "black"},
                 flierprops={"markersize": 2},
             )
-        names = [
-            f"{_wrapped(each.name, 16)}\nn = {each.count:,}".strip() for each in picture.series
-        ]
+        names = [f"{wrapped(each.name, 16)}\nn = {each.count:,}".strip() for each in picture.series]
         style: dict[str, Any] = {}
         longest = max(len(line) for name in names for line in name.splitlines())
         if longest * len(names) > 34:  # they would run into each other
-            names = [f"{_wrapped(each.name, 40)} (n = {each.count:,})" for each in picture.series]
+            names = [f"{wrapped(each.name, 40)} (n = {each.count:,})" for each in picture.series]
             style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": 7}
         axes.set_xticks(range(len(names)), names, **style)
         axes.set(xlim=(-0.6, len(names) - 0.4), xlabel=" ")

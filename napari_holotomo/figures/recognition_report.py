@@ -1,4 +1,4 @@
-"""A recognition as JSON, as a table, and as a figure with the paper's curves."""
+"""A recognition as JSON, as a table, and as a figure with the curves of its tests."""
 
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,9 @@ def ranking_rows(ranking: Ranking) -> list[list[str]]:
 def counts_text(recognition: Recognition) -> str:
     """Such as "prey 104, none of these 3, no organism 2"."""
     counts = [f"{name} {count:,}" for name, count in recognition.counts.items()]
-    lost = sum(sighting.ranking is None for sighting in recognition.sightings)
-    return ", ".join(counts + [f"no answer {lost:,}"] * bool(lost))
+    if unanswered := sum(sighting.ranking is None for sighting in recognition.sightings):
+        counts.append(f"no answer {unanswered:,}")
+    return ", ".join(counts)
 
 
 def places_text(recognition: Recognition) -> str:
@@ -54,8 +55,8 @@ def places_text(recognition: Recognition) -> str:
 
 def _runs(numbers: list[int]) -> str:
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    texts = [f"{run[0]}" + f"–{run[-1]}" * (len(run) > 1) for run in runs]
-    return ", ".join(texts[:_MOST_RUNS] + ["…"] * (len(texts) > _MOST_RUNS))
+    texts = [f"{run[0]}–{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
+    return ", ".join(texts[:_MOST_RUNS]) + (", …" if len(texts) > _MOST_RUNS else "")
 
 
 def recognition_record(recognition: Recognition) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Each replicate's mean over its cells, with the p-values: a SuperPlot (Lord et al. 2020)."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,10 +93,10 @@ class Layout:
             axes.plot([0, x], [y, y], color="black", lw=0.8, marker=3, ms=3)
             axes.annotate(text, (x / 2, y), (0, 2), textcoords="offset points", ha="center")
         width = max(12, 44 // len(self.conditions))
-        names = [textwrap.fill(drawing.plain_text(name), width) for name in self.conditions]
+        names = [drawing.wrapped(name, width) for name in self.conditions]
         axes.set_xticks(range(len(names)), names)
         if self.has_legend:
-            names = [textwrap.fill(drawing.plain_text(each.name), 16) for each in self.replicates]
+            names = [drawing.wrapped(each.name, 16) for each in self.replicates]
             place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
             axes.legend(marks, names, title="Replicate", frameon=False, **place)
 
@@ -136,12 +135,11 @@ def save_replicate_plot(
     dots = [(*key, value) for key, values in answer.cells.items() for value in values]
     cells = {n: [dot[i] for dot in dots] for i, n in enumerate(["condition", "replicate", "value"])}
     tests = {name: [row[name] for row in rows] for name in rows[0]}
-    layers: list[Any] = [layout]
     results = answer.comparisons
     said = [f"{sentence(results[0])}." if len(results) == 1 else "", tests_text(results)]
     return drawing.save_figure(
         path,
-        [drawing.Panel(layers, "", answer.title, x_range=layout.x_range, y_range=layout.y_range)],
+        [drawing.Panel([layout], "", answer.title, x_range=layout.x_range, y_range=layout.y_range)],
         dict(zip(_TABLES, (replicates, tests, cells), strict=True)),
         title=answer.population,
         caption=" ".join(filter(None, [caption_of(answer), *said])),
