@@ -1,12 +1,13 @@
 """`holotomo experiment`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import progress_bar
+from napari_holotomo.cli.printing import print_table, progress_bar
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.wording import counted
@@ -94,20 +95,19 @@ def experiment(
                 export, id, format, scheduler=scheduler, overwrite=overwrite, progress=progress
             )
         listing = _listing(study, id)
-    print(listing)
+    print(f"{study.path}: {counted(len(study.samples), 'sample')}")
+    print_table(listing)
     for job, outcome in outcomes.items():
         print(f"{job}: {outcome}")
     if failed := {name for outcome in outcomes.values() for name in outcome.failed}:
         raise HolotomoError(f"{counted(len(failed), 'sample')} failed, as listed above.")
 
 
-def _listing(study: "Experiment", gate: str | None) -> str:
+def _listing(study: "Experiment", gate: str | None) -> Sequence[Sequence[str]]:
     rows = [("Sample", "Condition", "Replicate", "Events", "")]
     for sample in study.samples:
         reason = sample.lacks((), gate)
         count = "" if reason else f"{sample.count(gate):,}"
         note = reason or ("" if sample.ticked else "Not ticked.")
         rows.append((sample.name, sample.condition, sample.replicate, count, note))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([f"{study.path}: {counted(len(study.samples), 'sample')}", *lines])
+    return rows

@@ -45,7 +45,7 @@ Method = Annotated[
 Model = Annotated[
     Path | None, Option(metavar="FILE", help="A CAN from 'train can'; implies --method can.")
 ]
-Task = Annotated[str, Option(metavar="NAME", help="The yes/no task, such as doublet.")]
+Task = Annotated[str, Option(metavar="NAME", help="The labelling task, such as doublet.")]
 Classifier = Annotated[
     Path, Option("--model", metavar="MODEL", help="From 'train classifier', or 'doublets'.")
 ]

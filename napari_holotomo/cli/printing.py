@@ -49,6 +49,12 @@ def optics_text(optics: Optics) -> str:
     return ", ".join(known) or "no optics"
 
 
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def print_fields(fields: dict[str, str]) -> None:
     width = max(map(len, fields))
     for name, text in fields.items():

@@ -1,7 +1,7 @@
 """`holotomo recognize`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +10,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from napari_holotomo.cli import options
-from napari_holotomo.cli.printing import note, progress_bar
+from napari_holotomo.cli.printing import note, print_table, progress_bar
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 
@@ -76,11 +76,11 @@ def recognize(
     from napari_holotomo.io.references import Library
     from napari_holotomo.workflows.inline import recognition
 
-    files, shelf = reference or [], Library()
-    known: list[Any] = [*files, *(shelf.references() if library or not files else [])]
+    files, saved = reference or [], Library()
+    known: list[Any] = [*files, *(saved.references() if library or not files else [])]
     if not known:
         empty = "The library is empty. Give --reference FILE, or see 'holotomo references add'."
-        raise HolotomoError(" ".join([f"{file}: {empty}", *shelf.problems]))
+        raise HolotomoError(" ".join([f"{file}: {empty}", *saved.problems]))
     inputs = {"background": background} | {f"reference {n}": p for n, p in enumerate(files, 1)}
     if output:
         paths = figure_paths(output, recognition_report.TABLES)
@@ -92,7 +92,7 @@ def recognize(
         result = recognition.recognize(
             source, known, every_organism=every, sample_size=sample_size, progress=progress
         )
-    result = replace(result, remarks=shelf.problems)
+    result = replace(result, remarks=saved.problems)
     if output:
         recognition_report.save_recognition(output, result, inputs=inputs, overwrite=overwrite)
     if as_json:
@@ -129,21 +129,15 @@ def _print_result(result: "Recognition") -> None:
             if seen.ranking:
                 answer, (nearest, distance, *_) = seen.ranking.answer, ranking_rows(seen.ranking)[0]
             rows.append((str(seen.frame), place, answer, nearest, distance))
-        _print_table(rows)
+        print_table(rows)
         print(f"\nCounts: {counts_text(result)}\nThe main organism, over all frames:")
     print(f"{result.path}: {overall.answer}\n")
     more = [(f"{m.volume.box_m:.1f}", f"{m.volume.hotelling_t2:.1f}") for m in overall.matches]
     ranked = [(*row, *extra) for row, extra in zip(ranking_rows(overall), more, strict=True)]
-    _print_table([(*HEADER, "Median M", "Median T²"), *ranked])
+    print_table([(*HEADER, "Median M", "Median T²"), *ranked])
     print(
         "\nA distance within the calibrated limit is a match. The percentages are the trials of "
         f"{overall.matches[0].volume.sample_size} pixels that pass the plain Box's M, and then "
         f"Hotelling's T². Intercorrelation r = {overall.r:.2f}."
     )
     note(*result.notes)
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -89,7 +89,7 @@ def sections(
     span = f"from {depths[0]:.5g} to {depths[-1]:.5g} µm"
     print(f"{output}: {sections} of {width} × {height} px, {span}")
     where = "" if focus_um is None else f"; the main one is in focus at {focus_um:.4g} µm"
-    which = f" in frame {frame} of {len(source)}" * (len(source) > 1)
+    which = f" in frame {frame} of {len(source)}" if len(source) > 1 else ""
     print(f"{counted(len(volume.objects), 'organism')}{which}{where} ({source.kind}).")
     note(*filter(None, [source.dust_note]))
 

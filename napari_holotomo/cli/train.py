@@ -29,7 +29,7 @@ def can(
     reference: options.Reference = None,
     architecture: Annotated[
         Literal["bundled", "published"],
-        Option(help="Fine-tune the bundled CAN, or train the paper's on raw holograms."),
+        Option(help="Fine-tune the bundled CAN, or train the published one on raw holograms."),
     ] = "bundled",
     width: Annotated[
         int | None, Option(metavar="64", help="The published network's channels.")
@@ -73,11 +73,11 @@ def can(
 
 def _print_record(record: dict[str, Any]) -> None:
     training, validation = record["training"], record["validation"]
-    course = f"{training['steps']:,} steps in {training['seconds']:.0f} s"
+    length = f"{training['steps']:,} steps in {training['seconds']:.0f} s"
     if training["resumed_at_step"]:
-        course += f", resumed at step {training['resumed_at_step']:,}"
+        length += f", resumed at step {training['resumed_at_step']:,}"
     fields = {
-        "Trained": f"on {counted(training['examples'], 'example')}, {course}",
+        "Trained": f"on {counted(training['examples'], 'example')}, {length}",
         "Stopped": training["stopped_by"],
         "Validated": f"on {counted(validation['examples'], 'example')} of held-out "
         f"{_VALIDATED[validation['by']]}, against the classical phase",

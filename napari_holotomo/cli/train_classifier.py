@@ -92,9 +92,9 @@ def _print_record(model: "Classifier") -> None:
     from napari_holotomo.classify.verdict import verdict
 
     training, validation = model.record["training"], model.record["validation"]
-    course = f"{counted(training['steps'], 'step')} in {training['seconds']:.0f} s"
+    length = f"{counted(training['steps'], 'step')} in {training['seconds']:.0f} s"
     fields = {
-        "Trained": f"{model.architecture} on {counted(training['examples'], 'event')}, {course}",
+        "Trained": f"{model.architecture} on {counted(training['examples'], 'event')}, {length}",
         "Stopped": training["stopped_by"],
         "Validated": verdict(validation),
     }

@@ -7,9 +7,8 @@ import numpy as np
 
 from napari_holotomo.cytometry.threshold import ThresholdCurve
 
-_TAIL_SHARE = (
-    0.001  # of each class may lie beyond the axis, so that outliers do not squeeze the rest
-)
+# This much of each class may lie beyond the axis, so that outliers do not squeeze the rest.
+_TAIL_SHARE = 0.001
 _STEPS = 400
 
 
