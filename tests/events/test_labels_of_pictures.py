@@ -82,9 +82,9 @@ def test_a_picture_that_has_gone_refuses_its_label_and_spares_the_others(tmp_pat
 
 def test_a_large_folder_is_not_read_to_open_label_or_follow_it(tmp_path, monkeypatch):
     folder, read = write(tmp_path / "cells", range(250)), []
-    read_bytes = Path.read_bytes
+    content = frame_list._content_of
     monkeypatch.setattr(frame_list, "_QUICK_FRAMES", 100)
-    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path) or read_bytes(path))
+    monkeypatch.setattr(frame_list, "_content_of", lambda path: read.append(path) or content(path))
     label(folder, [7])
     (folder / "20.png").unlink()
     assert labelled(folder) == [7]
