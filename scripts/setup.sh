@@ -3,6 +3,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=${HOLOTOMO_VENV:-.venv}
 [[ $venv == /* ]] || venv=$root/$venv
+oldest_python=3.11 newest_python=3.13
 torch=(torch==2.13.0) # the release that is tested; left to itself, pip would take the newest
 
 # What Qt and OpenGL need on Debian and Ubuntu. Desktops have most of it already.
@@ -62,6 +63,20 @@ need_venv() {
 
 install() {
     python -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+# Make `venv` from these packages of conda-forge, and use it. That has every Python, and a PyTorch
+# without CUDA libraries of several GB.
+need_conda_venv() {
+    local command=create
+    [[ ! -d $venv/conda-meta ]] || command=install
+    micromamba "$command" --quiet --yes --prefix "$venv" --channel conda-forge "$@" pip uv
+    need_venv
+}
+
+# uv installs much faster than pip, and all environments share its cache.
+uv_install() {
+    uv pip install --quiet --native-tls --python "$venv" "$@"
 }
 
 # Put the project and these extras into `venv`, unless that is up to date. QT_API names the binding.

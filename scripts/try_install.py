@@ -59,6 +59,8 @@ def main() -> None:
             workspace.classify.find_doublets(scores.append)
             wait()
             assert scores, workspace.classify.doublet_scoring.error
+        if sample.key == "experiment":
+            assert len(workspace.events.samples) == 6, workspace.events.opening.error
     assert "torch" not in sys.modules
     viewer.close()
     print(f"{len(offers.widgets)} docks and {len(offers.sample_data)} samples work on {API_NAME}.")

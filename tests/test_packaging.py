@@ -19,7 +19,7 @@ def canonical(name):
     return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()
 
 
-def test_every_imported_package_is_declared_and_no_qt_binding():
+def test_the_dependencies_are_the_imported_packages_without_a_qt_binding():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     declared = set(map(canonical, project["dependencies"]))
     optional = set(map(canonical, project["optional-dependencies"]["maskrcnn"]))
@@ -36,6 +36,7 @@ def test_every_imported_package_is_declared_and_no_qt_binding():
     homes = packages_distributions()
     foreign = imported - sys.stdlib_module_names - {"napari_holotomo"}
     assert not {m for m in foreign if not declared & set(map(canonical, homes.get(m, [m])))}
+    assert not declared - {canonical(home) for m in foreign for home in homes.get(m, [m])}
     assert not any(re.search("pyqt[56]|pyside", d.lower()) for d in project["dependencies"])
 
 

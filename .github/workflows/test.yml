@@ -51,4 +51,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - if: matrix.script == 'test-install'
+        uses: mamba-org/setup-micromamba@v2
       - run: scripts/${{ matrix.script }}
