@@ -15,6 +15,7 @@ from napari_holotomo.events.plotting.sources import Source
 from napari_holotomo.events.plotting.spec import Plot
 from napari_holotomo.gui.shell.jobs import Job
 
+FORMAT_VERSION = 2  # of the stored view, which holds the plots
 THIS_SAMPLE = ()  # as a plot's `samples`: whichever one the window shows
 _MOST_OUTSIDE = 0.25  # of the events
 _MOST_NEW_OUTSIDE = 0.02  # while a sample grows, as its first few cells set narrow limits
@@ -100,7 +101,7 @@ def overlay_of(axes: Sequence[Axis], colour: str) -> Plot:
 def read_view(view: Mapping[str, Any]) -> list[Plot]:
     """The stored plots. There are none if they are from a newer release."""
     with suppress(KeyError, TypeError, HolotomoError):
-        if view["version"] == 2:
+        if view["version"] == FORMAT_VERSION:
             return [Plot.from_json(record) for record in view["plots"]]
         if view["version"] == 1:  # one plot, with its limits as places
             axes = [(Axis(a["feature"], "log" if a["log"] else "linear"), a) for a in view["axes"]]

@@ -24,6 +24,7 @@ from napari_holotomo.events.plotting.sources import Source, sources_of
 from napari_holotomo.events.plotting.spec import FEATURE, LABEL, TWO_AXES, Plot
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.gates.plot_state import (
+    FORMAT_VERSION,
     THIS_SAMPLE,
     PlotState,
     overlay_of,
@@ -339,7 +340,7 @@ class GatesState:
     def _remember(self) -> None:
         if self.plots:
             plots = [own.plot.to_json() for own in self.plots]
-            view = {"plots": plots, "isoelastics": self.isoelastics, "version": 2}
+            view = {"plots": plots, "isoelastics": self.isoelastics, "version": FORMAT_VERSION}
             view["automatic"] = [own.automatic for own in self.plots]
             self.events.remember(self._key, view)
 

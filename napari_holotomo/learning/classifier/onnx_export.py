@@ -13,6 +13,8 @@ from napari_holotomo.core.threads import without_warnings
 from napari_holotomo.learning.classifier.files import Classifier
 from napari_holotomo.learning.classifier.inference import network_of
 
+FORMAT_VERSION = 1
+
 
 class _Scorer(nn.Module):
     def __init__(self, model: Classifier) -> None:
@@ -43,7 +45,7 @@ def to_onnx(model: Classifier) -> bytes:
     graph.producer_name, graph.producer_version = "napari-holotomo", __version__
     graph.doc_string = _recipe(model)
     about = {
-        "format_version": "1",
+        "format_version": str(FORMAT_VERSION),
         "task": str(model.record.get("task", "")),
         "architecture": model.architecture,
         "classes": json.dumps(model.classes),
