@@ -34,7 +34,7 @@ FORMAT_VERSIONS = {
     "events": 1,
     "experiment-events": 1,
     "curve": 1,
-    "can": 1,
+    "can": 2,
     "classifier": 2,
     "detector": 1,
     "scores": 1,

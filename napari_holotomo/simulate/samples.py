@@ -74,7 +74,8 @@ def cell_field(seed: int = 0) -> SimulatedRecording:
 def crowded_field(seed: int = 0) -> SimulatedRecording:
     """One hologram of 24 cells. Sixteen of them touch, in groups of two to four."""
     optics, rng = replace(_OPTICS, pixel_size_um=0.14), np.random.default_rng(seed)
-    bodies, cells = [], []
+    bodies: list[phantoms.Phantom] = []
+    cells = []
     for middle_um, count in _GROUPS.items():
         radii_um = rng.uniform(3.8, 5.8, count)
         for radius_um, place_um in zip(radii_um, _cluster(radii_um, rng) + middle_um, strict=True):

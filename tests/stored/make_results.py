@@ -38,9 +38,8 @@ def of_holograms():
     ht.save_microscope("bench", OPTICS)
     Image.fromarray(Video([Cell(80, 70)], 1, (144, 144))[0]).save("hologram.png")
     holotomo(f"phase hologram.png -o work/phase.ome.tif --cells phase-cells.csv {BENCH}")
-    with ht.open_recording("hologram.png") as recording:
-        with closing(CorrectedOutlines(recording)) as outlines:
-            outlines.put({0: OUTLINES})
+    with ht.open_recording("hologram.png") as image, closing(CorrectedOutlines(image)) as outlines:
+        outlines.put({0: OUTLINES})
 
     ball = np.linalg.norm(np.indices((24, 24, 24)) - 11.5, axis=0) < 8
     ht.save_tomogram("work/ball", Tomogram(1.335 + 0.03 * ball, 0.5, np.arange(6.0), OPTICS))

@@ -94,6 +94,7 @@ def test_each_version_of_each_format_has_a_frozen_file(tmp_path):
         shutil.unpack_archive(archive, tmp_path / str(number))
     files = [*HERE.rglob("*"), *tmp_path.rglob("*")]
     frozen = {version for path in files for version in versions_in(path)}
+    assert len(dict(current_versions())) == len(current_versions())  # no format has two numbers
     written = {(name, n) for name, last in current_versions() for n in range(1, last + 1)}
     assert not written - frozen
 

@@ -7,8 +7,9 @@ import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.learning.can import inference
-from napari_holotomo.learning.can.files import load_model
+from napari_holotomo.learning.can.files import FORMAT_VERSION, load_model
 from tests.holography.recorder import OPTICS, compare, record, sphere_phase
+from tests.stored.make_can import IMAGES, PHASE
 
 VERSION_1 = Path(__file__).with_name("cans") / "version_1.safetensors"
 
@@ -27,3 +28,11 @@ def test_its_tiles_give_the_same_phase_as_one_pass(monkeypatch):
     whole = inference.predict(load_model(VERSION_1), fields)
     monkeypatch.setattr(inference, "_TILE_PX", 90)
     np.testing.assert_allclose(inference.predict(load_model(VERSION_1), fields), whole, atol=1e-4)
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_a_later_model_gives_what_it_gave(version):
+    path = VERSION_1.with_stem(f"version_{version}")
+    stored = np.load(path.with_suffix(".npy"))
+    assert np.abs(stored - PHASE).max() > 0.01
+    np.testing.assert_allclose(inference.predict(load_model(path), IMAGES), stored, atol=1e-5)

@@ -25,10 +25,9 @@ def examples(request, tmp_path, monkeypatch):
 
 
 def test_corrected_outlines():
-    with ht.open_recording("hologram.png") as recording:
-        with closing(CorrectedOutlines(recording)) as outlines:
-            assert outlines.frames == [0]
-            assert np.array_equal(outlines.get(0, OUTLINES.shape), OUTLINES)
+    with ht.open_recording("hologram.png") as image, closing(CorrectedOutlines(image)) as outlines:
+        assert outlines.frames == [0]
+        assert np.array_equal(outlines.get(0, OUTLINES.shape), OUTLINES)
 
 
 def test_labels_that_followed_a_model_s_order_are_still_no_fair_sample():
