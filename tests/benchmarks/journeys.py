@@ -1,4 +1,4 @@
-"""The five journeys, each in a new napari: their clicks, and the window's longest pauses.
+"""The five journeys, each in a new napari: the longest pause of the window that is our own.
 
 xvfb-run -a -s "-screen 0 1366x768x24" python -m tests.benchmarks.journeys [NAME...]
 
@@ -13,12 +13,20 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
+from tests.benchmarks.speed_table import report
 from tests.conftest import REAL_DATA
 
-NAMES = ("phase", "flow", "labelling", "classify", "inline")
-LIMIT_S = 0.2
+NAMES = {
+    "phase": "phase and dry mass",
+    "flow": "flow video",
+    "labelling": "labelling",
+    "classify": "classifying",
+    "inline": "in-line hologram",
+}
+LIMIT_S = 0.1
 _FINDING = """
 import sys, time, napari, napari.plugins, npe2
 from napari._qt._qplugins import _register_qt_actions
@@ -41,7 +49,7 @@ def real_inputs(name, folder):
         optics = {"wavelength": "633 nm", "pixel_size": "0.107 um"}
         return shutil.copy(REAL_DATA / "off_axis/hl60_with_background.npz", folder), optics
     frames = np.load(REAL_DATA / "inline/plankton_predator.npy")
-    np.save(folder / "known.npy", frames[:100:5])
+    np.save(folder / "known.npy", frames[:100:25])
     np.save(folder / "unknown.npy", frames[150])
     optics = {"wavelength": "633 nm", "pixel_size": "3.6 um", "medium_index": "1.33"}
     return folder / "known.npy", "predator", folder / "unknown.npy", optics
@@ -69,24 +77,29 @@ def take(name, folder, pictures):
 def measure(name, user, journey):
     from tests.benchmarks.stalls import Stalls
 
-    seen, start, stalls = [], time.perf_counter(), Stalls()
-    user.looks = lambda step: seen.append(time.perf_counter() - start)
+    stalls = Stalls()
     journey()
     stalls.stop()
-    print(f"{name}: {len(user.clicks)} clicks ({', '.join(user.clicks)})")
-    print(f"  first step done after {seen[0]:.1f} s, the last after {seen[-1]:.1f} s")
-    print(f"  torch in the window's process: {'torch' in sys.modules}")
-    for title, size in (
-        ("most of our own time", lambda stall: stall.ours.total()),
-        ("longest in all", lambda stall: stall.ours.total() + stall.theirs.total()),
-    ):
-        print(f"  pauses, {title}:")
-        for stall in sorted(stalls.all, key=size, reverse=True)[:3]:
-            print(f"    ours {_text(stall.ours)}\n      napari's and Qt's {_text(stall.theirs)}")
-    idle = [stall for stall in stalls.all if (stall.ours + stall.theirs).total() < 0.02]
-    print(f"  longest wait for other threads: {max(s.others for s in idle) * 1e3:.0f} ms")
-    over = sum(stall.ours.total() > LIMIT_S for stall in stalls.all)
-    print(f"  pauses with over {LIMIT_S * 1e3:.0f} ms of our own: {over}")
+    longest = sorted((stall.ours for stall in stalls.all), key=Counter.total, reverse=True)
+    floor = "napari adding an image layer", adding_a_layer_s(user.viewer)
+    work, size = f"The window's longest pause: {NAMES[name]}", f"{len(user.clicks)} clicks"
+    report(work, size, longest[0].total(), floor=floor)
+    for pause in longest:
+        if pause.total() > LIMIT_S:
+            print(f"Over the limit: {_text(pause)}")
+
+
+def adding_a_layer_s(viewer):
+    """The window thread's processor time, as for the pauses, and without the drawing."""
+    import numpy as np
+
+    viewer.layers.clear()
+    times = []
+    for _ in range(3):
+        start = time.thread_time()
+        viewer.add_image(np.eye(256))
+        times.append(time.thread_time() - start)
+    return min(times)
 
 
 def _text(times):
@@ -96,7 +109,7 @@ def _text(times):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=NAMES)
+    parser.add_argument("names", nargs="*", default=list(NAMES))
     parser.add_argument("--pictures", type=Path)
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -43,8 +43,7 @@ def with_dclab(path):
 
     with dclab.new_dataset(path) as dataset:
         viewer.add_image(dataset["image"][0])
-        viewer.window._qt_viewer.canvas.native.repaint()
-        opening_s, reads = time.perf_counter() - start, []
+        opening_s, reads = when_drawn(viewer, lambda: True) - start, []
         for event in np.argsort(dataset[SORT][:])[:KEYS]:
             reads.append(fastest_s(lambda n=event: (dataset["image"][n], dataset["mask"][n]), 1))
     viewer.close()
@@ -61,24 +60,43 @@ def new_viewer():
     return viewer
 
 
-def in_napari(path):
+def pause(milliseconds):
     from qtpy.QtCore import QEventLoop, Qt, QTimer
+
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, Qt.TimerType.PreciseTimer, loop.quit)
+    loop.exec()
+
+
+def until(condition):
+    while not condition():
+        pause(2)
+
+
+def when_drawn(viewer, has_cell):
+    """Wait for the first frame on the screen that has the cell, and return its time."""
+    from qtpy.QtCore import QEventLoop
+
+    canvas, loop, times = viewer.window._qt_viewer.canvas.native, QEventLoop(), []
+
+    def look():
+        if has_cell():
+            times.append(time.perf_counter())
+            loop.quit()
+
+    canvas.frameSwapped.connect(look)
+    loop.exec()
+    canvas.frameSwapped.disconnect(look)
+    return times[0]
+
+
+def in_napari(path):
+    from qtpy.QtCore import Qt
     from qtpy.QtTest import QTest
-
-    def pause(milliseconds):
-        loop = QEventLoop()
-        QTimer.singleShot(milliseconds, Qt.TimerType.PreciseTimer, loop.quit)
-        loop.exec()
-
-    def until(condition):
-        while not condition():
-            pause(2)
 
     viewer, start = new_viewer(), time.perf_counter()
     viewer.open(path, plugin="napari-holotomo")
-    from napari_holotomo.gui.shell.startup import starter_of
-
-    until(lambda: not starter_of(viewer).busy)
+    opening_s, keys = when_drawn(viewer, lambda: len(viewer.layers) > 0) - start, []
     from napari_holotomo.gui.shell.session import session_of
 
     workspace, canvas = session_of(viewer).workspace, viewer.window._qt_viewer.canvas.native
@@ -87,8 +105,7 @@ def in_napari(path):
     def is_drawn():
         return (view := pictures.drawn_view()) is not None and view.event == state.event
 
-    until(is_drawn)
-    opening_s, keys = time.perf_counter() - start, []
+    assert is_drawn()
     until(lambda: not workspace.jobs.busy)
     workspace.open_dock("Label")
     workspace.labelling.add_task("doublet")

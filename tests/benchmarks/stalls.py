@@ -16,11 +16,10 @@ _THEIRS, _OURS = ("napari.", "vispy."), ("napari_holotomo.", "pyqtgraph.")
 
 @dataclass
 class Stall:
-    """Seconds by the function that ran, and those that other threads took meanwhile."""
+    """Seconds by the function that ran."""
 
     ours: Counter = field(default_factory=Counter)
     theirs: Counter = field(default_factory=Counter)
-    others: float = 0.0
 
 
 class Stalls:
@@ -32,7 +31,6 @@ class Stalls:
     def __init__(self):
         self.all = [Stall()]
         self._last = time.thread_time()
-        self._others = time.process_time() - self._last
         self._beat = QTimer()
         self._beat.setTimerType(Qt.TimerType.PreciseTimer)
         self._beat.timeout.connect(self._turn)
@@ -45,9 +43,7 @@ class Stalls:
         self._beat.stop()
 
     def _turn(self):
-        before, self._others = self._others, time.process_time() - time.thread_time()
-        self.all[-1].others = self._others - before
-        if self.all[-1].ours or self.all[-1].theirs or self.all[-1].others > 0.01:
+        if self.all[-1].ours or self.all[-1].theirs:
             self.all.append(Stall())
 
     def _sample(self, _, frame):

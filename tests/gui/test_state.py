@@ -13,7 +13,7 @@ from npe2 import PluginManifest
 from npe2.manifest.utils import import_python_name
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.gui.shell.dock_table import DOCKS
+from napari_holotomo.gui.shell.dock_table import TAB_ORDER, module_of
 from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.corrections import Corrections
@@ -64,9 +64,8 @@ def test_the_table_of_docks_agrees_with_the_manifest():
         command.id: import_python_name(command.python_name).__module__
         for command in contributions.commands
     }
-    folders = {w.display_name: code[w.command].split(".")[2] for w in contributions.widgets}
-    listed = {dock.title: dock.folder for dock in DOCKS}
-    assert folders == listed | {"Start": "start", "Gallery": "gallery", "Samples": "samples"}
+    modules = {widget.display_name: code[widget.command] for widget in contributions.widgets}
+    assert modules == {title: module_of(title) for title in (*TAB_ORDER, "Gallery", "Samples")}
 
 
 @pytest.mark.parametrize(

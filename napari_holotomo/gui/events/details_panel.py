@@ -65,8 +65,8 @@ class TracePlot(Plot):
     """Raw traces are faint, behind their filtered ones."""
 
     def __init__(self) -> None:
-        super().__init__(130, "Time (µs)", "Fluorescence")
-        self.setFixedHeight(160)
+        super().__init__(105, "Time (µs)", "Fluorescence")
+        self.setMaximumHeight(160)
         self.plotItem.addLegend(offset=(-2, 1), verSpacing=-8)
         self.curves: dict[str, pg.PlotDataItem] = {}
 

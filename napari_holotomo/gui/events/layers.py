@@ -21,6 +21,7 @@ from napari_holotomo.gui.widgets.plots import lookup_table
 CELL, OUTLINE = "Cell", "Cell outline"
 _CROP_PX = 240  # the outline is drawn this fine, so that it does not hide the cell's rim
 _MOST_PX = 1500
+_FIRST_CELL_S = 2
 
 
 class EventLayers(LayerGroup):
@@ -35,7 +36,8 @@ class EventLayers(LayerGroup):
         self._look: ChannelFormat | None = None
         self._view: View | None = None
         self._drawn: View | None = None
-        self.has_drawn = threading.Event()  # any cell yet
+        self._has_drawn = threading.Event()  # any cell yet
+        self._finishing = workspace.jobs.new()
         self._fitted_zoom = 0.0
         self._canvas = canvas
         canvas.installEventFilter(_Watcher(canvas, self))
@@ -49,7 +51,16 @@ class EventLayers(LayerGroup):
         layer = self.get(CELL)
         self._drawn = self._view if layer is not None and layer.visible else None
         if self._drawn is not None:
-            self.has_drawn.set()
+            self._has_drawn.set()
+
+    def wait_for_first_cell(self, _: object = None) -> None:
+        """For jobs whose work would delay the first cell. A hidden window never draws one."""
+        self._has_drawn.wait(_FIRST_CELL_S)
+        self._has_drawn.set()
+
+    def show_scale_bar(self) -> None:
+        if self._has_drawn.is_set():
+            super().show_scale_bar()
 
     def resized(self) -> None:
         if self._look is not None and np.isclose(self.viewer.scene.camera.zoom, self._fitted_zoom):
@@ -115,6 +126,18 @@ class EventLayers(LayerGroup):
             for event in (layer.events.contrast_limits, layer.events.colormap, layer.events.gamma):
                 event.connect(self._share_contrast)
         self._share_contrast()
+        if self._has_drawn.is_set():
+            self._place_outline(look)
+        else:  # a second layer and the scale bar's text would take as long again
+            self._finishing.start("Opening", self.wait_for_first_cell, self._finish_first_cell)
+
+    def _finish_first_cell(self, _: None) -> None:
+        if self._look is not None and self.get(CELL) is not None:
+            self._place_outline(self._look)
+            self._fill(self._view, thumbnail=False)
+            self._fit()  # napari may have moved the camera for the new layer
+
+    def _place_outline(self, look: ChannelFormat) -> None:
         times = max(1, min(_CROP_PX // min(look.crop_shape), _MOST_PX // max(look.shape)))
         blank = np.zeros([side * times for side in look.shape], np.uint8)
         self.put(

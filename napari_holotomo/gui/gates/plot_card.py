@@ -45,6 +45,15 @@ class PlotCard(QFrame):
     def mousePressEvent(self, event: Any) -> None:
         self._state.activate(self._own)
 
+    def resizeEvent(self, event: Any) -> None:
+        self._fit_notes()
+
+    def _fit_notes(self) -> None:
+        """In a narrow card a legend needs more lines. It may take a third of the height."""
+        self.notes.setMinimumHeight(0)  # or Qt would answer with at least the last height
+        needed = min(self.notes.heightForWidth(self.notes.width()), self.height() // 3)
+        self.notes.setMinimumHeight(max(needed, self.notes.sizeHint().height()))
+
     def refresh(self) -> None:
         picture, several = self._own.picture, len(self._state.plots) > 1
         self.canvas.refresh()
@@ -57,6 +66,7 @@ class PlotCard(QFrame):
             ]
         self.notes.say("<br>".join(filter(None, lines)))
         self.notes.setToolTip(f"<qt>{self.notes.said}</qt>" if self.notes.said else "")
+        self._fit_notes()
         self.problem.say(self._own.problem or self._own.drawing.error)
         self.close_button.setVisible(several)
         border = BLUE if several and self._own is self._state.active else "transparent"

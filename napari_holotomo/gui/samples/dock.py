@@ -80,7 +80,7 @@ class SamplesDock(Dock):
         buttons = row(self.add_button, self.ticked_button, self.experiment_button, stretch=None)
         below = self._offer, self.note, self.find_button, self.traces
         for widget in (self.heading, buttons, self.table, *below):
-            self.body.addWidget(widget, int(widget is self.table))
+            self.body.addWidget(widget, int(widget in (self.table, self.traces)))
         self.setMinimumWidth(_LEAST_PX)
 
         self.table.moved.connect(lambda: state.say("") if state.message else self._refresh_note())

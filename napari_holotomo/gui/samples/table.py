@@ -68,7 +68,7 @@ class SampleTable(QTableView):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setShowGrid(False)
         self.setWordWrap(False)
-        self.setMinimumHeight(4 * _ROW_PX)
+        self.setMinimumHeight(3 * _ROW_PX)
         self.setStyleSheet(
             "QHeaderView::section { padding: 1px 3px; }"
             "QTableView::item:selected { background: #2f6ea5; color: white; }"

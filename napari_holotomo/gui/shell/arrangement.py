@@ -1,31 +1,35 @@
 """Lay out the window: the samples at the left, the cell in the middle, one stage at the right."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from threading import Event
 from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
-from napari_holotomo.gui.shell.dock_table import TAB_ORDER, stage_of
+from napari_holotomo.core.imports import import_in_turn
+from napari_holotomo.gui.shell.dock_table import TAB_ORDER, module_of, stage_of
 from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
 from napari_holotomo.gui.shell.offers import offers, suitable_docks
 from napari_holotomo.gui.shell.stage_bar import StageBar, stage_bar_of
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import DOCK_WIDTH
+from napari_holotomo.gui.widgets.plots import prepare_a_plot
 
-_FIRST_CELL_S = 2
 _CANVAS_SHARE = 0.23  # of the window's width, beside a wide stage
 _SAMPLES_PX = 290
+_SAMPLES_SHARE = 0.6  # of the height that it shares with the layer controls
 
 
 class Arrangement:
-    """Builds the front dock at once, and one more hidden dock in each turn of the event loop."""
+    """Builds the front dock at once, and the others one by one, once the first cell is drawn."""
 
-    def __init__(self, viewer: Any, workspace: Workspace, first_cell: Event) -> None:
-        self._viewer, self._workspace, self._first_cell = viewer, workspace, first_cell
+    def __init__(
+        self, viewer: Any, workspace: Workspace, wait_for_first_cell: Callable[[], None]
+    ) -> None:
+        self._viewer, self._workspace = viewer, workspace
+        self._wait_for_first_cell = wait_for_first_cell
         self._window = viewer.window._qt_window
         self.is_arranging = False  # a dock that comes into sight meanwhile is not the user's choice
         self.shown = "Start"  # the dock at the right
@@ -33,12 +37,15 @@ class Arrangement:
         self._bar: StageBar | None = None
         self._has_gallery = self._is_wide = False
         self._building = workspace.jobs.new()
+        self._unbuilt: list[str] = []  # in the order of building
         workspace.docks_wanted.connect(self.show_suitable_docks)
         workspace.front_changed.connect(self._follow_front)
         workspace.events.event_changed.connect(self._name_view)
         workspace.events.samples_changed.connect(self._name_view)
         workspace.events.labels_changed.connect(self._name_view)  # a second opinion hides names
         workspace.holograms.opened.connect(self._name_view)
+        self._controls = viewer.window._qt_viewer.dockLayerControls
+        self._controls.visibilityChanged.connect(lambda _: workspace.jobs.post(self._fit_samples))
         self._show_docks_added_again()
 
     def show_suitable_docks(self) -> None:
@@ -46,12 +53,12 @@ class Arrangement:
         workspace = self._workspace
         wanted = suitable_docks(workspace, self._built())
         front = workspace.front if workspace.front in wanted else wanted[0]
-        self._place_samples()
         self.show(front)
+        self._unbuilt = ["Samples", *wanted] if workspace.events.samples else wanted
         self._place_gallery(anew=True)
         if front != "Start":
             workspace.show(front)
-        self._build_later([name for name in wanted if name not in self._built()])
+        self._build_later()
 
     def show(self, name: str) -> None:
         """Show a dock. A stage's dock takes the place of the one before it."""
@@ -133,28 +140,38 @@ class Arrangement:
         if self._bar is not None:
             self._bar.name.say(self._workspace.shown_name)
 
-    def _build_later(self, names: list[str]) -> None:
+    def _build_later(self) -> None:
         workspace = self._workspace
-        coming = workspace.on_canvas == "Events" and workspace.events.channel is not None
-
-        def build(_: object) -> None:
-            self.fit_width()
-            if not names:
-                return
-            focused = QApplication.focusWidget()
-            if not self._has(names[0]):
-                self._build_hidden(names[0])
-            if focused is not None:
-                focused.setFocus()
-            self._build_later(names[1:])
+        shows_image = workspace.on_canvas == "Events" and not workspace.in_3d
+        is_coming = shows_image and workspace.events.channel is not None
+        self._unbuilt = [name for name in self._unbuilt if not self._has(name)]
+        modules = [module_of(name) for name in self._unbuilt[:1]]
 
         def wait(_: object) -> None:
-            """Let the first cell be drawn before the hidden docks are built."""
-            if coming:
-                self._first_cell.wait(_FIRST_CELL_S)
-                self._first_cell.set()
+            if is_coming:
+                self._wait_for_first_cell()
+            for module in modules:
+                import_in_turn(module)
 
-        self._building.start("Opening", wait, build)
+        self._building.start("Opening", wait, lambda _: self._build_one())
+
+    def _build_one(self) -> None:
+        """Build the next dock, or a plot for it. The last plots are for docks that come later."""
+        self.fit_width()
+        name = self._unbuilt[0] if self._unbuilt else None
+        focused = QApplication.focusWidget()
+        if name is None:
+            if self._workspace.events.opening.doing or not prepare_a_plot():
+                return
+        elif name == "Samples":
+            self._place_samples()
+        elif name == "Gallery":
+            self.show(name)
+        elif not prepare_a_plot() and not self._has(name):
+            self._build_hidden(name)
+        if focused is not None:
+            focused.setFocus()
+        self._build_later()
 
     def _build_hidden(self, name: str) -> None:
         """napari shows each new dock, and a wide one would leave the one before it as wide."""
@@ -168,9 +185,7 @@ class Arrangement:
                 self._set_width(width)
 
     def _place_samples(self) -> None:
-        """Show the sample list once there are samples. It shares its room with the layer list."""
-        if not self._workspace.events.samples or self._has("Samples"):
-            return
+        """The sample list shares its room with the layer list."""
         layer_list = self._viewer.window._qt_viewer.dockLayerList
         with self._arranging():
             frame = self._frame("Samples")
@@ -178,14 +193,28 @@ class Arrangement:
                 self._window.tabifyDockWidget(layer_list, frame)
         self.show("Samples")
         self._window.resizeDocks([frame], [_SAMPLES_PX], Qt.Orientation.Horizontal)
+        self._fit_samples()
+
+    def _fit_samples(self) -> None:
+        """The layer controls would leave too little room for the traces."""
+        if self._has("Samples") and self._controls.isVisible():
+            shares = [
+                round(self._window.height() * s) for s in (1 - _SAMPLES_SHARE, _SAMPLES_SHARE)
+            ]
+            frames = [self._controls, self._frame("Samples")]
+            self._window.resizeDocks(frames, shares, Qt.Orientation.Vertical)
 
     def _place_gallery(self, anew: bool = False) -> None:
         """Show the gallery while the canvas shows an event, and hide it otherwise."""
         wanted = self._workspace.on_canvas == "Events"
         if anew or wanted != self._has_gallery:
             self._has_gallery = wanted
-            if wanted:
+            self._unbuilt = [name for name in self._unbuilt if name != "Gallery"]
+            if wanted and self._has("Gallery"):
                 self.show("Gallery")
+            elif wanted:  # after the sample list, which takes some of its width
+                self._unbuilt.insert(self._unbuilt.count("Samples"), "Gallery")
+                self._build_later()
             elif self._has("Gallery"):
                 self._frame("Gallery").hide()
 

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QDockWidget, QSizePolicy, QVBoxLayout, QWidget
 from napari_holotomo.gui.shell.dock_table import NOT_BLIND
 from napari_holotomo.gui.shell.drops import DropTarget
 from napari_holotomo.gui.shell.jobs import Job
-from napari_holotomo.gui.shell.napari_window import remove_existing_dock
+from napari_holotomo.gui.shell.napari_window import ShortTitle, remove_existing_dock
 from napari_holotomo.gui.shell.session import session_of
 from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, Text, scrolling
 from napari_holotomo.gui.widgets.status import StatusLine
@@ -41,6 +41,7 @@ class Dock(DropTarget):
         self.workspace = self.session.workspace
         self._connections: list[tuple[Any, Callable[..., None]]] = []
         self._delayed: dict[Callable[[], None], None] = {}
+        self._slots: set[Callable[[], None]] = set()
 
         self.status = StatusLine()
         layout = QVBoxLayout(self)
@@ -71,7 +72,8 @@ class Dock(DropTarget):
     def listen(self, signal: Any, slot: Callable[[], None]) -> None:
         """Call `slot` now, and on each psygnal or napari `signal` until the dock is closed.
 
-        A hidden dock delays the signals that every labelling key sends, until it is shown.
+        A slot that listens to several signals is called now for the first of them only. A hidden
+        dock delays the signals that every labelling key sends, until it is shown.
         """
 
         def when_shown() -> None:
@@ -84,11 +86,14 @@ class Dock(DropTarget):
         heard = when_shown if signal in (events.event_changed, events.labels_changed) else slot
         signal.connect(heard)
         self._connections.append((signal, heard))
-        slot()
+        if slot not in self._slots:
+            self._slots.add(slot)
+            slot()
 
     def watch(self, refresh: Callable[[], None], *jobs: Job) -> None:
         """Report on these jobs in the status line, and call `refresh` as they start and end."""
         self.status.watch(*jobs)
+        self._slots -= {self.status.refresh, refresh}
         for job in jobs:
             self.listen(job.changed, self.status.refresh)
             self.listen(job.changed, refresh)
@@ -109,7 +114,7 @@ class Dock(DropTarget):
                 _disconnector(self._connections)()
                 self.deleteLater()
             elif isinstance(frame, QDockWidget):
-                frame.setWindowTitle(self.title)  # without the plugin's name
+                ShortTitle(frame, self.title)
                 frame.visibilityChanged.connect(self._on_visibility)
         elif event is not None and event.type() == QEvent.Type.Show:
             docks = self.session.docks

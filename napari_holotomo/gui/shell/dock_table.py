@@ -16,7 +16,6 @@ class Subject(Enum):
 @dataclass(frozen=True)
 class DockEntry:
     title: str  # as in napari.yaml
-    folder: str  # in gui/, with the dock in its dock.py
     subject: Subject
     purpose: str  # its tooltip in the stage bar
     on_request: bool = False  # the tab appears only after the user has asked for it
@@ -25,31 +24,28 @@ class DockEntry:
 
 # The Start dock, the sample list and the gallery are placed by rules of their own.
 DOCKS = (
-    DockEntry("Holograms", "holograms", Subject.RECORDING, "Focus, and measure each cell"),
-    DockEntry("Tomogram", "tomogram", Subject.RECORDING, "Reconstruct a rolling cell in 3D"),
-    DockEntry(
-        "Recognise", "recognise", Subject.RECORDING, "Recognise the organism", on_request=True
-    ),
-    DockEntry(
-        "CAN", "can", Subject.RECORDING, "Compare with the neural network (CAN)", on_request=True
-    ),
-    DockEntry(
-        "Flow", "flow", Subject.FLOW, "Follow and measure the flowing cells", shows_readouts=True
-    ),
-    DockEntry("Events", "events", Subject.MEASUREMENT, "Look at each event"),
-    DockEntry("Label", "label", Subject.MEASUREMENT, "Label the cells"),
-    DockEntry("Groups", "groups", Subject.MEASUREMENT, "Label a group at a time", on_request=True),
-    DockEntry(
-        "Gates", "gates", Subject.MEASUREMENT, "Plot and gate the cells", shows_readouts=True
-    ),
-    DockEntry("Classify", "classify", Subject.MEASUREMENT, "Train a classifier, or find doublets"),
-    DockEntry("Threshold", "threshold", Subject.MEASUREMENT, "Choose a threshold for sorting"),
-    DockEntry("Plan", "plan", Subject.NOTHING, "Plan a sort", on_request=True),
-    DockEntry("Compare", "compare", Subject.MEASUREMENT, "Compare the conditions", on_request=True),
+    DockEntry("Holograms", Subject.RECORDING, "Focus, and measure each cell"),
+    DockEntry("Tomogram", Subject.RECORDING, "Reconstruct a rolling cell in 3D"),
+    DockEntry("Recognise", Subject.RECORDING, "Recognise the organism", on_request=True),
+    DockEntry("CAN", Subject.RECORDING, "Compare with the neural network (CAN)", on_request=True),
+    DockEntry("Flow", Subject.FLOW, "Follow and measure the flowing cells", shows_readouts=True),
+    DockEntry("Events", Subject.MEASUREMENT, "Look at each event"),
+    DockEntry("Label", Subject.MEASUREMENT, "Label the cells"),
+    DockEntry("Groups", Subject.MEASUREMENT, "Label a group at a time", on_request=True),
+    DockEntry("Gates", Subject.MEASUREMENT, "Plot and gate the cells", shows_readouts=True),
+    DockEntry("Classify", Subject.MEASUREMENT, "Train a classifier, or find doublets"),
+    DockEntry("Threshold", Subject.MEASUREMENT, "Choose a threshold for sorting"),
+    DockEntry("Plan", Subject.NOTHING, "Plan a sort", on_request=True),
+    DockEntry("Compare", Subject.MEASUREMENT, "Compare the conditions", on_request=True),
 )
 TAB_ORDER = ("Start", *(dock.title for dock in DOCKS))
 # These show everyone's labels, or scores learnt from them, so a second opinion hides them.
 NOT_BLIND = ("Gates", "Classify", "Threshold", "Compare")
+
+
+def module_of(title: str) -> str:
+    """The module that holds a dock's class."""
+    return f"napari_holotomo.gui.{title.lower()}.dock"
 
 
 def titles_of(*subjects: Subject) -> set[str]:

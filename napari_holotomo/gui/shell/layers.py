@@ -98,8 +98,11 @@ class LayerGroup:
             return layer
         self._layers[name] = layer = make(data, name=name, **where, **style)
         self.viewer.add_layer(layer)
-        self.viewer.canvas.overlays.scale_bar.visible = True
+        self.show_scale_bar()
         return layer
+
+    def show_scale_bar(self) -> None:
+        self.viewer.canvas.overlays.scale_bar.visible = True
 
     def replace(self, name: str, data: Any) -> Any:
         """Give the layer new data and return it, unless the user has removed it."""

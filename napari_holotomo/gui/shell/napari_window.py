@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from qtpy.QtCore import QObject, Qt
+
 PLUGIN = "napari-holotomo"
 
 
@@ -16,6 +18,21 @@ def frame_of(viewer: Any, title: str) -> Any:
     # napari's menu and its scripting interface give the same dock different names.
     names = (f"{title} ({plugin})" for plugin in (PLUGIN, "Holotomo"))
     return next((docks[name].parent() for name in names if name in docks), None)
+
+
+class ShortTitle(QObject):
+    """Shows a dock's title without the plugin's name. napari makes a new title bar on each move."""
+
+    def __init__(self, frame: Any, title: str) -> None:
+        super().__init__(frame)
+        self._title = title
+        frame.setWindowTitle(title)
+        for signal in (frame.visibilityChanged, frame.topLevelChanged, frame.dockLocationChanged):
+            signal.connect(self._write, Qt.ConnectionType.QueuedConnection)
+
+    def _write(self) -> None:
+        frame: Any = self.parent()
+        frame.titleBarWidget().title.setText(self._title)
 
 
 def remove_existing_dock(viewer: Any, title: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.gui.shell import sample_names
+from napari_holotomo.gui.shell.dock_table import module_of
 from napari_holotomo.gui.shell.startup import starter_of
 
 
@@ -16,8 +17,7 @@ def __getattr__(name: str) -> Any:
     """A dock's class: `FlowDock` is in gui/flow. A drop may still be loading its libraries."""
     if not name.endswith("Dock"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    folder = name.removesuffix("Dock").lower()
-    return getattr(import_in_turn(f"napari_holotomo.gui.{folder}.dock"), name)
+    return getattr(import_in_turn(module_of(name.removesuffix("Dock"))), name)
 
 
 def get_reader(path: str | list[str]) -> Callable[..., list[tuple[None]]] | None:

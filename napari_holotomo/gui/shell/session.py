@@ -1,5 +1,7 @@
 """Connect one workspace to one napari window, for as long as the window is open."""
 
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +27,7 @@ from napari_holotomo.workflows.kinds.files import (
 )
 
 POLL_MS = 2000
+_TURN_S = 0.01  # after this much posted work, the window may draw and take keys
 
 _sessions: dict[int, "Session"] = {}
 
@@ -39,16 +42,20 @@ def session_of(viewer: Any) -> "Session":
 class Session(QObject):
     """Brings results to the main thread, keeps the layers up to date, and takes drops."""
 
-    _posted = Signal(object)
+    _posted = Signal()
 
     def __init__(self, viewer: Any) -> None:
         window = viewer.window._qt_window  # napari has no public way to its window
         super().__init__(window)
         self.viewer = viewer
-        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self._calls: deque[Callable[[], None]] = deque()
+        self._turn = QTimer(self)
+        self._turn.setSingleShot(True)
+        self._turn.timeout.connect(self._deliver)
+        self._posted.connect(self._ask_for_turn, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
         self.workspace = workspace = Workspace(self.post)
         self.canvas = Canvas(viewer, workspace)
-        self.docks = Arrangement(viewer, workspace, self.canvas.events.has_drawn)
+        self.docks = Arrangement(viewer, workspace, self.canvas.events.wait_for_first_cell)
         timer = QTimer(self)
         timer.timeout.connect(lambda: self.post(workspace.poll))
         timer.start(POLL_MS)
@@ -104,11 +111,21 @@ class Session(QObject):
     def post(self, call: Callable[[], None]) -> None:
         """Run `call` on the main thread, soon."""
         with suppress(RuntimeError):  # the window has gone
-            self._posted.emit(call)
+            self._calls.append(call)
+            self._posted.emit()
 
-    def _deliver(self, call: Callable[[], None]) -> None:
-        if hasattr(self.viewer.window, "_qt_window"):  # else closed, and about to be deleted
+    def _ask_for_turn(self) -> None:
+        if self._calls and not self._turn.isActive():
+            self._turn.start(0)
+
+    def _deliver(self) -> None:
+        end = time.perf_counter() + _TURN_S
+        while self._calls and hasattr(self.viewer.window, "_qt_window"):  # else it is closed
+            call = self._calls.popleft()
+            self._ask_for_turn()  # now, because the call may fail, or wait in a dialog
             call()
+            if time.perf_counter() > end:
+                return
 
 
 def _is_ours(path: Path) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import QObject, Qt, QTimer
 
 from napari_holotomo.core.imports import import_in_background, start_imports
-from napari_holotomo.gui.shell.dock_table import DOCKS
+from napari_holotomo.gui.shell.dock_table import DOCKS, module_of
 from napari_holotomo.gui.shell.napari_window import unwrapped
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Starter(QObject):
         self._timer.timeout.connect(self._step)
         self._settled = QTimer(self)
         self._settled.setSingleShot(True)
-        modules = [_dock_module(dock.folder) for dock in DOCKS]
+        modules = [module_of(dock.title) for dock in DOCKS]
         self._settled.timeout.connect(lambda: import_in_background(*modules))
 
     @property
@@ -81,14 +81,10 @@ class Starter(QObject):
             action(session_of(self._viewer))
 
 
-def _dock_module(folder: str) -> str:
-    return f"napari_holotomo.gui.{folder}.dock"
-
-
 def _load() -> None:
     with suppress(Exception):  # the main thread will meet it, and report it
-        for folder in ("gallery", "samples", *(d.folder for d in DOCKS if not d.on_request)):
-            import_module(_dock_module(folder))
+        for title in ("Gallery", "Samples", *(dock.title for dock in DOCKS if not dock.on_request)):
+            import_module(module_of(title))
         _load_units()
 
 

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QDockWidget, QFileDialog, QPushButton, QSizePolicy, Q
 from napari_holotomo.events.experiment.recent import recent_experiments
 from napari_holotomo.gui.shell import sample_names
 from napari_holotomo.gui.shell.drops import DropTarget
-from napari_holotomo.gui.shell.napari_window import remove_existing_dock
+from napari_holotomo.gui.shell.napari_window import ShortTitle, remove_existing_dock
 from napari_holotomo.gui.shell.stage_bar import stage_bar_of
 from napari_holotomo.gui.shell.startup import starter_of
 from napari_holotomo.gui.widgets.basics import (
@@ -77,7 +77,7 @@ class StartDock(DropTarget):
     def event(self, event: QEvent | None) -> bool:
         if event is not None and event.type() == QEvent.Type.ParentChange:
             if isinstance(frame := self.parent(), QDockWidget):
-                frame.setWindowTitle("Start")
+                ShortTitle(frame, "Start")
             elif frame is None:
                 self._is_closed = True
                 self.deleteLater()

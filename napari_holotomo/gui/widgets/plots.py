@@ -1,5 +1,6 @@
 """pyqtgraph plots that follow napari's theme, and leave the mouse wheel to the dock."""
 
+import atexit
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,26 @@ from qtpy.QtWidgets import QSizePolicy
 BLUE = "#2fa4e7"
 ORANGE = "#f28e2b"
 
+_SPARE_COUNT = 5  # the most plots in one dock
+_spare_items: list[pg.PlotItem] = []
+atexit.register(_spare_items.clear)
+
+
+def prepare_a_plot() -> bool:
+    """Build the slow part of one future plot. Returns False if there are enough already.
+
+    Each takes 15 ms, which is most of the time that building a dock would pause the window.
+    """
+    if is_needed := len(_spare_items) < _SPARE_COUNT:
+        _spare_items.append(pg.PlotItem(enableMenu=False))
+    return is_needed
+
 
 class Plot(pg.PlotWidget):
     """Axes with labels; without labels, a bare picture with square pixels and y downwards."""
 
     def __init__(self, height: int, x_label: str = "", y_label: str = "") -> None:
-        super().__init__(enableMenu=False)
+        super().__init__(plotItem=_spare_items.pop() if _spare_items else None, enableMenu=False)
         self.setMinimumHeight(height)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.setStyleSheet("padding: 0; border: none;")
