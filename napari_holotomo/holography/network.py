@@ -112,7 +112,7 @@ def network_maps(
             rejected[window[0]] = area.all()
             rejected[window] = area
     phase *= lit
-    for frame in np.flatnonzero(~rejected.all(axis=(1, 2))):
+    for frame in np.flatnonzero(~rejected.all(axis=(1, 2))).tolist():
         kept, is_noisy = lit & ~rejected[frame], classical.denoised[frame]
         phase[frame] += lost_detail(fields[frame], phase[frame], kept, clear[frame], is_noisy)
         shown = np.where(rejected[frame], plain[frame], phase[frame])
@@ -123,11 +123,11 @@ def network_maps(
 def _window(busy: np.ndarray) -> tuple[slice, slice]:
     """The box around all `busy` pixels with a margin, in one of a few sizes."""
     spans = []
-    for used in (busy.any(axis=1), busy.any(axis=0)):
+    for used, size in zip((busy.any(axis=1), busy.any(axis=0)), busy.shape, strict=True):
         first, last = np.flatnonzero(used)[[0, -1]] if used.any() else (0, 0)
         side = -(-(last + 1 - first + 2 * _MARGIN_PX) // _SIZE_STEP_PX) * _SIZE_STEP_PX
-        side = min(max(side, _LEAST_WINDOW_PX), len(used))
-        start = min(max((first + last + 1 - side) // 2, 0), len(used) - side)
+        side = min(max(side, _LEAST_WINDOW_PX), size)
+        start = min(max((first + last + 1 - side) // 2, 0), size - side)
         spans.append(slice(start, start + side))
     return spans[0], spans[1]
 
