@@ -3,7 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_holotomo import HolotomoError, Optics
-from napari_holotomo.core.units import parse_length_um, parse_optics, parse_wavelength_nm
+from napari_holotomo.core.units import (
+    parse_duration_s,
+    parse_length_um,
+    parse_optics,
+    parse_signed_number,
+    parse_wavelength_nm,
+)
 
 
 @pytest.mark.parametrize(
@@ -52,3 +58,25 @@ def test_any_text_gives_a_plausible_wavelength_or_a_message(text):
         assert 150 <= parse_wavelength_nm(text) <= 12_000
     except HolotomoError as error:
         assert "wavelength" in str(error)
+
+
+@pytest.mark.parametrize("text", ["120", "2m", "2 min", "2,0 minutes", "120 sec", "1.2e8 µs"])
+def test_a_duration_as_people_type_it(text):
+    assert parse_duration_s(text, "time", "8s", "s") == 120
+
+
+def test_a_typed_number_may_have_a_sign_and_a_decimal_comma():
+    texts = ["\N{MINUS SIGN}1,5", " 0,125 ", "1500", "1,5e3", "1.500"]
+    assert [parse_signed_number(text, "limit", "2") for text in texts] == [
+        -1.5,
+        0.125,
+        1500,
+        1500,
+        1.5,
+    ]
+
+
+@pytest.mark.parametrize("text", ["1,500", "-12,000", "1e999", "nan", "3 µm", ""])
+def test_an_unclear_number_is_refused(text):
+    with pytest.raises(HolotomoError):
+        parse_signed_number(text, "limit", "2")

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.cytometry.plan_text import parse_time_s
+from napari_holotomo.core.units import parse_duration_s
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
 from napari_holotomo.learning.classifier.mlp import Mlp
 
@@ -87,7 +87,7 @@ def latency_verdict(timings: Sequence[Timing], budget_us: float) -> str:
 
 
 def parse_budget_us(text: str) -> float:
-    budget_us = 1e6 * parse_time_s(text, "latency budget", "175 µs", "us")
+    budget_us = 1e6 * parse_duration_s(text, "latency budget", "175 µs", "us")
     if not 1 <= budget_us <= 1e7:
         raise HolotomoError(f'A latency budget of "{text}" is not plausible. Type it as 175 µs.')
     return float(f"{budget_us:.12g}")

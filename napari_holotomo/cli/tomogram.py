@@ -101,7 +101,7 @@ def tomogram(
             **options.phase_method(method, model),
         )
     saved = options.saved_optics(microscope)
-    idle_s = None if until_idle is None else parse_duration_s(until_idle, "idle time")
+    idle_s = None if until_idle is None else parse_duration_s(until_idle, "idle time", "8s", "s")
     if idle_s is not None and not follow:
         raise HolotomoError("--until-idle says when following ends. Give --follow with it.")
     if follow and (len(files) > 1 or scheduler):

@@ -1,4 +1,4 @@
-"""Parse optics as people type them, such as 532nm or "0,532 µm"."""
+"""Parse optics, times and numbers as people type them, such as 532nm or "0,532 µm"."""
 
 import math
 import re
@@ -19,6 +19,14 @@ _MICROMETRES = {
     ]
     for name in [*symbols, *(prefix + word for word in ("meter", "meters", "metre", "metres"))]
 }
+SECONDS = {
+    **dict.fromkeys(("us", "μs"), 1e-6),
+    "ms": 1e-3,
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
+}
+_UNCLEAR_COMMA = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}(?![\de])")  # 1,500 may be 1.5 or 1500
 # From here up, a bare pixel size could as well be meant in nanometres.
 _LARGEST_BARE_UM = 20.0
 
@@ -62,13 +70,31 @@ def parse_focus_um(text: str) -> float:
     return _round_off(value * _unit_size_um(match[2] or "um", text, "focus"))
 
 
-def parse_duration_s(text: str | float, what: str) -> float:
-    """A time such as "8s", "500 ms" or "2min". A bare number is in seconds."""
-    value, unit = _value_and_unit(text, what, "8s")
-    seconds = {"": 1, "s": 1, "sec": 1, "ms": 1e-3, "m": 60, "min": 60, "h": 3600}.get(unit)
-    if seconds is None:
-        raise HolotomoError(f'The {what} "{text}" has an unknown unit. Use ms, s, min or h.')
-    return value * seconds
+def parse_duration_s(text: str, what: str, example: str, default_unit: str = "") -> float:
+    """A time such as "8s" or "1,5 hours". A bare number is in `default_unit`, if there is one."""
+    value, unit = _value_and_unit(text, what, example)
+    refuse_unclear_comma(text, what)
+    if (seconds := SECONDS.get(unit.replace(" ", "") or default_unit)) is None:
+        fault = "has an unknown unit" if unit else "needs a unit"
+        raise HolotomoError(f'The {what} "{text}" {fault}. Type it like this: {example}.')
+    return _round_off(value * seconds)
+
+
+def parse_signed_number(text: str, what: str, example: str) -> float:
+    """Any finite number without a unit, with a decimal point or comma."""
+    match = _QUANTITY.fullmatch(_normalise(text).replace("\N{MINUS SIGN}", "-"))
+    if not match or match[2] or not math.isfinite(value := float(match[1].replace(",", "."))):
+        raise HolotomoError(f'The {what} "{text}" is not a number. Type one, such as {example}.')
+    refuse_unclear_comma(match[1], what)
+    return value
+
+
+def refuse_unclear_comma(text: str, what: str) -> None:
+    if _UNCLEAR_COMMA.match(_normalise(text)):
+        raise HolotomoError(
+            f'The comma in the {what} "{text}" may mark decimals or thousands. Use a point for '
+            "decimals, and nothing for thousands."
+        )
 
 
 def parse_number(text: str | float, what: str, example: str, units: tuple[str, ...] = ()) -> float:
@@ -137,6 +163,16 @@ def parse_optics(
         pixel_um,
         parse_number(medium_index, "medium index", "1.335") if medium_index else None,
     )
+
+
+def typed_optics(optics: Optics, digits: int = 12) -> dict[str, str]:
+    """The optics as a user would type them, by their argument names in `parse_optics`."""
+    values = {
+        "wavelength": (optics.wavelength_nm, " nm"),
+        "pixel_size": (optics.pixel_size_um, " µm"),
+        "medium_index": (optics.medium_index, ""),
+    }
+    return {name: f"{v:.{digits}g}{unit}" for name, (v, unit) in values.items() if v is not None}
 
 
 def _normalise(text: str) -> str:

@@ -5,19 +5,13 @@ import unicodedata
 from collections.abc import Callable
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.units import SECONDS, parse_duration_s, refuse_unclear_comma
 from napari_holotomo.cytometry.plan import SortPlan
 
 _QUANTITY = re.compile(r"((?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(\D*)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '’_])\d{3})(?:\1\d{3})*")
-_SECONDS = {
-    **dict.fromkeys(("us", "μs"), 1e-6),
-    "ms": 1e-3,
-    **dict.fromkeys(("s", "sec", "second", "seconds"), 1.0),
-    **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600.0),
-}
 _FLOWS = {
-    f"{volume}/{time}": microlitres / _SECONDS[time]
+    f"{volume}/{time}": microlitres / SECONDS[time]
     for volume, microlitres in (("nl", 1e-3), ("ul", 1.0), ("μl", 1.0), ("ml", 1e3))
     for time in ("s", "sec", "min", "h", "hr")
 }
@@ -48,12 +42,6 @@ def parse_flow_ul_per_s(text: str) -> float:
     return _parse_quantity(_normalise(text), text, "flow rate", _FLOWS | {"": 1.0}, "0.01 µL/s")
 
 
-def parse_time_s(text: str, what: str, example: str, default_unit: str | None = None) -> float:
-    """Parse a time. A number without a unit is in `default_unit`, or else is refused."""
-    units = _SECONDS | ({"": _SECONDS[default_unit]} if default_unit else {})
-    return _parse_quantity(_normalise(text), text, what, units, example)
-
-
 def count_text(count: float) -> str:
     if count >= 1e6:
         return f"{count / 1e6:.10g} million"
@@ -62,8 +50,8 @@ def count_text(count: float) -> str:
 
 def time_text(seconds: float) -> str:
     for unit in ("h", "min"):
-        if seconds % _SECONDS[unit] == 0:
-            return f"{seconds / _SECONDS[unit]:g} {unit}"
+        if seconds % SECONDS[unit] == 0:
+            return f"{seconds / SECONDS[unit]:g} {unit}"
     return f"{seconds:.10g} s"
 
 
@@ -73,11 +61,11 @@ FIELDS: dict[str, tuple[Callable[[str], float], Callable[[float], str]]] = {
     "sample_ul_per_s": (parse_flow_ul_per_s, "{:.6g} µL/s".format),
     "sheath_ul_per_s": (parse_flow_ul_per_s, "{:.6g} µL/s".format),
     "pulse_ms": (
-        lambda text: 1000 * parse_time_s(text, "pulse length", "2 ms", "ms"),
+        lambda text: 1000 * parse_duration_s(text, "pulse length", "2 ms", "ms"),
         "{:.6g} ms".format,
     ),
     "wanted_cells": (parse_count, count_text),
-    "duration_s": (lambda text: parse_time_s(text, "time", "1 h or 45 min"), time_text),
+    "duration_s": (lambda text: parse_duration_s(text, "time", "1 h or 45 min"), time_text),
 }
 
 
@@ -130,8 +118,6 @@ def _parse_quantity(
     match = _QUANTITY.fullmatch(plain)
     if not match or (unit := match[2].replace(" ", "")) not in units:
         raise HolotomoError(f'The {what} "{typed}" cannot be read. Type it like this: {example}.')
-    if "," in match[1] and _GROUPED.fullmatch(match[1]):
-        raise HolotomoError(
-            f'The comma in the {what} "{typed}" may mark decimals or thousands. Type it without.'
-        )
+    if "," in match[1]:  # in a count, commas between thousands have gone by now
+        refuse_unclear_comma(typed, what)
     return float(f"{float(match[1].replace(',', '.')) * units[unit]:.12g}")

@@ -6,10 +6,10 @@ from typing import Any
 from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QLineEdit, QWidget
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.units import parse_signed_number
 from napari_holotomo.cytometry.formulas import FORMULA_HELP
 from napari_holotomo.gui.gates.state import GatesState
 from napari_holotomo.gui.widgets.basics import Line, Text, button, ignore_wheel
-from napari_holotomo.io.tables.text import split_number
 
 
 class Panel(QWidget):
@@ -22,11 +22,11 @@ class Panel(QWidget):
 
     def number_in(self, field: QLineEdit) -> float | None:
         """What was typed, with a decimal point or comma; or None, and a message."""
-        number = split_number(field.text().strip())
-        if number is None or number[1]:
-            self.state.editing.fail(f"“{field.text()}” is not a number. Type one, such as 23.5.")
+        try:
+            return parse_signed_number(field.text(), "value", "23.5")
+        except HolotomoError as error:
+            self.state.editing.fail(str(error))
             return None
-        return number[0]
 
 
 def menu(letters: int = 0) -> QComboBox:
@@ -50,7 +50,7 @@ class LimitsPanel(Panel):
             self.grid.addWidget(title, side, 0)
         for (end, side), field in self.fields.items():
             field.setFixedWidth(84)
-            field.setToolTip(("From", "To")[end])
+            field.setToolTip(f"Where the selected gate {('begins', 'ends')[end]}")
             field.editingFinished.connect(self._typed)
             self.grid.addWidget(field, side, end + 1)
         self.grid.setColumnStretch(0, 1)
@@ -91,8 +91,11 @@ class FormulaPanel(Panel):
         self.formula.setPlaceholderText("area_um / size_x^2")
         self.formula.returnPressed.connect(lambda: self._define(self.formula.text()))
         self.features.activated.connect(self._insert)
+        self.features.setToolTip("Put a feature's name into the formula")
         self.apply_button = button("Define and plot", lambda: self._define(self.formula.text()))
-        self.delete_button = button("Delete", lambda: self._define(None))
+        self.delete_button = button(
+            "Delete", lambda: self._define(None), "Delete the feature of this name"
+        )
         self.message = Line(lines=3)
         fields = ("Name", self.name), ("Formula", self.formula), ("Insert", self.features)
         for line, (label, field) in enumerate(fields):
@@ -139,9 +142,13 @@ class ElasticityPanel(Panel):
         self.about = Text()
         self.medium, self.temperature = menu(), QLineEdit()
         self.temperature.setPlaceholderText("as measured")
-        self.apply_button = button("Apply", self._apply)
+        self.apply_button = button(
+            "Apply", self._apply, "Calculate Young's modulus from these values"
+        )
         self.lines = QCheckBox("Isoelasticity lines")
-        self.lines.setToolTip("On plots of deformation against area or volume")
+        self.lines.setToolTip(
+            "Lines of equal stiffness, on plots of deformation against area or volume"
+        )
         self.lines.clicked.connect(state.show_isoelastics)
         self._shown: Any = None
         self.grid.addWidget(self.about, 0, 0, 1, 2)

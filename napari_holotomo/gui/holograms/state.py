@@ -12,7 +12,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.core.units import parse_optics
+from napari_holotomo.core.units import parse_optics, typed_optics
 from napari_holotomo.gui.holograms.method_state import Method
 from napari_holotomo.gui.holograms.outlines_state import FrameOutlines, OutlinesState
 from napari_holotomo.gui.shell.jobs import Jobs
@@ -25,16 +25,6 @@ from napari_holotomo.workflows.phase import PhaseSource
 
 PICTURES = ("Phase", "Amplitude", "Recording")
 Opened = tuple[Recording, np.ndarray, np.ndarray | None, str]
-
-
-def typed_optics(optics: Optics, digits: int = 12) -> dict[str, str]:
-    """The optics as a user would type them, by their argument names in `parse_optics`."""
-    values = {
-        "wavelength": (optics.wavelength_nm, " nm"),
-        "pixel_size": (optics.pixel_size_um, " µm"),
-        "medium_index": (optics.medium_index, ""),
-    }
-    return {name: f"{v:.{digits}g}{unit}" for name, (v, unit) in values.items() if v is not None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +66,8 @@ class HologramState:
 
     def _forget(self) -> None:
         self.recording: Recording | None = None
-        self.kind, self.kind_set_by_user = (
-            "",
-            False,
-        )  # as `kind_of` has it, unless the user overrules
+        self.kind = ""  # as `kind_of` has it, unless the user overrules
+        self.kind_set_by_user = False
         self.grey_range = (0.0, 1.0)
         self.spectrum: np.ndarray | None = None
         self.typed: dict[str, str] = {}  # arguments of `parse_optics`
@@ -183,6 +171,7 @@ class HologramState:
     def set_alpha(self, alpha_ml_per_g: float) -> None:
         if alpha_ml_per_g != self.alpha_ml_per_g:
             self.alpha_ml_per_g = check_alpha(alpha_ml_per_g)
+            self.saving.saved = None  # that table has other dry masses
             self.alpha_changed.emit()
             self._measure(keep_outlines=True)
 

@@ -4,14 +4,15 @@ from qtpy.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QW
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
-from napari_holotomo.core.units import parse_optics
+from napari_holotomo.core.units import parse_optics, typed_optics
 from napari_holotomo.gui.widgets.basics import Line, Text
 
-_FIELDS = (  # the argument of `parse_optics`, the attribute of `Optics`, the title, the unit
-    ("wavelength", "wavelength_nm", "Wavelength", "nm"),
-    ("pixel_size", "pixel_size_um", "Pixel size", "µm"),
-    ("medium_index", "medium_index", "Medium index", ""),
-)
+# By the argument of `parse_optics`: the title and the unit.
+_FIELDS = {
+    "wavelength": ("Wavelength", "nm"),
+    "pixel_size": ("Pixel size", "µm"),
+    "medium_index": ("Medium index", ""),
+}
 
 
 class OpticsDialog(QDialog):
@@ -24,9 +25,9 @@ class OpticsDialog(QDialog):
         self.fields: dict[str, QLineEdit] = {}
         layout = QFormLayout(self)
         layout.addRow(Text("Leave a box empty to use what each file states."))
-        for name, attribute, title, unit in _FIELDS:
-            value = getattr(optics, attribute, None)
-            self.fields[name] = QLineEdit("" if value is None else f"{value:g} {unit}".strip())
+        typed = typed_optics(optics or Optics())
+        for name, (title, unit) in _FIELDS.items():
+            self.fields[name] = QLineEdit(typed.get(name, ""))
             self.fields[name].setPlaceholderText(unit)
             layout.addRow(title, self.fields[name])
         kinds = QDialogButtonBox.StandardButton
@@ -38,7 +39,7 @@ class OpticsDialog(QDialog):
         self.setMinimumWidth(360)
 
     def accept(self) -> None:
-        typed = {name: field.text().strip() or None for name, field in self.fields.items()}
+        typed = {name: field.text() for name, field in self.fields.items()}
         try:
             self.optics = parse_optics(**typed)
         except HolotomoError as error:
