@@ -1,5 +1,7 @@
 """The Groups dock, with real keys and clicks."""
 
+import threading
+
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
@@ -45,6 +47,18 @@ def test_a_group_is_named_cleared_of_strays_saved_and_undone(window, tmp_path):
     assert dock.counts.said.startswith(f"{len(rows) - 1} seen")
     window.press(Key.Key_Z)
     assert (labels.indices == -1).all()
+
+    QTest.keyClicks(dock.new_class, "platelet, bubble")
+    QTest.keyClick(dock.new_class, Key.Key_Return)
+    window.settle()
+    assert list(labels.classes)[3:] == ["platelet", "bubble"]
+
+    finish = threading.Event()
+    for job in (groups.proposing, groups.filling):
+        job.start("Working", lambda _: finish.wait(60), lambda _: None)
+    dock.status.cancel_button.click()
+    assert (groups.proposing.doing, groups.filling.doing) == ("", "Working")
+    finish.set()
     window.tab("Label")
     window.settle()
     assert len(workspace.queue.rows) == 150

@@ -50,6 +50,8 @@ class TrainPanel(QWidget):
         self.minutes.native.setSingleStep(1)
         self.width_box = SpinBox(label="Width", value=64, min=WIDTHS[0], max=WIDTHS[-1])
         self.size_box = SpinBox(label="Input size (px)", min=_AUTOMATIC, max=SIZES_PX[-1])
+        self.width_box.tooltip = "Channels in each layer. A wider network is slower."
+        self.size_box.tooltip = "The size to which the network's input is resized"
         self.size_box.native.setSpecialValueText("Automatic")
         self.size_box.changed.connect(
             lambda size: state.set_plan(size_px=None if size == _AUTOMATIC else size)
@@ -70,6 +72,10 @@ class TrainPanel(QWidget):
 
         self.plot = LossPlot(150, "Validation is the mean error, in radians, on held-out cells.")
         self.scores = Table(most_rows=3)
+        self.scores.setToolTip(
+            "On cells that it did not learn from, against the classical phase. SSIM is the "
+            "similarity of two images: 1 means identical."
+        )
 
         self._settings = column(
             row(QLabel("Learn from:"), self.files, self.clear_button, self.files_button, stretch=1),
@@ -89,7 +95,7 @@ class TrainPanel(QWidget):
     def refresh(self) -> None:
         state, running = self._state, bool(self._state.running.doing)
         about = "The CAN learns your microscope from the classical phase of your holograms."
-        self.hint.say(state.obstacle() or about * (not state.epochs))
+        self.hint.say(state.obstacle() or ("" if state.epochs else about))
         self._settings.setEnabled(not running)
         paths = state.paths
         self.files.say(f"{len(paths):,} files" if paths[1:] else paths[0].name if paths else "–")
@@ -106,7 +112,7 @@ class TrainPanel(QWidget):
         resumable = not running and state.can_resume
         self.train_button.setText("Resume" if resumable else "Train")
         self.anew_button.setVisible(resumable)
-        enable(self.train_button, state.obstacle() or "It is under way." * running)
+        enable(self.train_button, state.obstacle() or ("It is under way." if running else ""))
 
         self.plot.show_epochs(state.epochs)
         for widget in (self.scores, self.use_button):
@@ -119,7 +125,9 @@ class TrainPanel(QWidget):
             self.scores.fill(rows, ["Held-out cells", "Before", "After"])
         in_use = self._workspace.holograms.method.model_in_use
         used = in_use is not None and in_use.digest == model.digest
-        enable(self.use_button, "It is in use." * used, "Make the phase with it, and compare")
+        enable(
+            self.use_button, "It is in use." if used else "", "Make the phase with it, and compare"
+        )
         self.message.say("\n".join([f"Saved {path}", *model.record.get("notes", ())]))
 
     def _progress_text(self, running: bool, resumable: bool) -> str:
@@ -130,7 +138,7 @@ class TrainPanel(QWidget):
             first, last = (epochs[n]["validation_ssim"] for n in (0, -1))
             minutes, seconds = divmod(round(epochs[-1]["seconds"]), 60)
             return f"SSIM {last:.3f} after {minutes}:{seconds:02d} min; it began at {first:.3f}."
-        return "This training was interrupted. What it has learnt is kept." * resumable
+        return "This training was interrupted. What it has learnt is kept." if resumable else ""
 
     def _choose_files(self) -> None:
         near = str(self._state.paths[0].parent) if self._state.paths else ""

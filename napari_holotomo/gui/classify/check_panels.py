@@ -52,6 +52,9 @@ class CheckPanel(QWidget):
         self.map_button = button("Make a map", lambda: self._state.make_map(self._show_map))
         self.check_button = button("Check the model", self._state.check_robustness)
         self.table, self.notes = Table(most_rows=12), Text()
+        self.table.setToolTip(
+            "AUC tells how well the scores keep the classes apart: 1 is perfect, and 0.5 is chance."
+        )
         self.save_button = button("Save the table…", self._save)
         _stack(
             self,

@@ -26,8 +26,8 @@ from napari_holotomo.gui.widgets.file_row import FileRow
 from napari_holotomo.workflows.detector import summary
 
 _STARTS = [
-    ("COCO if it can be had (170 MB download)", "auto"),
-    ("COCO, or else stop", "coco"),
+    ("COCO if available (170 MB download)", "auto"),
+    ("COCO only", "coco"),
     ("Nothing: a small, quick network", "none"),
 ]
 _FILE = "file"
@@ -55,7 +55,10 @@ class DetectorPanel(QWidget):
         self.train_button = button("Train a Mask R-CNN", state.train)
         self.use_button = button("Use it", state.use, "Runs then find their cells with it")
 
-        self.start = Choice("The weights that training starts from", self._choose_start)
+        self.start = Choice(
+            "What training starts from. COCO is a network trained on everyday photographs.",
+            self._choose_start,
+        )
         self.videos = Text()
         self.videos_button = button("", self._choose_videos, "From the same microscope")
         self.corrected_only = QCheckBox("Learn from corrected frames only")
@@ -117,7 +120,7 @@ class DetectorPanel(QWidget):
         self.result.say("\n".join(lines))
         self.result.setToolTip(tooltip(str((trained and trained.path) or "")))
         count = len(state.others)
-        self.videos.say(f"Videos: this one{f' and {count} more' * bool(count)}")
+        self.videos.say(f"Videos: this one and {count} more" if count else "Videos: this one")
         self.videos_button.setText("Only this" if count else "Add…")
         chosen = [(state.start.name, state.start)] if isinstance(state.start, Path) else []
         self.start.offer([*_STARTS, *chosen, ("A weights file…", _FILE)], state.start)
@@ -143,7 +146,8 @@ class DetectorPanel(QWidget):
         enable(self.next_button, "" if corrected else "None is corrected yet.", "Go to that frame")
         text = ""
         if correcting:
-            text = f"{_HOW}\nCorrected frames: {len(corrected):,}{', with this one' * bool(done)}."
+            this_one = ", with this one" if done else ""
+            text = f"{_HOW}\nCorrected frames: {len(corrected):,}{this_one}."
             text = " ".join([text, *(masks.video.corrections.notes if masks.video else [])])
         elif masks.mode == "found":
             found = masks.shown.found if masks.shown else None

@@ -158,7 +158,11 @@ class Gallery(QWidget):
             return "" if state.opening.doing else "Drop a measurement on napari to see its cells."
         if state.channel is None:
             return "This file holds no images, only features."
-        return "There are no such cells." if self._queue.ready and not len(self._queue.rows) else ""
+        return (
+            "No cell matches the gate and the filter above."
+            if self._queue.ready and not len(self._queue.rows)
+            else ""
+        )
 
     def _look_of(self, event: int) -> tuple[Any, ...]:
         labelling, values = self._workspace.labelling, self._queue.values

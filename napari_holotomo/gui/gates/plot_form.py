@@ -25,10 +25,13 @@ class PlotForm(Panel):
         self.menus, self.scales = (menu(), menu()), (menu(10), menu(10))
         self.limits = [(QLineEdit(), QLineEdit()) for _ in "xy"]
         self.kind.setToolTip("The kind of plot")
+        self.samples.setToolTip("Plot the current sample alone, or all ticked samples together")
+        self.colour.setToolTip("What the colours of the selected plot show")
         self.kind.activated.connect(lambda: state.set_kind(self.kind.currentData()))
         self.samples.activated.connect(self._samples_chosen)
         self.colour.activated.connect(self._colour_chosen)
         for side, first in enumerate((self.kind, self.samples)):
+            self.menus[side].setToolTip(f"The feature on the {'xy'[side]} axis")
             self.scales[side].setToolTip(_SCALE_TIP)
             self.menus[side].activated.connect(self._axes_chosen)
             self.scales[side].activated.connect(self._axes_chosen)

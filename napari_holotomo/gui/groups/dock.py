@@ -180,12 +180,11 @@ class GroupsDock(Dock):
                 self._by_key[key] = action
 
     def _add_class(self) -> None:
-        if not (name := self.new_class.text().strip()):
+        if not (typed := self.new_class.text().strip()):
             return
-        if self._has_classes:
-            done = self._labelling.edit(lambda labels: labels.add_class(name), f"Added {name}.")
-        else:
-            done = self._labelling.add_task(name)
+        done = (self._labelling.add_classes if self._has_classes else self._labelling.add_task)(
+            typed
+        )
         if done:
             self.new_class.clear()
             self.setFocus()

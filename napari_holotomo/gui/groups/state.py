@@ -131,10 +131,16 @@ class GroupsState:
             self._go_on(f"{how.capitalize()}ne: {what}.")
 
     def fill_rest(self) -> None:
-        if self._groups is not None:
-            self.filling.start(
-                "Filling in", self._groups.fill_rest, lambda n: self._go_on(f"Filled in {n:,}.")
-            )
+        groups = self._groups
+
+        def done(count: int) -> None:
+            if groups is self._groups:
+                self._go_on(f"Filled in {count:,}.")
+            else:  # the page and its clicks are of another sample, task or gate by now
+                self._events.labels_changed.emit()
+
+        if groups is not None:
+            self.filling.start("Filling in", groups.fill_rest, done)
 
     def propose(self) -> None:
         """Choose the next page in the background."""

@@ -171,13 +171,13 @@ class SectionLayers(LayerGroup):
         browsed, layer = self._shown[0], self.get(NUMBERS)
         if browsed is not None and layer is not None:
             texts = [
-                str(number) * (number <= _MOST_NUMBERS or organism is self._state.selected)
+                str(number) if number <= _MOST_NUMBERS or organism is self._state.selected else ""
                 for number, organism in enumerate(browsed.volume.objects, 1)
             ]
             layer.features = {"organism": np.array(texts, str)}
 
     def _choose_visible(self) -> None:
-        self.show_only(SECTIONS, ORGANISMS, *[NUMBERS] * (self.viewer.dims.ndisplay == 2))
+        self.show_only(SECTIONS, ORGANISMS, *([NUMBERS] if self.viewer.dims.ndisplay == 2 else []))
 
     def _change_dimensions(self) -> None:
         if self._shown[0] is not None and self.get(SECTIONS) is not None:

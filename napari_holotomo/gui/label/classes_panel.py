@@ -7,7 +7,6 @@ from qtpy.QtWidgets import QColorDialog, QLineEdit, QVBoxLayout, QWidget
 
 from napari_holotomo.events.labels import LabelClass, Labels
 from napari_holotomo.events.tasks.classes import KEYS
-from napari_holotomo.gui.label.task_names import class_names
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import Text, button, confirm, enable, row
 from napari_holotomo.gui.widgets.choice import Choice, named
@@ -23,7 +22,7 @@ class ClassesPanel(QWidget):
         self._state, self._labelling, self._typed = workspace.events, workspace.labelling, typed
         self._index = 0
         self.new_name = self._field("A new class's name", self._add)
-        self.add_button = button("Add", self._add)
+        self.add_button = button("Add", self._add, "Add this class, or several with commas")
         self.chosen = Choice("The class to change", self._choose)
         self.name = self._field("The class's new name, then Enter", self._rename)
         self.key = Choice("The class's key", self._set_key)
@@ -88,13 +87,9 @@ class ClassesPanel(QWidget):
         self.refresh()
 
     def _add(self) -> None:
-        names = class_names(self.new_name.text())
-
-        def add(labels: Labels) -> None:
-            for name in names:
-                labels.add_class(name)
-
-        self._edit_from(self.new_name, add, f"Added {', '.join(names)}.")
+        if self._labelling.add_classes(self.new_name.text()):
+            self.new_name.clear()
+            self._typed()
 
     def _rename(self) -> None:
         old, new = self._class.name, self.name.text().strip()

@@ -24,7 +24,9 @@ class DctagOffer(QWidget):
         self._found: list[DctagLabels] = []
         self.feature = Choice("The feature that holds the labels", lambda _: None)
         self.import_button = button("Import", self._import, "As a task of its own")
-        self.hide_button = button("Hide", self._dismiss, "Import and export can still take them")
+        self.hide_button = button(
+            "Hide", self._dismiss, "You can still import them later, under “Import and export”"
+        )
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 6)
         layout.setSpacing(4)
@@ -62,7 +64,7 @@ class DctagOffer(QWidget):
 
         if (events := self._events) is None:
             return
-        found, left = self.feature.options[self.feature.currentIndex()][1], self._found
+        found, left = self.feature.value, self._found
 
         def work(progress: Progress) -> object:
             report = import_labels(events, found.task, events.path, found.feature)

@@ -30,7 +30,7 @@ _FORMATS = [
     ("For YouLabel", "youlabel"),
     ("A folder of pictures for each class", "pictures"),
 ]
-_FIND_OUT = ("A YouLabel file's class: find it out", None)
+_FIND_OUT = ("A YouLabel file's class: automatic", None)
 
 
 class LabelExchange(QWidget):
@@ -49,7 +49,9 @@ class LabelExchange(QWidget):
         self.feature = QLineEdit()
         self.feature.setPlaceholderText("DCTag feature or table column (optional)")
         self.feature.editingFinished.connect(self.feature.clearFocus)
-        self.as_class = Choice("For a YouLabel file that does not tell", lambda _: None)
+        self.as_class = Choice(
+            "The class of a YouLabel file's cells, if the file does not say it", lambda _: None
+        )
         self.report = Text()
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -67,8 +69,10 @@ class LabelExchange(QWidget):
         tip = "Labels are saved as you go. This is for other programs."
         enable(self.export_button, busy or unnamed, tip)
         obstacle = busy or self._labelling.obstacle()
-        enable(self.import_button, obstacle, "One undo step")
-        enable(self.folder_button, obstacle, "One that was exported here, and then sorted by hand")
+        enable(self.import_button, obstacle, "Add a file's labels to this task, as one undo step")
+        enable(
+            self.folder_button, obstacle, "A folder that was exported here, and then sorted by hand"
+        )
         enable(self.merge_button, busy, "Choose its .holotomo.sqlite file. Nothing is overwritten.")
         classes = [(f"The YouLabel file holds the {n} cells", n) for n in self._labelling.classes]
         if [_FIND_OUT, *classes] != self.as_class.options:
@@ -91,7 +95,7 @@ class LabelExchange(QWidget):
         if events is None or task is None or not names:
             return
         features, by = self._features(), self.by.text().strip() or None
-        as_class = self.as_class.options[self.as_class.currentIndex()][1]
+        as_class = self.as_class.value
         self._labelling.exchange(
             "Importing",
             lambda _: import_labels(events, task, names, features, as_class=as_class, by=by),
@@ -120,7 +124,7 @@ class LabelExchange(QWidget):
         events, task = self._state.current, self._state.task
         if events is None or task is None:
             return
-        kind = _FORMATS[self.format.currentIndex()][1]
+        kind = self.format.value
         ending = "_" + re.sub(r"[^\w-]+", "_", task)
         write: Callable[..., Any]
         if kind.startswith("."):

@@ -12,7 +12,7 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE, LabelClass, Labels
 from napari_holotomo.events.tasks.steps import YES_NO
 from napari_holotomo.gui.events.state import EventsState
-from napari_holotomo.gui.label.task_names import typed_task
+from napari_holotomo.gui.label.task_names import class_names, typed_task
 from napari_holotomo.gui.shell.jobs import Jobs
 from napari_holotomo.io.user import save_user_name, user_name
 
@@ -94,6 +94,16 @@ class TaskState:
         self.refusal = ""
         self._follow_tasks(labels)
         return True
+
+    def add_classes(self, typed: str) -> bool:
+        """Add one class, or several with commas between them."""
+        names = class_names(typed)
+
+        def add(labels: Labels) -> None:
+            for name in names:
+                labels.add_class(name)
+
+        return bool(names) and self.edit(add, f"Added {', '.join(names)}.")
 
     def edit(self, change: Callable[[Labels], object], done: str) -> bool:
         """Change the task or its classes. If that cannot be done, `refusal` says why."""

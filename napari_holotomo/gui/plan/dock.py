@@ -69,7 +69,7 @@ class PlanDock(Dock):
         self.plot.plotItem.getAxis("left").setStyle(maxTickLevel=0)
         self._answer = column(self.verdict, self.use_button, *lines, self.plot)
 
-        self.screen_button = button("Time MLPs on this computer", state.screen)
+        self.screen_button = button("Time small networks (MLPs) here", state.screen)
         self.speed, self.timings = Text(), Table(10)
         self.flow = folded("Flow and pulse", *rows[5:], self.reset_button)
         self.latency = folded("Model speed", budget, self.screen_button, self.speed, self.timings)

@@ -59,7 +59,7 @@ class RecogniseDock(Dock):
 
         self.unknown, self.known = Portrait(COLOURS["unknown"]), Portrait(COLOURS["reference"])
         self.answer, self.detail, self.notes, self.message = Text(bold=True), Text(), Text(), Text()
-        self.table = Table(len(_COLUMN_TIPS))
+        self.table = Table(most_rows=5)
         self.table.setSelectionMode(Table.SelectionMode.SingleSelection)
         self.table.itemSelectionChanged.connect(self._choose)
         self.plots = RecognitionPlots()
@@ -74,7 +74,9 @@ class RecogniseDock(Dock):
         self.add_button = button("Add", self._add)
         self._typed.returnPressed.connect(self.add_button.click)
         self.add_all_button = button("Add all frames", lambda: self._add(every_frame=True))
-        self.all_button = button("", state.recognise_all)
+        self.all_button = button(
+            "", state.recognise_all, "Compare each one with the library, and count them"
+        )
         self.save_button = button("Save plots…", self._save)
         self.library = LibraryPanel(state)
         self.tests = folded("Published tests", Text(_TESTS_TEXT), self.plots, self.save_button)
@@ -144,9 +146,8 @@ class RecogniseDock(Dock):
         if result is None:
             empty = state.specimen is not None and not state.references
             self.answer.say("")
-            self.detail.say(
-                self.workspace.sections.obstacle() or state.problem or NO_REFERENCES * empty
-            )
+            reason = self.workspace.sections.obstacle() or state.problem
+            self.detail.say(reason or (NO_REFERENCES if empty else ""))
             self.notes.say(" ".join(state.library.problems))
             self.known.show_specimen(None)
             return
@@ -160,8 +161,8 @@ class RecogniseDock(Dock):
         else:
             lone = " More specimens of that would show how it varies."
             far = f"It is nearest to {nearest.name}, but too far from it."
-            self.detail.say(far + lone * (len(nearest.specimens) == 1))
-        mixed = [places_text(result)] * (len(result.counts) > 1)
+            self.detail.say(far + lone if len(nearest.specimens) == 1 else far)
+        mixed = [places_text(result)] if len(result.counts) > 1 else []
         self.notes.say(" ".join([*mixed, *result.notes]))
         self.known.show_specimen(shown.specimens[0], tooltip(f"A specimen of {shown.name}"))
 

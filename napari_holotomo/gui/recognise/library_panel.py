@@ -76,7 +76,8 @@ class LibraryPanel(QWidget):
     def _remove(self) -> None:
         if chosen := self._chosen():
             reference, specimen = chosen
-            if confirm(self, f"Remove {'this specimen from ' * bool(specimen)}{reference.name}?"):
+            what = f"this specimen from {reference.name}" if specimen else reference.name
+            if confirm(self, f"Remove {what}?"):
                 self._state.remove(reference.name, specimen)
 
     def _import(self) -> None:

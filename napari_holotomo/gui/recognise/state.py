@@ -198,5 +198,7 @@ class RecognitionState:
         if self.result is not None:
             ranking = self.result.overall
             known = ranking.match(self.against).reference.specimens
-            self.plotting.start("Drawing pixels", lambda _: curves(ranking.specimens, known), done)
+            self.plotting.start(
+                "Making the plots", lambda _: curves(ranking.specimens, known), done
+            )
         self.changed.emit()

@@ -8,7 +8,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.wording import plural
@@ -16,6 +16,7 @@ from napari_holotomo.events.experiment.batch import Outcome
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.gui.events.details_state import Details
 from napari_holotomo.gui.shell.workspace import Workspace
+from napari_holotomo.workflows.settings import DEFAULT_ALGORITHM, AnalysisSettings
 
 _SEARCHING_SHARE = 0.02  # of the time, as a folder may be large or on a slow drive
 
@@ -47,6 +48,7 @@ class SamplesState:
             signal.connect(self._check)
         events.samples_changed.connect(self._on_samples_changed)
         self._was_running = False
+        self._chosen_names: set[str] = set()  # of the settings that the user has ever changed
         self.running.changed.connect(self._after_running)
         self._check()
 
@@ -124,19 +126,42 @@ class SamplesState:
         self._run("Looking for the files", work)
 
     def analyse(self, tomograms: bool) -> None:
-        analyse = partial(self.events.experiment.analyse, tomograms=tomograms)
-        self._run("Analysing", lambda progress: analyse(progress=progress))
+        """Analyse the ticked videos as last time, but with what is chosen in the Flow dock."""
+        experiment, chosen, usual = self.events.experiment, self._flow_choices(), AnalysisSettings()
+        self._chosen_names |= {name for name in chosen if chosen[name] != getattr(usual, name)}
+        options = {name: chosen[name] for name in self._chosen_names}
+
+        def work(progress: Progress) -> Outcome:
+            try:
+                return experiment.analyse(tomograms=tomograms, progress=progress, **options)
+            except OutputExistsError as error:
+                raise HolotomoError(f"{error.conflict}. All samples need the same.") from None
+
+        self._run("Analysing", work)
+
+    def _flow_choices(self) -> dict[str, Any]:
+        flow, holograms = self._workspace.flow, self._workspace.holograms
+        method = holograms.method
+        return {
+            "algorithm": flow.algorithm if flow.algorithm != DEFAULT_ALGORITHM else None,
+            "device": flow.device,
+            "detector": flow.detector and flow.detector.path,
+            "alpha_ml_per_g": holograms.alpha_ml_per_g,
+            "method": method.name,
+            "model": method.model_path if method.name == "can" else None,
+        }
 
     def score(self) -> None:
         """Score the ticked samples with the model of the Classify dock."""
         experiment, classify = self.events.experiment, self._workspace.classify
         if (model := classify.model) is None:
             return
+        confidence = classify.shown_confidence
 
         def work(progress: Progress) -> Outcome:
             from napari_holotomo.classify.samples import score_samples
 
-            return score_samples(experiment, model, progress=progress)
+            return score_samples(experiment, model, confidence=confidence, progress=progress)
 
         self._run("Scoring", work)
 

@@ -91,11 +91,19 @@ class OutlinePanel(QWidget):
             self.level_line.setBounds((volume.edges[0], volume.edges[-1]))
             self.level_line.setValue(level)
         no_outline = "There is no surface yet." if self._part not in state.masks else ""
-        enable(self.automatic_button, "" if state.level else "The level is automatic.")
+        enable(
+            self.automatic_button,
+            "" if state.level else "The level is automatic.",
+            "Find the level automatically again",
+        )
         enable(self.paint_button, no_outline, "Add to it with napari's brush")
         enable(self.erase_button, no_outline, "Take from it with napari's eraser")
         painted = state.corrections is not None and state.corrections.count
-        enable(self.discard_button, "" if painted else "Nothing is painted.")
+        enable(
+            self.discard_button,
+            "" if painted else "Nothing is painted.",
+            "Take back all brush strokes",
+        )
 
     def _choose_part(self, part: str) -> None:
         self._part = part

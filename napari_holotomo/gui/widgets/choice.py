@@ -23,6 +23,11 @@ class Choice(QComboBox):
         self.activated.connect(lambda index: chosen(self.options[index][1]))
         ignore_wheel(self)
 
+    @property
+    def value(self) -> Any:
+        """The value of the selected option."""
+        return self.options[self.currentIndex()][1]
+
     def offer(self, options: Sequence[tuple[str, Any]], value: Any) -> None:
         """Show `(text, value)` pairs, and select one by its value."""
         if list(options) != self.options:

@@ -45,8 +45,7 @@ class StatusLine(QWidget):
 
     def refresh(self) -> None:
         self.message.say(next((job.error for job in self._jobs if job.error), ""))
-        running = next((job for job in self._jobs if job.doing), None)
-        if running is None:
+        if (running := self._running) is None:
             self._delay.stop()
             self._progress.hide()
             return
@@ -63,7 +62,11 @@ class StatusLine(QWidget):
             f"border: 1px solid {theme.error.as_hex()}; border-left-width: 5px; padding: 5px;"
         )
 
+    @property
+    def _running(self) -> Job | None:
+        return next((job for job in self._jobs if job.doing), None)
+
     def _cancel(self) -> None:
-        for job in self._jobs:
-            if job.doing:
-                job.cancel()
+        """Stop only the work that is named. A training or a save behind it goes on."""
+        if (running := self._running) is not None:
+            running.cancel()

@@ -1,0 +1,58 @@
+"""Results follow what the user changes, and the docks pass on every choice. Without Qt."""
+
+import threading
+from types import SimpleNamespace
+
+from napari_holotomo.classify import samples as scoring
+from napari_holotomo.events.experiment.study import Experiment
+from napari_holotomo.gui.groups.state import GroupsState
+from napari_holotomo.gui.samples.state import SamplesState
+from tests.events.experiment.conftest import write_sample
+from tests.gui.test_state import loop  # noqa: F401 a fixture
+
+
+def add_samples(loop, folder, *names):  # noqa: F811
+    for seed, name in enumerate(names):
+        write_sample(folder / name / "M001_data.rtdc", seed)
+    loop.workspace.add_samples([folder])
+    loop.wait()
+    return loop.workspace.events
+
+
+def test_ticked_videos_are_analysed_with_the_choices_of_the_flow_dock(loop, monkeypatch):  # noqa: F811
+    workspace, given = loop.workspace, []
+    monkeypatch.setattr(Experiment, "analyse", lambda _, progress, **options: given.append(options))
+    for alpha, algorithm in ((0.2, "multislice"), (0.18, "fbp"), (0.2, "multislice")):
+        workspace.holograms.set_alpha(alpha)
+        workspace.flow.set_method(algorithm, "auto")
+        workspace.state_of(SamplesState).analyse(tomograms=True)
+        loop.wait()
+    assert given == [
+        {"tomograms": True},  # so that the experiment's own settings count
+        {"tomograms": True, "alpha_ml_per_g": 0.18, "algorithm": "fbp"},
+        {"tomograms": True, "alpha_ml_per_g": 0.2, "algorithm": None},
+    ]
+
+
+def test_ticked_samples_are_scored_with_the_limit_for_unsure(loop, monkeypatch):  # noqa: F811
+    workspace, given = loop.workspace, {}
+    monkeypatch.setattr(scoring, "score_samples", lambda *_, **options: given.update(options))
+    workspace.classify.model = object()
+    workspace.classify.set_confidence(0.8)
+    workspace.state_of(SamplesState).score()
+    loop.wait()
+    assert given["confidence"] == 0.8
+
+
+def test_filling_in_one_sample_leaves_the_clicks_in_the_next(loop, tmp_path):  # noqa: F811
+    events, finish = add_samples(loop, tmp_path / "data", "a", "b"), threading.Event()
+    groups = loop.workspace.state_of(GroupsState)
+    groups._groups = SimpleNamespace(fill_rest=lambda _: finish.wait(60))
+    groups.fill_rest()
+    events.select(events.samples[1])
+    while events.sample is not events.samples[1]:
+        loop.step()
+    groups.strays = {3: None}
+    finish.set()
+    loop.wait()
+    assert (groups.strays, groups.message) == ({3: None}, "")
