@@ -23,6 +23,7 @@ from napari_holotomo.workflows.selection import with_method
 
 _TITLES = {
     "frame": "Frame",
+    "cell": "Outline number in its frame",
     "y_um": "y [µm]",
     "x_um": "x [µm]",
     "y_px": "y [px]",
@@ -173,6 +174,8 @@ class CropEvents(Events):
         values = self._table[feature]
         if feature == "dry_mass_pg":  # the table has it for the usual α
             values = values * (DEFAULT_ALPHA_ML_PER_G / self._alpha)
+        if feature == "cell":  # an event that is no longer found has no outline
+            return np.where(values > 0, values, np.nan) if (values < 0).any() else values
         if feature in _READOUTS:
             return np.where(self._table["status"] == OK, values, np.nan)
         return values.astype(np.uint8) if values.dtype == bool else values

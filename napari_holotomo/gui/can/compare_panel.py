@@ -16,9 +16,14 @@ from napari_holotomo.workflows.selection import frames_text
 
 _DIGITS = {"mean_ri": 4, "ri_sd": 4, "sphericity": 3, "equivalent_radius_um": 2, "dry_mass_pg": 1}
 _NUMBERS_TIP = (
-    "SSIM and dry mass are taken in a box around each cell; an SSIM of 1 means identical. "
+    "The similarity (SSIM) is 1 for identical pictures. It and the change in dry mass are taken in "
+    "a box around each cell. "
     "Noise is the spread of the phase between the cells. Noise and time are given for the "
     "classical method, then for the CAN."
+)
+_CHECK_TIP = (
+    "The CAN is the neural network. Its phase is checked against the hologram. Where it fails, "
+    "the plugin falls back: it keeps the classical result there."
 )
 _EXAMPLE_TIP = "Where the CAN wins: a simulated hologram with heavy speckle, whose truth is known"
 _ERROR_TIP = "The RMS difference from the true phase, in a box around each cell"
@@ -31,6 +36,7 @@ class ComparePanel(QWidget):
         self._tomograms: TomogramComparison | None = None
         self.hint, self.numbers, self.verdict, self.note = Text(), Text(), Text(bold=True), Text()
         self.frame_choice = QRadioButton("This frame")
+        self.verdict.setToolTip(tooltip(_CHECK_TIP))
         self.example_choice = QRadioButton("Noisy example")
         self.example_choice.setToolTip(tooltip(_EXAMPLE_TIP))
         self.frame_choice.clicked.connect(lambda: self._state.show_example(False))
@@ -81,7 +87,7 @@ def _numbers(phase: PhaseComparison) -> str:
         classical, can = phase.errors_rad
         return f"Simulated cells, error:\nClassical {classical:.3f} rad\nCAN {can:.3f} rad"
     mass = "No cell found" if math.isnan(phase.mass_error) else f"Dry mass {phase.mass_error:+.1%}"
-    lines = [f"SSIM {phase.ssim:.3f}", mass]
+    lines = [f"Similarity {phase.ssim:.3f}", mass]
     classical, can = phase.noise_rad
     if not math.isnan(classical):
         lines.append(f"Noise {classical:.3f} → {can:.3f} rad")
@@ -96,7 +102,7 @@ def _verdict(phase: PhaseComparison) -> str:
     if phase.rejected.all():
         return "⚠ The CAN fails the check: it falls back."
     cells = f"{len(phase.boxes):,} {plural('cell', len(phase.boxes))}"
-    return f"The CAN keeps {phase.kept_cells:,} of {cells}. Red outlines fall back."
+    return f"{phase.kept_cells:,} of {cells} pass the check. Red areas stay classical."
 
 
 def _rows(result: TomogramComparison) -> list[list[str]]:

@@ -51,7 +51,7 @@ def unmeasured_footnote(rows: Iterable[tuple[str, Statistics]]) -> str:
     ]
     if not counts:
         return ""
-    return f"* Events with no value on the gate's axes are not counted: {', '.join(counts)}."
+    return f"* No value, so not counted: {', '.join(counts)}."
 
 
 def shortened(name: str, metrics: QFontMetrics, width_px: int) -> str:

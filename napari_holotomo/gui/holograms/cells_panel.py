@@ -1,5 +1,6 @@
 """The cells of the frame on screen, and saving the phase and the cells of all frames."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,19 +19,24 @@ from napari_holotomo.gui.widgets.basics import (
     may_replace,
     named_after,
     row,
+    tooltip,
 )
 from napari_holotomo.gui.widgets.table import Table
-from napari_holotomo.holography.cells import CLUMP, OK, PhaseCells
+from napari_holotomo.holography.cells import OK, PhaseCells
 from napari_holotomo.workflows.phase_saving import phase_outputs, save_cells, save_phase
 
 _COLUMNS = {
-    "cell": ("Cell", "{:d}"),
+    "cell": ("Outline", "{:d}"),
     "method": ("Method", "{}"),
     "area_um2": ("Area\n(µm²)", "{:.1f}"),
     "area_px": ("Area\n(map px)", "{:.0f}"),
     "mean_phase_rad": ("Phase\n(rad)", "{:.2f}"),
     "dry_mass_pg": ("Dry mass\n(pg)", "{:.1f}"),
 }
+_TABLE_TIP = (
+    "Each row is the outline with that number in the picture. Phase is the mean delay of the light "
+    "in it. Dry mass is the cell's mass without its water."
+)
 
 
 class CellsPanel(QWidget):
@@ -41,6 +47,7 @@ class CellsPanel(QWidget):
         self._legend = ""
         self.heading = Text(bold=True)
         self.table = Table(most_rows=5)
+        self.table.setToolTip(tooltip(_TABLE_TIP))
         self.note = Text()
         self.outlines = OutlinesPanel(state, viewer)
         self.saved_note = Text()
@@ -92,7 +99,8 @@ class CellsPanel(QWidget):
         rows = [[_text(name, cells.table[name][n]) for name in names] for n in range(len(cells))]
         for texts, status in zip(rows, cells.table["status"], strict=True):
             texts[0] += f" ({status})" if status != OK else ""
-        self.table.fill(rows, [_COLUMNS[name][0] for name in names])
+        left_out_last = np.argsort(cells.table["status"] != OK, kind="stable")
+        self.table.fill([rows[n] for n in left_out_last], [_COLUMNS[name][0] for name in names])
         self.table.fit_columns()
 
     def _save_cells(self) -> None:
@@ -119,17 +127,17 @@ def _text(name: str, value: Any) -> str:
 
 
 def _count_text(cells: PhaseCells) -> str:
-    clumps = int(np.sum(cells.table["status"] == CLUMP))
-    single = len(cells) - clumps
-    text = f"{single or 'No'} {plural('cell', single)}"
-    return f"{text} and {clumps} {plural('clump', clumps)}" if clumps else text
+    count = int(np.sum(cells.table["status"] == OK))
+    text = f"{count or 'No'} {plural('cell', count)}"
+    return f"{text}, and {len(cells) - count} left out" if count < len(cells) else text
 
 
 def _legend(cells: PhaseCells) -> str:
     """What the colours of the outlines mean."""
     status, sentences = cells.table["status"], []
     if by_network := np.sum(cells.table.get("method", np.array([""])) == "can"):
-        sentences.append(f"Magenta: phase by the CAN ({by_network} of {len(cells)}).")
-    if reasons := sorted(set(status[status != OK].tolist())):
-        sentences.append(f"Red: left out of statistics ({', '.join(reasons)}).")
+        sentences.append(f"Magenta: by the neural net ({by_network} of {len(cells)}).")
+    if reasons := Counter(status[status != OK].tolist()):
+        counts = ", ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
+        sentences.append(f"Red: left out ({counts}).")
     return " ".join(sentences)

@@ -1,10 +1,10 @@
 """The Holograms dock: from a file to its phase or its sections, and its cells."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from magicgui.widgets import RadioButtons
-from qtpy.QtWidgets import QFileDialog, QSizePolicy
+from qtpy.QtWidgets import QFileDialog, QSizePolicy, QVBoxLayout
 
 from napari_holotomo.gui.holograms.cells_panel import CellsPanel
 from napari_holotomo.gui.holograms.focus_slider import FocusControl
@@ -33,13 +33,25 @@ from napari_holotomo.gui.widgets.optics_form import OpticsForm
 from napari_holotomo.io.recordings.frames import size_text
 from napari_holotomo.workflows.kinds import frames as kinds
 
-_BROWSE_TIP = "Find the cells of all frames, always by the classical method"
+_BROWSE_TIP = "Measure the cells of all frames, with the optics, method and outlines that you chose"
+_PICTURE_TIP = (
+    "Phase: how much the light is delayed. Amplitude: how much light gets through. "
+    "Recording: what the camera saw."
+)
+_TUNING_TIP = (
+    "For a blurred or inverted picture. The sideband is the part of the hologram's spectrum that "
+    "holds the phase."
+)
 _KINDS = [("Off-axis", kinds.OFF_AXIS), ("In-line", kinds.IN_LINE), ("Pictures", kinds.PICTURES)]
 _KIND_TIP = (
     "Off-axis holograms have straight fringes all over, and in-line ones have rings around each "
     "cell. Pictures show one cell each. Choose another kind if this one is wrong."
 )
 _BACKGROUNDS = {"reference": "from the file", "median": "none; the video's median"}
+_REFERENCE_TIP = (
+    "A hologram of the empty field, which removes dust and channel walls. Without one, the "
+    "background is estimated from the space between the cells."
+)
 _FLIP_TIP = "Use the mirror image, which inverts the phase."
 
 
@@ -67,12 +79,15 @@ class HologramsDock(Dock):
         )
         self.optics = OpticsForm(state)
         self.reference = FileRow("Reference", "A hologram of the empty field", state.set_reference)
+        self.reference.setToolTip(tooltip(_REFERENCE_TIP))
         self.method = MethodPanel(state, self.workspace.show_comparison)
         self.picture = RadioButtons(choices=PICTURES, orientation="horizontal")
         self.picture.native.layout().setContentsMargins(0, 0, 0, 0)
+        self.picture.native.setToolTip(tooltip(_PICTURE_TIP))
         self.picture.changed.connect(self._show_picture)
         self.cells = CellsPanel(state, self.session.viewer)
-        self.browse_button = button("Browse and label its cells", self.workspace.browse_recording)
+        self.browse_button = button("", self.workspace.browse_recording)
+        self.browse_button.setMinimumHeight(30)
 
         self.spectrum = SpectrumPlot()
         self.spectrum.moved.connect(lambda fy, fx: state.set_sideband((fy, fx)))
@@ -88,6 +103,12 @@ class HologramsDock(Dock):
         self.tuning = folded(
             "Focus and sideband", self.focus, row(self.spectrum, beside, stretch=None)
         )
+        self.tuning.toggleButton().setToolTip(tooltip(_TUNING_TIP))
+        # The sections are the main result of an in-line hologram, and an extra of an off-axis one.
+        self._in_line_place, self._off_axis_place = column(self.sections), column()
+        self.advanced = folded(
+            "Advanced", self._alpha_form.native, self._off_axis_place, self.sections.advanced
+        )
         self._details = column(
             self.optics,
             self.reference,
@@ -95,15 +116,18 @@ class HologramsDock(Dock):
             self.retry_button,
             self.picture.native,
             self.cells,
-            self.sections,
-            self.browse_button,
+            self._in_line_place,
             self.tuning,
-            folded("Advanced", self._alpha_form.native, self.sections.advanced),
+            self.advanced,
         )
         top = row(self.name, self.open_button, self.folder_button)
         for widget in (top, row(self.summary, self.kind), self.sample_button, self._details):
             self.body.addWidget(widget)
         self.body.addStretch(1)
+        # The next step stays in sight, however long the form is.
+        self._next = row(self.browse_button)
+        self._next.setContentsMargins(6, 4, 6, 2)
+        cast(QVBoxLayout, self.layout()).insertWidget(1, self._next)
 
         sections = self.workspace.sections
         self.listen(state.changed, self._refresh)
@@ -128,7 +152,10 @@ class HologramsDock(Dock):
         self.cells.refresh()
         in_line, pictures = state.kind == kinds.IN_LINE, state.kind == kinds.PICTURES
         off_axis, sections = state.kind == kinds.OFF_AXIS, self.workspace.sections
-        self.browse_button.setVisible(state.source is not None or in_line or pictures)
+        self._next.setVisible(state.source is not None or in_line or pictures)
+        self.browse_button.setText(
+            "Browse and label its cells" if in_line or pictures else "Plot and gate the cells"
+        )
         enable(
             self.browse_button, self.workspace.browse_obstacle(), _BROWSE_TIP if off_axis else ""
         )
@@ -151,7 +178,7 @@ class HologramsDock(Dock):
         self.reference.setVisible(holograms)
         self.method.setVisible(off_axis)
         self.method.refresh()
-        own = "none; fitted background" if recording.reference is None else "from the file"
+        own = "none (optional)" if recording.reference is None else "from the file"
         if in_line and sections.source is not None:
             own = _BACKGROUNDS.get(sections.source.background, own)
         self.reference.show_file(state.reference, own, recording.path)
@@ -171,6 +198,9 @@ class HologramsDock(Dock):
         self.retry_button.setText("Find the organisms" if in_line else "Compute the phase")
         self.retry_button.setVisible(lacking and idle and not pictures)
         self.picture.native.setVisible(not pictures and not (in_line and state.optics.missing()))
+        place = self._in_line_place if in_line else self._off_axis_place
+        if self.sections.parent() is not place:
+            cast(QVBoxLayout, place.layout()).addWidget(self.sections)
         self.sections.setVisible(in_line or (off_axis and state.source is not None))
         self.sections.advanced.setVisible(holograms)
         self.sections.refresh()

@@ -9,14 +9,18 @@ from qtpy.QtWidgets import QLabel, QRadioButton, QVBoxLayout, QWidget
 
 from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.holograms.state import HologramState
-from napari_holotomo.gui.widgets.basics import Line, Text, button, column, enable, row
+from napari_holotomo.gui.widgets.basics import Line, Text, button, column, enable, row, tooltip
 from napari_holotomo.gui.widgets.file_row import FileRow
 from napari_holotomo.workflows.selection import frames_text, parse_frames
 
 MODEL_TIP = "A CAN model file (.safetensors)"
 _METHODS = {
-    "classical": ("Classical", "Focus search, denoising and unwrapping, by physics alone"),
-    "can": ("Neural net", "A small neural network (CAN), whose every result is checked"),
+    "classical": ("Classical", "Compute the phase by physics alone"),
+    "can": (
+        "Neural net",
+        "A small neural network, the CAN, takes noise out of the phase. Where its result fails a "
+        "check against the hologram, the plugin falls back: it keeps the classical result there.",
+    ),
 }
 _MOST_RUNS = 12
 
@@ -63,9 +67,9 @@ class MethodPanel(QWidget):
         self._frames: list[int] | None = None
         self.choices = {name: QRadioButton(text) for name, (text, _) in _METHODS.items()}
         for name, choice in self.choices.items():
-            choice.setToolTip(_METHODS[name][1])
+            choice.setToolTip(tooltip(_METHODS[name][1]))
             choice.clicked.connect(lambda _=False, name=name: method.set_name(name))
-        self.compare_button = button("Compare", compare, "See both side by side, or train a CAN")
+        self.compare_button = button("Compare", compare, "See both methods side by side")
         self.model = FileRow("Model", MODEL_TIP, method.set_model)
         self.frames = LineEdit(tooltip="The frames that the CAN makes. The others stay classical.")
         self.frames.native.setPlaceholderText("all, or 0-20, 35")
@@ -98,6 +102,7 @@ class MethodPanel(QWidget):
             self._frames = method.frames
             self.frames.value = frames_text(method.frames or ())
         self.verdict.say(self._verdict())
+        self.verdict.setToolTip(tooltip(_METHODS["can"][1]))
         chosen = count if method.frames is None else len(method.frames)
         checked = method.fallen is not None and chosen > 1
         self.fallen.say(fallback_text(method.fallen or (), chosen) if checked else "")
@@ -118,7 +123,7 @@ class MethodPanel(QWidget):
         if (mask := phase.maps.classical_mask) is not None and mask.any():
             if mask.all():
                 return f"⚠ {name} fell back to the classical result."
-            return f"{name} is the CAN's, but parts of it fell back."
+            return f"{name} partly fell back to the classical result."
         return f"{name} is the CAN's, and passed the check."
 
     def _select(self, text: str) -> None:

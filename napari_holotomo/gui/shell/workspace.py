@@ -35,6 +35,7 @@ from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.gui.threshold.state import ThresholdState
 from napari_holotomo.gui.tomogram.state import TomogramState
 from napari_holotomo.io.listing import images_in
+from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.learning import run
 from napari_holotomo.workflows.kinds.frames import IN_LINE, PICTURES
 
@@ -91,6 +92,7 @@ class Workspace:
         self._dock_before, self._contents = "Events", (False, False, False)
         self._own_states: dict[object, Any] = {}
         self._outdated: WeakSet[Events] = WeakSet()  # their outlines have been corrected since
+        self._measured: tuple[Recording, dict[str, Any]] | None = None  # last, and with what
         self.holograms.outlines.stored.connect(self._on_outlines_stored)
         self.holograms.changed.connect(self._on_holograms_changed)
         self.events.arrived.connect(self._on_measurements_opened)
@@ -191,14 +193,27 @@ class Workspace:
     def browse_recording(self) -> None:
         state = self.holograms
         if state.recording is not None and not self.browse_obstacle():
-            inputs = state.recording.path, parse_optics(**state.typed), state.reference
-            kind = state.kind if state.kind_set_by_user else None
-            choices = {"sideband": state.sideband, "focus": state.focus} | self.sections.changes
-            choices |= state.method.for_events
-            if state.alpha_ml_per_g != DEFAULT_ALPHA_ML_PER_G:
-                choices["alpha_ml_per_g"] = state.alpha_ml_per_g
-            opener = partial(open_events, *inputs, kind=kind, choices=choices)
-            self.open_measurement(lambda tell: opener(progress=tell), "Finding cells")
+            self._measure_recording(state.recording)
+            self._await_samples("Events" if state.source is None else "Gates")
+
+    def _recording_settings(self) -> dict[str, Any]:
+        """What the Holograms dock says about the recording, as arguments of `open_events`."""
+        state = self.holograms
+        choices = {"sideband": state.sideband, "focus": state.focus} | self.sections.changes
+        choices |= state.method.for_events
+        if state.alpha_ml_per_g != DEFAULT_ALPHA_ML_PER_G:
+            choices["alpha_ml_per_g"] = state.alpha_ml_per_g
+        return {
+            "optics": parse_optics(**state.typed),
+            "reference": state.reference,
+            "kind": state.kind if state.kind_set_by_user else None,
+            "choices": choices,
+        }
+
+    def _measure_recording(self, recording: Recording) -> None:
+        self._measured = recording, (settings := self._recording_settings())
+        opener = partial(open_events, recording.path, **settings)
+        self.events.open(lambda tell: opener(progress=tell), "Finding cells")
 
     def set_kind(self, kind: str) -> None:
         self.holograms.set_kind(kind)
@@ -232,13 +247,22 @@ class Workspace:
         self._outdated.update(events for events in recordings if events.path == path)
 
     def _reopen_if_outdated(self) -> None:
+        """Plots and gates follow what the user has changed in the Holograms dock meanwhile."""
         events = self.events.current
+        if events is None or self.front in _VIDEO_DOCKS or self.events.opening.doing:
+            return
+        recording, settings = self._measured or (None, None)
         if (
-            events is not None
-            and events in self._outdated
-            and self.front not in _VIDEO_DOCKS
-            and not self.events.opening.doing
+            recording is not None
+            and recording is self.holograms.recording
+            and events.kind in ("crops", "organisms")
+            and events.path == recording.path
+            and not self.browse_obstacle()
+            and settings != self._recording_settings()
         ):
+            self._outdated.discard(events)
+            self._measure_recording(recording)
+        elif events in self._outdated:
             self._outdated.discard(events)
             self.events.open(
                 lambda tell: open_events(events.path, progress=tell),

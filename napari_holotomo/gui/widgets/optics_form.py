@@ -26,6 +26,13 @@ _FIELDS = {
     "medium_index": ("Medium index", "1.335"),
 }
 _CAMERA = {"camera_pixel": "camera pixel", "magnification": "magnification"}
+_TIPS = {
+    "wavelength": "The wavelength of the laser, with its unit",
+    "pixel_size": "At the sample: the camera's pixel ÷ the magnification",
+    "camera_pixel": "The size of a pixel on the camera's sensor, such as 3.45 µm",
+    "magnification": "From the sample to the camera, such as 40",
+    "medium_index": "The refractive index of the liquid around the cells. Dry mass needs none.",
+}
 
 
 class OpticsForm(QWidget):
@@ -44,8 +51,10 @@ class OpticsForm(QWidget):
             field.native.setPlaceholderText(_CAMERA.get(name, ""))
             field.native.editingFinished.connect(self._typed)
             field.min_width = 40
-        self.fields["pixel_size"].tooltip = "At the sample: the camera's pixel ÷ the magnification"
-        self.microscope = ComboBox(choices=lambda _: list(self._choices))
+            field.tooltip = _TIPS[name]
+        self.microscope = ComboBox(
+            choices=lambda _: list(self._choices), tooltip="Take optics that you have saved"
+        )
         self.microscope.native.setMinimumContentsLength(8)
         self.microscope.native.setSizeAdjustPolicy(
             self.microscope.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
@@ -80,11 +89,12 @@ class OpticsForm(QWidget):
         stated = typed_optics(state.recording.optics, digits=5)
         for name, field in self.fields.items():
             show_value(field, state.typed.get(name, ""))
+        used = {name: f"{text}, from the file" for name, text in stated.items()}
+        if _CAMERA.keys() <= state.typed.keys() and state.optics.pixel_size_um is not None:
+            used["pixel_size"] = f"{state.optics.pixel_size_um:.5g} µm, from the next line"
         for name, (_, example) in _FIELDS.items():
-            self.fields[name].native.setStyleSheet(self._stated_style if name in stated else "")
-            self.fields[name].native.setPlaceholderText(
-                f"{stated[name]}, from the file" if name in stated else f"unknown; e.g. {example}"
-            )
+            self.fields[name].native.setStyleSheet(self._stated_style if name in used else "")
+            self.fields[name].native.setPlaceholderText(used.get(name, f"unknown; e.g. {example}"))
         self._camera.visible = "pixel_size" not in stated or bool(_CAMERA.keys() & state.typed)
         lacking = not state.typed and bool(state.optics.missing("wavelength_nm", "pixel_size_um"))
         self.before_button.setVisible(lacking and bool(state.earlier_typed))
