@@ -14,6 +14,7 @@ from napari_holotomo.classify.channels import channel_for
 from napari_holotomo.classify.patches import patch_blocks
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import one_blas_thread, thread_pool
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.exchange.origin import note_table, origin
 from napari_holotomo.events.predictions import (
@@ -68,8 +69,17 @@ def predict(
     rows = np.arange(len(events)) if rows is None else np.asarray(rows)
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
     scores = np.full(len(rows) if model.is_yes_no else (len(rows), len(model.classes)), np.nan)
-    for places, patches in patch_blocks(events, rows, model.preprocessing, progress):
+
+    def score(places: np.ndarray, patches: np.ndarray) -> None:
         scores[places] = run.score(model, patches)
+
+    # One block is scored while the next is read and cut.
+    with one_blas_thread(), thread_pool(1) as pool:
+        scoring = pool.submit(lambda: None)
+        for block in patch_blocks(events, rows, model.preprocessing, progress):
+            scoring.result()
+            scoring = pool.submit(score, *block)
+        scoring.result()
     return scores
 
 

@@ -266,6 +266,11 @@ class Events:
         """
         return None
 
+    def centres(self, rows: np.ndarray, channel: str | None = None) -> np.ndarray:
+        """The `centre` of each of these events, as `(row, 2)`. It is NaN where it is not known."""
+        known = [self.centre(event, channel) or (np.nan, np.nan) for event in rows.tolist()]
+        return np.array(known, float).reshape(-1, 2)
+
     def outline(self, event: int, channel: str | None = None) -> np.ndarray | None:
         """Read an event's contour.
 

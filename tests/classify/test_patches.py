@@ -100,6 +100,15 @@ def test_rows_keep_their_order_and_the_file_is_read_in_its_own(tmp_path):
     assert read == [0, 3, 3]
 
 
+def test_events_that_are_read_together_are_as_those_read_alone(real_data):
+    with ht.open_events(real_data / "rtdc/blood_dense.rtdc", read_only=True) as events:
+        for rows in ([3, 4, 5], [-2, -1], [-1, 0], [5, 3]):
+            assert np.array_equal(events.images[rows], [events.images[n] for n in rows])
+        pixel_um = events.channel().pixel_size_um
+        alone = [prepare(events.images[n], events.centre(n), pixel_um, LIGHT) for n in range(40)]
+        np.testing.assert_allclose(read_patches(events, range(40), LIGHT), alone, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("name", "channel", "sign"),
     [

@@ -27,6 +27,7 @@ __all__ = ["prepare"]  # for those who make their own patches
 Disturb = Callable[[np.ndarray, int], np.ndarray]
 
 _BATCH_PX, _BLOCK_PX = 1_500_000, 2_000_000
+_BETWEEN_REPORTS = 16  # events; each may have to be reconstructed
 _CHANNEL_FIELD_UM = 36 * SORTER_PIXEL_UM  # so that a close neighbour is seen
 _DEFAULT_SIDES_PX = 24, 48
 
@@ -158,16 +159,17 @@ def _batches(
     size = int(np.clip(_BATCH_PX // max(math.prod(channel.frames.shape[1:]), window**2), 1, 256))
     for start in range(0, len(order), size):
         places = order[start : start + size]
-        images, centres, outlines = [], [], []
-        for done, event in enumerate(rows[places].tolist(), start):
-            if not done % 16:
-                progress(done, len(order))
-            image = channel.frames[event]
-            images.append(disturb(image, event) if disturb else image)
-            centres.append(events.centre(event, name) or (np.nan, np.nan))
-            outlines.append(events.outline(event, name) if preprocessing.masked else None)
-        stack = np.array(images), np.array(centres)
-        yield places, *prepare_many(*stack, channel.pixel_size_um, preprocessing, outlines)
+        parts, outlines = [], []
+        for first in range(0, len(places), _BETWEEN_REPORTS):
+            progress(start + first, len(order))
+            some = rows[places[first : first + _BETWEEN_REPORTS]]
+            parts.append(channel.frames[some])
+            if preprocessing.masked:
+                outlines += [events.outline(event, name) for event in some.tolist()]
+        images, centres = np.concatenate(parts), events.centres(rows[places], name)
+        if disturb:
+            images = np.array(list(map(disturb, images, rows[places].tolist())))
+        yield places, *prepare_many(images, centres, channel.pixel_size_um, preprocessing, outlines)
     progress(len(order), len(order))
 
 

@@ -8,18 +8,19 @@ _MOST_MOVE_PX = 1.5
 
 def shows_channel(shape: tuple[int, ...]) -> bool:
     """Whether images of this shape are a stretch of channel, and not crops of one cell."""
-    return shape[-1] >= max(80, 1.8 * shape[-2])
+    return shape[-2] > 1 and shape[-1] >= max(80, 1.8 * shape[-2])
 
 
 class ChannelBackground:
     """One profile across the channel for each image, walls and all. The channel may be tilted."""
 
     def __init__(self, images: np.ndarray) -> None:
+        from napari_holotomo.classify.patches.loops import block_means
+
         count, height, width = images.shape
         edges = np.linspace(0, width, _BLOCKS + 1).astype(int)
-        pool = np.repeat(np.eye(_BLOCKS, dtype=np.float32), np.diff(edges), 0)
-        blocks = (images.reshape(-1, width) @ (pool / pool.sum(0))).reshape(count, height, -1)
-        blocks = np.ascontiguousarray(blocks.swapaxes(1, 2))
+        blocks = np.empty((count, _BLOCKS, height), np.float32)
+        block_means(np.ascontiguousarray(images), edges, blocks)
         self._middle = (width - 1) / 2
         along, tops = (edges[1:] + edges[:-1] - 1) / 2 - self._middle, np.zeros(count, int)
         self._slopes, tilted = np.zeros(count), blocks
@@ -62,22 +63,21 @@ class ChannelBackground:
 
 def _moves(blocks: np.ndarray, gap: int) -> np.ndarray:
     """The shift of the walls across the channel over `gap` blocks, in pixels (Lucas-Kanade)."""
-    later, earlier = blocks[:, gap:], blocks[:, :-gap]
-    across = np.gradient(later + earlier, axis=2) / 2
-    moves = np.vecdot(earlier - later, across) / (np.vecdot(across, across) + 1e-12)
+    from napari_holotomo.classify.patches.loops import wall_moves
+
+    moves = np.empty((len(blocks), _BLOCKS - gap))
+    wall_moves(blocks, gap, moves)
     return np.median(moves, 1).clip(-_MOST_MOVE_PX, _MOST_MOVE_PX)
 
 
 def _shifted(profiles: np.ndarray, first: np.ndarray, shifts: np.ndarray, size: int) -> np.ndarray:
     """`size` values of `(n, k or 1, y)` from `first + shifts` on, as `(n, k, size)`."""
-    count, lines, height = profiles.shape
-    padded = np.pad(profiles, ((0, 0), (0, 0), (size + 1, size + 1)), "edge")
-    views = np.lib.stride_tricks.sliding_window_view(padded, size + 1, axis=2)
-    starts = (first[:, None] + shifts).clip(-size - 1, height)
-    whole = np.floor(starts).astype(int)
-    taken = views[np.arange(count)[:, None], np.arange(lines), whole + size + 1]
-    part = (starts - whole).astype(np.float32)[..., None]
-    return taken[..., :-1] + part * np.diff(taken, axis=2)
+    from napari_holotomo.classify.patches.loops import interpolate
+
+    shifted = np.empty((*shifts.shape, size), np.float32)
+    starts = np.nan_to_num(first[:, None] + shifts).clip(-size - 1, profiles.shape[2])
+    interpolate(np.ascontiguousarray(profiles), starts, shifted)
+    return shifted
 
 
 def crop_level(images: np.ndarray) -> np.ndarray:

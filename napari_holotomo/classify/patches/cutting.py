@@ -47,9 +47,12 @@ def prepare_many(
         blank |= ~finite.any((1, 2))
         fill = [np.median(i[f]) if f.any() else 0 for i, f in zip(images, finite, strict=True)]
         images = np.where(finite, images, np.reshape(fill, (-1, 1, 1)))
-    images, centres = images.astype(np.float32, copy=False), np.array(centres, float)
-    channel = None
-    if not preprocessing.has_fringes and background.shows_channel(images.shape):
+    in_channel = not preprocessing.has_fringes and background.shows_channel(images.shape)
+    # Of a channel's bytes, only the part around the cell is worth converting.
+    if images.dtype != np.uint8 or not in_channel or preprocessing.demodulated:
+        images = images.astype(np.float32, copy=False)
+    centres, channel = np.array(centres, float), None
+    if in_channel:
         if preprocessing.demodulated:  # whole, so that the walls can be taken away
             images = np.array([fringe_shift(image) for image in images])
         channel = background.ChannelBackground(images)

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any
 
+import h5py
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
@@ -194,11 +195,14 @@ class RtdcEvents(Events):
             return elasticity.isoelastics(dataset, self.elasticity, x, y)
 
     def centre(self, event: int, channel: str | None = None) -> tuple[float, float] | None:
-        if "pos_x" not in self or "pos_y" not in self or not self._mask_pixel_um:
-            return None
-        position = np.array([self["pos_y"][event], self["pos_x"][event]]) / self._mask_pixel_um
-        y, x = self._to_channel(position, channel)
+        y, x = position = self.centres(np.array([event]), channel)[0]
         return (float(y), float(x)) if np.isfinite(position).all() else None
+
+    def centres(self, rows: np.ndarray, channel: str | None = None) -> np.ndarray:
+        if "pos_x" not in self or "pos_y" not in self or not self._mask_pixel_um:
+            return np.full((len(rows), 2), np.nan)
+        places = np.column_stack([self["pos_y"][rows], self["pos_x"][rows]]) / self._mask_pixel_um
+        return self._to_channel(np.where(np.isfinite(places), places, np.nan), channel)
 
     def outline(self, event: int, channel: str | None = None) -> np.ndarray | None:
         for name in self._outlines:
@@ -336,7 +340,10 @@ class RtdcEvents(Events):
 
         first = read(0)
         dtype = np.uint8 if first.dtype == bool else first.dtype
-        return Frames(self._source, read, min(len(stored), len(self)), first.shape, dtype)
+        is_plain = isinstance(stored, h5py.Dataset) and stored.ndim == 3
+        read_run = (lambda start, stop: stored[start:stop]) if is_plain else None
+        count = min(len(stored), len(self))
+        return Frames(self._source, read, count, first.shape, dtype, read_run)
 
 
 def _phase_channel(

@@ -4,7 +4,7 @@ import math
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,8 @@ class Frames:
     """A read-only `(frame, y, x)` array whose frames are read when indexed, from any thread.
 
     `read(i)` gives one frame of `stored_shape`: `(y, x)`, or `(y, x, channel)` for colour,
-    which `to_grey` turns into the float32 mean of red, green and blue.
+    which `to_grey` turns into the float32 mean of red, green and blue. A file that is faster
+    in one piece also gives `read_run(start, stop)`, for grey frames that follow each other.
     """
 
     ndim = 3
@@ -62,6 +63,7 @@ class Frames:
         count: int,
         stored_shape: tuple[int, ...],
         stored_dtype: DTypeLike,
+        read_run: Callable[[int, int], np.ndarray] | None = None,
     ) -> None:
         check_size(count, stored_shape)
         stored = np.dtype(stored_dtype).newbyteorder("=")
@@ -72,7 +74,7 @@ class Frames:
         self.shape = (int(count), int(stored_shape[0]), int(stored_shape[1]))
         self.stored_shape, self.stored_dtype = stored_shape, stored
         self.to_grey: Callable[[np.ndarray], np.ndarray] = _mean_of_colours
-        self._source, self._read = source, read
+        self._source, self._read, self._read_run = source, read, read_run
 
     @property
     def size(self) -> int:
@@ -100,6 +102,11 @@ class Frames:
         shape = np.broadcast_to(0, self.shape[1:])[tuple(rest)].shape
         with about(self._source.path):
             check_loadable((len(chosen), *shape), self.dtype)
+        if self._read_run and not rest and len(chosen) and (np.diff(chosen) == 1).all():
+            start, last = everything[chosen[0]], everything[chosen[-1]]
+            if start <= last:  # not from the end round to the start
+                with self._reading():
+                    return np.asarray(self._read_run(start, last + 1), self.dtype)
         stack = np.empty((len(chosen), *shape), self.dtype)
         for row, index in enumerate(chosen):
             stack[row] = self._frame(everything[index])[tuple(rest)]
@@ -110,11 +117,7 @@ class Frames:
 
     def stored(self, index: int) -> np.ndarray:
         """One frame as the file has it, with its colours."""
-        with self._source.lock, reading(self._source.path):
-            if self._source.closed:
-                raise HolotomoError("The file has been closed. Open it again.")
-            if self._source.watch:
-                self._source.watch.check()
+        with self._reading():
             frame = self._read(index)
             if frame.shape[:2] != self.shape[1:]:
                 raise HolotomoError(
@@ -122,6 +125,15 @@ class Frames:
                     f"{size_text(self.shape)}. Keep frames of one size together."
                 )
         return frame
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._source.lock, reading(self._source.path):
+            if self._source.closed:
+                raise HolotomoError("The file has been closed. Open it again.")
+            if self._source.watch:
+                self._source.watch.check()
+            yield
 
     def _frame(self, index: int) -> np.ndarray:
         return np.array(self.to_grey(self.stored(index)), dtype=self.dtype, order="C")
