@@ -71,7 +71,7 @@ def train_classifier(
     output : str or path, optional
         The model file to write. Without it, nothing is saved.
     architecture : str
-        "default" (a small CNN), "lenet", "doublet", "four-block", "autoencoder", or an MLP named
+        "default" (two small CNNs), "lenet", "doublet", "four-block", "autoencoder", or an MLP named
         by its hidden layers, such as "mlp-96-80".
     channel : str, optional
         The channel of images to read. The default is the one that suits the architecture.

@@ -22,7 +22,8 @@ from napari_holotomo.learning.classifier.files import Classifier, Preprocessing,
 from napari_holotomo.learning.classifier.history import EarlyStopping
 from napari_holotomo.learning.classifier.metrics import auc
 from napari_holotomo.learning.classifier.mlp import Mlp
-from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
+from napari_holotomo.learning.classifier.polar import PolarNetwork, find_middles
+from napari_holotomo.learning.classifier.ranges import Augmentation, estimate, stretch_for
 from napari_holotomo.learning.classifier.training import fit
 from napari_holotomo.learning.optimisation import weights_of
 
@@ -87,7 +88,7 @@ def test_file_and_onnx_give_the_same_scores(name, tmp_path):
 def test_onnx_gives_each_class_its_score(name, tmp_path):
     weights, patch = weights_of(build(name, 32, 3)), replace(PATCH, side_px=32)
     if name == "default":
-        weights["any_way"] = np.array(True)
+        weights["mirrored"] = np.array(True)
     model = Classifier(weights, name, patch, {}, 3.0, 1.5, [0.1, -0.4, 1], classes=("a", "b", "c"))
     patches = np.random.default_rng(0).normal(0, 0.3, (4, 32, 32)).astype(np.float32)
     export_onnx(model, tmp_path / "m.onnx")
@@ -95,6 +96,22 @@ def test_onnx_gives_each_class_its_score(name, tmp_path):
     scores = session.run(None, {"patches": patches[:, None]})[0]
     np.testing.assert_allclose(scores, run.score(model, patches), 1e-4)
     assert session.get_modelmeta().custom_metadata_map["classes"] == '["a", "b", "c"]'
+
+
+def test_the_middle_of_a_cell_is_found_beside_a_neighbour():
+    y, x = np.indices((32, 32)) - 15.5
+    cell, neighbour = (
+        (r - np.hypot(y - b, x - a)).clip(0, 1) for a, b, r in ((-3, 2, 8), (15, 0, 7))
+    )
+    patches = torch.tensor(np.float32([cell + neighbour, -0.1 * (cell + neighbour), 0 * cell]))
+    middles_px = 16 * find_middles(patches[:, None]).numpy()
+    np.testing.assert_allclose(middles_px, [(-3, 2), (-3, 2), (0, 0)], atol=0.25)
+
+
+def test_the_polar_network_starts_blind_to_a_turn():
+    network, cells = PolarNetwork(24, 3).eval(), torch.tensor(ellipses([10, 50], 0.1))[:, None]
+    torch.testing.assert_close(network(cells.rot90(1, (2, 3))), network(cells))
+    assert (network(cells[:1]) - network(cells[1:] * cells[:1])).abs().max() > 1e-4
 
 
 def test_files_that_are_no_sound_classifier(tmp_path, monkeypatch):
@@ -141,6 +158,16 @@ def test_noise_and_brightness_come_from_the_data():
     assert found.noise == pytest.approx(0.07, rel=0.1)
     assert found.contrast == pytest.approx(0.1, rel=0.1)
     assert ranges(cells, cells, "phase", backgrounds=greys).contrast == 0
+
+
+def test_cells_are_stretched_no_more_than_they_vary_and_less_if_they_are_many():
+    def stretch(count, spread):
+        labels, (y, x) = np.arange(count) % 2, np.mgrid[-1:1:24j, -1:1:24j]
+        widths = 0.2 * np.exp(0.5 * labels + spread * np.resize([1, 1, -1, -1], count))
+        return stretch_for(Examples(np.exp(-(y**2 + x**2) / widths[:, None, None] ** 2), labels))
+
+    found = stretch(100, 0.01), stretch(100, 0.2), stretch(2000, 0.2)
+    assert found == pytest.approx((0.01, 0.05, 0.025), rel=0.01)
 
 
 def test_augmentation_keeps_to_its_ranges():

@@ -11,6 +11,7 @@ from torch import nn
 from napari_holotomo.learning.autoencoder.network import Autoencoder
 from napari_holotomo.learning.classifier.designs import design_of, hidden_layers
 from napari_holotomo.learning.classifier.logits import Logits, outputs_for
+from napari_holotomo.learning.classifier.polar import PolarNetwork
 
 
 class CentrePool(nn.Module):
@@ -26,21 +27,25 @@ class CentrePool(nn.Module):
         return (values * self.weight).mean((2, 3))
 
 
-class ViewAverage(nn.Sequential):
-    """Where `any_way` is set, a cell is scored in four turned and mirrored views."""
+class NetworkPair(nn.Module):
+    """One network reads the pixels, and one reads rays. They err on different cells.
 
-    any_way: torch.Tensor
+    In training it gives the first one's logits and then the second's, so that each learns alone.
+    Otherwise it gives their mean. Where `mirrored` is set, a cell is also scored upside down.
+    """
 
-    def __init__(self, *layers: nn.Module) -> None:
-        super().__init__(*layers)
-        self.register_buffer("any_way", torch.tensor(False))
+    mirrored: torch.Tensor
+
+    def __init__(self, side: int, classes: int) -> None:
+        super().__init__()
+        self.members = nn.ModuleList([pixel_network(side, classes), PolarNetwork(side, classes)])
+        self.register_buffer("mirrored", torch.tensor(False))
 
     def forward(self, patches: torch.Tensor) -> torch.Tensor:
-        views, score = [patches], super().forward
-        if self.any_way and not self.training:
-            views.append(patches.transpose(2, 3).contiguous())
-            views += [view.flip(2, 3) for view in views]
-        return torch.stack([score(view) for view in views]).mean(0)
+        if self.training:
+            return torch.cat([member(patches) for member in self.members])
+        views = [patches, patches.flip(2)] if self.mirrored else [patches]
+        return torch.stack([member(view) for member in self.members for view in views]).mean(0)
 
 
 def build(name: str, side_px: int | None = None, classes: int = 2) -> nn.Module:
@@ -50,10 +55,10 @@ def build(name: str, side_px: int | None = None, classes: int = 2) -> nn.Module:
         return Autoencoder(side, classes)
     if hidden := hidden_layers(name):
         return nn.Sequential(*_dense([side**2, *hidden, classes]))
-    makers = {"default": _default, "lenet": _lenet, "doublet": _doublet, "four-block": _four_block}
-    # A yes/no model scores once, as a sorter has no time for more.
-    chain = ViewAverage if name == "default" and classes > 2 else nn.Sequential
-    return chain(*makers[name](side, classes))
+    if name == "default":
+        return NetworkPair(side, classes)
+    makers = {"lenet": _lenet, "doublet": _doublet, "four-block": _four_block}
+    return nn.Sequential(*makers[name](side, classes))
 
 
 def _dense(widths: list[int], dropout: float = 0.0) -> list[nn.Module]:
@@ -69,8 +74,9 @@ def _normed(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> list
     return [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
 
 
-def _default(side: int, classes: int) -> list[nn.Module]:
-    return [
+def pixel_network(side: int, classes: int = 2) -> nn.Module:
+    """One of the default's pair. In files of version 1, it is the whole of "default"."""
+    return nn.Sequential(
         *_normed(1, 24, 2, 6),
         *_normed(24, 32),
         nn.MaxPool2d(2),
@@ -80,7 +86,7 @@ def _default(side: int, classes: int) -> list[nn.Module]:
         *_normed(48, 96),
         CentrePool(96, side // 8),
         *_dense([96, outputs_for(classes)], 0.2),
-    ]
+    )
 
 
 def _lenet(side: int, classes: int) -> list[nn.Module]:

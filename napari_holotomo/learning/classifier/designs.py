@@ -24,7 +24,7 @@ class Design:
 
 
 DESIGNS = {
-    "default": Design("Small CNN (recommended)", None, None, 4e-3, 2500),
+    "default": Design("Small CNN (recommended)", None, None, 5e-3, 2500),
     "mlp-24-16-24": Design("MLP 24-16-24, for sorting", 18, SORTER_PIXEL_UM, 2e-3, 12_000),
     "mlp-240": Design("MLP 240, for sorting", 18, SORTER_PIXEL_UM, 2e-3, 12_000),
     "mlp-96-80": Design("MLP 96-80, for sorting", 18, SORTER_PIXEL_UM, 2e-3, 12_000),

@@ -14,6 +14,7 @@ from torch import nn
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.learning.classifier.data import Examples, calibration, class_weights
 from napari_holotomo.learning.classifier.files import Classifier, Preprocessing
+from napari_holotomo.learning.classifier.inference import threads_for
 from napari_holotomo.learning.classifier.metrics import classification_metrics
 from napari_holotomo.learning.classifier.ranges import Augmentation
 from napari_holotomo.learning.optimisation import weights_of
@@ -104,14 +105,9 @@ class TrainingHistory:
 @contextmanager
 def repeatable(seed: int, architecture: str) -> Iterator[None]:
     """Seed torch, and use one thread for small networks, which gain little from more."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(threads if architecture == "four-block" else 1)
-    try:
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with threads_for(architecture, 1), torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 class EarlyStopping:

@@ -1,5 +1,7 @@
 """Running a classifier in torch. Importing this loads torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import cast
 
@@ -10,7 +12,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.learning.autoencoder.network import Autoencoder
-from napari_holotomo.learning.classifier.architectures import build
+from napari_holotomo.learning.classifier.architectures import build, pixel_network
 from napari_holotomo.learning.classifier.files import FORMAT, Classifier
 from napari_holotomo.learning.optimisation import channels_last
 
@@ -19,10 +21,14 @@ _BATCH_PX = 160_000  # a larger batch falls out of the cache
 
 def network_of(model: Classifier) -> nn.Module:
     """The trainable network with this model's weights."""
+    name, side = model.architecture, model.preprocessing.side_px
     with torch.random.fork_rng([]):
-        network = build(model.architecture, model.preprocessing.side_px, len(model.classes))
+        if name == "default" and "0.weight" in model.weights:  # a file of version 1
+            network = pixel_network(side)
+        else:
+            network = build(name, side, len(model.classes))
     try:
-        network.load_state_dict({name: torch.tensor(v) for name, v in model.weights.items()})
+        network.load_state_dict({key: torch.tensor(v) for key, v in model.weights.items()})
     except RuntimeError:
         raise HolotomoError(f"{model.name}: {FORMAT.damaged}") from None
     return network
@@ -38,7 +44,20 @@ def forward(network: nn.Module, patches: np.ndarray, gain: float) -> np.ndarray:
 
 
 def logits(model: Classifier, patches: np.ndarray) -> np.ndarray:
-    return model.slope * forward(folded(model), patches, model.gain) + model.offsets
+    # One core is left for cutting the next patches.
+    with threads_for(model.architecture, max(1, torch.get_num_threads() - 1)):
+        return model.slope * forward(folded(model), patches, model.gain) + model.offsets
+
+
+@contextmanager
+def threads_for(architecture: str, count: int) -> Iterator[None]:
+    """Run a small network on `count` threads. The large one is worth all that torch has."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads if architecture == "four-block" else count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def features(model: Classifier, patches: np.ndarray) -> np.ndarray:

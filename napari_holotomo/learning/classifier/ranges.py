@@ -13,11 +13,15 @@ _SYSTEMATIC = 0.08  # of a class's asymmetry, above which a mirror image is anot
 _TILT_DEGREES = 5, 15
 _FRINGE_DEGREES = 10.0
 _MOST_CONTRAST = 0.15  # a cell's brightness is a cue, which more would erase
+_MOST_STRETCH, _FEW_EXAMPLES = 0.05, 500
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Each range is ±, in the patch's own units. `noise` is the largest standard deviation."""
+    """Each range is ±, in the patch's own units. `noise` is the largest standard deviation.
+
+    `stretch` is the standard deviation of stretch, shear and more shift, as parts of the radius.
+    """
 
     rotation_degrees: float = 0.0
     shift_px: float = 0.0
@@ -26,6 +30,7 @@ class Augmentation:
     contrast: float = 0.0
     offset: float = 0.0
     noise: float = 0.0
+    stretch: float = 0.0
 
 
 def estimate(
@@ -65,6 +70,20 @@ def estimate(
     noise = _noise(patches)
     shift = max(1.0, preprocessing.side_px / 32)
     return Augmentation(rotation, shift, flip_y, flip_x, contrast, noise / 2, noise)
+
+
+def stretch_for(examples: Examples) -> float:
+    """Stretched cells fill the gaps between few examples. With many, they only blur the classes.
+
+    Size is a cue, so it stays within the spread of sizes in a class.
+    """
+    sample = slice(None, None, max(1, len(examples) // 2000))
+    strength, labels = np.square(examples.patches[sample], dtype=float), examples.labels[sample]
+    squares = np.linspace(-1, 1, strength.shape[1]) ** 2
+    moment = (strength.sum(1) + strength.sum(2)) @ squares
+    sizes = np.log((moment + 1e-20) / (strength.sum((1, 2)) + 1e-20)) / 2
+    within = sizes - (np.bincount(labels, sizes) / np.bincount(labels).clip(1))[labels]
+    return float(min(_MOST_STRETCH, within.std()) * min(1, (_FEW_EXAMPLES / len(examples)) ** 0.5))
 
 
 def _is_alike(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import nn
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.learning.classifier.architectures import ViewAverage, build
+from napari_holotomo.learning.classifier.architectures import NetworkPair, build
 from napari_holotomo.learning.classifier.augment import augment
 from napari_holotomo.learning.classifier.data import Examples
 from napari_holotomo.learning.classifier.designs import design_of
@@ -23,7 +24,7 @@ from napari_holotomo.learning.classifier.history import (
     repeatable,
 )
 from napari_holotomo.learning.classifier.inference import forward, network_of
-from napari_holotomo.learning.classifier.ranges import Augmentation, estimate
+from napari_holotomo.learning.classifier.ranges import Augmentation, estimate, stretch_for
 from napari_holotomo.learning.optimisation import (
     WeightAverage,
     channels_last,
@@ -85,7 +86,7 @@ def fit(
                 break
     progress(steps, steps)
     settings = {"learning_rate": rate, "seed": seed}
-    return history.result(architecture, preprocessing, learner.gain, ranges, **settings)
+    return history.result(architecture, preprocessing, learner.gain, learner.ranges, **settings)
 
 
 def _step_budget(architecture: str, side_px: int, examples: Examples) -> int:
@@ -148,13 +149,15 @@ class _Learner:
     ) -> None:
         side, classes = preprocessing.side_px, len(examples.classes)
         network = network_of(start) if start else build(architecture, side, classes)
-        if isinstance(network, ViewAverage) and not start:
-            network.any_way.fill_(ranges.rotation_degrees == 180)
+        if isinstance(network, NetworkPair):
+            ranges = replace(ranges, stretch=stretch_for(examples))
+            if not start:  # A yes/no model scores once, as a sorter has no time for more.
+                network.mirrored.fill_(ranges.flip_y and classes > 2)
         self.network = channels_last(network).train()
         sample = examples.patches[:: max(1, len(examples) // 2000)]
         # One number for all patches, so that a brighter or thicker cell stays so.
         self.gain = start.gain if start else 1 / (float(np.sqrt(np.mean(sample**2))) or 1)
-        self._examples, self._ranges = examples, ranges
+        self._examples, self.ranges = examples, ranges
         self._edges = np.cumsum(examples.chances())[:-1]
         self._optimiser = torch.optim.AdamW(
             self.network.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True
@@ -175,5 +178,6 @@ class _Learner:
         drawn = np.searchsorted(self._edges, torch.rand(_BATCH, dtype=torch.float64).numpy())
         patches = torch.tensor(self._examples.patches[drawn, None], dtype=torch.float32)
         labels = torch.tensor(self._examples.labels[drawn], dtype=torch.int64)
-        logits = self.network(augment(patches, self._ranges) * self.gain)
+        logits = self.network(augment(patches, self.ranges) * self.gain)
+        labels = labels.repeat(len(logits) // _BATCH)  # for each of a pair of networks
         return nn.functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING)
