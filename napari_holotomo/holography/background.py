@@ -45,11 +45,10 @@ class Background:
         labels, _ = ndimage.label(_dilate(_dilate(_dilate(cores))), _IN_PLANE)
         return labels, np.diff(np.maximum.accumulate(labels.max(axis=(1, 2))), prepend=0)
 
-    def cells(self, frame: int, labels: np.ndarray) -> list[np.ndarray]:
-        """The masks of one frame's `neighbourhoods`, the heaviest first."""
+    def cells(self, frame: int, labels: np.ndarray) -> np.ndarray:
+        """The numbers of one frame's `neighbourhoods`, the heaviest first."""
         weight = np.bincount(labels[frame].ravel(), np.abs(self.residual[frame]).ravel())
-        order = np.argsort(-weight[1:])[: np.count_nonzero(weight[1:])] + 1
-        return [labels[frame] == label for label in order]
+        return np.argsort(-weight[1:])[: np.count_nonzero(weight[1:])] + 1
 
 
 class BackgroundFitter:

@@ -130,7 +130,7 @@ def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: floa
     labels, counts = background.neighbourhoods()
     found = [Focus(start, np.inf) for start in starts]
     for i in np.flatnonzero(counts).tolist():
-        main_cell = steps.fitter.enlarge(background.cells(i, labels)[0])
+        main_cell = steps.fitter.enlarge(labels[i] == background.cells(i, labels)[0])
         found[i] = FocusSearch(fields[i, ...], steps.propagate, main_cell).refine(starts[i])
     return found
 

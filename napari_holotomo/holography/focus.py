@@ -90,22 +90,22 @@ def scan(field: Array, propagator: Propagator) -> float:
     return float(planes[np.argmax(depth)]) if depth.max() > 1.02 else 0.0
 
 
-def sharpen(field: Array, propagator: Propagator, cells: list[np.ndarray]) -> bool:
+def sharpen(field: Array, propagator: Propagator, labels: np.ndarray, cells: np.ndarray) -> bool:
     """Refocus each further cell, in place, in a field that is focused on the first of `cells`.
 
-    Returns whether any of them lay at another depth.
+    `cells` are numbers in the image `labels`. Returns whether any of them lay at another depth.
     """
-    changed, taken = False, np.any(cells, axis=0)
+    changed, boxes = False, ndimage.find_objects(labels)
     for cell in cells[1:]:
-        window = _window(cell, _NEIGHBOUR_MARGIN_PX)
-        cell_mask, patch = cell[window], field[window]
+        window = _widened(boxes[cell - 1], _NEIGHBOUR_MARGIN_PX, labels.shape)
+        cell_mask, patch = labels[window] == cell, field[window]
         local = propagator.for_shape(patch.shape)
         focus = FocusSearch(patch, local, cell_mask).refine(0.0)
         if abs(focus.defocus) <= focus.tolerance:
             continue
         # The cell's fringes reach beyond it: blend in all that is nearer to it than to the others.
         own = ndimage.distance_transform_edt(~cell_mask)
-        others = taken[window] & ~cell_mask
+        others = (labels[window] > 0) & ~cell_mask
         room = np.minimum(ndimage.distance_transform_edt(~others), _NEIGHBOUR_MARGIN_PX)
         room = room if others.any() else _NEIGHBOUR_MARGIN_PX
         blend = np.clip((room - own) / np.minimum(room, 4).clip(1), 0, 1).astype(np.float32)
@@ -122,7 +122,8 @@ class FocusSearch:
     """The search for one cell's focus, in a flattened `(y, x)` field."""
 
     def __init__(self, field: Array, propagator: Propagator, near_cell: np.ndarray) -> None:
-        window = _window(near_cell, _WINDOW_PX // 4)
+        (box,) = ndimage.find_objects(near_cell.view(np.uint8))
+        window = _widened(box, _WINDOW_PX // 4, near_cell.shape)
         field = field[window]
         self._propagator = propagator.for_shape(field.shape)
         self._spectrum = self._propagator.spectrum(field[None, ...])
@@ -192,11 +193,10 @@ def _parabola(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     return curvature, float((x[0] + x[1]) / 2 - slopes[0] / (2 * curvature))
 
 
-def _window(mask: np.ndarray, margin_px: int) -> tuple[slice, ...]:
-    spans = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+def _widened(box: tuple[slice, ...], margin_px: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(
-        slice(max(0, int(span[0]) - margin_px), min(size, int(span[-1]) + 1 + margin_px))
-        for span, size in zip(spans, mask.shape, strict=True)
+        slice(max(0, side.start - margin_px), min(size, side.stop + margin_px))
+        for side, size in zip(box, shape, strict=True)
     )
 
 

@@ -280,8 +280,8 @@ class PhaseReconstructor:
         labels, counts = flat.background.neighbourhoods()
         changed = False
         for frame in np.flatnonzero(counts > 1).tolist():
-            cells = [steps.fitter.enlarge(cell) for cell in flat.background.cells(frame, labels)]
-            changed |= sharpen(fields[frame, ...], steps.propagate, cells)
+            image, cells = steps.fitter.enlarge(labels[frame]), flat.background.cells(frame, labels)
+            changed |= sharpen(fields[frame, ...], steps.propagate, image, cells)
         return changed
 
     def _find_sideband(self, frames: Frames, centre: tuple[float, float] | None) -> Sideband:
