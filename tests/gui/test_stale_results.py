@@ -3,7 +3,10 @@
 import threading
 from types import SimpleNamespace
 
+import numpy as np
+
 from napari_holotomo.classify import samples as scoring
+from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.events.experiment.study import Experiment
 from napari_holotomo.gui.groups.state import GroupsState
 from napari_holotomo.gui.samples.state import SamplesState
@@ -56,3 +59,12 @@ def test_filling_in_one_sample_leaves_the_clicks_in_the_next(loop, tmp_path):  #
     finish.set()
     loop.wait()
     assert (groups.strays, groups.message) == ({3: None}, "")
+
+
+def test_the_medians_of_earlier_axes_are_never_shown(loop, tmp_path):  # noqa: F811
+    events, gates = add_samples(loop, tmp_path / "data", "a"), loop.workspace.gates
+    assert len(gates.statistics[None].medians) == 2
+    gates.set_axes([Axis("pos_x")])
+    assert (gates.statistics[None].count, gates.statistics[None].medians) == (300, ())
+    loop.wait()
+    assert gates.statistics[None].medians == (np.median(events.current["pos_x"]),)

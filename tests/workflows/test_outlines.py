@@ -16,7 +16,7 @@ import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.core.units import parse_focus_um
 from napari_holotomo.events.sources import crops
-from napari_holotomo.gui.holograms.outline_edits import delete, fill, merge, split
+from napari_holotomo.holography.outline_edits import delete, fill, merge, split
 from napari_holotomo.io.tables.writer import table_outputs
 from napari_holotomo.workflows.outlines import CorrectedOutlines, GivenOutlines, on_grid
 from tests.holography.recorder import OPTICS, record, sphere_phase

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QTimer
 
-from napari_holotomo.gui.holograms import outline_edits
 from napari_holotomo.gui.holograms.outlines_state import FrameOutlines, OutlinesState
+from napari_holotomo.holography import outline_edits
 
 _EDITS = {
     "split": outline_edits.split,
