@@ -47,12 +47,16 @@ def has_fringes(frame: np.ndarray) -> bool:
     return _find_carrier(_Spectrum(frame)) is not None
 
 
+class NoSidebandError(HolotomoError):
+    """No fringes were found, or none at the chosen sideband."""
+
+
 def find_sideband(frame: np.ndarray, centre: tuple[float, float] | None = None) -> Sideband:
     """One of the two sidebands, or the one at `centre`, with the radius that it fills."""
     spectrum = _Spectrum(frame)
     carrier = _find_carrier(spectrum) if centre is None else np.array(centre, float)
     if carrier is None:
-        raise HolotomoError(
+        raise NoSidebandError(
             "No interference fringes were found, so this is not an off-axis hologram. "
             "Use the raw camera frames, neither binned nor resized."
         )
@@ -61,7 +65,7 @@ def find_sideband(frame: np.ndarray, centre: tuple[float, float] | None = None) 
             _periodic_distance(carrier, np.zeros(2)), _periodic_distance(carrier, -carrier)
         )
         if clearance < _MIN_FREQUENCY or _fringe_strength(spectrum, carrier, clearance / 3) == 0:
-            raise HolotomoError(
+            raise NoSidebandError(
                 "There are no fringes at the chosen sideband. Move it onto one of the two "
                 "bright spots beside the spectrum's centre."
             )

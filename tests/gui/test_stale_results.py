@@ -10,6 +10,8 @@ from napari_holotomo.cytometry.axes import Axis
 from napari_holotomo.events.experiment.study import Experiment
 from napari_holotomo.gui.groups.state import GroupsState
 from napari_holotomo.gui.samples.state import SamplesState
+from napari_holotomo.gui.shell.opening import open_paths
+from napari_holotomo.holography.carrier import NoSidebandError
 from tests.events.experiment.conftest import write_sample
 from tests.gui.test_state import loop  # noqa: F401 a fixture
 
@@ -68,3 +70,14 @@ def test_the_medians_of_earlier_axes_are_never_shown(loop, tmp_path):  # noqa: F
     assert (gates.statistics[None].count, gates.statistics[None].medians) == (300, ())
     loop.wait()
     assert gates.statistics[None].medians == (np.median(events.current["pos_x"]),)
+
+
+def test_a_missing_sideband_is_told_by_the_type_of_its_error(loop, series):  # noqa: F811
+    holograms = loop.workspace.holograms
+    open_paths(loop.workspace, [series])
+    loop.wait()
+    holograms.set_sideband((0.0, 0.0))
+    loop.wait()
+    assert holograms.opening.error_type is NoSidebandError
+    holograms.set_sideband(None)
+    assert holograms.opening.error_type is None

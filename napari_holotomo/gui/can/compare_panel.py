@@ -61,7 +61,7 @@ class ComparePanel(QWidget):
         count = 1 if state.shows_example else len(workspace.holograms.recording or ())
         (self.example_choice if state.shows_example else self.frame_choice).setChecked(True)
         starting = phase is None and bool(state.comparing.doing)
-        self.hint.say(obstacle or "The CAN takes a few seconds to start." * starting)
+        self.hint.say(obstacle or ("The CAN takes a few seconds to start." if starting else ""))
         self.retry_button.setVisible(phase is None and not (obstacle or starting))
         self.pair.setVisible(phase is not None)
         self.pair.show_pair(phase)

@@ -82,6 +82,8 @@ class CellsPanel(QWidget):
         missing = state.optics.missing("wavelength_nm", "pixel_size_um")
         if cells is not None:  # the words stay meanwhile, so that nothing jumps
             self._legend = _legend(cells)
+        elif state.recording is None:
+            self._legend = ""
         needs = f"Dry mass needs the {' and '.join(missing)}. " if missing else ""
         self.note.say((needs + self._legend).strip())
         self.saved_note.say(state.saving.message)

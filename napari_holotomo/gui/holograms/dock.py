@@ -30,6 +30,7 @@ from napari_holotomo.gui.widgets.basics import (
 from napari_holotomo.gui.widgets.choice import Choice
 from napari_holotomo.gui.widgets.file_row import FileRow
 from napari_holotomo.gui.widgets.optics_form import OpticsForm
+from napari_holotomo.holography.carrier import NoSidebandError
 from napari_holotomo.io.recordings.frames import size_text
 from napari_holotomo.workflows.kinds import frames as kinds
 
@@ -229,12 +230,16 @@ class HologramsDock(Dock):
             f"Sideband {how}. Drag the ring to move it." if known else "No sideband yet."
         )
         enable(self.flip_button, "" if reconstructor else "No sideband is chosen.", _FLIP_TIP)
-        enable(self.automatic_button, "" if state.sideband else "The sideband is automatic.")
+        enable(
+            self.automatic_button,
+            "" if state.sideband else "The sideband is automatic.",
+            "Find the sideband automatically again",
+        )
 
     def _offer_tuning(self) -> None:
         """Where no sideband was found, the user has to point at it."""
         state = self._state
-        if "fringes" in state.opening.error and state.spectrum is not None:
+        if state.opening.error_type is NoSidebandError and state.spectrum is not None:
             self.tuning.expand(animate=False)
 
     def _retry(self) -> None:

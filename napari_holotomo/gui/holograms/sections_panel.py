@@ -69,10 +69,15 @@ class SectionsPanel(QWidget):
             layout.addWidget(widget)
 
         self.twin = CheckBox(text="Suppress the twin image")
+        self.twin.tooltip = "Remove the blurred copy that surrounds each in-line organism"
         self.twin.changed.connect(partial(state.set_option, "suppress_twin"))
-        self.method = Choice("How light is followed", partial(state.set_option, "method"))
+        self.method = Choice(
+            "How the light is calculated from one depth to another",
+            partial(state.set_option, "method"),
+        )
         self.background = Choice(
-            "What stands in for a reference", partial(state.set_option, "background")
+            "What is used as the empty field, if there is no reference",
+            partial(state.set_option, "background"),
         )
         self._in_line_only = column(self.twin.native, self.background)
         self.advanced = column(self._in_line_only, self.method)
@@ -110,7 +115,8 @@ class SectionsPanel(QWidget):
         state = self._state
         self.depth_note.setVisible(state.is_wanted and not self._holograms.optics.missing())
         shown = state.browsed is not None and self._holograms.picture != "Recording"
-        self.depth_note.say(f"Section at z = {state.depth_um:.5g} µm. Drag the z slider." * shown)
+        note = f"Section at z = {state.depth_um:.5g} µm. Drag the z slider."
+        self.depth_note.say(note if shown else "")
 
     def _advice(self, missing: list[str]) -> str:
         if missing:
@@ -127,7 +133,7 @@ class SectionsPanel(QWidget):
             return
         rows = [
             [
-                f"{number}{' (still)' * each.pop('still')}",
+                f"{number} (still)" if each.pop("still") else str(number),
                 *(f"{value:.{1 + (value < 10)}f}" for value in each.values()),
             ]
             for number, each in enumerate(organism_rows(volume), 1)
@@ -147,9 +153,8 @@ class SectionsPanel(QWidget):
         source, volume, frame = self._state.source, self._state.volume, self._holograms.frame
         if source is None or volume is None:
             return
-        name = named_after(
-            source.recording.path, f"{f'_{frame}' * (len(source) > 1)}_sections.ome.tif"
-        )
+        number = f"_{frame}" if len(source) > 1 else ""
+        name = named_after(source.recording.path, f"{number}_sections.ome.tif")
         if path := ask_to_save(self, "Save the sections", name, "OME-TIFF (*.tif)"):
             save = partial(save_sections, path, source, frame, saved_depths(volume), volume=volume)
             self._state.saving.save(path, lambda progress: save(overwrite=True, progress=progress))

@@ -35,6 +35,7 @@ class Job:
         self.doing = ""
         self.fraction: float | None = None
         self.error = ""
+        self.error_type: type[Exception] | None = None  # of the exception behind `error`
         self._post = post
         self._numbers = itertools.count()
         self._wanted: dict[int, str] = {}  # what each request that still counts is doing
@@ -85,18 +86,18 @@ class Job:
             return
         except Exception as error:
             if request in self._wanted:
-                self._post(partial(self._failed, request, _message(error)))
+                self._post(partial(self._failed, request, _message(error), type(error)))
             return
         self._post(partial(self._finish, request, result, done))
 
     def _advance(self, request: int, fraction: float) -> None:
         if request in self._wanted:
-            self._show(fraction, self.error)
+            self._show(fraction, self.error, self.error_type)
 
-    def _failed(self, request: int, message: str) -> None:
+    def _failed(self, request: int, message: str, error_type: type[Exception]) -> None:
         if request in self._wanted:
             del self._wanted[request]
-            self._show(error=message)
+            self._show(error=message, error_type=error_type)
 
     def _finish(self, request: int, result: Any, done: Any) -> None:
         if request not in self._wanted:
@@ -106,8 +107,13 @@ class Job:
         done(result)  # may start the next step, so that the progress bar does not blink
         self.changed.emit()
 
-    def _show(self, fraction: float | None = None, error: str = "") -> None:
-        doing = self._first_wanted
+    def _show(
+        self,
+        fraction: float | None = None,
+        error: str = "",
+        error_type: type[Exception] | None = None,
+    ) -> None:
+        doing, self.error_type = self._first_wanted, error_type
         if (doing, fraction, error) != (self.doing, self.fraction, self.error):
             self.doing, self.fraction, self.error = doing, fraction, error
             self.changed.emit()

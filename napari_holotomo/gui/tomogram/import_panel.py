@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 from napari_holotomo.gui.tomogram.import_state import FIELDS, ImportState
 from napari_holotomo.gui.widgets.basics import (
     Text,
-    ask_to_save,
+    ask_to_save_as,
     button,
     enable,
     folded,
@@ -96,6 +96,6 @@ class ImportPanel(QWidget):
         if (path := self._state.path) is None:
             return
         suggestion = named_after(path, "_cells.csv")
-        output = ask_to_save(self, "Save the table", suggestion, "CSV (*.csv)")
+        output = ask_to_save_as(self, "Save the table", suggestion, ".csv")
         if output and may_replace(self, table_outputs(output)[1:]):
             self._state.save_table(output)

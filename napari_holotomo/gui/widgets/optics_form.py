@@ -7,7 +7,8 @@ from qtpy.QtWidgets import QInputDialog, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
-from napari_holotomo.gui.holograms.state import HologramState, typed_optics
+from napari_holotomo.core.units import typed_optics
+from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.widgets.basics import (
     Text,
     button,
