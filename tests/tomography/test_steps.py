@@ -6,16 +6,18 @@ import pytest
 from scipy import fft, ndimage, special
 from scipy.spatial.transform import Rotation
 
+from napari_holotomo.learning.device import CPU
 from napari_holotomo.tomography.filters import blur
 from napari_holotomo.tomography.poses.body import Body, costs_in
-from napari_holotomo.tomography.poses.geometry import accumulate, steps_between
+from napari_holotomo.tomography.poses.geometry import ROLL_AXES, accumulate, rolls, steps_between
 from napari_holotomo.tomography.poses.harmonics import even_directions, harmonics
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.prepare.views import shifted
 from napari_holotomo.tomography.solve.gridding import spectrum_of_cosines, sum_of_waves
 from napari_holotomo.tomography.solve.grids import turned
+from napari_holotomo.tomography.solve.linear import LinearSolver
 from napari_holotomo.tomography.solve.refraction import propagate
-from napari_holotomo.tomography.solve.spectra import axial_frequencies
+from napari_holotomo.tomography.solve.spectra import Caps, axial_frequencies
 
 
 def error(found, true):
@@ -42,6 +44,18 @@ def test_gridding_gives_the_spectrum_of_a_points_spread():
     amplitudes = np.ones((10, 100), np.float32)
     true = fft.fftn(fft.ifftshift(direct_sum(frequencies, amplitudes, 9).real)).real
     assert error(spectrum_of_cosines(frequencies, amplitudes, 9), true[:5]) < 1e-2
+
+
+def test_a_large_cells_mass_does_not_depend_on_the_size_of_the_grid():
+    rotations = rolls(np.linspace(0, np.pi, 40, endpoint=False), ROLL_AXES["y"])
+    masses = []
+    for size in (32, 41, 50):
+        y, x = (np.indices((size, size)) - (size - 1) / 2) / size
+        view = np.sqrt(np.maximum(0.42**2 - y**2 - x**2, 0))
+        caps = Caps(rotations, size, np.inf)
+        values = caps.values(np.repeat(view[None], 40, axis=0).astype(np.complex64))
+        masses.append(LinearSolver(caps, CPU).solve(values, 12, 0.025).sum() / view.sum())
+    assert masses == pytest.approx([1, 1, 1], abs=0.01)
 
 
 def test_a_turned_cube_is_scipys():

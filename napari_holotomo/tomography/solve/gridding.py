@@ -31,10 +31,16 @@ def sum_of_waves(frequencies: np.ndarray, amplitudes: np.ndarray, size: int) -> 
     return _to_places(planes, 0, size)
 
 
-def spectrum_of_cosines(frequencies: np.ndarray, amplitudes: np.ndarray, size: int) -> np.ndarray:
-    """The FFT of a point's spread, Σ amplitude × cos(frequency · place), for z frequencies ≥ 0."""
+def spectrum_of_cosines(
+    frequencies: np.ndarray, amplitudes: np.ndarray, size: int, fade_px: float = 0.0
+) -> np.ndarray:
+    """The FFT of a point's spread, Σ amplitude × cos(frequency · place), for z frequencies ≥ 0.
+
+    The spread fades out over the last `fade_px` before the cube's faces.
+    """
     nodes = int(_SPREAD_FINENESS * size)
-    grid, matrix = _spread(frequencies, amplitudes, nodes, _SPREAD_BETA), _regridding(size, nodes)
+    grid = _spread(frequencies, amplitudes, nodes, _SPREAD_BETA)
+    matrix = _regridding(size, nodes, fade_px)
     return separable(grid + grid[::-1, ::-1, ::-1], [matrix[: size // 2 + 1] / 2, matrix, matrix])
 
 
@@ -77,9 +83,11 @@ def _gains(turns: np.ndarray, beta: float) -> np.ndarray:
 
 
 @cache
-def _regridding(size: int, nodes: int) -> np.ndarray:
+def _regridding(size: int, nodes: int, fade_px: float) -> np.ndarray:
     """From the nodes to the places, without the kernel, and on to the frequencies of an FFT."""
     places = fft.fftfreq(size, 1 / size)
     gains = _gains(places / nodes, _SPREAD_BETA)
+    if fade_px:
+        gains *= np.sin(np.pi / 2 * np.clip((size / 2 - np.abs(places)) / fade_px, 0, 1)) ** 2
     to_places = np.exp(2j * np.pi * np.outer(places, np.arange(-1, nodes + 2)) / nodes)
     return fft.fft(to_places * gains[:, None], axis=0).real.astype(np.float32)

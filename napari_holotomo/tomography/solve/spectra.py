@@ -63,7 +63,9 @@ class Caps:
 
     def transfer(self, side: int) -> np.ndarray:
         """The spectrum of what `back_propagate` makes of a point's views, for z frequencies ≥ 0."""
-        return spectrum_of_cosines(self.points, self.weights, side)
+        # The spread still ripples at the cube's faces. Cut off there, its sum, and with it the mass
+        # of a large cell, would jump by a few percent from one size of the grid to the next.
+        return spectrum_of_cosines(self.points, self.weights, side, fade_px=min(4, side / 12))
 
     @cached_property
     def _shares(self) -> np.ndarray:
