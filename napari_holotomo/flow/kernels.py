@@ -1,9 +1,10 @@
 """The loops that run over every frame. Numba compiles them, so import this module only on use."""
 
-import numba
 import numpy as np
 
-_compiled = numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+from napari_holotomo.core.compiled import compiler
+
+_compiled = compiler(fastmath={"contract", "reassoc"})
 
 
 @_compiled

@@ -1,9 +1,9 @@
 """Put back the detail that a network smoothed away. Importing this loads numba."""
 
-import numba
 import numpy as np
 
 from napari_holotomo.core.arrays import angle, phasor
+from napari_holotomo.core.compiled import compiler
 
 _POWER_PASSES = (2, 3, 3, 4)  # for each scale, the blur over which its power is measured
 _THRESHOLD = 2.0  # of the noise's power at that scale
@@ -50,7 +50,7 @@ def blurred(image: np.ndarray, passes: int) -> np.ndarray:
     return image
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler()
 def _spread(image: np.ndarray, step: int) -> np.ndarray:
     """Average each pixel with those a `step` away, as 1 : 2 : 1 along both axes."""
     height, width = image.shape
@@ -74,7 +74,7 @@ def _contour_directions(phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.cos(turn), -np.sin(turn)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler()
 def _mean_along(image: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
     """Average each pixel with those on the line that follows these directions, both ways."""
     height, width = image.shape

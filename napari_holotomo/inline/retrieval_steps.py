@@ -6,12 +6,11 @@ simple that it compiles to vector instructions.
 
 import math
 
-import numba
 import numpy as np
 
-_compiled = numba.njit(
-    cache=True, nogil=True, fastmath={"arcp", "contract", "nsz"}, error_model="numpy"
-)
+from napari_holotomo.core.compiled import compiler
+
+_compiled = compiler(fastmath={"arcp", "contract", "nsz"}, error_model="numpy")
 
 
 @_compiled

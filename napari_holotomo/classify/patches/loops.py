@@ -1,9 +1,10 @@
 """The inner loops of a channel's background. Importing this loads numba."""
 
-import numba
 import numpy as np
 
-_compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+from napari_holotomo.core.compiled import compiler
+
+_compiled = compiler(fastmath={"reassoc", "contract", "nsz"})
 
 
 @_compiled

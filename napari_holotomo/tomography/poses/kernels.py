@@ -1,9 +1,10 @@
 """Compiled inner loops of the search for poses. Import it where it is used: numba loads slowly."""
 
-import numba
 import numpy as np
 
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from napari_holotomo.core.compiled import compiler
+
+_compiled = compiler(fastmath=True, error_model="numpy")
 
 
 @_compiled

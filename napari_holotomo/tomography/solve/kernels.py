@@ -1,10 +1,11 @@
 """Compiled inner loops of the solver. Import it where it is used: numba loads slowly."""
 
-import numba
 import numpy as np
 from numpy import float32, uintp  # numba does not check an unsigned index for being negative
 
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from napari_holotomo.core.compiled import compiler
+
+_compiled = compiler(fastmath=True, error_model="numpy")
 _BLOCK = 64  # points of a view. The next view has them in nearly the same place, still in the cache
 
 
