@@ -4,7 +4,7 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike
 
-from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.errors import HolotomoError, MachineError
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.progress import Progress, no_progress, part_of
 from napari_holotomo.core.threads import one_blas_thread
@@ -131,7 +131,7 @@ def _check_size(shape: tuple[int, ...], axis: str | None) -> None:
         )
     needed = height * width * (32 * width + 48 * frames)  # bytes, the readouts included
     if needed > (free := psutil.virtual_memory().available):
-        raise HolotomoError(
+        raise MachineError(
             f"A tomogram of {width} × {height} × {width} voxels needs {needed / 1e9:.1f} GB of "
             f"memory, and {free / 1e9:.1f} GB is free. Crop the frames around the cell."
         )

@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 import napari_holotomo as ht
+from napari_holotomo.core.errors import MachineError
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.tomography.tomogram import Tomogram
 from tests.tomography.scenes import OPTICS, TURN, projections
@@ -61,7 +62,9 @@ def test_bad_settings():
 
 
 def test_a_volume_too_large_for_memory():
-    refused("Crop the frames", np.zeros((6, 16, 100_000), np.float32), np.arange(6) * np.pi / 6)
+    maps = ht.PhaseMaps(np.zeros((6, 16, 100_000), np.float32), ht.Optics(532, 0.25, 1.335))
+    with pytest.raises(MachineError, match="Crop the frames"):  # so a flow run tries it again
+        ht.reconstruct_tomogram(maps, np.arange(6) * np.pi / 6)
 
 
 @pytest.mark.parametrize("noise", [0, 0.001])
