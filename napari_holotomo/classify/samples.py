@@ -13,7 +13,7 @@ from napari_holotomo.events.experiment.comparing import gate_named
 from napari_holotomo.events.experiment.differential import Differential, count_samples
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment
-from napari_holotomo.events.predictions import check_confidence
+from napari_holotomo.events.predictions import check_confidence, set_confidence
 from napari_holotomo.learning.classifier.files import (
     BUNDLED,
     Classifier,
@@ -42,7 +42,8 @@ def score_samples(
     model : Classifier, str or path
         A model, its file, "doublets" for the bundled one, or a feature's name in `study.models`.
     confidence : float
-        With named classes: where the highest score is below this, the class is unsure.
+        With named classes: where the highest score is below this, the class is unsure. A limit
+        above 0 also applies to the samples that are kept.
     scheduler : str, optional
         The address of a Dask cluster, which must see the experiment and its files.
     progress : callable, optional
@@ -69,6 +70,8 @@ def score_samples(
                 name = score_name(events, classifier)
                 study.add_model(name, classifier.digest, classifier.name, path)
                 is_scored = events.added.about(name).get("digest") == classifier.digest
+                if is_scored and confidence and not classifier.is_yes_no:
+                    set_confidence(events, name, confidence)
         except HolotomoError as error:
             outcome.failed[sample.name] = sample.problem or str(error)
             continue

@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_s
 
 import napari_holotomo as ht
 from napari_holotomo.classify.prediction import held_out_cells, trained_on
+from napari_holotomo.classify.samples import score_samples
 from napari_holotomo.classify.verdict import verdict
 from napari_holotomo.cli.main import run
 from napari_holotomo.learning.classifier.data import calibration
@@ -131,6 +132,10 @@ def test_a_differential_count_feeds_the_comparison(events, tmp_path):
         assert percents == pytest.approx(2 * np.array(large), abs=0.01)
         assert study.compare("percent large", "control").effect == pytest.approx(42, abs=0.01)
         score = found.details["score"]
+        assert len(score_samples(study, model, confidence=0.9).kept) == 4
+        for sample in study.samples:
+            assert sample.events.added.about(score.replace("score", "class"))["confidence"] == 0.9
+        score_samples(study, model, confidence=0.01)
         for feature in (score, f"{score}_1", score.replace("score", "class")):
             gate = study.gates.put(ht.Gate.above(feature, 0.5, feature))
             with pytest.raises(ht.HolotomoError, match="errors within it are not known"):
