@@ -44,7 +44,7 @@ _LARGE_FRAME_PX = 4e6  # from this size on, threads save more time than they cos
 _SEARCHING_THREADS = 2  # one reads while the other searches
 _CROP_BYTES = 600e6  # of all cells under way together
 _LONG_WAY_UM = 24  # more than anything inside a large cell sweeps over as it rolls
-_SAMPLE_FRAMES = 60  # frames
+_SAMPLE_FRAMES = 60  # in each run of frames that is searched for flow
 
 Found = tuple[np.ndarray, np.ndarray, list[Blob]]  # a frame, its labels and its blobs
 
@@ -243,30 +243,29 @@ class FlowVideo:
 
     def _sample_ranges(self, scene: Scene) -> Iterator[range]:
         """Runs of frames in which to look for flow: around the busiest, then at longer strides."""
-        count = len(self.frames)
+        count, half = len(self.frames), _SAMPLE_FRAMES // 2
+
+        def around(index: int) -> range:
+            return range(max(0, index - half), min(count, index + half))
+
         areas = np.array([np.count_nonzero(labels) for labels in scene.labels])
         if 2 * np.count_nonzero(areas) > len(areas):
             sweep = np.ptp(np.argwhere(np.any(scene.labels, axis=0)), axis=0) + 1
             if not self._is_far(sweep * self._probe.step):
                 return
         for index in [scene.indices[i] for i in np.argsort(-areas)[:2] if areas[i]]:
-            yield range(
-                max(0, index - _SAMPLE_FRAMES // 2), min(count, index + _SAMPLE_FRAMES // 2)
-            )
+            yield around(index)
         if areas.any():
             for stride in (s for s in (3, 9, 27) if count > s * _SAMPLE_FRAMES / 6):
                 index = scene.indices[int(np.argmax(areas))]
-                yield range(index % stride, count, stride)[max(0, index // stride - 30) :][
-                    :_SAMPLE_FRAMES
-                ]
+                first = max(0, index // stride - half)
+                yield range(index % stride, count, stride)[first : first + _SAMPLE_FRAMES]
         if count > len(areas) and 2 * np.count_nonzero(areas) <= len(areas):  # cells may be rare
             met = 0
             for index in spread(count, 400):
                 if met < 3 and (found := self._find_blobs(scene, index)) is not None and found[2]:
                     met += 1
-                    yield range(
-                        max(0, index - _SAMPLE_FRAMES // 2), min(count, index + _SAMPLE_FRAMES // 2)
-                    )
+                    yield around(index)
 
     def _is_far(self, sweep_px: np.ndarray) -> bool:
         crosses = (sweep_px > 0.95 * np.array(self._probe.shape) * self._probe.step).any()

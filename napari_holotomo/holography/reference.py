@@ -16,7 +16,7 @@ class Patchwork:
     """One hologram's reference, pieced together from frames that are each empty in places.
 
     `empty` holds a coarse mask for each of them. `others` marks neighbours to erase, if any,
-    and `clear` the background, which shows what to put in their place.
+    and then `clear` marks the background, which shows what to put in their place.
     """
 
     holograms: list[np.ndarray]
@@ -59,11 +59,9 @@ def divide_by_patchwork(fields: Array, references: list[Patchwork], pieces: Arra
     for frame, reference in enumerate(references):
         if reference.others is not None and reference.others.any():
             field, others = divided[frame, ...], on_map(reference.others)
-            if reference.clear is not None:
-                field = _levelled(field, on_map(reference.clear) ** 4)
-            beside = _mean_around(field[None, ...], others[None, ...])[0, ...]
-            beside = beside if reference.clear is None else 1
-            divided[frame, ...] = field + others * (beside - field)
+            assert reference.clear is not None
+            field = _levelled(field, on_map(reference.clear) ** 4)
+            divided[frame, ...] = field + others * (1 - field)
     return divided
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.sampling import spread
+from napari_holotomo.core.wording import plural, some_of
 
 _SAMPLES, _MIN_SAMPLES = 5, 3
 _PLACES = 15  # along each line. A cell changes only some of them, and a tear nearly all.
@@ -42,13 +43,8 @@ class TornFrames:
 
 def frames_text(frames: Sequence[int]) -> str:
     """List frames for a message, such as "frame 20" or "frames 3, 20, 21"."""
-    more = (
-        f" and {len(frames) - _MAX_FRAMES_LISTED:,} more"
-        if len(frames) > _MAX_FRAMES_LISTED
-        else ""
-    )
-    numbers = ", ".join(map(str, frames[:_MAX_FRAMES_LISTED]))
-    return f"{'frames' if len(frames) > 1 else 'frame'} {numbers}{more}"
+    numbers = some_of(list(map(str, frames)), _MAX_FRAMES_LISTED)
+    return f"{plural('frame', len(frames))} {numbers}"
 
 
 def torn_note(frames: Sequence[int]) -> str:

@@ -175,12 +175,7 @@ def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:
     with ExitStack() as cleanup, about(path):
         cleanup.enter_context(reference)
         frames = reference.frames
-        if frames.shape[1:] != recording.frames.shape[1:]:
-            raise HolotomoError(
-                f"The reference is {size_text(frames.shape)}, but the holograms in "
-                f"{recording.path.name} are {size_text(recording.frames.shape)}. Choose a "
-                "reference recorded with the same camera settings."
-            )
+        check_reference_size(frames.shape, recording)
         if not np.isfinite(frames[0]).all():
             raise HolotomoError("The reference holds NaN or infinite values. Choose another.")
         if reference.kind == "phase" or not has_fringes(frames[0]):
@@ -189,6 +184,16 @@ def load_reference(path: PathLike, recording: Recording) -> np.ndarray | Frames:
             return frames[0]
         cleanup.pop_all()  # the file closes with the last use of its frames
         return frames
+
+
+def check_reference_size(shape: tuple[int, ...], recording: Recording) -> None:
+    """Refuse a `(frame, y, x)` reference whose frames have another size than the recording's."""
+    if shape[1:] != recording.frames.shape[1:]:
+        raise HolotomoError(
+            f"The reference is {size_text(shape)}, but the holograms in {recording.path.name} are "
+            f"{size_text(recording.frames.shape)}. Choose a reference recorded with the same "
+            "camera settings."
+        )
 
 
 def _stored_optics(recording: Recording, given: Optics) -> Optics:

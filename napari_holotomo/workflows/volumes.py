@@ -11,7 +11,7 @@ import numpy as np
 from napari_holotomo.core.errors import NOTES, HolotomoError, about
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics, check_alpha
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.flow.cell import OK, QUALITY_COLUMNS, tomogram_values
+from napari_holotomo.flow.cell import OK, QUALITY_COLUMNS, TOUCHES, tomogram_values
 from napari_holotomo.io.output import PathLike, check_outputs
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.recordings.frames import check_loadable
@@ -24,7 +24,6 @@ from napari_holotomo.tomography.readout import split
 from napari_holotomo.tomography.readout.measure import READOUT_LABELS
 from napari_holotomo.tomography.tomogram import Tomogram
 
-TOUCHING = "touches another cell"
 _PLACE_COLUMNS = ("z_um", "y_um", "x_um")
 # How far a volume's medium may lie from the medium index before it is shifted, and refused.
 _SAME_MEDIUM, _OTHER_MEDIUM = 0.0005, 0.02
@@ -245,7 +244,7 @@ def _rows(scene: Scene, alpha_ml_per_g: float) -> Iterator[dict[str, Any]]:
             n: round(float(um), 3) for n, um in zip(_PLACE_COLUMNS, cell.centre_um, strict=True)
         }
         if cell.touches:
-            yield {"cell": number, **place, "status": TOUCHING}
+            yield {"cell": number, **place, "status": TOUCHES}
         else:
             yield {"cell": number, **place} | _readouts(scene.tomogram(cell), alpha_ml_per_g)
 

@@ -40,7 +40,8 @@ def patchwork():
     left = np.indices((8, 10))[1] < 6
     others = np.zeros((8, 10), bool)
     others[0, :2] = True
-    return [CELL] * 2, [Patchwork(empties(2), np.array([left, left[:, ::-1]]), others)] * 2
+    clear = np.pad(np.zeros((6, 8), bool), 1, constant_values=True) & ~others
+    return [CELL] * 2, [Patchwork(empties(2), np.array([left, left[:, ::-1]]), others, clear)] * 2
 
 
 def with_residues():

@@ -8,7 +8,7 @@ from scipy import ndimage
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.tomography.errors import TOO_FAINT
 from napari_holotomo.tomography.filters import blur, robust_sd
-from napari_holotomo.tomography.readout.rim import Rim, fit_rim
+from napari_holotomo.tomography.readout.rim import Rim, ball_radius_px, fit_rim
 from napari_holotomo.tomography.tomogram import Tomogram
 
 Box = tuple[slice, ...]
@@ -44,7 +44,7 @@ def locate(tomogram: Tomogram) -> Located:
     faint = float(values[np.searchsorted(np.cumsum(values, dtype=float), 0.15 * values.sum())])
     rough_level = max(0.45 * faint, min(3 * noise, faint))
     rough = main_object(coarse, rough_level)
-    radius_px = step * (3 * np.count_nonzero(rough) / (4 * np.pi)) ** (1 / 3)
+    radius_px = step * ball_radius_px(rough)
     if radius_px < 3:
         raise HolotomoError(_NO_CELL, status=TOO_FAINT)
 

@@ -7,6 +7,7 @@ from scipy import ndimage
 from napari_holotomo.tomography.filters import blur, robust_sd, separable
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
 from napari_holotomo.tomography.readout.locate import bounding_box, filled
+from napari_holotomo.tomography.readout.rim import ball_radius_px
 from napari_holotomo.tomography.readout.segment import Segmentation, painted_mask
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -34,7 +35,7 @@ def find_nucleus(
         inclusions = find_inclusions(tomogram, surface.mask)
     nucleus, box = np.zeros(surface.mask.shape, bool), bounding_box(surface.mask, 3)
     cell = surface.mask[box]
-    step = max(1, round(_radius_px(cell) / _GRID_RADIUS_PX))
+    step = max(1, round(ball_radius_px(cell) / _GRID_RADIUS_PX))
     coarse_cell = blur(cell, 0.5 * step, step) > 0.5
     depth = ndimage.distance_transform_edt(np.pad(coarse_cell, 1))[1:-1, 1:-1, 1:-1]
     if 2 * depth.max() * step * tomogram.voxel_size_um < _LEAST_THICKNESS_UM:
@@ -136,7 +137,3 @@ def _resized(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         for old, new in zip(volume.shape, shape, strict=True)
     ]
     return separable(volume, [matrix.astype(np.float32) for matrix in matrices])
-
-
-def _radius_px(mask: np.ndarray) -> float:
-    return float(3 * np.count_nonzero(mask) / (4 * np.pi)) ** (1 / 3)

@@ -26,7 +26,7 @@ def fit_rim(smooth: np.ndarray, body: np.ndarray) -> Rim:
     The surface is put where a sharp step up to the plateau would hold the same mass as the
     blurred one. Unlike the half height, that place does not move with blur or diffraction.
     """
-    radius = (3 * np.count_nonzero(body) / (4 * np.pi)) ** (1 / 3)
+    radius = ball_radius_px(body)
     depth, profile, area = _profile(smooth, body, radius)
     slope = np.gradient(profile, _STEP_PX)
 
@@ -90,6 +90,11 @@ def _profile(
     # The middle half of the rays ignores droplets, neighbours and a nucleus at the rim.
     profile = rays[len(rays) // 4 : len(rays) - len(rays) // 4].mean(axis=0)
     return depth, profile, np.maximum(1 - depth / radius, 0.05) ** 2
+
+
+def ball_radius_px(mask: np.ndarray) -> float:
+    """The radius of a ball with the mask's volume."""
+    return float(3 * np.count_nonzero(mask) / (4 * np.pi)) ** (1 / 3)
 
 
 def boundary_pairs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

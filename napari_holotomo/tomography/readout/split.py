@@ -7,8 +7,8 @@ from scipy import ndimage
 from skimage.morphology import h_maxima
 
 from napari_holotomo.tomography.filters import gaussian_matrix, robust_sd, separable
+from napari_holotomo.tomography.readout.locate import Box
 
-Box = tuple[slice, ...]
 _FAINTEST_CYTOPLASM = 0.005  # of RI above the medium
 _SMALLEST_CELL_FL, _SMALLEST_CELL_VOXELS = 0.15, 60
 _WIDEST_NECK = 0.75  # of the smaller cell's width; a wider one is the waist of a single cell

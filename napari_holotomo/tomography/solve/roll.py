@@ -4,13 +4,10 @@ Both take views `(view, y, x)` and return the phase delay per voxel, float32 `(z
 as the views are wide and centred on them.
 """
 
-from typing import Any
-
 import numpy as np
-from array_api_compat import array_namespace
 from scipy import fft
 
-from napari_holotomo.core.arrays import phasor
+from napari_holotomo.core.arrays import Array, fft_of, namespace, phasor
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.learning.device import CPU, Device
@@ -41,7 +38,7 @@ def back_project(
 
     with device.working(), one_blas_thread():
         rows = _ramp_filtered(phase, angles, length, device)
-        xp, place = array_namespace(rows), rows.device
+        xp, place = namespace(rows), rows.device
         bins = xp.arange(_TILE_BINS, dtype=xp.float32, device=place)
         starts = xp.arange(views, device=place)[:, None] * length
         inside = device.put(np.repeat(within, _TILE_BINS, axis=1).astype(np.float32))
@@ -68,11 +65,10 @@ def _along_views(steps: np.ndarray, angles: np.ndarray) -> np.ndarray:
     return places.reshape(-1, len(angles))
 
 
-def _ramp_filtered(phase: np.ndarray, angles: np.ndarray, length: int, device: Device) -> Any:
+def _ramp_filtered(phase: np.ndarray, angles: np.ndarray, length: int, device: Device) -> Array:
     """The weighted, filtered views on the device, `(view and x, y)`, x padded to `length`."""
     views = device.put(phase.astype(np.float32, copy=False))
-    xp = array_namespace(views)
-    transforms = fft if device.is_numpy else xp.fft
+    xp, transforms = namespace(views), fft_of(views)
     gains = view_weights(angles)[:, None, None] * _ramp(length)[: length // 2 + 1]
     with fft.set_workers(CORES):
         spectrum = transforms.rfft(views, n=length)

@@ -19,10 +19,9 @@ from napari_holotomo.inline.propagate import check_method
 from napari_holotomo.inline.sections import InlineVolume, Organism, Volume
 from napari_holotomo.inline.still import Still, without_organisms
 from napari_holotomo.io.output import PathLike
-from napari_holotomo.io.recordings.frames import size_text
 from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PHASE, check_kind, kind_of
-from napari_holotomo.workflows.phase import PhaseSource, Reference
+from napari_holotomo.workflows.phase import PhaseSource, Reference, check_reference_size
 
 BACKGROUNDS = ("auto", "median", "smooth")
 _MOST_TRIED = 50
@@ -192,13 +191,7 @@ class SectionSource:
         return "smooth" if self._empty is None else "median"
 
     def _one_frame(self, frames: Any) -> np.ndarray:
-        shape = self.recording.frames.shape
-        if frames.shape[1:] != shape[1:]:
-            raise HolotomoError(
-                f"The reference is {size_text(frames.shape)}, but the holograms in "
-                f"{self.recording.path.name} are {size_text(shape)}. Choose a reference recorded "
-                "with the same camera settings."
-            )
+        check_reference_size(frames.shape, self.recording)
         median = median_background(frames)
         frame = np.mean(frames[:], axis=0) if median is None else median
         if frame.dtype.kind == "c" or not np.isfinite(frame).all() or np.median(frame) <= 0:
