@@ -24,6 +24,7 @@ class Cell:
     depth: float = 0
     droplets: tuple = ((1.5, 2.0, 1.0), (-2.0, -1.0, 1.8))
     unevenness: float = 0.0
+    nucleus: float = 0.0  # the radius of a ball in the middle, which is denser by 0.012
 
     @property
     def volume_fl(self):
@@ -31,7 +32,8 @@ class Cell:
 
     @property
     def dry_mass_pg(self):
-        return (self.contrast * self.volume_fl + len(self.droplets) * 0.04 * 4 / 3 * np.pi) / 0.2
+        inside = (len(self.droplets) * 0.04 + 0.012 * self.nucleus**3) * 4 / 3 * np.pi
+        return (self.contrast * self.volume_fl + inside) / 0.2
 
     def field(self, frame, offset_y, offset_x):
         turn = 2 * np.pi * frame * self.speed_px / self.px_a_turn
@@ -49,6 +51,7 @@ class Cell:
             / height
             * np.sqrt((1 - (x / a) ** 2 - (y / height) ** 2).clip(0))
         )
+        path += 0.024 * np.sqrt((self.nucleus**2 - x**2 - y**2).clip(0))
         for dx, dy, dz in self.droplets:
             path += 0.08 * np.sqrt((1 - (x - dx) ** 2 - (y - dy * cos - dz * sin) ** 2).clip(0))
         return np.exp(2j * np.pi / 0.532 * path)

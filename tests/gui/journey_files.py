@@ -6,13 +6,17 @@ import numpy as np
 import tifffile
 
 import napari_holotomo as ht
+from napari_holotomo.gui.holograms.state import typed_optics
 from napari_holotomo.simulate.samples import cell_field, flow_video
 from napari_holotomo.simulate.species import species_hologram
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
+from tests.flow.video import OPTICS, Cell, Video
 from tests.gui.journeys import TASK
 
 INLINE_OPTICS = {"wavelength": "532 nm", "pixel_size": "0.4 um", "medium_index": "1.333"}
 UNKNOWN_UM = 220
+ROUND = {"radii": (4.8, 5, 5.2), "px_a_turn": 260, "droplets": ((1.5, 3, 1.8), (-2.5, -2, 2.2))}
+TREATED = [Cell(lane, -40, 14, contrast=0.032, nucleus=2.8, **ROUND) for lane in (100, 220)]
 
 
 def simulated_inputs(name, folder):
@@ -29,11 +33,17 @@ def phase(folder):
     }
 
 
-def flow(folder):
-    sample = flow_video()
-    path = folder / "flow video.npz"
-    np.savez(path, holograms=np.asarray(sample.holograms), **asdict(sample.optics))
-    return path, 60, 0.98, folder
+def flow(folder, sample=None):
+    """A camera's frames, and a finished video of heavier cells with larger nuclei."""
+    sample = sample or flow_video()
+    (folder / "camera").mkdir()
+    frames = [folder / f"camera/frame_{n}.tif" for n in range(len(sample.holograms))]
+    for number, path in enumerate(frames):
+        tifffile.imwrite(path, sample.holograms[number])
+    treated = np.asarray(Video(TREATED, 30, (330, 300)))
+    np.savez(other := folder / "treated.npz", holograms=treated, **asdict(OPTICS))
+    optics = {name: text.replace("µ", "u") for name, text in typed_optics(sample.optics).items()}
+    return frames, optics, other, 60, 0.98, folder
 
 
 def labelling(folder, count=200):

@@ -25,6 +25,16 @@ class User(Window):
     def looks(self, step):
         """Called when a step is done, for whoever wants a picture of it."""
 
+    def wait(self):
+        """Following a camera has no end, so it is not waited for."""
+
+        def is_idle():
+            flow = self.workspace.flow
+            endless = flow.running if flow.is_following and not flow.is_stopping else None
+            return not any(job.doing for job in self.workspace.jobs._jobs if job is not endless)
+
+        self.until(lambda: not self.starting and is_idle())
+
     def drops(self, path):
         self.clicks.append("drop")
         self.drop(path)
@@ -94,11 +104,38 @@ def phase(user, hologram, optics):
     user.looks("compared")
 
 
-def flow(user, video, least_pg, least_sphericity, folder):
-    user.drops(video)
+def flow(user, frames, optics, other_video, least_pg, least_sphericity, folder):
+    """The camera moves the files of `frames` into an empty folder, with a pause."""
+    (camera := folder / "control").mkdir()
+
+    def record(files):
+        for file in files:
+            file.rename(camera / file.name)
+
+    user.clicks.append("drop")
+    user.drop(camera)
+    record(frames[:5])
+    user.settle()
+    user.types_optics(optics)
+    record(frames[5:6])
+    state, pause = user.workspace.flow, 2 * len(frames) // 3
+    user.until(lambda: state.is_growing and "Flow" in user.tabs)
+    user.settle()
     user.looks("dropped")
-    user.pushes("Analyse in 3D")
+    user.pushes("Follow in 3D")
+    record(frames[6:pause])
+    user.until(lambda: state.results is not None and "Waiting" in state.following)
+    user.settle()
+    user.looks("paused")
+    record(frames[pause:])
+    user.pushes("Stop following")
     user.looks("analysed")
+    table = user.dock("Flow").table
+    user.clicks.append("a row")
+    QTest.mouseClick(table.viewport(), LEFT, pos=table.visualRect(table.cells.index(0, 0)).center())
+    user.settle()
+    user.looks("a cell")
+
     user.pushes("Plot and gate the cells")
     user.looks("plotted")
     user.pushes("Rectangle")
@@ -117,6 +154,28 @@ def flow(user, video, least_pg, least_sphericity, folder):
     user.saves("Save table…", folder / "heavy.csv")
     user.saves("Save figure…", folder / "figure.png")
     user.looks("saved")
+
+    user.drops(other_video)
+    user.looks("second dropped")
+    user.pushes("Analyse in 3D")
+    user.looks("second analysed")
+    user.turns_to("Compare")
+    user.looks("compared")
+    user.clicks += ["Feature", "Nucleus"]
+    user.choose(user.dock("Compare").feature, "nucleus_volume_fl")
+    user.looks("nuclei compared")
+
+    user.turns_to("Events")
+    user.looks("events")
+    user.pushes("Show this cell in 3D")
+    user.looks("tomogram")
+    for name, ending in (("figure", "png"), ("movie", "mp4")):
+        user.clicks += ["Export", name]
+        user.answer(folder / f"cell.{ending}")
+        assert _in_sight(user.tomogram.export_button)
+        user.tomogram.export_menu.exports[name].trigger()
+        user.settle()
+    user.looks("exported")
 
 
 def labelling(user, measurement, answers, count, folder):

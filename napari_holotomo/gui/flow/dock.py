@@ -13,7 +13,6 @@ from napari_holotomo.core.wording import plural
 from napari_holotomo.gui.flow.cell_list import CellList
 from napari_holotomo.gui.flow.cell_table import CellTable
 from napari_holotomo.gui.flow.detector_panel import DetectorPanel
-from napari_holotomo.gui.flow.run import IDLE_S
 from napari_holotomo.gui.flow.text import reason
 from napari_holotomo.gui.holograms.method_panel import cells_made_by_text
 from napari_holotomo.gui.shell.dock import Dock
@@ -39,7 +38,7 @@ from napari_holotomo.tomography.errors import BARELY_ROLLS
 
 _DEVICES = [("Automatic", "auto"), ("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
 _BOLD = "font-weight: bold;"
-_STOP_TIP = f"Finishes the frames so far. It also stops by itself after {IDLE_S} s without a frame."
+_STOP_TIP = "Finishes the frames so far. Until then it goes on, however long the camera pauses."
 _ROUTES = {
     True: ("3D", "A tomogram of each cell, with its dry mass, volume and sphericity"),
     False: ("2D", "For cells that do not roll: a phase map, area and dry mass for each"),

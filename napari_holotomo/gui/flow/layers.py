@@ -38,7 +38,7 @@ class TrackLayers(LayerGroup):
 
     def remove_if_unwanted(self) -> bool:
         away = self._workspace.on_canvas != "Flow" or not self._state.has_video
-        away = away or bool(self._workspace.detector.masks.mode)
+        away = away or bool(self._workspace.detector.masks.mode) or self._state.is_following
         if away and self._shown is not None:
             self._shown = None
             self.remove()

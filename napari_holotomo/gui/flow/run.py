@@ -4,21 +4,28 @@ import multiprocessing
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_holotomo.core.errors import OutputExistsError
+import numpy as np
+
+from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.core.optics import Optics
-from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.progress import Cancelled, Progress
 from napari_holotomo.io.recordings.acquisition import behind_text, open_acquisition
 from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.learning import run
 from napari_holotomo.workflows.population import OnCell, analyse_recording
 from napari_holotomo.workflows.settings import AnalysisSettings
 
-IDLE_S = 20  # without a frame, after which an acquisition has ended
-_REPORT_S = 0.5
+# Told how the following goes, and the camera's newest frame if there is a new one.
+OnState = Callable[[str, np.ndarray | None], None]
+
+_REPORT_S = 0.2
+_PAUSE_S = 3
+_WAITING = "Waiting for the camera. If the recording is over, click Stop following."
 
 
 def analyse(
@@ -30,7 +37,7 @@ def analyse(
     progress: Progress,
     on_cell: OnCell,
     stop: threading.Event | None,
-    on_state: Callable[[str], None],
+    on_state: OnState,
 ) -> str:
     """Run `analyse_recording`. Return "", or a description of the results that it would replace.
 
@@ -81,21 +88,39 @@ def _analyse_files(files: list[Path], **options: Any) -> str:
 
 
 def _follow(
-    path: Path,
-    stop: threading.Event,
-    progress: Progress,
-    on_state: Callable[[str], None],
-    **options: Any,
+    path: Path, stop: threading.Event, progress: Progress, on_state: OnState, **options: Any
 ) -> str:
-    next_report = 0.0
+    """Only the user ends it, as a camera may pause for any time."""
+    next_report = last_frame_at = 0.0
+    shown = 0
+    is_left = False
 
     def report(done: int, total: int) -> None:
-        nonlocal next_report
-        progress(0, 0)  # nobody knows the total
-        if time.monotonic() > next_report:
-            next_report, done = time.monotonic() + _REPORT_S, min(done, len(acquisition))
-            behind = behind_text(len(acquisition) - done, acquisition.seconds_behind(done))
-            on_state(f"Frame {done:,}. {behind}.")
+        nonlocal next_report, last_frame_at, shown, is_left
+        if is_left:
+            return
+        try:
+            progress(0, 0)  # nobody knows the total
+        except Cancelled:
+            if done < len(acquisition):
+                raise
+            # The user has gone on to another file. Only the last cells are left, so finish them.
+            is_left = True
+            acquisition.stop()
+            return
+        if (now := time.monotonic()) < next_report:
+            return
+        next_report, count, newest = now + _REPORT_S, len(acquisition), None
+        if count > shown:
+            shown, last_frame_at = count, now
+            with suppress(HolotomoError, OSError):  # the run itself counts bad frames
+                newest = acquisition.frames[count - 1]
+        done = min(done, count)
+        if done == count and now - last_frame_at > _PAUSE_S:
+            on_state(_WAITING, newest)
+        else:
+            behind = behind_text(count - done, acquisition.seconds_behind(done))
+            on_state(f"Frame {done:,}. {behind}.", newest)
 
-    with open_acquisition(path, IDLE_S, stop=stop, progress=progress) as acquisition:
+    with open_acquisition(path, stop=stop, progress=progress) as acquisition:
         return _analyse(acquisition, progress=report, **options)

@@ -35,7 +35,8 @@ class FlowState:
 
     `is_flow` is None until the video has been looked at, which needs its optics.
     `overwrite_conflict` says what a run would have replaced, had the user agreed.
-    A folder that `is_growing` is followed. Then `following` says how that goes.
+    A folder that `is_growing` is followed. Then `following` says how that goes, and
+    `live_frame` is the camera's newest.
     """
 
     changed = Signal()
@@ -63,6 +64,7 @@ class FlowState:
         self.overwrite_conflict = self.message = ""
         self.is_growing, self.following = False, ""
         self._stop: threading.Event | None = None  # of the run that follows a folder
+        self._newest_frame: np.ndarray | None = None
         self._chosen: Path | None = None
         self._fingerprint = ""
         self._marks: list[str] = []
@@ -84,6 +86,10 @@ class FlowState:
     @property
     def is_stopping(self) -> bool:
         return self.is_following and self._stop is not None and self._stop.is_set()
+
+    @property
+    def live_frame(self) -> np.ndarray | None:
+        return self._newest_frame if self.is_following else None
 
     @property
     def results(self) -> ResultEvents | None:
@@ -180,8 +186,8 @@ class FlowState:
         def on_cell(row: Row, track: np.ndarray) -> None:
             self._post(partial(self._add, cells, row, track))
 
-        def on_state(text: str) -> None:
-            self._post(partial(self._say_following, cells, text))
+        def on_state(text: str, frame: np.ndarray | None) -> None:
+            self._post(partial(self._say_following, cells, text, frame))
 
         stop = threading.Event() if self.is_growing or recording.has_grown() else None
 
@@ -212,7 +218,7 @@ class FlowState:
             self.changed.emit()
 
         self.cells, self.tomograms, self.overwrite_conflict, self.message = cells, tomograms, "", ""
-        self._stop, self.following = stop, ""
+        self._stop, self.following, self._newest_frame = stop, "", None
         outdated = self.results
         if outdated is not None and (overwrite or (stop is not None and outdated.finished)):
             self._events.release(outdated)
@@ -271,9 +277,11 @@ class FlowState:
             self.open_results()
         self.results_changed.emit()
 
-    def _say_following(self, cells: CellList, text: str) -> None:
-        if cells is self.cells and text != self.following:
+    def _say_following(self, cells: CellList, text: str, frame: np.ndarray | None) -> None:
+        if cells is self.cells and (text != self.following or frame is not None):
             self.following = text
+            if frame is not None:
+                self._newest_frame = frame
             self.changed.emit()
 
     def _show(self, cell: bool) -> None:
@@ -286,7 +294,7 @@ class FlowState:
             numbers, current = [row["cell"] for row in cells.rows], self.current_cell
             track = cells.tracks[numbers.index(current) if current in numbers else 0]
             recording, frame = self._seen[0], int(track[len(track) // 2, 0])
-            if recording is not None and frame < len(recording):
+            if recording is not None and frame < len(recording) and not self.is_following:
                 self.frame_wanted.emit(frame)
 
     def _add(self, cells: CellList, row: Row, track: np.ndarray) -> None:

@@ -39,6 +39,7 @@ class HologramLayers(LayerGroup):
         self._workspace, self._state = workspace, workspace.holograms
         self._placed: tuple[Any, float | None] = (None, None)
         self._fitted: tuple[Any, float | None] = (None, None)
+        self._live_frame: np.ndarray | None = None
         self._in_pixels = False
         self._new_cells = False
         self._picture = self._state.picture
@@ -88,6 +89,7 @@ class HologramLayers(LayerGroup):
                 self._placed = (None, None)  # brings back what the user has removed
             if (state.recording, self._pixel_um()) != self._placed:
                 self._place_recording()
+            self._put_live_frame()
             if self._workspace.on_canvas != "Flow":  # under the tracks, they would only be hidden
                 if state.phase is not self._phase:
                     self._put_phase(state.phase)
@@ -112,6 +114,23 @@ class HologramLayers(LayerGroup):
         finally:
             self._updating = False
 
+    def follow_camera(self) -> None:
+        if self._wanted_live_frame() is not self._live_frame:
+            self.update()
+
+    def _wanted_live_frame(self) -> np.ndarray | None:
+        return self._workspace.flow.live_frame if self._workspace.on_canvas == "Flow" else None
+
+    def _put_live_frame(self) -> None:
+        """While a folder is followed, the camera's newest frame takes the recording's place."""
+        if (frame := self._wanted_live_frame()) is self._live_frame:
+            return
+        if frame is None:
+            self._place_recording()
+        else:
+            self.replace(RECORDING, LazyStack(frame[None]))
+        self._live_frame = frame
+
     def _share_z_step(self) -> None:
         """napari's slider takes the finest step of all layers, even of one that is flat."""
         layer, step = self.get(RECORDING), self._sections.step_um
@@ -123,7 +142,7 @@ class HologramLayers(LayerGroup):
         """Remove the layers. If only hidden, they would leave their slider and units behind."""
         self._placed = self._fitted = (None, None)
         self._editor.release()
-        self._phase = self._cells = self._outlines = self._visible = None
+        self._phase = self._cells = self._outlines = self._visible = self._live_frame = None
         self.remove()
 
     def _pixel_um(self) -> float | None:
@@ -133,6 +152,7 @@ class HologramLayers(LayerGroup):
 
     def _place_recording(self) -> None:
         self._placed = recording, pixel_um = self._state.recording, self._pixel_um()
+        self._live_frame = None
         self._put_phase(None)
         if recording is None:
             self.replace(RECORDING, LazyStack(np.zeros((1, 2, 2), np.uint8)))

@@ -26,6 +26,7 @@ class Canvas:
         workspace.detector.masks.changed.connect(self._on_masks_changed)
         workspace.sections.changed.connect(self.holograms.update)
         workspace.flow.changed.connect(self.tracks.update)
+        workspace.flow.changed.connect(self.holograms.follow_camera)
 
     def _on_front_changed(self) -> None:
         self.events.remove_if_unwanted()

@@ -22,11 +22,14 @@ from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frame_list import fingerprint_for_store
 from napari_holotomo.io.results.tomograms import read_tomogram, tomogram_record
 from napari_holotomo.tomography.errors import RollError
+from napari_holotomo.tomography.poses.find import FEWEST_FRAMES
 from napari_holotomo.tomography.readout.segment import Segmentation, segment
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM
 from napari_holotomo.tomography.tomogram import Tomogram
+from napari_holotomo.workflows.kinds.frames import OFF_AXIS, PHASE
 from napari_holotomo.workflows.series import measure_in_2d
 from napari_holotomo.workflows.tomogram import angles_for, make_tomogram, save_tomogram
+from napari_holotomo.workflows.warm_up import warm_up_tomography
 
 HISTOGRAM_BINS = 96
 CUT_AWAY, SURFACES, HIGHEST, SLICES = "Cut-away", "Surfaces", "Highest RI", "Slices"
@@ -65,6 +68,7 @@ class TomogramState:
 
     def __init__(self, jobs: Jobs, holograms: HologramState) -> None:
         self.making, self.measuring, self.saving = jobs.new(), jobs.new(), jobs.new_save()
+        self._warming_up = jobs.new()
         jobs.add_unsaved_check(self._unsaved_work)
         self._holograms = holograms
         self.angles: Path | None = None
@@ -83,6 +87,7 @@ class TomogramState:
         self._found_in: np.ndarray | None = None  # the cell's mask at that time
         self.measured: Measured | None = None
         self._outline_level: float | None = None
+        holograms.opened.connect(self._warm_up)
         holograms.closed.connect(self._forget_angles)
         holograms.outdated.connect(self.discard)
         holograms.alpha_changed.connect(self.measure)
@@ -338,6 +343,14 @@ class TomogramState:
 
     def _unsaved_work(self) -> str:
         return "Some brush strokes could not be saved." if self._unsaved else ""
+
+    def _warm_up(self) -> None:
+        """While the user types the optics, so that the first tomogram does not wait for it."""
+        recording, kind = self._holograms.recording, self._holograms.kind
+        if recording is None or kind not in (OFF_AXIS, PHASE) or self._warming_up.doing:
+            return
+        if len(recording) >= FEWEST_FRAMES or recording.path.is_dir():  # a folder may grow
+            self._warming_up.start("Preparing", warm_up_tomography, lambda _: None)
 
     def _forget_angles(self) -> None:
         self.spheres = False  # the next file may hold a cell
