@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import thread_pool
 from napari_holotomo.figures.cut_away import CutAwayCamera, Point, middle_of
 from napari_holotomo.figures.drawing import Line, Panel, drawing, figure_paths, save_figure
 from napari_holotomo.figures.ri_colours import RiScale
@@ -21,6 +22,7 @@ from napari_holotomo.tomography.tomogram import Tomogram
 # The volume's axes that run (down, across) each slice
 PLANES = {"xy": (1, 2), "zy": (1, 0), "xz": (0, 2)}
 _FRAMES_PER_S = 15
+_MOVIE_THREADS = 4
 
 
 def slices_through(ri: np.ndarray, point: Sequence[int]) -> dict[str, np.ndarray]:
@@ -147,14 +149,18 @@ def save_tomogram_movie(
         cell, point, scale = _scene(tomogram, mask, point_um, limits, bands)
         camera = CutAwayCamera(tomogram, cell, point, 480)
         frame, box = _movie_frame(camera, scale)
-        with av.open(str(draft), "w", format="mp4") as movie:
+
+        def turned(number: int) -> np.ndarray:
+            shown = frame.copy()
+            shown[box] = shown[box] * camera.picture(scale, 2 * np.pi * number / frames)
+            return shown
+
+        with av.open(str(draft), "w", format="mp4") as movie, thread_pool(_MOVIE_THREADS) as pool:
             stream = movie.add_stream("libx264", _FRAMES_PER_S, {"crf": "18"})
             stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             stream.codec_context.pix_fmt = "yuv420p"  # which every player reads
-            for number in range(frames):
+            for number, shown in enumerate(pool.map(turned, range(frames))):
                 progress(number, frames)
-                shown = frame.copy()
-                shown[box] = shown[box] * camera.picture(scale, 2 * np.pi * number / frames)
                 movie.mux(stream.encode(av.VideoFrame.from_ndarray(shown, "rgb24")))
             movie.mux(stream.encode())
     return path

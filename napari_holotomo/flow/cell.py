@@ -19,6 +19,7 @@ from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.tomography.errors import CUT_OFF, TOO_FAINT, TOO_FEW_FRAMES, RollError
 from napari_holotomo.tomography.readout.compartments import find_compartments
 from napari_holotomo.tomography.readout.measure import CellReadouts, measure, measure_segmentation
+from napari_holotomo.tomography.readout.neck import has_two_bodies
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM, reconstruct_tomogram
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -26,6 +27,7 @@ OK = "ok"
 OVERLAPS = "overlaps another cell"
 TOUCHES = "touches another cell"
 SEVERAL = "looks like overlapping cells"
+TWO_BODIES = "two joined bodies"
 LEAVES = "leaves the view too early"
 TOO_SMALL = "too small for a cell"
 _FIRST_VIEWS = 15  # that are reconstructed where no tomogram is wanted
@@ -149,6 +151,8 @@ def measure_in_3d(result: CellResult, tomogram: Tomogram, alpha: float) -> None:
     readouts = measure_segmentation(tomogram, parts.surface, alpha, parts.nucleus, parts.inclusions)
     result.values |= readout_values(tomogram, readouts)
     result.tomogram, result.inclusions = tomogram, parts.inclusions.table(alpha)
+    if has_two_bodies(parts.surface.mask):
+        result.status = TWO_BODIES
 
 
 def tomogram_values(tomogram: Tomogram, alpha_ml_per_g: float) -> dict[str, Any]:

@@ -58,6 +58,13 @@ def test_cells_without_a_tomogram_say_why():
     assert not any("dry_mass_pg" in r.values for r in results[2:])
 
 
+def test_a_neighbour_a_micrometre_away_costs_no_mass():
+    cells = [Cell(90, -40, 20, contrast=0.008), Cell(154, -40, 20, contrast=0.04)]
+    _, results = analyse(cells, tomogram=False, frames=24, shape=(330, 250))
+    masses = [result.values["dry_mass_pg"] for result in results]
+    assert masses == pytest.approx([cell.dry_mass_pg for cell in cells], rel=0.01)
+
+
 def test_a_cell_that_overtakes_another_is_not_mixed_with_it():
     slow, fast = Cell(120, -20, 5), Cell(135, -200, 11, depth=8, contrast=0.03)
     _, results = analyse([slow, fast], frames=100)

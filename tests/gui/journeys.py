@@ -160,9 +160,12 @@ def flow(user, frames, optics, other_video, least_pg, least_sphericity, folder):
     user.pushes("Analyse in 3D")
     user.looks("second analysed")
     user.turns_to("Compare")
-    user.looks("compared")
-    user.clicks += ["Feature", "Nucleus"]
-    user.choose(user.dock("Compare").feature, "nucleus_volume_fl")
+    compare = user.dock("Compare")
+    user.clicks += ["gates", "All events"]
+    user.choose(compare.gate, None)
+    user.looks("masses compared")
+    user.clicks += ["features", "Nucleus volume"]
+    user.choose(compare.feature, "nucleus_volume_fl")
     user.looks("nuclei compared")
 
     user.turns_to("Events")

@@ -214,3 +214,17 @@ def test_dropped_videos_are_analysed_and_then_shown(loop, video, tmp_path):  # n
     loop.wait()
     assert (samples.message, samples.lacking) == ("1 done.", {})
     assert state.current.path.name == "flow_results"
+
+
+def test_a_new_measurement_is_offered(window, tmp_path):
+    for seed in (1, 2):
+        write_sample(tmp_path / f"study/donor{seed}/M001_data.rtdc", seed)
+    window.drop(tmp_path / "study")
+    window.settle()
+    dock = window.dock("Samples")
+    assert not window.workspace.state_of(SamplesState).new_paths
+    write_sample(tmp_path / "study/donor3/M001_data.rtdc", 3)
+    window.until(dock.add_new_button.isVisible)
+    assert dock.add_new_button.text() == "Add 1 new measurement"
+    window.click(dock.add_new_button)
+    assert len(window.workspace.events.samples) == 3 and not dock.add_new_button.isVisible()

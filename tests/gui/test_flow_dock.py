@@ -94,7 +94,7 @@ def test_a_run_resumes_and_its_cells_show_on_the_video_and_in_3d(
     rows = rows_of(folder / "cells.csv")
     assert first.stat().st_mtime_ns == made and dock.table.cells.count == len(rows) == 4
     assert dock.counts.said == "3 measured\n1 showed too little of a turn for a volume"
-    assert dock.spheres_button.isVisible()
+    assert not dock.spheres_button.isVisible()  # most of them roll, so they are no beads
 
     # Rings lie on the tracks of the frame on screen.
     window.viewer.dims.set_point(0, 20)

@@ -1,13 +1,15 @@
 import csv
-from dataclasses import asdict
 from functools import partial
+from types import SimpleNamespace
 
+import av
 import dclab
 import numpy as np
 import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.classify import training
+from napari_holotomo.gui.tomogram import export_menu
 from napari_holotomo.io.results.tomograms import read_tomogram
 from napari_holotomo.learning import run
 from napari_holotomo.simulate.samples import cell_field
@@ -37,20 +39,59 @@ def test_a_hologram_gives_dry_masses_and_the_can_agrees(user, tmp_path):
     assert user.dock("CAN").compare.verdict.said == "The CAN passes the check."
 
 
-def test_a_video_gives_a_gate_a_cell_in_3d_a_table_and_a_figure(user, tmp_path):
-    heavy = {"radii": (4.8, 5, 5.2), "contrast": 0.03}
-    cells = [Cell(90, -40, 14, **heavy), Cell(210, -60, 14, radii=(3.6, 4.2, 6))]
-    cells.append(Cell(325, -80, 14, **heavy | {"contrast": 0.026}))
-    np.savez(video := tmp_path / "a.npz", holograms=np.asarray(Video(cells, 44)), **asdict(OPTICS))
-    journeys.flow(user, video, 54, 0.98, tmp_path)
-    assert len(user.clicks) == 9
-    assert user.tabs == ["Holograms", "Flow", "Events", "Label", "Gates", "Classify", "Threshold"]
+def test_a_followed_video_is_gated_compared_and_drawn(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        export_menu, "save_tomogram_movie", partial(ht.save_tomogram_movie, frames=2)
+    )
+    heavy = {"contrast": 0.026, "nucleus": 2.2, **journey_files.ROUND}
+    cells = [Cell(70, -40, 14, **heavy), Cell(220, -60, 14, 260, radii=(3.6, 4.2, 6))]
+    cells.append(Cell(70, -300, 14, **heavy))
+    sample = SimpleNamespace(holograms=Video(cells, 54, (330, 300)), optics=OPTICS)
+    workspace, control, treated = user.workspace, cells[0], journey_files.TREATED[0]
+    events, labelling = workspace.events, workspace.labelling
+
+    def paused():
+        """The canvas has the newest whole frame, and cells are labelled before the rest come."""
+        user.until(lambda: len(events.current) == 2)
+        np.testing.assert_array_equal(user.layers["Recording"].data[0, 0], sample.holograms[34])
+        user.turns_to("Label")
+        labelling.add_task("odd")
+        user.labels([True], 1)
+        labelling.set_grid(True)
+        labelling.mark(1)
+        user.turns_to("Flow")
+
+    def analysed():
+        assert labelling.marks == {1: 1} and len(workspace.queue.rows) == 3
+        assert events.current.finished and user.layers["Recording"].data.shape[0] == 54
+        assert list(events.current.labels("odd").values) == [1, -1, -1]
+        masses = [cell.dry_mass_pg for cell in cells]
+        np.testing.assert_allclose(events.current["dry_mass_pg"], masses, rtol=0.03)
+
+    def gated():
+        assert user.visible == {"Outside", "Cut"} and user.viewer.dims.ndisplay == 3
+        saved = read_tomogram(tmp_path / "control_cells/cell_0002.ome.tif")
+        np.testing.assert_array_equal(user.layers["Cell in 3D"].data, saved.ri)
+
+    def effect_is(truth, share):
+        (comparison,) = user.dock("Compare").state.answer.comparisons
+        assert comparison.effect == pytest.approx(truth, rel=share)
+
+    more_pg = treated.dry_mass_pg - np.mean([cell.dry_mass_pg for cell in cells])
+    more_fl = 4 / 3 * np.pi * (treated.nucleus**3 - control.nucleus**3)
+    checks = {"paused": paused, "analysed": analysed, "gated": gated}
+    checks["masses compared"] = partial(effect_is, more_pg, 0.05)
+    checks["nuclei compared"] = partial(effect_is, more_fl, 0.15)
+    user.looks = lambda step: checks.pop(step, lambda: None)()
+    journeys.flow(user, *journey_files.flow(tmp_path, sample))
+
+    assert not checks and len(user.clicks) == 25 + 2  # the two are for labelling
     assert [float(row["cell"]) for row in rows_of(tmp_path / "heavy.csv")] == [0, 2]
-    assert user.visible == {"Outside", "Cut"} and user.viewer.dims.ndisplay == 3
-    saved = read_tomogram(tmp_path / "a_cells/cell_0002.ome.tif")
-    np.testing.assert_array_equal(user.layers["Cell in 3D"].data, saved.ri)
     assert [row["in_gate"] for row in rows_of(tmp_path / "figure.csv")] == ["1", "0", "1"]
     assert "Sphericity" in (tmp_path / "figure.svg").read_text(encoding="utf-8")
+    assert "Refractive index" in (tmp_path / "cell.svg").read_text(encoding="utf-8")
+    with av.open(tmp_path / "cell.mp4") as movie:
+        assert len(list(movie.decode())) == 2
 
 
 def test_labels_outlast_quitting_and_reach_dcscope(user, tmp_path):

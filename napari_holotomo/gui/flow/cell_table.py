@@ -6,7 +6,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 from napari_holotomo.flow.cell import OK
-from napari_holotomo.gui.flow.text import QUALITY_TIPS, reason
+from napari_holotomo.gui.flow.text import COLUMN_TIPS, reason
 from napari_holotomo.gui.widgets.basics import tooltip
 from napari_holotomo.gui.widgets.table import ROW_HEIGHT
 from napari_holotomo.io.results.folder import Row
@@ -48,7 +48,7 @@ class _Cells(QAbstractTableModel):
         if orientation != Qt.Orientation.Horizontal:
             return None
         name, heading, *_ = self.columns[section]
-        texts = {_Role.DisplayRole: heading, _Role.ToolTipRole: tooltip(QUALITY_TIPS.get(name, ""))}
+        texts = {_Role.DisplayRole: heading, _Role.ToolTipRole: tooltip(COLUMN_TIPS.get(name, ""))}
         return texts.get(_Role(role)) or None
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
@@ -61,8 +61,8 @@ class _Cells(QAbstractTableModel):
             return Qt.AlignmentFlag.AlignCenter
         if role != _Role.ToolTipRole:
             return None
-        if name in QUALITY_TIPS and row.get(name) is not None:
-            return tooltip(QUALITY_TIPS[name])
+        if name in COLUMN_TIPS and index.column() >= len(_FIRST) and row.get(name) is not None:
+            return tooltip(COLUMN_TIPS[name])
         fallen = frames_text(map(int, str(row.get("classical_frame_numbers") or "").split()))
         return tooltip(
             reason(row["status"]) + (f"; classical in frames {fallen}" if fallen else "")

@@ -18,7 +18,7 @@ from napari_holotomo.gui.holograms.method_panel import cells_made_by_text
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.shell.opening import open_sample
 from napari_holotomo.gui.shell.sample_names import FLOW_VIDEO
-from napari_holotomo.gui.tomogram.dock import ALGORITHMS, BANDS
+from napari_holotomo.gui.tomogram.dock import ALGORITHMS, BANDS, BANDS_TIP
 from napari_holotomo.gui.tomogram.rejected_panel import SPHERES, SPHERES_TIP
 from napari_holotomo.gui.widgets.basics import (
     Text,
@@ -39,6 +39,7 @@ from napari_holotomo.tomography.errors import BARELY_ROLLS
 _DEVICES = [("Automatic", "auto"), ("Processor", "cpu"), ("NVIDIA graphics card (CUDA)", "cuda")]
 _BOLD = "font-weight: bold;"
 _STOP_TIP = "Finishes the frames so far. Until then it goes on, however long the camera pauses."
+_DETECTOR_TIP = "Train a neural network to tell apart cells that overlap. Most videos need none."
 _ROUTES = {
     True: ("3D", "A tomogram of each cell, with its dry mass, volume and sphericity"),
     False: ("2D", "For cells that do not roll: a phase map, area and dry mass for each"),
@@ -94,8 +95,9 @@ class FlowDock(Dock):
         self.spheres.clicked.connect(state.set_spheres)
         self.spheres_button = button("They are beads: analyse as spheres", self._declare_spheres)
         self.spheres_button.setToolTip(tooltip(SPHERES_TIP))
-        self.one_scale, self.bands = QCheckBox("One RI scale for all"), QCheckBox(BANDS)
-        self.one_scale.setToolTip("The same colour is then the same RI in every cell")
+        self.one_scale, self.bands = QCheckBox("One colour scale"), QCheckBox(BANDS)
+        self.one_scale.setToolTip("The same colour is then the same refractive index in every cell")
+        self.bands.setToolTip(BANDS_TIP)
         self.one_scale.setChecked(workspace.cell.one_scale)
         self.bands.setChecked(workspace.cell.bands)
         for check in (self.one_scale, self.bands):
@@ -114,7 +116,8 @@ class FlowDock(Dock):
         self._cells = column(*about, self.table, self._colours, self.gate_button, actions)
         self._advanced = folded("Advanced", self._form.native, self.spheres)
         self.detector = DetectorPanel(workspace)
-        self.detector_section = folded("Mask R-CNN", self.detector)
+        self.detector_section = folded("Overlapping cells (Mask R-CNN)", self.detector)
+        self.detector_section.toggleButton().setToolTip(_DETECTOR_TIP)
         self._live = column(self.following, self.stop_button)
         for widget in (self.name, self.hint, self.sample_button, self._start, self._live):
             self.body.addWidget(widget)
@@ -134,6 +137,9 @@ class FlowDock(Dock):
         jobs = [masks.saving, state.running, state.looking, state.saving, events.opening]
         self.watch(self._refresh, *jobs, detector.choosing, detector.training, masks.loading)
         self.follow_theme()
+
+    def on_visibility_changed(self) -> None:
+        self.workspace.flow.is_watched = self.in_front
 
     def _refresh(self) -> None:
         state, recording = self._state, self.workspace.holograms.recording
@@ -179,7 +185,9 @@ class FlowDock(Dock):
         tomograms = cells.record.get("analysis", {}).get("tomograms", state.tomograms)
         self.spheres.setChecked(state.spheres)
         self.spheres.setEnabled(not running)
-        no_turn = cells.finished and any(row["status"] == BARELY_ROLLS for row in cells.rows)
+        no_turn = cells.finished and 2 * dict(cells.statuses).get(BARELY_ROLLS, 0) >= len(
+            cells.rows
+        )
         self.spheres_button.setVisible(no_turn and state.has_video and not state.spheres)
         self._colours.setVisible(tomograms)
         self._say_method(cells)
@@ -198,6 +206,7 @@ class FlowDock(Dock):
         if (detector := self._state.detector) is not None:
             text += f" The Mask R-CNN {detector.title.rpartition(' (')[0]} finds their cells."
         self.method.say(text)
+        self.method.setVisible(method.name != "classical" or detector is not None)
         made_by = cells_made_by_text(analysis := cells.record.get("analysis", {}), cells.rows)
         if "detector" in analysis:
             made_by += f" Found by the Mask R-CNN {analysis['detector'].rpartition(' (')[0]}."

@@ -61,6 +61,7 @@ class FlowState:
         self.cells: CellList | None = None
         self.tomograms = True
         self.shows_cell = False  # on the canvas, in place of the video
+        self.is_watched = False  # its dock is in front
         self.overwrite_conflict = self.message = ""
         self.is_growing, self.following = False, ""
         self._stop: threading.Event | None = None  # of the run that follows a folder
@@ -272,8 +273,10 @@ class FlowState:
         self._holograms.open(partial(open_recording, path), optics=optics)
 
     def _offer_results(self) -> None:
-        """Bring the cells to the other docks, but never in place of another measurement."""
-        if self._events.current is None and not self._events.opening.doing:
+        """Bring the cells to the other docks, but not while the user works on another sample."""
+        current = self._events.current
+        is_wanted = current is None or (self.is_watched and current is not self.results)
+        if is_wanted and not self._events.opening.doing:
             self.open_results()
         self.results_changed.emit()
 

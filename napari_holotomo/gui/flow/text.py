@@ -14,6 +14,7 @@ _REASONS = {
     cell.OK: "measured",
     cell.OVERLAPS: "overlapped another cell for too long",
     cell.TOUCHES: "touched another cell",
+    cell.TWO_BODIES: "had a narrow neck, as two cells or a bud do",
     cell.LEAVES: "left the view before rolling far enough",
     CUT_OFF: "never came wholly into the frame",
     BARELY_ROLLS: "showed too little of a turn for a volume",
@@ -21,7 +22,9 @@ _REASONS = {
 }
 
 
-QUALITY_TIPS = {
+COLUMN_TIPS = {
+    "dry_mass_pg": "The dry mass, which is the cell's mass without its water",
+    "sphericity": "1 for a perfect ball, and less for any other shape",
     "coverage": "The share of all directions in the cell that its views show. 100% is a full turn.",
     "misfit": "How far the tomogram is from views that it was not fitted to. Lower is better.",
     "resolution_um": "The finest detail on which two halves of the views agree. Lower is better.",

@@ -78,7 +78,9 @@ class HologramLayers(LayerGroup):
         in_depth = self._workspace.on_canvas == "Holograms" and sections.is_wanted
         if not in_depth or sections.source is None:
             self._sections.leave()
-        if self._workspace.on_canvas == "Events":
+        on_canvas = self._workspace.on_canvas
+        # A flow video's slider would stand under the tomogram of a cell from any video.
+        if on_canvas == "Events" or (on_canvas == "Tomogram" and self._workspace.flow.is_flow):
             self._remove_for_events()
             return
         self._updating = True

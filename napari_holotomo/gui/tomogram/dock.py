@@ -50,6 +50,11 @@ _VIEWS = {
     SLICES: "Three large slices, and the RI along a line",
 }
 BANDS = "Colour by RI band"
+BANDS_TIP = "Six steps of the refractive index (RI), in place of a smooth scale"
+_TWO_BODIES = (
+    "These numbers are of two bodies that a narrow neck joins. If one is a neighbour and no bud, "
+    "erase it with the brush."
+)
 
 
 class TomogramDock(Dock):
@@ -71,7 +76,7 @@ class TomogramDock(Dock):
         self.reconstruct_button.setMinimumHeight(32)
         self.reconstruct_button.setStyleSheet("font-weight: bold;")
         self.readouts = Table(most_rows=17)
-        self.note, self.trust = Text(), Text()
+        self.note, self.trust, self.doubt = Text(), Text(), Text(bold=True)
         self.flow_button = button("Go to the Flow dock", lambda: self.workspace.open_dock("Flow"))
         self.view_buttons = {
             view: button(view, partial(state.set_view, view), tip) for view, tip in _VIEWS.items()
@@ -79,6 +84,7 @@ class TomogramDock(Dock):
         for each in self.view_buttons.values():
             each.setCheckable(True)
         self.bands = QCheckBox(BANDS)
+        self.bands.setToolTip(BANDS_TIP)
         self.bands.clicked.connect(state.set_bands)
         self.copy_button = button("Copy", self.readouts.copy)
         self.save_button = button("Save…", self._save)
@@ -108,7 +114,8 @@ class TomogramDock(Dock):
 
         views = row(*self.view_buttons.values(), stretch=None)
         buttons = row(self.copy_button, self.save_button, self.export_button, stretch=None)
-        self._results = column(views, self.bands, self.tabs, buttons, self.note, self.trust)
+        notes = self.note, self.trust
+        self._results = column(views, self.bands, self.doubt, self.tabs, buttons, *notes)
         start = (self.name, self.angles, self.hint, self.flow_button, self.reconstruct_button)
         for widget in (*start, self.rejected, self._results):
             self.body.addWidget(widget)
@@ -147,6 +154,7 @@ class TomogramDock(Dock):
         self._results.setVisible(volume is not None)
         if volume is not self._volume:
             self._volume = volume
+            self.doubt.say("")
             if volume is not None:
                 settings = volume.tomogram.settings
                 made_by = made_by_text(settings.get("phase") or {})
@@ -157,6 +165,7 @@ class TomogramDock(Dock):
                 self.readouts.blank()
             else:
                 self.readouts.fill(list(readout_texts(state.measured.row()).items()))
+                self.doubt.say(_TWO_BODIES * state.measured.has_two_bodies)
             self.inclusions.refresh(self.workspace.holograms.alpha_ml_per_g)
         self.outline.refresh()
         self.rejected.refresh()

@@ -9,6 +9,7 @@ from skimage.segmentation import watershed
 from napari_holotomo.gui.tomogram.corrections import INCLUSIONS, NUCLEUS, Corrections
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
 from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
+from napari_holotomo.tomography.readout.neck import has_two_bodies
 from napari_holotomo.tomography.readout.nucleus import find_nucleus
 from napari_holotomo.tomography.readout.segment import Segmentation
 from napari_holotomo.tomography.tomogram import Tomogram
@@ -38,6 +39,7 @@ class Measured:
     nucleus: np.ndarray
     inclusions: Inclusions
     counts: np.ndarray  # of the cell's voxels, in the volume's bins
+    has_two_bodies: bool
 
     @classmethod
     def of(
@@ -59,7 +61,7 @@ class Measured:
         nucleus = find_nucleus(tomogram, surface, inclusions, painted)
         readouts = measure_segmentation(tomogram, surface, alpha_ml_per_g, nucleus, inclusions)
         counts, _ = np.histogram(tomogram.ri[surface.mask], edges)
-        return cls(surface, readouts, nucleus, inclusions, counts)
+        return cls(surface, readouts, nucleus, inclusions, counts, has_two_bodies(surface.mask))
 
     def row(self) -> dict[str, Any]:
         return asdict(self.readouts)
