@@ -64,7 +64,7 @@ def test_a_followed_video_is_gated_compared_and_drawn(user, tmp_path, monkeypatc
     def analysed():
         assert labelling.marks == {1: 1} and len(workspace.queue.rows) == 3
         assert events.current.finished and user.layers["Recording"].data.shape[0] == 54
-        assert list(events.current.labels("odd").values) == [1, -1, -1]
+        np.testing.assert_array_equal(events.current.labels("odd").values, [1, np.nan, np.nan])
         masses = [cell.dry_mass_pg for cell in cells]
         np.testing.assert_allclose(events.current["dry_mass_pg"], masses, rtol=0.03)
 
