@@ -89,6 +89,7 @@ def test_a_followed_video_is_gated_compared_and_drawn(user, tmp_path, monkeypatc
     assert [float(row["cell"]) for row in rows_of(tmp_path / "heavy.csv")] == [0, 2]
     assert [row["in_gate"] for row in rows_of(tmp_path / "figure.csv")] == ["1", "0", "1"]
     assert "Sphericity" in (tmp_path / "figure.svg").read_text(encoding="utf-8")
+    assert workspace.shown_name == "treated_cells, cell_0000.ome.tif"
     assert "Refractive index" in (tmp_path / "cell.svg").read_text(encoding="utf-8")
     with av.open(tmp_path / "cell.mp4") as movie:
         assert len(list(movie.decode())) == 2

@@ -130,7 +130,10 @@ class Workspace:
             if events is not None and events.names and not is_blind:  # a name may tell the class
                 return f"{self.events.name}, {events.names[self.events.event]}"
             return f"{self.events.name}, cell {self.events.event}"
-        recording = self.holograms.recording
+        recording, volume = self.holograms.recording, self.tomogram.volume
+        is_other = volume is not None and (recording is None or volume.path != recording.path)
+        if self.on_canvas == "Tomogram" and volume is not None and is_other:
+            return f"{volume.path.parent.name}, {volume.path.name}"
         return "" if recording is None else recording.path.name
 
     @property
