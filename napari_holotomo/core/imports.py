@@ -96,12 +96,12 @@ def start_imports(load: Callable[[], None]) -> threading.Thread:
 
 
 def import_in_turn(name: str) -> ModuleType:
-    """Import a module once the threads have finished their imports.
+    """Import a module. A new one waits until the threads have finished their imports.
 
     If two threads import a library whose modules import each other, such as pyqtgraph, one of them
     can get it half made. Do not call this during an import: a thread may be waiting for that one.
     """
     for thread in threading.enumerate():
-        if thread.name == _THREAD_NAME:
+        if thread.name == _THREAD_NAME and name not in sys.modules:
             thread.join()
     return import_module(name)

@@ -65,9 +65,10 @@ class TracePlot(Plot):
     """Raw traces are faint, behind their filtered ones."""
 
     def __init__(self) -> None:
-        super().__init__(105, "Time (µs)", "Fluorescence")
+        super().__init__(100, "Time (µs)", "Signal")
+        self.setToolTip("The fluorescence of this cell, as it passed the laser")
         self.setMaximumHeight(160)
-        self.plotItem.addLegend(offset=(-2, 1), verSpacing=-8)
+        self.plotItem.addLegend(offset=(-2, 1), verSpacing=-10)
         self.curves: dict[str, pg.PlotDataItem] = {}
 
     def show_event(self, details: EventDetails | None) -> None:

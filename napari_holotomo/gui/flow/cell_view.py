@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from psygnal import Signal
 
+from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.events.sources.results import ResultEvents
@@ -111,6 +112,7 @@ class CellView:
                 None if phase is None else CellPicture(phase, cells.channels[PHASE].pixel_size_um)
             )
         tomogram = read_tomogram(path)
+        import_in_turn("matplotlib")  # for its colours, which the window would wait for
         progress(0, 0)
         mask, medium = segment(tomogram).mask, tomogram.medium_index
         if cells not in self._scales:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import QFileDialog, QMenu, QPushButton
 
 from napari_holotomo.core.wording import plural
@@ -28,6 +29,7 @@ from napari_holotomo.gui.widgets.basics import (
 )
 
 _LEAST_PX = 270
+_TALL_PX = 340  # below this height, the traces need the room of the heading and the description
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _KINDS = f"Experiments (*{SUFFIX})"
 
@@ -105,6 +107,14 @@ class SamplesDock(Dock):
         widget.setMenu(menu)
         return widget
 
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self._make_room()
+
+    def _make_room(self) -> None:
+        is_tight = self.height() < _TALL_PX and not self.traces.isHidden()
+        self.heading.setHidden(is_tight)
+        self.note.setHidden(is_tight and not self.state.message)
+
     def open_dropped(self, paths: list[Path]) -> None:
         if len(paths) == 1 and paths[0].suffix.lower() in _TABLE_SUFFIXES:
             self.state.read_design(paths[0])
@@ -144,6 +154,7 @@ class SamplesDock(Dock):
         if sample is not None:
             about = description(self.state, sample)
         self.note.say(self.state.message or about)
+        self._make_room()
 
     def _read_traces(self) -> None:
         if self._events.has_traces:
@@ -153,6 +164,7 @@ class SamplesDock(Dock):
     def _show_traces(self) -> None:
         wanted = self._events.has_traces and self.workspace.on_canvas == "Events"
         self.traces.setVisible(wanted)
+        self._make_room()
         if wanted:
             self.traces.show_event(self.state.traces.current)
 

@@ -19,7 +19,6 @@ from napari_holotomo.gui.widgets.plots import prepare_a_plot
 
 _CANVAS_SHARE = 0.23  # of the window's width, beside a wide stage
 _SAMPLES_PX = 290
-_SAMPLES_SHARE = 0.6  # of the height that it shares with the layer controls
 
 
 class Arrangement:
@@ -44,8 +43,6 @@ class Arrangement:
         workspace.events.samples_changed.connect(self._name_view)
         workspace.events.labels_changed.connect(self._name_view)  # a second opinion hides names
         workspace.holograms.opened.connect(self._name_view)
-        self._controls = viewer.window._qt_viewer.dockLayerControls
-        self._controls.visibilityChanged.connect(lambda _: workspace.jobs.post(self._fit_samples))
         self._show_docks_added_again()
 
     def show_suitable_docks(self) -> None:
@@ -193,16 +190,6 @@ class Arrangement:
                 self._window.tabifyDockWidget(layer_list, frame)
         self.show("Samples")
         self._window.resizeDocks([frame], [_SAMPLES_PX], Qt.Orientation.Horizontal)
-        self._fit_samples()
-
-    def _fit_samples(self) -> None:
-        """The layer controls would leave too little room for the traces."""
-        if self._has("Samples") and self._controls.isVisible():
-            shares = [
-                round(self._window.height() * s) for s in (1 - _SAMPLES_SHARE, _SAMPLES_SHARE)
-            ]
-            frames = [self._controls, self._frame("Samples")]
-            self._window.resizeDocks(frames, shares, Qt.Orientation.Vertical)
 
     def _place_gallery(self, anew: bool = False) -> None:
         """Show the gallery while the canvas shows an event, and hide it otherwise."""

@@ -42,7 +42,7 @@ class Starter(QObject):
         self._timer.timeout.connect(self._step)
         self._settled = QTimer(self)
         self._settled.setSingleShot(True)
-        modules = [module_of(dock.title) for dock in DOCKS]
+        modules = [*(module_of(dock.title) for dock in DOCKS), "matplotlib"]  # for RI colours
         self._settled.timeout.connect(lambda: import_in_background(*modules))
 
     @property

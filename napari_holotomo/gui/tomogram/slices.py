@@ -19,7 +19,8 @@ from napari_holotomo.gui.widgets.plots import BLUE, Plot
 class Slices(QWidget):
     """Covers napari's canvas, as a dock is too narrow for it.
 
-    A click moves the state's `point`. The profile's `line` is dragged in the xy slice.
+    A click moves the state's `point`. The profile's `line` is dragged in the xy slice. The plots
+    are built when they are first needed, because that takes as long as the rest of the dock.
     """
 
     def __init__(self, state: TomogramState, canvas: QWidget) -> None:
@@ -30,6 +31,12 @@ class Slices(QWidget):
         self.images: dict[str, pg.ImageItem] = {}
         self._crosses: dict[str, tuple[pg.InfiniteLine, ...]] = {}
         self._outlines: dict[tuple[str, str], pg.IsocurveItem] = {}
+        self._theme: Any = None
+        canvas.installEventFilter(self)
+        self.setGeometry(canvas.rect())
+        self.hide()
+
+    def _build(self) -> None:
         self._scale_bar = pg.ScaleBar(1, brush="w", offset=(-12, -12))
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -58,9 +65,7 @@ class Slices(QWidget):
         self._colour_bar = pg.ColorBarItem(interactive=False, colorMapMenu=False, width=12)
         self.profile_plot.plotItem.layout.addItem(self._colour_bar, 2, 5)
         layout.addWidget(self.profile_plot, 1, 1)
-        canvas.installEventFilter(self)
-        self.setGeometry(canvas.rect())
-        self.hide()
+        self.set_theme(self._theme)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if isinstance(watched, QWidget) and event and event.type() == QEvent.Type.Resize:
@@ -68,20 +73,19 @@ class Slices(QWidget):
         return False
 
     def set_theme(self, theme: Any) -> None:
-        for plot in (*self.plots.values(), self.profile_plot):
-            plot.set_theme(theme)
-        self._colour_bar.axis.setTextPen(theme.text.as_hex())
+        self._theme = theme
+        if self.plots and theme is not None:
+            for plot in (*self.plots.values(), self.profile_plot):
+                plot.set_theme(theme)
+            self._colour_bar.axis.setTextPen(theme.text.as_hex())
 
     def refresh(self) -> None:
         state = self._state
         if (volume := state.volume) is None:
             self._framed = None, False
+        if volume is None or self.isHidden():
             return
-        if (framed := (volume, state.mask is not None)) != self._framed:
-            self._framed = framed
-            self._frame(volume)
-        if self.isHidden():
-            return
+        self._frame(volume)
         self._colour(state.scale)
         for name, plane in slices_through(volume.tomogram.ri, state.point).items():
             self.images[name].setImage(plane, autoLevels=False)
@@ -95,12 +99,18 @@ class Slices(QWidget):
     def line_ends_um(self) -> np.ndarray:
         """The (z, y, x) of both ends, from the centre of the first voxel."""
         assert self._state.volume is not None
+        self._frame(self._state.volume)
         points = [self.line.mapToParent(handle.pos()) for handle in self.line.getHandles()]
         ends = [(self._state.point[0], point.y() - 0.5, point.x() - 0.5) for point in points]
         return np.array(ends) * self._state.volume.tomogram.voxel_size_um
 
     def _frame(self, volume: Volume) -> None:
-        """Fill each slice with the cell, and lay the line across it."""
+        """Fill each slice with the cell, and lay the line across it, unless that is done."""
+        if not self.plots:
+            self._build()
+        if (framed := (volume, self._state.mask is not None)) == self._framed:
+            return
+        self._framed = framed
         mask, shape = self._state.mask, volume.tomogram.ri.shape
         whole = [(0.0, float(side)) for side in shape]
         ranges = square_around(mask) if mask is not None and mask.any() else whole
