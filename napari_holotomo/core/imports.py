@@ -35,6 +35,16 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def keep_libraries() -> None:
+    """Tell the garbage collector never to search what exists now. It does this only once.
+
+    Searching all loaded libraries pauses the window for half a second, now and then, and whenever
+    napari removes a layer. Call it while no large data exists, because that might never be freed.
+    """
+    if not gc.get_freeze_count():
+        gc.freeze()
+
+
 @contextmanager
 def deferred_imports(package: str, libraries: Collection[str]) -> Iterator[None]:
     """While `package` is imported, give it stand-ins for `libraries`, which load on first use.

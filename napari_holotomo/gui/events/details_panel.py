@@ -68,7 +68,7 @@ class TracePlot(Plot):
         super().__init__(100, "Time (µs)", "Signal")
         self.setToolTip("The fluorescence of this cell, as it passed the laser")
         self.setMaximumHeight(160)
-        self.plotItem.addLegend(offset=(-2, 1), verSpacing=-10)
+        self.plotItem.addLegend(offset=(-2, 1), verSpacing=-8, colCount=2)
         self.curves: dict[str, pg.PlotDataItem] = {}
 
     def show_event(self, details: EventDetails | None) -> None:

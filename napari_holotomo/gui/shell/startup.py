@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QObject, Qt, QTimer
 
-from napari_holotomo.core.imports import import_in_background, start_imports
+from napari_holotomo.core.imports import import_in_background, keep_libraries, start_imports
 from napari_holotomo.gui.shell.dock_table import DOCKS, module_of
 from napari_holotomo.gui.shell.napari_window import unwrapped
 
@@ -37,6 +37,7 @@ class Starter(QObject):
         self._actions: list[Callable[[Session], object]] = []
         self._paths: list[Path] = []
         self._loading = start_imports(_load)
+        self._is_prepared = False
         self._timer = QTimer(self)
         self._timer.setInterval(_TICK_MS)
         self._timer.timeout.connect(self._step)
@@ -74,11 +75,24 @@ class Starter(QObject):
             self._timer.stop()
             self._window.unsetCursor()
             self._settled.start(_SETTLED_MS)
-        elif not self._loading.is_alive():
+        elif self._is_prepared:
             action = self._actions.pop(0)
             from napari_holotomo.gui.shell.session import session_of
 
             action(session_of(self._viewer))
+        elif not self._loading.is_alive():
+            self._is_prepared = True
+            self._prepare()
+
+    def _prepare(self) -> None:
+        """The first dock's groundwork, in a turn of its own so that neither pause is long."""
+        from napari_holotomo.gui.shell.session import session_of
+        from napari_holotomo.gui.widgets.plots import prepare_a_plot
+
+        if all("stands_in_for" in layer.metadata for layer in self._viewer.layers):
+            keep_libraries()
+        session_of(self._viewer)
+        prepare_a_plot()
 
 
 def _load() -> None:

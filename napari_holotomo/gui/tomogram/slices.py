@@ -67,6 +67,11 @@ class Slices(QWidget):
         layout.addWidget(self.profile_plot, 1, 1)
         self.set_theme(self._theme)
 
+    def setVisible(self, visible: bool) -> None:
+        if visible and not self.plots:
+            self._build()
+        super().setVisible(visible)
+
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if isinstance(watched, QWidget) and event and event.type() == QEvent.Type.Resize:
             self.setGeometry(watched.rect())
