@@ -76,7 +76,7 @@ def call(
 
 
 def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
-    """The phase of `(frame, y, x)` fields or holograms, whichever the model reads."""
+    """The phase of `(frame, y, x)` images, of the kind that the model reads."""
     return call("can.inference.predict", model, images, device)
 
 

@@ -179,13 +179,12 @@ def _has_bfloat16(device: str, width: int) -> bool:
     return width in (16, 32, 64) and torch.cpu._is_avx512_bf16_supported()
 
 
-def _phase_loss(predicted: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+def _phase_loss(predicted: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """The mean absolute error of the phase, of its gradients and of its local mean.
 
     Gradients keep the rims and droplets sharp, and the local mean keeps the dry mass unbiased.
     """
     error = predicted - target
-    weight = torch.ones_like(error) if weight is None else weight
     loss = (error.abs() * weight).mean()
     loss = loss + 1.5 * (error.diff(dim=1).abs() * weight[:, 1:]).mean()
     loss = loss + 1.5 * (error.diff(dim=2).abs() * weight[:, :, 1:]).mean()
