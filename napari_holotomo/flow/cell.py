@@ -14,7 +14,7 @@ from napari_holotomo.flow import crops
 from napari_holotomo.flow.overlap import may_be_several
 from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
-from napari_holotomo.holography.doubts import refuse_doubtful_cell
+from napari_holotomo.holography.doubts import refuse_doubtful_cell, with_doubts_of
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
 from napari_holotomo.tomography.errors import CUT_OFF, TOO_FAINT, TOO_FEW_FRAMES, RollError
 from napari_holotomo.tomography.readout.compartments import find_compartments
@@ -173,6 +173,20 @@ def fallback_values(phase_settings: dict[str, Any]) -> dict[str, Any]:
     return {"classical_frames": len(frames), "classical_frame_numbers": " ".join(map(str, frames))}
 
 
+def heaviest_cell(
+    table: dict[str, np.ndarray], allowed: np.ndarray | bool = True
+) -> tuple[dict[str, float], int] | None:
+    """The row of the heaviest `allowed` cell, and how many have about its mass. None if none has.
+
+    A cell whose phase is in doubt has no mass, and is passed over.
+    """
+    mass = np.where(allowed, np.nan_to_num(table["dry_mass_pg"]), 0)
+    if not mass.max(initial=0) > 0:
+        return None
+    row = {name: values[mass.argmax()] for name, values in table.items()}
+    return row, int(np.count_nonzero(mass > 0.2 * mass.max()))
+
+
 def typical_view(rows: dict[int, dict[str, float]]) -> tuple[int, dict[str, float]]:
     """From a cell's rows by frame, return the frame of median mass and the median readouts."""
     medians = {
@@ -186,7 +200,8 @@ def _frames_of(maps: PhaseMaps, frames: np.ndarray) -> PhaseMaps:
     if not len(frames):
         raise HolotomoError("The cell is too faint to measure.", status=TOO_FAINT)
     phase, amplitude = maps.phase[frames], maps.amplitude[frames]
-    return PhaseMaps(phase, maps.optics, amplitude, maps.focus_um[frames], maps.settings)
+    settings = with_doubts_of(maps.settings, frames.tolist())
+    return PhaseMaps(phase, maps.optics, amplitude, maps.focus_um[frames], settings)
 
 
 def _measure_in_2d(
@@ -196,10 +211,9 @@ def _measure_in_2d(
     rows: dict[int, dict[str, float]] = {}
     pairs = 0
     for frame in spread(len(maps), _MEASURED_VIEWS):
-        table = measure_cells(maps, frame, alpha).table
-        if len(mass := table["dry_mass_pg"]):
-            pairs += int(np.count_nonzero(mass > 0.2 * mass.max()) > 1)
-            rows[frame] = {name: values[mass.argmax()] for name, values in table.items()}
+        if found := heaviest_cell(measure_cells(maps, frame, alpha).table):
+            rows[frame], alike = found
+            pairs += alike > 1
     if not rows:
         raise HolotomoError("The cell is too faint to measure.", status=TOO_FAINT)
     typical, values = typical_view(rows)

@@ -3,6 +3,9 @@
 `PhaseMaps.settings` lists points `[frame, y, x]` in them, under one key for each reason.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 
@@ -38,6 +41,16 @@ def points_in(phase: np.ndarray, mask: np.ndarray) -> list[list[int]]:
 def points_of(maps: PhaseMaps, frame: int, key: str) -> list[list[int]]:
     """The `[y, x]` that one frame has recorded for one reason."""
     return [[y, x] for row, y, x in maps.settings.get(key, []) if row == frame]
+
+
+def with_doubts_of(settings: dict[str, Any], frames: Sequence[int]) -> dict[str, Any]:
+    """The settings for maps that hold only these frames, which are then numbered from 0."""
+    rows = {frame: row for row, frame in enumerate(frames)}
+    return settings | {
+        key: [[rows[frame], y, x] for frame, y, x in settings[key] if frame in rows]
+        for key in REASONS
+        if key in settings
+    }
 
 
 def outline_pits(labels: np.ndarray, phase: np.ndarray, points: list[list[int]]) -> np.ndarray:

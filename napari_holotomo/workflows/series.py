@@ -5,7 +5,14 @@ import numpy as np
 from napari_holotomo.core.errors import NOTES, HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.sampling import spread
-from napari_holotomo.flow.cell import OK, CellResult, fallback_values, measure_in_3d, typical_view
+from napari_holotomo.flow.cell import (
+    OK,
+    CellResult,
+    fallback_values,
+    heaviest_cell,
+    measure_in_3d,
+    typical_view,
+)
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.doubts import refuse_doubtful_cell
 from napari_holotomo.holography.torn import torn_note
@@ -81,10 +88,9 @@ def measure_in_2d(source: PhaseSource, alpha_ml_per_g: float) -> tuple[CellResul
     refuse_doubtful_cell(maps)
     for index, frame in enumerate(frames):
         table = measure_cells(maps, index, alpha_ml_per_g).table
-        mass = np.where(table["at_edge"], 0, np.nan_to_num(table["dry_mass_pg"]))
-        if mass.max(initial=0) > 0:
-            rows[frame] = {name: values[mass.argmax()] for name, values in table.items()}
-            counts.append(np.count_nonzero(mass > 0.2 * mass.max()))
+        if found := heaviest_cell(table, allowed=~table["at_edge"]):
+            rows[frame], alike = found
+            counts.append(alike)
     if not rows:
         return CellResult(OK), 0
     typical, values = typical_view(rows)
