@@ -41,6 +41,7 @@ class Arrangement:
         workspace.front_changed.connect(self._follow_front)
         workspace.events.event_changed.connect(self._name_view)
         workspace.events.samples_changed.connect(self._name_view)
+        workspace.tomogram.arrived.connect(self._name_view)
         workspace.events.labels_changed.connect(self._name_view)  # a second opinion hides names
         workspace.holograms.opened.connect(self._name_view)
         self._show_docks_added_again()
