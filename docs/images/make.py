@@ -16,7 +16,9 @@ HERE = Path(__file__).parent
 STEPS = {
     "holograms": ("phase", "dry mass"),
     "flow": ("flow", "gated"),
-    "labelling": ("labelling", "labelled"),
+    "gating": ("experiment", "gated"),
+    "labelling": ("experiment", "labelled"),
+    "compare": ("experiment", "labelled"),
     "classify": ("classify", "threshold"),
     "inline": ("inline", "recognised"),
 }
@@ -31,6 +33,7 @@ def make(name, folder):
     from napari_holotomo.gui.shell.sample_names import ROLLING_CELL
     from napari_holotomo.io.user import save_user_name
     from tests.gui import journeys
+    from tests.gui.experiment_journey import experiment, simulated_blood
     from tests.gui.journey_files import simulated_inputs
     from tests.gui.window import alone
 
@@ -48,7 +51,13 @@ def make(name, folder):
     else:
         (journey, wanted), user.looks = STEPS[name], looks
         with suppress(Taken):
-            getattr(journeys, journey)(user, *simulated_inputs(journey, folder))
+            if journey == "experiment":
+                user.viewer.window._qt_viewer.dockLayerControls.hide()  # as `holotomo view` does
+                experiment(user, *simulated_blood(folder, 300), 15)
+            else:
+                getattr(journeys, journey)(user, *simulated_inputs(journey, folder))
+    if name == "compare":
+        user.turns_to("Compare")
     user.viewer.status = user.viewer.help = ""
     user.settle()
     user.canvas.window().grab().save(str(folder / "whole.png"))

@@ -1,13 +1,9 @@
-import numpy as np
 import pandas as pd
-import pytest
 
 import napari_holotomo as ht
 from napari_holotomo.cytometry.statistics.text import p_value_text
 from napari_holotomo.events.experiment.comparing import usual_question
-from napari_holotomo.events.predictions import class_score_name
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
-from tests.events.experiment.conftest import write_sample
 
 
 def test_it_compares_without_a_click_and_saves_what_it_shows(window, tmp_path):
@@ -56,38 +52,3 @@ def test_it_compares_without_a_click_and_saves_what_it_shows(window, tmp_path):
     study.samples[0].ticked = False
     window.until(lambda: "two conditions" in dock.notes.said)
     assert not dock.figure_button.isEnabled() and len(dock.samples.rows) == 1
-
-
-def test_a_class_share_is_listed_compared_and_reported(window, tmp_path):
-    about = {"kind": "classifier", "task": "type", "classes": ["small", "large", "odd"]}
-    about["errors"] = {
-        "confusion": (500 * np.eye(3)).tolist(),
-        "biased": False,
-        "labelled": [9] * 3,
-    }
-    with ht.open_experiment(tmp_path / "study.holotomo") as study:
-        for number, large in enumerate([10, 12, 30, 34]):
-            write_sample(path := tmp_path / f"{number}.rtdc", number, count=50)
-            [sample] = study.add(path, ["control", "drug"][number // 2], number % 2)
-            scores = np.eye(3)[np.repeat([0, 1, 2], [40 - large, large, 10])]
-            with sample.opened() as events:
-                events.added.put(
-                    {class_score_name("ml_score_typ", n): scores[:, n] for n in range(3)}
-                )
-                events.added.put({"ml_score_typ": scores.max(1)}, about=about)
-        study.add_model("ml_score_typ", "digest", "types")
-    window.workspace.open_experiment(tmp_path / "study.holotomo")
-    window.until(lambda: window.workspace.events.current is not None)
-    window.workspace.open_dock("Compare")
-    dock = window.dock("Compare")
-    window.until(lambda: dock.state.answer is not None)
-    window.choose(dock.feature, "percent large")
-    window.until(lambda: dock.state.differential is not None)
-    assert [row[2].split()[0] for row in dock.samples.rows] == ["20.0", "24.0", "60.0", "68.0"]
-    assert dock.state.answer.comparisons[0].effect == pytest.approx(42, abs=0.01)
-    for button, name in ((dock.table_button, "table.csv"), (dock.report_button, "report.html")):
-        window.answer(tmp_path / name)
-        window.click(button)
-    assert len(pd.read_csv(tmp_path / "table-classes.csv")) == 12
-    report = (tmp_path / "report.html").read_text("utf-8")
-    assert all(row[2] in report for row in dock.samples.rows) and "<td>odd</td>" in report

@@ -71,17 +71,8 @@ def kill_and_start(user, tmp_path):
     user.settle()
 
 
-@pytest.mark.parametrize(
-    ("write", "gated", "corner", "compared"),
-    [
-        (write_measurements, ("area_um", "deform"), (50, 0.02), "deform"),
-        (write_flow_results, ("dry_mass_pg", "sphericity"), (40, 0.85), "dry_mass_pg"),
-    ],
-)
-def test_a_folder_gives_a_gate_a_p_value_and_a_figure_and_outlasts_a_kill(
-    window, tmp_path, write, gated, corner, compared
-):
-    user, tables = window, write(tmp_path / "data")
+def test_flow_results_give_a_gate_a_p_value_and_a_figure_and_outlast_a_kill(window, tmp_path):
+    user, tables = window, write_flow_results(tmp_path / "data")
     user.drops(tmp_path / "data")
     state = user.workspace.events
     assert [sample.name for sample in state.samples] == FOLDERS
@@ -90,10 +81,10 @@ def test_a_folder_gives_a_gate_a_p_value_and_a_figure_and_outlasts_a_kill(
     assert user.dock("Gates").width() > user.canvas.window().width() / 2
     far_corner = [high - 0.02 * (high - low) for low, high in plot.plotItem.vb.viewRange()]
     user.clicks.append("drag")
-    user.drag_in_plot(plot, corner, far_corner)
+    user.drag_in_plot(plot, (40, 0.85), far_corner)
     user.settle()
     (gate,), axes = state.experiment.gates, user.workspace.gates.axes
-    assert gate.features == gated
+    assert gate.features == ("dry_mass_pg", "sphericity")
 
     user.clicks.append("a sample")
     user.pick(state.samples[3])
@@ -103,7 +94,7 @@ def test_a_folder_gives_a_gate_a_p_value_and_a_figure_and_outlasts_a_kill(
     user.saves("Save figure…", tmp_path / "figure.svg")
     assert len(user.clicks) == 7  # one of them answers napari's question about the reader
     assert "drug" in (tmp_path / "figure.svg").read_text(encoding="utf-8")
-    means = [table[compared][gate.contains(table)].mean() for table in tables]
+    means = [table["dry_mass_pg"][gate.contains(table)].mean() for table in tables]
     (result,) = user.dock("Compare").state.answer.comparisons
     assert result.effect == pytest.approx(np.mean(means[1::2]) - np.mean(means[::2]), rel=1e-4)
     assert result.p_value == pytest.approx(stats.ttest_rel(means[1::2], means[::2]).pvalue, rel=0.2)

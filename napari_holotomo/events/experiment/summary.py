@@ -1,4 +1,4 @@
-"""The table of samples as text for the Compare dock and the report, and as a file."""
+"""The tables of samples and results as text for the Compare dock and the report, and as a file."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,20 @@ from typing import Any
 import pandas as pd
 
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.cytometry.statistics.text import MISSING, number_text
-from napari_holotomo.events.experiment.comparing import input_paths, population_name
+from napari_holotomo.cytometry.statistics.text import HEADINGS, MISSING, number_text, table_row
+from napari_holotomo.events.experiment.comparing import Answer, input_paths, population_name
 from napari_holotomo.events.experiment.study import Experiment
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.tables.writer import saving_table, write_rows
 
 _STATISTICS = {"mean": "Mean", "sd": "SD", "median": "Median", "q1": "25%", "q3": "75%"}
+
+
+def results_text(answer: Answer) -> tuple[list[str], list[list[str]]]:
+    """The headings and the rows of the comparisons. DCscope has no p-value for a share."""
+    end = -1 if answer.question.is_share else None
+    return list(HEADINGS[:end]), [table_row(each)[:end] for each in answer.comparisons]
 
 
 def summary_text(table: pd.DataFrame, feature: str | None) -> tuple[list[str], list[list[str]]]:

@@ -8,6 +8,7 @@ from napari_holotomo.cytometry.gate_shapes import axes_of
 from napari_holotomo.cytometry.gates import FAR, Gate
 from napari_holotomo.cytometry.statistics.text import MIXED_MODEL_CAUTION
 from napari_holotomo.events.experiment.comparing import Answer
+from napari_holotomo.events.experiment.differential import SHARE_OF
 from napari_holotomo.events.experiment.study import Experiment
 
 
@@ -32,7 +33,8 @@ def corrections_text(corrections: Mapping[str, object]) -> str:
     )
 
 
-def methods_text(study: Experiment, answers: Sequence[Answer]) -> str:
+def methods_text(study: Experiment, answers: Sequence[Answer], labelling: Sequence[str]) -> str:
+    """`labelling` are the sentences on labels and classifiers."""
     samples = [sample for sample in study.ticked if not sample.problem]
     events = sum(sample.event_count or 0 for sample in samples)
     count = "One sample" if len(samples) == 1 else f"{len(samples)} samples"
@@ -47,6 +49,7 @@ def methods_text(study: Experiment, answers: Sequence[Answer]) -> str:
         nudged = ", ".join(sample.name for sample in samples if sample.nudged)
         exception = f", with adjustments in {nudged}" if nudged else ""
         said.append(f"The same gates were applied to all samples{exception}.")
+    said += filter(None, labelling)
     for answer in answers:
         question = answer.question
         if question.feature is None:
@@ -55,8 +58,8 @@ def methods_text(study: Experiment, answers: Sequence[Answer]) -> str:
         where = f" in the gate “{answer.population}”" if question.gate else ""
         if question.is_share:
             said.append(
-                f"The {question.feature}{where} was counted by a classifier, and corrected with "
-                "its confusion matrix on held-out cells."
+                f"The share of “{question.feature.removeprefix(SHARE_OF)}”{where} was counted by "
+                "the classifier, and corrected with its confusion matrix on held-out cells."
             )
             continue
         how = f"averaged over each replicate's events{where}"

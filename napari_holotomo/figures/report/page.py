@@ -23,17 +23,25 @@ from napari_holotomo.events.experiment.comparing import (
     population_name,
     usual_question,
 )
-from napari_holotomo.events.experiment.differential import class_named, count_samples, models_of
+from napari_holotomo.events.experiment.differential import (
+    Differential,
+    class_named,
+    count_samples,
+    models_of,
+)
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment
-from napari_holotomo.events.experiment.summary import summary_text
+from napari_holotomo.events.experiment.summary import results_text, summary_text
 from napari_holotomo.events.plotting.spec import Plot
 from napari_holotomo.figures.cell_sheet import example_cells, save_cell_sheet
 from napari_holotomo.figures.drawing import plain_text
 from napari_holotomo.figures.plots import plots_svg
 from napari_holotomo.figures.replicate_plot import save_replicate_plot
+from napari_holotomo.figures.report.labelling import accuracy_text, task_summaries
 from napari_holotomo.figures.report.methods import corrections_text, gate_text, methods_text
 from napari_holotomo.io.output import PathLike, atomic_outputs
+
+_CLASSES_ACROSS = 6  # as many fit on a page
 
 
 def save_report(
@@ -63,17 +71,20 @@ def save_report(
         gates = [*(gate.id for gate in study.gates), None]
         cells = example_cells(study, asked[0].gate, progress)
         save_cells = partial(save_cell_sheet, study=study, gate=asked[0].gate, rows=cells)
+        counts, tasks = _counts(study, asked, progress), task_summaries(study, progress)
+        labelling = [task.method for task in tasks] + [each["accuracy"] for each in counts]
         template = Path(__file__).with_suffix(".html").read_text("utf-8")
         page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
             title=study.title,
             made=f"Made on {date.today()} with napari-holotomo {__version__}.",
             comparisons=[_comparison(answer) for answer in answers],
             no_comparison=no_comparison,
-            counts=_counts(study, asked, progress),
+            counts=counts,
+            tasks=tasks,
             samples=_samples(study),
             gates=[_gate(study, gate, features, progress) for gate in gates],
             cells=_image(save_cells) if cells else "",
-            methods=methods_text(study, answers),
+            methods=methods_text(study, answers, labelling),
         )
         draft.write_text(plain_text(page), encoding="utf-8")
 
@@ -105,7 +116,7 @@ def _comparison(answer: Answer) -> dict[str, Any]:
     return {
         "title": f"{answer.title}, against {answer.question.reference}",
         "population": answer.population,
-        "table": (text.HEADINGS, [text.table_row(result) for result in answer.comparisons]),
+        "table": results_text(answer),
         "notes": [f"{text.tests_text(answer.comparisons)} {caution}", *answer.notes],
         "image": _image(partial(save_replicate_plot, answer=answer)),
     }
@@ -121,13 +132,34 @@ def _counts(study: Experiment, asked: Sequence[Question], progress: Progress) ->
     for score, gate in dict.fromkeys(wanted or [(score, asked[0].gate) for score in last.values()]):
         try:
             count = count_samples(samples, score, gate, progress)
-            table, notes = count.text(), count.notes
+            tables, notes, accuracy = _by_sample(count), count.notes, accuracy_text(samples, score)
         except HolotomoError as error:
-            table, notes = None, [str(error)]
-        title = f"{models[score]['task']} ({score})"
-        population = population_name(study, gate)
-        counts.append({"title": title, "population": population, "table": table, "notes": notes})
+            tables, notes, accuracy = [], [str(error)], ""
+        task = models[score]["task"]
+        has_others = sum(model["task"] == task for model in models.values()) > 1
+        counts.append(
+            {
+                "title": f"{task} ({score})" if has_others else task,
+                "population": population_name(study, gate),
+                "tables": tables,
+                "accuracy": accuracy,
+                "notes": notes,
+            }
+        )
     return counts
+
+
+def _by_sample(count: Differential) -> list[tuple[list[str], list[list[str]]]]:
+    """Tables with a row for each sample, and a column for each class."""
+    rows = count.text()[1]
+    percents = {(sample, name): percent for sample, name, percent, _ in rows}
+    cells = {sample: number for sample, _, _, number in rows}
+    classes, tables = list(dict.fromkeys(name for _, name in percents)), []
+    for start in range(0, len(classes), _CLASSES_ACROSS):
+        names = classes[start : start + _CLASSES_ACROSS]
+        lines = [[s, n, *(percents[s, name] for name in names)] for s, n in cells.items()]
+        tables.append((["Sample", "Cells", *names], lines))
+    return tables
 
 
 def _samples(study: Experiment) -> tuple[list[str], list[list[str]]]:

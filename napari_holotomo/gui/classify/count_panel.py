@@ -33,8 +33,8 @@ class CountPanel(QWidget):
         state, found = self._state, self._state.differential
         self.hint.say(
             state.model_obstacle()
-            or "Each class's share of every ticked sample, corrected for the errors that the model "
-            "made on held-out cells."
+            or "Each class's share of every ticked sample, corrected for the mistakes that the "
+            "model is known to make. To test a difference, choose a share in Compare."
         )
         self.gate.refresh()
         busy = "It is under way." if state.counting.doing else ""

@@ -1,10 +1,11 @@
 """The current classifier: training it on the open measurements, and scoring them with it."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from psygnal import Signal
@@ -361,6 +362,12 @@ class ClassifyState:
         if events is not None and self.training_options.channel not in (None, *events.channels):
             self.training_options = replace(self.training_options, channel=None)
         last = self.events.recall(_VIEW_KEY)
-        if self.model is None and last and Path(last).is_file():
-            self.choose_model(Path(last))
+        if self.model is None and last and (path := self._find_model(last)):
+            self.choose_model(path)
         self.changed.emit()
+
+    def _find_model(self, last: str) -> Path | None:
+        """A model is saved beside the data, so it moves with them, even to another system."""
+        study, name = self.events.experiment, PureWindowsPath(last).name
+        beside = (each.with_name(name) for each in (*(s.path for s in study.samples), study.path))
+        return next(filter(os.path.isfile, dict.fromkeys([Path(last), *beside])), None)

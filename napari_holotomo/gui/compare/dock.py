@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QLabel
 from napari_holotomo.cytometry.statistics import text
 from napari_holotomo.events.experiment.comparing import has_reservoirs, save_comparisons
 from napari_holotomo.events.experiment.differential import share_titles
-from napari_holotomo.events.experiment.summary import save_gate_table, summary_text
+from napari_holotomo.events.experiment.summary import results_text, save_gate_table, summary_text
 from napari_holotomo.figures.cell_sheet import cell_sheet_paths, save_cell_sheet
 from napari_holotomo.figures.replicate_plot import replicate_plot_paths, save_replicate_plot
 from napari_holotomo.figures.report.page import save_report
@@ -29,7 +29,20 @@ from napari_holotomo.gui.widgets.table import Table
 from napari_holotomo.io.tables.writer import table_outputs
 
 _SHARE = "The gate's share [%]"
-_CORRECTED = "Shares are corrected for the errors that the classifier made on held-out cells."
+_CORRECTED = "Shares are corrected for the mistakes that the classifier is known to make."
+_TIPS = {
+    "Replicates": "How many donors, animals or days: of this condition, and of the reference",
+    "Effect": "The condition minus the reference. Each replicate counts the same.",
+    "95% interval": "The effects that agree with your data. More replicates make it narrower.",
+    "p": "The p-value to report: how often chance alone would give an effect this large",
+    "p as in DCscope": f"Only for comparing with earlier work. {text.MIXED_MODEL_CAUTION}",
+    "Events": "How many events the gate holds. An event is usually one cell.",
+    "% of parent": "The gate's share of the gate that it lies in, or else of all events",
+    "SD": "The standard deviation among the sample's cells",
+    "25%": "A quarter of the cells lie below this value",
+    "75%": "Three quarters of the cells lie below this value",
+    "% (95% interval)": "The class's share of the cells. More labels make the interval narrower.",
+}
 _FIGURE_KINDS = (".svg", ".pdf", ".png")
 
 
@@ -51,7 +64,8 @@ class CompareDock(Dock):
         self.reservoir.setToolTip("Compare the median in the channel less that in the reservoir")
         self.reservoir.clicked.connect(lambda checked: state.choose(reservoir=checked))
         choices = row(self.feature, self.gate, QLabel(" against "), self.reference, stretch=None)
-        choices.layout().setStretch(2, 0)  # type: ignore[union-attr]
+        for place, stretch in enumerate((5, 3, 0, 2)):  # features have the longest names
+            choices.layout().setStretch(place, stretch)  # type: ignore[union-attr]
 
         self.figure_button = button("Save figure…", self._save_figure)
         self.table_button = button("Save table…", self._save_table)
@@ -64,9 +78,6 @@ class CompareDock(Dock):
         self.results, self.samples = Table(4), Table(8)
         for table in (self.results, self.samples):
             table.setStyleSheet(table.styleSheet() + "QTableView::item { padding: 0 7px; }")
-        self.results.setToolTip(
-            f"The effect is the condition less the reference.\n{text.MIXED_MODEL_CAUTION}"
-        )
         for widget in (choices, self.reservoir, row(*buttons, self.saved, stretch=4)):
             self.body.addWidget(widget)
         self.body.addWidget(self.plot, 1)
@@ -106,6 +117,7 @@ class CompareDock(Dock):
         count_notes = [_CORRECTED, *count.notes] if count else []
         self.samples.fill(rows, headings)
         self.samples.fit_columns()
+        self.samples.explain(_TIPS)
         self.results.setVisible(answer is not None)
         if answer is None:
             lacking = dict.fromkeys(
@@ -113,8 +125,10 @@ class CompareDock(Dock):
             )
             self.notes.say(" ".join([state.obstacle, *lacking, *count_notes]))
             return
-        self.results.fill([text.table_row(each) for each in answer.comparisons], text.HEADINGS)
+        headings, rows = results_text(answer)
+        self.results.fill(rows, headings)
         self.results.fit_columns()
+        self.results.explain(_TIPS)
         notes = dict.fromkeys([text.tests_text(answer.comparisons), *answer.notes, *count_notes])
         self.notes.say(" ".join(filter(None, notes)))
 

@@ -40,7 +40,7 @@ class ComparisonState:
         self.answer: Answer | None = None
         self.obstacle = ""  # why there is no answer
         self.is_wanted = False
-        self._is_outdated = True
+        self._is_outdated, self._path = True, events.experiment.path
         for signal in (events.samples_changed, events.gates_changed, events.features_changed):
             signal.connect(self._outdate)
         events.population_changed.connect(self._outdate)
@@ -75,8 +75,10 @@ class ComparisonState:
         if study.samples:
             with suppress(HolotomoError):  # a read-only experiment can still be looked at
                 remember(study, gate=gate)
-        self.question = question = replace(usual_question(study), gate=gate)
-        self._is_outdated = False
+        question = replace(usual_question(study), gate=gate)
+        if (question, study.path) != (self.question, self._path):
+            self.saving.saved = None  # that file shows something else
+        self.question, self._path, self._is_outdated = question, study.path, False
 
         def work(progress: Progress) -> _Result:
             table, count, counted = (

@@ -9,6 +9,7 @@ from pathlib import Path
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.events.experiment.discovery import find_samples
+from napari_holotomo.events.experiment.file import SUFFIX
 from napari_holotomo.events.experiment.recent import files_key, recent_experiments
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment, open_experiment
@@ -47,6 +48,18 @@ def earlier_experiment(paths: Sequence[Path]) -> Experiment | None:
         for recent in recent_experiments(limit=None):
             if recent.files_key == key and (len(files) > 1 or not recent.is_named):
                 return open_experiment(recent.path)
+        if len(paths) == 1:
+            return _experiment_in(paths[0], files)
+    return None
+
+
+def _experiment_in(folder: Path, files: Sequence[Path]) -> Experiment | None:
+    """The newest experiment that was saved with these files, as after a move of their folder."""
+    for path in sorted(folder.glob(f"[!.]*{SUFFIX}"), key=os.path.getmtime, reverse=True):
+        experiment = open_experiment(path)
+        if any(sample.path in files for sample in experiment.samples):
+            return experiment
+        experiment.close()
     return None
 
 

@@ -18,7 +18,7 @@ ORDERS = {
     SIMILAR: "More like this one",
     DISPUTED: "Labels that the model doubts",
     AUDIT: "Random audit",
-    SETTLING: "Disagreements between people",
+    SETTLING: "Disagreements",
     SECOND_OPINION: "Second opinion",
 }
 _STARTED_ELSEWHERE = (SIMILAR, SETTLING, SECOND_OPINION)

@@ -9,7 +9,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.events.agreement import second_opinion_rows
+from napari_holotomo.events.agreement import people_of, shared_opinion_rows
 from napari_holotomo.events.audit import (
     AUDIT,
     DISPUTED,
@@ -39,13 +39,10 @@ _PAUSE_S = 0.06  # after a key, for storing the label and drawing the next cell
 _MAX_PAUSE_S = 0.4  # keys that come even faster must not stop the model for good
 _FIRST_CELLS, _FIRST_S = 20_000, 4.0  # read for the first page, which then stays as it is
 _LOOKING = "Looking at the cells"
-_PROGRESS_TEXTS = {
-    AUDIT: "Drawing the sample",
-    DISPUTED: "Checking the labels",
-    SECOND_OPINION: "Drawing the sample",
-    SETTLING: "Finding the disagreements",
-}
-_RESUMED = (LIKELIEST, UNCERTAIN, SIMILAR, DISPUTED, AUDIT, SETTLING)
+_PROGRESS_TEXTS = {AUDIT: "Drawing the sample", DISPUTED: "Checking the labels"}
+# These orders go through all labelled samples, one after another.
+_ROUNDS = {SECOND_OPINION: "Drawing the sample", SETTLING: "Finding the disagreements"}
+_RESUMED = (LIKELIEST, UNCERTAIN, SIMILAR, DISPUTED, AUDIT)
 
 
 class _Found(NamedTuple):
@@ -59,7 +56,8 @@ class AssistState:
 
     `coming` is one that is being prepared, and `problem` says why one could not be had. `like` is
     the event that others are to resemble, and `sought` the class whose likeliest cells come first.
-    `report` holds the model's figures on the `audit`.
+    `report` holds the model's figures on the `audit`. In a second opinion or while settling,
+    `waiting` has the other samples that have cells to go, with their number.
     """
 
     changed = Signal()
@@ -74,6 +72,8 @@ class AssistState:
         self.audit: Audit | None = None
         self.report: AuditReport | None = None
         self.problem = ""
+        self.waiting: dict[Events, int] = {}
+        self._round_of: list[Events] = []
         self._post, self._events, self._queue, self._labelling = post, events, queue, labelling
         self._assistant: Assistant | None = None
         self._search: tuple[CustomOrder | None, Search] | None = None
@@ -93,6 +93,11 @@ class AssistState:
         """The share of the queue's unlabelled cells that the model has read."""
         return 1.0 if self._search is None else self._search[1].share_read
 
+    @property
+    def is_in_round(self) -> bool:
+        """Whether the order goes on through the other samples."""
+        return self.order in _ROUNDS
+
     def set_order(self, order: str | None, like: int | None = None, sought: str = "yes") -> None:
         """With `SIMILAR`, `like` defaults to the current event."""
         if self._labelling.opinion is not None:  # a model's order would tell the others' answers
@@ -109,15 +114,36 @@ class AssistState:
         labels, name = self._labelling.labels, plain_name(name)
         if labels is None or not name:
             return "Type the second person's name first."
-        people = labels.people
+        labelled = self._labelled()
+        people = people_of(labelled, labels.task)
         name = next((each for each in people if each.casefold() == name.casefold()), name)
         if not people:
             return "Nobody has labelled this task yet."
         if people == [name]:
             return f"Only {name} has labelled this task. Type another person's name."
-        self._labelling.set_opinion(Opinion(labels.task, name, size))
+        opinion = Opinion(labels.task, name, size)
+        self._events.choose(labelled[0])
+        self._labelling.set_opinion(opinion)
         self._begin(SECOND_OPINION, None, [])
         return ""
+
+    def start_settling(self) -> None:
+        """Begin with the first sample that has an open dispute."""
+        for events in self._labelled():
+            if len(_disputed_rows(events, self._events.task or "")):
+                self._events.choose(events)
+                break
+        self.set_order(SETTLING)
+
+    def go_to_next_sample(self) -> None:
+        order, measurements = self.order, self._events.measurements
+        if (events := next((e for e in self.waiting if e in measurements), None)) is not None:
+            self._events.choose(events)  # a second opinion goes on by itself
+        self.set_order(order)
+
+    def _labelled(self) -> list[Events]:
+        task = self._events.task
+        return [each for each in self._events.measurements if task and each.is_labelled(task)]
 
     def end_opinion(self) -> None:
         self._labelling.set_opinion(None)
@@ -126,10 +152,13 @@ class AssistState:
     def _begin(self, order: str | None, like: int | None, first: list[int]) -> None:
         """The queue stays in use until a model's order is ready. That starts with `first`."""
         events, task = self._events.current, self._events.task
-        self.problem, self.coming = "", None
+        self.problem, self.coming, self.waiting = "", None, {}
         self.preparing.cancel()
         if order is None or events is None or task is None:
             self._queue.set_custom_order(None)
+            return
+        if order in _ROUNDS:
+            self._begin_round(order, events, task)
             return
         if order in _PROGRESS_TEXTS:
             self._queue.set_custom_order(
@@ -179,19 +208,33 @@ class AssistState:
             done,
         )
 
+    def _begin_round(self, order: str, events: Events, task: str) -> None:
+        """The selected gate plays no part, so that no cell is left behind unseen."""
+        self._round_of = measurements = self._events.measurements
+        opinion, waiting = self._labelling.opinion, self.waiting
+
+        def rows(within: np.ndarray | None, progress: Progress) -> np.ndarray:
+            labelled = [each for each in measurements if each.is_labelled(task)]
+            if opinion is None:
+                left = {each: _disputed_rows(each, task) for each in labelled}
+            else:
+                drawn = shared_opinion_rows(labelled, task, opinion.by, opinion.size)
+                left = {
+                    each: own[each.labels(task, by=opinion.by).indices[own] == NONE]
+                    for each, own in zip(labelled, drawn, strict=True)
+                }
+            here = measurements.index(events)
+            others = measurements[here + 1 :] + measurements[:here]
+            waiting.update({each: len(left[each]) for each in others if len(left.get(each, ()))})
+            return left.get(events, np.empty(0, int))
+
+        self._queue.set_custom_order(CustomOrder(order, _ROUNDS[order], rows))
+
     def _list(
         self, order: str, events: Events, task: str, within: np.ndarray | None, progress: Progress
     ) -> np.ndarray:
         if order == DISPUTED:
             return self.assistant_of(events).disputed(task, within, progress)
-        if order == SETTLING:
-            disputed = events.labels(task).indices == OPEN_DISPUTE
-            return np.flatnonzero(disputed if within is None else disputed & within)
-        if order == SECOND_OPINION:
-            if (opinion := self._labelling.opinion) is None:
-                return np.empty(0, int)
-            rows = second_opinion_rows(events, task, opinion.by, opinion.size)
-            return np.asarray(rows[events.labels(task, by=opinion.by).indices[rows] == NONE])
         start_audit(events, task)
         drawn = audit_of(events, task, within).order
         return np.asarray(drawn[seen_indices(events.labels(task))[drawn] == NONE])
@@ -209,7 +252,7 @@ class AssistState:
         if self._assistant is not None and self._assistant.events is not self._events.current:
             self._assistant = None
         self._resumed = self._events.recall("assist", (None, None, None))
-        self._queue.custom_order, self.problem = None, ""
+        self._queue.custom_order, self.problem, self.waiting = None, "", {}
         self.preparing.cancel()
 
     def restore_order(self) -> None:
@@ -223,6 +266,8 @@ class AssistState:
     def follow_labels(self) -> None:
         if self.order == LIKELIEST and self.sought not in self._labelling.classes:
             self.set_order(None)
+        if self.is_in_round and self._round_of != self._events.measurements:  # more have opened
+            self._begin(self.order, None, [])
         if self._events.task != self._task:
             self.preparing.cancel()
         if self.problem:
@@ -330,3 +375,7 @@ class AssistState:
                 self._update()
 
         self.updating.start("Counting", work, done)
+
+
+def _disputed_rows(events: Events, task: str) -> np.ndarray:
+    return np.flatnonzero(events.labels(task).indices == OPEN_DISPUTE)

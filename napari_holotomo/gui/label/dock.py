@@ -3,8 +3,9 @@
 from typing import Any
 
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QApplication, QCheckBox, QLabel, QLineEdit, QProgressBar
+from qtpy.QtWidgets import QApplication, QCheckBox, QLabel, QLineEdit, QProgressBar, QSizePolicy
 
+from napari_holotomo.core.wording import plural
 from napari_holotomo.events.labels import DISPUTED, NONE, UNSURE
 from napari_holotomo.gui.events.dock import EMPTY
 from napari_holotomo.gui.label.assist_panel import LabelAssist
@@ -14,6 +15,7 @@ from napari_holotomo.gui.label.dctag_offer import DctagOffer
 from napari_holotomo.gui.label.exchange_panel import LabelExchange
 from napari_holotomo.gui.label.people_panel import PeoplePanel
 from napari_holotomo.gui.label.text import label_text
+from napari_holotomo.gui.label.totals import Totals
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.widgets.basics import (
     Line,
@@ -41,7 +43,7 @@ class LabelDock(Dock):
         self._labelling = labelling = workspace.labelling
         self._naming = self._in_grid = False
 
-        self.name, self.hint, self.failure = Text(bold=True), Text(), Text(bold=True)
+        self.hint, self.failure = Text(), Text(bold=True)
         self.retry_button = button("Try again", labelling.resume, "Go on from the same cell")
         self.task = Choice("The question that you are answering", state.set_task)
         self.new_button = button("New…", self._ask_for_name, "Another task for this measurement")
@@ -58,10 +60,16 @@ class LabelDock(Dock):
         self._opinion = row(self.opinion, self.finish_button)
 
         self.place, self.cell, self.message, self.counts = Line(True), Line(), Line(True, 2), Line()
+        self.dispute, self.totals, self._totals = Text(), Line(), Totals(workspace)
+        self.next_button = button("", self._go_on)
+        self.next_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.next_button.setStyleSheet("font-weight: bold;")
+        self.next_button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.progress = QProgressBar()
         self.progress.setTextVisible(False)
         self.progress.setFixedHeight(6)
-        self.buttons = LabelButtons(workspace, {"M": self._more_like_this})
+        keys = {"M": self._more_like_this, "Return": self._enter, "Enter": self._enter}
+        self.buttons = LabelButtons(workspace, {**keys})
         self.assist = LabelAssist(workspace)
         self.gate = GateChoice(state)
         self.gate_class = Choice("The class that the gate's cells get", lambda _: None)
@@ -75,6 +83,7 @@ class LabelDock(Dock):
         self.people_section = folded("Several people", self.people)
         for section in (self.classes_section, self.people_section):
             section.toggled.connect(self._refresh_sections)
+        self.people_section.toggleButton().clicked.connect(self._ask_for_person)
         self.dctag = DctagOffer(workspace)
         self.exchange = LabelExchange(workspace)
         self.files = folded("Import and export", self.exchange)
@@ -86,11 +95,11 @@ class LabelDock(Dock):
             self.assist, self.classes_section, self.people_section, self.whole_gate
         )
         self._work = column(
-            *(self.place, self.cell, self.buttons, self.message, self.progress, self.counts),
-            self._not_blind,
+            *(self.place, self.next_button, self.cell, self.dispute, self.buttons, self.message),
+            *(self.progress, self.counts, self.totals, self._not_blind),
         )
         for widget in (
-            *(self.name, self.failure, self.retry_button, self.restore_button),
+            *(self.failure, self.retry_button, self.restore_button),
             *(self.dctag, self._tasks, self._opinion, self.hint),
         ):
             self.body.addWidget(widget)
@@ -129,7 +138,6 @@ class LabelDock(Dock):
     def _refresh(self) -> None:
         state, labelling, events = self._state, self._labelling, self._state.current
         named = events is not None and state.task is not None
-        self.name.say(state.name)
         self.failure.say(labelling.failure and f"Labelling has stopped. {labelling.failure}")
         self.retry_button.setVisible(bool(labelling.failure))
         opinion, deleted = labelling.opinion, labelling.deleted
@@ -164,6 +172,9 @@ class LabelDock(Dock):
         self.dctag.refresh()
         counts = labelling.counts
         self.counts.say(self._counts_text())
+        self.totals.say(self._totals.text() if opinion is None else "")
+        self.totals.setVisible(bool(self.totals.said))
+        self.progress.setVisible(opinion is None)
         chosen = self.gate_class.currentText()
         names = [(labelling.word(n), labelling.word(n)) for n in labelling.listed]
         self.gate_class.offer(
@@ -188,18 +199,51 @@ class LabelDock(Dock):
 
     def _counts_text(self) -> str:
         labelling, counts = self._labelling, self._labelling.counts
+        if labelling.opinion is not None:
+            more = sum(self.workspace.assist.waiting.values()) if self._queue.ready else 0
+            return f"Then {more:,} {plural('cell', more)} in other samples" if more else ""
         if not counts:
             return ""
         shown = [(counts[n], labelling.word(n)) for n in labelling.listed]
         if not labelling.is_yes_no:
             shown = [(sum(count for count, _ in shown), "labelled")]
-        rest = (UNSURE, DISPUTED, NONE) if counts[DISPUTED] else (UNSURE, NONE)
+        rest = UNSURE, DISPUTED if counts[DISPUTED] else NONE  # there is no room for both
         shown += [(counts[n], labelling.word(n)) for n in rest]
         return "   ".join(f"{count:,} {word}" for count, word in shown)
 
     def _return_to_keys(self) -> None:
         self.setFocus()
         self.scroll_area.ensureVisible(0, 0)
+
+    def _ask_for_person(self) -> None:
+        if self.people_section.isExpanded():
+            self.people.name.setFocus()
+            QTimer.singleShot(2 * _LAYOUT_MS, self._show_agreement)
+
+    def _enter(self) -> None:
+        if self.next_button.isHidden():
+            self._labelling.confirm_page()
+        else:
+            self._go_on()
+
+    def _go_on(self) -> None:
+        assist = self.workspace.assist
+        if assist.waiting:
+            assist.go_to_next_sample()
+        elif self._labelling.opinion is not None:
+            self._finish_opinion()
+        else:
+            assist.set_order(None)
+
+    def _refresh_next(self) -> None:
+        """At the end of a sample, a second opinion or the settling goes on with the next."""
+        assist, queue = self.workspace.assist, self._queue
+        is_done = queue.ready and (self._labelling.at_end_of_queue or not len(queue.rows))
+        self.next_button.setVisible(is_done and assist.is_in_round)
+        if is_done:
+            last = "Back to all cells" if self._labelling.opinion is None else "See how you agree"
+            text = "Go on with the next sample" if assist.waiting else last
+            self.next_button.setText(f"{text}\nEnter")
 
     def _finish_opinion(self) -> None:
         self.workspace.assist.end_opinion()
@@ -215,16 +259,20 @@ class LabelDock(Dock):
         if not queue.ready or not count:
             self.place.say("The queue is empty" if queue.ready else "Putting the cells in order…")
         elif labelling.at_end_of_queue:
-            self.place.say(labelling.ending())
+            goes_on = self.workspace.assist.is_in_round and self.workspace.assist.waiting
+            self.place.say(labelling.ending("this sample" if goes_on else "the queue"))
         elif labelling.grid:
             self.place.say(f"{count - queue.start:,} of {count:,} cells to go")
         elif queue.position is None:
             self.place.say("This cell is not in the queue")
         else:
             self.place.say(f"{count - queue.position:,} of {count:,} cells to go")
-        self.cell.setVisible(not labelling.grid)
+        self._refresh_next()
         if self.is_shown and state.current is not None:
             self.cell.say(f"Cell {state.event}: {label_text(self.workspace, state.event)}")
+        is_disputed = labelling.label_of(state.event) == DISPUTED  # whose answers need more room
+        self.cell.setVisible(not labelling.grid and not is_disputed)
+        self.dispute.say(self.cell.said if is_disputed and not labelling.grid else "")
         self.buttons.refresh()
         self.assist.refresh()
         self._refresh_news()

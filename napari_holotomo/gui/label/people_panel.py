@@ -7,38 +7,46 @@ from qtpy.QtWidgets import QLineEdit, QTableWidget, QTableWidgetItem, QVBoxLayou
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.events.agreement import Agreement, agreement
-from napari_holotomo.events.labels import DISPUTED
-from napari_holotomo.gui.label.state import SETTLING
+from napari_holotomo.events.agreement import Agreement, agreement, agreement_text, people_of
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import Text, button, enable, row
 from napari_holotomo.gui.widgets.choice import Choice
 
 _SIZES = [(f"{size:,} random cells", size) for size in (100, 200, 500, 1000)]
 _DEFAULT_SIZE = 200
+_MOST_NAMED = 2  # more classes head their columns by number
 _MOST_ROWS = 8  # of the table, before it scrolls
 
 
 class AgreementState:
-    """`result` compares the people of the current task. Without one, `problem` says why."""
+    """`result` compares the people of the current task, over all labelled samples.
+
+    Without one, `problem` says why.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.comparing = workspace.jobs.new()
         self.result: Agreement | None = None
         self.problem = ""
-        self._workspace, self._compared = workspace, (object(), -1)
+        self._workspace = workspace
+        self._subject: object = None
+        self._revision: object = None
 
     def update(self, shown: Callable[[], None]) -> None:
-        events, labels = self._workspace.events.current, self._workspace.labelling.labels
-        if events is None or labels is None or self._compared == (labels, labels.revision):
+        state, labels = self._workspace.events, self._workspace.labelling.labels
+        if labels is None:
             return
-        if self._compared[0] is not labels:
+        measurements, task = state.measurements, labels.task
+        if (measurements, task) != self._subject:
             self.result, self.problem = None, ""
-        self._compared = labels, labels.revision
+        elif (labels, labels.revision) == self._revision:
+            return
+        self._subject, self._revision = (measurements, task), (labels, labels.revision)
 
         def work(progress: Progress) -> Agreement | str:
             try:
-                return agreement(events, labels.task) if len(labels.people) > 1 else ""
+                labelled = [each for each in measurements if each.is_labelled(task)]
+                return agreement(labelled, task) if len(people_of(labelled, task)) > 1 else ""
             except HolotomoError as error:
                 return str(error)
 
@@ -60,7 +68,7 @@ class PeoplePanel(QWidget):
         self.name = QLineEdit()
         self.name.setPlaceholderText("The second person's name")
         self.name.returnPressed.connect(self._start)
-        self.sample = Choice("How many of the labelled cells to show", lambda _: None)
+        self.sample = Choice("How many labelled cells to show, from all samples", lambda _: None)
         self.sample.offer([*_SIZES, ("All labelled cells", None)], _DEFAULT_SIZE)
         tip = "Label cells again, without seeing anyone else's answers"
         self.start_button = button("Start a second opinion", self._start, tip)
@@ -83,9 +91,10 @@ class PeoplePanel(QWidget):
         if labelling.opinion is not None:
             return
         state.update(labelling.changed.emit)
-        result, disputed = state.result, labelling.counts.get(DISPUTED, 0)
+        result = state.result
+        disputed = 0 if result is None else len(result.disputed)
         self.figures.say(state.problem if result is None else agreement_text(result))
-        self.settle_button.setVisible(result is not None or disputed > 0)
+        self.settle_button.setVisible(result is not None)
         self.settle_button.setText(f"Settle the disagreements ({disputed:,})")
         tip = "Go through them. Until then they count in no class, and train no model."
         enable(self.settle_button, "" if disputed else "None is open.", tip)
@@ -99,8 +108,14 @@ class PeoplePanel(QWidget):
         used = np.flatnonzero(counts.sum(0) + counts.sum(1))
         table.setRowCount(len(used))
         table.setColumnCount(len(used))
-        table.setHorizontalHeaderLabels([result.classes[n] for n in used])
-        table.setVerticalHeaderLabels([result.classes[n] for n in used])
+        names = heads = [result.classes[n] for n in used]
+        if len(used) > _MOST_NAMED:
+            heads, names = (
+                [str(n + 1) for n in used],
+                [f"{n + 1} {result.classes[n]}" for n in used],
+            )
+        table.setHorizontalHeaderLabels(heads)
+        table.setVerticalHeaderLabels(names)
         for (line, place), count in np.ndenumerate(counts[np.ix_(used, used)]):
             item = QTableWidgetItem(f"{count:,}" if count else "·")
             font = item.font()
@@ -120,27 +135,8 @@ class PeoplePanel(QWidget):
 
     def _settle(self) -> None:
         self._workspace.labelling.set_grid(False)  # the single view says who answered what
-        self._workspace.assist.set_order(SETTLING)
+        self._workspace.assist.start_settling()
         self._typed()
-
-
-def agreement_text(result: Agreement) -> str:
-    counts, names = result.confusion, result.classes
-    people = " and ".join([", ".join(result.people[:-1]), result.people[-1]])
-    same, total = int(np.trace(counts)), int(counts.sum())
-    what = "cells" if len(result.people) == 2 else "pairs of answers"
-    text = f"{people} agree on {same:,} of {total:,} {what} ({same / total:.0%}). "
-    if np.isnan(result.kappa):
-        return text + "There is no kappa, because only one class was used."
-    text += "Kappa is {:.2f} (95% interval {:.2f} to {:.2f}): ".format(
-        result.kappa, *result.interval
-    )
-    text += "1 is full agreement, and 0 is what chance gives."
-    mixed = np.triu(counts + counts.T, 1)
-    if len(names) > 2 and mixed.any():
-        first, second = np.unravel_index(mixed.argmax(), mixed.shape)
-        text += f" Most often mixed up: {names[first]} and {names[second]} ({mixed.max():,})."
-    return text
 
 
 def _axes_text(result: Agreement) -> str:

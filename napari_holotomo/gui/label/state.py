@@ -195,11 +195,11 @@ class Labelling(TaskState):
         pictured = len(events.channel(self._events.channel).frames)
         return np.flatnonzero(is_open & (rows < pictured))
 
-    def ending(self) -> str:
+    def ending(self, of: str) -> str:
         left = len(self.unlabelled())
         if self._order == SETTLING:
-            return "End of the queue: " + (f"{left:,} left open" if left else "all settled")
-        return "End of the queue: " + (f"{left:,} left unlabelled" if left else "all labelled")
+            return f"End of {of}: " + (f"{left:,} left open" if left else "all settled")
+        return f"End of {of}: " + (f"{left:,} left unlabelled" if left else "all labelled")
 
     def next_unlabelled(self, direction: int = 1) -> None:
         """Go to the next cell without a label. At the end of the queue, start again."""

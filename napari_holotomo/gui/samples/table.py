@@ -71,7 +71,8 @@ class SampleTable(QTableView):
         self.setMinimumHeight(3 * _ROW_PX)
         self.setStyleSheet(
             "QHeaderView::section { padding: 1px 3px; }"
-            "QTableView::item:selected { background: #2f6ea5; color: white; }"
+            # White text would make the tick white too, which the light theme does not show.
+            "QTableView::item:selected { background: rgba(47, 130, 210, 130); }"
             "QTableView::indicator:unchecked { border: 1px solid gray; }"
         )
 

@@ -1,7 +1,7 @@
 """A read-only table of results, which can be copied into a spreadsheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QGuiApplication, QKeyEvent, QKeySequence
@@ -60,6 +60,12 @@ class Table(QTableWidget):
             if item := self.item(r, 0):
                 item.setToolTip(tooltip(row[0]))
                 item.setTextAlignment(Qt.AlignmentFlag.AlignVCenter)
+
+    def explain(self, tips: Mapping[str, str]) -> None:
+        """Give the headings their tooltips, by their text."""
+        for column, heading in enumerate(self.header):
+            if item := self.horizontalHeaderItem(column):
+                item.setToolTip(tooltip(tips.get(heading, "")))
 
     def blank(self) -> None:
         """Take the values away but keep the size, so that nothing jumps while new ones come."""
