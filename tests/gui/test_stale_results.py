@@ -1,9 +1,11 @@
 """Results follow what the user changes, and the docks pass on every choice. Without Qt."""
 
 import threading
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from napari_holotomo.classify import samples as scoring
 from napari_holotomo.cytometry.axes import Axis
@@ -81,3 +83,27 @@ def test_a_missing_sideband_is_told_by_the_type_of_its_error(loop, series):  # n
     assert holograms.opening.error_type is NoSidebandError
     holograms.set_sideband(None)
     assert holograms.opening.error_type is None
+
+
+def test_a_folder_that_is_dropped_during_an_add_waits_for_it(loop, tmp_path):  # noqa: F811
+    for seed, name in enumerate("abc"):
+        write_sample(tmp_path / name / "M001_data.rtdc", seed)
+    for name in "abc":
+        open_paths(loop.workspace, [tmp_path / name])
+    loop.wait()
+    assert [sample.path.parent.name for sample in loop.workspace.events.samples] == list("abc")
+
+
+def test_new_optics_reach_the_samples_that_are_open(loop, sample, tmp_path):  # noqa: F811
+    path, events = tmp_path / "cell.npz", loop.workspace.events
+    np.savez(
+        path, holograms=sample.holograms[:1], reference=sample.reference, **asdict(sample.optics)
+    )
+    loop.workspace.add_samples([path])
+    loop.wait()
+    mass_pg = events.sample.values("dry_mass_pg")
+    optics = replace(sample.optics, wavelength_nm=1.25 * sample.optics.wavelength_nm)
+    loop.workspace.state_of(SamplesState).set_optics(optics)
+    loop.wait()
+    for values in (events.current["dry_mass_pg"], events.sample.values("dry_mass_pg")):
+        assert values == pytest.approx(1.25 * mass_pg, rel=0.02)

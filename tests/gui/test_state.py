@@ -212,6 +212,11 @@ def test_alpha_scales_both_dry_masses_and_a_recording_opens_beside_its_result(
     np.testing.assert_allclose(masses(), 2 * before, rtol=1e-5)
     assert loop.workspace.on_canvas == "Tomogram"
 
+    open_paths(loop.workspace, [tmp_path / "cell_0000.ome.tif"])
+    loop.wait()
+    tomogram.set_method("fbp", "y")  # which a tomogram from a file does not rest on
+    assert tomogram.measured is not None
+
 
 def test_strokes_outlast_a_new_outline_a_new_grid_and_saving():
     outline = np.zeros((4, 4, 4), bool)

@@ -1,20 +1,22 @@
-"""The open experiment, and the current sample, event, gate and task that all docks share."""
+"""The open experiment: adding, opening and closing its samples."""
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from psygnal import Signal
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment, open_experiment
-from napari_holotomo.events.labels import Labels
+from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.events.loading import (
     OpenSample,
     add_paths,
@@ -23,58 +25,46 @@ from napari_holotomo.gui.events.loading import (
     labelled_samples,
 )
 from napari_holotomo.gui.events.memory import ViewMemory
+from napari_holotomo.gui.events.selection import Selection
 from napari_holotomo.gui.shell.jobs import Job, Jobs
 
+T = TypeVar("T")
 Opener = Callable[[Progress], Events]
 
-# These parts of the view belong to one sample. All others stay as they are when it changes.
-_OWN_VIEW = {"event", "channel", "only", "assist", "threshold-1"}
+_OWN_OPTICS = ("rtdc", "tomograms", "table")  # kinds whose features are stored in the file
 _MOST_OPEN = 12  # samples without labels; a system allows only so many open files
 _LIST_KINDS = {"sample", "summary", "nudge", "correction", "formula", "model"}
 
 
-class EventsState:
-    """There is always an `experiment`, at first an empty one. `current` are `sample`'s events.
+def read_again(
+    samples: Sequence[Sample], optics: Optics | None, progress: Progress
+) -> list[Events]:
+    with ExitStack() as if_stopped:
+        found = [
+            if_stopped.enter_context(open_events(s.path, optics, progress=progress))
+            for s in samples
+        ]
+        if_stopped.pop_all()
+    return found
 
-    `measurement_changed` comes alone when another sample or experiment is shown: all else has
-    then changed too.
-    """
 
-    measurement_changed = Signal()
+class EventsState(Selection):
+    """There is always an `experiment`, at first an empty one."""
+
     grew = Signal(object)  # `current` has further rows, and replaces these earlier events
     samples_changed = Signal()  # which there are, their names, design, ticks, features or nudges
     arrived = Signal()  # all that was asked for has opened
-    event_changed = Signal()
-    channel_changed = Signal()
-    population_changed = Signal()  # another gate is selected, or the selected one may have moved
-    gates_changed = Signal()
-    labels_changed = Signal()  # labels, the list of tasks, or the current task
-    features_changed = Signal()
 
     def __init__(self, jobs: Jobs) -> None:
+        super().__init__()
         self.opening, self.selecting, self.reading_labels = jobs.new(), jobs.new(), jobs.new()
         self._preparing, self._polling = jobs.new(), jobs.new()
         self._jobs = jobs
         self.unrelated_jobs: list[Job] = []  # they read no events, and may run for hours
-        self.sample: Sample | None = None
-        self.current: Events | None = None
-        self.event = 0
-        self.gate: str | None = None
-        self.task: str | None = None
-        self.channel: str | None = None
-        self._open: dict[Sample, OpenSample] = {}
         self._is_announcing = self._is_adding = False
         self._waiting: list[Callable[[], None]] = []  # what was dropped during an `add`
         self._use(open_experiment())
-
-    @property
-    def samples(self) -> list[Sample]:
-        return self.experiment.samples
-
-    @property
-    def name(self) -> str:
-        """The current sample's name, for a view's heading."""
-        return "No sample is open" if self.sample is None else self.sample.name
+        self.opening.changed.connect(self._take_next_request)
 
     @property
     def has_traces(self) -> bool:
@@ -85,11 +75,6 @@ class EventsState:
         """The open events of ticked samples and of the current one. All labelled ones are open."""
         wanted = (s for s in self.samples if s in self._open and (s.ticked or s is self.sample))
         return [self._open[sample].events for sample in wanted]
-
-    @property
-    def labels(self) -> Labels | None:
-        """The labels of the current task."""
-        return None if self.current is None or not self.task else self.current.labels(self.task)
 
     def prepare(self) -> None:
         """Load dclab while the user looks for a file: that takes longer than opening one."""
@@ -135,7 +120,6 @@ class EventsState:
         """Add files and folder trees as samples. One that fails does not stop the others."""
         if self._must_wait(partial(self.add, paths)):
             return
-        self._is_adding = True
         experiment, is_blank = self.experiment, self._is_blank
 
         def work(progress: Progress) -> tuple[Experiment, OpenSample | None, list[str]]:
@@ -145,7 +129,36 @@ class EventsState:
             return experiment, first_sample(experiment, progress, added), errors
 
         self.flush()
-        self.opening.start("Adding the samples", work, lambda result: self._arrive(*result))
+        self.start_adding("Adding the samples", work, lambda result: self._arrive(*result))
+
+    def start_adding(
+        self, doing: str, work: Callable[[Progress], T], done: Callable[[T], None]
+    ) -> None:
+        """Start `opening` for work that a later drop must wait for, and not stop."""
+        if not self._must_wait(partial(self.start_adding, doing, work, done)):
+            self._is_adding = True
+            self.opening.start(doing, work, done)
+
+    def apply_optics(self) -> None:
+        """Measure the open recordings again with the experiment's optics, like closed ones."""
+        experiment = self.experiment
+        samples = [s for s, opened in self._open.items() if opened.events.kind not in _OWN_OPTICS]
+
+        def done(found: list[Events]) -> None:
+            for sample, events in zip(samples, found, strict=True):
+                if sample not in self.samples:
+                    events.close()
+                    continue
+                self._keep(OpenSample(experiment.add_events(events, close=self._close_later)))
+                if sample is self.sample:
+                    self._show(sample)
+            self.features_changed.emit()
+            self.gates_edited()
+
+        if samples:
+            self.flush()
+            work = partial(read_again, samples, experiment.optics)
+            self.start_adding("Measuring with the new optics", work, done)
 
     def open_experiment(self, path: Path | None = None, template: Path | None = None) -> None:
         """Go on where that experiment was left. Without a path, start a new one."""
@@ -220,54 +233,6 @@ class EventsState:
         if closed and self.experiment.tasks:
             self.reading_labels.start("Reading the labels", partial(labelled_samples, closed), done)
 
-    def go_to(self, event: int) -> None:
-        if self.current is not None and event != self.event and 0 <= event < len(self.current):
-            self.event = int(event)
-            self.remember("event", self.event)
-            self.event_changed.emit()
-
-    def set_channel(self, channel: str) -> None:
-        if self.current is not None and channel != self.channel:
-            self.channel = channel
-            self.remember("channel", channel)
-            self.channel_changed.emit()
-
-    def select_gate(self, gate: str | None) -> None:
-        if (gate := self._existing(gate)) != self.gate:
-            self.gate = gate
-            self.remember("gate", gate)
-            self.population_changed.emit()
-
-    def gates_edited(self) -> None:
-        """Call this after putting or removing a gate."""
-        if self.gate is not None:
-            self.gate = self._existing(self.gate)
-            self.remember("gate", self.gate)
-            self.population_changed.emit()
-        self.gates_changed.emit()
-
-    def set_task(self, task: str | None) -> None:
-        if self.current is not None and task != self.task:
-            self.task = task
-            self.remember("task", task)
-            self.labels_changed.emit()
-
-    def remember(self, name: str, value: Any) -> None:
-        """Keep a JSON value of the view, with the experiment or else with the sample."""
-        if self.sample is not None:
-            if name not in _OWN_VIEW:
-                self._memory.put(name, value)
-            self._memory_of(name).put(name, value)
-
-    def recall(self, name: str, default: Any = None) -> Any:
-        if self.sample is None:
-            return default
-        return self._memory_of(name).get(name, self._memory.get(name, default))
-
-    def flush(self) -> None:
-        for memory in (self._memory, *(opened.memory for opened in self._open.values())):
-            memory.flush()
-
     def close(self) -> None:
         self.flush()
         for opened in self._open.values():
@@ -278,17 +243,6 @@ class EventsState:
     def _is_blank(self) -> bool:
         """Whether the experiment holds nothing, not even what a template gave it."""
         return not self.experiment.path.exists()
-
-    @property
-    def _is_one_file(self) -> bool:
-        """A file that is open by itself keeps the whole view, which then travels with it."""
-        return len(self.samples) == 1 and not self.experiment.is_named
-
-    def _memory_of(self, name: str) -> ViewMemory:
-        is_own = name in _OWN_VIEW or self._is_one_file
-        return (
-            self._open[self.sample].memory if is_own and self.sample in self._open else self._memory
-        )
 
     def _use(self, experiment: Experiment) -> None:
         self.experiment = experiment
@@ -316,17 +270,17 @@ class EventsState:
         self.arrived.emit()
         if errors:
             self.opening.fail("\n".join(errors))
-        waiting, self._waiting, self._is_adding = self._waiting, [], False
-        for request in waiting:
-            request()
 
     def _must_wait(self, request: Callable[[], None]) -> bool:
         """Queue a request while samples are being added, as it would otherwise stop that."""
-        if self._is_adding and self.opening.doing:
+        self._is_adding = self._is_adding and bool(self.opening.doing)
+        if self._is_adding:
             self._waiting.append(request)
-        else:
-            self._is_adding, self._waiting = False, []
         return self._is_adding
+
+    def _take_next_request(self) -> None:
+        if self._waiting and not self.opening.doing:
+            self._waiting.pop(0)()
 
     def _keep(self, opened: OpenSample) -> None:
         """Hold a sample's file open, and close others if there are too many."""
@@ -349,28 +303,6 @@ class EventsState:
     def _close_later(self, events: Events) -> None:
         self._jobs.afterwards(events.close, self.unrelated_jobs)
 
-    def _show(self, sample: Sample | None) -> None:
-        events = None if sample is None else self._open[sample].events
-        if events is self.current:
-            return
-        self.sample, self.current = sample, events
-        self.event, self.gate, self.task, self.channel = 0, None, None, None
-        if sample is not None and events is not None:
-            if self._is_one_file:  # the samples that join it will be seen in the same way
-                for name, value in self._open[sample].memory.values.items():
-                    self.remember(name, value)
-            self._memory.put("sample", sample.id)
-            self.event = min(self.recall("event", 0), len(events) - 1)
-            self.gate = self._existing(self.recall("gate"))
-            if not all(f in events for g in events.gates.lineage(self.gate) for f in g.features):
-                self.gate = None  # for this sample only; the sample list says what it lacks
-            task, tasks = self.recall("task"), events.tasks  # another sample may have deleted it
-            self.task = task if task in tasks else next(iter(tasks), None)
-            channel = self.recall("channel")
-            self.channel = channel if channel in events.channels else None
-            self.channel = self.channel or next(iter(events.channels), None)
-        self.measurement_changed.emit()
-
     def _on_stored(self, kinds: set[str]) -> None:
         """Called on any thread. Many changes in a row are announced once."""
         if kinds & _LIST_KINDS and not self._is_announcing:
@@ -390,8 +322,3 @@ class EventsState:
 
     def _sample_of(self, events: Events) -> Sample:
         return next(sample for sample, opened in self._open.items() if opened.events is events)
-
-    def _existing(self, gate: str | None) -> str | None:
-        if gate is None or self.current is None:
-            return None
-        return gate if any(each.id == gate for each in self.current.gates) else None

@@ -18,18 +18,17 @@ from napari_holotomo.gui.holograms.method_panel import cells_made_by_text
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.shell.opening import open_sample
 from napari_holotomo.gui.shell.sample_names import FLOW_VIDEO
-from napari_holotomo.gui.tomogram.dock import ALGORITHMS, BANDS, BANDS_TIP
+from napari_holotomo.gui.tomogram.dock import ALGORITHM_TIP, ALGORITHMS, BANDS, BANDS_TIP
 from napari_holotomo.gui.tomogram.rejected_panel import SPHERES, SPHERES_TIP
 from napari_holotomo.gui.widgets.basics import (
     Text,
     alpha_box,
-    ask_to_save,
+    ask_to_save_as,
     button,
     column,
     enable,
     folded,
     form,
-    may_replace,
     row,
     show_value,
     tooltip,
@@ -80,8 +79,8 @@ class FlowDock(Dock):
             "Show folder", self._reveal, "With cells.csv and each cell's files"
         )
 
-        self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm")
-        self.device = ComboBox(choices=_DEVICES, label="Device")
+        self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm", tooltip=ALGORITHM_TIP)
+        self.device = ComboBox(choices=_DEVICES, label="Device", tooltip="Where the work is done")
         for box in (self.algorithm, self.device):
             box.changed.connect(lambda: state.set_method(self.algorithm.value, self.device.value))
             # Else its longest text would push the dock's right edge under the scroll bar.
@@ -156,22 +155,25 @@ class FlowDock(Dock):
         self._live.setVisible(state.is_following)
         self.following.say(state.following or "Looking at the frames…")
         self.stop_button.setText("Finishing…" if state.is_stopping else "Stop following")
-        enable(self.stop_button, "No more frames are taken." * state.is_stopping, _STOP_TIP)
+        enable(
+            self.stop_button, "No more frames are taken." if state.is_stopping else "", _STOP_TIP
+        )
         self._cells.setVisible(bool(cells and cells.rows))
         if cells is None:
             return
         self.detector.refresh()
+        busy = "A run is under way." if running else ""
         waiting = "The detector is being read." if self.workspace.detector.choosing.doing else ""
         for route, (name, tip) in _ROUTES.items():
             stopped = route == state.tomograms and cells.rows and not (cells.finished or running)
             verb = "Follow" if state.is_growing else "Resume" if stopped else "Analyse"
             self.run_buttons[route].setText(f"{verb} in {name}")
-            enable(self.run_buttons[route], "A run is under way." * running or waiting, tip)
-        if (style := _BOLD * (not cells.finished)) != self.run_buttons[True].styleSheet():
+            enable(self.run_buttons[route], busy or waiting, tip)
+        if (style := "" if cells.finished else _BOLD) != self.run_buttons[True].styleSheet():
             self.run_buttons[True].setStyleSheet(style)
         self.folder.say(cells.folder.name)
         self.folder.setToolTip(tooltip(str(cells.folder)))
-        enable(self.folder_button, "A run is under way." * running, "Another results folder")
+        enable(self.folder_button, busy, "Another results folder")
         self._form.enabled = not running
         self._asking.setVisible(bool(state.overwrite_conflict))
         self.question.say(
@@ -260,11 +262,8 @@ class FlowDock(Dock):
         if (cells := self._state.cells) is None:
             return
         suggestion = cells.folder.parent / f"{cells.folder.name}.csv"
-        if (path := ask_to_save(self, "Save the table", suggestion, "CSV (*.csv)")) is None:
-            return
-        named = path if path.suffix.lower() == ".csv" else path.with_name(f"{path.name}.csv")
-        if named == path or may_replace(self, [named]):  # the dialog has asked about `path`
-            self._state.save_table(named)
+        if path := ask_to_save_as(self, "Save the table", suggestion, ".csv"):
+            self._state.save_table(path)
 
     def _reveal(self) -> None:
         if (cells := self._state.cells) is not None:

@@ -17,7 +17,8 @@ from napari_holotomo.gui.gates.canvas import GateCanvas
 from napari_holotomo.gui.gates.panels import ElasticityPanel, FormulaPanel, LimitsPanel
 from napari_holotomo.gui.gates.plot_card import PlotGrid
 from napari_holotomo.gui.gates.plot_form import PlotForm
-from napari_holotomo.gui.gates.state import MOST_PLOTS, GatesState
+from napari_holotomo.gui.gates.plot_grid_state import MOST_PLOTS
+from napari_holotomo.gui.gates.state import GatesState
 from napari_holotomo.gui.gates.tree import GateTree, unmeasured_footnote
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.widgets.basics import (
@@ -172,7 +173,7 @@ class GatesDock(Dock):
             tool.setChecked(self.plots.tool == name)
         unless = "" if gate else _NO_GATE
         enable(self.show_button, unless, "Plot the features that this gate was drawn on")
-        enable(self.rename_button, unless)
+        enable(self.rename_button, unless, "Or double-click the gate's name")
         enable(self.invert_button, unless, "Keep the events outside the gate instead")
         enable(self.delete_button, unless, "Delete this gate and those within it")
         nothing = "" if events.gates.can_undo else "No gate has been changed"

@@ -18,7 +18,6 @@ from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.plotting.picture import lies_on
 from napari_holotomo.gui.events.state import EventsState
-from napari_holotomo.gui.gates.plot_grid_state import MOST_PLOTS as MOST_PLOTS
 from napari_holotomo.gui.gates.plot_grid_state import PlotGridState
 from napari_holotomo.gui.shell.jobs import Job, Jobs
 from napari_holotomo.io.rtdc.poly import read_poly

@@ -102,7 +102,8 @@ class SamplesState:
             self.say(f"Every change is now saved in {path.name}.")
 
     def set_optics(self, optics: Optics | None) -> None:
-        self._attempt(lambda: setattr(self.events.experiment, "optics", optics))
+        if self._attempt(lambda: setattr(self.events.experiment, "optics", optics)):
+            self.events.apply_optics()
 
     def read_design(self, path: Path) -> None:
         experiment = self.events.experiment

@@ -65,7 +65,7 @@ def open_tree(workspace: Workspace, folder: Path, table: Path | None = None) -> 
                 lambda _: open_events(folder, features=table, subfolders=answer)
             )
 
-    workspace.events.opening.start("Opening", work, done)
+    workspace.events.start_adding("Opening", work, done)
 
 
 def ask_about_subfolders(folder: Path, subfolders: Sequence[str]) -> str | None:

@@ -42,6 +42,7 @@ ALGORITHMS = [
     ("Rytov (diffraction)", "rytov"),
     ("Filtered back-projection", "fbp"),
 ]
+ALGORITHM_TIP = "How the views become a volume. Multislice models how light bends in the cell."
 _AXES = [("automatic", ""), ("y (vertical)", "y"), ("x (horizontal)", "x")]
 _VIEWS = {
     CUT_AWAY: "The cell with a quarter cut out. A click in Slices moves the cut.",
@@ -85,6 +86,7 @@ class TomogramDock(Dock):
             each.setCheckable(True)
         self.bands = QCheckBox(BANDS)
         self.bands.setToolTip(BANDS_TIP)
+        self.bands.setToolTip("Show ranges of the refractive index (RI) as distinct colours")
         self.bands.clicked.connect(state.set_bands)
         self.copy_button = button("Copy", self.readouts.copy)
         self.save_button = button("Save…", self._save)
@@ -100,8 +102,10 @@ class TomogramDock(Dock):
         self.tabs.addTab(self.outline, "Histogram and brush")
         self.tabs.addTab(self.inclusions, "Inclusions")
 
-        self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm")
-        self.axis = ComboBox(choices=_AXES, label="Roll axis")
+        self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm", tooltip=ALGORITHM_TIP)
+        self.axis = ComboBox(
+            choices=_AXES, label="Roll axis", tooltip="The image axis that the cell rolls about"
+        )
         for box in (self.algorithm, self.axis):
             box.changed.connect(lambda: state.set_method(self.algorithm.value, self.axis.value))
         self.alpha = alpha_box()

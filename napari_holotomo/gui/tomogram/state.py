@@ -153,11 +153,16 @@ class TomogramState:
     def set_method(self, algorithm: str, axis: str) -> None:
         if (algorithm, axis) != (self.algorithm, self.axis):
             self.algorithm, self.axis = algorithm, axis
-            self.discard()
+            self._discard_reconstruction()
 
     def set_spheres(self, spheres: bool) -> None:
         if spheres != self.spheres:
             self.spheres = spheres
+            self._discard_reconstruction()
+
+    def _discard_reconstruction(self) -> None:
+        """A tomogram that was opened without a recording stays, as none can be made anew."""
+        if self._holograms.recording is not None:
             self.discard()
 
     def discard(self) -> None:
