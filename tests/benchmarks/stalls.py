@@ -49,8 +49,10 @@ class Stalls:
     def _sample(self, _, frame):
         now = time.thread_time()
         spent, self._last = now - self._last, now
-        while frame is not None and frame.f_lineno == frame.f_code.co_firstlineno:
-            frame = frame.f_back  # only just called, so the time was its caller's
+        while frame is not None and (
+            frame.f_lineno == frame.f_code.co_firstlineno or frame.f_globals is globals()
+        ):
+            frame = frame.f_back  # only just called, or this sampler: the time was its caller's
         ours, where, stall = None, "Qt's events and drawing", self.all[-1]
         while frame is not None:
             module, name = frame.f_globals.get("__name__", ""), frame.f_code.co_qualname
