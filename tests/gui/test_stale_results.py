@@ -9,7 +9,10 @@ import pytest
 
 from napari_holotomo.classify import samples as scoring
 from napari_holotomo.cytometry.axes import Axis
+from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.events.experiment.study import Experiment
+from napari_holotomo.events.label_features import label_feature
+from napari_holotomo.gui.compare.state import ComparisonState
 from napari_holotomo.gui.groups.state import GroupsState
 from napari_holotomo.gui.samples.state import SamplesState
 from napari_holotomo.gui.shell.opening import open_paths
@@ -107,3 +110,31 @@ def test_new_optics_reach_the_samples_that_are_open(loop, sample, tmp_path):  # 
     loop.wait()
     for values in (events.current["dry_mass_pg"], events.sample.values("dry_mass_pg")):
         assert values == pytest.approx(1.25 * mass_pg, rel=0.02)
+
+
+def test_a_comparison_in_a_gate_on_labels_follows_the_labels(loop, tmp_path):  # noqa: F811
+    events = add_samples(loop, tmp_path / "data", "a")
+    labels = events.current.add_task("doublet")
+    labels.set([0, 1], True)
+    gate = events.experiment.gates.put(Gate.range(label_feature("doublet"), 0.5, 1.5, "yes"))
+    events.select_gate(gate.id)
+    comparison = loop.workspace.state_of(ComparisonState)
+    comparison.want(True)
+    loop.wait()
+    assert comparison.table["count"].tolist() == [2]
+    labels.set([2], True)
+    events.labels_changed.emit()
+    loop.wait()
+    assert comparison.table["count"].tolist() == [3]
+
+
+@pytest.mark.parametrize("unticks", [False, True])
+def test_a_count_of_other_samples_is_dropped(loop, tmp_path, monkeypatch, unticks):  # noqa: F811
+    events, classify = add_samples(loop, tmp_path / "data", "a", "b"), loop.workspace.classify
+    monkeypatch.setattr(scoring, "differential_count", lambda *_, **options: "counted")
+    classify.model = SimpleNamespace(digest="d")
+    classify.count_classes()
+    if unticks:
+        events.samples[1].ticked = False
+    loop.wait()
+    assert classify.differential == (None if unticks else "counted")

@@ -62,7 +62,7 @@ class ClassifyState:
         self.message = ""
         self._post = post
         self._training_task: str | None = None
-        for signal in (events.population_changed, events.samples_changed):
+        for signal in (events.population_changed, events.samples_changed, events.features_changed):
             signal.connect(self._forget_counts)
 
     @property
@@ -240,7 +240,8 @@ class ClassifyState:
         """Score the ticked samples that have no scores yet, and make their differential count."""
         if (model := self.model) is None:
             return
-        study, gate, confidence = self.events.experiment, self.events.gate, self.confidence
+        study, gate, confidence = self.events.experiment, self.events.gate, self.shown_confidence
+        asked = self._what_is_counted()
 
         def work(progress: Progress) -> "Differential":
             from napari_holotomo.classify.samples import differential_count
@@ -249,7 +250,7 @@ class ClassifyState:
 
         def done(found: "Differential") -> None:
             self.events.features_changed.emit()
-            self.differential = found if model is self.model and gate == self.events.gate else None
+            self.differential = found if asked == self._what_is_counted() else None
             self.changed.emit()
 
         self.counting.start("Counting the classes", work, done)
@@ -257,6 +258,11 @@ class ClassifyState:
     def save_counts(self, path: Path) -> None:
         if (found := self.differential) is not None:
             self._save(path, lambda: found.save(path, overwrite=True))
+
+    def _what_is_counted(self) -> tuple[Any, ...]:
+        study, gate = self.events.experiment, self.events.gate
+        lines = [each.gates.lineage(gate) for each in study.ticked if gate in each.gates]
+        return self.model and self.model.digest, study.ticked, lines
 
     def _forget_counts(self) -> None:
         if self.differential is not None:

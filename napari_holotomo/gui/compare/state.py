@@ -17,6 +17,7 @@ from napari_holotomo.events.experiment.comparing import (
     usual_question,
 )
 from napari_holotomo.events.experiment.differential import Differential, class_named, count_samples
+from napari_holotomo.events.label_features import is_label_feature
 from napari_holotomo.gui.shell.workspace import Workspace
 
 _Result = tuple[pd.DataFrame, Differential | None, str, Answer | None, str]
@@ -44,6 +45,7 @@ class ComparisonState:
         for signal in (events.samples_changed, events.gates_changed, events.features_changed):
             signal.connect(self._outdate)
         events.population_changed.connect(self._outdate)
+        events.labels_changed.connect(self._follow_labels)
         events.measurement_changed.connect(self._follow_gate)
 
     def want(self, is_wanted: bool) -> None:
@@ -62,6 +64,12 @@ class ComparisonState:
 
     def _follow_gate(self) -> None:
         if self._events.gate != self.question.gate:
+            self._outdate()
+
+    def _follow_labels(self) -> None:
+        gates = self._events.experiment.gates
+        features = [*self.question.measured, *(name for gate in gates for name in gate.features)]
+        if any(map(is_label_feature, features)):
             self._outdate()
 
     def _outdate(self) -> None:

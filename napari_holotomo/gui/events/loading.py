@@ -7,12 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.discovery import find_samples
 from napari_holotomo.events.experiment.file import SUFFIX
 from napari_holotomo.events.experiment.recent import files_key, recent_experiments
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment, open_experiment
+from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.events.memory import ViewMemory
 from napari_holotomo.io.store.places import beside
 
@@ -89,6 +92,18 @@ def first_sample(
             with suppress(HolotomoError):  # the sample list says what is wrong with it
                 return OpenSample(sample, progress)
     return None
+
+
+def read_again(
+    samples: Sequence[Sample], optics: Optics | None, progress: Progress
+) -> list[Events]:
+    with ExitStack() as if_stopped:
+        found = [
+            if_stopped.enter_context(open_events(s.path, optics, progress=progress))
+            for s in samples
+        ]
+        if_stopped.pop_all()
+    return found
 
 
 def labelled_samples(samples: Sequence[Sample], progress: Progress) -> list[OpenSample]:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -11,18 +10,17 @@ from typing import TypeVar
 from psygnal import Signal
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.events.experiment.study import Experiment, open_experiment
-from napari_holotomo.events.opening import open_events
 from napari_holotomo.gui.events.loading import (
     OpenSample,
     add_paths,
     earlier_experiment,
     first_sample,
     labelled_samples,
+    read_again,
 )
 from napari_holotomo.gui.events.memory import ViewMemory
 from napari_holotomo.gui.events.selection import Selection
@@ -34,18 +32,6 @@ Opener = Callable[[Progress], Events]
 _OWN_OPTICS = ("rtdc", "tomograms", "table")  # kinds whose features are stored in the file
 _MOST_OPEN = 12  # samples without labels; a system allows only so many open files
 _LIST_KINDS = {"sample", "summary", "nudge", "correction", "formula", "model"}
-
-
-def read_again(
-    samples: Sequence[Sample], optics: Optics | None, progress: Progress
-) -> list[Events]:
-    with ExitStack() as if_stopped:
-        found = [
-            if_stopped.enter_context(open_events(s.path, optics, progress=progress))
-            for s in samples
-        ]
-        if_stopped.pop_all()
-    return found
 
 
 class EventsState(Selection):

@@ -127,7 +127,7 @@ class PeoplePanel(QWidget):
         table.setFixedHeight((min(len(used), _MOST_ROWS) + 2) * table.rowHeight(0))
 
     def _start(self) -> None:
-        size = self.sample.options[self.sample.currentIndex()][1]
+        size = self.sample.value
         problem = self._workspace.assist.start_opinion(self.name.text(), size)
         self.problem.say(problem)
         if not problem:
