@@ -94,6 +94,11 @@ class Assessment:
             return min(round(least - 10.0**-digits, digits), math.nextafter(least, -math.inf))
         return max(round(most + 10.0**-digits, digits), math.nextafter(most, math.inf))
 
+    def count_selected(self, threshold: float) -> int:
+        """The number of events, labelled or not, that `gate` would keep."""
+        within = self.events.gates.select(self.gates["within"])
+        return int(np.count_nonzero(within & self.gate(threshold).contains(self.events)))
+
     def gate(self, threshold: float) -> Gate:
         """The gate that keeps what this threshold selects, and the unlabelled events like them."""
         score, parent = self.question.score, self.question.within

@@ -59,7 +59,7 @@ def test_drag_type_gate_save_and_reopen(window, qtbot, path, tmp_path):
         score, area = (events[name].astype(float) for name in ("ml_score_sim", "area_um"))
         target = events["fl1_max"] > 250
     dock = open_dock(window, qtbot, path)
-    assert dock.truth.currentText() == "In the gate: <b>GFP"
+    assert dock.truth.currentText() == "Targets in the gate: <b>GFP"
     assert dock.scroll_area.widget().width() <= dock.scroll_area.viewport().width()
     assert matrix(dock) == by_hand(score > float(dock.goal.value.text()), target)
     assert matrix(dock)[0] >= 0.4 * target.sum()
@@ -85,6 +85,7 @@ def test_drag_type_gate_save_and_reopen(window, qtbot, path, tmp_path):
 
     pick(window, dock.score, "Area [")  # the targets are the small cells
     assert dock.goal.kinds["fixed"].text().endswith("below")
+    dock.more.expand(animate=False)
     QTest.mouseClick(dock.log, Qt.MouseButton.LeftButton, pos=QPoint(8, dock.log.height() // 2))
     window.wait()
     window.drag_in_plot(dock.plots.curves, (1.8, 50), (np.log10(45), 50))

@@ -1,5 +1,6 @@
 """The Classify dock's first page: train a model, see how good it is, and score with it."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_holotomo.classify.verdict import verdict
 from napari_holotomo.events.audit import DISPUTED
+from napari_holotomo.events.thresholds import Question
 from napari_holotomo.gui.classify.confusion_table import ConfusionTable
 from napari_holotomo.gui.events.queue import CustomOrder
 from napari_holotomo.gui.shell.workspace import Workspace
@@ -20,6 +22,7 @@ from napari_holotomo.gui.widgets.basics import (
     enable,
     folded,
     row,
+    tooltip,
 )
 from napari_holotomo.gui.widgets.choice import Choice, named
 from napari_holotomo.gui.widgets.file_row import FileRow
@@ -29,6 +32,16 @@ from napari_holotomo.learning.classifier.designs import DESIGNS
 
 _RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)
 _CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_LOSS_TIP = (
+    "Loss is the model's error, which falls as it learns. Validation is on cells that it does not "
+    "learn from."
+)
+_VERDICT_TIP = (
+    "Held-out cells are labelled cells that the model did not learn from. Accuracy is the share of "
+    "them that it gets right, with a 95% interval. Balanced accuracy counts each class equally. "
+    "The AUC is 1 if the scores separate the classes fully, and 0.5 for guessing."
+)
+_KEEP_TIP = "Choose how strictly to select these cells, and then export them"
 
 
 class ClassifierPanel(QWidget):
@@ -38,18 +51,24 @@ class ClassifierPanel(QWidget):
         state = self._state
         self.task = Choice("The labels to learn from", workspace.events.set_task)
         self.counts, self.verdict, self.message = Text(), Text(), Text()
+        self.verdict.setToolTip(tooltip(_VERDICT_TIP))
         self.train_button = button("Train", state.train)
         self.model = FileRow("Model", "Choose a trained classifier", state.choose_model)
-        self.plot = LossPlot(130, "Validation is on cells that the model does not learn from")
+        self.plot = LossPlot(130, tooltip(_LOSS_TIP))
         self.confusion = ConfusionTable(self._open_box)
         self.confidence = Choice("When a cell gets no class", state.set_confidence)
         self._confidence_row = named("Unsure", self.confidence)
         self.score_button = button("Score this measurement", state.add_scores)
-        self.threshold_button = button("Choose a threshold", self._to_threshold)
-        self.sort_button = button("Show highest first", self._sort)
-        for each in (self.train_button, self.score_button, self.threshold_button, self.sort_button):
+        self.keep_buttons = [
+            button(f"Keep the {answer} cells", partial(self._to_threshold, answer), _KEEP_TIP)
+            for answer in ("yes", "no")
+        ]
+        self._keep_title = Text(bold=True)
+        self._keep = column(self._keep_title, row(*self.keep_buttons, stretch=None))
+        self.sort_button = button("", self._sort, "Order the gallery by the model's score")
+        for each in (self.train_button, self.score_button, *self.keep_buttons):
             each.setMinimumHeight(30)
-        self._next = row(self.threshold_button, self.sort_button, stretch=None)
+        self._next = column(self._keep, self.sort_button)
         self._task_row = named("Task", self.task)
         self.expert = _Expert(workspace)
         self.advanced = folded("Advanced", self.expert)
@@ -94,7 +113,8 @@ class ClassifierPanel(QWidget):
         self.score_button.setVisible(not scored)
         has_classes = state.model is not None and not state.model.is_yes_no
         self._next.setVisible(scored)
-        self.threshold_button.setVisible(not has_classes)
+        self._keep.setVisible(not has_classes)
+        self._keep_title.say(f"Choose a threshold for “{state.model_task}”")
         self.sort_button.setText(
             "Show the least sure first" if has_classes else "Show highest first"
         )
@@ -140,9 +160,9 @@ class ClassifierPanel(QWidget):
             state.message = absent if count else f"No cell was {name}."
         state.changed.emit()
 
-    def _to_threshold(self) -> None:
+    def _to_threshold(self, answer: str) -> None:
         if score := self._state.score:
-            self._workspace.threshold.judge(score)
+            self._workspace.threshold.judge(score, Question(score, classes=(answer,)))
             self._workspace.open_dock("Threshold")
 
     def _sort(self) -> None:

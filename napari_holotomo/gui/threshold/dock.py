@@ -23,10 +23,15 @@ from napari_holotomo.gui.widgets.basics import (
     may_replace,
     named_after,
     row,
+    tooltip,
 )
 from napari_holotomo.gui.widgets.choice import Choice, named
 
 RECOUNT_MS = 400  # while labels pour in, count no more often than this
+_TRUTH_TIP = (
+    "The cells whose class is known, from which concentration and yield are counted: your labels, "
+    "a gate, or the held-out cells. Those are labelled cells that the model did not learn from."
+)
 
 
 class ThresholdDock(Dock):
@@ -41,11 +46,11 @@ class ThresholdDock(Dock):
 
         self.score = Choice("The feature to sort by", lambda name: state.ask(score=name))
         self.truth = Choice(
-            "What tells the targets from the others: a task's labels, or a gate",
+            tooltip(_TRUTH_TIP),
             lambda truth: state.ask(task=truth[0], gate=truth[1], held_out=not any(truth)),
         )
         self.classes = QPushButton()
-        self.classes.setToolTip("The classes to sort for. Tick one or several.")
+        self.classes.setToolTip("The cells that you want to keep. Tick one class or several.")
         self.classes.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.classes.setStyleSheet("text-align: left; padding-left: 10px;")
         self.class_menu = QMenu(self.classes)
@@ -55,8 +60,7 @@ class ThresholdDock(Dock):
         self.against = Choice("The events that are no targets", lambda id: state.ask(against=id))
         self.within = Choice("Count only this gate's events", lambda id: state.ask(within=id))
         self.side = Choice("Which scores the targets have", lambda low: state.ask(low=low))
-        self.log = QCheckBox("Log")
-        self.log.setToolTip("Show the score on a logarithmic axis")
+        self.log = QCheckBox("Logarithmic axis")
         self.log.clicked.connect(lambda log: state.ask(log=log))
         self.plots = ThresholdPlots()
         self.plots.dragged.connect(lambda value: state.aim(kind="fixed", value=value))
@@ -73,6 +77,7 @@ class ThresholdDock(Dock):
             Text(),
             Text(),
         )
+        self.summary.setToolTip(tooltip(_TRUTH_TIP))
         self.gate_button = button("Make gate", state.make_gate, "Keep what this threshold selects")
         self.save_button = button("Save plots…", self._save, "As PNG and SVG, with CSV data")
 
@@ -84,11 +89,11 @@ class ThresholdDock(Dock):
         self.count_all.setToolTip("They make a score look better than it is on all cells")
         self.count_all.clicked.connect(lambda every: state.ask(count_all=every))
 
-        self._classes_row = named("Classes", self.classes)
+        self._classes_row = named("Targets", self.classes)
         self._against_row = named("Others", self.against)
         self._choices = column(
-            named("Score", self.score, self.log),
-            named("Targets", self.truth),
+            named("Score", self.score),
+            named("Judge by", self.truth),
             self._classes_row,
             self._against_row,
         )
@@ -101,7 +106,7 @@ class ThresholdDock(Dock):
             row(self.gate_button, self.export_button, self.save_button, stretch=None),
             self.message,
         )
-        expert = named("Within", self.within), named("Select", self.side), self.count_all
+        expert = named("Within", self.within), named("Select", self.side), self.log, self.count_all
         self.more = folded("More", *expert, self.plan_button)
         for widget in (self._choices, self.problem, self.plots, self._results, self.more):
             self.body.addWidget(widget, 100 if widget is self.plots else 0)
@@ -144,7 +149,7 @@ class ThresholdDock(Dock):
         scores = [(events.title_of(name), name) for name in events.features]
         self.score.offer(sorted(scores, key=lambda score: score[0].lower()), question.score)
         truths: list[tuple[str, Any]] = [(f"Labels: {task}", (task, None)) for task in tasks]
-        truths += [(f"In the gate: {name}", (None, id)) for name, id in gates]
+        truths += [(f"Targets in the gate: {name}", (None, id)) for name, id in gates]
         if has_held_out(events, question.score):
             truths.append(("The model's held-out cells", (None, None)))
         shown = self.state.assessment
@@ -202,7 +207,7 @@ class ThresholdDock(Dock):
         state = self.state
         self.goal.refresh()
         self.missed.say(state.missed)
-        self.message.say(state.message)
+        self.message.say(state.message or state.selection_text)
         sides = [("The targets' side", None), ("High scores", False), ("Low scores", True)]
         self.side.offer(sides, state.question.low)
         busy = state.saving.obstacle

@@ -23,6 +23,10 @@ from napari_holotomo.gui.widgets.basics import ignore_wheel
 from napari_holotomo.io.tables.text import split_number
 
 FIELD_WIDTH = 90
+_TIPS = {
+    "concentration": "Concentration, or purity, is the targets' share of the selected cells.",
+    "yield": "Yield is the share of all targets that is selected.",
+}
 
 
 class PercentBox(QDoubleSpinBox):
@@ -89,6 +93,7 @@ class GoalPanel(QWidget):
             )
         ):
             self.kinds[kind] = choice = QRadioButton(text)
+            choice.setToolTip(_TIPS.get(kind, self.value.toolTip()))
             choice.clicked.connect(lambda _=False, kind=kind: self._choose(kind))
             layout.addWidget(choice, line, 0)
             layout.addWidget(field, line, 1)
@@ -136,16 +141,14 @@ class OutcomePanel(QWidget):
         self.concentration, self.yield_ = QLabel(), QLabel()
         self.counts = [QLabel() for _ in range(4)]
         layout = _grid(self)
-        tips = {
-            "concentration": "The targets' share of the selected events",
-            "yield": "The share of all targets that is selected",
-        }
         for line, (name, value) in enumerate(
             (("concentration", self.concentration), ("yield", self.yield_))
         ):
             value.setStyleSheet("font-weight: bold;")
-            value.setToolTip(f"{tips[name]}, with its 95% confidence interval")
-            layout.addWidget(_legend("━", name), line, 0)
+            value.setToolTip("The brackets give the 95% confidence interval.")
+            legend = _legend("━", name)
+            legend.setToolTip(_TIPS[name])
+            layout.addWidget(legend, line, 0)
             layout.addWidget(value, line, 1, 1, 2, Qt.AlignmentFlag.AlignRight)
         for place, text in enumerate(("Selected", "Rejected"), 1):
             layout.addWidget(QLabel(text), 2, place, Qt.AlignmentFlag.AlignRight)

@@ -1,5 +1,6 @@
 """The Threshold dock's choices and their answer, for the current measurement."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ class ThresholdState:
     """Changes elsewhere only mark the answer as `stale`; whoever shows it calls `update`.
 
     Without an `assessment`, `problem` says why. `missed` says why the goal is out of reach, and
-    `message` what was last made or saved.
+    `message` what was last made or saved. `selection_text` counts what an export would hold.
     """
 
     outdated = Signal()
@@ -47,7 +48,7 @@ class ThresholdState:
         self.sort: Sort | None = None
         self.goal = Goal()
         self.stale = False
-        self.problem = self.missed = self.message = ""
+        self.problem = self.missed = self.message = self.selection_text = ""
         self._events = events
         self._chosen_question = Question("")
         self._scores: list[str] = []  # the current measurement's, when last looked at
@@ -250,12 +251,15 @@ class ThresholdState:
         self._place()
 
     def _place(self) -> None:
-        self.sort, self.missed = None, ""
+        self.sort, self.missed, self.selection_text = None, "", ""
         if (shown := self.assessment) is not None:
             value = self.goal.value
             if self.goal.kind != "fixed":
                 value = shown.rounded(self._best(shown).threshold)
             self.sort = shown.curve.at(value)
+            with suppress(HolotomoError):  # the score may have gone since it was assessed
+                count, total = shown.count_selected(self.sort.threshold), len(shown.events)
+                self.selection_text = f"This threshold selects {count:,} of all {total:,} cells."
         self.moved.emit()
 
     def _best(self, shown: Assessment) -> Sort:
