@@ -46,8 +46,8 @@ def real_inputs(name, folder):
     import numpy as np
 
     if name == "phase":
-        optics = {"wavelength": "633 nm", "pixel_size": "0.107 um"}
-        return shutil.copy(REAL_DATA / "off_axis/hl60_with_background.npz", folder), optics
+        optics = {"wavelength": "633 nm", "pixel_size": "0.09375 um"}
+        return shutil.copy(REAL_DATA / "off_axis/red_cells_crowded.bmp", folder), optics, folder
     frames = np.load(REAL_DATA / "inline/plankton_predator.npy")
     np.save(folder / "known.npy", frames[:100:25])
     np.save(folder / "unknown.npy", frames[150])

@@ -1,12 +1,15 @@
 """Simulated files for the journeys. `simulated_inputs` gives a journey's arguments."""
 
 from dataclasses import asdict
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import tifffile
 
 import napari_holotomo as ht
 from napari_holotomo.gui.holograms.state import typed_optics
+from napari_holotomo.simulate import rtdc
 from napari_holotomo.simulate.samples import cell_field, flow_video
 from napari_holotomo.simulate.species import species_hologram
 from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
@@ -27,10 +30,11 @@ def phase(folder):
     sample = cell_field()
     tifffile.imwrite(path := folder / "five cells.tif", sample.holograms[0])
     optics = sample.optics
-    return path, {
+    typed = {
         "wavelength": f"{optics.wavelength_nm:g} nm",
         "pixel_size": f"{optics.pixel_size_um:g} um",
     }
+    return path, typed, folder
 
 
 def flow(folder, sample=None):
@@ -46,17 +50,23 @@ def flow(folder, sample=None):
     return frames, optics, other, 60, 0.98, folder
 
 
+def _rich_in_doublets(path, count, seed):
+    """Its feature `userdef2` is 1 for a doublet."""
+    with patch.object(rtdc, "draw_cells", partial(rtdc.draw_cells, doublets=0.3)):
+        return write_simulated_rtdc(path, count, seed=seed)
+
+
 def labelling(folder, count=200):
-    path = write_simulated_rtdc(folder / "day 1.rtdc", 2 * count)
+    path = _rich_in_doublets(folder / "day 1.rtdc", 2 * count, seed=0)
     with ht.open_events(path) as events:
-        return path, (events["userdef1"] > 0).tolist(), count, folder
+        return path, (events["userdef2"] > 0).tolist(), count, folder
 
 
 def classify(folder, count=200):
     path, answers, *_ = labelling(folder, count)
     with ht.open_events(path) as events:
         events.labels(TASK).set(range(count), answers[:count])
-    return path, write_simulated_rtdc(folder / "day 2.rtdc", 2 * count, seed=1), folder
+    return path, _rich_in_doublets(folder / "day 2.rtdc", 2 * count, seed=1), folder
 
 
 def inline(folder):

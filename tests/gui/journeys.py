@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QApplication, QDialog, QPushButton
 
 from tests.gui.window import LEFT, Window
 
-TASK = "target"
+TASK = "doublet"
 
 
 class User(Window):
@@ -71,6 +71,21 @@ class User(Window):
         assert field.window().focusWidget() in (field, field.focusProxy())  # with no click
         QTest.keyClicks(field, text)
 
+    def strokes(self, *points_um):
+        """Drag on the canvas, from one `(y, x)` to another."""
+        camera, middle = self.viewer.scene.camera, QPointF(self.canvas.rect().center())
+        _, top, left = camera.center
+        start, end = (middle + QPointF(x - left, y - top) * camera.zoom for y, x in points_um)
+        self.clicks.append("drag")
+        self.drag(self.canvas, start, end)
+        self.settle()
+
+    def chooses_method(self, name):
+        self.turns_to("Holograms")
+        self.clicks.append(name)
+        self.click(self.holograms.method.choices[name])
+        self.settle()
+
     def labels(self, answers, count):
         state, pictures = self.workspace.events, self.workspace.pictures
         for _ in range(count):
@@ -95,13 +110,42 @@ def _in_sight(widget):
     return widget.visibleRegion().contains(widget.rect().center())
 
 
-def phase(user, hologram, optics):
+def phase(user, hologram, optics, folder):
+    """The lightest cell is split, and a gate leaves its halves out. Both methods give a table."""
     user.drops(hologram)
     user.looks("dropped")
     user.types_optics(optics)
     user.looks("dry mass")
     user.pushes("Compare")
     user.looks("compared")
+    user.chooses_method("can")
+    user.looks("neural net")
+
+    cells = user.workspace.holograms.cells.table
+    counted = (cells["status"] == "ok").nonzero()[0]
+    lightest = min(counted, key=cells["dry_mass_pg"].__getitem__)
+    y, x, area, mass = (cells[n][lightest] for n in ("y_um", "x_um", "area_um2", "dry_mass_pg"))
+    user.pushes("Split")
+    user.strokes((y - 0.8 * area**0.5, x), (y + 0.8 * area**0.5, x))
+    user.looks("corrected")
+
+    user.pushes("Plot and gate the cells")
+    user.pushes("Rectangle")
+    plot = user.dock("Gates").plot
+    (left, right), (bottom, top) = plot.plotItem.vb.viewRange()
+    corners = (
+        (left + 0.01 * (right - left), 0.8 * mass),
+        (right - 0.01 * (right - left), top - 0.01 * (top - bottom)),
+    )
+    user.clicks.append("drag")
+    user.drag_in_plot(plot, *corners)
+    user.settle()
+    user.looks("gated")
+    user.saves("Save table…", folder / "can.csv")
+    user.chooses_method("classical")
+    user.turns_to("Gates")
+    user.saves("Save table…", folder / "classical.csv")
+    user.looks("saved")
 
 
 def flow(user, frames, optics, other_video, least_pg, least_sphericity, folder):
@@ -208,11 +252,11 @@ def classify(user, labelled, other, folder):
     user.drops(other)
     user.pushes("Score this measurement")
     user.looks("scored")
-    user.pushes("Choose a threshold")
+    user.pushes("Keep the no cells")
     user.until(lambda: user.workspace.threshold.sort is not None)
     user.settle()
     user.looks("threshold")
-    user.saves("Export cells…", folder / "selected.rtdc")
+    user.saves("Export cells…", folder / "singlets.rtdc")
     user.looks("exported")
 
 

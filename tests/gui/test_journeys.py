@@ -30,12 +30,20 @@ def rows_of(path):
         return list(csv.DictReader(stream))
 
 
-def test_a_hologram_gives_dry_masses_and_the_can_agrees(user, tmp_path):
+def test_a_hologram_is_corrected_gated_and_exported_by_both_methods(user, tmp_path):
     journeys.phase(user, *journey_files.phase(tmp_path))
-    assert len(user.clicks) == 4 and user.tabs == ["Holograms", "CAN"]
-    shown = sorted(float(row[-1]) for row in user.holograms.cells.table.rows)
-    truths = sorted(truth.dry_mass_pg for truth in cell_field().truths)
-    np.testing.assert_allclose(shown, truths, rtol=0.1)
+    assert len(user.clicks) == 16
+    shown = {row[0]: float(row[-1]) for row in user.holograms.cells.table.rows}
+    lightest, *truths = sorted(truth.dry_mass_pg for truth in cell_field().truths)
+    assert len(shown) == 6 and sum(sorted(shown.values())[:2]) == pytest.approx(lightest, rel=0.1)
+    can, classical = (
+        {row["cell"]: float(row["dry_mass_pg"]) for row in rows_of(tmp_path / f"{method}.csv")}
+        for method in ("can", "classical")
+    )
+    for masses in (can, classical):
+        np.testing.assert_allclose(sorted(masses.values()), truths, rtol=0.1)
+    assert can != classical and can.keys() == classical.keys()
+    assert classical == pytest.approx({cell: shown[cell] for cell in classical}, abs=0.05)
     assert user.dock("CAN").compare.verdict.said == "The CAN passes the check."
 
 
@@ -102,22 +110,26 @@ def test_labels_outlast_quitting_and_reach_dcscope(user, tmp_path):
     with dclab.new_dataset(path) as source:
         areas = source["area_um"][:count]
     for word, answer in (("yes", True), ("no", False)):
-        with dclab.new_dataset(tmp_path / f"classes/day_1_target_{word}.rtdc") as exported:
+        with dclab.new_dataset(tmp_path / f"classes/day_1_doublet_{word}.rtdc") as exported:
             chosen = np.array(answers[:count]) == answer
             np.testing.assert_array_equal(exported["area_um"], areas[chosen])
 
 
-def test_labels_train_a_model_that_sorts_another_file(user, tmp_path, monkeypatch):
+def test_labelled_doublets_train_a_model_that_keeps_the_singlets(user, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "train_classifier", partial(training.train_classifier, steps=150))
     labelled, other, _ = journey_files.classify(tmp_path, 150)
     journeys.classify(user, labelled, other, tmp_path)
     sort = user.workspace.threshold.sort
     assert len(user.clicks) == 7 and sort.yield_ >= 0.4
-    with ht.open_events(other) as events, dclab.new_dataset(tmp_path / "selected.rtdc") as selected:
-        scores = ht.predict(events, tmp_path / "target_classifier.safetensors")
-        assert len(selected) == np.count_nonzero(scores > sort.threshold)
-        targets = selected["userdef1"][:].sum()
-        assert targets > 0.8 * len(selected) and targets > 0.4 * events["userdef1"].sum()
+    with ht.open_events(other) as events, dclab.new_dataset(tmp_path / "singlets.rtdc") as selected:
+        scores = ht.predict(events, tmp_path / "doublet_classifier.safetensors")
+        np.testing.assert_array_equal(
+            selected["area_um"], events["area_um"][scores < sort.threshold]
+        )
+        assert f"selects {len(selected)} of" in user.workspace.threshold.selection_text
+        singlets = np.count_nonzero(selected["userdef2"][:] == 0)
+        assert singlets > 0.95 * len(selected)
+        assert singlets > 0.9 * np.count_nonzero(events["userdef2"] == 0)
 
 
 def test_an_in_line_hologram_is_focused_and_recognised(user, tmp_path):

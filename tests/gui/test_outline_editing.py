@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from qtpy.QtCore import QPointF, Qt
+from qtpy.QtCore import Qt
 
 from tests.holography.recorder import OPTICS, record
 from tests.workflows.test_outlines import MASSES_PG, PHASES, discs
@@ -10,12 +10,7 @@ from tests.workflows.test_outlines import MASSES_PG, PHASES, discs
 
 def drag(window, *points):
     """From one `(y, x)` in camera pixels to another."""
-    camera = window.viewer.scene.camera
-    size = window.workspace.holograms.optics.pixel_size_um
-    offsets = (np.multiply(points, size) - camera.center[1:]) * camera.zoom
-    start, end = (QPointF(window.canvas.rect().center()) + QPointF(x, y) for y, x in offsets)
-    window.drag(window.canvas, start, end)
-    window.settle()
+    window.strokes(*np.multiply(points, window.workspace.holograms.optics.pixel_size_um))
 
 
 def test_outlines_are_corrected_with_the_mouse_and_kept(window, tmp_path):
