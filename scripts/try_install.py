@@ -28,6 +28,7 @@ def main() -> None:
     for widget in offers.widgets:
         viewer.window.add_plugin_dock_widget("napari-holotomo", widget.display_name)
 
+    from napari_holotomo.gui.can.compare_state import CompareState
     from napari_holotomo.gui.shell.session import session_of
     from napari_holotomo.gui.shell.startup import starter_of
 
@@ -53,7 +54,8 @@ def main() -> None:
         if sample.key == "cell_field":
             workspace.show_comparison()
             wait()
-            assert workspace.compare.phase is not None, workspace.compare.comparing.error
+            compare = workspace.state_of(CompareState)
+            assert compare.phase is not None, compare.comparing.error
         if sample.key == "measurement":
             scores: list[str] = []
             workspace.classify.find_doublets(scores.append)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from qtpy.QtWidgets import QFileDialog
 
+from napari_holotomo.gui.can.compare_state import CompareState
+from napari_holotomo.gui.can.training_state import TrainingState
 from napari_holotomo.gui.flow import run as flow_run
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import load_model
@@ -157,7 +159,7 @@ def test_the_real_worker_keeps_torch_out_of_the_window(
     weights |= {name: 0 * weights[name] for name in ("gate.weight", "gate.bias")}  # no repair
     (tmp_path / "half.safetensors").write_bytes(replace(first, weights=weights).to_bytes())
     window.open(path)
-    panel, state = window.holograms.method, window.workspace.training
+    panel, state = window.holograms.method, window.workspace.state_of(TrainingState)
     assert run.worker.process is None
     window.click(panel.choices["can"], wait=False)
     window.answer(tmp_path / "half.safetensors")
@@ -165,7 +167,7 @@ def test_the_real_worker_keeps_torch_out_of_the_window(
     assert "fell back" in panel.verdict.said
 
     window.click(panel.compare_button)
-    assert window.workspace.compare.phase.mass_error == pytest.approx(-0.5, abs=0.1)
+    assert window.workspace.state_of(CompareState).phase.mass_error == pytest.approx(-0.5, abs=0.1)
     window.tab("Train")
     dock, train = window.dock("CAN"), window.dock("CAN").train
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(path)], ""))

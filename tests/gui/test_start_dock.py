@@ -11,6 +11,7 @@ from napari_holotomo.classify import doublets, feature_map, training
 from napari_holotomo.core.imports import start_imports
 from napari_holotomo.events.experiment import simulated
 from napari_holotomo.gui.recognise import state as recognition
+from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell import plugin
 from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.references import Library
@@ -130,7 +131,12 @@ def test_long_work_outlasts_its_file_its_dock_and_its_layers(window, tmp_path, m
     released.set()
     window.settle()
     state = workspace.classify
-    jobs = state.training, state.doublet_scoring, state.checking, workspace.recognition.storing
+    jobs = (
+        state.training,
+        state.doublet_scoring,
+        state.checking,
+        workspace.state_of(RecognitionState).storing,
+    )
     assert [job.error for job in jobs] == [""] * 4
     assert state.model_path.is_file() and len(Library()["alga"].specimens) == 2
     assert window.visible == {"Recording"}

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 from importlib.resources import files
-from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -13,6 +12,8 @@ from npe2 import PluginManifest
 from npe2.manifest.utils import import_python_name
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.gui.can.training_state import TrainingState
+from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.dock_table import TAB_ORDER, module_of
 from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.gui.shell.workspace import Workspace
@@ -91,7 +92,10 @@ def test_the_table_of_docks_agrees_with_the_manifest():
 )
 def test_closing_warns_of_work_that_is_under_way(loop, job_name, words):
     workspace, finish = loop.workspace, threading.Event()
-    attrgetter(job_name)(workspace).start("Working", lambda _: finish.wait(60), lambda _: None)
+    owner, name = job_name.split(".")
+    kind = {"recognition": RecognitionState, "training": TrainingState}.get(owner)
+    state = workspace.state_of(kind) if kind else getattr(workspace, owner)
+    getattr(state, name).start("Working", lambda _: finish.wait(60), lambda _: None)
     warning = workspace.unsaved_work()
     finish.set()
     loop.wait()

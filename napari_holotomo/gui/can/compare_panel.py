@@ -6,6 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QRadioButton, QVBoxLayout, QWidget
 
 from napari_holotomo.core.wording import plural
+from napari_holotomo.gui.can.compare_state import CompareState
 from napari_holotomo.gui.can.phase_pair import PhasePair
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import Text, button, column, enable, row, tooltip
@@ -32,7 +33,7 @@ _ERROR_TIP = "The RMS difference from the true phase, in a box around each cell"
 class ComparePanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, self._state = workspace, workspace.compare
+        self._workspace, self._state = workspace, workspace.state_of(CompareState)
         self._tomograms: TomogramComparison | None = None
         self.hint, self.numbers, self.verdict, self.note = Text(), Text(), Text(bold=True), Text()
         self.frame_choice = QRadioButton("This frame")

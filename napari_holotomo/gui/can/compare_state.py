@@ -4,9 +4,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_holotomo.gui.holograms.state import HologramState
-from napari_holotomo.gui.shell.jobs import Jobs
-from napari_holotomo.gui.tomogram.state import TomogramState
+from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.workflows.compare import (
     PhaseComparison,
     TomogramComparison,
@@ -24,7 +22,8 @@ class CompareState:
 
     changed = Signal()
 
-    def __init__(self, jobs: Jobs, holograms: HologramState, tomogram: TomogramState) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        jobs, holograms, tomogram = workspace.jobs, workspace.holograms, workspace.tomogram
         self.comparing, self.making = jobs.new(), jobs.new()
         self.phase: PhaseComparison | None = None
         self.tomograms: TomogramComparison | None = None
@@ -35,6 +34,7 @@ class CompareState:
         self._tomogram_inputs: tuple[Any, ...] = ()
         for signal in (holograms.changed, tomogram.changed, self.comparing.changed):
             signal.connect(self._follow)
+        self._follow()
 
     def obstacle(self) -> str:
         if self.shows_example:

@@ -6,7 +6,9 @@ from typing import Any
 from qtpy.QtWidgets import QTabBar
 
 from napari_holotomo.gui.can.compare_panel import ComparePanel
+from napari_holotomo.gui.can.compare_state import CompareState
 from napari_holotomo.gui.can.train_panel import TrainPanel
+from napari_holotomo.gui.can.training_state import TrainingState
 from napari_holotomo.gui.holograms.method_panel import MODEL_TIP
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.widgets.basics import column
@@ -20,7 +22,8 @@ class CanDock(Dock):
         super().__init__(napari_viewer)
         workspace = self.workspace
         self._method = method = workspace.holograms.method
-        compare, training = workspace.compare, workspace.training
+        compare = workspace.state_of(CompareState)
+        training = workspace.state_of(TrainingState)
 
         self.model = FileRow("Model", MODEL_TIP, method.set_model)
         self.compare, self.train = ComparePanel(workspace), TrainPanel(workspace)
@@ -43,12 +46,12 @@ class CanDock(Dock):
         self.follow_theme()
 
     def on_visibility_changed(self) -> None:
-        self.workspace.compare.want(self.is_shown and self.tabs.currentIndex() == 0)
+        self.workspace.state_of(CompareState).want(self.is_shown and self.tabs.currentIndex() == 0)
         self._refresh()
 
     def open_dropped(self, paths: list[Path]) -> None:
         if self.tabs.currentIndex() == 1:
-            self.workspace.training.choose(paths)
+            self.workspace.state_of(TrainingState).choose(paths)
         else:
             super().open_dropped(paths)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from magicgui.widgets import ComboBox, SpinBox
 from qtpy.QtWidgets import QFileDialog, QLabel, QVBoxLayout, QWidget
 
+from napari_holotomo.gui.can.training_state import TrainingState
 from napari_holotomo.gui.shell.model_places import SUFFIX
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import (
@@ -39,7 +40,7 @@ _SCORES = {
 class TrainPanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, self._state = workspace, workspace.training
+        self._workspace, self._state = workspace, workspace.state_of(TrainingState)
         state = self._state
         self.hint, self.files, self.output, self.message = Text(), Text(), Text(), Text()
         self.files_button = button("Choose…", self._choose_files, "One recording, or several")

@@ -11,9 +11,8 @@ from psygnal import Signal
 from napari_holotomo.core.errors import HolotomoError, OutputExistsError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.units import parse_optics
-from napari_holotomo.gui.holograms.state import HologramState
-from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.gui.shell.model_places import free_model_path
+from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.learning import run
 from napari_holotomo.learning.can.files import Model
 from napari_holotomo.workflows.training.can import train_can
@@ -38,7 +37,8 @@ class TrainingState:
 
     changed = Signal()
 
-    def __init__(self, jobs: Jobs, post: Post, holograms: HologramState) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        jobs, holograms = workspace.jobs, workspace.holograms
         self.running = jobs.new("A CAN is still being trained. It can be resumed.")
         self.chosen: list[Path] = []
         self.plan = Plan()
@@ -46,11 +46,12 @@ class TrainingState:
         self.output: Path | None = None
         self.epochs: list[dict[str, Any]] = []
         self.trained: tuple[Model, Path] | None = None
-        self._post, self._holograms = post, holograms
+        self._post, self._holograms = jobs.post, holograms
         self._may_replace = False
         self._one_run = threading.Lock()  # a cancelled one is gone before the next begins
         holograms.changed.connect(self._follow_files)
         self.running.changed.connect(self._follow_files)
+        self._follow_files()
 
     @property
     def can_resume(self) -> bool:

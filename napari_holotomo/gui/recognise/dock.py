@@ -16,6 +16,7 @@ from napari_holotomo.figures.recognition_report import (
 )
 from napari_holotomo.gui.recognise.library_panel import LibraryPanel
 from napari_holotomo.gui.recognise.plots import Portrait, RecognitionPlots
+from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.widgets.basics import (
     Text,
@@ -54,7 +55,7 @@ class RecogniseDock(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.state = state = self.workspace.recognition
+        self.state = state = self.workspace.state_of(RecognitionState)
         self._ranking: Ranking | None = None
 
         self.unknown, self.known = Portrait(COLOURS["unknown"]), Portrait(COLOURS["reference"])
@@ -104,7 +105,7 @@ class RecogniseDock(Dock):
         self.follow_theme()
 
     def on_visibility_changed(self) -> None:
-        self.workspace.recognition.want(self.is_shown)
+        self.state.want(self.is_shown)
 
     def _refresh(self) -> None:
         state, sections = self.state, self.workspace.sections

@@ -11,9 +11,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.wording import plural
 from napari_holotomo.figures.recognition_report import save_recognition
-from napari_holotomo.gui.holograms.sections_state import SectionsState
-from napari_holotomo.gui.holograms.state import HologramState
-from napari_holotomo.gui.shell.jobs import Jobs
+from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.inline.recognition.calibration import Reference
 from napari_holotomo.inline.recognition.matching import rank
 from napari_holotomo.inline.recognition.specimen import Specimen, specimen_of
@@ -37,7 +35,8 @@ class RecognitionState:
 
     changed = Signal()
 
-    def __init__(self, jobs: Jobs, holograms: HologramState, sections: SectionsState) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        jobs, holograms, sections = workspace.jobs, workspace.holograms, workspace.sections
         self.comparing, self.plotting, self.saving = jobs.new(), jobs.new(), jobs.new_save()
         self.storing = jobs.new("A change to the library is still being stored.")
         self.library = Library()
@@ -51,6 +50,7 @@ class RecognitionState:
         self._wanted = False
         self._subject: Any = None
         sections.changed.connect(self._follow)
+        self._follow()
 
     def want(self, wanted: bool) -> None:
         if wanted != self._wanted:

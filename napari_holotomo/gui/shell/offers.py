@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from napari_holotomo.gui.can.training_state import TrainingState
 from napari_holotomo.gui.flow.cell_list import is_population
 from napari_holotomo.gui.shell.dock_table import DOCKS, TAB_ORDER, Subject, titles_of
 from napari_holotomo.gui.shell.workspace import Workspace
@@ -25,7 +26,7 @@ def suitable_docks(workspace: Workspace, built: Container[str]) -> list[str]:
             docks.discard("Tomogram")
         if no_phase and front != "CAN":
             docks.discard("CAN")
-    if workspace.training.running.doing:
+    if workspace.state_of(TrainingState).running.doing:
         docks.add("CAN")
     if workspace.classify.training.doing:
         docks.add("Classify")

@@ -11,6 +11,7 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.events.opening import open_events
+from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.own_cells import open_tables, open_tree
 from napari_holotomo.gui.shell.sample_names import EXPERIMENT, MEASUREMENT
 from napari_holotomo.gui.shell.samples import sample_events, sample_experiment, sample_recording
@@ -152,7 +153,7 @@ def _open_companions(workspace: Workspace, paths: Sequence[Path]) -> None:
             workspace.gates.import_gates(files)
             workspace.open_dock("Gates")
         elif kind == "references":
-            workspace.recognition.add_files(files)
+            workspace.state_of(RecognitionState).add_files(files)
             workspace.open_dock("Recognise")
         elif kind == "can":
             workspace.holograms.method.set_model(files[0], "can")

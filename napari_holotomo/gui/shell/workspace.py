@@ -12,8 +12,6 @@ from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
 from napari_holotomo.core.units import parse_optics
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
-from napari_holotomo.gui.can.compare_state import CompareState
-from napari_holotomo.gui.can.training_state import TrainingState
 from napari_holotomo.gui.classify.state import ClassifyState
 from napari_holotomo.gui.events.details_state import Details
 from napari_holotomo.gui.events.pictures import Pictures
@@ -29,7 +27,6 @@ from napari_holotomo.gui.holograms.sections_state import SectionsState
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.label.assist_state import AssistState
 from napari_holotomo.gui.label.state import Labelling
-from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.dock_table import DOCKS, Subject, titles_of
 from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.gui.threshold.state import ThresholdState
@@ -64,8 +61,6 @@ class Workspace:
         self.jobs = Jobs(post)
         self.holograms = HologramState(self.jobs)
         self.tomogram = TomogramState(self.jobs, self.holograms)
-        self.compare = CompareState(self.jobs, self.holograms, self.tomogram)
-        self.training = TrainingState(self.jobs, post, self.holograms)
         self.events = EventsState(self.jobs)
         self.queue = Queue(self.jobs, self.events)
         self.pictures = Pictures(self.jobs, post, self.events, self.queue)
@@ -79,7 +74,6 @@ class Workspace:
         self.classify = ClassifyState(self.jobs, post, self.events)
         self.detector = DetectorState(self.jobs, self.holograms, self.flow)
         self.sections = SectionsState(self.jobs, self.holograms)
-        self.recognition = RecognitionState(self.jobs, self.holograms, self.sections)
         self.growing_results = GrowingResults(self.jobs, self.events, self._needs_fixed_rows)
         self.front = "Holograms"
         self.flow.results_changed.connect(self.growing_results.poll)
