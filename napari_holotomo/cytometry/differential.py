@@ -22,7 +22,8 @@ def corrected_shares(called: ArrayLike, confusion: ArrayLike, known: ArrayLike =
 
     `confusion[true][called]` counts held-out cells, whose mix may be any other. `known` counts
     further cells of the sample by their true class. The interval covers the chance in both the
-    sample's counts and the confusion matrix. A class that was never recognised has no share.
+    sample's counts and the confusion matrix. A class that was never recognised has no share, and
+    neither has a class that it was mistaken for.
     """
     called, confusion = np.asarray(called, float), np.asarray(confusion, float)
     known = np.broadcast_to(np.asarray(known, float), called.shape)
@@ -37,9 +38,13 @@ def corrected_shares(called: ArrayLike, confusion: ArrayLike, known: ArrayLike =
     drawn = np.linalg.solve(rates, counts[..., None])[..., 0] if called.any() else 0 * counts
     drawn = drawn + rng.standard_gamma(known + 0.5 * (not called.any()), (_DRAWS, size))
     low, high = np.percentile(drawn / drawn.sum(1, keepdims=True), [2.5, 97.5], axis=0).clip(0, 1)
-    share = (_likeliest_counts(called, confusion + 1e-6) + known) / total
+    # Left as it is, a class that was never recognised would take any number of the others' cells.
+    unrecognised = confusion.diagonal() == 0
+    usable = np.where(unrecognised[:, None], np.eye(size), confusion)
+    share = (_likeliest_counts(called, usable + 1e-6) + known) / total
     limits = np.array([share, np.minimum(low, share), np.maximum(high, share)])
-    return Shares(*np.where((confusion.diagonal() > 0) | (not called.any()), limits, np.nan))
+    is_unknown = (unrecognised | confusion[unrecognised].any(axis=0)) & called.any()
+    return Shares(*np.where(is_unknown, np.nan, limits))
 
 
 def _likeliest_counts(called: np.ndarray, confusion: np.ndarray) -> np.ndarray:

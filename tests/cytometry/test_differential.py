@@ -19,6 +19,8 @@ def test_intervals_cover_the_truth_where_plain_counts_do_not():
 def test_no_share_is_negative_or_made_up():
     assert corrected_shares([990, 10], [[95, 5], [20, 80]]).share == pytest.approx([1, 0], abs=1e-5)
     unknown = corrected_shares([50, 50, 0], [[50, 0, 0], [0, 50, 0], [3, 0, 0]])
-    assert np.isnan(unknown.share).tolist() == [False, False, True]
+    assert np.isnan(unknown.share).tolist() == [True, False, True]
+    untested = corrected_shares([50, 30, 20], [[9, 0, 0], [0, 9, 0], [0, 0, 0]])
+    assert untested.share == pytest.approx([0.5, 0.3, np.nan], abs=1e-4, nan_ok=True)
     assert np.isnan(corrected_shares([0, 0], np.eye(2))).all()
     assert corrected_shares([0, 0], np.eye(2), [30, 10]).share.tolist() == [0.75, 0.25]

@@ -84,8 +84,8 @@ def count_samples(
         raise HolotomoError(" ".join(["No sample can be counted.", *notes]))
     if unknown := dict.fromkeys(r["class"] for r in rows if r["cells"] and np.isnan(r["percent"])):
         notes.append(
-            f"There is no share for {', '.join(unknown)}, as the model recognised no such held-out "
-            "cell. Label about 50 more of each, and train again."
+            f"There is no share for {', '.join(unknown)}, as too few labelled cells show that the "
+            "model can tell them apart. Label about 50 more of each, and train again."
         )
     inputs = {f"sample {sample.name}": sample.path for sample in samples}
     return Differential(rows, notes, inputs, {"score": score, "gate": gate})
