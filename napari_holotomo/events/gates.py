@@ -157,6 +157,11 @@ class GateTree:
         self._storage.change({gate.id: gate for gate in gates})
         return gates[-1]
 
+    def put_once(self, gate: Gate) -> Gate:
+        """Store a gate and return it. If one keeps the same events already, return that one."""
+        same = (each for each in self if (each.region, each.parent) == (gate.region, gate.parent))
+        return next(same, None) or self.put(gate)
+
     def remove(self, id: str) -> None:
         """Delete a gate and those within it."""
         self.refresh()

@@ -82,8 +82,7 @@ class AvalanchePlot(QWidget):
             return
         gates, gate = self._events.gates, avalanche_gate(self.limit.value())
         try:
-            same = [g for g in gates if (g.region, g.parent) == (gate.region, None)]
-            gate = same[0] if same else gates.put(gate)
+            gate = gates.put_once(gate)
         except HolotomoError as error:
             self.message.say(str(error))
             return

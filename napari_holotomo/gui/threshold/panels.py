@@ -1,7 +1,5 @@
 """The Threshold dock's goal and its outcome."""
 
-import math
-import re
 from collections.abc import Callable
 
 from qtpy.QtCore import Qt
@@ -15,6 +13,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.core.units import parse_signed_number
 from napari_holotomo.cytometry.threshold import Sort
 from napari_holotomo.events.thresholds import number_text
 from napari_holotomo.figures.threshold_plot import COLOURS, percent_text
@@ -119,16 +119,12 @@ class GoalPanel(QWidget):
         if not self.value.isModified():
             return
         self.value.setModified(False)
-        text = self.value.text().strip().replace("−", "-")
-        number, problem = split_number(text), ""
-        if number is None or number[1] or not math.isfinite(number[0]):
-            problem = f"“{text}” is not a number. Type a threshold such as 0.67."
-        elif re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-            problem = (
-                f"The comma in “{text}” could mark thousands or decimals. Use a point, or none."
-            )
+        try:
+            value, problem = parse_signed_number(self.value.text(), "threshold", "0.67"), ""
+        except HolotomoError as error:
+            problem = str(error)
         else:
-            self._state.aim(kind="fixed", value=number[0])
+            self._state.aim(kind="fixed", value=value)
         self._state.saving.fail(problem)
         self.refresh()
 

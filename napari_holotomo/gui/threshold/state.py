@@ -168,9 +168,8 @@ class ThresholdState:
         if (shown := self.assessment) is None or self.sort is None:
             return None
         gates, gate = shown.events.gates, shown.gate(self.sort.threshold)
-        same = [g for g in gates if (g.region, g.parent) == (gate.region, gate.parent)]
         try:
-            gate = same[0] if same else gates.put(gate)
+            gate = gates.put_once(gate)
         except HolotomoError as error:
             self.saving.fail(str(error))
             return None
