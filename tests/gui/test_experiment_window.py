@@ -193,6 +193,23 @@ def test_a_classifier_learns_from_labelled_samples_and_scores_the_ticked(loop, t
     assert [not sample.lacks([classify.score]) for sample in state.samples] == [True, False, True]
 
 
+def test_an_unticked_sample_keeps_its_unconfirmed_clicks(loop, tmp_path):  # noqa: F811
+    paths = [write_rtdc(tmp_path / f"{name}.rtdc", seed=seed) for seed, name in enumerate("ab")]
+    with ht.open_events(paths[0]) as events:
+        events.labels("big").set([0], True)
+    open_paths(loop.workspace, paths)
+    loop.wait()
+    state, labelling = loop.workspace.events, loop.workspace.labelling
+    clicked, other = state.samples
+    clicked.ticked = False
+    labelling.set_grid(True)
+    labelling.mark(3)
+    for sample, marks in ((other, {}), (clicked, {3: 1})):
+        state.select(sample)
+        loop.wait()
+        assert (labelling.marks, labelling.unconfirmed) == (marks, 1)
+
+
 def test_dropped_videos_are_analysed_and_then_shown(loop, video, tmp_path):  # noqa: F811
     (tmp_path / "data").mkdir()
     shutil.copy(video, tmp_path / "data")

@@ -47,6 +47,7 @@ class EventsState(Selection):
         self._preparing, self._polling = jobs.new(), jobs.new()
         self._jobs = jobs
         self.unrelated_jobs: list[Job] = []  # they read no events, and may run for hours
+        self.has_unsaved_work: Callable[[Events], bool] = lambda _: False  # then it stays open
         self._is_announcing = self._is_adding = False
         self._waiting: list[Callable[[], None]] = []  # what was dropped during an `add`
         self._use(open_experiment())
@@ -61,6 +62,10 @@ class EventsState(Selection):
         """The open events of ticked samples and of the current one. All labelled ones are open."""
         wanted = (s for s in self.samples if s in self._open and (s.ticked or s is self.sample))
         return [self._open[sample].events for sample in wanted]
+
+    def is_open(self, events: Events | None) -> bool:
+        """Whether these are the open events of a sample, ticked or not."""
+        return any(opened.events is events for opened in self._open.values())
 
     def prepare(self) -> None:
         """Load dclab while the user looks for a file: that takes longer than opening one."""
@@ -278,7 +283,8 @@ class EventsState(Selection):
             self._close(sample)
         self._open[sample] = opened
         for other in others[:-_MOST_OPEN]:
-            if other is not sample and not self._open[other].has_labels:
+            held = self._open[other]
+            if not (other is sample or held.has_labels or self.has_unsaved_work(held.events)):
                 self._close(other)
 
     def _close(self, sample: Sample) -> None:

@@ -37,6 +37,7 @@ class Labelling(TaskState):
         self._marks: dict[_MarksKey, dict[int, int]] = {}
         self._marked_with: dict[_MarksKey, list[str]] = {}
         jobs.add_unsaved_check(self._unsaved_work)
+        events.has_unsaved_work = self._has_marks
 
     @property
     def marks(self) -> dict[int, int]:
@@ -338,8 +339,11 @@ class Labelling(TaskState):
         else:
             self.leave_end()
 
+    def _has_marks(self, events: Events) -> bool:
+        return any(marks for (marked, _), marks in self._marks.items() if marked is events)
+
     def _forget_marks(self) -> None:
-        for key in [key for key in self._marks if key[0] not in self._events.measurements]:
+        for key in [key for key in self._marks if not self._events.is_open(key[0])]:
             del self._marks[key]
             self._marked_with.pop(key, None)
 
