@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import uuid
 from collections import Counter
 from collections.abc import Callable
@@ -59,6 +60,7 @@ from napari_holotomo.workflows.tracking import UncopiedFrames, follow_cells, tra
 OnCell = Callable[[Row, np.ndarray], None]
 
 LOST_WORKER_WAIT_S = 30  # a lost worker's task takes a moment to let go of its folder
+_CATCHING_UP_S = 5  # a followed folder pauses at a gap in its files' numbers
 _MOST_THREADS = 6  # each holds a cell's holograms and volume, and uses further cores itself
 
 
@@ -221,9 +223,25 @@ def _settings_for(
 
 def _followed_run(recording: Recording, folder: PathLike) -> dict[str, Any]:
     """The record of the run in `folder` that followed this recording. Empty if there is none."""
-    records = [record for record in stored_records(folder) if record.get("followed")]
-    marks = frame_marks(recording) if records else []
-    return next((record for record in records if has_followed(record, marks)), {})
+    runs = {place: run for place, run in stored_records(folder).items() if run.get("followed")}
+    marks = frame_marks(recording) if runs else []
+    for place, record in runs.items():
+        if has_followed(record, marks) and _frames_are_in_place(recording, place):
+            return record
+    return {}
+
+
+def _frames_are_in_place(recording: Recording, folder: Path) -> bool:
+    """False if a frame was deleted or put in, as that moves the last frame of the stored cells."""
+    hashes = dict(results.read_frame_hashes(folder).tolist())
+    if isinstance(recording, Acquisition):
+        needed, deadline = max(hashes, default=0), time.monotonic() + _CATCHING_UP_S
+        while len(recording) < needed and time.monotonic() < deadline and not recording.has_ended:
+            recording.wait_for_frames()
+        hashes.pop(len(recording), None)  # its newest frame does not count yet
+    if (last := max(hashes, default=None)) is None:
+        return True
+    return last < len(recording) and results.frame_hash(recording.frames[last]) == hashes[last]
 
 
 def _describe_input(

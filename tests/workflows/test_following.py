@@ -95,6 +95,29 @@ def test_labels_stay_through_a_kill_a_stop_and_a_new_analysis(finished, tmp_path
     assert holotomo(other, "-o", out, "--2d", "--follow", "--until-idle", "10ms") == 2
 
 
+def test_a_run_does_not_go_on_after_a_frame_was_deleted(finished, tmp_path):
+    folder, out = tmp_path / "in", tmp_path / "out"
+    camera = write_frames(folder, finished[0])
+    follow(folder, out, (n for _, n in zip(range(2 * 45), camera, strict=False)))
+    before = rows(out)
+    list(camera)
+    ht.open_recording(folder).files[35].unlink()  # after the last of the frame marks
+    with pytest.raises(ht.HolotomoError, match="holds finished results"):
+        follow(folder, out, iter(()))
+    assert holotomo(folder, "-o", out, "--2d") == 2
+    assert rows(out) == before
+
+
+def test_a_run_goes_on_past_a_number_that_the_camera_skipped(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(growing_folder, "_GAP_S", 0.2)
+    folder, out = tmp_path / "in", tmp_path / "out"
+    list(write_frames(folder, finished[0][:45]))
+    ht.open_recording(folder).files[5].unlink()
+    follow(folder, out, iter(()))
+    with ht.open_acquisition(folder) as recording:
+        assert population._followed_run(recording, out)["frames"] == 44
+
+
 def test_ctrl_c_finishes_the_frames_that_are_there(finished, tmp_path, monkeypatch):
     list(write_frames(tmp_path / "in", finished[0]))
     analyse = population.analyse_cell

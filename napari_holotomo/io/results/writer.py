@@ -75,17 +75,17 @@ def writing_results(
                     _discard_replacement(folder)  # it holds no cell to go on from
 
 
-def stored_records(folder: PathLike) -> list[dict[str, Any]]:
-    """The records of the runs in this folder, first that of a run which is replacing the other."""
-    records = []
+def stored_records(folder: PathLike) -> dict[Path, dict[str, Any]]:
+    """The record of each run in this folder, by its place. A run that replaces another is first."""
+    records = {}
     for place in (Path(folder) / _REPLACEMENT, Path(folder)):
         with suppress(HolotomoError, OSError):  # writing_results reports what is wrong
-            records.append(results.read_record(place))
-    return [record for record in records if record]
+            records[place] = results.read_record(place)
+    return {place: record for place, record in records.items() if record}
 
 
 def stored_jobs(folder: PathLike) -> list[dict[str, Any]]:
-    return [record["job"] for record in stored_records(folder) if record.get("job")]
+    return [record["job"] for record in stored_records(folder).values() if record.get("job")]
 
 
 def resumable_jobs(folder: PathLike) -> list[dict[str, Any]]:
