@@ -10,12 +10,14 @@ from scipy import ndimage
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.events.base import Channel, Events, cut
 from napari_holotomo.events.identities import Tracks
+from napari_holotomo.flow.cell import SEVERAL, TWO_BODIES
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frames import MIN_FRAME_SIDE, Frames, Source
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.store.database import Growth
 from napari_holotomo.io.store.results_store import ResultsStore
+from napari_holotomo.tomography.readout.measure import READOUT_LABELS
 from napari_holotomo.workflows.cells import (
     COLUMN_LABELS,
     HOLOGRAM,
@@ -27,6 +29,8 @@ from napari_holotomo.workflows.cells import (
 from napari_holotomo.workflows.stamps import same_acquisition
 
 _OK = "ok"
+_NOT_ONE_CELL = (TWO_BODIES, SEVERAL)
+_READOUTS = {*READOUT_LABELS, "area_um2", "mean_phase_rad", "dry_mass_2d_pg"}
 
 
 class ResultEvents(Events):
@@ -34,6 +38,8 @@ class ResultEvents(Events):
 
     `status` and `tracks` (rows of frame, y, x in camera pixels) have an entry for each event.
     Labels are tied to the recording's frames, not to the run.
+    What may be several cells keeps its readouts in `rows`. As features they are NaN, which keeps
+    them out of plots, gates and statistics.
     """
 
     kind = "tomograms"
@@ -66,6 +72,12 @@ class ResultEvents(Events):
         self.notes += record.get("notes", ())
         if not self.finished:
             self.notes.append("This run is not finished, so more cells may follow.")
+        self._is_several = np.isin(self.status, _NOT_ONE_CELL)
+        if count := np.count_nonzero(self._is_several):
+            self.notes.append(
+                f"Events that may be several cells ({count:,}) stay out of plots and statistics. "
+                f"Their readouts are in {results.TABLE}."
+            )
 
         names = [name for name in columns_of(self.rows) if name not in TEXT_COLUMNS]
         # Gates on a population need the same features, whichever cells have come so far.
@@ -181,7 +193,8 @@ class ResultEvents(Events):
     def _read_feature(self, feature: str) -> np.ndarray:
         if feature == _OK:
             return np.array([status == _OK for status in self.status], float)
-        return np.array([row.get(feature) for row in self.rows], float)
+        values = np.array([row.get(feature) for row in self.rows], float)
+        return np.where(self._is_several, np.nan, values) if feature in _READOUTS else values
 
 
 def _growth(fingerprint: str, record: dict[str, Any]) -> Growth | None:
