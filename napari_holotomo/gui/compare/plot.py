@@ -42,8 +42,8 @@ class ReplicatePlot(Plot):
         layout = Layout.of(answer)
         for each in layout.replicates:
             faint = pg.mkColor(each.colour)
-            faint.setAlpha(70)
-            plot.addItem(pg.ScatterPlotItem(*each.cells.T, size=3, pen=None, brush=faint))
+            faint.setAlpha(150)
+            plot.addItem(pg.ScatterPlotItem(*each.cells.T, size=4, pen=None, brush=faint))
         for each in layout.replicates:
             plot.addItem(pg.PlotCurveItem(*each.means.T, pen=self._ink, antialias=True))
             pen = pg.mkPen(self._ink, width=1.5)
