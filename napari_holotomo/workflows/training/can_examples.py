@@ -110,8 +110,9 @@ class ExampleCollector:
             image = phase_input(reconstructor.network_fields([frame]), phase)
         whole = image[0], phase[0], fitter.enlarge(fit.clear[0]), lit
         fits = self._size_px or max(lit.shape) <= WINDOW_PX
-        for cell in fit.cells(0, fit.neighbourhoods()[0])[: 1 if fits else _CELLS_A_FRAME]:
-            mask = fitter.enlarge(cell)
+        labels, _ = fit.neighbourhoods()
+        for cell in fit.cells(0, labels)[: 1 if fits else _CELLS_A_FRAME]:
+            mask = fitter.enlarge(labels[0] == cell)
             window = (slice(None),) * 2 if fits else _window(mask)
             rows, columns = ndimage.find_objects(mask[window].astype(np.int8))[0]
             if min(mask[window][rows, columns].shape) >= 7:  # SSIM's own window
