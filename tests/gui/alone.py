@@ -7,6 +7,8 @@ import sys
 
 def pass_alone(request, **environment):
     """Run the present test in a new process, where it must pass."""
+    assert "HOLOTOMO_TEST_ALONE" not in os.environ, "It would start itself without end."
+    environment["HOLOTOMO_TEST_ALONE"] = "1"
     this = f"{request.path}::{request.node.name}"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", this]
     done = subprocess.run(

@@ -15,7 +15,7 @@ from napari_holotomo.learning.can.files import load_model
 from tests.flow import video
 from tests.gui.alone import pass_alone
 from tests.holography.recorder import OPTICS, record, sphere_phase
-from tests.stored.test_stored_cans import VERSION_1
+from tests.stored import CAN_VERSION_1
 
 PHASE = "Phase (rad)"
 PEAKS = [2.0] * 24
@@ -154,7 +154,7 @@ def test_the_real_worker_keeps_torch_out_of_the_window(
         window.close()
         pass_alone(request)
         return
-    first = load_model(VERSION_1)
+    first = load_model(CAN_VERSION_1)
     weights = first.weights | {"last.weight": first.weights["last.weight"] * 0.5}
     weights |= {name: 0 * weights[name] for name in ("gate.weight", "gate.bias")}  # no repair
     (tmp_path / "half.safetensors").write_bytes(replace(first, weights=weights).to_bytes())

@@ -14,7 +14,7 @@ from napari_holotomo.cli.main import run
 from napari_holotomo.cli.printing import fallback_text
 from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.workflows import phase
-from tests.stored.test_stored_cans import VERSION_1
+from tests.stored import CAN_VERSION_1
 from tests.workflows.runs import holotomo, rows
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
@@ -24,7 +24,7 @@ OPTICS = ["--wavelength", "532nm", "--pixel-size", "0.1um", "--medium-index", "1
 @pytest.fixture(scope="module")
 def faint(tmp_path_factory):
     """A model that sees a quarter of each cell, so that every frame falls back."""
-    model, path = load_model(VERSION_1), tmp_path_factory.mktemp("model") / "faint"
+    model, path = load_model(CAN_VERSION_1), tmp_path_factory.mktemp("model") / "faint"
     weights = model.weights | {"last.weight": model.weights["last.weight"] / 4}
     path.write_bytes(replace(model, weights=weights).to_bytes())
     return path

@@ -128,9 +128,10 @@ def test_ctrl_c_finishes_the_frames_that_are_there(finished, tmp_path, monkeypat
         return analyse(track, *given, **options)
 
     monkeypatch.setattr(population, "analyse_cell", interrupted)
+    handler = signal.getsignal(signal.SIGINT)
     assert holotomo(tmp_path / "in", "-o", tmp_path / "out", "--2d", "--follow") == 0
     assert rows(tmp_path / "out") == finished[1]
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 def test_mistakes_are_named(tmp_path, capsys):
