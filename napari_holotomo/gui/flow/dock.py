@@ -39,6 +39,10 @@ _DEVICES = [("Automatic", "auto"), ("Processor", "cpu"), ("NVIDIA graphics card 
 _BOLD = "font-weight: bold;"
 _STOP_TIP = "Finishes the frames so far. Until then it goes on, however long the camera pauses."
 _DETECTOR_TIP = "Train a neural network to tell apart cells that overlap. Most videos need none."
+_OWN_FOCUS = (
+    "A run finds the sideband itself, and focuses each cell by itself. It does not use the "
+    "sideband or the focus that you set in the Holograms dock."
+)
 _ROUTES = {
     True: ("3D", "A tomogram of each cell, with its dry mass, volume and sphericity"),
     False: ("2D", "For cells that do not roll: a phase map, area and dry mass for each"),
@@ -202,13 +206,16 @@ class FlowDock(Dock):
         self._mark()
 
     def _say_method(self, cells: CellList) -> None:
-        method = self.workspace.holograms.method
+        holograms = self.workspace.holograms
+        method = holograms.method
         everywhere = "" if method.frames is None else " A run uses it in all frames."
         text = f"Runs use {method.title}, as chosen in the Holograms dock.{everywhere}"
         if (detector := self._state.detector) is not None:
             text += f" The Mask R-CNN {detector.title.rpartition(' (')[0]} finds their cells."
-        self.method.say(text)
-        self.method.setVisible(method.name != "classical" or detector is not None)
+        is_usual = method.name == "classical" and detector is None
+        is_set_by_hand = holograms.sideband is not None or holograms.focus is not None
+        self.method.say(("" if is_usual else text + " ") + _OWN_FOCUS if is_set_by_hand else text)
+        self.method.setVisible(is_set_by_hand or not is_usual)
         made_by = cells_made_by_text(analysis := cells.record.get("analysis", {}), cells.rows)
         if "detector" in analysis:
             made_by += f" Found by the Mask R-CNN {analysis['detector'].rpartition(' (')[0]}."
