@@ -35,6 +35,7 @@ def test_one_click_gives_3d_and_corrections_last(window, series, sample, tmp_pat
     window.click(dock.reconstruct_button)
     assert window.viewer.dims.ndisplay == 3
     assert window.visible == CUT_AWAY
+    assert window.viewer.dims.ndim == 3  # no frame slider
     assert layers["Cut"].colorbar.visible and window.viewer.canvas.overlays.scale_bar.visible
     assert readout(window, "Dry mass") == pytest.approx(sample.truth.dry_mass_pg, rel=0.03)
     assert len(dock.inclusions.table.rows) == readout(window, "Inclusions") == 5

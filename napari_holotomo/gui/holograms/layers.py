@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Points
-from napari.utils import DirectLabelColormap
+from napari.utils import Colormap, DirectLabelColormap
 
 from napari_holotomo.core.imports import import_in_background
 from napari_holotomo.gui.holograms.outline_editor import OutlineEditor
@@ -24,6 +24,7 @@ from napari_holotomo.holography.cells import OK, PhaseCells
 RECORDING, AMPLITUDE, PHASE = "Recording", "Amplitude", "Phase (rad)"
 CELLS, NUMBERS = "Cells", "Cell numbers"
 _SECTIONS = "Sections"  # stands for the layers of `SectionLayers`
+_DIM_GREY = Colormap(["black", "#808080"], name="dim gray")
 _OUTLINE_PX = 600  # coarser labels are enlarged, or their contour would hide the cell's rim
 
 
@@ -40,6 +41,7 @@ class HologramLayers(LayerGroup):
         self._placed: tuple[Any, float | None] = (None, None)
         self._fitted: tuple[Any, float | None] = (None, None)
         self._live_frame: np.ndarray | None = None
+        self._dimmed: Any = None  # the recording's layer, while it lies under the tracks
         self._in_pixels = False
         self._new_cells = False
         self._picture = self._state.picture
@@ -78,10 +80,8 @@ class HologramLayers(LayerGroup):
         in_depth = self._workspace.on_canvas == "Holograms" and sections.is_wanted
         if not in_depth or sections.source is None:
             self._sections.leave()
-        on_canvas = self._workspace.on_canvas
-        # A flow video's slider would stand under the tomogram of a cell from any video.
-        if on_canvas == "Events" or (on_canvas == "Tomogram" and self._workspace.flow.is_flow):
-            self._remove_for_events()
+        if self._workspace.on_canvas in ("Events", "Tomogram"):
+            self._leave_canvas()
             return
         self._updating = True
         selected = self.viewer.layers.selection.active
@@ -92,6 +92,7 @@ class HologramLayers(LayerGroup):
             if (state.recording, self._pixel_um()) != self._placed:
                 self._place_recording()
             self._put_live_frame()
+            self._dim_under_tracks()
             if self._workspace.on_canvas != "Flow":  # under the tracks, they would only be hidden
                 if state.phase is not self._phase:
                     self._put_phase(state.phase)
@@ -133,6 +134,17 @@ class HologramLayers(LayerGroup):
             self.replace(RECORDING, LazyStack(frame[None]))
         self._live_frame = frame
 
+    def _dim_under_tracks(self) -> None:
+        """The tracks' white names are lost among bright fringes. A user's own colours stay."""
+        wanted = self.get(RECORDING) if self._workspace.on_canvas == "Flow" else None
+        if wanted is self._dimmed:
+            return
+        if self._dimmed is not None and self._dimmed.colormap.name == _DIM_GREY.name:
+            self._dimmed.colormap = "gray"
+        if wanted is not None and wanted.colormap.name == "gray":
+            wanted.colormap = _DIM_GREY
+        self._dimmed = wanted
+
     def _share_z_step(self) -> None:
         """napari's slider takes the finest step of all layers, even of one that is flat."""
         layer, step = self.get(RECORDING), self._sections.step_um
@@ -140,7 +152,7 @@ class HologramLayers(LayerGroup):
             if layer is not None and step is not None and layer.scale[1] != step:
                 layer.scale = (layer.scale[0], step, *layer.scale[2:])
 
-    def _remove_for_events(self) -> None:
+    def _leave_canvas(self) -> None:
         """Remove the layers. If only hidden, they would leave their slider and units behind."""
         self._placed = self._fitted = (None, None)
         self._editor.release()
