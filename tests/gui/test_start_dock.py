@@ -41,7 +41,8 @@ def test_the_first_drop_and_the_start_dock_import_nothing_heavy():
     assert "napari_holotomo" in loaded and not {"scipy", "pyqtgraph", "h5py"} & set(loaded)
 
 
-def test_a_dock_is_imported_after_the_libraries_that_a_drop_is_loading():
+def test_a_dock_is_imported_after_the_libraries_that_a_drop_is_loading(monkeypatch):
+    monkeypatch.delitem(sys.modules, "napari_holotomo.gui.plan.dock", raising=False)
     thread = start_imports(lambda: threading.Event().wait(0.3))
     assert plugin.PlanDock.title == "Plan" and not thread.is_alive()
 
