@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QGuiApplication, QKeyEvent, QKeySequence
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
@@ -70,9 +70,12 @@ class Table(QTableWidget):
     def blank(self) -> None:
         """Take the values away but keep the size, so that nothing jumps while new ones come."""
         self.rows = []
-        for r in range(self.rowCount()):
-            for c in range(0 if self.header else 1, self.columnCount()):  # names of rows stay
-                self.takeItem(r, c)
+        with QSignalBlocker(self.model()):  # else each value makes Qt measure all columns again
+            for r in range(self.rowCount()):
+                for c in range(0 if self.header else 1, self.columnCount()):  # names of rows stay
+                    self.takeItem(r, c)
+        if viewport := self.viewport():
+            viewport.update()
 
     def copy(self) -> None:
         """Put the whole table on the clipboard."""
