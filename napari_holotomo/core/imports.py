@@ -12,6 +12,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 _THREAD_NAME = "holotomo imports"
+_starting = threading.Lock()  # a thread is listed before it has started, but cannot be joined yet
 _host_uses_freeze = False  # cached, because gc.get_freeze_count() is slow
 
 
@@ -101,7 +102,8 @@ def import_in_background(*modules: str) -> None:
 def start_imports(load: Callable[[], None]) -> threading.Thread:
     """Call `load`, which imports libraries, on a thread."""
     thread = threading.Thread(target=collector_paused()(load), name=_THREAD_NAME)
-    thread.start()
+    with _starting:
+        thread.start()
     return thread
 
 
@@ -111,7 +113,9 @@ def import_in_turn(name: str) -> ModuleType:
     If two threads import a library whose modules import each other, such as pyqtgraph, one of them
     can get it half made. Do not call this during an import: a thread may be waiting for that one.
     """
-    for thread in threading.enumerate():
+    with _starting:
+        threads = threading.enumerate()
+    for thread in threads:
         if thread.name == _THREAD_NAME and name not in sys.modules:
             thread.join()
     return import_module(name)
