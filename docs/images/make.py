@@ -43,6 +43,7 @@ def make(name, folder):
 
     save_user_name("me")
     user = alone(journeys.User)
+    user.viewer.window._qt_viewer.dockLayerControls.hide()  # as `holotomo view` does
     if name == "screenshot":
         open_sample(user.workspace, ROLLING_CELL)
         user.settle()
@@ -52,7 +53,6 @@ def make(name, folder):
         (journey, wanted), user.looks = STEPS[name], looks
         with suppress(Taken):
             if journey == "experiment":
-                user.viewer.window._qt_viewer.dockLayerControls.hide()  # as `holotomo view` does
                 experiment(user, *simulated_blood(folder, 300), 15)
             else:
                 getattr(journeys, journey)(user, *simulated_inputs(journey, folder))
