@@ -11,7 +11,7 @@ from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.flow import crops
-from napari_holotomo.flow.overlap import may_be_several
+from napari_holotomo.flow.overlap import is_one_behind_another, may_be_several
 from napari_holotomo.flow.tracks import Track, View
 from napari_holotomo.holography.cells import measure_cells
 from napari_holotomo.holography.doubts import refuse_doubtful_cell, with_doubts_of
@@ -110,6 +110,8 @@ def analyse_cell(
                 result.status = SEVERAL
             elif not tomogram:
                 result.values["dry_mass_pg"] = result.values["dry_mass_2d_pg"]
+            elif is_one_behind_another(close, travel):
+                result.status = SEVERAL
             else:
                 device = phase_options.get("device", "auto")
                 volume = reconstruct_tomogram(

@@ -42,6 +42,11 @@ def may_be_several(close: PhaseMaps, travel: np.ndarray, in_a_crowd: bool) -> bo
     return looks_so and not _moves_as_one(close, travel)
 
 
+def is_one_behind_another(close: PhaseMaps, travel: np.ndarray) -> bool:
+    """Whether two cells lie at different depths. Their views can pass for those of one body."""
+    return _has_two_depths(close) and not _moves_as_one(close, travel)
+
+
 def _moves_as_one(close: PhaseMaps, travel: np.ndarray) -> bool:
     """Whether these views show a body that stands still, or turns rigidly."""
     if len(close) < FEWEST_FRAMES / 2:

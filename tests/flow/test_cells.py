@@ -104,6 +104,12 @@ def test_the_2d_route_tells_overlapping_cells_from_one_with_blebs():
             assert "dry_mass_pg" not in each.result.values
 
 
+def test_cells_one_behind_the_other_get_no_volume_and_no_mass():
+    _, [pair] = follow(flow_cases.CASES["one behind the other"][2]())
+    assert pair.result.status == statuses.SEVERAL
+    assert not {"dry_mass_pg", "volume_fl"} & pair.result.values.keys()
+
+
 def test_debris_alone_and_a_cell_that_rolls_on_the_spot_are_no_flow():
     still = Cell(200, 230, speed_px=1e-6, px_a_turn=4e-5)
     for cells in ([], [still]):
