@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from napari.utils.color import ColorValue
 from qtpy.QtCore import Qt
 
 from tests.holography.recorder import OPTICS, record
@@ -88,9 +89,12 @@ def test_a_clump_that_is_confirmed_counts_as_a_cell(window, tmp_path):
     drag(window, (70, 80), (160, 230))
     assert cells.table.rows[0][0] == "1 (clump)"
     window.click(cells.outlines.tools["confirm"])
-    for expected in ("1", "1 (clump)", "1"):
+    layer = window.layers["Cells"]
+    for expected, colour in (("1", "white"), ("1 (clump)", "orangered"), ("1", "white")):
         drag(window, (70, 80), (70, 80))
         assert cells.table.rows[0][0] == expected
+        background, cell, other = layer.colormap.map([0, layer.data[layer.data != 0][0], 2])
+        assert background[3] == 0 and (other == 1).all() and (cell == ColorValue(colour)).all()
     window.answer(tmp_path / "cells.csv")
     window.click(cells.save_cells_button)
     assert pd.read_csv(tmp_path / "cells.csv")["status"].tolist() == ["ok"]

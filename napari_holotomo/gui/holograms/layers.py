@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Points
-from napari.utils import Colormap, DirectLabelColormap
+from napari.utils import Colormap
 
 from napari_holotomo.core.imports import import_in_background
 from napari_holotomo.gui.holograms.outline_editor import OutlineEditor
@@ -14,9 +14,9 @@ from napari_holotomo.gui.holograms.state import FramePhase
 from napari_holotomo.gui.shell.layers import (
     LayerGroup,
     LazyStack,
+    label_colours,
     layer_placement,
     look_at,
-    one_colour,
 )
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.holography.cells import OK, PhaseCells
@@ -225,17 +225,18 @@ class HologramLayers(LayerGroup):
         self._editor.release()
         self._outlines, self._cells = outlines, None
         if outlines is None:
-            self.replace(CELLS, np.zeros((2, 2), np.int32))
+            self.replace(CELLS, np.zeros((2, 2), np.int16))
             self.replace(NUMBERS, np.empty((0, 2)))
             return
         # Layers that the user has removed come back with the next calibration, not each frame.
         new, self._new_cells = self._new_cells, False
         if new or self.get(CELLS) is not None:
             times = max(1, _OUTLINE_PX // max(outlines.labels.shape))
-            labels = outlines.labels.astype(np.int32).repeat(times, 0).repeat(times, 1)
-            layer = self.put(
-                CELLS, labels, Labels, self._where(times), colormap=one_colour("white"), opacity=1
-            )
+            # napari draws 16 bits as they are. Half of the range is left for new cells.
+            dtype = np.int16 if np.abs(outlines.labels).max() < 2**14 else np.int32
+            labels = outlines.labels.astype(dtype).repeat(times, 0).repeat(times, 1)
+            style = {"colormap": label_colours("white"), "opacity": 1}
+            layer = self.put(CELLS, labels, Labels, self._where(times), **style)
             if new:
                 self._colours = None
                 layer.contour = 1 + max(labels.shape) // 700
@@ -253,8 +254,7 @@ class HologramLayers(LayerGroup):
         self._cells, table = cells, cells.table
         if (layer := self.get(CELLS)) is not None and (colours := _colours(cells)) != self._colours:
             self._colours = colours
-            plain: dict[Any, Any] = {0: "transparent", None: "white"}
-            layer.colormap = DirectLabelColormap(color_dict=plain | colours)
+            layer.colormap = label_colours("white", colours)
         if self.get(NUMBERS) is not None:
             if "y_px" in table:
                 centres = np.column_stack([table["y_px"], table["x_px"]])

@@ -1,11 +1,12 @@
 """Layers with shared axes and units, kept in groups that come and go together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from napari.layers import Layer, Points
-from napari.utils import DirectLabelColormap
+from napari.utils import CyclicLabelColormap
+from napari.utils.color import ColorValue
 
 from napari_holotomo.core.errors import HolotomoError
 
@@ -41,8 +42,18 @@ def look_at(viewer: Any, centre: Sequence[float], size: Sequence[float]) -> None
     viewer.scene.camera.zoom = 0.95 * float(np.min(np.divide(viewer.canvas.size, size)))
 
 
-def one_colour(colour: str) -> DirectLabelColormap:
-    return DirectLabelColormap(color_dict={0: "transparent", None: colour})
+def label_colours(usual: str, special: Mapping[int, str] | None = None) -> CyclicLabelColormap:
+    """One colour for all labels but the `special` ones, which may be negative.
+
+    napari's `DirectLabelColormap` would freeze the window for over a second at its first use, to
+    compile code. A cycle that is longer than the labels go gives the same colours.
+    """
+    period = np.iinfo(np.int16).max if special else 1
+    colours = np.tile(ColorValue(usual), (period + 1, 1))
+    colours[0] = 0
+    for label, colour in (special or {}).items():
+        colours[(label - 1) % period + 1] = ColorValue(colour)
+    return CyclicLabelColormap(colors=colours)
 
 
 class LazyStack:

@@ -9,7 +9,7 @@ from napari.layers import Image, Labels
 from napari_holotomo.figures.cut_away import SKIN_COLOUR, cut_away, mask_mesh
 from napari_holotomo.figures.ri_colours import RiScale
 from napari_holotomo.figures.tomogram import square_around
-from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at, one_colour
+from napari_holotomo.gui.shell.layers import LayerGroup, label_colours, layer_placement, look_at
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.corrections import CELL, INCLUSIONS, NUCLEUS
 from napari_holotomo.gui.tomogram.rendering import (
@@ -85,7 +85,7 @@ class TomogramLayers(LayerGroup):
                 continue
             self._masks[part], layer = mask, self.get(MASKS[part])
             if layer is None:
-                style = {"colormap": one_colour(COLOURS[part]), "opacity": 0.9, "visible": False}
+                style = {"colormap": label_colours(COLOURS[part]), "opacity": 0.9, "visible": False}
                 layer = self.put(MASKS[part], mask.astype("u1"), Labels, self._where(), **style)
                 layer.contour = 1
                 layer.n_edit_dimensions = 3  # a ball: a stroke in one slice would change too little
