@@ -27,6 +27,13 @@ def real_data():
     return REAL_DATA
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_caches(tmp_path_factory):
+    """Each test has a cache folder of its own, but fonts and shaders need preparing only once."""
+    for name in ("MPLCONFIGDIR", "MESA_SHADER_CACHE_DIR"):
+        os.environ.setdefault(name, str(tmp_path_factory.mktemp(name.lower())))
+
+
 @pytest.fixture(autouse=True)
 def user_folders(tmp_path_factory, monkeypatch):
     """Keep tests, and the commands that they start, away from the user's own settings."""

@@ -24,11 +24,20 @@ def readout(window, name):
     return float(dict(window.tomogram.readouts.rows)[name].split()[0])
 
 
-def test_one_click_gives_3d_and_corrections_last(window, series, sample, tmp_path, request):
+def test_the_cut_away_is_drawn_in_the_middle_of_the_canvas(request, tmp_path):
     if os.environ.get("GALLIUM_NOOP") == "1":  # the canvas stays black, and this test looks at it
-        window.close()
         pass_alone(request, GALLIUM_NOOP="0")
         return
+    window = request.getfixturevalue("window")
+    window.viewer.window.resize(900, 500)  # software OpenGL takes long over each pixel
+    ht.save_tomogram(tmp_path / "cell", tomogram_of(0.02 * ball(5) + 0.02 * ball(2)))
+    window.open(tmp_path / "cell")
+    assert window.visible == CUT_AWAY
+    picture = window.viewer.screenshot(flash=False)[..., :3]
+    assert picture[len(picture) // 2, picture.shape[1] // 2].sum() > 100
+
+
+def test_one_click_gives_3d_and_corrections_last(window, series, sample, tmp_path):
     window.open(series)
     dock, layers = window.tomogram, window.layers
     window.tab("Tomogram")
@@ -39,8 +48,6 @@ def test_one_click_gives_3d_and_corrections_last(window, series, sample, tmp_pat
     assert layers["Cut"].colorbar.visible and window.viewer.canvas.overlays.scale_bar.visible
     assert readout(window, "Dry mass") == pytest.approx(sample.truth.dry_mass_pg, rel=0.03)
     assert len(dock.inclusions.table.rows) == readout(window, "Inclusions") == 5
-    picture = window.viewer.screenshot(flash=False)[..., :3]
-    assert picture[len(picture) // 2, picture.shape[1] // 2].sum() > 100
 
     ri, slices, state = layers[RI].data, dock.slices, window.workspace.tomogram
     window.click(dock.view_buttons["Slices"])

@@ -8,9 +8,9 @@ from napari_holotomo.io.tables.reader import read_table
 
 
 def test_columns_that_are_not_wanted_take_no_memory(tmp_path):
-    others = ",".join(["0.12345678901234567"] * 100)
+    others = ",".join(["0." + "1234567890" * 8] * 25)
     with (path := tmp_path / "wide.csv").open("w") as stream:
-        print("score", *(f"other{i}" for i in range(100)), "truth", sep=",", file=stream)
+        print("score", *(f"other{i}" for i in range(25)), "truth", sep=",", file=stream)
         for row in range(50_000):
             print(row, others, row % 2, sep=",", file=stream)
     tracemalloc.start()
