@@ -16,6 +16,7 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.cytometry.formulas import Formula
 from napari_holotomo.events.added import AddedFeatures
+from napari_holotomo.events.cropping import cut
 from napari_holotomo.events.gates import FileGates, GateSet
 from napari_holotomo.events.identities import FramePlaces, Places, Rows
 from napari_holotomo.events.label_features import LabelFeatures
@@ -449,20 +450,3 @@ class Events:
 
     def _read_feature(self, feature: str) -> np.ndarray:
         raise NotImplementedError
-
-
-def cut(image: np.ndarray, centre: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarray:
-    """The part of `image` around `centre`. Beyond the image, its edge is repeated."""
-    rows, columns = (
-        np.clip(round(middle - (size - 1) / 2) + np.arange(size), 0, limit - 1)
-        for middle, size, limit in zip(centre, shape, image.shape, strict=True)
-    )
-    return image[np.ix_(rows, columns)]
-
-
-def outline_of(mask: np.ndarray) -> np.ndarray | None:
-    """The longest contour of a mask, as `(point, 2)`."""
-    from skimage.measure import find_contours
-
-    contours = find_contours(np.pad(mask, 1).astype(np.float32), 0.5)
-    return max(contours, key=len) - 1 if contours else None

@@ -9,9 +9,8 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.figures.cut_away import mask_mesh
 from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.tomography.readout.compartments import find_compartments
+from napari_holotomo.tomography.readout.corrections import PARTS
 from napari_holotomo.tomography.tomogram import Tomogram
-
-PARTS = ("cell", "nucleus", "inclusions")
 
 
 def part_paths(path: PathLike) -> list[Path]:

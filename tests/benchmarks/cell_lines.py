@@ -21,7 +21,7 @@ from napari_holotomo.classify.patches import read_patches
 from napari_holotomo.classify.prediction import predict
 from napari_holotomo.classify.robustness import robustness
 from napari_holotomo.classify.training import train_classifier
-from napari_holotomo.events.base import cut
+from napari_holotomo.events.cropping import cut
 from napari_holotomo.learning import run
 from napari_holotomo.learning.classifier.metrics import classification_metrics
 from tests.classify.simulated_lines import LEVELS, OPTICS, random_day, record_line, relit

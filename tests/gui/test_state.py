@@ -17,8 +17,8 @@ from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.dock_table import TAB_ORDER, module_of
 from napari_holotomo.gui.shell.opening import open_paths
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.corrections import Corrections
 from napari_holotomo.io.recordings.recording import SUFFIXES
+from napari_holotomo.tomography.readout.corrections import Corrections
 from napari_holotomo.workflows.kinds.files import COMPANION_SUFFIXES, MEASUREMENT_SUFFIXES
 from napari_holotomo.workflows.phase import PhaseSource
 

@@ -25,7 +25,7 @@ MODULES = {
     "events/experiment/file.py": ["experiment"],
     "events/plotting/spec.py": ["plot settings"],
     "gui/gates/plot_state.py": ["views"],
-    "gui/tomogram/kept_strokes.py": ["strokes"],
+    "io/store/strokes.py": ["strokes"],
     "io/store/masks.py": ["masks", "outlines"],
     "io/store/schema.py": ["label file"],
     "learning/can/files.py": ["can"],

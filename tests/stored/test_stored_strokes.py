@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_holotomo.gui.tomogram.corrections import ADDED, CELL, ERASED, NUCLEUS
-from napari_holotomo.gui.tomogram.kept_strokes import kept_strokes, strokes_path
+from napari_holotomo.io.store.strokes import kept_strokes, strokes_path
+from napari_holotomo.tomography.readout.corrections import ADDED, CELL, ERASED, NUCLEUS
 
 
 def test_version_1_opens():

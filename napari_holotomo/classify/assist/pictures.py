@@ -6,7 +6,8 @@ from scipy.ndimage import uniform_filter
 from napari_holotomo.classify.fringes import fringe_shift
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.events.base import Events, cut
+from napari_holotomo.events.base import Events
+from napari_holotomo.events.cropping import cut
 from napari_holotomo.holography.carrier import has_fringes
 
 _SIDE_PX = 48  # larger crops are shrunk to this

@@ -11,7 +11,8 @@ from skimage.measure import regionprops
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.cytometry.sightings import same_cells
-from napari_holotomo.events.base import Channel, Events, cut, outline_of
+from napari_holotomo.events.base import Channel, Events
+from napari_holotomo.events.cropping import cut, outline_of
 from napari_holotomo.events.identities import OutlinePlaces
 from napari_holotomo.events.sources.recordings import OpenedRecording, Table
 from napari_holotomo.holography.cells import CLUMP, OK, PhaseCells, measure_cells

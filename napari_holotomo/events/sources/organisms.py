@@ -8,7 +8,8 @@ import numpy as np
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, part_of
 from napari_holotomo.cytometry.sightings import same_cells
-from napari_holotomo.events.base import Channel, Events, cut
+from napari_holotomo.events.base import Channel, Events
+from napari_holotomo.events.cropping import cut
 from napari_holotomo.events.identities import FramePlaces
 from napari_holotomo.events.sources.recordings import OpenedRecording, Table
 from napari_holotomo.inline.sections import Organism, Volume

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.events.base import Channel, Events, cut
+from napari_holotomo.events.base import Channel, Events
+from napari_holotomo.events.cropping import cut
 from napari_holotomo.events.identities import Tracks
 from napari_holotomo.flow.cell import SEVERAL, TWO_BODIES
 from napari_holotomo.io.reading import reading

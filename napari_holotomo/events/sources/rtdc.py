@@ -11,7 +11,8 @@ import numpy as np
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.events import elasticity, timing
-from napari_holotomo.events.base import Channel, Events, outline_of
+from napari_holotomo.events.base import Channel, Events
+from napari_holotomo.events.cropping import outline_of
 from napari_holotomo.events.sources.rtdc_identity import (
     PICTURES,
     check_identity,

@@ -11,7 +11,6 @@ from napari_holotomo.figures.ri_colours import RiScale
 from napari_holotomo.figures.tomogram import square_around
 from napari_holotomo.gui.shell.layers import LayerGroup, label_colours, layer_placement, look_at
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.corrections import CELL, INCLUSIONS, NUCLEUS
 from napari_holotomo.gui.tomogram.rendering import (
     CUT,
     SKIN,
@@ -21,6 +20,7 @@ from napari_holotomo.gui.tomogram.rendering import (
     put_mesh,
 )
 from napari_holotomo.gui.tomogram.state import HIGHEST, SURFACES, Volume
+from napari_holotomo.tomography.readout.corrections import CELL, INCLUSIONS, NUCLEUS
 
 RI, SURFACE = "Refractive index", "Surface"
 MASKS = {CELL: "Outline", NUCLEUS: "Nucleus", INCLUSIONS: "Inclusions"}

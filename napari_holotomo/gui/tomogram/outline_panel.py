@@ -4,7 +4,6 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_holotomo.gui.tomogram.corrections import CELL, INCLUSIONS, NUCLEUS
 from napari_holotomo.gui.tomogram.state import TomogramState
 from napari_holotomo.gui.widgets.basics import (
     Line,
@@ -18,6 +17,7 @@ from napari_holotomo.gui.widgets.basics import (
 )
 from napari_holotomo.gui.widgets.choice import Choice, named
 from napari_holotomo.gui.widgets.plots import BLUE, ORANGE, Plot
+from napari_holotomo.tomography.readout.corrections import CELL, INCLUSIONS, NUCLEUS
 from napari_holotomo.workflows.tomogram import readout_texts
 
 _VOLUMES = ("volume_fl", "nucleus_volume_fl", "inclusion_volume_fl")

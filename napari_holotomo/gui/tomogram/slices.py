@@ -10,10 +10,10 @@ from qtpy.QtWidgets import QGridLayout, QWidget
 
 from napari_holotomo.figures.ri_colours import RiScale
 from napari_holotomo.figures.tomogram import PLANES, ri_profile, slices_through, square_around
-from napari_holotomo.gui.tomogram.corrections import INCLUSIONS, NUCLEUS
 from napari_holotomo.gui.tomogram.layers import COLOURS
 from napari_holotomo.gui.tomogram.state import TomogramState, Volume
 from napari_holotomo.gui.widgets.plots import BLUE, Plot
+from napari_holotomo.tomography.readout.corrections import INCLUSIONS, NUCLEUS
 
 
 class Slices(QWidget):

@@ -15,14 +15,14 @@ from napari_holotomo.figures.ri_colours import RiScale
 from napari_holotomo.flow.cell import CellResult
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.shell.jobs import Jobs
-from napari_holotomo.gui.tomogram.corrections import CELL, INCLUSIONS, NUCLEUS, Corrections
-from napari_holotomo.gui.tomogram.kept_strokes import keep_strokes, kept_strokes
-from napari_holotomo.gui.tomogram.measured import Found, Measured
 from napari_holotomo.io.recordings.fingerprint import files_fingerprint
 from napari_holotomo.io.recordings.frame_list import fingerprint_for_store
 from napari_holotomo.io.results.tomograms import read_tomogram, tomogram_record
+from napari_holotomo.io.store.strokes import keep_strokes, kept_strokes
 from napari_holotomo.tomography.errors import RollError
 from napari_holotomo.tomography.poses.find import FEWEST_FRAMES
+from napari_holotomo.tomography.readout.corrected import Found, Measured
+from napari_holotomo.tomography.readout.corrections import CELL, INCLUSIONS, NUCLEUS, Corrections
 from napari_holotomo.tomography.readout.segment import Segmentation, segment
 from napari_holotomo.tomography.reconstruct import DEFAULT_ALGORITHM
 from napari_holotomo.tomography.tomogram import Tomogram

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.gui.tomogram.corrections import CELL, Corrections
 from napari_holotomo.io.output import atomic_outputs, writing
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.store.places import data_folder
+from napari_holotomo.tomography.readout.corrections import CELL, Corrections
 
 FORMAT_VERSION = 1
 

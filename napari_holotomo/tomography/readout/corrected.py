@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from skimage.segmentation import watershed
 
-from napari_holotomo.gui.tomogram.corrections import INCLUSIONS, NUCLEUS, Corrections
+from napari_holotomo.tomography.readout.corrections import INCLUSIONS, NUCLEUS, Corrections
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
 from napari_holotomo.tomography.readout.measure import CellReadouts, measure_segmentation
 from napari_holotomo.tomography.readout.neck import has_two_bodies

@@ -6,10 +6,8 @@ from typing import Any, Self
 import numpy as np
 from skimage.transform import resize
 
-from napari_holotomo.figures.compartments import PARTS
-
 ADDED, ERASED = 1, -1
-CELL, NUCLEUS, INCLUSIONS = PARTS
+PARTS = CELL, NUCLEUS, INCLUSIONS = "cell", "nucleus", "inclusions"
 _KINDS = {"added": ADDED, "erased": ERASED}
 
 
