@@ -53,8 +53,6 @@ GROUPS = {
         "can_training narrow",
         "can_training absorbing",
         "can_training published",
-        "classifiers",
-        "classifiers --labels all --steps 1200",
         "red_cell_shapes",
         "cell_lines",
         "feature_map --events 7000",

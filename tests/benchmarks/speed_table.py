@@ -21,7 +21,9 @@ def fastest_s(work, repeats=3):
 def report(work, size, seconds, *, peer=None, floor=None):
     """Print a row. `peer` or `floor` is a name and its seconds, measured in the same run."""
     name, other_s = peer or floor
-    if peer:
+    if peer and seconds > other_s:
+        result = f"{_rounded(seconds / other_s)} times as slow"
+    elif peer:
         result = f"{_rounded(other_s / seconds)} times as fast"
     else:
         result = f"{_rounded(seconds / other_s)} times the floor"
@@ -42,5 +44,6 @@ def _rounded(number):
 
 
 def _duration(seconds):
+    seconds = float(f"{seconds:.2g}")  # first, so that 0.998 s is not shown as 1,000 ms
     factor, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{_rounded(seconds * factor)} {unit}"
