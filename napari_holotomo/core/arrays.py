@@ -1,5 +1,6 @@
 """Helpers for arrays on the CPU or a graphics card, which the array API standard lacks."""
 
+import math
 import weakref
 from typing import Any
 
@@ -8,16 +9,36 @@ import numpy as np
 import scipy.fft
 
 Array = Any  # an array of any library that follows the standard
-namespace = array_api_compat.array_namespace
 _uploaded: dict[int, dict[str, Array]] = {}
 # arctan(t) / t - 1 in powers of t², to within 2e-8 (Abramowitz and Stegun, 4.4.49)
 _ARCTAN = (-0.3333314528, 0.1999355085, -0.1420889944, 0.1065626393,
            -0.0752896400, 0.0429096138, -0.0161657367, 0.0028662257)  # fmt: skip
 
 
+def keep_freed_memory() -> None:
+    """Let NumPy's large, short-lived arrays reuse memory. Fresh memory can triple their cost.
+
+    On Linux, the allocator returns freed memory to the system unless it has seen a block that
+    large before, up to 32 MiB. This block is never written to, so it takes no real memory.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
+def namespace(array: Array) -> Any:
+    """The functions for this array, under the standard's names."""
+    return np if isinstance(array, np.ndarray) else array_api_compat.array_namespace(array)
+
+
 def fft_of(array: Array) -> Any:
     """The FFT functions for this array. SciPy's are vectorised across rows; NumPy's are not."""
     return scipy.fft if isinstance(array, np.ndarray) else namespace(array).fft
+
+
+def fft_in_place(values: Array, axes: tuple[int, ...], inverse: bool = False) -> Array:
+    """The FFT of complex values, which it may overwrite. That saves a copy."""
+    transform = fft_of(values).ifftn if inverse else fft_of(values).fftn
+    options = {"overwrite_x": True} if isinstance(values, np.ndarray) else {}
+    return transform(values, axes=axes, **options)
 
 
 def to_numpy(array: Array) -> np.ndarray:
@@ -52,14 +73,33 @@ def constant(values: np.ndarray, other: Array) -> Array:
     return copies[place]
 
 
-def batches(frames: Array) -> list[slice]:
-    """Split frames into slices: single frames on the CPU, one batch on a graphics card.
+def batches(frames: Array, cpu_px: int) -> list[slice]:
+    """Split frames into slices: about `cpu_px` each on the CPU, one batch on a graphics card.
 
-    A single frame fits in the processor's cache, while a card is fastest with many.
+    A few frames fit in the processor's cache, while a card is fastest with many.
     """
-    count = frames.shape[0]
-    size = 1 if isinstance(frames, np.ndarray) else count
-    return [slice(start, start + size) for start in range(0, count, size)]
+    count = size = frames.shape[0]
+    if isinstance(frames, np.ndarray):
+        size = max(1, cpu_px // math.prod(frames.shape[1:]))
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def take_rows(frames: Array, rows: np.ndarray) -> Array:
+    """These constant rows of each `(frame, y, x)` image."""
+    if isinstance(frames, np.ndarray) and not frames.flags.c_contiguous:
+        return frames[:, rows]  # `take` would first copy all rows
+    return namespace(frames).take(frames, constant(rows, frames), axis=1)
+
+
+def in_pairs(blocks: Array) -> Array:
+    """Each of the `(..., block, y, x)` blocks but the last, with the next one below it."""
+    if not isinstance(blocks, np.ndarray):
+        pairs = [blocks[..., :-1, :, :], blocks[..., 1:, :, :]]
+        return namespace(blocks).concat(pairs, axis=blocks.ndim - 2)
+    blocks = np.ascontiguousarray(blocks)  # then an overlapping view will do
+    *frames, count, height, width = blocks.shape
+    shape = (*frames, count - 1, 2 * height, width)
+    return np.ndarray(shape, blocks.dtype, blocks, strides=blocks.strides)
 
 
 def count_each(masks: Array) -> np.ndarray:
@@ -82,15 +122,21 @@ def angle(field: Array) -> Array:
         return xp.atan2(xp.imag(field), xp.real(field))
     # On most processors NumPy's arctan2 has no vector instructions, and takes three times as long.
     x, y = field.real.copy(), field.imag.copy()
-    across, up = np.abs(x) + 1e-37, np.abs(y)
-    tangent = (across - up) / (across + up)  # of the angle from the diagonal
-    square = tangent * tangent
-    result = _ARCTAN[-1] * square
+    tangent, up = np.abs(x), np.abs(y)
+    tangent += 1e-37
+    total = tangent + up
+    tangent -= up
+    tangent /= total  # of the angle from the diagonal
+    square = np.square(tangent, out=up)
+    result = np.multiply(square, _ARCTAN[-1], out=total)
     for coefficient in _ARCTAN[-2::-1]:
         result += coefficient
         result *= square
-    result = (result + 1) * tangent + np.pi / 4  # from the imaginary axis
-    return np.copysign(np.pi / 2 - np.copysign(result, x), y)
+    result += 1
+    result *= tangent
+    result += np.pi / 4  # from the imaginary axis
+    np.subtract(np.pi / 2, np.copysign(result, x, out=x), out=x)
+    return np.copysign(x, y, out=x)
 
 
 def real_product(matrix: np.ndarray, values: Array) -> Array:

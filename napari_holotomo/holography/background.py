@@ -1,18 +1,16 @@
 """Separate cells from the smooth background of a phase map, and fit that background."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from scipy import ndimage
-from scipy.linalg.lapack import dtrtri
 
 from napari_holotomo.core.arrays import Array, constant, like, to_numpy
+from napari_holotomo.holography.polynomials import Polynomials, legendre
 from napari_holotomo.holography.sign import rim_vote
 
 _DEGREES = (1, 2, 3, 4, 6, 8, 10)
-_PATCHES = 40  # the number of independent patches in a small map, whose ripples are correlated
-_PATCH_PX = 14**2
 _FLAT_RAD = 0.008  # a background this flat gains nothing from more terms
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
@@ -77,8 +75,9 @@ class BackgroundFitter:
         self._degrees = [d for d in _DEGREES if d <= max(2, min(max_degree, min(shape) // 8))]
         self._fine = self._basis(shape)
         self._fine_x = self._fine[1].T.astype(np.float32)
+        self._lit = self.shrink(np.ones(shape, "f4") if lit is None else lit.astype("f4")) > 0.99
         self._coarse = [a @ basis for a, basis in zip(self._average, self._fine, strict=True)]
-        self._lit = self.shrink(np.ones(shape) if lit is None else lit.astype(float)) > 0.99
+        self._polynomials: dict[tuple[int, ...], Polynomials] = {}
         edge = max(1, min(self._lit.shape) // 20)
         self._border = self._lit & ~ndimage.binary_erosion(self._lit, iterations=edge)
         self._inner = ndimage.binary_erosion(self._lit, np.ones((5, 5)), border_value=1)
@@ -139,13 +138,13 @@ class BackgroundFitter:
         # The border says little about the middle, so first find cells by their steep rims.
         height, ripple = _above_floor(up * residual, clear)
         steep = _enclosed_by_rims(height, clear)
-        tall = np.abs(height) > 4 * ripple
-        usual = (np.abs(height) * tall).sum((1, 2)) / np.maximum(tall.sum((1, 2)), 1)
-        tall &= np.abs(height) > 0.5 * usual[:, None, None]
+        tall = (size := np.abs(height)) > 4 * ripple
+        usual = (size * tall).sum((1, 2), keepdims=True) / np.maximum(_count(tall), 1)
+        tall &= size > (0.5 * usual).astype(size.dtype)
         gentle = [d for d in self._degrees if 2 <= d <= 4]
         for degrees in [gentle] * (3 if self.crowded else 1) + [self._degrees] * 2:
             wanted = self._away_from(steep | tall)
-            clear = np.where(wanted.mean(axis=(1, 2), keepdims=True) > 0.02, wanted, clear)
+            clear = np.where(_count(wanted) > 0.02 * self._lit.size, wanted, clear)
             coefficients, degree, residual = self._solve(coarse, clear, degrees)
             height, ripple = _above_floor(up * residual, clear)
             tall = np.abs(height) > (2.5 if self.crowded else 3.5) * ripple + _FLAT_RAD
@@ -155,11 +154,11 @@ class BackgroundFitter:
     def _away_from(self, cells: np.ndarray) -> np.ndarray:
         """The lit pixels outside the cells, with as wide a margin as the gaps between allow."""
         clear = self._lit & ~cells
-        least = 0.35 * clear.sum(axis=(1, 2), keepdims=True)
+        least = 0.35 * _count(clear)
         for _ in range(2):
             cells = _dilate(cells)
             fewer = self._lit & ~cells
-            clear = np.where(fewer.sum(axis=(1, 2), keepdims=True) > least, fewer, clear)
+            clear = np.where(_count(fewer) > least, fewer, clear)
         return clear
 
     def fit_where(self, maps: Array, clear: np.ndarray) -> np.ndarray:
@@ -167,44 +166,16 @@ class BackgroundFitter:
         return self._solve(self.shrink(maps), clear, self._degrees)[0]
 
     def _basis(self, shape: tuple[int, int]) -> list[np.ndarray]:
-        return [legvander((np.arange(n) + 0.5) * 2 / n - 1, self._degrees[-1]) for n in shape]
+        return [legendre(n, self._degrees[-1]) for n in shape]
 
     def _solve(
         self, values: np.ndarray, clear: np.ndarray, degrees: list[int]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Fit by least squares, at the degree with the lowest expected error under the cells."""
-        frames, orders = len(values), degrees[-1] + 1
-        along_y, along_x = (basis[:, :orders] for basis in self._coarse)
-        in_y, in_x = np.array([(i, d - i) for d in range(orders) for i in range(d + 1)]).T
-        # The basis is separable, so its normal equations are two small matrix products.
-        pairs_y, pairs_x = (
-            (b[:, :, None] * b[:, None]).reshape(len(b), -1) for b in (along_y, along_x)
-        )
-        pick = (in_y[:, None] * orders + in_y, in_x[:, None] * orders + in_x)
-        weights = clear.astype(float)
-        gram = (pairs_y.T @ weights @ pairs_x)[:, *pick]
-        weights *= values
-        moments = (along_y.T @ weights @ along_x)[:, in_y, in_x]
-        # Degrees are nested, so one Cholesky factor serves them all.
-        factors = np.linalg.cholesky(gram + 1e-7 * np.eye(len(in_y)))
-        whiten = np.array([dtrtri(factor, lower=True)[0] for factor in factors])  # the inverses
-        scores = (whiten @ moments[:, :, None])[:, :, 0]
-        last = np.array([(d + 1) * (d + 2) // 2 - 1 for d in degrees])
-        best = np.zeros(frames, int)
-        if len(degrees) > 1:
-            count = gram[:, :1, 0]
-            total = np.einsum("nyx,nyx->n", weights, values)[:, None]
-            variance = (total - np.cumsum(scores**2, axis=1)[:, last]) / count
-            hidden = (pairs_y.T @ self._lit @ pairs_x)[pick] - gram
-            leverage = np.cumsum(((whiten @ hidden) * whiten).sum(axis=2), axis=1)[:, last]
-            leverage *= count / np.maximum(hidden[:, :1, 0], 1)
-            patches = max(_PATCHES, self.shape[0] * self.shape[1] / _PATCH_PX)
-            best = np.argmin((variance + _FLAT_RAD**2) * (1 + leverage / patches), axis=1)
-        scores[np.arange(len(in_y)) > last[best, None]] = 0
-        coefficients = np.zeros((frames, *[self._degrees[-1] + 1] * 2))
-        coefficients[:, in_y, in_x] = (scores[:, None] @ whiten)[:, 0]
-        fitted = (self._coarse[0] @ coefficients).astype("f4") @ self._coarse[1].T.astype("f4")
-        return coefficients, np.array(degrees)[best], (values - fitted) * self._lit
+        """The coefficients, the degree and the residual of each frame's best fit."""
+        if (key := tuple(degrees)) not in self._polynomials:
+            self._polynomials[key] = Polynomials(self._coarse, self._lit, degrees, self.shape)
+        coefficients, degree, residual = self._polynomials[key].fit(values, clear, _FLAT_RAD)
+        return coefficients, degree, residual if self.lit is None else residual * self._lit
 
 
 def lit_part(amplitude: np.ndarray) -> np.ndarray | None:
@@ -245,12 +216,24 @@ def _enclosed_by_rims(height: np.ndarray, floor: np.ndarray) -> np.ndarray:
 
 def _dilate(mask: np.ndarray) -> np.ndarray:
     """Each frame's mask, one pixel larger to each side."""
-    grown = mask.copy()
-    grown[:, 1:] |= mask[:, :-1]
-    grown[:, :-1] |= mask[:, 1:]
-    grown[:, :, 1:] |= mask[:, :, :-1]
-    grown[:, :, :-1] |= mask[:, :, 1:]
-    return grown
+    # NumPy is slow on short rows, so each frame is shifted as one long row.
+    width, flat = mask.shape[2], mask.reshape(len(mask), -1)
+    in_one_row, grown = _joined_to_next(*mask.shape[1:]), flat.copy()
+    grown[:, width:] |= flat[:, :-width]
+    grown[:, :-width] |= flat[:, width:]
+    grown[:, 1:] |= flat[:, :-1] & in_one_row
+    grown[:, :-1] |= flat[:, 1:] & in_one_row
+    return grown.reshape(mask.shape)
+
+
+@lru_cache(maxsize=8)
+def _joined_to_next(height: int, width: int) -> np.ndarray:
+    return np.arange(1, height * width) % width > 0
+
+
+def _count(masks: np.ndarray) -> np.ndarray:
+    """How many pixels each frame's mask has, as `(frame, 1, 1)`."""
+    return masks.view(np.uint8).sum(axis=(1, 2), dtype=np.uint32, keepdims=True)
 
 
 def _masked_quantiles(
@@ -258,5 +241,5 @@ def _masked_quantiles(
 ) -> list[np.ndarray]:
     """Each frame's quantiles over a mask, as `(frame, 1, 1)`."""
     ordered = np.sort(np.where(where, values, np.inf).reshape(len(values), -1), axis=1)
-    count, frames = np.count_nonzero(where, axis=(1, 2)), np.arange(len(values))
+    count, frames = _count(where).ravel(), np.arange(len(values))
     return [ordered[frames, (share * count).astype(int)][:, None, None] for share in shares]

@@ -6,11 +6,21 @@ import math
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.core.arrays import Array, batches, constant, fft_of, namespace, real_product
+from napari_holotomo.core.arrays import (
+    Array,
+    batches,
+    constant,
+    fft_in_place,
+    fft_of,
+    namespace,
+    real_product,
+    take_rows,
+)
 from napari_holotomo.holography.carrier import Sideband
 
 _MARGIN = 1.5  # padding, in periods of the band's edge, so that opposite edges do not bleed
 _MIN_MAP_PX = 64  # small frames are sampled more finely than they need: it costs little
+_BATCH_PX = 900_000  # camera pixels that are transformed at once
 _FLAT_SHARE = 0.85  # of the radius; beyond it the filter fades out, which keeps edges from ringing
 
 
@@ -25,10 +35,10 @@ class Demodulator:
     def __init__(self, shape: tuple[int, int], sideband: Sideband) -> None:
         self.map_shape = _map_shape(shape, sideband.radius)
         self.binning = math.sqrt(math.prod(shape) / math.prod(self.map_shape))
-        self._padded, self._hartley, bins, offsets, shifts, plain = [], [], [], [], [], []
-        for size, samples, carrier in zip(
-            shape, self.map_shape, (sideband.fy, sideband.fx), strict=True
-        ):
+        # A real FFT keeps one half of the spectrum. Take whichever sideband lies in that half.
+        kept = sideband.twin() if sideband.fx < 0 else sideband
+        self._padded, self._waves, bins, offsets, shifts, plain = [], [], [], [], [], []
+        for size, samples, carrier in zip(shape, self.map_shape, (kept.fy, kept.fx), strict=True):
             padded = scipy.fft.next_fast_len(size + math.ceil(_MARGIN / sideband.radius), True)
             low, high = ((carrier + side * sideband.radius) * padded for side in (-1, 1))
             band = np.arange(math.ceil(low), math.floor(high) + 1)
@@ -41,10 +51,9 @@ class Demodulator:
             bins.append(band % padded)
             offsets.append(offset / sideband.radius)
             shifts.append(np.exp(1j * np.pi * (size - 1) * offset))  # to the frame's middle
-            turns = (np.outer(centres, offset - offset.mean()) % 1).astype(np.float32)
-            self._hartley.append(np.cos(2 * np.pi * turns) + np.sin(2 * np.pi * turns))
+            self._waves.append(_half_waves(centres, offset - offset.mean()))
         self._rows = bins[0]
-        # A real FFT keeps one half of each row's spectrum; the other half is its conjugate.
+        # The sideband may reach into the other half, which is the conjugate of the first.
         self._mirrored = bins[1] > self._padded[1] // 2
         self._columns = np.where(self._mirrored, self._padded[1] - bins[1], bins[1])
         passed = taper(np.hypot(offsets[0][:, None], offsets[1], dtype=np.float32))
@@ -54,7 +63,9 @@ class Demodulator:
         bands = plain[0][:2, :, None] * plain[1][:2, None] * self._filter
         own, twin = self._inverse(bands)
         scale = np.abs(own) ** 2 - np.abs(twin) ** 2
-        self._unmix = own.conj() / scale, -twin / scale
+        self._unmix = own.conj() * (1 / scale), twin * (-1 / scale)
+        if kept is not sideband:
+            self._unmix = self.twin()._unmix
         # What a frame of ones puts into the band, so that each frame's mean can be taken out.
         self._of_ones = np.outer(plain[0][2], plain[1][2]) / math.prod(shape)
 
@@ -67,43 +78,62 @@ class Demodulator:
     def __call__(self, holograms: Array) -> Array:
         """Real `(frame, y, x)` to complex64 `(frame, *map_shape)`, in the camera's counts."""
         xp = namespace(holograms)
-        shape = (holograms.shape[0], *self.map_shape)
-        fields = xp.empty(shape, dtype=xp.complex64, device=holograms.device)
+        count, height, width = holograms.shape
+        parts, device = batches(holograms, _BATCH_PX), holograms.device
+        fields = xp.empty((count, *self.map_shape), dtype=xp.complex64, device=device)
+        padded = xp.empty((parts[0].stop, *self._padded), dtype=xp.float32, device=device)
+        padded[:, height:, :], padded[:, :, width:] = 0, 0
         own, twin = (constant(share, fields) for share in self._unmix)
-        for part in batches(holograms):
-            mixed = self._inverse(self._bands(holograms[part, ...]))
-            fields[part, ...] = mixed * own + xp.conj(mixed) * twin
+        for part in parts:
+            frames = padded[: part.stop - part.start, ...]
+            frames[:, :height, :width] = holograms[part, ...]
+            mixed = self._inverse(self._bands(frames))
+            fields[part, ...] = xp.conj(mixed) * twin
+            mixed *= own
+            fields[part, ...] += mixed
         return fields
 
     def _inverse(self, bands: Array) -> Array:
         """The inverse Fourier transform, up to a factor that the unmixing takes out.
 
-        It follows from the Hartley transform's mirror images, whose real matrices cost half.
+        Cosines are even and sines are odd, so half of the frequencies and half of the samples are
+        enough. With real matrices, that takes an eighth of the work of a plain product.
         """
         xp = namespace(bands)
-        for matrix in reversed(self._hartley):
-            bands = real_product(matrix, xp.matrix_transpose(bands))
-        mirrored = xp.flip(bands, axis=2)
-        return mirrored + 1j * bands + xp.flip(bands - 1j * mirrored, axis=1)
+        for axis in (1, 0):
+            (cosines, sines), bands = self._waves[axis], xp.matrix_transpose(bands)
+            half, samples = cosines.shape[1], self.map_shape[axis]
+            low, high = bands[:, :half, :], xp.flip(bands[:, -half:, :], axis=1)
+            even, odd = real_product(cosines, low + high), real_product(sines, low - high)
+            odd *= 1j
+            far_half = xp.flip((even - odd)[:, : samples // 2, :], axis=1)
+            even += odd
+            bands = xp.concat([even, far_half], axis=1)
+        return bands
 
-    def _bands(self, holograms: Array) -> Array:
-        xp, fft = namespace(holograms), fft_of(holograms)
-        count, height, width = holograms.shape
-        shape = (count, height, self._padded[1])
-        frames = xp.empty(shape, dtype=xp.float32, device=holograms.device)
-        frames[:, :, :width], frames[:, :, width:] = xp.astype(holograms, xp.float32), 0
-        rows = fft.rfft(frames, axis=2)
-        totals = xp.sum(rows[:, :, :1], axis=1, keepdims=True)
-        rows = xp.take(rows, constant(self._columns, rows), axis=2)
-        if self._mirrored.all():
-            rows = xp.conj(rows)
-        elif self._mirrored.any():
+    def _bands(self, frames: Array) -> Array:
+        """The filtered sideband of each padded frame."""
+        xp, rows = namespace(frames), fft_of(frames).rfft(frames, axis=2)
+        totals = xp.sum(rows[:, :, 0], axis=1)[:, None, None]
+        if self._mirrored.any():
+            rows = xp.take(rows, constant(self._columns, rows), axis=2)
             rows = xp.where(constant(self._mirrored, rows), xp.conj(rows), rows)
-        spectra = fft.fft(rows, n=self._padded[0], axis=1)
-        bands = xp.take(spectra, constant(self._rows, rows), axis=1)
+        else:
+            rows = rows[:, :, int(self._columns[0]) : int(self._columns[-1]) + 1]
+        bands = take_rows(fft_in_place(rows, (1,)), self._rows)
         bands -= totals * constant(self._of_ones, rows)
         bands *= constant(self._filter, rows)
         return bands
+
+
+def _half_waves(places: np.ndarray, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cosines and sines for the first halves of places and frequencies that are centred on 0."""
+    turns = np.outer(places[: (places.size + 1) // 2], frequencies[: (frequencies.size + 1) // 2])
+    phase = 2 * np.pi * (turns - turns.round()).astype(np.float32)
+    cosines = np.cos(phase)
+    if frequencies.size % 2:  # the middle frequency is in both halves
+        cosines[:, -1] /= 2
+    return cosines, np.sin(phase)
 
 
 def taper(share: np.ndarray) -> np.ndarray:

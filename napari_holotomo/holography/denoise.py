@@ -7,6 +7,7 @@ from napari_holotomo.core.arrays import (
     Array,
     angle,
     constant,
+    in_pairs,
     like,
     namespace,
     real_product,
@@ -35,14 +36,13 @@ class Denoiser:
         kept = kept[np.abs(kept) <= radius + 2 / k.size]
         dft = np.exp(-2j * np.pi * np.outer(kept, k)) / np.sqrt(k.size)
         self._transform = (dft * np.sin(np.pi * (k + 0.5) / k.size)).astype(np.complex64)
-        self._inverse = np.ascontiguousarray(self._transform.conj().T)
-        self._windows, self._smooth = {}, {}
-        for size in shape:
+        # A block of the field gets the second half of one window and the first half of the next.
+        self._inverse = np.hstack(np.split(self._transform.conj().T, 2)[::-1])
+        self._padding, self._smooth = {}, {}
+        for size in set(shape):
             self._smooth[size] = _blur_blocks(size, self._hop / 2.5)
-            index = (np.arange(-self._hop, size, self._hop)[:, None] + k).ravel()
-            self._windows[size] = np.pad(np.arange(size), 2 * self._hop, "symmetric")[
-                index + k.size
-            ]
+            margins = self._hop, self._hop + -size % self._hop
+            self._padding[size] = np.pad(np.arange(size), margins, "symmetric")
 
     def noise_rad(self, fields: Array) -> np.ndarray:
         """Each frame's phase noise, from its smoothest parts, so that cells do not count."""
@@ -65,11 +65,14 @@ class Denoiser:
         spectra = self._analyse(xp.matrix_transpose(self._analyse(field - smooth)))
         # Complex noise has twice the phase's variance; the window passes a quarter of it.
         variance = 2 * np.asarray(noise_rad, float)[..., None, None] ** 2 / self._fill / 4
-        floor = like((_THRESHOLD**2 * variance + 1e-20).astype(np.float32), field)
-        noise_share = floor / xp.maximum(xp.square(xp.abs(spectra)), floor)
-        spectra *= xp.astype(1 - xp.square(noise_share), spectra.dtype)
+        floor = like(np.sqrt(_THRESHOLD**2 * variance + 1e-20).astype(np.float32), field)
+        gain = floor / xp.maximum(xp.abs(spectra), floor)
+        gain *= gain  # the noise's share of the power
+        gain *= gain
+        gain -= 1  # the negative of the gain, which needs no copy
+        spectra *= gain
         rows = xp.matrix_transpose(self._synthesise(spectra, field.shape[-1]))
-        return smooth + self._synthesise(rows, field.shape[-2])
+        return smooth - self._synthesise(rows, field.shape[-2])
 
     def _blur(self, values: Array) -> Array:
         """Blur down the columns."""
@@ -80,15 +83,14 @@ class Denoiser:
     def _analyse(self, values: Array) -> Array:
         """The spectra of overlapping windows down the columns, one below the other."""
         xp, (*frames, height, width) = namespace(values), values.shape
-        windows = xp.take(values, constant(self._windows[height], values), axis=values.ndim - 2)
-        windows = xp.reshape(windows, (-1, 2 * self._hop, width))
+        padded = xp.take(values, constant(self._padding[height], values), axis=values.ndim - 2)
+        windows = in_pairs(xp.reshape(padded, (*frames, -1, self._hop, width)))
         return xp.reshape(constant(self._transform, values) @ windows, (*frames, -1, width))
 
     def _synthesise(self, spectra: Array, size: int) -> Array:
-        xp, (*frames, _, width), hop = namespace(spectra), spectra.shape, self._hop
+        xp, (*frames, _, width) = namespace(spectra), spectra.shape
         spectra = xp.reshape(spectra, (*frames, -1, len(self._transform), width))
-        windows = constant(self._inverse, spectra) @ spectra
-        joined = windows[..., :-1, hop:, :] + windows[..., 1:, :hop, :]
+        joined = constant(self._inverse, spectra) @ in_pairs(spectra)
         return xp.reshape(joined, (*frames, -1, width))[..., :size, :]
 
 

@@ -7,7 +7,7 @@ focused even if its microscope is unknown.
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.core.arrays import Array, constant, fft_of, like, namespace, phasor
+from napari_holotomo.core.arrays import Array, constant, fft_in_place, like, namespace, phasor
 from napari_holotomo.core.optics import Optics
 
 _MARGIN_PX = 8
@@ -50,13 +50,15 @@ class Propagator:
 
     def spectrum(self, fields: Array) -> Array:
         """The spectra of `(..., y, x)` fields, padded so that each edge fades into its opposite."""
-        xp = namespace(fields)
+        xp, (*frames, height, width) = namespace(fields), fields.shape
         ramp_y, ramp_x = (constant(ramp, fields) for ramp in self._ramps)
+        padded = xp.empty((*frames, *self._padded), dtype=fields.dtype, device=fields.device)
+        padded[..., :height, :width] = fields
         first, last = fields[..., :1], fields[..., -1:]
-        fields = xp.concat([fields, last + (first - last) * ramp_x], axis=-1)
-        first, last = fields[..., :1, :], fields[..., -1:, :]
-        fields = xp.concat([fields, last + (first - last) * ramp_y[:, None]], axis=-2)
-        return fft_of(fields).fftn(fields, axes=(-2, -1))
+        padded[..., :height, width:] = last + (first - last) * ramp_x
+        first, last = padded[..., :1, :], padded[..., height - 1 : height, :]
+        padded[..., height:, :] = last + (first - last) * ramp_y[:, None]
+        return fft_in_place(padded, (-2, -1))
 
     def blurred(self, spectra: Array, sigma_px: float) -> Array:
         """The spectra of the same fields after a Gaussian blur."""
@@ -64,16 +66,21 @@ class Propagator:
 
     def planes(self, spectra: Array, defocus: np.ndarray) -> Array:
         """The fields at these distances: one for each spectrum, or many for one."""
-        distances = like(np.asarray(defocus, np.float32)[:, None, None], spectra)
+        return self._fields(spectra * self._kernels(defocus, spectra))
+
+    def _kernels(self, defocus: np.ndarray, other: Array) -> Array:
+        distances = like(np.asarray(defocus, np.float32)[:, None, None], other)
         # The kernels are the same at opposite frequencies, so a quarter of each is enough.
-        xp, kernels = namespace(spectra), phasor(distances * constant(self._quarter, spectra))
+        xp, kernels = namespace(other), phasor(distances * constant(self._quarter, other))
         height, width = self._padded
         mirrored = xp.flip(kernels[:, :, 1 : (width + 1) // 2], axis=2)
         kernels = xp.concat([kernels, mirrored], axis=2)
         mirrored = xp.flip(kernels[:, 1 : (height + 1) // 2, :], axis=1)
-        kernels = xp.concat([kernels, mirrored], axis=1)
-        fields = fft_of(spectra).ifftn(spectra * kernels, axes=(-2, -1))
-        return fields[:, : self.shape[0], : self.shape[1]]
+        return xp.concat([kernels, mirrored], axis=1)
+
+    def _fields(self, spectra: Array) -> Array:
+        """The fields of these spectra, which are overwritten."""
+        return fft_in_place(spectra, (-2, -1), inverse=True)[:, : self.shape[0], : self.shape[1]]
 
     def distance(self, spectra: np.ndarray, targets: np.ndarray, most: float) -> np.ndarray:
         """The defocus, within ±`most`, that makes each spectrum most like its target."""
@@ -100,4 +107,6 @@ class Propagator:
         """Each of the `(frame, y, x)` fields at its own distance."""
         if not defocus.any():
             return fields
-        return self.planes(self.spectrum(fields), defocus[:1] if np.ptp(defocus) == 0 else defocus)
+        spectra = self.spectrum(fields)
+        spectra *= self._kernels(defocus[:1] if np.ptp(defocus) == 0 else defocus, spectra)
+        return self._fields(spectra)

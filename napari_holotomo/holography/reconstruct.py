@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_holotomo.core.arrays import Array, like, namespace, to_numpy
+from napari_holotomo.core.arrays import Array, keep_freed_memory, like, namespace, to_numpy
 from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
@@ -106,6 +106,7 @@ class PhaseReconstructor:
         device: str = "auto",
         progress: Progress = no_progress,
     ) -> None:
+        keep_freed_memory()
         self.model = chosen_model(method, model)
         self._focus, self._device = focus, Device(device)
         self._camera = optics or Optics()

@@ -30,6 +30,7 @@ from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning.device import CPU, Device
 
 NOISY_RAD = 0.02  # frames with more phase noise than this are denoised
+_BATCH_PX = 60_000  # map pixels that fit in the processor's cache
 _MAX_REFERENCES = 16
 _LOST_AMPLITUDE = 0.15  # of the background's
 
@@ -136,10 +137,11 @@ class Steps:
         phase, amplitude = (
             xp.empty(fields.shape, dtype=xp.float32, device=fields.device) for _ in range(2)
         )
-        for part in batches(fields):
+        for part in batches(fields, _BATCH_PX):
             clean = self._denoised(fields[part, ...], noise[part], is_noisy[part])
-            amplitude[part, ...], phase[part, ...] = xp.abs(clean), angle(clean)
-        phase, background = self.level_phase(unwrap(phase, amplitude))
+            amplitude[part, ...] = xp.abs(clean)
+            phase[part, ...] = unwrap(angle(clean), amplitude[part, ...])
+        phase, background = self.level_phase(phase)
         amplitude = self.level_amplitude(amplitude, background)
         return Flattened(phase, amplitude, background, is_noisy)
 
@@ -163,7 +165,7 @@ class Steps:
     def level_amplitude(self, amplitude: Array, background: Background) -> Array:
         """Divide the amplitude by its mean outside the cells."""
         level = self.fitter.shrink(amplitude).mean((1, 2), where=background.clear, keepdims=True)
-        return amplitude / like(level, amplitude)
+        return amplitude * like(1 / level, amplitude)
 
     def read(self, frames: Frames, indices: Sequence[int]) -> Array:
         """These frames' demodulated fields, with a mean amplitude of 1."""
@@ -185,7 +187,8 @@ class Steps:
                 "other fringes than the rest. Use only frames recorded with the same alignment.",
                 status="a frame has no fringes, or other fringes than the rest",
             )
-        return fields / size[:, None, None]
+        fields *= 1 / size[:, None, None]
+        return fields
 
     def _mean_reference(self, reference: Frames) -> np.ndarray:
         indices = spread(len(reference), _MAX_REFERENCES)

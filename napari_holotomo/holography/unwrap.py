@@ -27,17 +27,28 @@ def unwrap(wrapped: Array, amplitude: Array) -> Array:
     residues need the slower branch cuts, which are placed where the amplitude is low.
     """
     xp = namespace(wrapped)
-    turns_y = xp.round((wrapped[:, :-1, :] - wrapped[:, 1:, :]) / _TURN)
-    turns_x = xp.round((wrapped[:, :, :-1] - wrapped[:, :, 1:]) / _TURN)
-    residues = turns_x[:, :-1, :] + turns_y[:, :, 1:] != turns_x[:, 1:, :] + turns_y[:, :, :-1]
-    for frame in np.flatnonzero(to_numpy(xp.any(residues, axis=(1, 2)))).tolist():
-        down, across = cheapest_turns(
-            to_numpy(wrapped[frame, ...]), to_numpy(amplitude[frame, ...])
-        )
-        turns_y[frame, ...], turns_x[frame, ...] = like(down, wrapped), like(across, wrapped)
-    first_row = xp.cumulative_sum(turns_x[:, :1, :], axis=2, include_initial=True)
-    turns = xp.cumulative_sum(xp.concat([first_row, turns_y], axis=1), axis=1)
-    return wrapped + _TURN * turns
+    turns_y, turns_x = (
+        xp.round((wrapped[:, :-1, :1] - wrapped[:, 1:, :1]) / _TURN),
+        xp.round((wrapped[:, :, :-1] - wrapped[:, :, 1:]) / _TURN),
+    )
+    phase = _add_turns(wrapped, turns_y, turns_x)
+    # The sum runs along the rows, so a residue leaves a jump between two of them.
+    jumps = xp.max(xp.abs(phase[:, 1:, :] - phase[:, :-1, :]), axis=(1, 2)) > math.pi
+    for frame in np.flatnonzero(to_numpy(jumps)).tolist():
+        turns = cheapest_turns(to_numpy(wrapped[frame, ...]), to_numpy(amplitude[frame, ...]))
+        down, across = (like(each, wrapped) for each in turns)
+        phase[frame, ...] = _add_turns(wrapped[frame, ...], down[:, :1], across)
+    return phase
+
+
+def _add_turns(wrapped: Array, down: Array, across: Array) -> Array:
+    """Add the turns between neighbours: `down` the first column, then `across` each row."""
+    xp = namespace(wrapped)
+    first_column = xp.cumulative_sum(down, axis=-2, include_initial=True)
+    phase = xp.cumulative_sum(xp.concat([first_column, across], axis=-1), axis=-1)
+    phase *= _TURN
+    phase += wrapped
+    return phase
 
 
 def cheapest_turns(wrapped: np.ndarray, amplitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

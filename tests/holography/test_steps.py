@@ -127,7 +127,7 @@ def test_the_steps_run_on_any_array_library():
     steps = Steps(Frames(holograms, "hologram"), None, Sideband(0.21, 0.27, 0.15), OPTICS)
     results = []
     for xp in (np, array_api_strict):
-        fields = steps.demodulate(xp.asarray(holograms)) / 45
+        fields = steps.demodulate(xp.asarray(holograms.astype("f4"))) / 45
         fields = divide(fields, xp.ones_like(fields))[0]
         defocus = np.array([scan(fields[0, ...], steps.propagate)])
         flat = steps.flatten(steps.propagate(fields, defocus))
