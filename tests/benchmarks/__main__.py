@@ -27,6 +27,7 @@ GROUPS = {
         "flow_speed",
         "can_speed",
         "classifier_speed",
+        "exploring",
         "sections",
         "journeys",
     ],
@@ -55,7 +56,6 @@ GROUPS = {
         "can_training published",
         "red_cell_shapes",
         "cell_lines",
-        "feature_map --events 7000",
         "mask_rcnn build/figures/mask_rcnn",
     ],
 }

@@ -2,19 +2,10 @@
 
 import dclab
 import numpy as np
-import tifffile
 from scipy.spatial import ConvexHull, KDTree
 
 from napari_holotomo.cytometry.gates import Gate
-from tests.classify.simulated_lines import LEVELS, OPTICS, random_day, record_line
-
-
-def write_mixture(path, count, debris, level="medium", seed=0):
-    """A recording of both lines on one day. Returns each frame's line, and 2 for debris."""
-    day = random_day(seed)
-    parts = [record_line(LEVELS[level][i], day, count // 2, 2 * seed + i, debris) for i in (0, 1)]
-    tifffile.imwrite(path, np.concatenate([frames for frames, _ in parts]))
-    return np.concatenate([np.where(junk, 2, i) for i, (_, junk) in enumerate(parts)])
+from tests.classify.simulated_lines import OPTICS
 
 
 def write_holograms(path, holograms):
