@@ -97,7 +97,7 @@ def sharpen(field: Array, propagator: Propagator, labels: np.ndarray, cells: np.
     """
     changed, boxes = False, ndimage.find_objects(labels)
     for cell in cells[1:]:
-        window = _widened(boxes[cell - 1], _NEIGHBOUR_MARGIN_PX, labels.shape)
+        window = widened(boxes[cell - 1], _NEIGHBOUR_MARGIN_PX, labels.shape)
         cell_mask, patch = labels[window] == cell, field[window]
         local = propagator.for_shape(patch.shape)
         focus = FocusSearch(patch, local, cell_mask).refine(0.0)
@@ -123,7 +123,7 @@ class FocusSearch:
 
     def __init__(self, field: Array, propagator: Propagator, near_cell: np.ndarray) -> None:
         (box,) = ndimage.find_objects(near_cell.view(np.uint8))
-        window = _widened(box, _WINDOW_PX // 4, near_cell.shape)
+        window = widened(box, _WINDOW_PX // 4, near_cell.shape)
         field = field[window]
         self._propagator = propagator.for_shape(field.shape)
         self._spectrum = self._propagator.spectrum(field[None, ...])
@@ -193,7 +193,7 @@ def _parabola(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     return curvature, float((x[0] + x[1]) / 2 - slopes[0] / (2 * curvature))
 
 
-def _widened(box: tuple[slice, ...], margin_px: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
+def widened(box: tuple[slice, ...], margin_px: int, shape: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(
         slice(max(0, side.start - margin_px), min(size, side.stop + margin_px))
         for side, size in zip(box, shape, strict=True)

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, angle, phasor, to_numpy
-from napari_holotomo.holography.focus import absorbs, reach
+from napari_holotomo.holography.focus import absorbs, reach, widened
 from napari_holotomo.holography.network_check import misleading_background, rejected_area
 from napari_holotomo.holography.outlines import find_outlines
 from napari_holotomo.holography.steps import Flattened, Steps
@@ -18,6 +18,7 @@ from napari_holotomo.learning.can.files import Model
 _BLEND_PX = 3  # outside a rejected area, the classical result fades out over this distance
 _FLAT_RAD = 0.08  # nothing this low is outlined as a cell
 _MARGIN_PX, _SIZE_STEP_PX, _LEAST_WINDOW_PX = 4, 8, 32  # of a window
+_FRINGES_PX = 8  # around a cell that is a little out of focus
 
 Window = tuple[int, slice, slice]  # a frame's number, and the rows and columns in it
 
@@ -106,9 +107,12 @@ def network_maps(
         ours *= [lit[window[1:]] for window in windows]
         is_dark = [absorbs(fields[frame], ~clear[frame]) for frame, _, _ in windows]
         residuals = _residuals(steps, measured, ours, background, is_dark)
-        for window, own, residual in zip(windows, ours, residuals, strict=True):
-            phase[window], outlines[window] = own, find_outlines(plain[window])
-            area = rejected_area(own, residual, plain[window], outlines[window])
+        for window, own, residual, dark in zip(windows, ours, residuals, is_dark, strict=True):
+            phase[window], outlines[window] = own, (cells := find_outlines(plain[window]))
+            area = rejected_area(own, residual, plain[window], cells)
+            if area.any() and cells.max() > 1 and not dark:
+                _refocus_rejected(steps, fields[window], own, residual, cells, area)
+                area = rejected_area(own, residual, plain[window], cells)
             rejected[window[0]] = area.all()
             rejected[window] = area
     phase *= lit
@@ -159,6 +163,26 @@ def _residuals(
     residuals: np.ndarray = unwrap(angle(difference), np.abs(difference))
     residuals -= 2 * np.pi * np.round(_levels(residuals, clear) / (2 * np.pi))
     return residuals
+
+
+def _refocus_rejected(
+    steps: Steps,
+    field: np.ndarray,
+    phase: np.ndarray,
+    residual: np.ndarray,
+    cells: np.ndarray,
+    rejected: np.ndarray,
+) -> None:
+    """Give each rejected cell the `residual` that it would have alone, at its own focus.
+
+    Cells of one frame lie at different depths, and a defocus changes the summed phase.
+    """
+    nearest = cells[*ndimage.distance_transform_edt(cells == 0, None, False, True)]
+    boxes = ndimage.find_objects(cells)
+    for cell in np.unique(cells[rejected & (cells > 0)]):
+        box = widened(boxes[cell - 1], _FRINGES_PX, cells.shape)
+        own = _residuals(steps, field[box][None], phase[box][None], cells[box][None] == 0, [False])
+        np.copyto(residual[box], own[0], where=nearest[box] == cell)
 
 
 def _levels(maps: np.ndarray, clear: np.ndarray) -> np.ndarray:

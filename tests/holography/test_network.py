@@ -130,7 +130,7 @@ def test_a_frame_does_not_depend_on_the_others(monkeypatch):
 
 def test_most_real_cells_keep_the_networks_result(real_data):
     kept, cells = np.sum(list(can_cases.real_cells(real_data).values()), axis=0)
-    assert cells > 100 and kept >= 0.8 * cells
+    assert cells > 100 and kept >= 0.9 * cells
 
 
 def test_smoothed_fringes_do_not_become_cells(real_data):
