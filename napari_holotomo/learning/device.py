@@ -1,15 +1,21 @@
 """Where the arithmetic runs: in NumPy, or in torch on a graphics card."""
 
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from napari_holotomo.core.errors import NOTES, HolotomoError, MachineError
+
+Result = TypeVar("Result")
+_CUDA_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
+TRAINING_ADVICE = "Close other programs that use it, and train again."
+_one_network = threading.Lock()  # torch uses all cores for one call, and its flags are global
 
 
 @dataclass(frozen=True)
@@ -60,18 +66,16 @@ class Device:
         return array if self.is_numpy else array.numpy(force=True)
 
     @contextmanager
-    def working(self) -> Iterator[None]:
+    def working(
+        self, advice: str = "Close other programs that use it, or choose the device 'cpu'."
+    ) -> Iterator[None]:
         """Turn a card's lack of memory into a message."""
         try:
             yield
         except RuntimeError as error:
-            # torch's allocator, the driver, cuBLAS and cuFFT each have their own words for it.
-            if self.is_numpy or not re.search("out of memory|ALLOC_FAILED", str(error)):
+            if self.is_numpy or not _is_out_of_memory(error):
                 raise
-            raise MachineError(
-                "The graphics card has run out of memory. Close other programs that use it, "
-                "crop the frames, or choose the device 'cpu'."
-            ) from None
+            raise MachineError(f"The graphics card has run out of memory. {advice}") from None
 
 
 def network_device(name: str = "auto") -> str:
@@ -81,6 +85,36 @@ def network_device(name: str = "auto") -> str:
     import torch
 
     return "cuda" if torch.cuda.is_available() and _card_works("cuda") else "cpu"
+
+
+def run_network(work: Callable[[str], Result], name: str) -> Result:
+    """Call `work` with torch's name of the device. With "auto", a full card is no obstacle."""
+    import torch
+
+    device = network_device(name)
+    # A card's default shortcut, TF32, would make its results differ from the processor's.
+    with _one_network, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        try:
+            with Device(device).working():
+                return work(device)
+        except MachineError:
+            if name != "auto":
+                raise
+        _note_full_card()
+        return work("cpu")
+
+
+@cache
+def _note_full_card() -> None:
+    NOTES.warning("The graphics card has run out of memory, so the processor runs the network.")
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    import torch
+
+    if isinstance(error, torch.AcceleratorError):
+        return error.error_code == _CUDA_OUT_OF_MEMORY  # type: ignore[attr-defined,no-any-return]
+    return isinstance(error, torch.OutOfMemoryError)
 
 
 @cache

@@ -15,6 +15,9 @@ import torch
 import napari_holotomo as ht
 from napari_holotomo.core.progress import no_progress
 from napari_holotomo.holography.reconstruct import PhaseReconstructor
+from napari_holotomo.learning.can.files import load_model
+from napari_holotomo.learning.can.inference import predict
+from napari_holotomo.learning.can.training import new_model
 from napari_holotomo.learning.device import Device
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_maps
@@ -57,6 +60,16 @@ def calibrated_phase(holograms, device):
     return lambda: reconstructor.reconstruct().phase
 
 
+def can_phase(holograms, device):
+    """By default, only the network runs on a card."""
+    device = "auto" if device == "cuda" else device
+    return lambda: ht.reconstruct_phase(holograms, OPTICS, method="can", device=device).phase
+
+
+def network_alone(model, images, device):
+    return lambda: predict(model, images, device)
+
+
 def fbp(views, device):
     angles = np.linspace(0, 2 * np.pi, len(views), endpoint=False)
     return lambda: back_project(views, angles, no_progress, Device(device))
@@ -80,6 +93,15 @@ def cases(scale):
         name = f"phase, {len(holograms)} frames of {size} px{', noisy' * (noise > 2)}"
         yield name, partial(whole_phase, holograms), 1e-2
         yield f"{name}, once calibrated", partial(calibrated_phase, holograms), 1e-2
+        if noise > 2:
+            yield f"{name}, by the CAN", partial(can_phase, holograms), 1e-2
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, round(scale * 20), 512, 512)).astype("f4")
+    for name, model, images in (
+        ("bundled", load_model(None), 1 + noise[0] + 1j * noise[1]),
+        ("published", new_model(64, 256), 10 * noise[0, :, :256, :256]),
+    ):
+        name = f"{name} network alone, {len(images)} images of {images.shape[1]} px"
+        yield name, partial(network_alone, model, images), 1e-4
     for size, count in ((140, 140), (256, 360)):
         view = sphere_phase((size, size), (size / 2, size / 3), size / 4).astype("f4")
         views = np.repeat(view[None], round(scale * count), axis=0)

@@ -44,10 +44,8 @@ def model(folder, kind):
                     masks.corrections.remove(frame)
                 for frame in range(0, len(recording), 8) if kind == "corrected" else ():
                     masks.corrections.put(frame, labels_of(truth(simulation, frame), masks.shape))
-        began = time.process_time()
         train_detector(paths, path, start="none", minutes=1000)
-        print(f"{kind}: trained in {time.process_time() - began:.0f} s of processor time")
-    print(kind, summary(detector := load_detector(path)))
+    print(kind, summary(detector := load_detector(path)), detector.record["training"])
     return detector
 
 
@@ -72,11 +70,11 @@ def compare(folder, kind):
     for name in LEVELS:
         simulation = video(name, True)
         with open_recording(saved(folder, name, True)) as recording, VideoMasks(recording) as masks:
-            frames, began = range(0, len(recording), 2), time.process_time()
+            frames, began = range(0, len(recording), 2), time.monotonic()
             found = [
                 masks.detect(detector, f, 0.05) if detector else masks.cells(f) for f in frames
             ]
-            ms = 1000 * (time.process_time() - began) / len(frames)
+            ms = 1000 * (time.monotonic() - began) / len(frames)
             true = [truth(simulation, frame) for frame in frames]
             boxes, shapes = (agreement(found, true, of) for of in ("boxes", "masks"))
             print(

@@ -10,6 +10,7 @@ import torch
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.learning import device
+from napari_holotomo.learning.can import inference
 from napari_holotomo.learning.detector import files
 from napari_holotomo.workflows import settings
 from tests.holography.recorder import OPTICS, record, sphere_phase
@@ -41,6 +42,33 @@ def test_a_card_without_kernels_falls_back(options, claimed_card, caplog):
     np.testing.assert_array_equal(maps.phase, expected.phase)
     assert maps.settings["device"] == "cpu" and claimed_card == [1]
     assert caplog.text.count("no kernel image") == 1
+
+
+def driver_error(code):
+    error = torch.AcceleratorError("CUDA error")
+    error.error_code = code
+    return error
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), driver_error(2)])
+def test_a_full_card_stops_a_network_only_if_it_was_asked_for(error, claimed_card, monkeypatch):
+    def predict(model, images, name):
+        if name == "cuda":
+            raise error
+        return name
+
+    monkeypatch.setattr(inference, "_predict", predict)
+    with monkeypatch.context() as patch:
+        patch.setattr(device, "_card_works", lambda name: True)
+        assert inference.predict(None, None, "auto") == "cpu"
+        with pytest.raises(ht.HolotomoError, match="run out of memory"):
+            inference.predict(None, None, "cuda")
+
+
+@pytest.mark.parametrize("error", [RuntimeError("out of memory"), driver_error(710)])
+def test_other_faults_are_not_taken_for_a_full_card(error):
+    with pytest.raises(type(error)), device.Device("torch:cpu").working():
+        raise error
 
 
 def test_the_can_obeys_device_cpu(claimed_card, tmp_path):

@@ -1,6 +1,6 @@
 """Running a CAN. Importing this loads torch."""
 
-import threading
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ import torch
 from napari_holotomo.learning.can.denoiser import DenoisingCAN
 from napari_holotomo.learning.can.files import Model
 from napari_holotomo.learning.can.network import CAN
-from napari_holotomo.learning.device import network_device
+from napari_holotomo.learning.device import run_network
 from napari_holotomo.learning.optimisation import channels_last
 
 Network = CAN | DenoisingCAN
@@ -16,9 +16,9 @@ Network = CAN | DenoisingCAN
 _TILE_PX = 1024  # larger maps go through in pieces, which bounds the memory
 _REACH_PX = 64  # no network sees farther. Both are even, so that all tiles share their blocks.
 _BATCH_PX = 30_000  # on the processor, a larger batch falls out of the cache
+_CARD_BATCH_PX = 1_000_000  # about 1 GB for the published network
 
 _networks: dict[tuple[str, str], Network] = {}
-_lock = threading.Lock()  # torch uses all cores for one call
 
 
 def network_of(model: Model, dropout: float = 0.0) -> Network:
@@ -31,24 +31,25 @@ def network_of(model: Model, dropout: float = 0.0) -> Network:
 
 def predict(model: Model, images: np.ndarray, device: str = "auto") -> np.ndarray:
     """The phase of `(frame, y, x)` images, of the kind that the model reads."""
-    device = network_device(device)
-    key = model.digest, device
+    return run_network(partial(_predict, model, images), device)
+
+
+@torch.inference_mode()
+def _predict(model: Model, images: np.ndarray, device: str) -> np.ndarray:
+    if (key := (model.digest, device)) not in _networks:
+        _networks.clear()
+        network = network_of(model)
+        network = network.folded() if isinstance(network, CAN) else channels_last(network)
+        _networks[key] = network.to(device)
     phase = np.empty(images.shape, np.float32)
-    size = max(1, _BATCH_PX * (1 if device == "cpu" else 100) // images[0].size)
-    # A card's default shortcut, TF32, would make its phase differ from the processor's.
-    with _lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        if key not in _networks:
-            _networks.clear()
-            network = network_of(model)
-            network = network.folded() if isinstance(network, CAN) else channels_last(network)
-            _networks[key] = network.to(device)
-        for start in range(0, len(images), size):
-            for rows, kept_rows in _tiles(images.shape[1]):
-                for columns, kept_columns in _tiles(images.shape[2]):
-                    part = slice(start, start + size), rows, columns
-                    result = _networks[key](torch.tensor(images[part], device=device))
-                    kept = ..., kept_rows, kept_columns
-                    phase[part][kept] = result[kept].numpy(force=True)
+    size = max(1, (_BATCH_PX if device == "cpu" else _CARD_BATCH_PX) // images[0].size)
+    for start in range(0, len(images), size):
+        for rows, kept_rows in _tiles(images.shape[1]):
+            for columns, kept_columns in _tiles(images.shape[2]):
+                part = slice(start, start + size), rows, columns
+                result = _networks[key](torch.tensor(images[part], device=device))
+                kept = ..., kept_rows, kept_columns
+                phase[part][kept] = result[kept].numpy(force=True)
     return phase
 
 

@@ -14,7 +14,7 @@ from napari_holotomo.learning.can.data import Batches, Split, score
 from napari_holotomo.learning.can.files import Model
 from napari_holotomo.learning.can.inference import Network, network_of, predict
 from napari_holotomo.learning.can.network import CAN
-from napari_holotomo.learning.device import Device, network_device
+from napari_holotomo.learning.device import TRAINING_ADVICE, Device, network_device
 from napari_holotomo.learning.optimisation import (
     WeightAverage,
     channels_last,
@@ -76,7 +76,7 @@ class Trainer:
         step = int(last["step"])
         rng = np.random.default_rng(step)
         torch.manual_seed(step)
-        with Device(self.device).working():
+        with Device(self.device).working(TRAINING_ADVICE):
             if history.epochs:
                 losses = self._train(step, last["seconds"], rng, report)
                 step += len(losses)

@@ -1,6 +1,5 @@
 """Building and running torchvision's Mask R-CNN. Importing this loads torch."""
 
-import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.learning.detector.examples import channels
 from napari_holotomo.learning.detector.files import CELL_PX, INSTALL, Detector
 from napari_holotomo.learning.detector.instances import Instance, without_duplicates
-from napari_holotomo.learning.device import network_device
+from napari_holotomo.learning.device import run_network
 
 try:
     from torchvision.models import detection
@@ -45,7 +44,6 @@ _SETTINGS = {
 }
 
 _networks: dict[str, Any] = {}
-_lock = threading.Lock()  # torch uses all cores for one call
 
 
 class _SmallBackbone(nn.Module):
@@ -141,13 +139,16 @@ def detect(
 
     Return None if it is not in the cache and no `detector` is given to build it from.
     """
-    with _lock:
+
+    def on(device: str) -> list[Instance] | None:
         if digest not in _networks:
             if detector is None:
                 return None
             _networks.clear()
             _networks[digest] = network_of(detector)
-        return cells_in(_networks[digest].to(network_device(device)), fringes, least_score)
+        return cells_in(_networks[digest].to(device), fringes, least_score)
+
+    return run_network(on, device)
 
 
 def cells_in(network: Any, fringes: np.ndarray, least_score: float) -> list[Instance]:
@@ -160,8 +161,7 @@ def cells_in(network: Any, fringes: np.ndarray, least_score: float) -> list[Inst
         first, end = np.transpose([rows, columns])
         top, left = corner = np.maximum(first - _MARGIN_PX, 0)
         tile = image[:, top : end[0] + _MARGIN_PX, left : end[1] + _MARGIN_PX]
-        # A card's default shortcut, TF32, would make its cells differ from the processor's.
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with torch.inference_mode():
             [result] = network([tile])
         parts = (result[name].numpy(force=True) for name in ("boxes", "scores", "masks"))
         for box, score, mask in zip(*parts, strict=True):

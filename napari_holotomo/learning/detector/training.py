@@ -4,6 +4,7 @@ import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.learning.detector import network as mask_rcnn
 from napari_holotomo.learning.detector.examples import Crops, Example
 from napari_holotomo.learning.detector.files import Detector, load_weights
-from napari_holotomo.learning.detector.instances import agreement
-from napari_holotomo.learning.device import network_device
+from napari_holotomo.learning.detector.instances import Instance, agreement
+from napari_holotomo.learning.device import TRAINING_ADVICE, Device, network_device, run_network
 from napari_holotomo.learning.optimisation import cosine_decay, train_steps, weights_of
 
 _BATCH = 4
@@ -42,7 +43,7 @@ def fit(
     `start` to resume.
     """
     notes: list[str] = []
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), Device(network_device()).working(TRAINING_ADVICE):
         torch.manual_seed(0)
         if isinstance(start, Detector):
             network, backbone = mask_rcnn.network_of(start), start.backbone
@@ -58,10 +59,14 @@ def fit(
                 save_checkpoint(Detector(weights_of(network), backbone, pixel_size_um, so_far))
                 saved_at = time.monotonic()
             progress(int(_TRAINED * min(spent, 1)), _TOTAL)
+
+    def cells_in(example: Example, device: str) -> list[Instance]:
+        return mask_rcnn.cells_in(network.to(device), example.fringes, _LEAST_SCORE)
+
     found = []
     for number, example in enumerate(validation):
         progress(_TRAINED + (_TOTAL - _TRAINED) * number // len(validation), _TOTAL)
-        found.append(mask_rcnn.cells_in(network, example.fringes, _LEAST_SCORE))
+        found.append(run_network(partial(cells_in, example), "auto"))
     truth = [example.cells for example in validation]
     record = {
         "training": history,
