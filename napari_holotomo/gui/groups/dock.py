@@ -1,27 +1,18 @@
 """The Groups dock: name a page of like cells, strike out its strays, and let the group grow."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import (
-    QDockWidget,
-    QGridLayout,
-    QLabel,
-    QLineEdit,
-    QMainWindow,
-    QPushButton,
-    QSizePolicy,
-    QWidget,
-)
+from qtpy.QtWidgets import QDockWidget, QLabel, QLineEdit, QMainWindow
 
-from napari_holotomo.events.labels import NONE, LabelClass
+from napari_holotomo.events.labels import NONE
 from napari_holotomo.gui.groups.state import TITLE, GroupsState
+from napari_holotomo.gui.label.class_buttons import Actions, ClassButtons
 from napari_holotomo.gui.shell.dock import Dock
-from napari_holotomo.gui.widgets.basics import Line, Text, button, column, confirm, row, tooltip
+from napari_holotomo.gui.widgets.basics import Line, Text, column, confirm, row
 from napari_holotomo.gui.widgets.choice import Choice
-from napari_holotomo.gui.widgets.keys import Keys
+from napari_holotomo.gui.widgets.keys import Keys, key_button
 
 
 class GroupsDock(Dock):
@@ -32,33 +23,34 @@ class GroupsDock(Dock):
         workspace = self.workspace
         self._labelling = workspace.labelling
         self._groups = groups = workspace.state_of(GroupsState)
-        self._legend: list[LabelClass] = []
-        self.class_buttons: dict[str, QPushButton] = {}
 
         self.task = Choice("The task whose classes the groups get", workspace.events.set_task)
         self.obstacle, self.heading, self.hint = Text(), Line(True), Line(lines=3)
         self.message, self.counts = Line(True, 2), Text()
         self.new_class = QLineEdit()
         self.new_class.returnPressed.connect(self._add_class)
-        self._classes = QWidget()
-        self._class_layout = QGridLayout(self._classes)
-        self._class_layout.setContentsMargins(0, 0, 0, 0)
-        self._class_layout.setSpacing(3)
         undo, redo = partial(groups.turn, "undo"), partial(groups.turn, "redo")
-        self.confirm_button = _button("", groups.confirm, "Save this page, and go on")
+        keys: Actions = {
+            **dict.fromkeys(("Return", "Enter"), groups.confirm),
+            **dict.fromkeys(("Space", "Right"), groups.skip),
+            **dict.fromkeys(("Ctrl+Z", "Z"), undo),
+            **dict.fromkeys(("Ctrl+Y", "Ctrl+Shift+Z"), redo),
+        }
+        self.classes = ClassButtons(self._labelling, self._choose, keys)
+        self.confirm_button = key_button("", groups.confirm, "Save this page, and go on")
         self.confirm_button.setStyleSheet("font-weight: bold;")
-        self.skip_button = _button("Skip\nSpace", groups.skip, "Leave these cells unlabelled")
-        self.fill_button = _button(
+        self.skip_button = key_button("Skip\nSpace", groups.skip, "Leave these cells unlabelled")
+        self.fill_button = key_button(
             "Fill in the rest…", self._fill_rest, "Give each unlabelled cell its likeliest class"
         )
         others = row(
             self.skip_button,
-            _button("Undo\nCtrl+Z", undo, "Take back the last group"),
-            _button("Redo\nCtrl+Y", redo, "Restore it"),
+            key_button("Undo\nCtrl+Z", undo, "Take back the last group"),
+            key_button("Redo\nCtrl+Y", redo, "Restore it"),
             stretch=None,
         )
         self._tasks = row(QLabel("Task"), self.task, stretch=1)
-        self._answer = column(self.heading, self.hint, self._classes)
+        self._answer = column(self.heading, self.hint, self.classes)
         self._actions = column(
             self.confirm_button, others, self.message, self.counts, self.fill_button
         )
@@ -67,14 +59,7 @@ class GroupsDock(Dock):
         self.body.addStretch(1)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
-        self._fixed_keys: dict[str, Callable[[], object]] = {
-            **dict.fromkeys(("Return", "Enter"), groups.confirm),
-            **dict.fromkeys(("Space", "Right"), groups.skip),
-            **dict.fromkeys(("Ctrl+Z", "Z"), undo),
-            **dict.fromkeys(("Ctrl+Y", "Ctrl+Shift+Z"), redo),
-        }
-        self._by_key = dict(self._fixed_keys)
-        self._keys = Keys(self, self._by_key)
+        self._keys = Keys(self, self.classes.by_key)
         for signal in (groups.changed, self._labelling.changed):
             self.listen(signal, self._refresh)
         self.watch(self._refresh, groups.proposing, groups.filling)
@@ -107,10 +92,8 @@ class GroupsDock(Dock):
         self.new_class.setPlaceholderText(
             "Add a class" if self._has_classes else "Classes, such as red cell, white cell, debris"
         )
-        if labelling.legend != self._legend:
-            self._follow_classes()
-        for name, widget in self.class_buttons.items():
-            widget.setChecked(page is not None and name == groups.name)
+        is_named = page is not None and groups.name in labelling.classes
+        self.classes.refresh(labelling.classes.index(groups.name) if is_named else None, {})
         heading, hint = self._texts()
         self.heading.say(heading)
         self.hint.say(hint)
@@ -154,30 +137,9 @@ class GroupsDock(Dock):
     def _has_classes(self) -> bool:
         return bool(self._labelling.legend) and not self._labelling.is_yes_no
 
-    def _follow_classes(self) -> None:
-        self._legend = self._labelling.legend
-        while self.class_buttons:
-            widget = self.class_buttons.popitem()[1]
-            self._class_layout.removeWidget(widget)
-            widget.hide()
-            widget.deleteLater()
-        self._by_key.clear()
-        self._by_key |= self._fixed_keys
-        columns = 2 if len(self._legend) <= 14 else 3
-        for place, index in enumerate(self._labelling.listed):
-            name, colour, key = self._legend[index]
-            action = partial(self._groups.choose, name)
-            widget = _button(f"{key or ' '}  {name.replace('&', '&&')}", action, name)
-            widget.setCheckable(True)
-            widget.clicked.connect(self._refresh)
-            widget.setStyleSheet(
-                f"QPushButton {{text-align: left; border-left: 8px solid {colour};}} "
-                f"QPushButton:checked {{background: {colour}; color: black;}}"
-            )
-            self._class_layout.addWidget(widget, *divmod(place, columns))
-            self.class_buttons[name] = widget
-            if key:
-                self._by_key[key] = action
+    def _choose(self, index: int) -> None:
+        self._groups.choose(self._labelling.word(index))
+        self._refresh()  # a click on the checked button has unchecked it
 
     def _add_class(self) -> None:
         if not (typed := self.new_class.text().strip()):
@@ -197,10 +159,3 @@ class GroupsDock(Dock):
         asked = self._labelling.labels
         if confirm(self, question) and asked is self._labelling.labels:
             self._groups.fill_rest()
-
-
-def _button(text: str, action: Callable[[], object], tip: str) -> QPushButton:
-    widget = button(text, action, tooltip(tip))
-    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-    return widget

@@ -12,9 +12,13 @@ from qtpy.QtWidgets import (
     QLineEdit,
     QMainWindow,
     QPlainTextEdit,
+    QPushButton,
+    QSizePolicy,
     QTextEdit,
     QWidget,
 )
+
+from napari_holotomo.gui.widgets.basics import button, tooltip
 
 _KEY_EVENTS = {QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease}
 _MODIFIERS = (
@@ -29,6 +33,14 @@ def is_text_box(widget: QObject | None) -> bool:
     if isinstance(widget, QComboBox):
         return widget.isEditable()
     return isinstance(widget, QLineEdit | QAbstractSpinBox | QTextEdit | QPlainTextEdit)
+
+
+def key_button(text: str, action: Callable[[], object], tip: str) -> QPushButton:
+    """A button that does what a key does. It never takes the focus, and never widens the dock."""
+    widget = button(text, action, tooltip(tip))
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    return widget
 
 
 class Keys(QObject):
@@ -57,7 +69,8 @@ class Keys(QObject):
         if event.type() == QEvent.Type.ShortcutOverride:
             # Each press begins with this. The Enter that ends typing comes on to the box's
             # parents when the box has already lost the focus, and must not confirm a page.
-            self._typed = is_text_box(watched) or is_text_box(QApplication.focusWidget())
+            focused = (watched.window() or watched).focusWidget()
+            self._typed = is_text_box(watched) or is_text_box(focused)
         if self._typed or not self._is_ours(watched):
             return False
         event.accept()
