@@ -3,13 +3,24 @@
 import numpy as np
 
 
-def cut(image: np.ndarray, centre: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarray:
-    """The part of `image` around `centre`. Beyond the image, its edge is repeated."""
+def cut(
+    image: np.ndarray, centre: tuple[float, ...], shape: tuple[int, ...], fill: float | None = None
+) -> np.ndarray:
+    """The part of `image` around `centre`.
+
+    Beyond the image it has the value `fill`. Without one the edge is repeated, which continues a
+    channel's walls but would smear a cell.
+    """
     rows, columns = (
-        np.clip(round(middle - (size - 1) / 2) + np.arange(size), 0, limit - 1)
-        for middle, size, limit in zip(centre, shape, image.shape, strict=True)
+        round(middle - (size - 1) / 2) + np.arange(size)
+        for middle, size in zip(centre, shape, strict=True)
     )
-    return image[np.ix_(rows, columns)]
+    height, width = image.shape
+    part = image[np.ix_(rows.clip(0, height - 1), columns.clip(0, width - 1))]
+    if fill is not None:
+        part[(rows < 0) | (rows >= height)] = fill
+        part[:, (columns < 0) | (columns >= width)] = fill
+    return part
 
 
 def outline_of(mask: np.ndarray) -> np.ndarray | None:

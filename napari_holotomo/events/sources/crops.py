@@ -165,7 +165,8 @@ class CropEvents(Events):
                 if name == "phase"
                 else self._phase.recording.frames[frame]
             )
-            return cut(whole, tuple(self._on(name, self._centres[event])), shape)
+            empty = 0.0 if name == "phase" else whole[::7, ::7].mean()
+            return cut(whole, tuple(self._on(name, self._centres[event])), shape, empty)
 
         pixel_um = self._phase.optics.pixel_size_um
         frames = Frames(self._source, read, len(self), shape, dtype)

@@ -76,7 +76,8 @@ class OrganismEvents(Events):
 
         def hologram(event: int) -> np.ndarray:
             whole = recording.frames[int(found["frame"][event])]
-            return cut(whole, tuple(np.round(self._centres[event])), (2 * rings + 1,) * 2)
+            centre = tuple(np.round(self._centres[event]))
+            return cut(whole, centre, (2 * rings + 1,) * 2, whole[::7, ::7].mean())
 
         for name, read, half, dtype in (
             ("image", lambda event: np.abs(self._field(event)), self._half, np.float32),
