@@ -153,7 +153,8 @@ def save_replicate_plot(
 
 def _limits(cells: np.ndarray, means: list[float]) -> tuple[float, float]:
     """All means, and the cells without the few outliers that would flatten the plot."""
-    values = [*means, *(np.percentile(cells, [0.5, 99.5]) if len(cells) else ())] or [0.0]
+    outliers = len(cells) // 200  # at each end, so a small sample keeps all its cells
+    values = [*means, *np.sort(cells)[outliers : len(cells) - outliers]] or [0.0]
     low, high = float(min(values)), float(max(values))
     margin = 0.0 if high - low > 1e-9 * abs(high) else 0.1 * abs(high) or 1.0
     return low - margin, high + margin
