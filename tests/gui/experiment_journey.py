@@ -44,6 +44,7 @@ def experiment(user, folder, truths, count):
     user.pushes("Several people")
     user.types(user.dock("Label").people.name, "B\r")
     user.settle()
+    user.looks("second opinion")
     _go_round(user, truths, SLIPS)
     user.until(lambda: not user.dock("Label").people.settle_button.visibleRegion().isEmpty())
     user.looks("checked")
@@ -68,6 +69,7 @@ def experiment(user, folder, truths, count):
     user.looks("compared")
     user.clicks += ["feature", "neutrophil"]
     user.choose(user.dock("Compare").feature, "percent neutrophil")
+    user.clicks.append("OK")  # to report both features
     user.saves("Report…", folder / "report.html")
     user.looks("reported")
     return folder

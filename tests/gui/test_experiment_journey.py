@@ -36,7 +36,7 @@ def test_three_donors_are_labelled_checked_moved_counted_and_reported(
 
     user.looks = looks
     folder = experiment(user, folder, truths, LABELS)
-    assert len(user.clicks) == 30
+    assert len(user.clicks) == 31
     assert seen["moved"] == seen["trained"]
 
     study, dock = user.workspace.events.experiment, user.dock("Compare")
@@ -71,4 +71,5 @@ def test_three_donors_are_labelled_checked_moved_counted_and_reported(
     report = (folder / "report.html").read_text("utf-8")
     assert all(cell in report for row in dock.samples.rows + dock.results.rows for cell in row)
     assert f"agree on {total - slips} of {total} cells" in report and "not settled" not in report
+    assert report.count(", against control</h3>") == 2  # the deformation, and the neutrophils
     assert f"kappa was {cohen_kappa_score(first, second):.2f}" in report

@@ -9,7 +9,7 @@ from qtpy import API
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QTabBar
+from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QMessageBox, QTabBar
 
 from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.gui.shell.dock_table import STAGES, TAB_ORDER, stage_of
@@ -199,3 +199,4 @@ class Window:
         self._monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
         reply = QMessageBox.StandardButton.Yes if yes else QMessageBox.StandardButton.Cancel
         self._monkeypatch.setattr(QMessageBox, "exec", lambda _: reply)
+        self._monkeypatch.setattr(QDialog, "exec", lambda _: int(yes))

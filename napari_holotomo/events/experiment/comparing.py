@@ -36,7 +36,7 @@ from napari_holotomo.io.tables.writer import saving_table, write_rows
 
 COLUMNS = ("feature", "condition", "reference", "effect", "low", "high", "p_value", "p_value_lmm")
 SHARE = "percent"  # in tables, the name of a gate's share
-_VIEW = "comparison"
+_VIEW, _TESTED = "comparison", "tested"
 _PLOTTED_CELLS = 6000  # in all, shared among the replicates
 _USUAL_FEATURES = ("deform", "dry_mass_pg", "area_um", "area_um2")
 _USUAL_REFERENCE = re.compile(
@@ -129,6 +129,25 @@ def usual_question(study: Study) -> Question:
 def remember(study: Study, **choices: Any) -> None:
     """Store some fields of a `Question` for `usual_question`."""
     study.view[_VIEW] = study.view.get(_VIEW, {}) | choices
+
+
+def tested_questions(study: Study) -> list[Question]:
+    """What has been tested in the window, as far as its feature and its gate still exist."""
+    features = {None, *study.titles, *share_titles(study.ticked)}
+    questions = (Question(**fields) for fields in study.view.get(_TESTED, []))
+    return [
+        question
+        for question in questions
+        if question.feature in features
+        and (question.gate is None or question.gate in study.gates)
+        and question.reference in study.conditions
+    ]
+
+
+def set_tested(study: Study, questions: Sequence[Question]) -> None:
+    """Store them for `tested_questions`. Of those with one feature and gate, the last stays."""
+    latest = {(question.feature, question.gate): question for question in questions}
+    study.view[_TESTED] = [asdict(question) for question in latest.values()]
 
 
 def has_reservoirs(study: Study) -> bool:

@@ -16,6 +16,7 @@ from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.cytometry.gate_shapes import axes_of
 from napari_holotomo.cytometry.gates import Gate
 from napari_holotomo.cytometry.statistics import text
+from napari_holotomo.cytometry.statistics.comparison import corrected
 from napari_holotomo.events.experiment.comparing import (
     Answer,
     Question,
@@ -113,11 +114,16 @@ def _gate_image(study: Experiment, gate: Gate, progress: Progress) -> str:
 
 def _comparison(answer: Answer) -> dict[str, Any]:
     caution = "" if answer.question.is_share else text.MIXED_MODEL_CAUTION
+    notes = [f"{text.tests_text(answer.comparisons)} {caution}", *answer.notes]
+    alone = [result for result in corrected(answer.comparisons) if result.test]
+    if alone and alone[0].comparisons < answer.comparisons[0].comparisons:
+        values = ", ".join(f"{text.p_statement(result)} for {result.condition}" for result in alone)
+        notes.append(f"Tested on its own, as in the Compare tab, this gives {values}.")
     return {
         "title": f"{answer.title}, against {answer.question.reference}",
         "population": answer.population,
         "table": results_text(answer),
-        "notes": [f"{text.tests_text(answer.comparisons)} {caution}", *answer.notes],
+        "notes": notes,
         "image": _image(partial(save_replicate_plot, answer=answer)),
     }
 

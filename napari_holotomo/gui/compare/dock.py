@@ -6,13 +6,18 @@ from typing import Any
 from qtpy.QtWidgets import QCheckBox, QLabel
 
 from napari_holotomo.cytometry.statistics import text
-from napari_holotomo.events.experiment.comparing import has_reservoirs, save_comparisons
+from napari_holotomo.events.experiment.comparing import (
+    has_reservoirs,
+    save_comparisons,
+    tested_questions,
+)
 from napari_holotomo.events.experiment.differential import share_titles
 from napari_holotomo.events.experiment.summary import results_text, save_gate_table, summary_text
 from napari_holotomo.figures.cell_sheet import cell_sheet_paths, save_cell_sheet
 from napari_holotomo.figures.replicate_plot import replicate_plot_paths, save_replicate_plot
 from napari_holotomo.figures.report.page import save_report
 from napari_holotomo.gui.compare.plot import ReplicatePlot
+from napari_holotomo.gui.compare.report_dialog import ReportDialog
 from napari_holotomo.gui.compare.state import ComparisonState
 from napari_holotomo.gui.shell.dock import Dock
 from napari_holotomo.gui.widgets.basics import (
@@ -139,7 +144,9 @@ class CompareDock(Dock):
         enable(self.figure_button, unless or state.obstacle, "As SVG, PDF and PNG, with its data")
         enable(self.table_button, unless, "Every sample in every gate, and the comparison")
         enable(self.cells_button, unless, "A sheet of cells from this gate, a row for each sample")
-        enable(self.report_button, unless, "The gates, tables, figures and methods in one file")
+        enable(
+            self.report_button, unless, "One file with what you have tested, the gates and methods"
+        )
         self.saved.say(f"Saved {state.saving.saved.name}" if state.saving.saved else "")
 
     def _ask(self, title: str, ending: str, *suffixes: str) -> Path | None:
@@ -195,7 +202,15 @@ class CompareDock(Dock):
 
     def _save_report(self) -> None:
         study = self.events.experiment
-        questions = [self.state.question] if self.state.answer else None
+        shown = [self.state.question] if self.state.answer else []
+        questions = list(dict.fromkeys([*shown, *tested_questions(study)]))
+        if len(questions) > len(shown):
+            dialog = ReportDialog(self, study, questions)
+            questions = dialog.ticked if dialog.exec() else []
+            dialog.deleteLater()
+            if not questions:
+                return
+            self.state.keep_for_report(questions)
         if path := self._ask("Save the report", "report", ".html"):
             self.state.saving.save(
                 path,

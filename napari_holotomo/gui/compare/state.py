@@ -14,6 +14,8 @@ from napari_holotomo.events.experiment.comparing import (
     Question,
     answer,
     remember,
+    set_tested,
+    tested_questions,
     usual_question,
 )
 from napari_holotomo.events.experiment.differential import Differential, class_named, count_samples
@@ -62,6 +64,10 @@ class ComparisonState:
         else:
             self._outdate()
 
+    def keep_for_report(self, questions: list[Question]) -> None:
+        with suppress(HolotomoError):  # a read-only experiment can still be reported
+            set_tested(self._events.experiment, questions)
+
     def _follow_gate(self) -> None:
         if self._events.gate != self.question.gate:
             self._outdate()
@@ -105,6 +111,8 @@ class ComparisonState:
 
         def done(result: _Result) -> None:
             self.table, self.differential, self.counted_class, self.answer, self.obstacle = result
+            if self.answer is not None:
+                self.keep_for_report([*tested_questions(study), question])
             self.changed.emit()
 
         self.computing.start("Comparing", work, done)
