@@ -122,7 +122,7 @@ class AssistState:
         if people == [name]:
             return f"Only {name} has labelled this task. Type another person's name."
         opinion = Opinion(labels.task, name, size)
-        self._events.choose(labelled[0])
+        self._events.choose(_shuffled(labelled)[0])
         self._labelling.set_opinion(opinion)
         self._begin(SECOND_OPINION, None, [])
         return ""
@@ -223,8 +223,9 @@ class AssistState:
                     each: own[each.labels(task, by=opinion.by).indices[own] == NONE]
                     for each, own in zip(labelled, drawn, strict=True)
                 }
-            here = measurements.index(events)
-            others = measurements[here + 1 :] + measurements[:here]
+            in_turn = measurements if opinion is None else _shuffled(measurements)
+            here = in_turn.index(events)
+            others = in_turn[here + 1 :] + in_turn[:here]
             waiting.update({each: len(left[each]) for each in others if len(left.get(each, ()))})
             return left.get(events, np.empty(0, int))
 
@@ -375,6 +376,11 @@ class AssistState:
                 self._update()
 
         self.updating.start("Counting", work, done)
+
+
+def _shuffled(measurements: list[Events]) -> list[Events]:
+    """An order that is always the same, and that does not tell a sample's condition."""
+    return sorted(measurements, key=lambda events: events.fingerprint)
 
 
 def _disputed_rows(events: Events, task: str) -> np.ndarray:

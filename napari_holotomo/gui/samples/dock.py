@@ -21,6 +21,7 @@ from napari_holotomo.gui.widgets.basics import (
     Line,
     ask_to_save_as,
     button,
+    column,
     confirm,
     enable,
     may_replace,
@@ -31,6 +32,7 @@ from napari_holotomo.gui.widgets.basics import (
 _LEAST_PX = 270
 _TALL_PX = 340  # below this height, the traces need the room of the heading and the description
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_BLIND = "The samples are hidden during a second opinion, so that nobody knows the condition."
 _KINDS = f"Experiments (*{SUFFIX})"
 
 
@@ -50,11 +52,13 @@ class SamplesDock(Dock):
         self.traces.hide()
         self.add_button = self._menu_button(
             "Add",
+            "Add samples to the experiment",
             files=("Files…", self._add_files),
             folder=("A folder, with all that is in it…", self._add_folder),
         )
         self.ticked_button = self._menu_button(
             "All ticked",
+            "Analyse, score or export all ticked samples at once",
             analyse=("Analyse the flow videos in 3D", partial(state.analyse, True)),
             analyse_2d=("Analyse the flow videos in 2D only", partial(state.analyse, False)),
             score=("Score with the classifier", state.score),
@@ -69,6 +73,7 @@ class SamplesDock(Dock):
         self._offer = row(self.add_new_button, self.ignore_button)
         self.experiment_button = self._menu_button(
             "Experiment",
+            "Save, open or begin an experiment, which is a set of samples with shared gates",
             save=("Save as…", self._save_as),
             open=("Open…", self._open),
             new=("New", workspace.open_experiment),
@@ -80,9 +85,10 @@ class SamplesDock(Dock):
         self.table.addAction(self.actions_by_name["remove"])
         self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         buttons = row(self.add_button, self.ticked_button, self.experiment_button, stretch=None)
-        below = self._offer, self.note, self.find_button, self.traces
-        for widget in (self.heading, buttons, self.table, *below):
-            self.body.addWidget(widget, int(widget in (self.table, self.traces)))
+        self._list = column(buttons, self.table, self._offer, self.find_button)
+        for widget in (self.heading, self._list, self.note, self.traces):
+            self.body.addWidget(widget, 1000 * (widget in (self._list, self.traces)))
+        self.body.addStretch(1)
         self.setMinimumWidth(_LEAST_PX)
 
         self.table.moved.connect(lambda: state.say("") if state.message else self._refresh_note())
@@ -90,6 +96,7 @@ class SamplesDock(Dock):
             self.listen(signal, self._refresh)
         for signal in (events.measurement_changed, events.event_changed):
             self.listen(signal, self._read_traces)
+        self.listen(events.labels_changed, self._follow_blindness)
         self.listen(state.traces.changed, self._show_traces)
         self.listen(workspace.front_changed, self._show_traces)
         self.watch(
@@ -97,8 +104,11 @@ class SamplesDock(Dock):
         )
         self.follow_theme()
 
-    def _menu_button(self, text: str, **entries: tuple[str, Callable[[], None]]) -> QPushButton:
+    def _menu_button(
+        self, text: str, tip: str, **entries: tuple[str, Callable[[], None]]
+    ) -> QPushButton:
         widget = QPushButton(text)
+        widget.setToolTip(tooltip(tip))
         menu = QMenu(widget)
         menu.setToolTipsVisible(True)
         menu.aboutToShow.connect(self._refresh_actions)
@@ -153,8 +163,14 @@ class SamplesDock(Dock):
         about = "Drop measurements or a folder here."
         if sample is not None:
             about = description(self.state, sample)
-        self.note.say(self.state.message or about)
+        is_blind = self.workspace.labelling.opinion is not None
+        self._list.setHidden(is_blind)
+        self.note.say(_BLIND if is_blind else self.state.message or about)
         self._make_room()
+
+    def _follow_blindness(self) -> None:
+        if self._list.isHidden() != (self.workspace.labelling.opinion is not None):
+            self._refresh_note()
 
     def _read_traces(self) -> None:
         if self._events.has_traces:

@@ -18,8 +18,8 @@ from napari_holotomo.gui.widgets.basics import DOCK_WIDTH, Text, scrolling
 from napari_holotomo.gui.widgets.status import StatusLine
 
 _BLIND = (
-    "This is hidden during a second opinion, because it can show other people's answers. "
-    "Press Finish in the Label dock to see it again."
+    "This is hidden during a second opinion, because it can show other people's answers or the "
+    "sample's condition. Press Finish in the Label dock to see it again."
 )
 
 
