@@ -171,20 +171,21 @@ def store_scores(
     if "confusion" in validation:
         about["errors"] = {"confusion": validation["confusion"], "biased": validation.get("biased")}
         about["errors"]["labelled"] = model.record.get("training", {}).get("class_counts")
+    tag = f"model {name.removeprefix('ml_score_')}"  # tells the scores of two models apart
     if model.is_yes_no:
-        title = f"Score for {task} ({name})" if task else name
+        title = f"Score for {task} ({tag})" if task else name
         events.added.put({name: scores}, {name: title}, about | _held_out(model, 1), trained)
     else:
         for index, each in enumerate(model.classes):
             own = {"kind": "class score", "task": task, "class": each, "model": model.name}
             feature = class_score_name(name, index)
-            titles = {feature: f"Score for {each} ({feature})"}
+            titles = {feature: f"Score for {each} ({tag})"}
             own |= _held_out(model, index)
             events.added.put({feature: scores[:, index]}, titles, own, trained)
         about["classes"] = list(model.classes)
         store_classes(events, name, about, scores, confidence, trained)
         # This comes last, as it tells that the file has been scored.
-        titles = {name: f"Confidence in {task} ({name})"}
+        titles = {name: f"Confidence in {task} ({tag})"}
         events.added.put({name: scores.max(1)}, titles, about, trained)
     if events.shared:
         events.shared.add_model(model.digest, {"name": model.name, "feature": name})

@@ -90,7 +90,7 @@ def test_labels_and_the_view_are_there_after_reopening(window, dock, path, qtbot
         assert (state.task, state.event, state.gate) == ("fat 10", order[10], gate.id)
         assert (queue.sort, queue.descending) == ("deform", True)
         again.press(Key.Key_Left)
-        assert again.dock("Label").cell.said.startswith(f"Cell {order[9]}: unsure (key, Tony F, ")
+        assert again.dock("Label").cell.said.startswith(f"Cell {order[9]}: unsure (by Tony F, ")
         again.press(Key.Key_Z, CTRL)
         del expected[order[9]]
         assert stored(path) == expected

@@ -41,6 +41,7 @@ _VERDICT_TIP = (
     "them that it gets right, with a 95% interval. Balanced accuracy counts each class equally. "
     "The AUC is 1 if the scores separate the classes fully, and 0.5 for guessing."
 )
+_UNSURE_TIP = "A cell whose highest score is below this limit gets no class"
 _KEEP_TIP = "Choose how strictly to select these cells, and then export them"
 
 
@@ -56,7 +57,7 @@ class ClassifierPanel(QWidget):
         self.model = FileRow("Model", "Choose a trained classifier", state.choose_model)
         self.plot = LossPlot(130, tooltip(_LOSS_TIP))
         self.confusion = ConfusionTable(self._open_box)
-        self.confidence = Choice("When a cell gets no class", state.set_confidence)
+        self.confidence = Choice(tooltip(_UNSURE_TIP), state.set_confidence)
         self._confidence_row = named("Unsure", self.confidence)
         self.score_button = button("Score this measurement", state.add_scores)
         self.keep_buttons = [

@@ -40,7 +40,7 @@ class ConfusionTable(Table):
         self._columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Fixed)
         self._columns.resizeSection(0, _NAME_WIDTH)
         if not named and (bar := self.horizontalScrollBar()):
-            self.setFixedHeight(self.height() + bar.sizeHint().height())
+            self.setFixedHeight(self.minimumHeight() + bar.sizeHint().height())
         for label, row in enumerate(counts):
             if item := self.item(label, 0):
                 item.setTextAlignment(Qt.AlignmentFlag.AlignVCenter)

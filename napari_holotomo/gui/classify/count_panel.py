@@ -14,18 +14,18 @@ class CountPanel(QWidget):
         super().__init__()
         self._state = workspace.classify
         self._shown: object = None
-        self.hint, self.notes, self.table = Text(), Text(), Table(most_rows=18)
+        self.hint, self.notes, self.table = Text(), Text(), Table(most_rows=6, grows=True)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         self.gate = GateChoice(workspace.events)
         self.count_button = button("Count the classes", self._state.count_classes)
         self.count_button.setMinimumHeight(30)
-        self.save_button = button("Save the table…", self._save)
+        self.save_button = button("Save table…", self._save, "With each sample's number of cells")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 4, 0, 0)
         layout.setSpacing(4)
         cells = named("Cells", self.gate)
         for widget in (self.hint, cells, self.count_button, self.table, self.notes):
-            layout.addWidget(widget)
+            layout.addWidget(widget, 1000 * (widget is self.table))
         layout.addWidget(self.save_button)
         layout.addStretch(1)
 

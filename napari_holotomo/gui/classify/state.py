@@ -206,8 +206,8 @@ class ClassifyState:
         def work(progress: Progress) -> list[str]:
             from napari_holotomo.classify.prediction import add_scores, notes_on
 
-            title = events.title_of(add_scores(events, model, progress, confidence=confidence))
-            said = f"The scores are the feature “{title}”."
+            name = add_scores(events, model, progress, confidence=confidence)
+            said = f"Each cell has a score now. Saved tables call it {name}."
             if not model.is_yes_no:
                 said = "The predicted class and each class's score are features now, for gates."
             return [said, *notes_on(events, model)]
@@ -348,7 +348,7 @@ class ClassifyState:
 
     def _take(self, model: "Classifier | None", path: Path | None, sources: list[Events]) -> None:
         self.model, self.model_path, self.table, self.differential = model, path, None, None
-        self.message = f"Saved {path}" if sources else ""
+        self.message = f"Saved the model in the folder {path.parent.name}." if sources else ""
         if not self.training.doing:
             self.epochs = model.record.get("validation", {}).get("history", []) if model else []
         if path is not None:

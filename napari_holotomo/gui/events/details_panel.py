@@ -22,13 +22,12 @@ class _List(Table):
     """A table of names and values that fills the available height."""
 
     def __init__(self, narrow_values: bool) -> None:
-        super().__init__(most_rows=4)
+        super().__init__(most_rows=4, grows=True)
         self._narrow = narrow_values
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
 
     def show_rows(self, rows: list[tuple[str, str]]) -> None:
         self.fill(rows)
-        self.setMaximumHeight(10_000)
         if rows and self._narrow:
             self._columns.setSectionResizeMode(1, QHeaderView.ResizeMode.Fixed)
             self.setColumnWidth(1, 84)

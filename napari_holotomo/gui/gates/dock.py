@@ -83,6 +83,7 @@ class GatesDock(Dock):
         self.table_button = button("Save table…", partial(self._save_events, ".csv"), _TABLE_TIP)
         self.figure_button = button("Save figure…", self._save_figure)
         self.export_button = QPushButton("More")
+        self.export_button.setToolTip("New features, other exports, and gates from DCscope")
         self._add_exports()
         self._lay_out()
 

@@ -46,7 +46,7 @@ class CellsPanel(QWidget):
         self._cells: PhaseCells | None = None
         self._legend = ""
         self.heading = Text(bold=True)
-        self.table = Table(most_rows=5)
+        self.table = Table(most_rows=4, grows=True)
         self.table.setToolTip(tooltip(_TABLE_TIP))
         self.note = Text()
         self.outlines = OutlinesPanel(state, viewer)
@@ -68,7 +68,8 @@ class CellsPanel(QWidget):
             buttons,
             self.saved_note,
         ):
-            layout.addWidget(widget)
+            layout.addWidget(widget, 1000 * (widget is self.table))
+        layout.addStretch(1)
 
     def refresh(self) -> None:
         state, cells = self._state, self._state.cells

@@ -101,10 +101,8 @@ class HologramsDock(Dock):
         self._alpha_form = form(self.alpha)
 
         beside = column(self.sideband_note, self.flip_button, self.automatic_button)
-        self.tuning = folded(
-            "Focus and sideband", self.focus, row(self.spectrum, beside, stretch=None)
-        )
-        self.tuning.toggleButton().setToolTip(tooltip(_TUNING_TIP))
+        tuning = self.focus, row(self.spectrum, beside, stretch=None)
+        self.tuning = folded("Focus and sideband", *tuning, tip=_TUNING_TIP)
         # The sections are the main result of an in-line hologram, and an extra of an off-axis one.
         self._in_line_place, self._off_axis_place = column(self.sections), column()
         self.advanced = folded(
@@ -121,9 +119,12 @@ class HologramsDock(Dock):
             self.tuning,
             self.advanced,
         )
+        details = cast(QVBoxLayout, self._details.layout())
+        details.setStretchFactor(self.cells, 1000)
+        details.addStretch(1)
         top = row(self.name, self.open_button, self.folder_button)
         for widget in (top, row(self.summary, self.kind), self.sample_button, self._details):
-            self.body.addWidget(widget)
+            self.body.addWidget(widget, 1000 * (widget is self._details))
         self.body.addStretch(1)
         # The next step stays in sight, however long the form is.
         self._next = row(self.browse_button)

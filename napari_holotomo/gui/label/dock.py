@@ -31,6 +31,10 @@ from napari_holotomo.gui.widgets.choice import Choice, GateChoice
 from napari_holotomo.gui.widgets.keys import Keys, is_text_box
 
 _LAYOUT_MS = 200  # for a section to unfold and get its figures
+_CLASSES_TIP = "Add, rename, merge or delete classes. A task is one question, with its classes."
+_PEOPLE_TIP = "Have a second person label some cells again, and see how well you agree"
+_GATE_TIP = "Give all cells in a gate the same class at once"
+_FILES_TIP = "Save the labels or the labelled cells, or read labels from another file"
 
 
 class LabelDock(Dock):
@@ -76,17 +80,17 @@ class LabelDock(Dock):
         self.gate_button = button("Label all", self._label_gate)
         self.replace = QCheckBox("Replace the labels that they have")
         whole = row(row(self.gate, self.gate_class, stretch=None), self.gate_button)
-        self.whole_gate = folded("Label a whole gate", whole, self.replace)
+        self.whole_gate = folded("Label a whole gate", whole, self.replace, tip=_GATE_TIP)
         self.classes = ClassesPanel(workspace, self._return_to_keys)
         self.people = PeoplePanel(workspace, self._return_to_keys)
-        self.classes_section = folded("Classes and tasks", self.classes)
-        self.people_section = folded("Several people", self.people)
+        self.classes_section = folded("Classes and tasks", self.classes, tip=_CLASSES_TIP)
+        self.people_section = folded("Several people", self.people, tip=_PEOPLE_TIP)
         for section in (self.classes_section, self.people_section):
             section.toggled.connect(self._refresh_sections)
         self.people_section.toggleButton().clicked.connect(self._ask_for_person)
         self.dctag = DctagOffer(workspace)
         self.exchange = LabelExchange(workspace)
-        self.files = folded("Import and export", self.exchange)
+        self.files = folded("Import and export", self.exchange, tip=_FILES_TIP)
         self.user = QLineEdit(labelling.user)
         self.user.setToolTip("It is stored with each label that you make")
         self.user.editingFinished.connect(self._set_user)

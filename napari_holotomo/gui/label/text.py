@@ -8,7 +8,7 @@ from napari_holotomo.gui.shell.workspace import Workspace
 
 
 def label_text(workspace: Workspace, event: int) -> str:
-    """Such as "yes (key, ada, 2026-03-01 14:05)"; empty without a task."""
+    """Such as "yes (by Ada, 2026-03-01 14:05)"; empty without a task."""
     labelling, events = workspace.labelling, workspace.events.current
     if events is None or (labels := labelling.labels) is None or labelling.indices is None:
         return ""
@@ -24,5 +24,6 @@ def label_text(workspace: Workspace, event: int) -> str:
             return f"{word} (filled in by a model)"
         if label != NONE and (origin := labels.origin(event)) is not None:
             when = origin.when.astimezone()
-            return f"{word} ({origin.how}, {origin.user}, {when:%Y-%m-%d %H:%M})"
+            how = "" if origin.how == "key" else f"{origin.how}, "
+            return f"{word} ({how}by {origin.user}, {when:%Y-%m-%d %H:%M})"
     return word

@@ -71,8 +71,11 @@ class PlanDock(Dock):
 
         self.screen_button = button("Time small networks (MLPs) here", state.screen)
         self.speed, self.timings = Text(), Table(10)
-        self.flow = folded("Flow and pulse", *rows[5:], self.reset_button)
-        self.latency = folded("Model speed", budget, self.screen_button, self.speed, self.timings)
+        tip = "How fast the sample flows, and how long the pulse lasts that pushes a cell aside"
+        self.flow = folded("Flow and pulse", *rows[5:], self.reset_button, tip=tip)
+        tip = "Find the networks that decide quickly enough on this computer"
+        speeds = budget, self.screen_button, self.speed, self.timings
+        self.latency = folded("Model speed", *speeds, tip=tip)
         for widget in (*rows[:5], self.flow, self.problem, self._answer, self.latency):
             self.body.addWidget(widget)
         self.body.addStretch(1)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import Container, FloatSpinBox
-from qtpy.QtCore import QEvent, QObject, QSize, Qt
+from qtpy.QtCore import QEvent, QObject, QPoint, QSize, Qt
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPolygon
 from qtpy.QtWidgets import (
     QFileDialog,
     QFrame,
@@ -159,15 +160,30 @@ def show_value(widget: Any, value: Any) -> None:
         widget.value = value
 
 
-def folded(title: str, *widgets: QWidget) -> QCollapsible:
+def folded(title: str, *widgets: QWidget, tip: str = "") -> QCollapsible:
     """A section that starts closed."""
-    section = QCollapsible(title)
+    down, right = _arrow((2, 6), (26, 6), (14, 24)), _arrow((6, 2), (6, 26), (24, 14))
+    section = QCollapsible(title, expandedIcon=down, collapsedIcon=right)
+    section.toggleButton().setIconSize(QSize(11, 11))
+    section.toggleButton().setToolTip(tooltip(tip))
     section.setDuration(0)
     section.addWidget(column(*widgets))
     for layout in (section.layout(), section.content().layout()):
         if layout is not None:
             layout.setContentsMargins(0, 0, 0, 0)
     return section
+
+
+def _arrow(*corners: tuple[int, int]) -> QIcon:
+    """A grey triangle, which shows in both themes. superqt's own stays black."""
+    pixmap = QPixmap(28, 28)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    painter = QPainter(pixmap)
+    painter.setPen(QColor("#202020"))
+    painter.setBrush(QColor("#8f98a3"))
+    painter.drawPolygon(QPolygon([QPoint(*corner) for corner in corners]))
+    painter.end()
+    return QIcon(pixmap)
 
 
 class _WheelGuard(QObject):

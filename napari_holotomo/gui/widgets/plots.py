@@ -43,7 +43,9 @@ class Plot(pg.PlotWidget):
             self.plotItem.getAxis(side).enableAutoSIPrefix(False)
             if label:
                 self.plotItem.setLabel(side, label)
-        if not x_label:
+        if x_label:  # pyqtgraph would cut the tails off the label's letters
+            self.plotItem.layout.setContentsMargins(1, 4, 1, 5)
+        else:
             self.plotItem.setAspectLocked(True)
             self.plotItem.invertY(True)
 

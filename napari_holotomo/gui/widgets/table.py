@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from qtpy.QtCore import QSignalBlocker, Qt
+from qtpy.QtCore import QSignalBlocker, QSize, Qt
 from qtpy.QtGui import QGuiApplication, QKeyEvent, QKeySequence
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
@@ -14,11 +14,11 @@ ROW_HEIGHT = 19
 
 
 class Table(QTableWidget):
-    """As tall as its rows, up to `most_rows`."""
+    """As tall as its rows, up to `most_rows`. One that `grows` also takes any spare height."""
 
-    def __init__(self, most_rows: int) -> None:
+    def __init__(self, most_rows: int, grows: bool = False) -> None:
         super().__init__()
-        self._most_rows = most_rows
+        self._most_rows, self._grows = most_rows, grows
         self.header: list[str] = []
         self.rows: list[list[str]] = []
         self._columns = QHeaderView(Qt.Orientation.Horizontal, self)
@@ -50,7 +50,12 @@ class Table(QTableWidget):
                     item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
                 self.setItem(r, c, item)
         top = self._columns.sizeHint().height() if header else 0
-        self.setFixedHeight(top + ROW_HEIGHT * min(len(rows), self._most_rows) + 6)
+        self.setMinimumHeight(top + ROW_HEIGHT * min(len(rows), self._most_rows) + 6)
+        if not self._grows:
+            self.setMaximumHeight(self.minimumHeight())
+
+    def sizeHint(self) -> QSize:
+        return QSize(super().sizeHint().width(), self.minimumHeight())
 
     def fit_columns(self) -> None:
         """Give the first column all the width that the others do not need."""
