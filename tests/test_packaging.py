@@ -71,10 +71,13 @@ def test_opening_a_measurement_loads_no_library_that_it_does_not_need(tmp_path):
     """dclab gets stand-ins for them, which still have to work."""
     path = write_simulated_rtdc(tmp_path / "a.rtdc", 50, images=False)
     code = f"""if True:
-        import sys
+        import builtins, sys
         from napari_holotomo.cli.main import run
+        usual, seen = builtins.__import__, set()
+        sys.addaudithook(lambda event, _: event == "import" and seen.add(builtins.__import__))
         assert run(["info", {str(path)!r}]) == 0
         assert not {{"scipy", "pandas", "av", "tifffile", "skimage"}} & set(sys.modules)
+        assert seen == {{usual}}  # other threads import as they always do
         import dclab
         assert dclab.new_dataset({str(path)!r}).get_kde_scatter().max() > 0
     """

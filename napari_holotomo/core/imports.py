@@ -1,15 +1,12 @@
 """Import large libraries faster."""
 
-import builtins
 import gc
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
 from importlib import import_module
-from types import ModuleType, SimpleNamespace
-from typing import Any
+from types import ModuleType
 
 _THREAD_NAME = "holotomo imports"
 _starting = threading.Lock()  # a thread is listed before it has started, but cannot be joined yet
@@ -44,48 +41,6 @@ def keep_libraries() -> None:
     """
     if not gc.get_freeze_count():
         gc.freeze()
-
-
-@contextmanager
-def deferred_imports(package: str, libraries: Collection[str]) -> Iterator[None]:
-    """While `package` is imported, give it stand-ins for `libraries`, which load on first use.
-
-    A stand-in passes on attributes and calls, and nothing else. Other packages get no stand-ins.
-    """
-    real_import = builtins.__import__
-
-    def import_(
-        name: str,
-        globals: Any = None,
-        locals: Any = None,
-        fromlist: Sequence[str] | None = (),
-        level: int = 0,
-    ) -> Any:
-        load = partial(real_import, name, globals, locals, fromlist, level)
-        library, *inner = name.split(".")
-        importer = (globals or {}).get("__name__", "").partition(".")[0]
-        if importer != package or level or library not in libraries:
-            return load()
-        if not (names := fromlist or inner[:1]):
-            return _StandIn(load)
-        return SimpleNamespace(**{n: _StandIn(lambda n=n: getattr(load(), n)) for n in names})  # type: ignore[misc]
-
-    builtins.__import__ = import_
-    try:
-        yield
-    finally:
-        builtins.__import__ = real_import
-
-
-class _StandIn:
-    def __init__(self, load: Callable[[], Any]) -> None:
-        self._load = cache(load)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._load(), name)
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self._load()(*arguments, **options)
 
 
 def import_in_background(*modules: str) -> None:
