@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import map_coordinates
-from scipy.spatial import KDTree
+
+from napari_holotomo.core.imports import import_in_turn
 
 SHARES = (0.5, 0.9)
 MOST_EVENTS = 50_000  # a random choice of this many gives a share within 0.5 points
@@ -76,7 +77,8 @@ def _density(places: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     units = np.where(high > low, high - low, np.ptp(centres, axis=0))
     units = np.where(units > 0, units, 1e-3 * np.maximum(np.abs(low), 1e-9))
     neighbour = min(len(others), round(np.sqrt(len(others))) + 1)
-    distances = KDTree(others / units).query(centres / units, [neighbour])[0][:, 0]
+    tree = import_in_turn("scipy.spatial").KDTree(others / units)  # slow to load
+    distances = tree.query(centres / units, [neighbour])[0][:, 0]
     grid, kernels = [], []
     for values, unit in zip(centres.T, units, strict=True):
         # Along one axis the neighbours lie much closer. Scott's rule is the upper limit.

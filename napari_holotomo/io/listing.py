@@ -13,6 +13,7 @@ from napari_holotomo.core.imports import collector_paused
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif")
 IMAGE_SUFFIXES = TIFF_SUFFIXES + PICTURE_SUFFIXES
+VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm")
 _NOTE_SUFFIXES = ("metadata.txt", "comments.txt", ".json", ".xml", ".ini")
 _HEADER_BYTES, _JUST_NOW_S = 16, 60  # of a TIFF that has been begun
 _SIGNS = tuple("-+.,\N{MINUS SIGN}")  # may be part of the number after them

@@ -107,6 +107,7 @@ def test_labels_outlast_quitting_and_reach_dcscope(user, tmp_path):
     path, answers, count, _ = inputs = journey_files.labelling(tmp_path, 40)
     journeys.labelling(user, *inputs)
     assert len(user.clicks) == 6 and user.workspace.events.event == count
+    assert user.workspace.imaging is None  # a measurement never waits for those libraries
     with dclab.new_dataset(path) as source:
         areas = source["area_um"][:count]
     for word, answer in (("yes", True), ("no", False)):

@@ -31,14 +31,22 @@ def close(window, title):
     window.viewer.window.remove_dock_widget(window.dock(title).parent())
 
 
-def test_the_first_drop_and_the_start_dock_import_nothing_heavy():
-    code = (
-        "import sys, napari.layers, napari.qt; before = set(sys.modules)\n"
-        "import napari_holotomo.gui.shell.plugin, napari_holotomo.gui.start.dock\n"
-        "print(*{name.split('.')[0] for name in sys.modules.keys() - before})"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "napari_holotomo" in loaded and not {"scipy", "pyqtgraph", "h5py"} & set(loaded)
+def test_the_first_drop_imports_only_what_it_needs():
+    code = """if True:
+        import sys, napari.layers, napari.qt
+        before = set(sys.modules)
+        import napari_holotomo.gui.shell.plugin, napari_holotomo.gui.start.dock
+        print(*{name.split(".")[0] for name in sys.modules.keys() - before})
+        from napari_holotomo.gui.shell import startup
+        startup._load(startup._FOR_MEASUREMENTS)
+        print(*sys.modules.keys() - before)
+    """
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    at_once, for_measurements = (set(line.split()) for line in output.splitlines())
+    assert "napari_holotomo" in at_once and not {"scipy", "pyqtgraph", "h5py"} & at_once
+    assert {"napari_holotomo.gui.label.dock", "napari_holotomo.gui.gates.dock"} < for_measurements
+    slow = {"scipy.linalg", "scipy.spatial", "tifffile", "napari_holotomo.holography", "pandas"}
+    assert not slow & for_measurements
 
 
 def test_a_dock_is_imported_after_the_libraries_that_a_drop_is_loading(monkeypatch):

@@ -6,7 +6,7 @@ from typing import Any
 from qtpy.QtWidgets import QLabel, QSpinBox
 
 from napari_holotomo.core.wording import plural
-from napari_holotomo.events.sources.results import ResultEvents
+from napari_holotomo.events.sources.kinds import is_results
 from napari_holotomo.gui.events.details_panel import DetailTabs
 from napari_holotomo.gui.label.text import label_text
 from napari_holotomo.gui.shell.dock import Dock
@@ -108,7 +108,7 @@ class EventsDock(Dock):
         self.channel.offer([(name.capitalize(), name) for name in events.channels], state.channel)
         self.channel.setVisible(len(events.channels) > 1)
         self.holograms_button.setVisible("hologram" in events.channels and events.kind == "rtdc")
-        self.volume_button.setVisible(isinstance(events, ResultEvents))
+        self.volume_button.setVisible(is_results(events))
         self._read()
 
     def _read(self) -> None:
@@ -132,5 +132,5 @@ class EventsDock(Dock):
             open_holograms(self.workspace, [self._state.current.path])
 
     def _show_volume(self) -> None:
-        if isinstance(events := self._state.current, ResultEvents):
+        if is_results(events := self._state.current):
             open_tomogram(self.workspace, events.tomogram_path(self._state.event))

@@ -12,7 +12,7 @@ from psygnal import Signal
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
-from napari_holotomo.events.sources.results import ResultEvents
+from napari_holotomo.events.sources.kinds import is_results
 from napari_holotomo.gui.events.queue import Queue
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.shell.jobs import Jobs, Post
@@ -184,7 +184,7 @@ def _view(events: Events, channel: str, event: int) -> View:
 
 def _crop(events: Events, channel: str, event: int) -> np.ndarray | None:
     try:
-        if isinstance(events, ResultEvents) and events.lacks_tomogram(event, channel):
+        if is_results(events) and events.lacks_tomogram(event, channel):
             return events.phase_among_slices(event)
         crop = events.crop(event, channel)
     except HolotomoError:  # its view says why

@@ -1,9 +1,7 @@
 """The open experiment: adding, opening and closing its samples."""
 
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -44,7 +42,7 @@ class EventsState(Selection):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self.opening, self.selecting, self.reading_labels = jobs.new(), jobs.new(), jobs.new()
-        self._preparing, self._polling = jobs.new(), jobs.new()
+        self._polling = jobs.new()
         self._jobs = jobs
         self.unrelated_jobs: list[Job] = []  # they read no events, and may run for hours
         self.has_unsaved_work: Callable[[Events], bool] = lambda _: False  # then it stays open
@@ -66,12 +64,6 @@ class EventsState(Selection):
     def is_open(self, events: Events | None) -> bool:
         """Whether these are the open events of a sample, ticked or not."""
         return any(opened.events is events for opened in self._open.values())
-
-    def prepare(self) -> None:
-        """Load dclab while the user looks for a file: that takes longer than opening one."""
-        reader = "napari_holotomo.events.sources.rtdc"
-        if reader not in sys.modules:
-            self._preparing.start("Loading dclab", lambda _: import_module(reader), lambda _: None)
 
     def open(self, opener: Opener, doing: str = "Opening") -> None:
         """Add one measurement as a sample, and show it. If it is one already, it is read anew."""

@@ -5,11 +5,12 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
 from napari_holotomo.events.base import Events
+from napari_holotomo.events.sources.kinds import is_population
 from napari_holotomo.events.sources.results import ResultEvents
 from napari_holotomo.io.output import bare_name
 from napari_holotomo.io.provenance import provenance
@@ -19,11 +20,6 @@ from napari_holotomo.io.store.places import can_write, data_folder
 from napari_holotomo.io.tables.writer import saving_table, write_rows
 from napari_holotomo.workflows.cells import columns_of
 from napari_holotomo.workflows.stamps import has_followed
-
-
-def is_population(events: Events | None) -> TypeGuard[ResultEvents]:
-    """Whether these are the results of a flow video."""
-    return isinstance(events, ResultEvents) and bool(events.record.get("flow"))
 
 
 @dataclass(eq=False)

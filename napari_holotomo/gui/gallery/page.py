@@ -19,7 +19,7 @@ from qtpy.QtGui import (
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_holotomo.events.labels import NONE, UNSURE
-from napari_holotomo.events.sources.results import ResultEvents
+from napari_holotomo.events.sources.kinds import is_results
 from napari_holotomo.gui.groups.state import GroupsState
 from napari_holotomo.gui.shell.workspace import Workspace
 
@@ -171,7 +171,7 @@ class Gallery(QWidget):
         if values is not None and self._queue.was_trained_on(event):
             caption = f"{values[event]:.2f} trained"
         events, channel = self._workspace.events.current, self._workspace.events.channel
-        if isinstance(events, ResultEvents) and events.lacks_tomogram(event, channel):
+        if is_results(events) and events.lacks_tomogram(event, channel):
             caption += " (phase)"
         mark = labelling.marks.get(event) if labelling.grid else None
         if in_group := self._groups.is_active:

@@ -16,7 +16,6 @@ from napari_holotomo.events.experiment.batch import Outcome
 from napari_holotomo.events.experiment.sample import Sample
 from napari_holotomo.gui.events.details_state import Details
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.workflows.settings import DEFAULT_ALGORITHM, AnalysisSettings
 
 _SEARCHING_SHARE = 0.02  # of the time, as a folder may be large or on a slow drive
 
@@ -128,6 +127,8 @@ class SamplesState:
 
     def analyse(self, tomograms: bool) -> None:
         """Analyse the ticked videos as last time, but with what is chosen in the Flow dock."""
+        from napari_holotomo.workflows.settings import AnalysisSettings  # slow to load
+
         experiment, chosen, usual = self.events.experiment, self._flow_choices(), AnalysisSettings()
         self._chosen_names |= {name for name in chosen if chosen[name] != getattr(usual, name)}
         options = {name: chosen[name] for name in self._chosen_names}
@@ -141,6 +142,8 @@ class SamplesState:
         self._run("Analysing", work)
 
     def _flow_choices(self) -> dict[str, Any]:
+        from napari_holotomo.workflows.settings import DEFAULT_ALGORITHM
+
         flow, holograms = self._workspace.flow, self._workspace.holograms
         method = holograms.method
         return {

@@ -41,9 +41,8 @@ class Arrangement:
         workspace.front_changed.connect(self._follow_front)
         workspace.events.event_changed.connect(self._name_view)
         workspace.events.samples_changed.connect(self._name_view)
-        workspace.tomogram.arrived.connect(self._name_view)
         workspace.events.labels_changed.connect(self._name_view)  # a second opinion hides names
-        workspace.holograms.opened.connect(self._name_view)
+        workspace.imaging_added.connect(self._follow_imaging)
         self._show_docks_added_again()
 
     def show_suitable_docks(self) -> None:
@@ -133,6 +132,10 @@ class Arrangement:
             self._bar = stage_bar_of(self._viewer)
             self._bar.chosen.connect(self._choose)
         self._bar.offer(offers(self._workspace), self.shown)
+
+    def _follow_imaging(self) -> None:
+        self._workspace.tomogram.arrived.connect(self._name_view)
+        self._workspace.holograms.opened.connect(self._name_view)
 
     def _name_view(self) -> None:
         if self._bar is not None:

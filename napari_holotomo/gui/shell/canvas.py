@@ -1,57 +1,30 @@
-"""All the layers that the docks put on the canvas, and the order in which they are updated."""
+"""All the layers that the docks put on the canvas."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.gui.events.layers import EventLayers
-from napari_holotomo.gui.flow.layers import CellLayers, TrackLayers
-from napari_holotomo.gui.flow.mask_layers import MaskLayers
-from napari_holotomo.gui.holograms.layers import HologramLayers
+from napari_holotomo.gui.shell.dock_table import IMAGING_LAYERS
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.layers import TomogramLayers
+
+if TYPE_CHECKING:
+    from napari_holotomo.gui.shell.imaging_layers import ImagingLayers
 
 
 class Canvas:
-    """Removes unwanted layers before it adds others, because napari drops units that are mixed."""
-
     def __init__(self, viewer: Any, workspace: Workspace) -> None:
-        self.holograms = HologramLayers(viewer, workspace)
-        self.tomogram = TomogramLayers(viewer, workspace)
+        self._viewer, self._workspace = viewer, workspace
         self.events = EventLayers(viewer, workspace, viewer.window._qt_viewer.canvas.native)
-        self.tracks = TrackLayers(viewer, workspace)
-        self.masks = MaskLayers(viewer, workspace)
-        self.cell = CellLayers(viewer, workspace)
+        self.imaging: ImagingLayers | None = None
         workspace.front_changed.connect(self._on_front_changed)
-        workspace.holograms.changed.connect(self._on_holograms_changed)
-        workspace.tomogram.changed.connect(self._on_tomogram_changed)
-        workspace.detector.masks.changed.connect(self._on_masks_changed)
-        workspace.sections.changed.connect(self.holograms.update)
-        workspace.flow.changed.connect(self.tracks.update)
-        workspace.flow.changed.connect(self.holograms.follow_camera)
+        workspace.imaging_added.connect(self._add_imaging)
+
+    def _add_imaging(self) -> None:
+        self.imaging = import_in_turn(IMAGING_LAYERS).ImagingLayers(self._viewer, self._workspace)
 
     def _on_front_changed(self) -> None:
-        self.events.remove_if_unwanted()
-        self.masks.remove_if_unwanted()
-        self.tracks.remove_if_unwanted()
-        self.cell.remove_if_unwanted()
-        self.tomogram.update()
-        self.holograms.update()
-        self.events.update()
+        if self.imaging is None:
+            self.events.update()
+        else:
+            self.imaging.follow_front(self.events)
         self.events.update_caption()
-        self.tracks.update()
-        self.cell.update()
-        self.masks.update()
-
-    def _on_holograms_changed(self) -> None:
-        self.tracks.remove_if_unwanted()
-        self.holograms.update()
-        self.tracks.update()
-
-    def _on_tomogram_changed(self) -> None:
-        self.tomogram.update()
-        self.holograms.update()
-
-    def _on_masks_changed(self) -> None:
-        """The masks take the place of the tracks."""
-        self.tracks.remove_if_unwanted()
-        self.masks.update()
-        self.tracks.update()

@@ -2,35 +2,23 @@
 
 from collections.abc import Container
 
-from napari_holotomo.gui.can.training_state import TrainingState
-from napari_holotomo.gui.flow.cell_list import is_population
+from napari_holotomo.events.sources.kinds import is_population
 from napari_holotomo.gui.shell.dock_table import DOCKS, TAB_ORDER, Subject, titles_of
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.import_state import ImportState
-from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PICTURES
+from napari_holotomo.workflows.kinds import IN_LINE, OFF_AXIS, PICTURES
 
 _MEASUREMENT_DOCKS = titles_of(Subject.MEASUREMENT)
 
 
 def suitable_docks(workspace: Workspace, built: Container[str]) -> list[str]:
     """The docks to build. Some come only when they are asked for, and then stay once `built`."""
-    holograms, tomogram, front = workspace.holograms, workspace.tomogram, workspace.front
-    measurements = workspace.events.measurements
-    coming = holograms.opening.doing or holograms.opening.error or tomogram.making.doing
-    imported = workspace.state_of(ImportState).path
-    no_phase = holograms.kind in (IN_LINE, PICTURES) and tomogram.volume is None
+    front, measurements = workspace.front, workspace.events.measurements
     docks = {front} - {"Holograms", "Tomogram"}
-    if holograms.recording is not None or tomogram.volume is not None or coming or imported:
-        docks |= _tabs_for(Subject.RECORDING, built)
-        if not _may_have_tomogram(workspace) and front != "Tomogram":
-            docks.discard("Tomogram")
-        if no_phase and front != "CAN":
-            docks.discard("CAN")
-    if workspace.state_of(TrainingState).running.doing:
-        docks.add("CAN")
+    if workspace.imaging:
+        docks = _with_imaging_docks(docks, workspace, built)
     if workspace.classify.training.doing:
         docks.add("Classify")
-    if (workspace.flow.is_flow and not no_phase) or any(map(is_population, measurements)):
+    if any(map(is_population, measurements)):
         docks |= _tabs_for(Subject.FLOW, built)
     if measurements:
         docks |= _tabs_for(Subject.MEASUREMENT, built)
@@ -47,12 +35,34 @@ def offers(workspace: Workspace) -> set[str]:
         docks |= titles_of(Subject.MEASUREMENT, Subject.NOTHING)
     else:
         docks -= _MEASUREMENT_DOCKS
-    if workspace.holograms.kind == OFF_AXIS:
+    kind = workspace.holograms.kind if workspace.imaging else None
+    if kind == OFF_AXIS:
         docks |= {
             dock.title for dock in DOCKS if dock.subject is Subject.RECORDING and dock.on_request
         }
-    elif workspace.holograms.kind == IN_LINE:
+    elif kind == IN_LINE:
         docks.add("Recognise")
+    return docks
+
+
+def _with_imaging_docks(docks: set[str], workspace: Workspace, built: Container[str]) -> set[str]:
+    from napari_holotomo.gui.can.training_state import TrainingState  # these are slow to load
+    from napari_holotomo.gui.tomogram.import_state import ImportState
+
+    holograms, tomogram, front = workspace.holograms, workspace.tomogram, workspace.front
+    coming = holograms.opening.doing or holograms.opening.error or tomogram.making.doing
+    imported = workspace.state_of(ImportState).path
+    no_phase = holograms.kind in (IN_LINE, PICTURES) and tomogram.volume is None
+    if holograms.recording is not None or tomogram.volume is not None or coming or imported:
+        docks = docks | _tabs_for(Subject.RECORDING, built)
+        if not (imported or _may_have_tomogram(workspace)) and front != "Tomogram":
+            docks.discard("Tomogram")
+        if no_phase and front != "CAN":
+            docks.discard("CAN")
+    if workspace.state_of(TrainingState).running.doing:
+        docks = docks | {"CAN"}
+    if workspace.flow.is_flow and not no_phase:
+        docks = docks | _tabs_for(Subject.FLOW, built)
     return docks
 
 
@@ -64,8 +74,6 @@ def _tabs_for(subject: Subject, built: Container[str]) -> set[str]:
 def _may_have_tomogram(workspace: Workspace) -> bool:
     holograms, tomogram = workspace.holograms, workspace.tomogram
     if tomogram.volume is not None or tomogram.making.doing:
-        return True
-    if workspace.state_of(ImportState).path:
         return True
     is_series = len(holograms.recording or ()) > 1 and holograms.kind not in (IN_LINE, PICTURES)
     return is_series and not workspace.flow.is_flow

@@ -1,4 +1,7 @@
-"""Hand the files that the user opens to the states that read them."""
+"""Hand the files that the user opens to the states that read them.
+
+What only holograms, pictures or simulations need is imported late, because it is slow to load.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,16 +14,11 @@ from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.events.opening import open_events
-from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell.own_cells import open_tables, open_tree
 from napari_holotomo.gui.shell.sample_names import EXPERIMENT, MEASUREMENT
-from napari_holotomo.gui.shell.samples import sample_events, sample_experiment, sample_recording
 from napari_holotomo.gui.shell.workspace import Workspace
-from napari_holotomo.gui.tomogram.import_state import ImportState
-from napari_holotomo.io.listing import awaits_images
-from napari_holotomo.io.recordings.acquisition import open_acquisition
-from napari_holotomo.io.recordings.picture_folder import picture_names
-from napari_holotomo.io.recordings.recording import VIDEO_SUFFIXES, open_recording
+from napari_holotomo.io.listing import VIDEO_SUFFIXES, awaits_images
+from napari_holotomo.workflows.kinds import OFF_AXIS
 from napari_holotomo.workflows.kinds.files import (
     COMPANION_SUFFIXES,
     FileKind,
@@ -29,8 +27,6 @@ from napari_holotomo.workflows.kinds.files import (
     is_one_tomogram,
     measurements_among,
 )
-from napari_holotomo.workflows.kinds.folders import opens_as_pictures
-from napari_holotomo.workflows.kinds.frames import OFF_AXIS
 
 ANGLE_SUFFIXES = (".txt", ".csv", ".tsv")
 _TOMOGRAM_KINDS = (FileKind.TOMOGRAM, FileKind.VOLUME)
@@ -68,6 +64,10 @@ def open_paths(workspace: Workspace, paths: Sequence[Path]) -> None:
 
 def open_holograms(workspace: Workspace, paths: Sequence[Path]) -> None:
     """Open a recording, its angles, a tomogram or a results folder, or one of each."""
+    from napari_holotomo.gui.tomogram.import_state import ImportState
+    from napari_holotomo.io.recordings.recording import open_recording
+    from napari_holotomo.workflows.kinds.folders import opens_as_pictures
+
     angles = [path for path in paths if path.suffix.lower() in ANGLE_SUFFIXES]
     others = [path for path in paths if path not in angles]
     if not others:
@@ -123,6 +123,8 @@ def open_tomogram(workspace: Workspace, path: Path | None) -> None:
 
 
 def open_sample(workspace: Workspace, name: str) -> None:
+    from napari_holotomo.gui.shell.samples import sample_events, sample_experiment, sample_recording
+
     if name == MEASUREMENT:
         workspace.open_measurement(sample_events, "Simulating the sample")
     elif name == EXPERIMENT:
@@ -136,6 +138,8 @@ def open_sample(workspace: Workspace, name: str) -> None:
 
 def _await_frames(workspace: Workspace, folder: Path) -> None:
     """Open an empty folder once the camera has begun to write into it."""
+    from napari_holotomo.io.recordings.acquisition import open_acquisition
+
     workspace.holograms.close()
     workspace.holograms.opening.start(
         "The folder is empty. Waiting for frames",
@@ -153,6 +157,8 @@ def _open_companions(workspace: Workspace, paths: Sequence[Path]) -> None:
             workspace.gates.import_gates(files)
             workspace.open_dock("Gates")
         elif kind == "references":
+            from napari_holotomo.gui.recognise.state import RecognitionState
+
             workspace.state_of(RecognitionState).add_files(files)
             workspace.open_dock("Recognise")
         elif kind == "can":
@@ -170,6 +176,8 @@ def _is_tree(path: Path) -> bool:
     """Whether a folder is to be searched for samples. One with images in it is a recording."""
     with suppress(OSError, HolotomoError):  # opening it will say what is wrong
         if path.is_dir() and file_kind(path) is not FileKind.RESULTS:
+            from napari_holotomo.io.recordings.picture_folder import picture_names
+
             return not picture_names(path) or bool(measurements_among([path]))
     return False
 

@@ -19,7 +19,6 @@ from napari_holotomo.io.listing import IMAGE_SUFFIXES
 from napari_holotomo.io.store import places
 from napari_holotomo.io.tables.angles import lists_cells
 from napari_holotomo.workflows.kinds.files import TABLE_SUFFIXES
-from napari_holotomo.workflows.kinds.folders import pictures_in_subfolders
 
 
 def open_tables(workspace: Workspace, paths: Sequence[Path]) -> bool:
@@ -46,6 +45,8 @@ def open_tree(workspace: Workspace, folder: Path, table: Path | None = None) -> 
 
     def work(progress: Progress) -> list[str] | None:
         """The subfolders to ask about, which are none if the folder opens as a whole."""
+        from napari_holotomo.workflows.kinds.folders import pictures_in_subfolders  # slow to load
+
         if not (names := pictures_in_subfolders(folder, table is not None)):
             return [] if table else None
         if not places.is_missing(places.beside(folder)):

@@ -11,15 +11,16 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QCloseEvent, QDropEvent, QResizeEvent
 from qtpy.QtWidgets import QMainWindow, QWidget
 
+from napari_holotomo.core.imports import import_in_background
 from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.gui.shell.arrangement import Arrangement
 from napari_holotomo.gui.shell.canvas import Canvas
+from napari_holotomo.gui.shell.dock_table import DOCKS, IMAGING_LAYERS, IMAGING_STATES, module_of
 from napari_holotomo.gui.shell.drops import dropped_paths
 from napari_holotomo.gui.shell.napari_window import unwrapped
 from napari_holotomo.gui.shell.opening import open_paths, open_sample
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.widgets.basics import confirm
-from napari_holotomo.io.recordings.recording import SUFFIXES
 from napari_holotomo.workflows.kinds.files import (
     COMPANION_SUFFIXES,
     MEASUREMENT_SUFFIXES,
@@ -27,6 +28,7 @@ from napari_holotomo.workflows.kinds.files import (
 )
 
 POLL_MS = 2000
+_SETTLED_MS = 3000  # by then the first cell is drawn, and the other docks can load
 _TURN_S = 0.01  # after this much posted work, the window may draw and take keys
 
 _sessions: dict[int, "Session"] = {}
@@ -59,6 +61,9 @@ class Session(QObject):
         timer = QTimer(self)
         timer.timeout.connect(lambda: self.post(workspace.poll))
         timer.start(POLL_MS)
+        self._settled = QTimer(self)
+        self._settled.timeout.connect(self._load_the_rest)
+        self._settled.start(_SETTLED_MS)
         for child in window.centralWidget().findChildren(QWidget):
             if child.acceptDrops():
                 child.installEventFilter(self)
@@ -93,6 +98,13 @@ class Session(QObject):
                 event.ignore()
                 return True
         return False
+
+    def _load_the_rest(self) -> None:
+        """Import what a later click may need. A running job may be importing the same."""
+        if self.workspace.imaging or not self.workspace.jobs.busy:
+            self._settled.stop()
+            docks = (module_of(dock.title) for dock in DOCKS)
+            import_in_background(IMAGING_STATES, IMAGING_LAYERS, *docks, "matplotlib")  # RI colours
 
     def _take_drop(self, event: QDropEvent) -> bool:
         """While a dock is open, take our files without napari's question about which reader."""
@@ -129,6 +141,8 @@ class Session(QObject):
 
 
 def _is_ours(path: Path) -> bool:
+    from napari_holotomo.io.recordings.recording import SUFFIXES  # slow to load
+
     suffix = path.suffix.lower()
     known = (
         *SUFFIXES,

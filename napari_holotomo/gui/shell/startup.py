@@ -5,21 +5,34 @@ napari imports this on the first drop, so it must import nothing heavy itself.
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QObject, Qt, QTimer
 
-from napari_holotomo.core.imports import import_in_background, keep_libraries, start_imports
-from napari_holotomo.gui.shell.dock_table import DOCKS, module_of
+from napari_holotomo.core.imports import keep_libraries, start_imports
+from napari_holotomo.gui.shell.dock_table import (
+    DOCKS,
+    IMAGING_LAYERS,
+    IMAGING_STATES,
+    Subject,
+    module_of,
+)
 from napari_holotomo.gui.shell.napari_window import unwrapped
 
 if TYPE_CHECKING:
     from napari_holotomo.gui.shell.session import Session
 
-_TICK_MS = 20
-_SETTLED_MS = 4000  # by then the first cell is drawn, and the other docks can load
+_TICK_MS = 5
+_USUAL_DOCKS = [dock for dock in DOCKS if not dock.on_request]
+_FOR_MEASUREMENTS = [
+    *map(module_of, ("Gallery", "Samples")),
+    *(module_of(dock.title) for dock in _USUAL_DOCKS if dock.subject is Subject.MEASUREMENT),
+    "napari_holotomo.events.sources.rtdc",
+]
+_FOR_IMAGING = [IMAGING_STATES, IMAGING_LAYERS, *(module_of(dock.title) for dock in _USUAL_DOCKS)]
 
 
 def starter_of(viewer: Any) -> "Starter":
@@ -28,7 +41,10 @@ def starter_of(viewer: Any) -> "Starter":
 
 
 class Starter(QObject):
-    """Queues the user's requests until the libraries have loaded."""
+    """Queues the user's requests until the libraries have loaded.
+
+    RT-DC measurements need few of them, so they do not wait for the rest.
+    """
 
     def __init__(self, viewer: Any) -> None:
         self._window = viewer.window._qt_window  # napari has no public way to its window
@@ -36,21 +52,18 @@ class Starter(QObject):
         self._viewer = viewer
         self._actions: list[Callable[[Session], object]] = []
         self._paths: list[Path] = []
-        self._loading = start_imports(_load)
-        self._is_prepared = False
+        self._loading = start_imports(_load_basics)
+        self._is_prepared = self._needs_imaging = self._has_imaging = False
         self._timer = QTimer(self)
         self._timer.setInterval(_TICK_MS)
         self._timer.timeout.connect(self._step)
-        self._settled = QTimer(self)
-        self._settled.setSingleShot(True)
-        modules = [*(module_of(dock.title) for dock in DOCKS), "matplotlib"]  # for RI colours
-        self._settled.timeout.connect(lambda: import_in_background(*modules))
 
     @property
     def busy(self) -> bool:
         return self._timer.isActive()
 
     def ask(self, action: Callable[["Session"], object]) -> None:
+        self._needs_imaging = True
         self._actions.append(action)
         self._timer.start()
 
@@ -74,15 +87,19 @@ class Starter(QObject):
         if not self._actions or not hasattr(self._viewer.window, "_qt_window"):
             self._timer.stop()
             self._window.unsetCursor()
-            self._settled.start(_SETTLED_MS)
-        elif self._is_prepared:
+        elif self._loading.is_alive():
+            return
+        elif not self._has_imaging and (self._needs_imaging or not _are_measurements(self._paths)):
+            self._has_imaging, self._is_prepared = True, False
+            self._loading = start_imports(partial(_load, _FOR_IMAGING))
+        elif not self._is_prepared:
+            self._is_prepared = True
+            self._prepare()
+        else:
             action = self._actions.pop(0)
             from napari_holotomo.gui.shell.session import session_of
 
             action(session_of(self._viewer))
-        elif not self._loading.is_alive():
-            self._is_prepared = True
-            self._prepare()
 
     def _prepare(self) -> None:
         """The first dock's groundwork, in a turn of its own so that neither pause is long."""
@@ -91,15 +108,27 @@ class Starter(QObject):
 
         if all("stands_in_for" in layer.metadata for layer in self._viewer.layers):
             keep_libraries()
-        session_of(self._viewer)
+        workspace = session_of(self._viewer).workspace
+        if self._has_imaging:
+            workspace.add_imaging()
         prepare_a_plot()
 
 
-def _load() -> None:
+def _are_measurements(paths: Sequence[Path]) -> bool:
+    from napari_holotomo.workflows.kinds.files import MEASUREMENT_SUFFIXES
+
+    return bool(paths) and all(path.suffix.lower() in MEASUREMENT_SUFFIXES for path in paths)
+
+
+def _load_basics() -> None:
+    _load(_FOR_MEASUREMENTS)
+    _load_units()
+
+
+def _load(modules: Sequence[str]) -> None:
     with suppress(Exception):  # the main thread will meet it, and report it
-        for title in ("Gallery", "Samples", *(dock.title for dock in DOCKS if not dock.on_request)):
-            import_module(module_of(title))
-        _load_units()
+        for name in modules:
+            import_module(name)
 
 
 def _load_units() -> None:

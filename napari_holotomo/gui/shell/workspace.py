@@ -3,38 +3,41 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakSet
 
 from psygnal import Signal
 
+from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G
 from napari_holotomo.core.units import parse_optics
 from napari_holotomo.events.base import Events
 from napari_holotomo.events.opening import open_events
+from napari_holotomo.events.sources.kinds import is_population, is_results
 from napari_holotomo.gui.classify.state import ClassifyState
 from napari_holotomo.gui.events.details_state import Details
 from napari_holotomo.gui.events.pictures import Pictures
 from napari_holotomo.gui.events.queue import Queue
 from napari_holotomo.gui.events.state import EventsState, Opener
-from napari_holotomo.gui.flow.cell_list import is_population
-from napari_holotomo.gui.flow.cell_view import CellView
-from napari_holotomo.gui.flow.detector_state import DetectorState
-from napari_holotomo.gui.flow.growth import GrowingResults
-from napari_holotomo.gui.flow.state import FlowState
 from napari_holotomo.gui.gates.state import GatesState
-from napari_holotomo.gui.holograms.sections_state import SectionsState
-from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.label.assist_state import AssistState
 from napari_holotomo.gui.label.state import Labelling
-from napari_holotomo.gui.shell.dock_table import DOCKS, Subject, titles_of
+from napari_holotomo.gui.shell.dock_table import DOCKS, IMAGING_STATES, Subject, titles_of
 from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.gui.threshold.state import ThresholdState
-from napari_holotomo.gui.tomogram.state import TomogramState
 from napari_holotomo.io.listing import images_in
-from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.learning import run
-from napari_holotomo.workflows.kinds.frames import IN_LINE, PICTURES
+from napari_holotomo.workflows.kinds import IN_LINE, PICTURES
+
+if TYPE_CHECKING:
+    from napari_holotomo.gui.flow.cell_view import CellView
+    from napari_holotomo.gui.flow.detector_state import DetectorState
+    from napari_holotomo.gui.flow.state import FlowState
+    from napari_holotomo.gui.holograms.sections_state import SectionsState
+    from napari_holotomo.gui.holograms.state import HologramState
+    from napari_holotomo.gui.shell.imaging import Imaging
+    from napari_holotomo.gui.tomogram.state import TomogramState
+    from napari_holotomo.io.recordings.recording import Recording
 
 _PHASE_DOCKS = titles_of(Subject.RECORDING)
 _VIDEO_DOCKS = titles_of(Subject.RECORDING, Subject.FLOW)
@@ -49,18 +52,19 @@ class Workspace:
     Where one state depends on another, an `_on_...` method calls them in turn. The canvas and the
     docks are built later, so they hear of a change after all of these states have followed it.
     `front` is the title of the dock that the user is working in.
+
+    `imaging` is None until one of its states is first used, so that a measurement opens sooner.
     """
 
     front_changed = Signal()  # or `on_canvas`
     docks_wanted = Signal()  # other kinds of file are open
     comparison_wanted = Signal()
+    imaging_added = Signal()
     polled = Signal()  # time to look for changes on disk
 
     def __init__(self, post: Post) -> None:
         run.keep_apart(self)
         self.jobs = Jobs(post)
-        self.holograms = HologramState(self.jobs)
-        self.tomogram = TomogramState(self.jobs, self.holograms)
         self.events = EventsState(self.jobs)
         self.queue = Queue(self.jobs, self.events)
         self.pictures = Pictures(self.jobs, post, self.events, self.queue)
@@ -68,27 +72,14 @@ class Workspace:
         self.labelling = Labelling(self.jobs, self.events, self.queue, self.pictures)
         self.gates = GatesState(self.jobs, self.events)
         self.threshold = ThresholdState(self.jobs, self.events)
-        self.flow = FlowState(self.jobs, post, self.holograms, self.events)
-        self.cell = CellView(self.jobs, self.events, self.pictures)
         self.assist = AssistState(self.jobs, post, self.events, self.queue, self.labelling)
         self.classify = ClassifyState(self.jobs, post, self.events)
-        self.detector = DetectorState(self.jobs, self.holograms, self.flow)
-        self.sections = SectionsState(self.jobs, self.holograms)
-        self.growing_results = GrowingResults(self.jobs, self.events, self._needs_fixed_rows)
+        self.imaging: Imaging | None = None
         self.front = "Holograms"
-        self.flow.results_changed.connect(self.growing_results.poll)
-        self.flow.view_changed.connect(self._announce_front)
-        self.flow.recognised.connect(self._offer_flow)
-        self.holograms.opened.connect(self._follow_kind)
-        tomogram = self.tomogram
-        for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
-            signal.connect(self._show_tomogram)
         self._dock_before, self._contents = "Events", (False, False, False)
         self._own_states: dict[object, Any] = {}
         self._outdated: WeakSet[Events] = WeakSet()  # their outlines have been corrected since
         self._measured: tuple[Recording, dict[str, Any]] | None = None  # last, and with what
-        self.holograms.outlines.stored.connect(self._on_outlines_stored)
-        self.holograms.changed.connect(self._on_holograms_changed)
         self.events.arrived.connect(self._on_measurements_opened)
         self.events.measurement_changed.connect(self._on_measurement_changed)
         self.events.grew.connect(self._on_measurement_grew)
@@ -96,6 +87,45 @@ class Workspace:
         self.events.event_changed.connect(self._on_event_changed)
         self.events.labels_changed.connect(self._on_labels_changed)
         self.queue.changed.connect(self._on_queue_changed)
+
+    def add_imaging(self) -> "Imaging":
+        """The states for holograms, flow videos and tomograms. The first call builds them."""
+        if self.imaging is None:
+            build = import_in_turn(IMAGING_STATES).Imaging
+            self.imaging = build(self.jobs, self.events, self.pictures, self._needs_fixed_rows)
+            self.flow.view_changed.connect(self._announce_front)
+            self.flow.recognised.connect(self._offer_flow)
+            self.holograms.opened.connect(self._follow_kind)
+            self.holograms.outlines.stored.connect(self._on_outlines_stored)
+            tomogram = self.tomogram
+            for signal in (tomogram.arrived, tomogram.rendering_wanted, tomogram.brush_wanted):
+                signal.connect(self._show_tomogram)
+            self.imaging_added.emit()
+        return cast("Imaging", self.imaging)
+
+    @property
+    def holograms(self) -> "HologramState":
+        return self.add_imaging().holograms
+
+    @property
+    def sections(self) -> "SectionsState":
+        return self.add_imaging().sections
+
+    @property
+    def tomogram(self) -> "TomogramState":
+        return self.add_imaging().tomogram
+
+    @property
+    def flow(self) -> "FlowState":
+        return self.add_imaging().flow
+
+    @property
+    def detector(self) -> "DetectorState":
+        return self.add_imaging().detector
+
+    @property
+    def cell(self) -> "CellView":
+        return self.add_imaging().cell
 
     def state_of(self, kind: Callable[["Workspace"], State]) -> State:
         """A state that only one dock uses. It is built on first use, and outlives the dock."""
@@ -106,6 +136,9 @@ class Workspace:
     @property
     def on_canvas(self) -> str:
         """The front dock, unless it has nothing to show yet."""
+        if self.imaging is None:
+            has_events = self.events.current is not None and self.front not in _PHASE_DOCKS
+            return "Events" if has_events else "Holograms"
         has_recording = self.holograms.recording is not None
         if self.front == "Flow" and has_recording and not self.flow.shows_cell:
             return "Flow"
@@ -124,6 +157,8 @@ class Workspace:
             if events is not None and events.names and not is_blind:  # a name may tell the class
                 return f"{self.events.name}, {events.names[self.events.event]}"
             return f"{self.events.name}, cell {self.events.event}"
+        if self.imaging is None:
+            return ""
         recording, volume = self.holograms.recording, self.tomogram.volume
         is_other = volume is not None and (recording is None or volume.path != recording.path)
         if self.on_canvas == "Tomogram" and volume is not None and is_other:
@@ -133,7 +168,7 @@ class Workspace:
     @property
     def in_3d(self) -> bool:
         """Whether the current event is on the canvas as a volume, and not as an image."""
-        return self._shows_readouts and self.cell.has_volumes
+        return self._shows_readouts and is_results(self.events.current) and self.cell.has_volumes
 
     @property
     def _shows_readouts(self) -> bool:
@@ -207,7 +242,7 @@ class Workspace:
             "choices": choices,
         }
 
-    def _measure_recording(self, recording: Recording) -> None:
+    def _measure_recording(self, recording: "Recording") -> None:
         self._measured = recording, (settings := self._recording_settings())
         opener = partial(open_events, recording.path, **settings)
         self.events.open(lambda tell: opener(progress=tell), "Finding cells")
@@ -218,8 +253,9 @@ class Workspace:
 
     def poll(self) -> None:
         """Take in what a camera, a command or another window has written."""
-        for state in (self.labelling, self.events, self.flow, self.growing_results):
-            state.poll()
+        for state in (self.labelling, self.events, self.imaging):
+            if state is not None:
+                state.poll()
         self.polled.emit()
 
     def unsaved_work(self) -> str:
@@ -231,13 +267,8 @@ class Workspace:
         self.jobs.close()
         run.release(self)
         self.events.close()
-        if self.holograms.recording is not None:
+        if self.imaging and self.holograms.recording is not None:
             self.holograms.recording.close()
-
-    def _on_holograms_changed(self) -> None:
-        self.sections.follow_recording()  # first, as the others make the canvas draw the sections
-        self.flow.follow_recording()
-        self.detector.masks.update()
 
     def _on_outlines_stored(self, path: Path) -> None:
         recordings = (events for events in self.events.measurements if events.kind == "crops")
@@ -270,7 +301,8 @@ class Workspace:
         self.assist.pause_briefly()
         self.labelling.leave_end()
         self.queue.follow_event()
-        self.cell.update()
+        if self.imaging:
+            self.cell.update()
 
     def _on_labels_changed(self) -> None:
         self.labelling.reload()
@@ -282,7 +314,8 @@ class Workspace:
         self.assist.follow_queue()
 
     def _on_measurements_opened(self) -> None:
-        self.flow.finish_opening()
+        if self.imaging:
+            self.flow.finish_opening()
         if self.front == "Events" and self.events.current is not None:
             first = "Gates" if is_population(self.events.current) else self._dock_before
             self.show(self.events.recall("dock", first))
@@ -291,7 +324,8 @@ class Workspace:
     def _on_measurement_changed(self) -> None:
         # The queue makes the docks redraw, so the labels must be the new file's by then.
         self.labelling.follow_measurement()
-        self.flow.follow_measurement()
+        if self.imaging or is_results(self.events.current):
+            self.flow.follow_measurement()
         self.assist.leave_measurement()
         self.queue.follow_measurement()
         self.gates.restore_view()
@@ -340,7 +374,8 @@ class Workspace:
         self._announce_front()
 
     def _announce_front(self) -> None:
-        self.cell.want(self._shows_readouts)
+        if self.imaging:
+            self.cell.want(self._shows_readouts)
         self.front_changed.emit()
         self._reopen_if_outdated()
 

@@ -97,7 +97,6 @@ class StartDock(DropTarget):
     def _come_forward(self, session: "Session") -> None:
         if not self._is_closed and self.isVisible():  # it may have gone while the rest loaded
             session.docks.show("Start")
-            session.workspace.events.prepare()
 
     def _list_recent(self) -> None:
         while self.recent_buttons:

@@ -13,7 +13,7 @@ from napari_holotomo.core.maps import PhaseMaps
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.wording import some_of
-from napari_holotomo.io.listing import IMAGE_SUFFIXES, FolderListing, images_in
+from napari_holotomo.io.listing import IMAGE_SUFFIXES, VIDEO_SUFFIXES, FolderListing, images_in
 from napari_holotomo.io.output import PathLike
 from napari_holotomo.io.reading import reading
 from napari_holotomo.io.recordings import images
@@ -26,7 +26,6 @@ from napari_holotomo.io.recordings.hot_pixels import mend_hot_pixels
 from napari_holotomo.io.recordings.ome_planes import DataSet, data_set_of
 from napari_holotomo.io.recordings.stored_phase import holds_phase, load_phase
 
-VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm")
 # Each format's reader, as "module:function" in this package. It loads only when it is needed.
 _READERS = {
     **dict.fromkeys(IMAGE_SUFFIXES, "images:read_image"),

@@ -11,8 +11,8 @@ from napari_holotomo.holography.carrier import find_sideband, has_fringes
 from napari_holotomo.inline.background import normalised
 from napari_holotomo.inline.locate import has_rings
 from napari_holotomo.io.recordings.recording import Recording
+from napari_holotomo.workflows.kinds import IN_LINE, OFF_AXIS, PHASE, PICTURES
 
-IN_LINE, OFF_AXIS, PHASE, PICTURES = "in-line", "off-axis", "phase", "pictures"
 _LOOKED_AT_PX = 1280  # the middle of a larger frame
 _PICTURE_PX = 256
 _LEAST_VISIBILITY = 0.12  # real off-axis holograms have 0.2 or more
