@@ -29,8 +29,8 @@ class User(Window):
         """Following a camera has no end, so it is not waited for."""
 
         def is_idle():
-            flow = self.workspace.flow
-            endless = flow.running if flow.is_following and not flow.is_stopping else None
+            flow = self.workspace.imaging and self.workspace.flow  # asking must not load it
+            endless = flow.running if flow and flow.is_following and not flow.is_stopping else None
             return not any(job.doing for job in self.workspace.jobs._jobs if job is not endless)
 
         self.until(lambda: not self.starting and is_idle())

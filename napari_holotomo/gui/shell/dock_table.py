@@ -44,6 +44,14 @@ NOT_BLIND = ("Gates", "Classify", "Threshold", "Compare")
 # The modules for holograms, flow videos and tomograms. They are slow to load.
 IMAGING_STATES = "napari_holotomo.gui.shell.imaging"
 IMAGING_LAYERS = "napari_holotomo.gui.shell.imaging_layers"
+IMAGING_MODULES = (
+    IMAGING_STATES,
+    IMAGING_LAYERS,
+    "napari_holotomo.gui.can.training_state",
+    "napari_holotomo.gui.recognise.state",
+    "napari_holotomo.gui.shell.samples",
+    "napari_holotomo.workflows.kinds.folders",
+)
 
 
 def module_of(title: str) -> str:
