@@ -7,11 +7,13 @@ from scipy import fft, ndimage, special
 from scipy.spatial.transform import Rotation
 
 from napari_holotomo.learning.device import CPU
+from napari_holotomo.tomography.cores import on_all_cores
 from napari_holotomo.tomography.filters import blur
-from napari_holotomo.tomography.poses.body import Body, costs_in
+from napari_holotomo.tomography.poses.body import Body, costs_in, predict
 from napari_holotomo.tomography.poses.geometry import ROLL_AXES, accumulate, rolls, steps_between
 from napari_holotomo.tomography.poses.harmonics import even_directions, harmonics
 from napari_holotomo.tomography.poses.moments import Moments
+from napari_holotomo.tomography.prepare.cleaning import heaviest_parts
 from napari_holotomo.tomography.prepare.views import shifted
 from napari_holotomo.tomography.solve.gridding import spectrum_of_cosines, sum_of_waves
 from napari_holotomo.tomography.solve.grids import turned
@@ -97,8 +99,48 @@ def test_many_series_of_poses_cost_what_each_does_alone():
     assert costs_in(moments, candidates) == pytest.approx(alone, abs=1e-9)
 
 
+def test_moments_on_other_lines_are_those_of_the_points_themselves():
+    points = np.random.default_rng(0).uniform(-0.7, 0.7, (3, 20, 2))
+
+    def moments(highest, lines):
+        angles = np.pi * np.arange(lines) / lines
+        along = points @ [np.cos(angles), np.sin(angles)]
+        return np.array([special.eval_chebyu(n, along).mean(axis=1) for n in range(highest + 1)])
+
+    assert Moments(moments(10, 11), 1.0).up_to(8, 30).values == pytest.approx(moments(8, 30))
+
+
+def test_the_misfit_of_left_out_views_is_that_of_a_body_without_them():
+    moments = Moments(np.random.default_rng(0).normal(size=(5, 20, 5)), 10.0)
+    body, squares = Body(moments, Rotation.random(20, random_state=0).as_matrix()), 0
+    for fold in range(5):
+        kept = np.arange(20) % 5 != fold
+        fits = Body(moments.of_views(kept), body.rotations[kept]).fits
+        errors = moments.values - predict(fits, body.tables).reshape(5, 20, 5)
+        squares += (errors[:, ~kept] ** 2).mean(axis=(1, 2)) / 5
+    assert body.left_out_misfit() == pytest.approx(squares)
+
+
+def test_each_image_keeps_its_own_heaviest_part():
+    weights = np.array([[[1, 0, 2], [2, 0, 0]], [[0, 0, 0], [0, 0, 0]], [[1, 0, 1], [1, 0, 3]]])
+    kept = heaviest_parts(weights > 0, weights, np.ones((3, 3), bool))
+    assert np.argwhere(kept).tolist() == [[0, 0, 0], [0, 1, 0], [2, 0, 2], [2, 1, 2]]
+
+
+def test_shared_work_can_be_nested_and_raises_its_first_error():
+    def row(first):
+        return on_all_cores(lambda second: first / second, [1, 2, 4])
+
+    assert on_all_cores(row, range(40)) == [[n, n / 2, n / 4] for n in range(40)]
+    with pytest.raises(KeyError, match="1"):
+        on_all_cores({0: "found"}.__getitem__, range(9))
+
+
 def test_steps_are_recovered_from_their_poses():
     steps = even_directions(12) * np.linspace(0, 3.1, 12)[:, None]
+    assert accumulate(steps[:, None])[:, 1] == pytest.approx(
+        Rotation.from_rotvec(steps).as_matrix()
+    )
     assert steps_between(accumulate(steps)) == pytest.approx(steps, abs=1e-9)
 
 

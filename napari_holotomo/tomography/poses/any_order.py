@@ -23,7 +23,7 @@ class PoseGrid:
         self.frames = poses_all_around(beams)
         self.spins = rolls(np.pi * np.arange(2 * lines) / lines, np.array([0, 0, 1]))
         self.tables = harmonics(moments.lines_in_the_cell(self.frames), moments.highest_order)
-        self.floor = _GRID_ERROR * (moments.energy + moments.energy.mean()) + 1e-14
+        self.floor = _GRID_ERROR * moments.error_scale + 1e-14
         around = moments.all_around() - moments.round_part[:, None, None]
         spun = around[..., np.arange(lines) - np.arange(2 * lines)[:, None]]
         # (view, spin, order, line)
@@ -94,8 +94,7 @@ def untangle(body: Body, grid: PoseGrid, tries: int, seed: int = 0) -> Body:
         placed[group] = grid.best_poses(others, group)
         cosine = ((placed * body.rotations).sum(axis=(1, 2)) - 1) / 2
         if (moved := cosine < np.cos(0.5)).any():
-            trial = refine(
-                Body(body.moments, np.where(moved[:, None, None], placed, body.rotations))
-            )
+            trial = Body(body.moments, np.where(moved[:, None, None], placed, body.rotations))
+            trial = refine(trial, to_beat=body.cost)
             body = trial if trial.cost < body.cost else body
     return body

@@ -59,12 +59,19 @@ class Body:
 
     def left_out_misfit(self) -> np.ndarray:
         """For each order, the mean square error on views that had no part in fitting the body."""
-        fold = np.repeat(np.arange(len(self.rotations)) % _FOLDS, len(self.moments.lines))
-        squares = np.zeros(len(self.values))
-        for left_out in (fold == index for index in range(_FOLDS)):
-            fits = fit_harmonics(self.tables, self.values, 1.0 - left_out)
-            squares += ((self.values - predict(fits, self.tables))[:, left_out] ** 2).sum(axis=1)
-        return squares / len(fold)
+        views, squares = len(self.rotations), np.zeros(len(self.values))
+        for odd, (fit, table) in enumerate(zip(self.fits, self.tables, strict=True)):
+            values = self.values[odd::2]
+            sums = table @ values.T
+            for fold in range(_FOLDS):
+                part, wanted = (
+                    each.reshape(len(each), views, -1)[:, fold::_FOLDS].reshape(len(each), -1)
+                    for each in (table, values)
+                )
+                gram = fit.gram - part @ part.T - np.diag(_ridge(odd, len(part), part.shape[1]))
+                coefficients = _solved(gram, sums - part @ wanted.T, odd, len(self.values))
+                squares[odd::2] += ((wanted - coefficients.T @ part) ** 2).sum(axis=1)
+        return squares / self.values.shape[1]
 
 
 def costs_in(moments: Moments, candidates: np.ndarray) -> np.ndarray:
@@ -81,8 +88,7 @@ def costs_in(moments: Moments, candidates: np.ndarray) -> np.ndarray:
 
 
 def _variance(moments: Moments, misfit: np.ndarray) -> np.ndarray:
-    floor = _MODEL_ERROR * (moments.energy + moments.energy.mean()) + 1e-14
-    return misfit / moments.values[0].size + floor
+    return misfit / moments.values[0].size + _MODEL_ERROR * moments.error_scale + 1e-14
 
 
 def _cost(variance: np.ndarray) -> np.ndarray:
@@ -104,12 +110,17 @@ def fit_harmonics(
         weighted = table if weights is None else table * weights
         ridge = _ridge(odd, len(table), table.shape[1] if weights is None else weights.sum())
         gram = weighted @ table.T
-        gram.flat[:: len(gram) + 1] += ridge
-        # Each order uses the first few harmonics, so one triangular factor serves them all.
-        inverse = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram, lower=1)[0], lower=1)[0]
-        shares = inverse @ (weighted @ values[odd::2].T) * _harmonics_of_orders(odd, len(values))
-        fits.append(HarmonicFit(inverse.T @ shares, gram, ridge))
+        gram.ravel()[:: len(gram) + 1] += ridge
+        coefficients = _solved(gram, weighted @ values[odd::2].T, odd, len(values))
+        fits.append(HarmonicFit(coefficients, gram, ridge))
     return fits
+
+
+def _solved(gram: np.ndarray, sums: np.ndarray, odd: int, orders: int) -> np.ndarray:
+    """Each order uses the first few harmonics, so one triangular factor serves them all."""
+    factor = linalg.lapack.dpotrf(gram.T, lower=1)[0]
+    shares = linalg.blas.dtrsm(1, factor, sums, lower=1) * _harmonics_of_orders(odd, orders)
+    return linalg.blas.dtrsm(1, factor, shares, lower=1, trans_a=1)
 
 
 @cache

@@ -26,6 +26,7 @@ _FEWEST_TO_IMPROVE = 20  # views; fewer would fit their noise
 _FAINTEST_CHANGE = 0.008  # that can show a pose; the pixel grid alone gives nearly this
 _LEAST_EXPLAINED = 0.7
 _WORST_MISFIT = 0.2
+_STRETCHED_VIEWS = 80  # are enough to tell a stretch from a turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,8 +197,10 @@ def adjusted_poses(poses: Poses, corrected: Views) -> Poses:
 def _may_only_stretch(views: Views, body: Body) -> bool:
     """Whether a cell that is stretched, and does not turn, would explain the views as well."""
     size = body.moments.relative_size
-    stretching = size((stretching_residuals(views, body.moments) ** 2).mean(axis=(1, 2)))
-    turning = size(body.misfit)
+    chosen = np.random.default_rng(0).permutation(len(views))[:_STRETCHED_VIEWS]
+    stretching = size((stretching_residuals(views, body.moments, chosen) ** 2).mean(axis=(1, 2)))
+    residuals = body.residuals.reshape(body.moments.values.shape)[:, chosen]
+    turning = size((residuals**2).mean(axis=(1, 2)))
     # An oval's half turn is just like one stretch and release, so it needs clearer evidence.
     turned = np.linalg.norm(geometry.steps_between(body.rotations), axis=1).sum()
     return stretching < (1.4 if turned < 1.1 * np.pi else 0.85) * turning
@@ -259,7 +262,8 @@ def _placement(views: Views, body: Body) -> tuple[np.ndarray, np.ndarray]:
     circling = (terms @ fitted).reshape(-1, 2)
     # Light that the cell bends moves the centre of mass a little, so small steps are no jitter.
     steady = np.sqrt(np.mean((circling - seen_at) ** 2)) < 0.01 * views.radius_px
-    return fitted[:3] + np.append(fitted[3:], 0), circling if steady else seen_at
+    centre_px = np.round(fitted[:3] + np.append(fitted[3:], 0), 4)  # a centred cell gets exactly 0
+    return centre_px, circling if steady else seen_at
 
 
 def _axis_settings(main: np.ndarray) -> dict[str, Any]:

@@ -29,21 +29,22 @@ def rolls(angles: np.ndarray, axis: np.ndarray) -> np.ndarray:
 
 def steps_between(rotations: np.ndarray) -> np.ndarray:
     """The turn from each view to the next, as rotation vectors in the lab."""
-    turns = rotations[:-1].mT @ rotations[1:]  # SciPy would spend far longer on checking them
-    axes = (turns - turns.mT)[:, [2, 0, 1], [1, 2, 0]]
-    sines = np.sqrt((axes**2).sum(axis=1)) + 1e-30
-    return axes * (np.arctan2(sines, turns.trace(axis1=1, axis2=2) - 1) / sines)[:, None]
+    from napari_holotomo.tomography.poses import kernels
+
+    steps = np.empty((len(rotations) - 1, 3))
+    kernels.fill_steps(rotations[:-1].mT @ rotations[1:], steps)  # SciPy checks for far longer
+    return steps
 
 
 def accumulate(steps: np.ndarray) -> np.ndarray:
     """The inverse of `steps_between`, from no rotation, for any number of series at once."""
-    turns = np.concatenate([np.zeros_like(steps[..., :1, :]), steps], axis=-2)
-    rotations = Rotation.from_rotvec(turns.reshape(-1, 3)).as_matrix().reshape(*turns.shape, 3)
-    reach = 1
-    while reach < turns.shape[-2]:
-        rotations[..., reach:, :, :] = rotations[..., :-reach, :, :] @ rotations[..., reach:, :, :]
-        reach *= 2
-    return rotations
+    from napari_holotomo.tomography.poses import kernels
+
+    series = np.ascontiguousarray(steps, float).reshape(-1, *steps.shape[-2:])
+    rotations = np.empty((len(series), series.shape[1] + 1, 3, 3))
+    rotations[:, 0] = np.eye(3)
+    kernels.turn_on(rotations, series)
+    return rotations.reshape(*steps.shape[:-2], -1, 3, 3)
 
 
 def mirrored(rotations: np.ndarray) -> np.ndarray:

@@ -6,32 +6,36 @@ views fit one body.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 import numpy as np
 from scipy import ndimage
 
+from napari_holotomo.tomography.filters import gaussian_matrix
 from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body, costs_in
 from napari_holotomo.tomography.poses.geometry import accumulate, mismatch_deg, steps_between
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import EvenTurning, refine
 
-FINE_LINES = 120  # 1.5° apart
+_FINE_LINES = 120  # 1.5° apart
 _SCANNED_VIEWS = 100
 _SAME_START_DEG = 2.0
 
 
-def fits_in_time(
-    moments: dict[int, Moments], fine: Moments, intervals: np.ndarray
-) -> Iterator[Body]:
-    """Rough fits, the likeliest first. `moments` are by highest order; `fine` has `FINE_LINES`."""
-    count, lag = len(fine), _views_to_change(fine)
-    steadiest = _whitened(fine)[2:, :, :FINE_LINES].var(axis=1).sum(axis=0).argmin()
-    paths = [
-        _common_lines(fine, lag),
-        (np.full(count - 1, np.pi * steadiest / FINE_LINES), np.zeros(count - 1)),
-        _common_lines(fine, lag, lowest_order=4),
-    ]
+def fits_in_time(moments: dict[int, Moments], intervals: np.ndarray) -> Iterator[Body]:
+    """Rough fits, the likeliest first. `moments` are by highest order."""
+    fine = _whitened(moments[8].up_to(8, _FINE_LINES))
+    count, lag = fine.shape[1], _views_to_change(fine)
+
+    @cache  # most searches end before they need them all
+    def path(number: int) -> tuple[np.ndarray, np.ndarray]:
+        if number != 1:
+            return _common_lines(fine[4 if number else 2 :], lag)
+        steadiest = fine[2:, :, :_FINE_LINES].var(axis=1).sum(axis=0).argmin()
+        return np.full(count - 1, np.pi * steadiest / _FINE_LINES), np.zeros(count - 1)
+
     # A small error of speed adds up over many turns, so a long series starts with about two.
     first_views = 32 * lag if count > 64 * lag else count
 
@@ -58,16 +62,16 @@ def fits_in_time(
 
     onward = (
         fit
-        for path in paths
+        for number in range(3)
         for pace, known in ((intervals, first_views), (_pace_of_change(moments[6]), count))
-        for fit in fits(pace, known, *path)
+        for fit in fits(pace, known, *path(number))
     )
     if (sense := _sense_of_turning(moments[8], lag)).min() < 0:
         # A nearly symmetric cell also retraces its views as it rolls on. Rocking can mimic that,
         # and has more freedom to fit, so the longer it goes back, the more evidence it needs.
         rolling = min(islice(onward, 4), key=lambda fit: fit.cost)
         back_and_forth = (
-            fit for path in paths[:2] for fit in fits(sense * intervals, count, *path, 0.1)
+            fit for number in (0, 1) for fit in fits(sense * intervals, count, *path(number), 0.1)
         )
         rocking = min(back_and_forth, key=lambda fit: fit.cost)
         needed = 1.5 * CLEAR_GAIN * (1 - abs(sense.mean()))
@@ -131,7 +135,9 @@ def order_by_likeness(moments: Moments) -> np.ndarray:
 def _whitened(moments: Moments) -> np.ndarray:
     """The moments all around, scaled so that every order changes about as much."""
     scale = np.sqrt(moments.change + 0.3 * moments.change[2:].mean() + 1e-20)
-    return (moments.all_around() / scale[:, None, None]).astype(np.float32)
+    return replace(
+        moments, values=(moments.values / scale[:, None, None]).astype("f4")
+    ).all_around()
 
 
 def _pace_of_change(moments: Moments) -> np.ndarray:
@@ -160,36 +166,40 @@ def _sense_of_turning(moments: Moments, lag: int) -> np.ndarray:
     return sense + 1e-6
 
 
-def _views_to_change(fine: Moments) -> int:
+def _views_to_change(fine: np.ndarray) -> int:
     """How far apart two views must be to differ clearly: about 20° of turning."""
-    sample, lag = _whitened(fine)[2:, :, ::10], 1
-    enough = 0.3 * sample.var(axis=1).mean()
-    while lag < len(fine) // 8 and np.mean((sample[:, lag:] - sample[:, :-lag]) ** 2) < enough:
+    sample, lag = fine[2:, :, ::10].copy(), 1
+    enough, longest = 0.3 * sample.var(axis=1).mean(), sample.shape[1] // 8
+    while lag < longest and np.mean((sample[:, lag:] - sample[:, :-lag]) ** 2) < enough:
         lag += 1
     return lag
 
 
-def _common_lines(fine: Moments, lag: int, lowest_order: int = 2) -> tuple[np.ndarray, np.ndarray]:
+def _common_lines(fine: np.ndarray, lag: int) -> tuple[np.ndarray, np.ndarray]:
     """For each step, the axis's angle in the image, and the spin about the beam, in radians."""
-    values, count = _whitened(fine)[lowest_order:], len(fine)
-    lines = np.arange(0, FINE_LINES, 3)[:, None]
-    spins = np.arange(-FINE_LINES // 6, FINE_LINES // 6 + 1)
-    costs = np.zeros((count - lag, len(lines), len(spins)), np.float32)
-    for order in values:
-        costs += (order[:-lag, lines - spins // 2] - order[lag:, lines + (spins + 1) // 2]) ** 2
-    costs /= costs.min(axis=2).mean(axis=1)[:, None, None] + 1e-12
-    costs = ndimage.gaussian_filter1d(costs, (lag + 1) / 2, axis=0, mode="nearest")
-    costs = np.log(costs + 0.03) + 0.5 * (spins / spins.max()) ** 2
+    from napari_holotomo.tomography.poses import kernels
 
-    jumps = np.abs(lines - lines.T) * np.pi / FINE_LINES
-    jumps = lag * np.minimum(jumps, np.pi - jumps)
-    path = _cheapest_path(costs.min(axis=2), 4 * jumps**2 + 2 * jumps)
-    axis = np.unwrap(lines[path, 0] * np.pi / FINE_LINES, period=np.pi)
-    spin = spins[costs[np.arange(len(path)), path].argmin(axis=1)] * np.pi / FINE_LINES / lag
+    count, group = fine.shape[1], max(lag // 3, 1)  # pairs of views so near are taken as one
+    lines = np.arange(0, _FINE_LINES, 3)[:, None]
+    spins = np.arange(-_FINE_LINES // 6, _FINE_LINES // 6 + 1)
+    by_angle = np.ascontiguousarray(fine.transpose(2, 0, 1))
+    costs = np.zeros((len(lines), len(spins), count - lag), np.float32)
+    kernels.compare_lines(by_angle, lines - spins // 2, lines + (spins + 1) // 2, lag, costs)
+    costs /= costs.min(axis=1).mean(axis=0) + 1e-12
+    smoothing = gaussian_matrix(count - lag, (lag + 1) / 2, group)
+    costs = np.log(np.tensordot(costs, smoothing, (2, 1)) + 0.03)
+    costs += 0.5 * (spins[:, None] / spins.max()) ** 2
+
+    jumps = np.abs(lines - lines.T) * np.pi / _FINE_LINES
+    jumps = lag / group * np.minimum(jumps, np.pi - jumps)
+    path = _cheapest_path(costs.min(axis=1).T, 4 * group * jumps**2 + 2 * jumps)
+    axis = np.unwrap(lines[path, 0] * np.pi / _FINE_LINES, period=np.pi)
+    spin = spins[costs[path, :, np.arange(len(path))].argmin(axis=1)] * np.pi / _FINE_LINES / lag
 
     def for_each_step(values: np.ndarray) -> np.ndarray:
-        smooth = ndimage.gaussian_filter1d(values, lag, mode="nearest")
-        return np.interp(np.arange(count - 1) + 0.5, np.arange(len(path)) + lag / 2, smooth)
+        smooth = ndimage.gaussian_filter1d(values, lag / group, mode="nearest")
+        middles = np.linspace(0, count - lag - 1, len(path)) + lag / 2
+        return np.interp(np.arange(count - 1) + 0.5, middles, smooth)
 
     return for_each_step(axis), for_each_step(spin)
 
@@ -214,7 +224,7 @@ def _likely_speeds(moments: Moments, turns: np.ndarray, spins: np.ndarray) -> np
     speeds /= np.linalg.norm(turns, axis=1).sum()
     # Evenly spaced views could all show one side of a cell that turns fast.
     sample = np.random.default_rng(0).permutation(count)[:_SCANNED_VIEWS]
-    candidates = accumulate(speeds[:, None, None] * turns + spins)[:, sample]
+    candidates = accumulate(speeds[:, None, None] * turns + spins).take(sample, axis=1)
     costs = costs_in(moments.of_views(sample), candidates)
     valleys = np.flatnonzero(costs == ndimage.minimum_filter1d(costs, 5))
     return speeds[valleys[np.argsort(costs[valleys])[:2]]]

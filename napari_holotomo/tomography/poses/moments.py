@@ -20,27 +20,31 @@ class Moments:
     radius_px: float
 
     @classmethod
-    def of(
-        cls,
-        views: Views,
-        highest_order: int,
-        lines: int | None = None,
-        maps: np.ndarray | None = None,
-    ) -> "Moments":
+    def of(cls, views: Views, highest_order: int, maps: np.ndarray | None = None) -> "Moments":
         """Of the views' own small maps, or of other `maps` on the same grid."""
         maps, places = views.small[0] if maps is None else maps, views.small[1]
         radius_px = 1.05 * views.radius_px + 2 * (places[1] - places[0])
         rows, columns = np.nonzero(np.hypot(places[:, None], places) < radius_px)
         points = np.column_stack([places[columns], places[rows]]) / radius_px
-        along = points @ _directions(lines or highest_order + 1)[:, :2].T
+        along = _directions(highest_order + 1)[:, :2] @ points.T
         polynomials = [np.ones_like(along), 2 * along]
         while len(polynomials) <= highest_order:
-            polynomials.append(2 * along * polynomials[-1] - polynomials[-2])
-        weights = np.concatenate(polynomials, axis=1)
+            polynomials.append(polynomials[1] * polynomials[-1] - polynomials[-2])
+        weights = np.concatenate(polynomials).T
         pixels = maps.reshape(len(maps), -1).take(rows * len(places) + columns, axis=1)
         values = (pixels.astype(float) @ weights).reshape(len(maps), len(polynomials), -1)
         values = np.ascontiguousarray(values.swapaxes(0, 1))
         return cls(values / values[0], radius_px)
+
+    def up_to(self, highest_order: int, lines: int | None = None) -> "Moments":
+        """Fewer orders, on any number of lines.
+
+        Around the circle, a moment holds no wave above its order, so it is interpolated exactly.
+        """
+        old, new = self.values.shape[2], lines or highest_order + 1
+        apart = np.pi * (np.arange(2 * old)[:, None] / old - np.arange(new) / new)
+        waves = np.cos(np.arange(1, highest_order + 1)[:, None, None] * apart).sum(axis=0)
+        return replace(self, values=self.all_around()[: highest_order + 1] @ ((0.5 + waves) / old))
 
     def __len__(self) -> int:
         return self.values.shape[1]
@@ -70,6 +74,11 @@ class Moments:
     def energy(self) -> np.ndarray:
         """For each order, the mean square of what differs from a sphere."""
         return ((self.values - self.round_part[:, None, None]) ** 2).mean(axis=(1, 2))
+
+    @cached_property
+    def error_scale(self) -> np.ndarray:
+        """For each order, the energy that errors of the model are in proportion to."""
+        return self.energy + self.energy.mean()
 
     @cached_property
     def change(self) -> np.ndarray:
@@ -104,17 +113,18 @@ class Moments:
         return self.values + along * (self.slopes + along / 2 * self._curvatures)
 
     def of_views(self, views: np.ndarray) -> "Moments":
-        return replace(self, values=self.values[:, views])
+        return replace(self, values=np.ascontiguousarray(self.values[:, views]))
 
     def all_around(self) -> np.ndarray:
         """The values for lines over a whole turn. A reversed line negates the odd orders."""
-        signs = (-1.0) ** np.arange(len(self.values))[:, None, None]
-        return np.concatenate([self.values, signs * self.values], axis=2)
+        around = np.concatenate([self.values, self.values], axis=2)
+        around[1::2, :, self.values.shape[2] :] *= -1
+        return around
 
     def relative_size(self, squares: np.ndarray) -> float:
         """Mean squares for each order, as one RMS error relative to the views themselves."""
         counts = np.arange(len(squares)) + 1  # an order holds this many independent numbers
-        return float(np.sqrt(counts @ squares / (counts @ (self.values**2).mean(axis=(1, 2)))))
+        return float(np.sqrt(counts @ squares / (counts @ (self.energy + self.round_part**2))))
 
 
 def _derivative(values: np.ndarray) -> np.ndarray:

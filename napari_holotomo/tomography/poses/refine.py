@@ -1,14 +1,14 @@
 """Improve all poses and the body together, by damped Gauss-Newton steps."""
 
 import numpy as np
-from scipy import linalg
-from scipy.spatial.transform import Rotation
+from scipy.linalg import lapack
 
 from napari_holotomo.tomography.poses.body import Body
-from napari_holotomo.tomography.poses.geometry import cross_matrices, steps_between
+from napari_holotomo.tomography.poses.geometry import accumulate, cross_matrices, steps_between
 from napari_holotomo.tomography.poses.harmonics import harmonic_count, turning_matrices
 
 _SHIFT_PRICE = 100.0  # for a shift of one radius: the centre of mass is nearly right
+_STEPS_OF_HOPE = 5  # a fit hardly ever gains more than so many times its last gain
 
 
 class EvenTurning:
@@ -20,32 +20,46 @@ class EvenTurning:
         # Dividing by the step makes the price the same at any frame rate.
         self.gains = np.sqrt(stiffness / count) / step**2 * intervals.mean() / intervals[:, None]
 
-    def residuals(self, rotations: np.ndarray) -> np.ndarray:
-        return np.diff(self.gains * steps_between(rotations), axis=0)
+    def cost(self, rotations: np.ndarray) -> float:
+        return float(np.sum(self._changes(steps_between(rotations)) ** 2))
 
-    def jacobian(self, rotations: np.ndarray) -> np.ndarray:
-        """`(view − 2, 3, 9)`: each residual depends on the turns of three neighbouring views."""
-        cross = cross_matrices(steps_between(rotations))
-        common = np.eye(3) + cross @ cross / 12
-        end, start = ((common + sign * cross / 2) * self.gains[..., None] for sign in (1, -1))
-        return np.concatenate([start[:-1], -end[:-1] - start[1:], end[1:]], axis=2)
+    def linearised(self, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Slopes `(view − 2, 9, 3)` by the turns of three neighbouring views, and the errors."""
+        steps = steps_between(rotations)
+        cross = cross_matrices(steps)
+        end = (np.eye(3) + cross @ cross / 12 - cross / 2) * self.gains[..., None]
+        start = end.mT
+        slopes = np.concatenate([start[:-1], -end[:-1] - start[1:], end[1:]], axis=1)
+        return np.ascontiguousarray(slopes), -self._changes(steps)
+
+    def _changes(self, steps: np.ndarray) -> np.ndarray:
+        speeds = self.gains * steps
+        return speeds[1:] - speeds[:-1]
 
 
 def refine(
-    body: Body, prior: EvenTurning | None = None, *, shifts: bool = False, tolerance: float = 0.01
+    body: Body,
+    prior: EvenTurning | None = None,
+    *,
+    shifts: bool = False,
+    tolerance: float = 0.01,
+    to_beat: float = np.inf,
 ) -> Body:
-    """The nearest best fit. With `shifts`, each view may also move in its plane."""
+    """The nearest best fit. With `shifts`, each view may also move in its plane.
+
+    It gives up once its pace shows that the cost will stay above `to_beat`.
+    """
 
     def total_cost(body: Body) -> float:
-        uneven = float(np.sum(prior.residuals(body.rotations) ** 2)) if prior else 0.0
-        return body.cost + uneven + _SHIFT_PRICE * float(np.mean(np.sum(body.shifts**2, axis=1)))
+        moved = _SHIFT_PRICE * float(np.vdot(body.shifts, body.shifts)) / len(body.shifts)
+        return body.cost + moved + (prior.cost(body.rotations) if prior else 0.0)
 
     damping, cost = 1e-3, total_cost(body)
     for _ in range(12):
         equations = _NormalEquations(body, prior, 5 if shifts else 3)
         for _ in range(5):
             step = equations.solve(damping)
-            turned = body.rotations @ Rotation.from_rotvec(step[:, :3]).as_matrix()
+            turned = body.rotations @ accumulate(step[:, None, :3])[:, 1]
             trial = Body(body.moments, turned, body.shifts + (step[:, 3:] if shifts else 0))
             if (gain := cost - total_cost(trial)) > 0:
                 break
@@ -53,7 +67,7 @@ def refine(
         else:
             break
         body, cost, damping = trial, cost - gain, max(damping / 5, 1e-5)
-        if gain < tolerance:
+        if gain < tolerance or body.cost - _STEPS_OF_HOPE * gain > to_beat:
             break
     return body
 
@@ -66,76 +80,67 @@ class _NormalEquations:
     """
 
     def __init__(self, body: Body, prior: EvenTurning | None, parameters: int) -> None:
-        views, lines = len(body.moments), len(body.moments.lines)
-        orders = range(1, body.moments.highest_order + 1)
-        weights = 1 / (body.variance * len(orders) * views * lines)
-        slopes = _slopes(body, parameters)
-        weighted = slopes * weights[:, None, None, None]
+        from napari_holotomo.tomography.poses import kernels
 
-        tables = [t.T.reshape(views, lines, -1) for t in body.tables]
-        ends = np.cumsum([harmonic_count(n) for n in orders])
-        self.coupling = np.empty((views, parameters, ends[-1]))
-        self.body_part = np.zeros((ends[-1], ends[-1]))
-        for n, end in zip(orders, ends, strict=True):
-            own, part = slice(harmonic_count(n)), slice(end - harmonic_count(n), end)
-            np.matmul(weighted[n], tables[n % 2][..., own], out=self.coupling[..., part])
-            self.body_part[part, part] = weights[n] * body.fits[n % 2].gram[own, own]
-        self.coupling = self.coupling.reshape(views * parameters, -1)
+        moments, self.parameters = body.moments, parameters
+        views, lines, orders = len(moments), len(moments.lines), moments.highest_order
+        gains = 1 / np.sqrt(body.variance * orders * views * lines)
+        slopes = np.empty((views, parameters, orders, lines))
+        rotations = np.ascontiguousarray(body.rotations)
+        kernels.fill_slopes(_turning(body), moments.slopes, rotations, moments.lines, gains, slopes)
+        self._couple(body, slopes.astype(np.float32))
 
-        def by_view(values: np.ndarray) -> np.ndarray:
-            return values[1:].transpose(1, 2, 0, 3).reshape(views, parameters, -1)
-
-        blocks = by_view(weighted) @ by_view(slopes).mT
-        residuals = body.residuals[1:].reshape(-1, views, lines)
-        descent = np.einsum("nvpl,nvl->vp", weighted[1:], residuals)[..., None]
-        self.scale = np.trace(blocks[:, :3, :3], axis1=1, axis2=2).mean() / 3
-        if parameters == 5:
-            blocks[:, [3, 4], [3, 4]] += _SHIFT_PRICE / views
-            descent[:, 3:, 0] -= _SHIFT_PRICE / views * body.shifts
-
-        self.parameters = parameters
-        self.bands = np.zeros((2 * parameters + 3, views * parameters))
+        self.bands = np.zeros((views * parameters, 2 * parameters + 3 if prior else parameters))
         self.descent = np.zeros(views * parameters)
-        self._add(blocks, descent, np.arange(parameters))
+        errors = (body.residuals * gains[:, None])[1:].reshape(orders, views, lines)
+        errors = np.ascontiguousarray(errors.swapaxes(0, 1)).reshape(views, -1)
+        sums = parameters, self.bands, self.descent
+        slopes = slopes.reshape(views, parameters, -1)
+        kernels.add_equations(slopes, errors, np.arange(parameters), *sums)
+        diagonal = self.bands.reshape(views, parameters, -1)[..., 0]
+        self.scale = diagonal[:, :3].sum() / (3 * views)
+        if parameters == 5:
+            diagonal[:, 3:] += _SHIFT_PRICE / views
+            self.descent.reshape(views, -1)[:, 3:] -= _SHIFT_PRICE / views * body.shifts
         if prior:
-            jacobian, residuals = prior.jacobian(body.rotations), prior.residuals(body.rotations)
             places = (parameters * np.arange(3)[:, None] + np.arange(3)).ravel()
-            self._add(jacobian.mT @ jacobian, -jacobian.mT @ residuals[..., None], places)
+            kernels.add_equations(*prior.linearised(body.rotations), places, *sums)
 
-    def _add(self, blocks: np.ndarray, descent: np.ndarray, places: np.ndarray) -> None:
-        """Add one block for each view. `places` count from that view's first parameter."""
-        starts = self.parameters * np.arange(len(blocks))[:, None]
-        row, column = np.nonzero(places[:, None] >= places)
-        band = places[row] - places[column]
-        flat = band * len(self.descent) + starts + places[column]
-        np.add.at(self.bands.reshape(-1), flat.ravel(), blocks[:, row, column].ravel())
-        np.add.at(self.descent, (starts + places).ravel(), descent.ravel())
+    def _couple(self, body: Body, slopes: np.ndarray) -> None:
+        """The body's own part, and how it depends on the views. Its ridge allows float32."""
+        views, parameters, orders, lines = slopes.shape
+        tables = [t.astype(np.float32).T.reshape(views, lines, -1) for t in body.tables]
+        counts = [harmonic_count(order + 1) for order in range(orders)]
+        coupling = np.empty((views, parameters, sum(counts)), np.float32)
+        self.body_part, start = np.zeros((sum(counts), sum(counts))), 0
+        for index, count in enumerate(counts):
+            odd, part = 1 - index % 2, slice(start, start := start + count)
+            np.matmul(slopes[:, :, index], tables[odd][..., :count], out=coupling[..., part])
+            self.body_part[part, part] = body.fits[odd].gram[:count, :count]
+        self.coupling = coupling.reshape(views * parameters, -1)
 
     def solve(self, damping: float) -> np.ndarray:
         """The step `(view, parameter)`: a turn about the lab's x, y and z, and then any shift."""
         from napari_holotomo.tomography.poses import kernels
 
-        bands = self.bands.copy()
-        bands[0] += damping * self.scale + 1e-9
-        factor = linalg.lapack.dpbtrf(bands, lower=1)[0]
-        reduced = np.column_stack([self.coupling, self.descent])
-        kernels.solve_lower_banded(factor, reduced)
-        products = reduced.T @ reduced
-        body_factor = linalg.cho_factor(self.body_part - products[:-1, :-1], check_finite=False)
-        body_step = linalg.cho_solve(body_factor, -products[:-1, -1], check_finite=False)
-        step = linalg.lapack.dpbtrs(factor, self.descent - self.coupling @ body_step, lower=1)[0]
+        bands, reduced = self.bands.copy(), np.empty_like(self.coupling)
+        bands[:, 0] += damping * self.scale + 1e-9
+        factor = lapack.dpbtrf(bands.T, lower=1, overwrite_ab=1)[0]
+        recent = np.empty((len(factor), reduced.shape[1]))
+        kernels.solve_lower_banded(factor.T, self.coupling, reduced, recent)
+        alone = lapack.dpbtrs(factor, self.descent, lower=1)[0]  # the step if the body stayed
+        body_part, pull = self.body_part - reduced.T @ reduced, alone.astype("f4") @ self.coupling
+        body_step = lapack.dposv(body_part.T, pull, lower=1, overwrite_a=1)[1].astype("f4")
+        step = alone + lapack.dpbtrs(factor, self.coupling @ body_step, lower=1)[0]
         return step.reshape(-1, self.parameters)
 
 
-def _slopes(body: Body, parameters: int) -> np.ndarray:
-    """`(order, view, parameter, line)`: how the predicted moments move towards the measured."""
-    moments = body.moments
-    views, lines = len(moments), len(moments.lines)
-    slopes = np.empty((moments.highest_order + 1, views, parameters, lines))
-    for odd, matrices in enumerate(turning_matrices(moments.highest_order)):
-        in_the_cell = (matrices @ body.fits[odd].coefficients).mT @ body.tables[odd]
-        in_the_cell = in_the_cell.reshape(3, -1, views, lines).transpose(1, 2, 0, 3)
-        slopes[odd::2, :, :3] = body.rotations.mT @ in_the_cell
-    if parameters == 5:
-        slopes[:, :, 3:] = -moments.slopes[:, :, None] * moments.lines[:, :2].T
-    return slopes
+def _turning(body: Body) -> np.ndarray:
+    """`(order, axis, view, line)`: how the predicted moments change as the cell turns."""
+    orders, views, lines = body.moments.values.shape
+    turning = np.empty((orders, 3, views, lines))
+    for odd, matrices in enumerate(turning_matrices(orders - 1)):
+        turned = (matrices @ body.fits[odd].coefficients).transpose(2, 0, 1)
+        slopes = turned.reshape(-1, turned.shape[2]) @ body.tables[odd]
+        turning[odd::2] = slopes.reshape(-1, 3, views, lines)
+    return turning

@@ -10,15 +10,15 @@ from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.prepare.views import Views
 
 
-def stretching_residuals(views: Views, moments: Moments) -> np.ndarray:
-    """What is left of `moments` if every view is one picture, stretched to that view's shape."""
-    maps, places = views.small
-    maps = maps / maps.sum(axis=(1, 2), keepdims=True)
+def stretching_residuals(views: Views, moments: Moments, chosen: np.ndarray) -> np.ndarray:
+    """What is left of the `chosen` views if each is one picture, stretched to that view's shape."""
+    maps, places = views.small[0][chosen], views.small[1]
+    maps /= maps.sum(axis=(1, 2), keepdims=True)
     points = np.stack(
         np.meshgrid(*[np.arange(len(places)) - (len(places) - 1) / 2] * 2, indexing="ij")
     )
     masses = np.maximum(maps - 0.05 * maps.max(axis=(1, 2), keepdims=True), 0)
-    shapes = np.einsum("vyx,iyx,jyx->vij", masses, points, points, optimize=True)
+    shapes = np.tensordot(masses, points[:, None] * points, ((1, 2), (2, 3)))
     shapes /= masses.sum(axis=(1, 2))[:, None, None]
 
     # The stretch without any turn that takes the average shape to each view's.
@@ -27,7 +27,7 @@ def stretching_residuals(views: Views, moments: Moments) -> np.ndarray:
 
     picture = _stretched(maps, stretches).mean(axis=0, keepdims=True)
     predicted = _stretched(picture, np.linalg.inv(stretches))
-    return moments.values - Moments.of(views, moments.highest_order, maps=predicted).values
+    return moments.values[:, chosen] - Moments.of(views, moments.highest_order, predicted).values
 
 
 def _stretched(pictures: np.ndarray, matrices: np.ndarray) -> np.ndarray:

@@ -74,20 +74,21 @@ class Views:
 
 def prepare_views(maps: PhaseMaps) -> Views:
     """Raises `HolotomoError` for maps that are wrapped, or that show no cell."""
-    cleaning.check_unwrapped(maps.phase)
-    phase = cleaning.level_background(maps.phase)
-    has_amplitude = bool(np.ptp(maps.amplitude))
+    has_amplitude = bool(np.ptp(maps.amplitude[0]) or np.ptp(maps.amplitude))
+    phase, field = np.empty(maps.phase.shape, np.float32), np.empty(maps.phase.shape, np.complex64)
+    (down, across), beam = cleaning.background(maps.phase), cleaning.beam_levels(maps.amplitude)
+
+    def level(part: slice) -> None:
+        cleaning.check_unwrapped(maps.phase[part], part.start)
+        field.real[part] = np.subtract(maps.phase[part] - down[part], across[part], phase[part])
+        # The floor keeps dark pixels from dominating.
+        relative = np.maximum(maps.amplitude[part] / beam[part], 0.05) if has_amplitude else 1
+        field.imag[part] = np.log(relative)
+
+    on_all_cores(level, blocks(field.shape))
     is_diffracted = has_amplitude or cleaning.has_fringes(phase)
-    erased = cleaning.beside_the_cell(phase)
-    field = np.empty(phase.shape, np.complex64)
-
-    def fill(part: slice) -> None:
-        phase[part][erased[part]] = 0
-        field.real[part] = phase[part]
-        field.imag[part] = cleaning.log_amplitude(maps.amplitude[part]) if has_amplitude else 0
-        field[part][erased[part]] = 0
-
-    on_all_cores(fill, blocks(field.shape))
+    if (erased := cleaning.beside_the_cell(phase)) is not None:
+        phase[erased], field[erased] = 0, 0
     centres_px, radius_px = find_centres(phase)
     is_whole = not cleaning.reaches_the_edge(phase)
     is_autofocused = bool(np.nan_to_num(maps.focus_um).any())
@@ -105,14 +106,15 @@ def find_centres(phase: np.ndarray) -> tuple[np.ndarray, float]:
     small *= np.sign(small.sum())
     peak = np.median(small.max(axis=(1, 2)))
     # A soft window well outside the rim keeps out the background without cutting into the cell.
-    body = ndimage.uniform_filter((small > 0.15 * peak).astype(np.float32), (0, 7, 7))
-    small *= np.minimum(6 * body, 1)
-    total = small.sum(axis=(1, 2), dtype=float)
-    centres = np.column_stack([small.sum(axis=1) @ x, small.sum(axis=2) @ y]) / total[:, None]
-    views, rows, columns = np.nonzero(small > 0.1 * peak)
-    return centres, float(
-        np.hypot(x[columns] - centres[views, 0], y[rows] - centres[views, 1]).max()
+    boxes = [ndimage.uniform_filter1d(np.eye(len(m), dtype="f4"), 7, axis=0) for m in matrices]
+    small *= np.minimum(6 * separable(small > 0.15 * peak, boxes), 1)
+    rows, columns = (maps @ np.ones(maps.shape[2], np.float32) for maps in (small, small.mT))
+    centres = np.column_stack([columns @ x, rows @ y]) / rows.sum(axis=1, dtype=float)[:, None]
+    dx, dy = (
+        (axis - centre[:, None]).astype("f4") ** 2
+        for axis, centre in zip((x, y), centres.T, strict=True)
     )
+    return centres, float(np.sqrt(((dx[:, None] + dy[..., None]) * (small > 0.1 * peak)).max()))
 
 
 def shifted(field: np.ndarray, by_px: np.ndarray, size: int | None = None) -> np.ndarray:
