@@ -15,7 +15,7 @@ from napari_holotomo.core.imports import import_in_background
 from napari_holotomo.events.experiment.file import SUFFIX as EXPERIMENT_SUFFIX
 from napari_holotomo.gui.shell.arrangement import Arrangement
 from napari_holotomo.gui.shell.canvas import Canvas
-from napari_holotomo.gui.shell.dock_table import DOCKS, IMAGING_LAYERS, IMAGING_STATES, module_of
+from napari_holotomo.gui.shell.dock_table import DOCKS, IMAGING_MODULES, module_of
 from napari_holotomo.gui.shell.drops import dropped_paths
 from napari_holotomo.gui.shell.napari_window import unwrapped
 from napari_holotomo.gui.shell.opening import open_paths, open_sample
@@ -104,7 +104,7 @@ class Session(QObject):
         if self.workspace.imaging or not self.workspace.jobs.busy:
             self._settled.stop()
             docks = (module_of(dock.title) for dock in DOCKS)
-            import_in_background(IMAGING_STATES, IMAGING_LAYERS, *docks, "matplotlib")  # RI colours
+            import_in_background(*IMAGING_MODULES, *docks, "matplotlib")  # for RI colours
 
     def _take_drop(self, event: QDropEvent) -> bool:
         """While a dock is open, take our files without napari's question about which reader."""

@@ -13,13 +13,7 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import QObject, Qt, QTimer
 
 from napari_holotomo.core.imports import keep_libraries, start_imports
-from napari_holotomo.gui.shell.dock_table import (
-    DOCKS,
-    IMAGING_LAYERS,
-    IMAGING_STATES,
-    Subject,
-    module_of,
-)
+from napari_holotomo.gui.shell.dock_table import DOCKS, IMAGING_MODULES, Subject, module_of
 from napari_holotomo.gui.shell.napari_window import unwrapped
 
 if TYPE_CHECKING:
@@ -32,7 +26,7 @@ _FOR_MEASUREMENTS = [
     *(module_of(dock.title) for dock in _USUAL_DOCKS if dock.subject is Subject.MEASUREMENT),
     "napari_holotomo.events.sources.rtdc",
 ]
-_FOR_IMAGING = [IMAGING_STATES, IMAGING_LAYERS, *(module_of(dock.title) for dock in _USUAL_DOCKS)]
+_FOR_IMAGING = [*IMAGING_MODULES, *(module_of(dock.title) for dock in _USUAL_DOCKS)]
 
 
 def starter_of(viewer: Any) -> "Starter":
