@@ -125,7 +125,8 @@ def simulated(folder, starts):
         with ht.open_events(file) as events:
             report(read(events), "doublets", doublet, starts)
     print("Simulated RT-DC cells: features alone")
-    with ht.open_events(write_simulated_rtdc(folder / "plain.rtdc", 3000, False)) as events:
+    # With the first file's seed, these would be the same cells, and would have its labels.
+    with ht.open_events(write_simulated_rtdc(folder / "plain.rtdc", 3000, False, seed=1)) as events:
         report(read(events), "doublets", events["userdef2"] > 0, starts)
     print("Simulated raw holograms, stored as images")
     line, day = cell_lines.Line(), cell_lines.random_day(0)
