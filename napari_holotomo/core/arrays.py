@@ -84,6 +84,12 @@ def batches(frames: Array, cpu_px: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def transposed(frames: Array) -> Array:
+    """Swap the last two axes. NumPy gets a copy, because it is slow on a view."""
+    swapped = namespace(frames).matrix_transpose(frames)
+    return np.ascontiguousarray(swapped) if isinstance(swapped, np.ndarray) else swapped
+
+
 def take_rows(frames: Array, rows: np.ndarray) -> Array:
     """These constant rows of each `(frame, y, x)` image."""
     if isinstance(frames, np.ndarray) and not frames.flags.c_contiguous:
@@ -140,9 +146,11 @@ def angle(field: Array) -> Array:
 
 
 def real_product(matrix: np.ndarray, values: Array) -> Array:
-    """`matrix @ values` for a constant real matrix and complex values, at half the usual cost."""
+    """`matrix @ values` for a constant real matrix. Complex values cost half as much as usual."""
     if isinstance(values, np.ndarray):
-        return (matrix @ np.ascontiguousarray(values).view(values.real.dtype)).view(values.dtype)
+        if values.strides[-1] != values.itemsize:
+            values = np.ascontiguousarray(values)
+        return (matrix @ values.view(values.real.dtype)).view(values.dtype)
     return namespace(values).astype(constant(matrix, values), values.dtype) @ values
 
 

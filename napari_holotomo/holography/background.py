@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, constant, like, to_numpy
+from napari_holotomo.holography.banded import Banded
 from napari_holotomo.holography.polynomials import Polynomials, legendre
 from napari_holotomo.holography.sign import rim_vote
 
@@ -71,12 +72,13 @@ class BackgroundFitter:
             np.arange(n) * (n // step) // n for n in shape
         ]  # each pixel's coarse pixel
         members = [np.eye(owner[-1] + 1, dtype="f4")[:, owner] for owner in self._coarse_index]
-        self._average = [m / m.sum(axis=1, keepdims=True) for m in members]
+        averages = [m / m.sum(axis=1, keepdims=True) for m in members]
+        self._average_down, self._average_across = Banded(averages[0]), averages[1].T.copy()
         self._degrees = [d for d in _DEGREES if d <= max(2, min(max_degree, min(shape) // 8))]
         self._fine = self._basis(shape)
         self._fine_x = self._fine[1].T.astype(np.float32)
         self._lit = self.shrink(np.ones(shape, "f4") if lit is None else lit.astype("f4")) > 0.99
-        self._coarse = [a @ basis for a, basis in zip(self._average, self._fine, strict=True)]
+        self._coarse = [a @ basis for a, basis in zip(averages, self._fine, strict=True)]
         self._polynomials: dict[tuple[int, ...], Polynomials] = {}
         edge = max(1, min(self._lit.shape) // 20)
         self._border = self._lit & ~ndimage.binary_erosion(self._lit, iterations=edge)
@@ -99,8 +101,7 @@ class BackgroundFitter:
 
     def shrink(self, maps: Array) -> np.ndarray:
         """`(frame, y, x)` maps averaged onto the coarse grid."""
-        along_y, along_x = (constant(average, maps) for average in self._average)
-        return to_numpy(along_y @ maps @ along_x.T)
+        return to_numpy(self._average_down @ maps @ constant(self._average_across, maps))
 
     def enlarge(self, coarse: np.ndarray) -> np.ndarray:
         """A coarse image on the maps' grid."""
@@ -240,6 +241,11 @@ def _masked_quantiles(
     values: np.ndarray, where: np.ndarray, shares: tuple[float, ...]
 ) -> list[np.ndarray]:
     """Each frame's quantiles over a mask, as `(frame, 1, 1)`."""
-    ordered = np.sort(np.where(where, values, np.inf).reshape(len(values), -1), axis=1)
-    count, frames = _count(where).ravel(), np.arange(len(values))
+    values, where = values.reshape(len(values), -1), where.reshape(len(values), -1)
+    count, frames = where.view(np.uint8).sum(axis=1, dtype=np.uint32), np.arange(len(values))
+    if count.max() < where.shape[1] / 4:  # such as the border: leave out what no frame uses
+        used = np.flatnonzero(where.any(axis=0) | (np.arange(where.shape[1]) == 0))
+        values, where = values.take(used, axis=1), where.take(used, axis=1)
+    ordered = np.where(where, values, np.inf)
+    ordered.sort(axis=1)
     return [ordered[frames, (share * count).astype(int)][:, None, None] for share in shares]

@@ -56,6 +56,7 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
         _fit_wavefront(steps, steps.holograms.whole_near(count // 2))
         check_cancelled()
     indices = sorted(set(map(steps.holograms.whole_near, spread(count, _KEY_FRAMES))))
+    steps.keep(indices)
     fields = steps.fields(indices)
     if steps.reference is not None:
         steps.suit_fitter(fields)
@@ -71,14 +72,14 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
         key_frames = [i for i in others if has_object(i)]
         key_frames = [key_frames[i] for i in spread(len(key_frames), _KEY_FRAMES)]
     if not key_frames:
-        blur = contrast(namespace(fields).abs(fields)).max()
+        blur = _blur(fields).max()
         return Calibration(np.zeros(1), np.zeros(1), False, _blur_limit(blur), upright=True)
 
     check_cancelled()
     if key_frames != indices:
         fields = steps.fields(key_frames)
     first = find_focus(steps, fields[:1, ...], np.zeros(1), -1.0)[0]
-    blur = _blur(steps, fields[:1, ...], np.array([first.defocus]))[0]
+    blur = _blur(steps.propagate(fields[:1, ...], np.array([first.defocus])))[0]
     found = [first]
     if len(key_frames) > 1:
         check_cancelled()
@@ -99,7 +100,7 @@ def calibrate(steps: Steps, check_cancelled: Callable[[], None]) -> Calibration:
 
     check_cancelled()
     focused = steps.propagate(fields, defocus)
-    blur = contrast(namespace(focused).abs(focused)).max()
+    blur = _blur(focused).max()
     upright = _is_upright(steps, steps.flatten(focused))
     return Calibration(np.array(key_frames), defocus, steady, _blur_limit(blur), upright)
 
@@ -123,10 +124,11 @@ def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: floa
 
     The search stays near its start, unless the field is still blurred there.
     """
-    starts = starts.copy()
-    for i in np.flatnonzero(_blur(steps, fields, starts) > blur_limit).tolist():
-        starts[i] = scan(fields[i, ...], steps.propagate)
-    background = steps.flatten(steps.propagate(fields, starts)).background
+    starts, focused = starts.copy(), steps.propagate(fields, starts)
+    if blurred := np.flatnonzero(_blur(focused) > blur_limit).tolist():
+        starts[blurred] = [scan(fields[i, ...], steps.propagate) for i in blurred]
+        focused = steps.propagate(fields, starts)
+    background = steps.flatten(focused).background
     labels, counts = background.neighbourhoods()
     found = [Focus(start, np.inf) for start in starts]
     for i in np.flatnonzero(counts).tolist():
@@ -135,8 +137,8 @@ def find_focus(steps: Steps, fields: Array, starts: np.ndarray, blur_limit: floa
     return found
 
 
-def _blur(steps: Steps, fields: Array, defocus: np.ndarray) -> np.ndarray:
-    return contrast(namespace(fields).abs(steps.propagate(fields, defocus)))
+def _blur(fields: Array) -> np.ndarray:
+    return contrast(namespace(fields).abs(fields))
 
 
 def _blur_limit(blur: float) -> float:
@@ -171,10 +173,14 @@ def _fit_wavefront(steps: Steps, index: int) -> None:
         amplitude = np.log(np.maximum(to_numpy(flat.amplitude), 0.05))
         phase = phase + flat.background.coefficients + steps.fitter.plane(to_numpy(slopes))
         shading = shading + steps.fitter.fit_where(amplitude, flat.background.clear)
-        gain = np.exp(np.clip(steps.fitter.surface(shading, carrier, shape), -1.5, 1.5))
         smooth = phasor(steps.fitter.surface(phase, carrier))
         edges = (to_numpy(field) * smooth.conj())[0, [0, -1]]
         phase[0, 0, 0] += np.angle(edges.sum())
-        fringes = 2 * gain * np.cos(carrier + steps.fitter.surface(phase, carrier, shape))
-        synthetic = steps.demodulate(like(fringes, field)) * like(lit, field)
+        # These have the camera's size, so each is changed in place.
+        gain, fringes = (steps.fitter.surface(each, carrier, shape) for each in (shading, phase))
+        np.exp(np.clip(gain, -1.5, 1.5, out=gain), out=gain)
+        fringes += carrier
+        np.cos(fringes, out=fringes)
+        fringes *= gain
+        synthetic = steps.demodulate(like(fringes, field)) * like(2 * lit, field)
     steps.wavefront, steps.fitter = to_numpy(synthetic)[0], fitter

@@ -77,13 +77,16 @@ class _Spectrum:
 
     def __init__(self, frame: np.ndarray) -> None:
         frame = np.asarray(frame, np.float32)
-        self.mean, self.sd = float(frame.mean()), float(frame.std())
+        self.mean = float(frame.mean())
+        frame = frame - self.mean
+        self.sd = float(np.sqrt(np.vecdot(frame, frame).sum() / frame.size))
         taper_y, taper_x = (
             np.sin(np.pi / 2 * np.minimum(1, 8 * np.minimum(t, 1 - t))).astype(np.float32) ** 2
             for t in ((np.arange(n) + 0.5) / n for n in frame.shape)
         )
-        self.values = scipy.fft.fft2((frame - self.mean) * taper_y[:, None] * taper_x)
-        self.values /= frame.size
+        frame *= taper_y[:, None]
+        frame *= taper_x
+        self.values = scipy.fft.fft2(frame, norm="forward")
         self.power = np.abs(self.values) ** 2
 
     def noise(self) -> float:
@@ -105,7 +108,8 @@ class _Spectrum:
     def typical_amplitude(self, centre: np.ndarray, radius: float) -> float:
         """The median over the frame of the amplitude in this band."""
         band = self.values[self.around(centre, radius)[0]]
-        return float(np.median(np.abs(scipy.fft.ifft2(band, norm="forward"))))
+        amplitudes = np.abs(scipy.fft.ifft2(band, norm="forward")).ravel()
+        return float(np.sort(amplitudes)[amplitudes.size // 2])  # faster than np.median
 
 
 def _periodic_distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -132,11 +136,11 @@ def _find_carrier(spectrum: _Spectrum) -> np.ndarray | None:
 
 def _peaks(power: np.ndarray, most: int = 6) -> list[np.ndarray]:
     """The strongest local maxima of one half of the spectrum, without centre and Nyquist."""
-    axes = []
-    for axis, n in enumerate(power.shape):
+    axes: list[np.ndarray] = []
+    for n in power.shape[::-1]:  # summing along the rows is much faster than across them
         starts = np.unique(np.arange(_SEARCH_GRID) * n // _SEARCH_GRID)
-        power = np.add.reduceat(power, starts, axis=axis)
-        axes.append(((starts + np.append(starts[1:], n) - 1) / (2 * n) + 0.5) % 1 - 0.5)
+        power = np.add.reduceat(power, starts, axis=1).T.copy()
+        axes.insert(0, ((starts + np.append(starts[1:], n) - 1) / (2 * n) + 0.5) % 1 - 0.5)
     power = ndimage.gaussian_filter(power, 0.7, mode="wrap", truncate=2)
     rows, columns = np.nonzero(power == ndimage.maximum_filter(power, 3, mode="wrap"))
     strongest = np.argsort(-power[rows, columns])[: 4 * most]
@@ -188,7 +192,7 @@ def _sideband_radius(spectrum: _Spectrum, carrier: np.ndarray) -> float:
     """
     reach = float(np.hypot(*carrier))
     index, dy, dx = spectrum.around(carrier, 0.6 * reach)
-    offset = np.hypot(dy, dx)
+    offset = np.sqrt(dy**2 + dx**2)
     power = spectrum.power[index]
     energy = power[offset < reach / 3].sum()
 

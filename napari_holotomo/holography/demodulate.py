@@ -2,6 +2,7 @@
 
 import copy
 import math
+from itertools import groupby
 
 import numpy as np
 import scipy.fft
@@ -15,6 +16,7 @@ from napari_holotomo.core.arrays import (
     namespace,
     real_product,
     take_rows,
+    transposed,
 )
 from napari_holotomo.holography.carrier import Sideband
 
@@ -52,12 +54,9 @@ class Demodulator:
             offsets.append(offset / sideband.radius)
             shifts.append(np.exp(1j * np.pi * (size - 1) * offset))  # to the frame's middle
             self._waves.append(_half_waves(centres, offset - offset.mean()))
-        self._rows = bins[0]
-        # The sideband may reach into the other half, which is the conjugate of the first.
-        self._mirrored = bins[1] > self._padded[1] // 2
-        self._columns = np.where(self._mirrored, self._padded[1] - bins[1], bins[1])
-        passed = taper(np.hypot(offsets[0][:, None], offsets[1], dtype=np.float32))
-        self._filter = passed * np.outer(shifts[0], shifts[1]).astype(np.complex64)
+        self._pieces = _pieces(bins[0], bins[1], self._padded)
+        passed = taper(np.sqrt(np.add.outer(*(np.square(each, dtype="f4") for each in offsets))))
+        self._filter = passed * np.outer(*(each.astype(np.complex64) for each in shifts))
         # Near the frame's edges the filter loses part of the sideband and lets in part of its
         # twin. Plain fringes show how much of each, and that mixture can be undone.
         bands = plain[0][:2, :, None] * plain[1][:2, None] * self._filter
@@ -67,7 +66,7 @@ class Demodulator:
         if kept is not sideband:
             self._unmix = self.twin()._unmix
         # What a frame of ones puts into the band, so that each frame's mean can be taken out.
-        self._of_ones = np.outer(plain[0][2], plain[1][2]) / math.prod(shape)
+        self._of_ones = np.outer(plain[0][2] / math.prod(shape), plain[1][2])
 
     def twin(self) -> "Demodulator":
         """The demodulator of the opposite sideband, whose fields are the conjugates of these."""
@@ -101,7 +100,7 @@ class Demodulator:
         """
         xp = namespace(bands)
         for axis in (1, 0):
-            (cosines, sines), bands = self._waves[axis], xp.matrix_transpose(bands)
+            (cosines, sines), bands = self._waves[axis], transposed(bands)
             half, samples = cosines.shape[1], self.map_shape[axis]
             low, high = bands[:, :half, :], xp.flip(bands[:, -half:, :], axis=1)
             even, odd = real_product(cosines, low + high), real_product(sines, low - high)
@@ -115,15 +114,33 @@ class Demodulator:
         """The filtered sideband of each padded frame."""
         xp, rows = namespace(frames), fft_of(frames).rfft(frames, axis=2)
         totals = xp.sum(rows[:, :, 0], axis=1)[:, None, None]
-        if self._mirrored.any():
-            rows = xp.take(rows, constant(self._columns, rows), axis=2)
-            rows = xp.where(constant(self._mirrored, rows), xp.conj(rows), rows)
-        else:
-            rows = rows[:, :, int(self._columns[0]) : int(self._columns[-1]) + 1]
-        bands = take_rows(fft_in_place(rows, (1,)), self._rows)
+        stop = max(columns.stop for _, columns, _ in self._pieces)
+        start = min(columns.start for _, columns, _ in self._pieces)
+        spectra, pieces = fft_in_place(rows[:, :, start:stop], (1,)), []
+        for kept_rows, columns, is_mirrored in self._pieces:
+            piece = take_rows(
+                spectra[:, :, columns.start - start : columns.stop - start], kept_rows
+            )
+            pieces.append(xp.conj(xp.flip(piece, axis=2)) if is_mirrored else piece)
+        bands = xp.concat(pieces, axis=2) if len(pieces) > 1 else pieces[0]
         bands -= totals * constant(self._of_ones, rows)
         bands *= constant(self._filter, rows)
         return bands
+
+
+def _pieces(
+    rows: np.ndarray, columns: np.ndarray, shape: list[int]
+) -> list[tuple[np.ndarray, range, bool]]:
+    """Where a real FFT has these bins: each piece's rows, its columns, and whether it is mirrored.
+
+    A sideband may reach into the half that is left out, which is the conjugate of its mirror image.
+    """
+    pieces = []
+    for is_mirrored, run in groupby(columns.tolist(), lambda column: column > shape[1] // 2):
+        sign = -1 if is_mirrored else 1
+        kept = [sign * column % shape[1] for column in run]
+        pieces.append((sign * rows % shape[0], range(min(kept), max(kept) + 1), is_mirrored))
+    return pieces
 
 
 def _half_waves(places: np.ndarray, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

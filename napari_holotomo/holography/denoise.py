@@ -10,12 +10,12 @@ from napari_holotomo.core.arrays import (
     in_pairs,
     like,
     namespace,
-    real_product,
     to_numpy,
+    transposed,
 )
+from napari_holotomo.holography.banded import Banded
 
 _HOP = 6  # resolution cells; windows are twice as wide, and overlap by half
-_BLOCK_PX = 40  # rows that are blurred by one matrix product
 _THRESHOLD = 2.0  # in units of the noise's RMS in one coefficient
 
 
@@ -40,7 +40,8 @@ class Denoiser:
         self._inverse = np.hstack(np.split(self._transform.conj().T, 2)[::-1])
         self._padding, self._smooth = {}, {}
         for size in set(shape):
-            self._smooth[size] = _blur_blocks(size, self._hop / 2.5)
+            blur = ndimage.gaussian_filter1d(np.eye(size, dtype="f4"), self._hop / 2.5, axis=1)
+            self._smooth[size] = Banded(blur)
             margins = self._hop, self._hop + -size % self._hop
             self._padding[size] = np.pad(np.arange(size), margins, "symmetric")
 
@@ -61,8 +62,9 @@ class Denoiser:
         """
         xp = namespace(field)
         # Subtract the smooth part first: its spectral leakage would lift noise over the threshold.
-        smooth = self._blur(xp.matrix_transpose(self._blur(xp.matrix_transpose(field))))
-        spectra = self._analyse(xp.matrix_transpose(self._analyse(field - smooth)))
+        down, across = (self._smooth[size] for size in field.shape[-2:])
+        smooth = down @ transposed(across @ transposed(field))
+        spectra = self._analyse(transposed(self._analyse(field - smooth)))
         # Complex noise has twice the phase's variance; the window passes a quarter of it.
         variance = 2 * np.asarray(noise_rad, float)[..., None, None] ** 2 / self._fill / 4
         floor = like(np.sqrt(_THRESHOLD**2 * variance + 1e-20).astype(np.float32), field)
@@ -71,14 +73,8 @@ class Denoiser:
         gain *= gain
         gain -= 1  # the negative of the gain, which needs no copy
         spectra *= gain
-        rows = xp.matrix_transpose(self._synthesise(spectra, field.shape[-1]))
+        rows = transposed(self._synthesise(spectra, field.shape[-1]))
         return smooth - self._synthesise(rows, field.shape[-2])
-
-    def _blur(self, values: Array) -> Array:
-        """Blur down the columns."""
-        blocks = self._smooth[values.shape[-2]]
-        parts = [real_product(block, values[..., rows, :]) for rows, block in blocks]
-        return namespace(values).concat(parts, axis=values.ndim - 2)
 
     def _analyse(self, values: Array) -> Array:
         """The spectra of overlapping windows down the columns, one below the other."""
@@ -92,14 +88,3 @@ class Denoiser:
         spectra = xp.reshape(spectra, (*frames, -1, len(self._transform), width))
         joined = constant(self._inverse, spectra) @ in_pairs(spectra)
         return xp.reshape(joined, (*frames, -1, width))[..., :size, :]
-
-
-def _blur_blocks(size: int, sigma_px: float) -> list[tuple[slice, np.ndarray]]:
-    """A Gaussian blur's matrix without its zeros: blocks of rows, with the columns they use."""
-    matrix = ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma_px, axis=1)
-    blocks = []
-    for block in np.array_split(matrix, -(-size // _BLOCK_PX)):
-        used = np.flatnonzero(block.any(axis=0))
-        columns = slice(int(used[0]), int(used[-1]) + 1)
-        blocks.append((columns, block[:, columns].copy()))
-    return blocks

@@ -58,12 +58,13 @@ def edge_contrast(fields: Array, where: Array) -> np.ndarray:
     In focus, such a cell is dark in proportion to its phase, so its amplitude is far from flat.
     """
     xp = namespace(fields)
-    inner = fields[:, :-1, :-1]
-    steps = []
-    for beside in (fields[:, 1:, :-1], fields[:, :-1, 1:]):
+    # `where` counts the pixels of whole rows, and has none in the last row or column.
+    width, flat = fields.shape[2], xp.reshape(fields, (fields.shape[0], -1))
+    inner, steps = xp.take(flat, where, axis=1), []
+    for offset in (width, 1):
+        beside = xp.take(flat, where + offset, axis=1)
         middle = beside + inner
-        step = (beside - inner) * xp.conj(middle) / (xp.abs(middle) + 1e-9)
-        steps.append(xp.take(xp.reshape(step, (fields.shape[0], -1)), where, axis=1))
+        steps.append((beside - inner) * xp.conj(middle) * (1 / (xp.abs(middle) + 1e-9)))
     both = xp.concat(steps, axis=1)
     amplitude_step, phase_step = xp.real(both), xp.imag(both)
     explained = xp.vecdot(amplitude_step, phase_step) ** 2 / (
@@ -134,17 +135,19 @@ class FocusSearch:
 
     def refine(self, start: float) -> Focus:
         """Walk downhill from `start`, looking only at the cell's neighbourhood."""
-        self._absorbs = self._is_dark(start)
+        step, planes = _first_planes(start)
+        amplitude = namespace(self._spectrum).abs(self._propagator.planes(self._spectrum, planes))
+        self._absorbs = self._is_dark(to_numpy(amplitude[1, ...]))
         if self._absorbs:  # the start came from Tamura's coefficient, and may be far off
-            self._where = like(np.flatnonzero(self._near_cell[:-1, :-1]), self._spectrum)
+            inner = np.pad(self._near_cell[:-1, :-1], (0, 1))
+            self._where = like(np.flatnonzero(inner), self._spectrum)
             planes = np.append(start, self._reach * _FINE_PLANES / 2)
             smooth = self._propagator.blurred(self._spectrum, _SPECKLE_PX)
             fields = (self._propagator.planes(smooth, part) for part in np.array_split(planes, 10))
             values = np.concatenate([edge_contrast(each, self._where) for each in fields])
             start = float(planes[np.argmin(values)])
-        step = max(2 * _FINEST_STEP, abs(start) / 10)
-        planes = start + step * np.array([-1.0, 0, 1])
-        values = self._contrast(planes)
+            step, planes = _first_planes(start)
+        values = self._contrast(planes) if self._absorbs else contrast(amplitude, self._where)
         while (best := int(np.argmin(values))) in (0, len(planes) - 1):
             step *= 1.5
             further = planes[best] + (step if best else -step)
@@ -165,13 +168,9 @@ class FocusSearch:
             planes = np.insert(planes[around], [1, 2], between)
         return Focus(vertex, tolerance, float(np.sqrt(self._where.shape[0] / np.pi)))
 
-    def _is_dark(self, defocus: float) -> bool:
-        """Whether the cell is darker than its surroundings, in this plane near its focus."""
-        light = (
-            np.abs(to_numpy(self._propagator.planes(self._spectrum, np.array([defocus]))[0, ...]))
-            ** 2
-        )
-        near = self._near_cell
+    def _is_dark(self, amplitude: np.ndarray) -> bool:
+        """Whether the cell is darker than its surroundings, in a plane near its focus."""
+        light, near = amplitude**2, self._near_cell
         return near.mean() < 0.9 and light[near].mean() < (1 - _ABSORBING) * light[~near].mean()
 
     def _contrast(self, planes: np.ndarray) -> np.ndarray:
@@ -179,6 +178,12 @@ class FocusSearch:
         if self._absorbs:
             return edge_contrast(fields, self._where)
         return contrast(namespace(fields).abs(fields), self._where)
+
+
+def _first_planes(start: float) -> tuple[float, np.ndarray]:
+    """The first step of a search, and the planes a step before `start`, at it, and after it."""
+    step = max(2 * _FINEST_STEP, abs(start) / 10)
+    return step, start + step * np.array([-1.0, 0, 1])
 
 
 def _unevenness(field: Array) -> float:

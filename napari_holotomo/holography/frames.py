@@ -37,6 +37,7 @@ class Frames:
             )
         self._source = source if len(shape) == 3 else np.asarray(source)[None]
         self.shape: tuple[int, int] = shape[-2:]
+        self._whole: dict[int, int] = {}
         self._mosaics: list[Mosaic | None] = []  # looked for in the first frame that is read
 
     def __len__(self) -> int:
@@ -46,8 +47,11 @@ class Frames:
         """Return `index` or, if that frame is torn, the index of an intact neighbour."""
         if self._screened:
             return index
-        near = (index + step for step in _NEIGHBOUR_OFFSETS if 0 <= index + step < len(self))
-        return next((i for i in near if not self._torn.is_torn(np.asarray(self._source[i]))), index)
+        if index not in self._whole:
+            near = (index + step for step in _NEIGHBOUR_OFFSETS if 0 <= index + step < len(self))
+            whole = (i for i in near if not self._torn.is_torn(np.asarray(self._source[i])))
+            self._whole[index] = next(whole, index)
+        return self._whole[index]
 
     @cached_property
     def _torn(self) -> TornFrames:

@@ -4,6 +4,8 @@ A distance z is given as `defocus` = λ·z / (n·pixel²). That needs no optics,
 focused even if its microscope is unknown.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import scipy.fft
 
@@ -40,13 +42,14 @@ class Propagator:
             wavelength_nm, pixel_um, medium = optics.require("Refocusing")
             wavelength_px = wavelength_nm * 1e-3 / medium / pixel_um
             self.um_per_defocus = pixel_um / wavelength_px
+        self._for_part = lru_cache(maxsize=32)(lambda part: Propagator(part, optics))
         self._rings: dict[float, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
         self._phase_per_defocus = phase_rate(squared, wavelength_px)
         self._quarter = self._phase_per_defocus[: len(fy) // 2 + 1, : len(fx) // 2 + 1].copy()
 
     def for_shape(self, shape: tuple[int, ...]) -> "Propagator":
         """A propagator for a part of the field."""
-        return self if tuple(shape) == self.shape else Propagator(tuple(shape), self.optics)
+        return self if tuple(shape) == self.shape else self._for_part(tuple(shape))
 
     def spectrum(self, fields: Array) -> Array:
         """The spectra of `(..., y, x)` fields, padded so that each edge fades into its opposite."""

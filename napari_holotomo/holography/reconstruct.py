@@ -24,13 +24,15 @@ from napari_holotomo.holography.network import NetworkMaps, levelled_fields, net
 from napari_holotomo.holography.reference import Patchwork
 from napari_holotomo.holography.scale import SAMPLE_FRAMES, check_scale
 from napari_holotomo.holography.steps import Flattened, Steps
-from napari_holotomo.holography.turns import restore_turns
+from napari_holotomo.holography.turns import may_have_lost_turns, restore_turns
 from napari_holotomo.learning.can.files import load_model
 from napari_holotomo.learning.device import Device
 
 _BATCH_PX = 430_000  # map pixels: enough that threads seldom wait for Python's lock
 _CARD_BATCH_PX = 16_000_000  # camera pixels that a graphics card is given at once
 _MAX_PX_IN_PROGRESS = 100_000_000  # camera pixels in all threads; this limits the memory
+_FEWEST_READ_AHEAD = 10  # frames; the calibration itself reads five
+_BATCHES_READ_AHEAD = 4
 
 
 def reconstruct_phase(
@@ -81,7 +83,14 @@ def reconstruct_phase(
         size does not fit the cells, or the method, the model or the device cannot be used.
     """
     return PhaseReconstructor(
-        holograms, optics, reference, method=method, model=model, device=device, progress=progress
+        holograms,
+        optics,
+        reference,
+        method=method,
+        model=model,
+        device=device,
+        read_ahead=True,
+        progress=progress,
     ).reconstruct(progress=progress)
 
 
@@ -90,7 +99,8 @@ class PhaseReconstructor:
 
     A frame's result does not depend on which other frames are asked for. `sideband`, as `(fy, fx)`
     in cycles per pixel, and `focus`, in `focus_unit`, override the automatic choices. During the
-    calibration, `progress` is called with 0 frames done, so that it can cancel.
+    calibration, `progress` is called with 0 frames done, so that it can cancel. With `read_ahead`,
+    another thread starts on the first frames meanwhile.
     """
 
     def __init__(
@@ -104,6 +114,7 @@ class PhaseReconstructor:
         sideband: tuple[float, float] | None = None,
         focus: float | None = None,
         device: str = "auto",
+        read_ahead: bool = False,
         progress: Progress = no_progress,
     ) -> None:
         keep_freed_memory()
@@ -122,7 +133,10 @@ class PhaseReconstructor:
         found = self._find_sideband(frames, sideband)
         with one_blas_thread(), self._device.working():
             self._steps = Steps(frames, empty, found, self._camera, self._device)
-            self._calibration = calibrate(self._steps, lambda: progress(0, len(frames)))
+            with thread_pool(1) as pool:
+                for part in self._first_batches() if read_ahead else ():
+                    pool.submit(self._steps.keep, part)  # a bad frame is reported when it is used
+                self._calibration = calibrate(self._steps, lambda: progress(0, len(frames)))
             if sideband is None and not self._calibration.upright:
                 self._steps, self._calibration = (
                     self._steps.twin(),
@@ -205,13 +219,14 @@ class PhaseReconstructor:
             fields, defocus[part] = self._in_focus(wanted[part])
             flat, steep = self._classical(fields)
             phase[part], amplitude[part], denoised[part] = flat.phase, flat.amplitude, flat.denoised
-            for row, too_steep in enumerate(steep, start):
+            for row, index in enumerate(wanted[part], start):
                 masks = {
-                    STEEP: too_steep,
-                    SATURATED: self._steps.overexposed(wanted[row], defocus[row]),
+                    STEEP: steep.get(row - start),
+                    SATURATED: self._steps.overexposed(index, defocus[row]),
                 }
                 for name, mask in masks.items():
-                    doubts[name].extend([row, *top] for top in points_in(phase[row], mask))
+                    if mask is not None:
+                        doubts[name].extend([row, *top] for top in points_in(phase[row], mask))
             if self.model is not None and rejected is not None:
                 own = network_maps(self._steps, self.model, wanted[part], fields, flat)
                 phase[part], rejected[part] = own.merged_with(flat.phase), own.rejected
@@ -232,11 +247,26 @@ class PhaseReconstructor:
     def _threads_and_batch_size(self, count: int) -> tuple[int, int]:
         """How many threads to use, and how many frames to give each at a time."""
         busy_px = frame_px = math.prod(self._steps.holograms.shape)
-        most = _BATCH_PX // math.prod(self.map_shape)
+        most = _BATCH_PX // math.prod(self._steps.demodulate.map_shape)
         if not self._device.is_numpy:  # threads still help: some fit while others wait for the card
             busy_px, most = max(frame_px, _CARD_BATCH_PX), _CARD_BATCH_PX // frame_px
         threads = max(1, min(os.cpu_count() or 1, _MAX_PX_IN_PROGRESS // busy_px))
-        return threads, max(1, min(most, -(-count // threads)))
+        rounds = max(1, math.ceil(count / threads / max(1, most)))  # so that all end together
+        return threads, max(1, math.ceil(count / threads / rounds))
+
+    def _first_batches(self) -> list[range]:
+        """The frames that a spare core can demodulate during the calibration."""
+        threads, size = self._threads_and_batch_size(len(self))
+        if threads == 1 or not self._device.is_numpy or len(self) < _FEWEST_READ_AHEAD:
+            return []
+        # Each of the first batches gets its share, in small parts: the calibration waits for one.
+        frames, step = range(len(self))[: _BATCHES_READ_AHEAD * size], math.ceil(size / 6)
+        return [
+            frames[start : start + size][offset : offset + step]
+            for offset in range(0, size, step)
+            for start in frames[::size]
+            if start + offset < len(frames)
+        ]
 
     def _rough_focus(self, indices: list[int]) -> np.ndarray:
         if self._focus is not None:
@@ -260,13 +290,14 @@ class PhaseReconstructor:
         defocus[needs_search] = [focus.defocus for focus in found]
         return steps.propagate(fields, defocus), defocus
 
-    def _classical(self, fields: Array) -> tuple[Flattened, list[np.ndarray]]:
-        """The classical maps as NumPy arrays, and where each has lost turns for good."""
+    def _classical(self, fields: Array) -> tuple[Flattened, dict[int, np.ndarray]]:
+        """The classical maps as NumPy arrays, and where some of them have lost turns for good."""
         flat = self._flatten(fields)
         phase, amplitude = to_numpy(flat.phase), to_numpy(flat.amplitude)
-        steep = [
-            restore_turns(p, a, self._steps.band) for p, a in zip(phase, amplitude, strict=True)
-        ]
+        steep = {
+            frame: restore_turns(phase[frame], amplitude[frame], self._steps.band)
+            for frame in may_have_lost_turns(amplitude)
+        }
         return replace(flat, phase=phase, amplitude=amplitude), steep
 
     def _flatten(self, fields: Array) -> Flattened:

@@ -19,8 +19,9 @@ def rim_vote(phase: np.ndarray, trust: np.ndarray) -> np.ndarray:
     left, right = smooth[:, 1:-1, :-2], smooth[:, 1:-1, 2:]
     dy, dx = down - up, right - left
     twist = smooth[:, 2:, 2:] + smooth[:, :-2, :-2] - smooth[:, 2:, :-2] - smooth[:, :-2, 2:]
+    dy_squared, dx_squared, twice = dy * dy, dx * dx, 2 * middle
     bend = (
-        dx * dy * twist / 2 - (up + down - 2 * middle) * dx**2 - (left + right - 2 * middle) * dy**2
+        dx * dy * twist / 2 - (up + down - twice) * dx_squared - (left + right - twice) * dy_squared
     )
     weight = np.broadcast_to(trust, phase.shape)[:, 1:-1, 1:-1]
-    return (weight * bend / (np.hypot(dy, dx) + 1e-9)).sum(axis=(1, 2), dtype=float)
+    return (weight * bend / (np.sqrt(dy_squared + dx_squared) + 1e-9)).sum(axis=(1, 2), dtype=float)

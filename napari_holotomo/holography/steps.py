@@ -1,6 +1,7 @@
 """The steps from holograms to phase, bound to one recording's sideband and reference."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,6 +32,7 @@ from napari_holotomo.learning.device import CPU, Device
 
 NOISY_RAD = 0.02  # frames with more phase noise than this are denoised
 _BATCH_PX = 60_000  # map pixels that fit in the processor's cache
+_MAX_KEPT_PX = 4_000_000
 _MAX_REFERENCES = 16
 _LOST_AMPLITUDE = 0.15  # of the background's
 
@@ -67,7 +69,8 @@ class Steps:
         self.band = sideband.radius * self.demodulate.binning  # in cycles per map pixel
         self.denoise = Denoiser(shape, self.band)
         self._clipped: set[int] = set()  # the frames read so far that had many saturated pixels
-        self._last: dict[int, Array] = {}  # a hologram that is read alone is often wanted again
+        self._kept: dict[int, Array] = {}  # raw fields by frame, which are wanted again soon
+        self._last: dict[int, Array] = {}  # so is, often, a hologram that was read alone
         # The field of the empty microscope; None where each hologram has its own reference.
         self.wavefront: np.ndarray | None = np.ones(shape, np.complex64)
         if isinstance(reference, Frames) and not len(reference) == len(holograms) > 1:
@@ -92,7 +95,10 @@ class Steps:
         twin = copy.copy(self)
         twin.sideband = self.sideband.twin()
         twin.demodulate = self.demodulate.twin()
-        twin._last = {index: namespace(field).conj(field) for index, field in self._last.items()}
+        twin._kept, twin._last = (
+            {index: namespace(field).conj(field) for index, field in fields.items()}
+            for fields in (self._kept, self._last)
+        )
         twin.wavefront = None if self.wavefront is None else self.wavefront.conj()
         return twin
 
@@ -110,21 +116,30 @@ class Steps:
 
     def raw_fields(self, indices: Sequence[int]) -> Array:
         """These holograms' fields, with the background still in them. Do not change them."""
-        if len(indices) > 1:
-            return self.read(self.holograms, indices)
-        if (field := self._last.get(indices[0])) is None:
-            field = self.read(self.holograms, indices)
-            self._last = {indices[0]: field}
-        return field
+        known = self._kept | self._last
+        if missing := [index for index in indices if index not in known]:
+            fields = self.read(self.holograms, missing)
+            if len(indices) == 1:
+                self._last = {indices[0]: fields}
+            if len(missing) == len(indices):
+                return fields
+            known |= _by_frame(missing, fields)
+        return namespace(known[indices[0]]).concat([known[index] for index in indices])
 
-    def overexposed(self, index: int, defocus: float) -> np.ndarray:
+    def keep(self, indices: Sequence[int]) -> None:
+        """Demodulate these holograms now and keep their fields, as far as memory allows."""
+        kept_px = (len(self._kept) + len(indices)) * math.prod(self.demodulate.map_shape)
+        if kept_px <= _MAX_KEPT_PX:
+            self._kept |= _by_frame(indices, self.raw_fields(indices))
+
+    def overexposed(self, index: int, defocus: float) -> np.ndarray | None:
         """Mask where, in focus, the light came from that this frame has clipped beyond repair."""
-        lost = np.zeros(self.demodulate.map_shape, bool)
         if index not in self._clipped:
-            return lost
+            return None
         places = beyond_repair(self.holograms.read([index])[0], self.sideband)
         if not len(places):
-            return lost
+            return None
+        lost = np.zeros(self.demodulate.map_shape, bool)
         lost[*(places * lost.shape // self.holograms.shape).T] = True
         field = self.fields([index])
         source = self.propagate(field * like(lost.astype(np.float32), field), np.array([defocus]))
@@ -196,3 +211,7 @@ class Steps:
         # Its speckle and dust are in the holograms too, and must stay; its camera noise is not.
         noise_rad = camera_noise_rad(reference.read([0])[0], self.sideband) / len(indices) ** 0.5
         return to_numpy(self.denoise(mean, noise_rad))
+
+
+def _by_frame(indices: Sequence[int], fields: Array) -> dict[int, Array]:
+    return {index: fields[row : row + 1, ...] for row, index in enumerate(indices)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class _Rows:
         places = np.linspace(1, samples[0].shape[1] - 2, _PLACES).astype(int)
         self._columns = places + np.array([[-1], [0], [1]])
         strips = [self._strips(frame) for frame in samples]
-        ranges = np.median([_ranges(each) for each in strips], axis=0)
+        ranges = _middle_of([_ranges(each) for each in strips])
         self._range = _median(ranges)
         self._weights: np.ndarray | None = None
         if not fringes:  # a masked phase map is flat wherever its cell is not
@@ -67,9 +68,10 @@ class _Rows:
             self._has_signal[:margin] = self._has_signal[-margin:] = False
             return
         self._has_signal = self._range > 0.3 * np.median(self._range)
-        fits = np.array([_fit(each) for each in strips], np.float32)
+        known = [_pixels_above(each) for each in strips]
+        fits = np.array(list(map(_fit, strips, known)), np.float32)
         # One sample may be torn itself, so take the fit that suits most of them.
-        errors = np.median([_errors(each, fits) for each in strips], axis=0)
+        errors = _middle_of([_errors(*each, fits) for each in zip(strips, known, strict=True)])
         best = int(np.argmin(errors.mean(axis=1)))
         self._weights, self._error = fits[best], errors[best]
 
@@ -80,7 +82,7 @@ class _Rows:
             return True
         if self._weights is None:
             return False
-        error = _errors(strips, self._weights)
+        error = _errors(strips, _pixels_above(strips), self._weights)
         suspect = (
             self._has_signal & (error > _MIN_TEAR_ERROR * self._range) & (error > 4 * self._error)
         )
@@ -110,16 +112,24 @@ def _pixels_above(strips: np.ndarray) -> np.ndarray:
     return np.concatenate([strips[:, 1:-1], strips[:, :-2], constant]).reshape(7, -1)
 
 
-def _fit(strips: np.ndarray) -> np.ndarray:
-    """The weights that best predict a pixel from those above it."""
-    known = _pixels_above(strips).astype(float)
+def _fit(strips: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """The weights that best predict a pixel from those `above` it."""
+    known = above.astype(float)
     return np.linalg.lstsq(known @ known.T, known @ strips[1, 2:].ravel(), rcond=1e-6)[0]
 
 
-def _errors(strips: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _errors(strips: np.ndarray, above: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each row, how badly the two rows above predict it. Unbroken fringes predict well."""
-    errors = np.abs(weights @ _pixels_above(strips) - strips[1, 2:].ravel())
+    errors = np.abs(weights @ above - strips[1, 2:].ravel())
     return _median(errors.reshape(*weights.shape[:-1], -1, _PLACES))
+
+
+def _middle_of(images: list[np.ndarray]) -> np.ndarray:
+    """The median of a few images. Sorting them by swaps is ten times as fast as np.median."""
+    for first, second in combinations(range(len(images)), 2):
+        pair = images[first], images[second]
+        images[first], images[second] = np.minimum(*pair), np.maximum(*pair)
+    return (images[(len(images) - 1) // 2] + images[len(images) // 2]) / 2
 
 
 def _median(values: np.ndarray) -> np.ndarray:

@@ -18,10 +18,16 @@ _DARK = 0.55  # an amplitude that a rim with a lost turn falls below
 _DIM = 0.72  # the same for a tall ball, whose rim is brighter where it jumps by just one turn
 _MARGIN_PX = 5
 _SPECK_PX = 5  # a smaller radius leaves no inside to tell from the rim
+_THIN_PX = 3  # a body is deeper than this
 _SECTORS = 16
 _MOST_TURNS = 6
 _LEAST_SPAN_RAD = 5.5  # a lower cell that has lost a turn would have sunk below 0
 _HIDES_TURN_RAD = 3.9
+
+
+def may_have_lost_turns(amplitude: np.ndarray) -> list[int]:
+    """Those of the `(frame, y, x)` maps that are worth a call of `restore_turns`."""
+    return np.flatnonzero(amplitude.min(axis=(1, 2)) < _DIM).tolist()
 
 
 def restore_turns(phase: np.ndarray, amplitude: np.ndarray, band: float) -> np.ndarray:
@@ -61,9 +67,12 @@ def _bodies(
             continue
         solid = ndimage.binary_fill_holes(np.pad(islands[box] == label, 1))
         depth = ndimage.distance_transform_edt(solid)
-        centres = local_maxima(reconstruction(depth - 1.5, depth)) & (depth > 3)
+        if depth.max() <= _THIN_PX:
+            continue
+        centres = local_maxima(reconstruction(depth - 1.5, depth)) & (depth > _THIN_PX)
         seeds, found = ndimage.label(centres, np.ones((3, 3)))
-        parts = watershed(-depth, seeds, mask=solid)[1:-1, 1:-1]
+        parts = solid if found == 1 else watershed(-depth, seeds, mask=solid)
+        parts = parts[1:-1, 1:-1]
         bodies[box] = np.where(parts > 0, parts + count, bodies[box])
         count += found
     return relabel_sequential(bodies)[0] if count else bodies

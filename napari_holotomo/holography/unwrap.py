@@ -44,10 +44,12 @@ def unwrap(wrapped: Array, amplitude: Array) -> Array:
 def _add_turns(wrapped: Array, down: Array, across: Array) -> Array:
     """Add the turns between neighbours: `down` the first column, then `across` each row."""
     xp = namespace(wrapped)
-    first_column = xp.cumulative_sum(down, axis=-2, include_initial=True)
-    phase = xp.cumulative_sum(xp.concat([first_column, across], axis=-1), axis=-1)
-    phase *= _TURN
-    phase += wrapped
+    phase = wrapped + _TURN * xp.cumulative_sum(down, axis=-2, include_initial=True)
+    # A running sum is slow, and most rows have no turns.
+    has_turns = to_numpy(xp.any(xp.reshape(across, (-1, *across.shape[-2:])) != 0, axis=(0, 2)))
+    if used := np.flatnonzero(has_turns).tolist():
+        rows = slice(used[0], used[-1] + 1)
+        phase[..., rows, 1:] += _TURN * xp.cumulative_sum(across[..., rows, :], axis=-1)
     return phase
 
 
@@ -121,11 +123,12 @@ class _Loops:
             potential += way * np.minimum(distance, distance[ends].max())
             excess[ends] += way
             excess[root[ends]] -= way
-            walked = []
-            while ends.size:
-                walked.append((previous[ends], ends))
-                ends = previous[ends][previous[previous[ends]] >= 0]
-            backward, edge = np.divmod(self.arcs[*np.concatenate(walked, axis=1)] - 1, turns.size)
+            walked, before = [], memoryview(previous)  # few paths are long, so a loop is fastest
+            for node in ends.tolist():
+                while (source := before[node]) >= 0:
+                    walked.append(node)
+                    node = source
+            backward, edge = np.divmod(self.arcs[previous[walked], walked] - 1, turns.size)
             turns[edge] += way * (1 - 2 * backward)
             way = -way
         return turns[: -self.free]

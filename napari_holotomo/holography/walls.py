@@ -21,17 +21,13 @@ def wall_field(field: np.ndarray) -> np.ndarray | None:
 
 def _along_x(field: np.ndarray) -> np.ndarray | None:
     height, width = field.shape
-    field = field / np.quantile(np.abs(field[::3, ::3]), 0.85)
+    field = np.multiply(field, 1 / np.quantile(np.abs(field[::3, ::3]), 0.85), order="C")
     steps = np.diff(field, axis=0) * field[:-1].conj()  # the same whatever the background's phase
     sharp = steps - ndimage.uniform_filter1d(steps, 15, axis=0)
     sharp[:3] = sharp[-3:] = 0  # the frame's own edges
     if np.abs(ndimage.uniform_filter1d(sharp, 5, axis=1)).max(axis=0).min() < _LEAST_STEP:
         return None
     y, x = np.arange(height - 1)[:, None], np.arange(width) - (width - 1) / 2
-
-    def straightened(values: np.ndarray, tilt: float, order: int) -> np.ndarray:
-        at = np.broadcast_arrays(y + tilt * x, np.arange(width))
-        return ndimage.map_coordinates(values, at, order=order, mode="nearest")
 
     # Shearing the rows is a phase ramp in their spectra, so any tilt is one sum.
     every = max(1, width // 40)
@@ -52,17 +48,20 @@ def _along_x(field: np.ndarray) -> np.ndarray | None:
     tilt, mean = best_of(tilt - 1 / width, 0.1 / width, 21)
     if np.abs(np.fft.ifft(mean)).max() < _LEAST_STEP / 2:
         return None
-    straight = straightened(sharp, tilt, order=1)
+    sheared = y + tilt * x
+    straight = _between_rows(sharp, sheared)
     pieces = np.array([part.mean(axis=1) for part in np.array_split(straight, _PIECES, axis=1)])
     usual = _median(pieces, axis=0)
     alike = (np.abs(pieces - usual) < 0.35 * np.abs(usual)).sum(axis=0) >= _PIECES - 1
+    walls = alike & (np.abs(usual) > _LEAST_STEP)
     # A row of cells is alike in its pieces too, but not within them.
-    even = np.median(np.abs(straight - usual[:, None]), axis=1) < 0.3 * np.abs(usual)
-    walls = alike & even & (np.abs(usual) > _LEAST_STEP)
+    unevenness = np.median(np.abs(straight[walls] - usual[walls, None]), axis=1)
+    walls[walls.copy()] = unevenness < 0.3 * np.abs(usual[walls])
     if not walls.any():
         return None
     near = ndimage.binary_dilation(walls, iterations=_MARGIN_PX)
-    rows = straightened(field, tilt, order=5)
+    places = np.broadcast_arrays(sheared, np.arange(width))
+    rows = ndimage.map_coordinates(field, places, order=5, mode="nearest")
     turn = np.angle(np.sum(rows[1:] * rows[:-1].conj(), axis=1))
     for (zone,) in ndimage.find_objects(ndimage.label(near)[0]):
         # The profile that all columns share; it runs on through a wall's dark line.
@@ -75,6 +74,16 @@ def _along_x(field: np.ndarray) -> np.ndarray | None:
     factor = size * phasor(np.append(0, np.cumsum(turn)))
     at = np.arange(height)[:, None] - tilt * x
     return ndimage.map_coordinates(factor, [at], order=5, mode="nearest").astype(np.complex64)
+
+
+def _between_rows(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each column's values at its own `y`, by linear interpolation."""
+    height, width = values.shape
+    y = np.clip(y, 0, height - 1)
+    row = np.minimum(y.astype(int), height - 2)
+    at = row * width + np.arange(width)
+    above = values.take(at)
+    return above + (y - row).astype(np.float32) * (values.take(at + width) - above)
 
 
 def _median(values: np.ndarray, axis: int) -> np.ndarray:
