@@ -8,7 +8,12 @@ from napari.layers import Image, Points, Vectors
 
 from napari_holotomo.gui.flow.cell_view import CellPicture, CellVolume
 from napari_holotomo.gui.flow.text import cell_caption
-from napari_holotomo.gui.shell.layers import LayerGroup, layer_placement, look_at
+from napari_holotomo.gui.shell.layers import (
+    LayerGroup,
+    layer_placement,
+    look_at,
+    show_slim_colour_bar,
+)
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.gui.tomogram.rendering import CUT, SKIN, colour_by, look_into_cut, put_cut_away
 from napari_holotomo.gui.widgets.plots import ORANGE
@@ -79,7 +84,8 @@ class TrackLayers(LayerGroup):
                 layer.size, layer.border_color = sizes, colours
                 layer.features = {"name": [f"{row['cell']}: {row['status']}" for row, _ in now]}
                 above = (-0.5 * float(np.median(sizes)) - 2 / pixel_um, 0)
-                text = {"string": "{name}", "color": "white", "size": _NAME_PT}
+                # Not white, which the light theme would hide beyond the frame's edge.
+                text = {"string": "{name}", "color": colours, "size": _NAME_PT}
                 layer.text = text | {"translation": above}
 
 
@@ -95,7 +101,7 @@ class CellLayers(LayerGroup):
         viewer.canvas.overlays["holotomo_cell"] = self.caption
         self._state.changed.connect(self.update)
         viewer.dims.events.ndisplay.connect(self._choose_visible)
-        viewer.canvas.events.size.connect(self._put_caption)
+        viewer.canvas.events.size.connect(self._resized)
 
     def remove_if_unwanted(self) -> None:
         if not self._workspace.in_3d and self._layers:
@@ -118,6 +124,15 @@ class CellLayers(LayerGroup):
         if isinstance(shown, CellVolume):
             for layer in filter(None, map(self.get, (VOLUME, CUT))):
                 colour_by(layer, state.scale_of(shown))
+                show_slim_colour_bar(layer)
+
+    def _resized(self) -> None:
+        self._put_caption()
+        if self._fitted_um and self._workspace.in_3d:
+            self._fit_volume()
+
+    def _fit_volume(self) -> None:
+        look_at(self.viewer, (0, 0, 0), (self._fitted_um,) * 2, beside_bar=True)
 
     def _put_caption(self) -> None:
         """On a canvas so small that it would cover the cell, it has no readout but the first."""
@@ -151,7 +166,7 @@ class CellLayers(LayerGroup):
             look_into_cut(self.viewer)
         if (size_um := max(ri.shape) * voxel_um) > 1.2 * self._fitted_um:
             self._fitted_um = size_um
-            look_at(self.viewer, (0, 0, 0), (size_um, size_um))
+            self._fit_volume()
 
     def _put_picture(self, picture: CellPicture) -> None:
         self.remove(VOLUME, SKIN, CUT)
@@ -159,6 +174,7 @@ class CellLayers(LayerGroup):
         where = layer_placement(picture.phase.shape, picture.pixel_size_um)
         layer = self.put(PICTURE, picture.phase, Image, where, rgb=False)
         layer.reset_contrast_limits()
-        layer.colorbar.visible = True
+        show_slim_colour_bar(layer)
         height, width = np.multiply(picture.phase.shape, where["scale"])
-        look_at(self.viewer, (0, height / 2, width / 2), (1.3 * height, 1.3 * width))
+        middle = (0, height / 2, width / 2)
+        look_at(self.viewer, middle, (1.3 * height, 1.3 * width), beside_bar=True)

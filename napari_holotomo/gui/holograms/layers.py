@@ -17,6 +17,7 @@ from napari_holotomo.gui.shell.layers import (
     label_colours,
     layer_placement,
     look_at,
+    show_slim_colour_bar,
 )
 from napari_holotomo.gui.shell.workspace import Workspace
 from napari_holotomo.holography.cells import OK, PhaseCells
@@ -135,8 +136,9 @@ class HologramLayers(LayerGroup):
         self._live_frame = frame
 
     def _dim_under_tracks(self) -> None:
-        """The tracks' white names are lost among bright fringes. A user's own colours stay."""
-        wanted = self.get(RECORDING) if self._workspace.on_canvas == "Flow" else None
+        """The tracks' names are lost among bright fringes. A user's own colours stay."""
+        has_tracks = self._workspace.on_canvas == "Flow" and self._live_frame is None
+        wanted = self.get(RECORDING) if has_tracks else None
         if wanted is self._dimmed:
             return
         if self._dimmed is not None and self._dimmed.colormap.name == _DIM_GREY.name:
@@ -206,7 +208,7 @@ class HologramLayers(LayerGroup):
             if self.get(PHASE) is None:
                 self.remove(NUMBERS, CELLS)  # they belong on top
             layer = self.put(PHASE, values, Image, self._where(), colormap="viridis")
-            layer.colorbar.visible = True
+            show_slim_colour_bar(layer)
             layer.contrast_limits_range = layer.contrast_limits = self._limits = limits
             self._visible = None
         # Frames share one scale, which only widens, until the user sets their own.
@@ -301,7 +303,7 @@ class HologramLayers(LayerGroup):
         if recording is None:
             return
         size = np.multiply(recording.frames.shape[1:], pixel_um or 1).tolist()
-        look_at(self.viewer, (0, size[0] / 2, size[1] / 2), size)
+        look_at(self.viewer, (0, size[0] / 2, size[1] / 2), size, beside_bar=True)
         self._fitted_zoom = self.viewer.scene.camera.zoom
 
 

@@ -13,6 +13,7 @@ from napari_holotomo.core.errors import HolotomoError
 # Each layer takes as many of these as it needs from the right, and napari repeats it along the
 # rest. A stack is (frame, 1, y, x): as (frame, y, x), the 3D button would read all of it.
 AXES = ("frame", "z", "y", "x")
+_COLOUR_BAR_PX, _BESIDE_BAR_PX = (10, 130), 58  # the second is with its numbers and margins
 
 
 def layer_placement(
@@ -33,13 +34,26 @@ def layer_placement(
     }
 
 
-def look_at(viewer: Any, centre: Sequence[float], size: Sequence[float]) -> None:
+def look_at(
+    viewer: Any, centre: Sequence[float], size: Sequence[float], beside_bar: bool = False
+) -> None:
     """Fill the canvas with a box of `size` (y, x) around `centre` (z, y, x).
 
-    napari's own `fit_to_view` counts hidden layers, or fails on layers with fewer axes.
+    `beside_bar` leaves room for the colour bar. napari's own `fit_to_view` counts hidden layers,
+    or fails on layers with fewer axes.
     """
-    viewer.scene.camera.center = tuple(centre)
-    viewer.scene.camera.zoom = 0.95 * float(np.min(np.divide(viewer.canvas.size, size)))
+    height, width = viewer.canvas.size
+    bar = min(_BESIDE_BAR_PX, width / 4) if beside_bar else 0
+    zoom = 0.95 * float(min(height / size[0], (width - bar) / size[1]))
+    overlap = max(0, size[1] * zoom / 2 + bar - width / 2)
+    shift = overlap / zoom if viewer.dims.ndisplay == 2 else 0  # a cell turns about the centre
+    viewer.scene.camera.center = (*centre[:-1], centre[-1] + shift)
+    viewer.scene.camera.zoom = zoom
+
+
+def show_slim_colour_bar(layer: Any) -> None:
+    layer.colorbar.size, layer.colorbar.font_size = _COLOUR_BAR_PX, 8
+    layer.colorbar.visible = True
 
 
 def label_colours(usual: str, special: Mapping[int, str] | None = None) -> CyclicLabelColormap:
@@ -109,6 +123,7 @@ class LayerGroup:
             return layer
         self._layers[name] = layer = make(data, name=name, **where, **style)
         self.viewer.add_layer(layer)
+        layer.help = self.viewer.help = ""  # napari would offer the keys that label cells here
         self.show_scale_bar()
         return layer
 
