@@ -226,12 +226,12 @@ def _followed_run(recording: Recording, folder: PathLike) -> dict[str, Any]:
     runs = {place: run for place, run in stored_records(folder).items() if run.get("followed")}
     marks = frame_marks(recording) if runs else []
     for place, record in runs.items():
-        if has_followed(record, marks) and _frames_are_in_place(recording, place):
+        if has_followed(record, marks) and frames_are_in_place(recording, place):
             return record
     return {}
 
 
-def _frames_are_in_place(recording: Recording, folder: Path) -> bool:
+def frames_are_in_place(recording: Recording, folder: Path) -> bool:
     """False if a frame was deleted or put in, as that moves the last frame of the stored cells."""
     hashes = dict(results.read_frame_hashes(folder).tolist())
     if isinstance(recording, Acquisition):

@@ -138,7 +138,7 @@ def test_a_flow_run_uses_the_chosen_method_and_says_so(window, tmp_path, monkeyp
     classical = [row["dry_mass_pg"] for row in window.workspace.flow.cells.rows]
     monkeypatch.setattr(flow_run, "analyse_recording", None)
     window.workspace.holograms.method.set_name("classical")
-    window.workspace.flow.set_method("rytov", "torch:cpu")
+    window.workspace.flow.options.set_method("rytov", "torch:cpu")
     window.click(dock.run_buttons[False])
     window.click(dock.replace_button)
     cells = window.workspace.flow.cells

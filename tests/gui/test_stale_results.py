@@ -34,7 +34,7 @@ def test_ticked_videos_are_analysed_with_the_choices_of_the_flow_dock(loop, monk
     monkeypatch.setattr(Experiment, "analyse", lambda _, progress, **options: given.append(options))
     for alpha, algorithm in ((0.2, "multislice"), (0.18, "fbp"), (0.2, "multislice")):
         workspace.holograms.set_alpha(alpha)
-        workspace.flow.set_method(algorithm, "auto")
+        workspace.flow.options.set_method(algorithm, "auto")
         workspace.state_of(SamplesState).analyse(tomograms=True)
         loop.wait()
     assert given == [

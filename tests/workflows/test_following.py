@@ -10,6 +10,7 @@ import pytest
 import tifffile
 
 import napari_holotomo as ht
+from napari_holotomo.gui.flow.video import Video
 from napari_holotomo.io.recordings import acquisition, growing_folder
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.growing_folder import GrowingFolder
@@ -101,7 +102,10 @@ def test_a_run_does_not_go_on_after_a_frame_was_deleted(finished, tmp_path):
     follow(folder, out, (n for _, n in zip(range(2 * 45), camera, strict=False)))
     before = rows(out)
     list(camera)
+    assert len(Video.of(ht.open_recording(folder)).cells_in(out).rows) == len(before)
     ht.open_recording(folder).files[35].unlink()  # after the last of the frame marks
+    changed = Video.of(ht.open_recording(folder))
+    assert not changed.cells_in(out).tracks and changed.outdated == {out}  # for the Flow dock
     with pytest.raises(ht.HolotomoError, match="holds finished results"):
         follow(folder, out, iter(()))
     assert holotomo(folder, "-o", out, "--2d") == 2

@@ -19,7 +19,6 @@ from napari_holotomo.io.results.folder import Row
 from napari_holotomo.io.store.places import can_write, data_folder
 from napari_holotomo.io.tables.writer import saving_table, write_rows
 from napari_holotomo.workflows.cells import columns_of
-from napari_holotomo.workflows.stamps import has_followed
 
 
 @dataclass(eq=False)
@@ -49,11 +48,6 @@ class CellList:
             return None
         rows, tracks = list(events.rows), list(events.tracks)
         return cls(events.path, events.record, rows, tracks, events.finished)
-
-    def is_from(self, fingerprint: str, marks: list[str]) -> bool:
-        """Whether these cells come from the video with this fingerprint and these frame marks."""
-        is_same = self.record.get("settings", {}).get("recording") == fingerprint
-        return is_same or has_followed(self.record, marks)
 
     @property
     def statuses(self) -> list[tuple[str, int]]:

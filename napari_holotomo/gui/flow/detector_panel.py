@@ -101,7 +101,7 @@ class DetectorPanel(QWidget):
         self._tools.setVisible(not obstacle)
         if obstacle:
             return
-        detector, trained = flow.detector, state.trained
+        detector, trained = flow.options.detector, state.trained
         self.model.show_file(
             detector.path if detector else None, "built-in", recording.path if recording else None
         )
@@ -134,7 +134,9 @@ class DetectorPanel(QWidget):
         self.correct_button.setToolTip("The built-in detector's masks, which training learns from")
         self.found_button.setText(f"{'Hide' if masks.mode == 'found' else 'Show'} what it finds")
         lacking = (
-            "Choose or train a Mask R-CNN first." if self._workspace.flow.detector is None else ""
+            "Choose or train a Mask R-CNN first."
+            if self._workspace.flow.options.detector is None
+            else ""
         )
         enable(self.found_button, lacking, "The Mask R-CNN's boxes and masks in each frame")
         self._frame_buttons.setVisible(correcting)

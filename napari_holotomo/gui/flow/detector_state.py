@@ -23,7 +23,7 @@ from napari_holotomo.workflows.training.detector import train_detector
 
 
 class DetectorState:
-    """Runs use `flow.detector`, which stays from file to file. `trained` is the last one made here.
+    """Runs use the options' detector, also for the next file. `trained` is the last one made here.
 
     Training takes the open video and `others`, and goes on when another file is opened.
     """
@@ -39,9 +39,9 @@ class DetectorState:
         self.corrected_only = False
         self.minutes = 10.0
         self.trained: Detector | None = None
-        self._holograms, self._flow = holograms, flow
+        self._holograms, self._options = holograms, flow.options
         holograms.closed.connect(lambda: self.set_options(others=[]))
-        flow.detector_wanted.connect(self.choose)
+        flow.options.detector_wanted.connect(self.choose)
 
     def obstacle(self) -> str:
         """Why there can be no Mask R-CNN."""
@@ -59,9 +59,9 @@ class DetectorState:
 
         if path is None:
             self.choosing.cancel()
-            self._flow.set_detector(None)
+            self._options.set_detector(None)
         else:
-            self.choosing.start(f"Reading {path.name}", work, self._flow.set_detector)
+            self.choosing.start(f"Reading {path.name}", work, self._options.set_detector)
 
     def set_options(self, **options: object) -> None:
         vars(self).update(options)
@@ -77,7 +77,7 @@ class DetectorState:
             self.training.start("Training", work, lambda made: self.set_options(trained=made))
 
     def use(self) -> None:
-        self._flow.set_detector(self.trained)
+        self._options.set_detector(self.trained)
 
     def _work(self, recording: Recording, optics: Optics) -> Callable[[Progress], Detector]:
         others, start = list(self.others), self.start

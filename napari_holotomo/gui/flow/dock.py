@@ -56,6 +56,7 @@ class FlowDock(Dock):
         super().__init__(napari_viewer)
         workspace = self.workspace
         self._state = state = workspace.flow
+        options = state.options
 
         self.name, self.hint, self.counts, self.message = Text(bold=True), Text(), Text(), Text()
         self.method, self.made_by = Text(), Text()
@@ -86,7 +87,7 @@ class FlowDock(Dock):
         self.algorithm = ComboBox(choices=ALGORITHMS, label="Algorithm", tooltip=ALGORITHM_TIP)
         self.device = ComboBox(choices=_DEVICES, label="Device", tooltip="Where the work is done")
         for box in (self.algorithm, self.device):
-            box.changed.connect(lambda: state.set_method(self.algorithm.value, self.device.value))
+            box.changed.connect(lambda: options.set_method(self.algorithm.value, self.device.value))
             # Else its longest text would push the dock's right edge under the scroll bar.
             box.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.alpha = alpha_box()
@@ -95,7 +96,7 @@ class FlowDock(Dock):
 
         self.spheres = QCheckBox(SPHERES)
         self.spheres.setToolTip(tooltip(SPHERES_TIP))
-        self.spheres.clicked.connect(state.set_spheres)
+        self.spheres.clicked.connect(options.set_spheres)
         self.spheres_button = button("They are beads: analyse as spheres", self._declare_spheres)
         self.spheres_button.setToolTip(tooltip(SPHERES_TIP))
         self.one_scale, self.bands = QCheckBox("One colour scale"), QCheckBox(BANDS)
@@ -119,8 +120,8 @@ class FlowDock(Dock):
         self._cells = column(*about, self.table, self._colours, self.gate_button, actions)
         self._advanced = folded("Advanced", self._form.native, self.spheres)
         self.detector = DetectorPanel(workspace)
-        self.detector_section = folded("Overlapping cells (Mask R-CNN)", self.detector)
-        self.detector_section.toggleButton().setToolTip(_DETECTOR_TIP)
+        title = "Overlapping cells (Mask R-CNN)"
+        self.detector_section = folded(title, self.detector, tip=_DETECTOR_TIP)
         self._live = column(self.following, self.stop_button)
         for widget in (self.name, self.hint, self.sample_button, self._start, self._live):
             self.body.addWidget(widget)
@@ -146,7 +147,7 @@ class FlowDock(Dock):
 
     def _refresh(self) -> None:
         state, recording = self._state, self.workspace.holograms.recording
-        cells, running = state.cells, bool(state.running.doing)
+        cells, options, running = state.cells, state.options, bool(state.running.doing)
         named = cells.folder if cells and not state.has_video else recording and recording.path
         self.name.say(named.name if isinstance(named, Path) else "No video is open")
         self.hint.say(self._hint())
@@ -180,21 +181,19 @@ class FlowDock(Dock):
         enable(self.folder_button, busy, "Another results folder")
         self._form.enabled = not running
         self._asking.setVisible(bool(state.overwrite_conflict))
-        self.question.say(
-            f"{state.overwrite_conflict}. Choose another folder, or replace these results."
-        )
-        show_value(self.algorithm, state.algorithm)
-        show_value(self.device, state.device if state.device in ("auto", "cpu") else "cuda")
+        self.question.say(f"{self._conflict(cells)} Choose another folder, or replace them.")
+        show_value(self.algorithm, options.algorithm)
+        show_value(self.device, options.device if options.device in ("auto", "cpu") else "cuda")
         show_value(self.alpha, self.workspace.holograms.alpha_ml_per_g)
         if cells.rows is not self.table.cells.rows or len(cells.rows) != self.table.cells.count:
             self.counts.say("\n".join(f"{n:,} {reason(status)}" for status, n in cells.statuses))
         tomograms = cells.record.get("analysis", {}).get("tomograms", state.tomograms)
-        self.spheres.setChecked(state.spheres)
+        self.spheres.setChecked(options.spheres)
         self.spheres.setEnabled(not running)
         no_turn = cells.finished and 2 * dict(cells.statuses).get(BARELY_ROLLS, 0) >= len(
             cells.rows
         )
-        self.spheres_button.setVisible(no_turn and state.has_video and not state.spheres)
+        self.spheres_button.setVisible(no_turn and state.has_video and not options.spheres)
         self._colours.setVisible(tomograms)
         self._say_method(cells)
         self.table.show_cells(cells.rows, tomograms)
@@ -205,12 +204,21 @@ class FlowDock(Dock):
         enable(self.save_button, unfinished, "Every cell with its status and readouts, as CSV")
         self._mark()
 
+    def _conflict(self, cells: CellList) -> str:
+        """Why a run would replace results."""
+        name = f"“{cells.folder.name}”"
+        if self._state.is_outdated:
+            return f"The results in {name} are from before the video's frames changed."
+        if cells.rows:
+            return f"{name} holds this video's results from a run with other settings or files."
+        return f"{self._state.overwrite_conflict}."
+
     def _say_method(self, cells: CellList) -> None:
         holograms = self.workspace.holograms
         method = holograms.method
         everywhere = "" if method.frames is None else " A run uses it in all frames."
         text = f"Runs use {method.title}, as chosen in the Holograms dock.{everywhere}"
-        if (detector := self._state.detector) is not None:
+        if (detector := self._state.options.detector) is not None:
             text += f" The Mask R-CNN {detector.title.rpartition(' (')[0]} finds their cells."
         is_usual = method.name == "classical" and detector is None
         is_set_by_hand = holograms.sideband is not None or holograms.focus is not None
@@ -225,6 +233,11 @@ class FlowDock(Dock):
         state, cells = self._state, self._state.cells
         if cells is None or (state.has_video and state.obstacle()):
             return state.obstacle()
+        if state.is_outdated and not state.running.doing:
+            return (
+                "Frames have been deleted, added or changed since this video was analysed, so its "
+                "earlier tracks no longer fit. Analyse it again."
+            )
         if state.is_growing and not state.running.doing:
             return (
                 "This folder is being written. Follow it to see each cell as it leaves the frame."
@@ -250,7 +263,7 @@ class FlowDock(Dock):
             self.table.mark(state.current_cell if state.shows_cell else None)
 
     def _declare_spheres(self) -> None:
-        self._state.set_spheres(True)
+        self._state.options.set_spheres(True)
         self._state.analyse(tomograms=True)
 
     def _set_colours(self) -> None:

@@ -107,7 +107,7 @@ class MasksState:
         recording, optics = opened = self._holograms.recording, self._holograms.optics
         if opened != self._opened:
             self._opened, self.video, self.mode = opened, None, ""
-        detector = self._flow.detector if self.mode == "found" else None
+        detector = self._flow.options.detector if self.mode == "found" else None
         if self.mode == "found" and detector is None:
             self.mode = ""
         frame, video = self._holograms.frame, self.video

@@ -2,14 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from psygnal import Signal
 
-from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.events.opening import open_events
@@ -17,17 +15,14 @@ from napari_holotomo.events.sources.results import ResultEvents
 from napari_holotomo.gui.events.state import EventsState
 from napari_holotomo.gui.flow import run
 from napari_holotomo.gui.flow.cell_list import CellList, save_table, usual_folder
+from napari_holotomo.gui.flow.options import RunOptions
+from napari_holotomo.gui.flow.video import Video
 from napari_holotomo.gui.holograms.state import HologramState
 from napari_holotomo.gui.shell.jobs import Jobs, Post
 from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.io.results.folder import Row
-from napari_holotomo.learning.detector.files import Detector
 from napari_holotomo.workflows.kinds.flow import is_flow_video, may_flow
 from napari_holotomo.workflows.kinds.frames import IN_LINE
-from napari_holotomo.workflows.settings import DEFAULT_ALGORITHM, AnalysisSettings
-from napari_holotomo.workflows.stamps import fingerprint_of, frame_marks
-
-_Video = tuple[str, list[str]]  # its fingerprint and its frame marks
 
 
 class FlowState:
@@ -44,7 +39,6 @@ class FlowState:
     results_changed = Signal()  # a run has added a cell, or has ended
     view_changed = Signal()  # `shows_cell`
     frame_wanted = Signal(int)
-    detector_wanted = Signal(object)  # its file, or None for the built-in one
 
     def __init__(
         self, jobs: Jobs, post: Post, holograms: HologramState, events: EventsState
@@ -54,9 +48,9 @@ class FlowState:
         self._polling = jobs.new()
         events.unrelated_jobs.append(self.running)
         self._post, self._holograms, self._events = post, holograms, events
-        self.algorithm, self.device = DEFAULT_ALGORITHM, "auto"
-        self.spheres = False
-        self.detector: Detector | None = None
+        self.options = RunOptions(holograms)
+        self.options.changed.connect(self._drop_conflict)
+        self.video: Video | None = None
         self.is_flow: bool | None = None
         self.cells: CellList | None = None
         self.tomograms = True
@@ -67,8 +61,6 @@ class FlowState:
         self._stop: threading.Event | None = None  # of the run that follows a folder
         self._newest_frame: np.ndarray | None = None
         self._chosen: Path | None = None
-        self._fingerprint = ""
-        self._marks: list[str] = []
         self._seen: tuple[Recording | None, Optics] = (None, Optics())
         self._in_line = False
         self._after_opening: Callable[[], None] | None = None
@@ -78,7 +70,12 @@ class FlowState:
     @property
     def has_video(self) -> bool:
         """Whether `cells` belong to the open recording."""
-        return bool(self._fingerprint)
+        return self.video is not None
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the results folder holds cells from before the video's frames changed."""
+        return bool(self.video and self.cells and self.cells.folder in self.video.outdated)
 
     @property
     def is_following(self) -> bool:
@@ -121,18 +118,6 @@ class FlowState:
             return "Looking for cells that flow…"
         return "" if self.has_video else "The search for cells has stopped. Open the video again."
 
-    def set_method(self, algorithm: str, device: str) -> None:
-        self.algorithm, self.device, self.overwrite_conflict = algorithm, device, ""
-        self.changed.emit()
-
-    def set_spheres(self, spheres: bool) -> None:
-        self.spheres, self.overwrite_conflict = spheres, ""
-        self.changed.emit()
-
-    def set_detector(self, detector: Detector | None) -> None:
-        self.detector, self.overwrite_conflict = detector, ""
-        self.changed.emit()
-
     def set_folder(self, folder: Path) -> None:
         self._chosen = folder
         self._look(self.is_flow)
@@ -171,18 +156,9 @@ class FlowState:
         same_route = tomograms == self.tomograms
         folder = before.folder if same_route else self._chosen
         cells = CellList(folder or usual_folder(recording.path, tomograms), replacing=overwrite)
-        settings = AnalysisSettings(
-            tomograms=tomograms,
-            # As the command has it, so that either can go on with the other's run.
-            flow=before.record.get("job", {}).get("flow") if self.is_flow else True,
-            algorithm=self.algorithm,
-            spheres=self.spheres and tomograms,
-            alpha_ml_per_g=self._holograms.alpha_ml_per_g,
-            detector=self.detector,
-            device=self.device,
-            reference=self._holograms.reference,
-            **self._holograms.method.for_flow,
-        )
+        # As the command has it, so that either can go on with the other's run.
+        flow = before.record.get("job", {}).get("flow") if self.is_flow else True
+        settings = self.options.settings(tomograms, flow)
 
         def on_cell(row: Row, track: np.ndarray) -> None:
             self._post(partial(self._add, cells, row, track))
@@ -213,6 +189,8 @@ class FlowState:
                 self.cells = before if before.folder == cells.folder else cells
             else:
                 self.cells, self.message = result, ""
+                if self.video is not None:
+                    self.video.outdated.discard(result.folder)
                 self._offer_results()
                 if stop is not None:
                     self._open_video(recording.path, optics)  # with all of its frames
@@ -269,6 +247,10 @@ class FlowState:
         if (cells := self.cells) is not None:
             self.saving.save(path, lambda _: save_table(path, cells.folder), done)
 
+    def _drop_conflict(self) -> None:
+        self.overwrite_conflict = ""
+        self.changed.emit()
+
     def _open_video(self, path: Path, optics: Optics) -> None:
         self._holograms.open(partial(open_recording, path), optics=optics)
 
@@ -319,12 +301,11 @@ class FlowState:
 
     def _follow_run(self) -> None:
         """A run that stops before its first cell, or while replacing, leaves the earlier cells."""
-        cells = self.cells
+        cells, video = self.cells, self.video
         stopped = not self.running.doing and not self.overwrite_conflict
-        if stopped and self.has_video and cells is not None and (cells.replacing or not cells.rows):
+        if stopped and video and cells is not None and (cells.replacing or not cells.rows):
             self.message = ""
-            video = self._fingerprint, self._marks
-            self.looking.start("Reading", lambda _: _read(cells.folder, video), self._take)
+            self.looking.start("Reading", lambda _: video.cells_in(cells.folder), self._take)
 
     def follow_recording(self) -> None:
         now = self._holograms.recording, self._holograms.optics
@@ -333,8 +314,8 @@ class FlowState:
             return
         self._in_line = in_line
         if now[0] is not self._seen[0]:
-            self._chosen, self.spheres = None, False  # the next video may show cells
-        self._seen, self.is_flow, self._fingerprint, self.is_growing = now, None, "", False
+            self._chosen, self.options.spheres = None, False  # the next video may show cells
+        self._seen, self.is_flow, self.video, self.is_growing = now, None, None, False
         self.overwrite_conflict = self.message = ""
         self.running.cancel()
         self.looking.cancel()
@@ -347,9 +328,9 @@ class FlowState:
     def follow_measurement(self) -> None:
         found = CellList.of(self._events.current)
         if not self.is_flow and not self.running.doing and (found or not self.has_video):
-            self._fingerprint, self.cells = "", found
+            self.video, self.cells = None, found
             self.shows_cell = found is not None and not self._holograms.opening.doing
-        elif found and found.is_from(self._fingerprint, self._marks) and not self.running.doing:
+        elif found and self.video and not self.running.doing and self.video.owns(found):
             self._take(found)
         self.changed.emit()
 
@@ -360,21 +341,18 @@ class FlowState:
             return
         opened = [CellList.of(e) for e in (self._events.current, *self._events.measurements)]
 
-        def work(progress: Progress) -> tuple[bool, bool, _Video, CellList]:
-            video = fingerprint_of(recording), frame_marks(recording)
+        def work(progress: Progress) -> tuple[bool, bool, Video, CellList]:
+            video = Video.of(recording)
             if chosen is not None:
-                return bool(known), recording.has_grown(), video, _read(chosen, video)
-            places = [usual_folder(recording.path, route) for route in (True, False)]
-            found = [*opened, *(_read(place, video) for place in places)]
-            mine = [cells for cells in found if cells and cells.is_from(*video)]
+                return bool(known), recording.has_grown(), video, video.cells_in(chosen)
+            cells = video.find_cells(opened)
             # A growing folder may not have shown a cell yet.
-            flows = (
-                bool(mine) or recording.has_grown() or is_flow_video(recording, optics, progress)
-            )
-            return flows, recording.has_grown(), video, mine[0] if mine else CellList(places[0])
+            flows = bool(cells.record) or recording.has_grown()
+            flows = flows or is_flow_video(recording, optics, progress)
+            return flows, recording.has_grown(), video, cells
 
-        def done(result: tuple[bool, bool, _Video, CellList]) -> None:
-            self.is_flow, self.is_growing, (self._fingerprint, self._marks), cells = result
+        def done(result: tuple[bool, bool, Video, CellList]) -> None:
+            self.is_flow, self.is_growing, self.video, cells = result
             self.overwrite_conflict, self.tomograms, self.shows_cell = "", True, False
             self._take(cells)
             if not self.is_flow:
@@ -388,31 +366,8 @@ class FlowState:
     def _take(self, cells: CellList) -> None:
         if self.running.doing:
             return
-        self.cells, analysis = cells, cells.record.get("analysis")
-        if analysis:
-            self.tomograms, self.spheres = analysis["tomograms"], analysis.get("spheres", False)
-        # Only the same settings go on with a run.
-        if analysis and (not cells.finished or cells.record.get("followed")):
-            self.algorithm, self.device = analysis["algorithm"], analysis["device"]
-            self._holograms.set_alpha(analysis["alpha_ml_per_g"])
-            self._holograms.method.set_name(analysis["method"])
-            if analysis.get("detector") != (self.detector and self.detector.title):
-                self.detector_wanted.emit(run.input_file(cells.record, "detector"))
-            reference = run.input_file(cells.record, "reference")
-            if (
-                self.has_video
-                and reference
-                and self._holograms.reference is None
-                and reference.exists()
-            ):
-                self._holograms.set_reference(reference)
+        self.cells = cells
+        if analysis := cells.record.get("analysis"):
+            self.tomograms = analysis["tomograms"]
+            self.options.take_from(cells, self.has_video)
         self.changed.emit()
-
-
-def _read(folder: Path, video: _Video) -> CellList:
-    """The folder's cells if they are from this video, or else an empty list."""
-    with suppress(HolotomoError):
-        cells = CellList.read(folder)
-        if cells.record.get("flow") and cells.is_from(*video):
-            return cells
-    return CellList(folder)

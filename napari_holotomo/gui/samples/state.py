@@ -144,7 +144,7 @@ class SamplesState:
     def _flow_choices(self) -> dict[str, Any]:
         from napari_holotomo.workflows.settings import DEFAULT_ALGORITHM
 
-        flow, holograms = self._workspace.flow, self._workspace.holograms
+        flow, holograms = self._workspace.flow.options, self._workspace.holograms
         method = holograms.method
         return {
             "algorithm": flow.algorithm if flow.algorithm != DEFAULT_ALGORITHM else None,
