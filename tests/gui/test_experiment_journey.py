@@ -4,6 +4,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from qtpy.QtWidgets import QLabel
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
@@ -25,7 +26,12 @@ def test_three_donors_are_labelled_checked_moved_counted_and_reported(
     def looks(step):
         if step == "labelled":
             seen["totals"] = user.dock("Label").totals.said
+        if step == "second opinion":
+            widgets = user.canvas.window().findChildren(QLabel)
+            seen["blind"] = " ".join(each.text() for each in widgets if each.isVisible())
+            assert not user.dock("Samples").table.isVisible()
         if step == "checked":
+            assert user.dock("Samples").table.isVisible()
             seen["settle"] = user.dock("Label").people.settle_button.text()
         if step in ("trained", "moved"):
             workspace = user.workspace
@@ -37,6 +43,7 @@ def test_three_donors_are_labelled_checked_moved_counted_and_reported(
     user.looks = looks
     folder = experiment(user, folder, truths, LABELS)
     assert len(user.clicks) == 31
+    assert "donor" not in seen["blind"] and "Not labelled" not in seen["blind"]
     assert seen["moved"] == seen["trained"]
 
     study, dock = user.workspace.events.experiment, user.dock("Compare")

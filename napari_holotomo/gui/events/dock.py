@@ -72,7 +72,8 @@ class EventsDock(Dock):
 
         for signal in (state.measurement_changed, state.grew):
             self.listen(signal, self._refresh_measurement)
-        self.listen(state.samples_changed, lambda: self.name.say(state.name))
+        for signal in (state.samples_changed, state.labels_changed):
+            self.listen(signal, self._refresh_name)
         for signal in (state.event_changed, state.features_changed, queue.changed):
             self.listen(signal, self._read)
         for signal in (details.changed, state.labels_changed):
@@ -87,12 +88,18 @@ class EventsDock(Dock):
     def _refresh_start(self) -> None:
         self.sample_button.setVisible(self._state.current is None and not self._state.opening.doing)
 
+    def _refresh_name(self) -> None:
+        """The name and the metadata may tell the condition, so a second opinion hides them."""
+        events, is_open = self._state.current, self.workspace.labelling.opinion is None
+        self.name.say(self._state.name if is_open else "")
+        self.notes.say("\n".join(events.notes) if events is not None and is_open else "")
+        self.tabs.setTabVisible(self.tabs.indexOf(self.tabs.metadata), is_open)
+
     def _refresh_measurement(self) -> None:
         state, events = self._state, self._state.current
-        self.name.say(state.name)
+        self._refresh_name()
         self._open.setVisible(events is not None)
         self._refresh_start()
-        self.notes.say("\n".join(events.notes) if events is not None else "")
         self.tabs.show_measurement(events)
         if events is None:
             self.summary.say(EMPTY)

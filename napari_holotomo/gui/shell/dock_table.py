@@ -39,8 +39,9 @@ DOCKS = (
     DockEntry("Compare", Subject.MEASUREMENT, "Compare the conditions", on_request=True),
 )
 TAB_ORDER = ("Start", *(dock.title for dock in DOCKS))
-# These show everyone's labels, or scores learnt from them, so a second opinion hides them.
-NOT_BLIND = ("Gates", "Classify", "Threshold", "Compare")
+# These show everyone's labels, scores learnt from them, or the sample's name, so a second opinion
+# hides them.
+NOT_BLIND = ("Flow", "Gates", "Classify", "Threshold", "Compare")
 # The modules for holograms, flow videos and tomograms. They are slow to load.
 IMAGING_STATES = "napari_holotomo.gui.shell.imaging"
 IMAGING_LAYERS = "napari_holotomo.gui.shell.imaging_layers"

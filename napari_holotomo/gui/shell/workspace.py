@@ -153,8 +153,9 @@ class Workspace:
     def shown_name(self) -> str:
         """What the canvas shows: a sample and its cell, or a recording."""
         if self.on_canvas == "Events":
-            events, is_blind = self.events.current, self.labelling.opinion is not None
-            if events is not None and events.names and not is_blind:  # a name may tell the class
+            if self.labelling.opinion is not None:  # a name may tell the class or the condition
+                return f"Cell {self.events.event}"
+            if (events := self.events.current) is not None and events.names:
                 return f"{self.events.name}, {events.names[self.events.event]}"
             return f"{self.events.name}, cell {self.events.event}"
         if self.imaging is None:
