@@ -89,7 +89,12 @@ def test_a_followed_video_is_gated_compared_and_drawn(user, tmp_path, monkeypatc
     more_fl = 4 / 3 * np.pi * (treated.nucleus**3 - control.nucleus**3)
     checks = {"paused": paused, "analysed": analysed, "gated": gated}
     checks["masses compared"] = partial(effect_is, more_pg, 0.05)
-    checks["nuclei compared"] = partial(effect_is, more_fl, 0.15)
+
+    def nuclei_compared():
+        effect_is(more_fl, 0.15)
+        assert "are left out: 1 of 3 in “control”" in user.dock("Compare").notes.said
+
+    checks["nuclei compared"] = nuclei_compared
     user.looks = lambda step: checks.pop(step, lambda: None)()
     journeys.flow(user, *journey_files.flow(tmp_path, sample))
 

@@ -1,6 +1,7 @@
 """Compare an experiment's conditions: a feature within a gate, or a gate's share."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -212,6 +213,7 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
         score, index = class_named(study.ticked, feature)
     members, notes = _members(study, replace(question, feature=score or feature), progress)
     groups, counts, cells = {}, {}, {}
+    gated, measured = Counter[str](), Counter[str]()  # cells, by condition
     for done, (key, samples) in enumerate(members.items()):
         progress(done, len(members))
         if feature is None:
@@ -223,8 +225,11 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
             groups[key] = Group(counts[key], percent) if np.isfinite(percent) else Group()
             continue
         in_reservoir = [sample for sample in samples if question.reservoir and sample.is_reservoir]
-        values = _values([s for s in samples if s not in in_reservoir], feature, gate)
+        in_channel = [sample for sample in samples if sample not in in_reservoir]
+        values = _values(in_channel, feature, gate)
         counts[key] = len(values)
+        gated[key[0]] += sum(sample.count(gate) for sample in in_channel)
+        measured[key[0]] += len(values)
         if question.reservoir:
             resting = _values(in_reservoir, feature, gate)
             groups[key] = Group.less_reservoir(values, resting)
@@ -244,6 +249,9 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
     else:
         title = study.titles[feature] + (", less the reservoir's" if question.reservoir else "")
     used = [sample for samples in members.values() for sample in samples]
+    if lacking := gated - measured:
+        shares = ", ".join(f"{n:,} of {gated[name]:,} in “{name}”" for name, n in lacking.items())
+        notes.append(f"Cells that have no value of this feature are left out: {shares}.")
     if nudged := [s.name for s in used if s.nudged & {each.id for each in lineage}]:
         notes.append(f"The gate was nudged in {', '.join(nudged)}.")
     on_labels = [name for each in lineage for name in each.features if is_label_feature(name)]
