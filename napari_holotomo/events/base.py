@@ -334,7 +334,8 @@ class Events:
         image, shape = frames[event], self.crop_shape(channel)
         if shape == image.shape:
             return image
-        return cut(image, self.centre(event, channel) or tuple(np.divide(image.shape, 2)), shape)
+        centre = self.centre(event, channel) or tuple(np.divide(image.shape, 2))
+        return cut(image, centre, shape, fill=float(np.median(image[::3, ::3])))
 
     def contrast(self, channel: str | None = None) -> tuple[float, float]:
         """Black and white for all images of a channel, so that brightness can be compared."""

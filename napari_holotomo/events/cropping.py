@@ -8,8 +8,8 @@ def cut(
 ) -> np.ndarray:
     """The part of `image` around `centre`.
 
-    Beyond the image it has the value `fill`. Without one the edge is repeated, which continues a
-    channel's walls but would smear a cell.
+    Beyond the image it has the value `fill`. Without one the edge is repeated, which suits a
+    model but looks smeared.
     """
     rows, columns = (
         round(middle - (size - 1) / 2) + np.arange(size)
