@@ -12,7 +12,8 @@ from napari_holotomo.gui.widgets.plots import BLUE, ORANGE, Plot, lookup_table
 from napari_holotomo.workflows.compare import PhaseComparison
 
 _SIGNED = Colormap(["#2166ac", "#f7f7f7", "#b2182b"])
-_REJECTED = np.array([(0, 0, 0, 0), (255, 70, 70, 255)], np.uint8)
+# Clear, a tint for a rejected area, and its edge. An edge alone would not tell which side is meant.
+_REJECTED = np.array([(0, 0, 0, 0), (255, 70, 70, 90), (255, 70, 70, 255)], np.uint8)
 _LEAST_RAD = 0.1  # so that a close match looks like one
 
 
@@ -26,7 +27,7 @@ class PhasePair(QWidget):
         self._placed = False  # the user has moved the line
         self.plots = [Plot(height=150) for _ in range(3)]
         self.images = [plot.add_image() for plot in self.plots]
-        self._titles = [pg.TextItem(color=c, fill=(0, 0, 0, 170)) for c in (BLUE, ORANGE, "w")]
+        self._titles = [pg.TextItem(color=c, fill=(0, 0, 0, 230)) for c in (BLUE, ORANGE, "w")]
         self._viridis = lookup_table(ensure_colormap("viridis"))
         self._rejected = self.plots[1].add_image()
         layout = QGridLayout(self)
@@ -77,7 +78,7 @@ class PhasePair(QWidget):
             third, colours, levels[2], titles[2] = shown.truth, self._viridis, levels[0], "Truth"
         self.images[2].setLookupTable(colours)
         edges = find_boundaries(shown.rejected, mode="thick")
-        self._rejected.setImage(_REJECTED[edges.astype(int)], levels=(0, 255))
+        self._rejected.setImage(_REJECTED[np.where(edges, 2, shown.rejected)], levels=(0, 255))
         rows, columns = view
         area = QRectF(
             columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start

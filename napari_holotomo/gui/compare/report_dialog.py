@@ -19,7 +19,7 @@ from napari_holotomo.gui.widgets.basics import Text
 
 _HINT = (
     "You have tested several things. Which go into the report? Its p-values are corrected for the "
-    "number that you tick, so they can be larger than in the Compare tab. It gives both."
+    "number that you tick, so they can be larger than in the Compare tab. The report gives both."
 )
 
 

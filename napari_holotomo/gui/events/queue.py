@@ -115,6 +115,8 @@ class Queue:
     def set_page(self, size: int, anchored: bool) -> None:
         if (size, anchored) != (self.page_size, self.anchored):
             self.page_size, self.anchored = size, anchored
+            if not anchored and self.position is not None:
+                self.start = 0  # so that the pages are counted from the first cell
             self.follow_event()
 
     def go(self, position: int) -> bool:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import QBoxLayout, QDockWidget, QLabel, QMainWindow, QScrollBar, QWidget
 
@@ -30,7 +30,7 @@ class GalleryDock(Dock):
         super().__init__(napari_viewer)
         workspace = self.workspace
         self._state, self._queue = state, queue = workspace.events, workspace.queue
-        self._share, self._groups = 0.0, workspace.state_of(GroupsState)
+        self._height, self._groups = 0, workspace.state_of(GroupsState)
 
         self.gallery = gallery = Gallery(workspace)
         gallery.clicked.connect(self._clicked)
@@ -76,6 +76,7 @@ class GalleryDock(Dock):
         fits = self.width() >= _ONE_ROW_PX
         self.place.setVisible(fits)
         self._header_layout.setDirection(ways.LeftToRight if fits else ways.TopToBottom)
+        QTimer.singleShot(0, self._make_room)  # the window may have another size now
 
     def _clicked(self, event: int, right: bool) -> None:
         labelling = self.workspace.labelling
@@ -114,8 +115,9 @@ class GalleryDock(Dock):
         self.gallery.refresh()
         count = len(queue.rows)
         size = queue.page_size  # pages, as a tile's place could be taken for its cell's number
-        page, pages = math.ceil(queue.start / size) + 1, math.ceil(count / size)
-        self.place.setText(f"Page {min(page, pages):,} of {pages:,}" if count else "")
+        before = math.ceil(queue.start / size)
+        pages = before + max(1, math.ceil((count - queue.start) / size))
+        self.place.setText(f"Page {before + 1:,} of {pages:,}" if count else "")
         widest = self.place.fontMetrics().horizontalAdvance(f"Page {pages:,} of {pages:,}")
         self.place.setFixedWidth(widest + 8)  # or each page would shift the lists beside it
         self._refresh_filter()
@@ -148,11 +150,12 @@ class GalleryDock(Dock):
         usual = _COLUMN_SHARE if stage_of(self.workspace.front).is_wide else _SHARE
         share = _BARE_SHARE if bare else _GRID_SHARE if grid else usual
         frame, window = self.parentWidget(), self.window()
-        if share == self._share or not self.is_shown or not isinstance(frame, QDockWidget):
+        height = round(share * window.height()) if window is not None else 0
+        if height == self._height or not self.is_shown or not isinstance(frame, QDockWidget):
             return
         if isinstance(window, QMainWindow):
-            self._share = share
+            self._height = height
             # napari lets a bottom dock span the window, which would cut the side docks short.
             window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
             window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-            window.resizeDocks([frame], [round(share * window.height())], Qt.Orientation.Vertical)
+            window.resizeDocks([frame], [height], Qt.Orientation.Vertical)

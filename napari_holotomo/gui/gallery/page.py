@@ -148,7 +148,10 @@ class Gallery(QWidget):
         aspect = look.crop_shape[1] / look.crop_shape[0] if look else 1.0
         columns = max(1, round(self.width() / (side * aspect) - 0.3))
         rows = max(1, round(self.height() / side - 0.2))
-        height = max(2 * _GAP + 1, int(min(self.height() / rows, self.width() / columns / aspect)))
+        tallest = self.height() / rows
+        # A further column that nearly fits is worth slightly smaller tiles.
+        columns = max(columns, int(self.width() / max(1, tallest * aspect) + 0.5))
+        height = max(2 * _GAP + 1, int(min(tallest, self.width() / columns / aspect)))
         width = max(2 * _GAP + 1, int(height * aspect))
         return QSize(width, height), max(1, self.width() // width), max(1, self.height() // height)
 
@@ -210,6 +213,7 @@ class Gallery(QWidget):
             _frame(painter, inner, fill, 5 if clicked else 2, dashed=filled)
             _tag(painter, inner, badge, fill, ink, top=True)
         if current:
+            _frame(painter, tile, self._background, 5)  # sets it off from a picture of its colour
             _frame(painter, tile, self._ink, 3)
 
     def _pixmap(self, event: int, crop: np.ndarray) -> QPixmap:

@@ -46,7 +46,7 @@ class DensityPlot(Plot):
         self.plotItem.setAxisItems({side: _ValueAxis(side) for side in ("bottom", "left")})
         for side in ("bottom", "left"):
             self.plotItem.getAxis(side).enableAutoSIPrefix(False)
-        self.plotItem.layout.setContentsMargins(0, 4, 8, 0)
+        self.plotItem.layout.setContentsMargins(0, 4, 8, 4)
         self.axes: tuple[Axis, ...] = ()
         self.picture: Picture | None = None
         self.marked: np.ndarray | None = None  # the current event's place

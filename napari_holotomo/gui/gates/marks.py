@@ -17,6 +17,7 @@ from napari_holotomo.gui.widgets.plots import BLUE
 
 _BACKDROP = (135, 140, 148)
 _SHADES = 24
+_BRIGHTEST = 165  # of 255
 _MOST_NAMES = 8
 
 
@@ -49,7 +50,10 @@ def legend_of(picture: Picture) -> str:
 
 @cache
 def _colours() -> np.ndarray:
-    return pg.colormap.get("turbo").getLookupTable(0.1, 0.92, _SHADES).astype(int)
+    """Turbo, with its yellows and greens darkened so that they show in the light theme too."""
+    colours = pg.colormap.get("turbo").getLookupTable(0.1, 0.92, _SHADES).astype(float)
+    brightness = colours @ (0.3, 0.59, 0.11)
+    return (colours * np.minimum(1, _BRIGHTEST / brightness)[:, None]).astype(int)
 
 
 @cache

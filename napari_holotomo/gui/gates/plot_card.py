@@ -62,6 +62,7 @@ class PlotCard(QFrame):
         if picture is not None:
             lines = [
                 legend_of(picture),
+                "Grey lines join cells of equal stiffness." if picture.isoelastics else "",
                 html.escape(f"{picture.unseen} {picture.explanation}".strip()),
             ]
         self.notes.say("<br>".join(filter(None, lines)))

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import QPushButton, QSizePolicy, QTabBar, QToolBar
 
 from napari_holotomo.gui.shell.dock_table import DOCKS, STAGES, stage_of
@@ -46,7 +47,7 @@ class StageBar(QToolBar):
             self.stages.addTab(stage.title)
         self.stages.tabBarClicked.connect(self._choose_stage)
         self.pages.tabBarClicked.connect(self._choose_page)
-        self.name = Line(bold=True)
+        self.name = _ElidedLine(bold=True)
         self.name.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.name.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._layer_docks = window._qt_viewer.dockLayerControls, window._qt_viewer.dockLayerList
@@ -105,6 +106,18 @@ class StageBar(QToolBar):
     def _choose_page(self, index: int) -> None:
         if index >= 0:
             self.chosen.emit(self.pages.tabData(index))
+
+
+class _ElidedLine(Line):
+    """Shortens its text in the middle, as names differ at either end."""
+
+    def say(self, text: str) -> None:
+        super().say(text)
+        self.resizeEvent(None)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        middle, width = Qt.TextElideMode.ElideMiddle, self.contentsRect().width() - 4
+        self.setText(self.fontMetrics().elidedText(self.said, middle, width))
 
 
 def _tab_bar(name: str) -> QTabBar:

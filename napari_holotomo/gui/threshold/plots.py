@@ -23,7 +23,7 @@ class _ThresholdPlot(Plot):
     def __init__(self, height: int, y_label: str) -> None:
         super().__init__(height, "Score", y_label)
         self.plotItem.getAxis("left").setWidth(44)
-        self.plotItem.layout.setContentsMargins(0, 4, 8, 0)
+        self.plotItem.layout.setContentsMargins(0, 4, 8, 4)
         self.plotItem.getAxis("left").setStyle(maxTickLevel=0)
         self.plotItem.disableAutoRange()
         self.line = pg.InfiniteLine()
