@@ -4,11 +4,11 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.core.maps import PhaseMaps
+from napari_holotomo.flow.blobs import EIGHT
 from napari_holotomo.flow.tracks import View
 from napari_holotomo.holography.reference import Patchwork
-from napari_holotomo.tomography.prepare.views import find_centres
-
-_IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
+from napari_holotomo.tomography.prepare.cleaning import box_mean, heaviest_parts
+from napari_holotomo.tomography.prepare.views import find_centres, reaches_px
 
 
 def patchwork(view: View) -> Patchwork:
@@ -30,24 +30,18 @@ def patchwork(view: View) -> Patchwork:
 
 def isolate(maps: PhaseMaps) -> np.ndarray:
     """Erase, in place, specks that were too small to be followed. Returns the cell's masks."""
-    smooth = ndimage.uniform_filter(maps.phase, (0, 3, 3))
-    labels, _ = ndimage.label(smooth > 0.12 * np.median(smooth.max(axis=(1, 2))), _IN_PLANE)
-    masses = np.bincount(labels.ravel(), smooth.ravel())
-    bodies = np.zeros(labels.shape, bool)
-    for frame, numbers in enumerate(labels):
-        present = np.unique(numbers[numbers > 0])
-        if len(present):
-            bodies[frame] = numbers == present[np.argmax(masses[present])]
-        if len(present) > 1:
-            specks = ndimage.maximum_filter((numbers > 0) & ~bodies[frame], 7)
-            specks &= ~ndimage.maximum_filter(bodies[frame], 5)
-            maps.phase[frame][specks], maps.amplitude[frame][specks] = 0, 1
+    smooth = box_mean(maps.phase, 3)
+    above = smooth > 0.12 * np.median(smooth.max(axis=(1, 2)))
+    bodies = heaviest_parts(above, smooth, EIGHT)
+    if (specks := above & ~bodies).any():
+        specks = (box_mean(specks, 7) > 0) & (box_mean(bodies, 5) == 0)
+        maps.phase[specks], maps.amplitude[specks] = 0, 1
     return bodies
 
 
 def better_focus_um(maps: PhaseMaps, bodies: np.ndarray) -> float | None:
     """The focus of the sharpest views if a speck has misled many others, or else None."""
-    near = ndimage.maximum_filter(bodies, (0, 3, 3))
+    near = box_mean(bodies, 3) > 0
     blur = ((maps.amplitude - 1) ** 2 * near).sum(axis=(1, 2)) / (near.sum(axis=(1, 2)) + 1)
     usual = np.quantile(blur, 0.2)
     focus_um = float(np.median(maps.focus_um[blur <= usual]))
@@ -66,7 +60,7 @@ def touches(view: View, body: np.ndarray) -> bool:
 
 def same_mass(maps: PhaseMaps, bodies: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     """Mark the views whose mass agrees with the `trusted` ones. The others are faulty."""
-    mass = (maps.phase * ndimage.maximum_filter(bodies, (0, 13, 13))).sum(axis=(1, 2), dtype=float)
+    mass = (maps.phase * (box_mean(bodies, 13) > 0)).sum(axis=(1, 2), dtype=float)
     stray = np.abs(mass - (usual := np.median(mass[trusted])))
     tolerance = np.clip(6 * np.median(stray[trusted]), 0.04 * usual, 0.15 * usual)
     # A flat cell seen edge-on refracts, and seems heavier. Its thickness rests on those views.
@@ -77,8 +71,9 @@ def same_mass(maps: PhaseMaps, bodies: np.ndarray, trusted: np.ndarray) -> np.nd
 
 def centred(maps: PhaseMaps, bodies: np.ndarray) -> tuple[PhaseMaps, np.ndarray]:
     """The maps cropped close around the cell, and its centres `(frame, 2)` in the originals."""
-    centres = find_centres(maps.phase)[0][:, ::-1] + (np.array(maps.phase.shape[1:]) - 1) / 2
-    reach = [np.hypot(*(np.argwhere(b) - c).T).max() for b, c in zip(bodies, centres, strict=True)]
+    centres_px = find_centres(maps.phase)[0]
+    centres = centres_px[:, ::-1] + (np.array(maps.phase.shape[1:]) - 1) / 2
+    reach = reaches_px(bodies, centres_px, bodies.shape[1:])
     half = int(1.25 * np.percentile(reach, 90)) + 4
     corners, size = (
         np.round(centres).astype(int).clip(0, np.array(bodies.shape[1:]) - 1),

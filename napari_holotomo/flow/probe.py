@@ -50,22 +50,24 @@ def aligned(field: np.ndarray, other: np.ndarray) -> np.ndarray | None:
     None if they agree nowhere, as when a frame is blank or damaged.
     """
     stride = max(1, min(field.shape) // 48)
-    here, there = field[::stride, ::stride], other[::stride, ::stride]
-    lit = np.abs(there) > 0.3 * np.median(np.abs(there))
+    here, there = field[::stride, ::stride].copy(), other[::stride, ::stride].copy()
+    lit = (brightness := np.abs(there)) > 0.3 * np.median(brightness)
     gain = np.median(np.abs(here[lit] / there[lit])) if lit.any() else 0
     if not 0.05 < gain < 20:
         return None
     ratio = here * there.conj()
     slopes = [np.median(np.angle(r[1:] * r[:-1].conj())) for r in (ratio, ratio.T)]
-    design = np.column_stack([np.ones(lit.sum()), np.argwhere(lit)])
-    angles = np.angle(ratio[lit])
+    design, angles = np.array([lit[lit], *np.nonzero(lit)], float), np.angle(ratio[lit])
     plane = np.array([0.0, *slopes])
-    plane[0] = np.angle(np.exp(1j * (angles - design @ plane)).sum())
+    plane[0] = np.angle(phasor(angles - plane @ design).sum())
     for limit in (1.5, 0.7, 0.35):
-        residual = (angles - design @ plane + np.pi) % (2 * np.pi) - np.pi
-        agree = np.abs(residual) < limit
-        plane += np.linalg.lstsq(design[agree], residual[agree])[0]
+        residual = angles - plane @ design
+        residual -= 2 * np.pi * np.rint(residual / (2 * np.pi))
+        used = design * (agree := np.abs(residual) < limit)
+        plane += np.linalg.lstsq(used @ design.T, used @ residual)[0]
     if agree.mean() < 0.3:
         return None
     y, x = (np.arange(size) / stride for size in field.shape)
-    return field * phasor(-plane[0] - plane[1] * y)[:, None] * (phasor(-plane[2] * x) / gain)
+    field = field * phasor(-plane[0] - plane[1] * y)[:, None]
+    field *= phasor(-plane[2] * x) / gain
+    return field

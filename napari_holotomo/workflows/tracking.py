@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Container
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from napari_holotomo.io.results.folder import Trail
 from napari_holotomo.io.results.writer import FinishedCell
 
 _POLL_S = 0.1
+_HELD_PER_THREAD = 3  # cells that are not yet delivered; each holds its tomogram
 
 
 class UncopiedFrames:
@@ -65,11 +66,20 @@ def follow_cells(
         if stopped.is_set():
             raise Cancelled
 
-    def collect(leave: int) -> None:
-        while pending and (len(pending) > leave or pending[0].done()):
-            finished = wait([pending[0]], _POLL_S).done
-            if finished and (cell := pending.popleft().result()) is not None:
-                deliver(cell)
+    def collect(unfinished: int) -> None:
+        """Deliver what is ready, and wait until at most so many cells are `unfinished`.
+
+        Cells that finish behind a slow one wait for it, but their threads go on.
+        """
+        while pending:
+            busy = [cell for cell in pending if not cell.done()]
+            if not busy or busy[0] is not pending[0]:
+                if (cell := pending.popleft().result()) is not None:
+                    deliver(cell)
+            elif len(busy) > unfinished or len(pending) > _HELD_PER_THREAD * threads:
+                wait(busy, _POLL_S, FIRST_COMPLETED)
+            else:
+                return
             progress(frame, len(video.frames) + 1)
 
     def tracking(done: int, frames: int) -> None:

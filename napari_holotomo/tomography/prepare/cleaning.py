@@ -1,5 +1,7 @@
 """Cleaning phase maps before they are inverted, and refusing those that cannot be."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import ndimage
 
@@ -46,6 +48,17 @@ def beam_levels(amplitude: np.ndarray) -> np.ndarray:
     return np.maximum(_medians(_on_the_border(amplitude, 1)), 1e-30)[..., None]
 
 
+def box_mean(maps: np.ndarray, width_px: int) -> np.ndarray:
+    """SciPy's `uniform_filter` on each map, but several times faster."""
+    return separable(maps, [_box_matrix(size, width_px) for size in maps.shape[1:]])
+
+
+@lru_cache(16)
+def _box_matrix(size: int, width_px: int) -> np.ndarray:
+    sums = ndimage.correlate1d(np.eye(size, dtype=np.float32), np.ones(width_px), axis=0)
+    return sums / width_px
+
+
 def heaviest_parts(mask: np.ndarray, weights: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """In each image of a stack, the connected part of `mask` that has the most weight."""
     # One tall picture, with an empty row after each image, is labelled fastest.
@@ -84,9 +97,7 @@ def beside_the_cell(phase: np.ndarray) -> np.ndarray | None:
     beside, erased = above & ~cell, None
     # Whatever turns with the cell passes behind it, so the cell alone would seem to change mass.
     if beside.any() and _mass_spread(small * cell) < _mass_spread(small * (cell | beside)) + 0.003:
-        in_plane = np.ones((1, 3, 3), bool)
-        rough = ndimage.binary_dilation(beside, in_plane, 3)
-        rough &= ~ndimage.binary_dilation(cell, in_plane)
+        rough = (box_mean(beside, 7) > 0) & (box_mean(cell, 3) == 0)
         erased = rough.take(along_y.argmax(axis=0), axis=1).take(along_x.argmax(axis=0), axis=2)
     small *= cell
     sums = small.sum(axis=(1, 2))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.maps import PhaseMaps
@@ -106,15 +106,19 @@ def find_centres(phase: np.ndarray) -> tuple[np.ndarray, float]:
     small *= np.sign(small.sum())
     peak = np.median(small.max(axis=(1, 2)))
     # A soft window well outside the rim keeps out the background without cutting into the cell.
-    boxes = [ndimage.uniform_filter1d(np.eye(len(m), dtype="f4"), 7, axis=0) for m in matrices]
-    small *= np.minimum(6 * separable(small > 0.15 * peak, boxes), 1)
+    small *= np.minimum(6 * cleaning.box_mean(small > 0.15 * peak, 7), 1)
     rows, columns = (maps @ np.ones(maps.shape[2], np.float32) for maps in (small, small.mT))
     centres = np.column_stack([columns @ x, rows @ y]) / rows.sum(axis=1, dtype=float)[:, None]
-    dx, dy = (
-        (axis - centre[:, None]).astype("f4") ** 2
-        for axis, centre in zip((x, y), centres.T, strict=True)
+    return centres, float(reaches_px(small > 0.1 * peak, centres, phase.shape[1:]).max())
+
+
+def reaches_px(masks: np.ndarray, centres_px: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How far each mask reaches from its (x, y). The masks span maps of this `shape`."""
+    dy, dx = (
+        (np.linspace(-1, 1, points) * (size - 1) / 2 - centre[:, None]).astype(np.float32) ** 2
+        for points, size, centre in zip(masks.shape[1:], shape, centres_px.T[::-1], strict=True)
     )
-    return centres, float(np.sqrt(((dx[:, None] + dy[..., None]) * (small > 0.1 * peak)).max()))
+    return np.sqrt(((dy[..., None] + dx[:, None]) * masks).max(axis=(1, 2)))
 
 
 def shifted(field: np.ndarray, by_px: np.ndarray, size: int | None = None) -> np.ndarray:
