@@ -9,7 +9,7 @@ from skimage.measure import marching_cubes
 
 from napari_holotomo.figures.ri_colours import RiScale
 from napari_holotomo.tomography.filters import blur
-from napari_holotomo.tomography.readout.locate import bounding_box
+from napari_holotomo.tomography.readout.regions import bounding_box
 from napari_holotomo.tomography.tomogram import Tomogram
 
 Point = tuple[int, int, int]  # a voxel (z, y, x)

@@ -15,7 +15,7 @@ from napari_holotomo.figures.cut_away import CutAwayCamera, Point, middle_of
 from napari_holotomo.figures.drawing import Line, Panel, drawing, figure_paths, save_figure
 from napari_holotomo.figures.ri_colours import RiScale
 from napari_holotomo.io.output import PathLike, atomic_outputs
-from napari_holotomo.tomography.readout.locate import bounding_box
+from napari_holotomo.tomography.readout.regions import bounding_box
 from napari_holotomo.tomography.readout.segment import checked_mask, segment
 from napari_holotomo.tomography.tomogram import Tomogram
 

@@ -30,7 +30,10 @@ def separable(stack: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
     # A large volume goes in slabs that fit in the cache. The zeros of a narrow filter are left out.
     is_large, whole = max(stack.size, result.size) > _LARGE_VALUES, [(slice(None), slice(None))]
     slabs = _bands(through[0] if through else np.eye(count)) if is_large else whole
-    strips = _bands(down) if is_large else whole
+    strips, columns = (
+        _bands(matrix, rows) if is_large and np.mean(matrix != 0) < 0.25 else whole
+        for matrix, rows in ((down, _BAND_ROWS), (across, 2 * _BAND_ROWS))
+    )
 
     def fill(slab: tuple[slice, slice]) -> None:
         new, old = slab
@@ -41,20 +44,22 @@ def separable(stack: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
         rows = np.empty((len(planes), len(down), stack.shape[2]), np.float32)
         for part, used in strips:
             np.matmul(down[part, used], planes[:, used], out=rows[:, part])
-        np.matmul(rows.reshape(-1, stack.shape[2]), across.T, result[new].reshape(-1, len(across)))
+        rows, out = rows.reshape(-1, stack.shape[2]), result[new].reshape(-1, len(across))
+        for part, used in columns:
+            np.matmul(rows[:, used], across[part, used].T, out=out[:, part])
 
     with one_blas_thread():
         on_all_cores(fill, slabs)
     return result
 
 
-def _bands(matrix: np.ndarray) -> list[tuple[slice, slice]]:
+def _bands(matrix: np.ndarray, rows: int = _BAND_ROWS) -> list[tuple[slice, slice]]:
     """Blocks of rows, each with the columns in which it is not zero."""
-    starts = range(0, len(matrix), _BAND_ROWS)
+    starts = range(0, len(matrix), rows)
     used = np.logical_or.reduceat(matrix != 0, starts)
     firsts, ends = used.argmax(axis=1), matrix.shape[1] - used[:, ::-1].argmax(axis=1)
     return [
-        (slice(start, start + _BAND_ROWS), slice(first, end))
+        (slice(start, start + rows), slice(first, end))
         for start, first, end in zip(starts, firsts, ends, strict=True)
     ]
 
@@ -62,6 +67,23 @@ def _bands(matrix: np.ndarray) -> list[tuple[slice, slice]]:
 def blur(volume: np.ndarray, sigma_px: float, step: int = 1) -> np.ndarray:
     """A float32 Gaussian blur, sampled about every `step` voxels."""
     return separable(volume, [gaussian_matrix(size, sigma_px, step) for size in volume.shape])
+
+
+def rough_blur(volume: np.ndarray, sigma_px: float) -> np.ndarray:
+    """A blur to within about 1%. A wide one is made on a coarser grid, which is faster."""
+    if (step := min(int(sigma_px / 1.3), min(volume.shape) // 4)) < 2:
+        return blur(volume, sigma_px)
+    narrower_px = (sigma_px**2 - step**2 / 6) ** 0.5  # interpolation blurs too
+    return resized(blur(volume, narrower_px, step), volume.shape)
+
+
+def resized(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Linear interpolation, which undoes the sampling of `blur`."""
+    matrices = [
+        np.maximum(1 - np.abs(np.linspace(0, old - 1, new)[:, None] - np.arange(old)), 0)
+        for old, new in zip(volume.shape, shape, strict=True)
+    ]
+    return separable(volume, [matrix.astype(np.float32) for matrix in matrices])
 
 
 def extreme_nearby(volume: np.ndarray, extreme: np.ufunc) -> np.ndarray:

@@ -170,7 +170,7 @@ def test_a_card_gives_numpys_tomogram(algorithm, card):
     )
     assert np.abs(on_card.ri - plain.ri).max() < 1e-6
     assert bool(card.calls) == (algorithm != "rytov") == (on_card.settings["device"] == "cuda")
-    assert bool(card.calls["fft_ifftn"]) == (algorithm == "multislice")
+    assert bool(card.calls["cos"]) == (algorithm == "multislice")
 
 
 WORK = {

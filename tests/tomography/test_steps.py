@@ -8,13 +8,14 @@ from scipy.spatial.transform import Rotation
 
 from napari_holotomo.learning.device import CPU
 from napari_holotomo.tomography.cores import on_all_cores
-from napari_holotomo.tomography.filters import blur
+from napari_holotomo.tomography.filters import blur, rough_blur
 from napari_holotomo.tomography.poses.body import Body, costs_in, predict
 from napari_holotomo.tomography.poses.geometry import ROLL_AXES, accumulate, rolls, steps_between
 from napari_holotomo.tomography.poses.harmonics import even_directions, harmonics
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.prepare.cleaning import heaviest_parts
 from napari_holotomo.tomography.prepare.views import shifted
+from napari_holotomo.tomography.readout.regions import Regions, depths_px, filled
 from napari_holotomo.tomography.solve.gridding import spectrum_of_cosines, sum_of_waves
 from napari_holotomo.tomography.solve.grids import turned
 from napari_holotomo.tomography.solve.linear import LinearSolver
@@ -27,7 +28,7 @@ def error(found, true):
 
 
 def direct_sum(frequencies, amplitudes, size):
-    places = np.indices((size,) * len(frequencies)) - size // 2
+    places = np.indices((size,) * len(frequencies)) - (size - 1) / 2
     phases = np.tensordot(places, frequencies, (0, 0))
     return (amplitudes * np.exp(1j * phases)).sum(axis=(-2, -1))
 
@@ -37,7 +38,7 @@ def test_gridding_gives_the_direct_sum_of_waves(axes, size):
     rng = np.random.default_rng(0)
     frequencies = rng.uniform(-4, 4, (axes, 3, 70))  # also beyond ±π
     amplitudes = rng.normal(size=(3, 70)) + 1j * rng.normal(size=(3, 70))
-    true = direct_sum(frequencies, amplitudes, size)
+    true = direct_sum(frequencies, amplitudes, size).real
     assert error(sum_of_waves(frequencies, amplitudes, size), true) < 3e-3
 
 
@@ -45,7 +46,7 @@ def test_gridding_gives_the_spectrum_of_a_points_spread():
     frequencies = np.random.default_rng(0).uniform(-np.pi, np.pi, (3, 10, 100))
     amplitudes = np.ones((10, 100), np.float32)
     true = fft.fftn(fft.ifftshift(direct_sum(frequencies, amplitudes, 9).real)).real
-    assert error(spectrum_of_cosines(frequencies, amplitudes, 9), true[:5]) < 1e-2
+    assert error(spectrum_of_cosines(frequencies, amplitudes, 9), fft.fftshift(true)) < 1e-2
 
 
 def test_a_large_cells_mass_does_not_depend_on_the_size_of_the_grid():
@@ -56,7 +57,7 @@ def test_a_large_cells_mass_does_not_depend_on_the_size_of_the_grid():
         view = np.sqrt(np.maximum(0.42**2 - y**2 - x**2, 0))
         caps = Caps(rotations, size, np.inf)
         values = caps.values(np.repeat(view[None], 40, axis=0).astype(np.complex64))
-        masses.append(LinearSolver(caps, CPU).solve(values, 12, 0.025).sum() / view.sum())
+        masses.append(LinearSolver(caps, CPU).solve(values, 7, 0.03).sum() / view.sum())
     assert masses == pytest.approx([1, 1, 1], abs=0.01)
 
 
@@ -65,13 +66,37 @@ def test_a_turned_cube_is_scipys():
     rotation = Rotation.random(random_state=1).as_matrix()
     matrix = rotation[::-1, ::-1]
     true = ndimage.affine_transform(cube, matrix, 5.5 - matrix @ np.full(3, 5.5), order=1)
-    assert turned(cube, rotation[None])[:, 0] == pytest.approx(true, abs=1e-5)
+    true = (true * (np.linalg.norm(np.indices(cube.shape) - 5.5, axis=0) <= 5))[1:-1]
+    assert turned(cube, rotation[None], radius_px=5)[..., 0] == pytest.approx(true, abs=1e-5)
 
 
 def test_a_large_volume_is_blurred_as_by_scipy():
     volume = np.pad(np.random.default_rng(0).random((70, 75, 80), np.float32), 10)
     true = ndimage.gaussian_filter(volume, 1.5, truncate=4.2)
     assert np.abs(blur(volume, 1.5) - true).max() < 1e-5
+
+
+@pytest.mark.parametrize("sigma_px", [2, 3, 6])
+def test_a_rough_blur_of_a_ball_is_nearly_the_exact_one(sigma_px):
+    ball = np.linalg.norm(np.indices((60, 61, 62)) - 30, axis=0) < 12
+    assert np.abs(rough_blur(ball, sigma_px) - blur(ball, sigma_px)).max() < 0.025
+
+
+@pytest.mark.parametrize("share", [0, 0.25, 0.8, 1])
+def test_parts_holes_and_depths_of_a_mask_are_scipys(share):
+    values = np.random.default_rng(0).random((9, 10, 11))
+    mask = values < share
+    (labels, count), regions = ndimage.label(mask), Regions(mask)
+    numbers = np.arange(1, count + 1)
+    assert regions.count == count
+    assert np.array_equal(regions.only(numbers % 2 == 0), mask & (labels % 2 == 0))
+    assert np.array_equal(filled(mask), ndimage.binary_fill_holes(mask))
+    true = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1, 1:-1]
+    assert np.minimum(depths_px(mask, 3.5), 3.5) == pytest.approx(np.minimum(true, 3.5))
+    if count:
+        assert regions.sums(values) == pytest.approx(ndimage.sum(values, labels, numbers))
+        centres = np.array(ndimage.center_of_mass(mask, labels, numbers))
+        assert regions.centres_px() == pytest.approx(centres)
 
 
 @pytest.mark.parametrize("size", [None, 24, 25])
@@ -146,8 +171,8 @@ def test_steps_are_recovered_from_their_poses():
 
 @pytest.mark.parametrize("xp", [np, array_api_strict])
 def test_light_through_one_faint_grating_is_defocused_as_theory_says(xp):
-    slices = np.zeros((5, 1, 16, 16), np.float32)
-    slices[0] = 1e-3 * np.cos(np.pi / 2 * np.arange(16))  # 4 px before the centre
+    slices = np.zeros((5, 16, 16, 1), np.float32)
+    slices[0] = 1e-3 * np.cos(np.pi / 2 * np.arange(16))[:, None]  # 4 px before the centre
     light = propagate(xp.asarray(slices), axial_frequencies(16, 3.0))
     bent, first_order = np.from_dlpack(light)
     true = 1j * slices[0] * np.exp(4j * (np.sqrt(9 - np.pi**2 / 4) - 3))  # log of the light

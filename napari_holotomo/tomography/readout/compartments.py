@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
 from napari_holotomo.tomography.readout.nucleus import find_nucleus
 from napari_holotomo.tomography.readout.segment import Segmentation, segment
@@ -48,6 +49,7 @@ def find_compartments(
     HolotomoError
         If no cell stands out, there is no surface at `level`, or a mask has another shape.
     """
-    surface = segment(tomogram, level, mask)
-    bodies = find_inclusions(tomogram, surface.mask, inclusions)
-    return Compartments(surface, find_nucleus(tomogram, surface, bodies, nucleus), bodies)
+    with one_blas_thread():  # once, rather than in each filter
+        surface = segment(tomogram, level, mask)
+        bodies = find_inclusions(tomogram, surface.mask, inclusions)
+        return Compartments(surface, find_nucleus(tomogram, surface, bodies, nucleus), bodies)

@@ -9,7 +9,7 @@ from skimage.segmentation import flood, watershed
 
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.tomography.filters import blur, extreme_nearby, robust_sd
-from napari_holotomo.tomography.readout.locate import Box, bounding_box
+from napari_holotomo.tomography.readout.regions import Box, bounding_box
 from napari_holotomo.tomography.readout.segment import checked_mask, painted_mask
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -70,7 +70,7 @@ def find_inclusions(
         inside = painted_mask(painted, tomogram) & cell
         labels[box] = _numbered(np.asarray(painted)[box], inside[box])
 
-    places = np.argwhere(labels[box] > 0) + [part.start for part in box]
+    places = _places(labels[box] > 0, box)
     numbers, ri = labels[tuple(places.T)] - 1, tomogram.ri[tuple(places.T)]
     sizes, voxel_um = np.bincount(numbers), tomogram.voxel_size_um
     centres = np.column_stack([np.bincount(numbers, along) / sizes for along in places.T])
@@ -82,6 +82,12 @@ def find_inclusions(
         mean_ri=np.bincount(numbers, ri) / sizes,
         medium_index=tomogram.medium_index,
     )
+
+
+def _places(mask: np.ndarray, box: Box) -> np.ndarray:
+    """The indices `(voxel, axis)` of a box's mask in the whole volume."""
+    places = np.transpose(np.unravel_index(np.flatnonzero(mask), mask.shape))
+    return places + [part.start for part in box]
 
 
 def _numbered(painted: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -97,13 +103,17 @@ def _search(tomogram: Tomogram, box: Box, inside: np.ndarray) -> np.ndarray:
     """The labels within `box`, from the brightest inclusion to the faintest."""
     sigma_px = max(0.6, 0.1 / tomogram.voxel_size_um)
     smooth = blur(tomogram.ri[box] - np.float32(tomogram.medium_index), sigma_px)
-    usual = float(np.median(smooth[inside]))
-    noise = robust_sd((smooth - blur(smooth, 2 * sigma_px))[inside])
+    values = smooth[inside]
+    usual = float(np.median(values))
+    noise = robust_sd(values - blur(smooth, 2 * sigma_px)[inside])
     # Ringing grows with the cell's contrast, and with that of its brightest droplet.
-    least = max(_LEAST_EXCESS, 0.3 * abs(usual), 0.2 * (smooth[inside].max() - usual), 8 * noise)
+    least = max(_LEAST_EXCESS, 0.3 * abs(usual), 0.2 * (values.max() - usual), 8 * noise)
 
-    bright = inside & (smooth > usual + least)
-    peaks = np.argwhere(bright & (smooth == extreme_nearby(smooth, np.maximum)))
+    if not (bright := inside & (smooth > usual + least)).any():
+        return np.zeros(inside.shape, np.int32)
+    near = bounding_box(bright, 1)
+    is_peak = bright[near] & (smooth[near] == extreme_nearby(smooth[near], np.maximum))
+    peaks = _places(is_peak, near)
     bodies, seen = np.zeros((2, *inside.shape), bool)
     seeds, count = np.zeros(inside.shape, np.int32), 0
     smooth_inside = np.where(inside, smooth, np.float32(-1))
@@ -123,7 +133,7 @@ def _search(tomogram: Tomogram, box: Box, inside: np.ndarray) -> np.ndarray:
             continue
         body = _above(smooth_inside, peak, top - excess / 2)
         largest = _LARGEST_LIPID if tomogram.medium_index + top > _LIPID_RI else _LARGEST
-        if np.count_nonzero(body) < largest**3 * np.count_nonzero(inside):
+        if np.count_nonzero(body) < largest**3 * len(values):
             count += 1
             bodies |= body
             seeds[peak] = count

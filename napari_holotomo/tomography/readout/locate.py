@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.tomography.errors import TOO_FAINT
-from napari_holotomo.tomography.filters import blur, robust_sd
-from napari_holotomo.tomography.readout.rim import Rim, ball_radius_px, fit_rim
+from napari_holotomo.tomography.filters import blur, robust_sd, rough_blur
+from napari_holotomo.tomography.readout.regions import Regions, ball_radius_px, bounding_box, filled
+from napari_holotomo.tomography.readout.rim import Rim, fit_rim
 from napari_holotomo.tomography.tomogram import Tomogram
 
-Box = tuple[slice, ...]
 _NO_CELL = (
     "The tomogram shows no cell: nothing stands out from the medium. "
     "Check the phase maps and the medium index."
@@ -33,8 +32,8 @@ def locate(tomogram: Tomogram) -> Located:
     step = 2 if min(contrast.shape) >= 64 else 1
     coarse = blur(contrast, 0.8 * step, step)
     sign = 1.0 if np.sum(coarse * np.abs(coarse)) >= 0 else -1.0
-    coarse *= sign
-    contrast *= sign
+    if sign < 0:
+        coarse, contrast = -coarse, -contrast
     noise = _background_noise(coarse)
     if coarse.max() < max(8 * noise, 1e-5):
         raise HolotomoError(_NO_CELL, status=TOO_FAINT)
@@ -49,13 +48,13 @@ def locate(tomogram: Tomogram) -> Located:
         raise HolotomoError(_NO_CELL, status=TOO_FAINT)
 
     sigma_px = max(0.8, radius_px / 30)
-    smooth = blur(contrast, sigma_px)
-    core = np.flatnonzero(blur(rough, radius_px / step / 8) > 0.9)
+    smooth = _blurred(contrast, sigma_px)
+    core = np.flatnonzero(rough_blur(rough, radius_px / step / 8) > 0.9)
     sample = tuple(i * step for i in np.unravel_index(core[:: 1 + len(core) // 5000], rough.shape))
     grain = robust_sd(contrast[sample] - smooth[sample]) if len(core) else 0.0
     # Noise would crumple the surface and add to its area.
     if (wanted := min(2.0 * np.sqrt(grain / faint), radius_px / 9)) > sigma_px:
-        smooth = blur(contrast, wanted)
+        smooth = _blurred(contrast, wanted)
     body = main_object(smooth, rough_level)
     if body.all() or not body.any():
         raise HolotomoError(_NO_CELL, status=TOO_FAINT)
@@ -65,56 +64,46 @@ def locate(tomogram: Tomogram) -> Located:
     return Located(sign, smooth, body, rim)
 
 
+def _blurred(contrast: np.ndarray, sigma_px: float) -> np.ndarray:
+    """`blur`, without work on the empty margins that a cell in a wide field has."""
+    box = bounding_box(contrast != 0, int(4.5 * sigma_px) + 1)
+    if contrast[box].size > 0.7 * contrast.size:
+        return blur(contrast, sigma_px)
+    smooth = np.zeros(contrast.shape, np.float32)
+    smooth[box] = blur(contrast[box], sigma_px)
+    return smooth
+
+
 def main_object(smooth: np.ndarray, level: float, within: np.ndarray | None = None) -> np.ndarray:
     """The heaviest region above `level`, favouring the centre, with its hollows filled."""
-    above = smooth > level
-    mask = np.zeros(smooth.shape, bool)
-    if not above.any():
+    mask = smooth > level
+    if not mask.any():
         return mask
-    box = bounding_box(above)
-    labels, count = ndimage.label(above[box])
-    chosen = 1
-    if count > 1:
-        values = smooth[box] if within is None else smooth[box] * within[box]
-        sizes = np.bincount(labels.ravel())[1:]
-        scores = np.bincount(labels.ravel(), values.ravel())[1:]
-        for index, part in enumerate(ndimage.find_objects(labels)):
-            middle = [b.start + (p.start + p.stop) / 2 for b, p in zip(box, part, strict=True)]
-            away = np.linalg.norm(middle - np.array(smooth.shape) / 2)
-            scores[index] /= 1 + (away / (0.62 * sizes.max() ** (1 / 3))) ** 2
-        chosen += int(np.argmax(scores))
-    mask[box] = labels == chosen
     box = bounding_box(mask)
+    if (regions := Regions(mask[box])).count > 1:
+        masses = regions.sums(smooth[box] if within is None else smooth[box] * within[box])
+        centres = regions.centres_px() + [part.start for part in box]
+        away = np.linalg.norm(centres - (np.array(smooth.shape) - 1) / 2, axis=1)
+        scores = masses / (1 + (away / (0.62 * regions.sizes().max() ** (1 / 3))) ** 2)
+        mask[box] = regions.only(np.arange(regions.count) == np.argmax(scores))
+        box = bounding_box(mask)
     mask[box] = _sealed(filled(mask[box]))
     return mask
-
-
-def filled(mask: np.ndarray) -> np.ndarray:
-    outside, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
-    return outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]
 
 
 def _sealed(mask: np.ndarray) -> np.ndarray:
     """The mask with any hollow that opens only through a tear, as a dead cell's may."""
     sigma_px = max(0.1 * min(mask.shape), 1.0)
     rough = blur(mask, sigma_px, step=max(1, int(sigma_px / 2)))
+    walls = np.minimum(np.maximum.accumulate(rough), np.maximum.accumulate(rough[::-1])[::-1])
     for level in (0.4, 0.3, 0.2, 0.1):
-        if (filled(rough > level) & (rough < level / 2)).any():
+        hollow = (rough < level / 2) & (walls > level)  # along z alone, which is quick to see
+        if hollow.any() and (filled(rough > level) & hollow).any():
             margin = int(3 * sigma_px)
             swollen = filled(blur(np.pad(mask, margin), sigma_px) > level)
             closed = blur(swollen, sigma_px)[(slice(margin, -margin),) * 3] > 1 - level
             return filled(mask | closed)
     return mask
-
-
-def bounding_box(mask: np.ndarray, margin_px: int = 0) -> Box:
-    """The slices around a mask that is not empty."""
-    box = []
-    for others in ((1, 2), (0, 2), (0, 1)):
-        used = np.asarray(mask.any(axis=others))
-        first, last = np.flatnonzero(used)[[0, -1]].tolist()
-        box.append(slice(max(first - margin_px, 0), min(last + 1 + margin_px, len(used))))
-    return tuple(box)
 
 
 def _background_noise(coarse: np.ndarray) -> float:

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.core.optics import DEFAULT_ALPHA_ML_PER_G, check_alpha
 from napari_holotomo.tomography.errors import CUT_OFF
-from napari_holotomo.tomography.filters import blur
+from napari_holotomo.tomography.filters import rough_blur
 from napari_holotomo.tomography.readout.compartments import find_compartments
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readout.locate import bounding_box
 from napari_holotomo.tomography.readout.nucleus import find_nucleus
+from napari_holotomo.tomography.readout.regions import bounding_box
 from napari_holotomo.tomography.readout.segment import Segmentation
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -143,16 +143,20 @@ def measure_segmentation(
         nucleus = find_nucleus(tomogram, surface, inclusions)
 
     # Volume and area are those of one closed mesh, so the sphericity cannot exceed 1.
-    corners = surface.vertices.astype(float)[surface.faces] * voxel_um
-    doubled_areas = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    area = float(np.linalg.norm(doubled_areas, axis=1).sum()) / 2
-    volume = abs(float((corners[:, 0] * doubled_areas).sum())) / 6
+    vertices = np.array(surface.vertices.T, float, order="C") * voxel_um
+    first, second, third = (vertices.take(corners, axis=1) for corners in surface.faces.T)
+    (a, b, c), (d, e, f) = second - first, third - first
+    doubled_areas = np.array([b * f - c * e, c * d - a * f, a * e - b * d])
+    area = float(np.linalg.norm(doubled_areas, axis=0).sum()) / 2
+    volume = abs(float((first * doubled_areas).sum())) / 6
 
-    box = bounding_box(surface.share > 0)
+    # Single precision is enough for the sum of one row.
+    rows = np.vecdot(tomogram.ri - np.float32(medium), surface.share)
+    path_fl = float(rows.sum(dtype=float)) * voxel_um**3
+    box = bounding_box(surface.mask, int(2 * surface.rim_width_px) + 1)
     contrast, mask = tomogram.ri[box] - np.float32(medium), surface.mask[box]
-    path_fl = float(np.sum(contrast * surface.share[box], dtype=float)) * voxel_um**3
     # The rim's slope is the microscope's blur, not variation within the cell.
-    core = mask & (blur(mask, surface.rim_width_px / 2.5) > 0.97)
+    core = mask & (rough_blur(mask, surface.rim_width_px / 2.5) > 0.97)
     core = core if core.any() else mask
     in_nucleus = contrast[nucleus[box]]
     nucleus_fl = in_nucleus.size * voxel_um**3 or np.nan

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.tomography.filters import blur
-from napari_holotomo.tomography.readout.locate import bounding_box
+from napari_holotomo.tomography.readout.regions import ball_radius_px, bounding_box, depths_px
 
 _GRID_PX = 40  # a larger cell is looked at on a coarser grid
 _NECK = 0.65  # the widest neck, as a share of the smaller body's radius
@@ -16,9 +16,13 @@ def has_two_bodies(mask: np.ndarray) -> bool:
     mask = mask[bounding_box(mask, 2)]
     if (step := max(mask.shape) // _GRID_PX) > 1:
         mask = blur(mask, 0.5 * step, step) > 0.5
-    depth = ndimage.distance_transform_edt(np.pad(mask, 1))
-    for radius in np.linspace(max(_LEAST_RADIUS * depth.max(), 3), depth.max(), 12):
-        parts, _ = ndimage.label(depth > _NECK * radius, np.ones((3, 3, 3)))
-        if len(np.unique(parts[depth >= radius])) > 1:
+    depth = depths_px(mask, ball_radius_px(mask) + 2)
+    deepest = float(depth.max())
+    for radius in np.linspace(max(_LEAST_RADIUS * deepest, 3), deepest, 12):
+        if not (thick := depth > _NECK * radius).any():
+            continue
+        box = bounding_box(thick)
+        parts, count = ndimage.label(thick[box], np.ones((3, 3, 3)))
+        if count > 1 and len(np.unique(parts[depth[box] >= radius])) > 1:
             return True
     return False

@@ -2,17 +2,22 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
-from napari_holotomo.tomography.filters import blur, robust_sd, separable
+from napari_holotomo.tomography.filters import blur, resized, robust_sd, rough_blur
 from napari_holotomo.tomography.readout.inclusions import Inclusions, find_inclusions
-from napari_holotomo.tomography.readout.locate import bounding_box, filled
-from napari_holotomo.tomography.readout.rim import ball_radius_px
+from napari_holotomo.tomography.readout.regions import (
+    Regions,
+    ball_radius_px,
+    bounding_box,
+    depths_px,
+    filled,
+)
 from napari_holotomo.tomography.readout.segment import Segmentation, painted_mask
 from napari_holotomo.tomography.tomogram import Tomogram
 
 _GRID_RADIUS_PX = 20  # a larger cell is searched on a coarser grid
 _ROUNDS = 4
+_SETTLED = 0.01  # the share of the nucleus that changes in a round
 _LEAST_THICKNESS_UM = 4.0  # of a cell with a nucleus; red cells and bacteria are thinner
 _LEAST_SHARE = 0.027  # of the cell's volume; a smaller dense body is an inclusion
 _LEAST_STEP = 0.08  # of the cytoplasm's contrast; a uniform bead varies by less
@@ -37,12 +42,13 @@ def find_nucleus(
     cell = surface.mask[box]
     step = max(1, round(ball_radius_px(cell) / _GRID_RADIUS_PX))
     coarse_cell = blur(cell, 0.5 * step, step) > 0.5
-    depth = ndimage.distance_transform_edt(np.pad(coarse_cell, 1))[1:-1, 1:-1, 1:-1]
-    if 2 * depth.max() * step * tomogram.voxel_size_um < _LEAST_THICKNESS_UM:
+    rim_px = max(0.7 * surface.rim_width_px / step + 0.5, 2.3)
+    least_depth_px = _LEAST_THICKNESS_UM / (2 * step * tomogram.voxel_size_um)
+    depth = depths_px(coarse_cell, max(least_depth_px, rim_px + 1.5))
+    if depth.max() < least_depth_px:
         return nucleus
 
     # The rim's slope and the inclusions hide what lies there. Their neighbours stand in for them.
-    rim_px = max(0.7 * surface.rim_width_px / step + 0.5, 2.3)
     halo_px = max(1.0, surface.rim_width_px / 3)
     clear = (depth > rim_px) & (blur(inclusions.labels[box] > 0, halo_px, step) < 0.05)
     outer = clear & (depth <= rim_px + 1.5)
@@ -65,7 +71,7 @@ def find_nucleus(
     ]
     if found := [field for field in fields if field is not None]:
         largest = max(found, key=lambda field: np.count_nonzero(field > 0))
-        nucleus[box] = (_resized(largest, cell.shape) > 0) & cell
+        nucleus[box] = (resized(largest, cell.shape) > 0) & cell
     return nucleus
 
 
@@ -99,7 +105,9 @@ def _outline(
         near = excess[cell & (soft > 0.02)]
         fraction = np.clip((near - foot) / (top - foot), -0.3, 1).mean()
         level = float(np.quantile(near, np.clip(1 - fraction, 0, 1)))
-        body = _lobes(cell & (excess > level), least_size / 3)
+        previous, body = body, _lobes(cell & (excess > level), least_size / 3)
+        if np.count_nonzero(body != previous) < _SETTLED * np.count_nonzero(body):
+            break
 
     seen = body & clear
     if np.count_nonzero(body) < least_size or np.count_nonzero(seen) < 0.5 * np.count_nonzero(body):
@@ -117,23 +125,13 @@ def _spread(contrast: np.ndarray, known: np.ndarray) -> np.ndarray:
     """A light blur of the `known` voxels, which carries their values into the others."""
     sums, weights = np.zeros((2, *known.shape), np.float32)
     for sigma_px, weight in ((1.0, 1.0), (3.0, 0.02), (9.0, 1e-4)):
-        sums += weight * blur(contrast * known, sigma_px)
-        weights += weight * blur(known, sigma_px)
+        sums += weight * rough_blur(contrast * known, sigma_px)
+        weights += weight * rough_blur(known, sigma_px)
     return sums / (weights + np.float32(1e-20))
 
 
 def _lobes(mask: np.ndarray, least_size: float) -> np.ndarray:
     """The largest part and those of a like size, with their holes, such as nucleoli, filled."""
-    labels, _ = ndimage.label(mask)
-    sizes = np.bincount(labels.ravel())
-    sizes[0] = 0
-    return filled((sizes > max(least_size, 0.25 * sizes.max()))[labels])
-
-
-def _resized(volume: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Linear interpolation, which undoes the sampling of `blur`."""
-    matrices = [
-        np.maximum(1 - np.abs(np.linspace(0, old - 1, new)[:, None] - np.arange(old)), 0)
-        for old, new in zip(volume.shape, shape, strict=True)
-    ]
-    return separable(volume, [matrix.astype(np.float32) for matrix in matrices])
+    regions = Regions(mask)
+    sizes = regions.sizes()
+    return filled(regions.only(sizes > max(least_size, 0.25 * sizes.max(initial=0))))

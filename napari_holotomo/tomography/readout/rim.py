@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.tomography.cores import CORES, on_all_cores
+from napari_holotomo.tomography.readout.regions import ball_radius_px
 
-_STEP_PX = 0.25
+_SAMPLE_PX = 0.75  # along each ray
+_STEP_PX = 0.05  # of their interpolated profile; with coarser steps, the volume would jump
 _RAYS = 1200
+_FLAT = 0.02  # of the rim's steepest slope
+_UNSETTLED = 0.02, 0.18  # shares of that slope, between which a plateau turns into a rise
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,21 @@ def fit_rim(smooth: np.ndarray, body: np.ndarray) -> Rim:
     start = int(np.searchsorted(depth, -1.0))
     crests = (slope[1:-1] >= slope[:-2]) & (slope[1:-1] > slope[2:])
     clear = 1 + np.flatnonzero(crests & (slope[1:-1] > 0.15 * slope[start:].max()))
-    clear = clear[clear >= start - 8]
+    clear = clear[clear >= start - 2 / _STEP_PX]
     steepest = int(clear[0]) if len(clear) else start + int(np.argmax(slope[start:]))
     inward = slope[steepest:]
     gentlest = np.minimum.accumulate(inward)
-    flat = (inward < 0.03 * inward[0]) | (inward > gentlest + 0.03 * inward[0])
+    flat = (inward < _FLAT * inward[0]) | (inward > gentlest + 0.03 * inward[0])
     last = int(np.argmax(flat)) if flat.any() else len(inward) - 1
     top = steepest + int(np.argmin(inward[: last + 1]))
     # A wide blur runs the rim into the nucleus's rise. The rim is as wide inside as outside.
     foot = int(np.argmax(slope[steepest::-1] < 0.25 * inward[0]))
-    unsettled = slope[top] > 0.1 * inward[0] or top > steepest + 2.5 * foot
     inner = np.quantile(profile[steepest:], 0.85)  # a nucleus is broad, and ringing is not
-    if unsettled and inner > 1.25 * profile[min(top, steepest + foot)]:
-        top = min(top, steepest + foot)
+    if top > steepest + foot and inner > 1.25 * profile[steepest + foot]:
+        # The more the profile still rises at its gentlest, the more of that is the nucleus's.
+        still_rising = np.interp(slope[top] / inward[0], _UNSETTLED, [0, 1])
+        unsettled = 1 if top > steepest + 2.5 * foot else still_rising
+        top -= round(unsettled * (top - steepest - foot))
     plateau = float(profile[top])
     width = plateau / max(float(slope[steepest]), plateau / radius)
 
@@ -85,16 +90,14 @@ def _profile(
     normals /= np.linalg.norm(normals, axis=0) + 1e-20
     reach = np.ceil(0.6 * radius + 4)
     depth = np.arange(-reach, reach, _STEP_PX)
-    places = np.array_split(points[..., None] + normals[..., None] * depth, CORES, axis=1)
-    rays = np.sort(np.concatenate(on_all_cores(at, places)), axis=0)
+    sampled = np.arange(-reach, reach + 1, _SAMPLE_PX)
+    rays = np.sort(at(points[:, None] + normals[:, None] * sampled[:, None]))
     # The middle half of the rays ignores droplets, neighbours and a nucleus at the rim.
-    profile = rays[len(rays) // 4 : len(rays) - len(rays) // 4].mean(axis=0)
+    quarter = rays.shape[1] // 4
+    samples = rays[:, quarter : rays.shape[1] - quarter].mean(axis=1)
+    places = [(depth + reach) / _SAMPLE_PX]
+    profile = ndimage.map_coordinates(samples, places, float, order=3, mode="nearest")
     return depth, profile, np.maximum(1 - depth / radius, 0.05) ** 2
-
-
-def ball_radius_px(mask: np.ndarray) -> float:
-    """The radius of a ball with the mask's volume."""
-    return float(3 * np.count_nonzero(mask) / (4 * np.pi)) ** (1 / 3)
 
 
 def boundary_pairs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from skimage.measure import marching_cubes
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.tomography.filters import blur
-from napari_holotomo.tomography.readout.locate import Located, bounding_box, locate, main_object
+from napari_holotomo.tomography.filters import blur, rough_blur
+from napari_holotomo.tomography.readout.locate import Located, locate, main_object
+from napari_holotomo.tomography.readout.regions import bounding_box
 from napari_holotomo.tomography.readout.rim import boundary_pairs
 from napari_holotomo.tomography.tomogram import Tomogram
 
@@ -52,15 +53,17 @@ def segment(
     automatic = main_object(cell.smooth, height, cell.body)
     inside = automatic if painted is None else painted
 
-    box = bounding_box(inside | automatic, int(3 * cell.rim.width_px) + 3)
-    field = (cell.smooth[box] - np.float32(height)) / np.float32(cell.rim.plateau)
-    vertices, faces = _mesh(field, automatic[box], inside[box])
+    near = bounding_box(inside | automatic, 5)
+    field = (cell.smooth[near] - np.float32(height)) / np.float32(cell.rim.plateau)
+    vertices, faces = _mesh(field, automatic[near], inside[near])
+    vertices += np.array([part.start for part in near], np.float32)
     # A level above the rim outlines something within the cell, and the rim is not part of that.
     on_rim = float(np.clip(4 * (1 - height / cell.rim.plateau), 0, 1))
     share = np.zeros(inside.shape, np.float32)
-    share[box] = on_rim * _rim_share(field > 0, automatic[box], inside[box], cell.rim.width_px)
-    share[inside] = 1
-    vertices += np.array([part.start for part in box], np.float32)
+    box = bounding_box(inside | automatic, int(3 * cell.rim.width_px) + 3)
+    above = cell.smooth[box] > height
+    rim_share = _rim_share(above, automatic[box], inside[box], cell.rim.width_px)
+    np.maximum(on_rim * rim_share, inside[box], out=share[box])
     return Segmentation(
         medium + cell.sign * height, inside, vertices, faces, share, cell.rim.width_px
     )
@@ -100,16 +103,16 @@ def _mesh(
     field: np.ndarray, automatic: np.ndarray, inside: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The zero surface of `field`, moved to the mask's own smooth outline where it was painted."""
-    field = np.where(
-        automatic == (field > 0), np.clip(field, -0.5, 0.5), automatic - np.float32(0.5)
-    )
+    field, overruled = np.clip(field, -0.5, 0.5), automatic != (field > 0)
+    field[overruled] = automatic[overruled] - 0.5
     if (edited := inside != automatic).any():
         outline = blur(inside, 1.0) - 0.5
         # A stroke in a single slice is thinner than the blur, and must not vanish in it.
         thin = np.where(inside, outline < -0.06, outline > 0.06)
         outline[thin] = np.where(inside[thin], 0.25, -0.25)
         field += np.minimum(10 * blur(edited, 1.0), 1) * (outline - field)
-    field = np.where(inside, np.maximum(field, 1e-4), np.minimum(field, -1e-4))
+    doubtful = (inside != (field > 0)) | (np.abs(field) < 1e-4)
+    field[doubtful] = np.where(inside[doubtful], 1e-4, -1e-4)
     box = bounding_box(inside, 1)
     vertices, faces, _, _ = marching_cubes(np.pad(field[box], 1, constant_values=-0.5), 0)
     return vertices + np.array([part.start - 1 for part in box], np.float32), faces
@@ -120,8 +123,8 @@ def _rim_share(
 ) -> np.ndarray:
     """How much of each voxel outside the surface is blur from the part of the cell that is kept."""
     objects, width_px = above | automatic, max(width_px, 3.0)
-    kept = blur(objects & inside, width_px)
-    share = np.clip(kept / 0.02, 0, 1)
+    kept = rough_blur(objects & inside, width_px)
+    share = np.clip(kept * 50, 0, 1)
     if (objects & ~inside).any():
-        share *= kept / (blur(objects, width_px) + 1e-12)
+        share *= kept / (rough_blur(objects, width_px) + 1e-12)
     return share * ~objects

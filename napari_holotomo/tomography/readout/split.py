@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.morphology import h_maxima
 
 from napari_holotomo.tomography.filters import gaussian_matrix, robust_sd, separable
-from napari_holotomo.tomography.readout.locate import Box
+from napari_holotomo.tomography.readout.regions import Box
 
 _FAINTEST_CYTOPLASM = 0.005  # of RI above the medium
 _SMALLEST_CELL_FL, _SMALLEST_CELL_VOXELS = 0.15, 60

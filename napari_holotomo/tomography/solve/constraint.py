@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from napari_holotomo.tomography.cores import blocks, on_all_cores
 from napari_holotomo.tomography.filters import blur, gaussian_matrix, robust_sd, separable
 
 _REACH_PX = 3.0
@@ -27,16 +28,23 @@ def constrain(contrast: np.ndarray) -> str:
     # Plain clipping would turn noise and ringing into mass. Each dip is paid for instead by the
     # faint voxels around it, which spares the cell's own RI.
     nearby = [gaussian_matrix(size, _REACH_PX, step=3) for size in contrast.shape]
-    debt = -separable(np.minimum(contrast, 0), nearby)
-    np.maximum(contrast, 0, out=contrast)
+    payers, parts = np.empty_like(contrast), blocks(contrast.shape)
+    on_all_cores(lambda part: np.minimum(contrast[part], 0, out=payers[part]), parts)
+    debt = -separable(payers, nearby)
     spared = typical + 100 * float(np.quantile(debt, 0.6))  # in noise, no voxel can be spared
-    payers = contrast * np.float32(-1 / max(spared, 1e-9))
-    payers += 1
-    np.maximum(payers, 0.05, out=payers)
-    payers *= contrast
-    share = np.minimum(debt / (separable(payers, nearby) + 1e-12), 2)
-    payers *= separable(share, [(matrix / matrix.sum(axis=0)).T for matrix in nearby])
-    contrast -= np.minimum(payers, contrast, out=payers)
+
+    def find_payers(part: slice) -> None:
+        lifted = np.maximum(contrast[part], 0, out=contrast[part])
+        faintness = 1 - lifted * np.float32(1 / max(spared, 1e-9))
+        np.multiply(np.maximum(faintness, 0.05, out=faintness), lifted, out=payers[part])
+
+    def pay(part: slice) -> None:
+        contrast[part] -= np.minimum(payers[part] * shares[part], contrast[part])
+
+    on_all_cores(find_payers, parts)
+    shares = np.minimum(debt / (separable(payers, nearby) + 1e-12), 2)
+    shares = separable(shares, [(matrix / matrix.sum(axis=0)).T for matrix in nearby])
+    on_all_cores(pay, parts)
     return "RI >= medium"
 
 

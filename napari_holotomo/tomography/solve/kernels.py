@@ -1,72 +1,122 @@
 """Compiled inner loops of the solver. Import it where it is used: numba loads slowly."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy import float32, uintp  # numba does not check an unsigned index for being negative
 
 from napari_holotomo.core.compiled import compiler
 
 _compiled = compiler(fastmath=True, error_model="numpy")
+PLACES = 1024  # between two nodes, at which the spreading kernel is tabulated
 _BLOCK = 64  # points of a view. The next view has them in nearly the same place, still in the cache
 
 
-@_compiled
-def spread(points: np.ndarray, values: np.ndarray, taps: np.ndarray, grid: np.ndarray) -> None:
-    """Add `values` `(view, point)` to the 4 nodes around their points along each axis of `grid`.
+@intrinsic
+def _add_four(typing: Any, flat: Any, at: Any, four: Any, weight: Any) -> Any:
+    """flat[at : at + 4] += four × weight, as one vector instruction. numba would make it four."""
 
-    `points` is `(axis, view, point)`, in radians, with 2 axes if `grid` is only one plane. Node i
-    is at 2π (i − 1) / (side − 3). `taps` holds the 4 weights for each place between two nodes.
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, index, values, factor = arguments
+        vector = ir.VectorType(ir.FloatType(), 4)
+        row = factors = ir.Constant(vector, None)
+        for i in range(4):
+            lane = ir.Constant(ir.IntType(32), i)
+            row = builder.insert_element(row, builder.extract_value(values, i), lane)
+            factors = builder.insert_element(factors, factor, lane)
+        data = context.make_array(flat)(context, builder, array).data
+        place = builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+        total = builder.fadd(builder.load(place, align=4), builder.fmul(row, factors))
+        builder.store(total, place, align=4)
+
+    return types.void(flat, types.intp, types.UniTuple(types.float32, 4), types.float32), generate
+
+
+@_compiled
+def spread(
+    points: np.ndarray, values: np.ndarray, scale: float32, taps: np.ndarray, grid: np.ndarray
+) -> None:
+    """Add the waves `(view, point)` to the 4 nodes around their points along each axis of `grid`.
+
+    The real part of a wave is one cas wave at its own point, and one at the opposite point.
+    `points` × `scale` is `(axis, view, point)` in nodes from the middle, with 2 axes if `grid` is
+    only one plane. `taps` holds the 4 weights for each place between two nodes.
     """
     side, (views, count) = grid.shape[2], values.shape
     flat, axes = grid.reshape(-1), len(points)
     for start in range(0, count, _BLOCK):
         for view in range(views):
-            for point in range(start, min(start + _BLOCK, count)):
-                z, along_z = _node(points[0, view, point], side - 3, len(taps))
-                y, along_y = _node(points[axes - 2, view, point], side - 3, len(taps))
-                x, along_x = _node(points[axes - 1, view, point], side - 3, len(taps))
-                value = values[view, point]
-                a, b = value * taps[along_x, 0], value * taps[along_x, 1]
-                c, d = value * taps[along_x, 2], value * taps[along_x, 3]
+            for point in range(uintp(start), uintp(min(start + _BLOCK, count))):
+                z, along_z = _node(points[0, view, point] * scale, side)
+                y, along_y = _node(points[axes - 2, view, point] * scale, side)
+                x, along_x = _node(points[axes - 1, view, point] * scale, side)
+                value = values[view, point] * float32(0.5)
+                u, v = float32(value.real - value.imag), float32(value.real + value.imag)
+                a, b, c, d = taps[along_x, 0], taps[along_x, 1], taps[along_x, 2], taps[along_x, 3]
+                own, opposite = (u * a, u * b, u * c, u * d), (v * d, v * c, v * b, v * a)
                 for k in range(4 if axes == 3 else 1):
                     plane, share = (z + k, taps[along_z, k]) if axes == 3 else (0, float32(1))
                     for j in range(4):
                         at, weight = (plane * side + y + j) * side + x, share * taps[along_y, j]
-                        flat[uintp(at)] += a * weight
-                        flat[uintp(at + 1)] += b * weight
-                        flat[uintp(at + 2)] += c * weight
-                        flat[uintp(at + 3)] += d * weight
+                        _add_four(flat, at, own, weight)
+                        _add_four(flat, len(flat) - 4 - at, opposite, weight)
 
 
 @_compiled
-def _node(radians: float, nodes: int, places: int) -> tuple[int, int]:
-    """The node before a point, and the point's place between that one and the next."""
-    turns = radians * (0.5 / np.pi)
-    exact = (turns - np.floor(turns)) * nodes
-    node = min(int(exact), nodes - 1)
-    return node, min(int((exact - node) * places), places - 1)
+def _node(from_middle: float32, side: int) -> tuple[int, uintp]:
+    """The first of a point's 4 nodes, and the point's place between the second and the third."""
+    exact = int((from_middle + float32(side // 2 - 1)) * float32(PLACES))
+    exact = min(max(exact, 0), (side - 3) * PLACES - 1)
+    return exact // PLACES, uintp(exact % PLACES)
 
 
 @_compiled
-def sample_turned(padded: np.ndarray, rotations: np.ndarray, result: np.ndarray) -> None:
-    """Fill the zeros `(slice, view, y, x)` from a cube with one more voxel at each axis's end."""
-    slices, views, size, _ = result.shape
-    middle, flat, side = (size - 1) / 2, padded.reshape(-1), size + 1
-    for view in range(views):
-        r = rotations[view]
-        for index in range(slices):
-            depth = (index - (slices - 1) / 2) * (size // slices)
-            for row in range(size):
-                x0 = middle + r[0, 2] * depth + r[0, 1] * (row - middle) - r[0, 0] * middle
-                y0 = middle + r[1, 2] * depth + r[1, 1] * (row - middle) - r[1, 0] * middle
-                z0 = middle + r[2, 2] * depth + r[2, 1] * (row - middle) - r[2, 0] * middle
-                for column in range(size):
-                    x, y, z = x0 + r[0, 0] * column, y0 + r[1, 0] * column, z0 + r[2, 0] * column
-                    if min(x, min(y, z)) >= 0 and max(x, max(y, z)) <= size - 1:
-                        at = (int(z) * side + int(y)) * side + int(x)
-                        u, v, w = float32(x - int(x)), float32(y - int(y)), float32(z - int(z))
-                        near = _bilinear(flat, at, side, u, v)
-                        far = _bilinear(flat, at + side * side, side, u, v)
-                        result[index, view, row, column] = near + w * (far - near)
+def mix_mirrors(volume: np.ndarray) -> np.ndarray:
+    """The sum of mirror images that turns one Hartley transform for each axis into the 3D one.
+
+    It is its own inverse. For a volume of one plane, it gives the 2D transform.
+    """
+    depth, height, width = volume.shape
+    result = np.empty_like(volume)
+    for z in range(depth):
+        for y in range(height):
+            here, opposite = volume[z, y], volume[depth - 1 - z, height - 1 - y]
+            behind, below = volume[depth - 1 - z, y], volume[z, height - 1 - y]
+            row = result[z, y]
+            for x in range(width):
+                back = uintp(width - 1 - x)
+                row[x] = float32(0.5) * (behind[x] + below[x] + here[back] - opposite[back])
+    return result
+
+
+@_compiled
+def sample_turned(
+    padded: np.ndarray, rotations: np.ndarray, slice_px: int, radius_px: float, result: np.ndarray
+) -> None:
+    """Fill a ball in the zeros `(slice, y, x, view)`. The cube has one more voxel at each face."""
+    slices, size, _, views = result.shape
+    flat, side, middle = padded.reshape(-1), size + 2, float32((size + 1) / 2)
+    for index in range(slices):
+        for row in range(size):
+            for column in range(size):
+                across, down = float32(column - (size - 1) / 2), float32(row - (size - 1) / 2)
+                deep = float32((index - (slices - 1) / 2) * slice_px)
+                if across**2 + down**2 + deep**2 > radius_px**2:
+                    continue
+                samples = result[index, row, column]
+                for view in range(views):
+                    r = rotations[view]
+                    x = middle + r[0, 0] * across + r[0, 1] * down + r[0, 2] * deep
+                    y = middle + r[1, 0] * across + r[1, 1] * down + r[1, 2] * deep
+                    z = middle + r[2, 0] * across + r[2, 1] * down + r[2, 2] * deep
+                    at = (int(z) * side + int(y)) * side + int(x)
+                    u, v, w = x - np.floor(x), y - np.floor(y), z - np.floor(z)
+                    near = _bilinear(flat, at, side, u, v)
+                    far = _bilinear(flat, at + side * side, side, u, v)
+                    samples[view] = near + w * (far - near)
 
 
 @_compiled

@@ -4,19 +4,25 @@ Where the views leave gaps in the spectrum, they are filled by what cells have i
 is thinner than the medium, and the index is even over most of the cell (total variation).
 """
 
-import numpy as np
-from scipy import fft
+from functools import partial, reduce
+from itertools import pairwise
+from operator import call, iadd
 
-from napari_holotomo.core.arrays import Array, fft_of
+import numpy as np
+
+from napari_holotomo.core.arrays import Array, constant, namespace
 from napari_holotomo.core.progress import Progress, no_progress
-from napari_holotomo.core.threads import thread_pool
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.cores import in_blocks
+from napari_holotomo.tomography.cores import CORES, blocks, on_all_cores
 from napari_holotomo.tomography.filters import blur, robust_sd
 from napari_holotomo.tomography.solve.constraint import dip_below_medium, typical_contrast
+from napari_holotomo.tomography.solve.gridding import hartley_matrix
 from napari_holotomo.tomography.solve.spectra import Caps
 
 _STEP = np.float32(1 / 1.3)  # the weighted normal operator's eigenvalues reach about 1.3
+_PADDING = 1.5  # with less, a point's spread would not reach across the cell, and the mass is off
+_DENOISING_STEPS = 4  # each costs a tenth of a convolution
+_LEAST_PLANES = 28  # that are worth a core of their own
 
 
 class LinearSolver:
@@ -24,10 +30,10 @@ class LinearSolver:
 
     def __init__(self, caps: Caps, device: Device) -> None:
         self.caps, self.device, size = caps, device, caps.size
-        self.padded = fft.next_fast_len(int(1.5 * size), real=True)
+        self.period = int(_PADDING * size) | 1
         self.transfer: Array = None  # made beside the first back-propagation, on another core
         squares = (np.arange(size) - (size - 1) / 2) ** 2
-        self.ball = squares[:, None, None] + squares[:, None] + squares < (size / 2) ** 2
+        self.ball = squares[:, None, None] < (size / 2) ** 2 - squares[:, None] - squares
 
     def solve(
         self,
@@ -47,10 +53,15 @@ class LinearSolver:
             noise = robust_sd(np.diff(target[::2, ::2])[self.ball[::2, ::2, 1:]]) / np.sqrt(2)
             smoothing = max(smoothing * typical_contrast(np.abs(target)), 0.5 * noise)
         denoise = _Denoiser(len(target), smoothing, lowest)
-        volume = ahead = np.maximum(target, lowest) if start is None else start
+        volume = ahead = denoise(target) if start is None else start
         for step in range(steps):
-            previous, volume = volume, denoise(ahead + _STEP * (target - self._normal(ahead)))
-            ahead = volume + np.float32(step / (step + 3)) * (volume - previous)
+            moved = target - self._normal(ahead)
+            moved *= _STEP
+            moved += ahead
+            previous, volume = volume, denoise(moved)
+            ahead = np.subtract(volume, previous, out=moved)
+            ahead *= np.float32(step / (step + 3))
+            ahead += volume
             progress(step + 1, steps)
         # Both priors move a little mass. Give back whatever the views show at coarse scales.
         return volume + blur(target - self._normal(volume), 2.0)
@@ -59,25 +70,41 @@ class LinearSolver:
         if self.transfer is not None:
             return self.caps.back_propagate(values)
         _ = self.caps.weights  # which both threads need
-        with thread_pool(1) as pool:
-            transfer = pool.submit(self.caps.transfer, self.padded)
-            volume = self.caps.back_propagate(values)
-            self.transfer = self.device.put(transfer.result())
+        jobs = partial(self.caps.back_propagate, values), partial(self.caps.transfer, self.period)
+        volume, transfer = on_all_cores(call, jobs)
+        self.transfer = self.device.put(transfer)
         return volume
 
     def _normal(self, volume: np.ndarray) -> np.ndarray:
-        """The volume's views, propagated back. Axis by axis, no row of padding is transformed."""
-        size, padded, cube = len(volume), self.padded, self.device.put(volume)
-        ffts = fft_of(cube)
+        """The volume's views, propagated back: a convolution, by Hartley transforms."""
+        from napari_holotomo.tomography.solve import kernels
 
-        def filtered(planes: slice) -> Array:
-            spectra = ffts.fft(ffts.fft(along_z[planes, ...], n=padded, axis=1), n=padded, axis=2)
-            spectra *= self.transfer[planes, ...]
-            return ffts.ifft(ffts.ifft(spectra, axis=2)[..., :size], axis=1)[:, :size, :]
+        size, cube = len(volume), self.device.put(kernels.mix_mirrors(volume))
+        xp, waves = namespace(cube), constant(hartley_matrix(self.period, size), cube)
+        middle = self.period // 2
 
-        along_z = ffts.rfft(cube, n=padded, axis=0)
-        result = ffts.irfft(in_blocks(filtered, self.transfer, self.device), n=padded, axis=0)
-        return self.device.get(result[:size, ...]) * self.ball
+        def filtered(slab: slice) -> Array:
+            along_z = xp.reshape(waves[slab] @ xp.reshape(cube, (size, -1)), (-1, size, size))
+            for planes in blocks((len(along_z), self.period, self.period), self.device):
+                first, end = slab.start + planes.start, slab.start + planes.stop
+                # The views fill only a ball of the spectrum, so its corners are left out.
+                lowest_z = max(first - middle, middle - end + 1, 0)
+                reach = min(int(np.sqrt((middle + 2) ** 2 - lowest_z**2)), middle)
+                kept = slice(middle - reach, middle + reach + 1)
+                spectra = xp.reshape(waves[kept] @ along_z[planes], (-1, size)) @ waves[kept].T
+                transfer = self.transfer[first:end, kept, kept]
+                spectra = xp.reshape(spectra, transfer.shape)
+                spectra *= transfer
+                rows = xp.reshape(spectra, (-1, transfer.shape[2])) @ waves[kept]
+                along_z[planes] = waves[kept].T @ xp.reshape(rows, (end - first, -1, size))
+            return waves[slab].T @ xp.reshape(along_z, (-1, size * size))
+
+        parts = max(min(CORES, self.period // _LEAST_PLANES), 1) if self.device.is_numpy else 1
+        ends = [self.period * part // parts for part in range(parts + 1)]
+        result = reduce(iadd, on_all_cores(filtered, [slice(*pair) for pair in pairwise(ends)]))
+        result = kernels.mix_mirrors(self.device.get(result).reshape(volume.shape))
+        result *= self.ball
+        return result
 
 
 class _Denoiser:
@@ -93,7 +120,7 @@ class _Denoiser:
         if not self.weight:
             return np.maximum(volume, self.lowest)
         volume, result = np.ascontiguousarray(volume), np.empty(volume.shape, np.float32)
-        for _ in range(2):
+        for _ in range(_DENOISING_STEPS):
             kernels.add_divergence(volume, self.flux, self.lowest, result)
             kernels.add_gradient(result, np.float32(1 / 6.5), self.weight, self.flux)
         kernels.add_divergence(volume, self.flux, self.lowest, result)

@@ -43,7 +43,7 @@ def view_error(delay: np.ndarray, phase: np.ndarray, rotations: np.ndarray) -> f
     """
     size = min(len(delay), _SMALL_PX)
     small, chosen = resample(delay, size, 3) * (len(delay) / size), spread(len(phase), 16)
-    projected = turned(small, rotations[chosen]).sum(axis=0)
+    projected = turned(small, rotations[chosen]).sum(axis=0).transpose(2, 0, 1)
     projected, measured = (
         ndimage.gaussian_filter(views, (0, 1.2, 1.2))
         for views in (projected, resample(phase[chosen], size))

@@ -2,17 +2,21 @@
 
 Light is sent through the current volume slice by slice, which bends it as the cell does, and also
 to first order, which does not. The views then become the first-order light, plus whatever the
-measured light has over the bent one. The correction is smooth, so a coarse grid is enough.
+measured light has over the bent one. The correction is smooth, so a coarse grid is enough,
+and views in nearly the same pose can share it.
 """
+
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
 
-from napari_holotomo.core.arrays import Array, fft_of, like, namespace, phasor
+from napari_holotomo.core.arrays import Array, angle, like, namespace, phasor, real_product
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.cores import blocks, in_blocks, on_all_cores
+from napari_holotomo.tomography.cores import in_blocks, on_all_cores
 from napari_holotomo.tomography.prepare.views import Views
+from napari_holotomo.tomography.solve.gridding import cas
 from napari_holotomo.tomography.solve.grids import resample, turned
 from napari_holotomo.tomography.solve.linear import LinearSolver
 from napari_holotomo.tomography.solve.spectra import Caps, axial_frequencies
@@ -20,9 +24,11 @@ from napari_holotomo.tomography.solve.spectra import Caps, axial_frequencies
 _COARSE_PX, _COARSE_DENSE_PX = 32, 44
 _DENSE_RAD = 5.0  # a cell with more phase than this bends light at finer scales
 _SLICE_PX = 2
-_YX = (-2, -1)
+_MARGIN_PX = 1.5  # on the coarse grid; further outside the cell, nothing bends light
+_SHARING_PX = 1.2  # on the coarse grid; how far the rim turns between two modelled views
+_VIEWS_AT_ONCE = 24  # that fit in a core's own cache
 _MOST_ROUNDS = 6
-_SETTLED = 0.004  # the change of the volume in a round, at coarse scales and relative to it
+_SETTLED = 0.002  # the change of the views in a round, at coarse scales and relative to them
 _FOCUS_DOUBT_PX = 0.7  # on the coarse grid: a rim that it cannot hold looks like this much defocus
 
 
@@ -45,70 +51,112 @@ def without_refraction(
     is_dense = np.abs(field.real).max(axis=(1, 2)).mean() > _DENSE_RAD
     coarse = min(size, _COARSE_DENSE_PX if is_dense else _COARSE_PX)
     coarse_wavenumber = wavenumber * size / coarse
-    caps = Caps(rotations, coarse, coarse_wavenumber)
+    radius_px = source.radius_px * coarse / source.window_px
+    modelled, nearest = _distinct(rotations, _SHARING_PX / radius_px)
+    caps = Caps(rotations[modelled], coarse, coarse_wavenumber)
     solver = LinearSolver(caps, device)
     axial = axial_frequencies(coarse, coarse_wavenumber)
     light = in_blocks(lambda part: np.exp(field[part].imag) * phasor(field[part].real), field)
-    spectra, focus_px = fft.fft2(resample(light, coarse)), np.zeros(len(field), np.float32)
+    spectra, focus_px = fft.fft2(resample(light, coarse)), np.zeros(len(modelled), np.float32)
 
-    volume = solver.solve(caps.values(resample(field, coarse)), 5)
+    views, volume = resample(field[modelled], coarse), None
     for done in range(1, _MOST_ROUNDS + 1):
-        bent, first_order = light_through(volume, rotations, axial, device)
+        volume = solver.solve(caps.values(views), 5, start=volume)
+        bent, first_order = _light_through(volume, rotations[modelled], radius_px, axial, device)
         if has_amplitude:
-            focus_px = _best_focus(spectra, np.abs(bent), axial, focus_px, doubt_px)
-        measured = fft.ifft2(spectra * phasor(focus_px[:, None, None] * axial))
-        views = _corrected(measured, bent, first_order, has_amplitude)
-        previous, volume = volume, solver.solve(caps.values(views), 5, start=volume)
+            focus_px = _best_focus(spectra[modelled], np.abs(bent), axial, focus_px, doubt_px)
+        measured = fft.ifft2(spectra[modelled] * _defocus(focus_px, axial))
+        previous, views = views, _corrected(measured, bent, first_order, has_amplitude)
         progress(done, _MOST_ROUNDS)
-        change, whole = (np.linalg.norm(resample(v, 8, 3)) for v in (volume - previous, volume))
+        change, whole = (np.linalg.norm(resample(v, 8)) for v in (views - previous, views))
         if change < _SETTLED * whole:
             break
 
+    focus_px = focus_px[nearest]
+    if has_amplitude and len(modelled) < len(field):
+        focus_px = _best_focus(spectra, np.abs(bent)[nearest], axial, focus_px, doubt_px)
     focus_px *= size / coarse
     fine_axial = axial_frequencies(size, wavenumber)
+    bent, first_order = resample(bent, size), resample(first_order, size)
 
     def finished(part: slice) -> np.ndarray:
-        measured = light[part]
+        measured, shared = light[part], nearest[part]
         if focus_px[part].any():
-            measured = fft.fft2(measured) * phasor(focus_px[part, None, None] * fine_axial)
+            measured = fft.fft2(measured, overwrite_x=True)
+            measured *= _defocus(focus_px[part], fine_axial)
             measured = fft.ifft2(measured, overwrite_x=True)
-        modelled = resample(bent[part], size), resample(first_order[part], size)
-        return _corrected(measured, *modelled, has_amplitude)
+        return _corrected(measured, bent[shared], first_order[shared], has_amplitude)
 
     return in_blocks(finished, light), focus_px
 
 
-def light_through(
-    volume: np.ndarray, rotations: np.ndarray, axial: np.ndarray, device: Device
+def _distinct(rotations: np.ndarray, least_rad: float) -> tuple[list[int], np.ndarray]:
+    """The views that are `least_rad` apart, and for every view the nearest one among them."""
+    flat = rotations.reshape(-1, 9)
+    cosines = (flat @ flat.T - 1) / 2
+    close, covered, chosen = cosines > np.cos(least_rad), np.zeros(len(flat), bool), []
+    for view in range(len(flat)):
+        if not covered[view]:
+            chosen.append(view)
+            covered |= close[view]
+    return chosen, cosines[:, chosen].argmax(axis=1)
+
+
+def _light_through(
+    volume: np.ndarray, rotations: np.ndarray, radius_px: float, axial: np.ndarray, device: Device
 ) -> np.ndarray:
-    """In the centre's plane: the bent light, and to first order its phase + i log amplitude."""
+    def of_views(part: np.ndarray) -> np.ndarray:
+        slices = device.put(turned(volume, part, _SLICE_PX, radius_px + _MARGIN_PX))
+        return device.get(propagate(slices, axial)).transpose(0, 3, 1, 2)
 
-    def of_views(part: slice) -> np.ndarray:
-        slices = device.put(turned(volume, rotations[part], _SLICE_PX))
-        return device.get(propagate(slices, axial))
-
-    parts = blocks((len(rotations), *axial.shape), device)
-    return np.concatenate(on_all_cores(of_views, parts), axis=1)
+    parts = np.array_split(
+        rotations, -(-len(rotations) // _VIEWS_AT_ONCE) if device.is_numpy else 1
+    )
+    light = np.empty((2, len(rotations), *axial.shape), np.complex64)
+    return np.concatenate(on_all_cores(of_views, parts), axis=1, out=light)
 
 
 def propagate(slices: Array, axial: np.ndarray) -> Array:
-    """`light_through` for the phase delays `(slice, view, y, x)`, in any array library."""
-    xp, ffts, count = namespace(slices), fft_of(slices), slices.shape[0]
-    depths = _SLICE_PX * (np.arange(count) - (count - 1) / 2)
-    step, to_centre = (like(phasor(axial * by), slices) for by in (_SLICE_PX, -depths[-1]))
+    """In the centre's plane: the bent light, and to first order its phase + i log amplitude.
+
+    `slices` are phase delays `(slice, y, x, view)`, in any array library.
+    """
+    xp, (count, size, _, views) = namespace(slices), slices.shape
+    depths = (_SLICE_PX * (np.arange(count) - (count - 1) / 2)).astype(np.float32)
+    step = like(np.repeat(phasor(axial * _SLICE_PX)[..., None], views, axis=2), slices)
     bent = phasor(slices[0, ...])
     for index in range(1, count):
-        bent = ffts.ifftn(ffts.fftn(bent, axes=_YX) * step, axes=_YX) * phasor(slices[index, ...])
-    bent = ffts.ifftn(ffts.fftn(bent, axes=_YX) * to_centre, axes=_YX)
+        bent = _hartley(_hartley(bent) * step) * phasor(slices[index, ...])
+    bent = _hartley(_hartley(bent) * like(phasor(axial * -depths[-1])[..., None], slices))
 
     # To first order, defocus only turns a share of each slice's phase into amplitude.
-    spectra = ffts.rfftn(slices, axes=_YX)
-    defocus = (axial[:, : spectra.shape[-1]] * depths[:, None, None, None]).astype(np.float32)
-    phase, log_amplitude = (
-        ffts.irfftn(xp.sum(spectra * like(share, slices), axis=0), s=axial.shape, axes=_YX)
-        for share in (np.cos(defocus), np.sin(defocus))
-    )
-    return xp.stack([bent, phase + 1j * log_amplitude])
+    defocus = axial[..., None] * depths
+    shares = like(np.stack([np.cos(defocus), np.sin(defocus)], axis=2), slices)
+    sums = shares @ xp.permute_dims(_hartley(slices), (1, 2, 0, 3))
+    sums = _hartley(xp.reshape(sums, (size, size, 2 * views)))
+    return xp.stack([bent, sums[..., :views] + 1j * sums[..., views:]])
+
+
+def _hartley(maps: Array) -> Array:
+    """A transform of `(..., y, x, view)` that is its own inverse.
+
+    It can stand in for the FFT, because defocus treats a frequency like its mirror images.
+    """
+    xp, matrix = namespace(maps), _hartley_matrix(maps.shape[-2])
+    across = xp.reshape(real_product(matrix, maps), (*maps.shape[:-2], -1))
+    return xp.reshape(real_product(matrix, across), maps.shape)
+
+
+@lru_cache(32)
+def _hartley_matrix(size: int) -> np.ndarray:
+    phases = 2 * np.pi / size * np.outer(np.arange(size), np.arange(size))
+    return (cas(phases) / np.sqrt(size)).astype(np.float32)
+
+
+def _defocus(by_px: np.ndarray, axial: np.ndarray) -> np.ndarray:
+    """The factors that refocus each view's spectrum. Most views have the same ones."""
+    distances, which = np.unique(by_px, return_inverse=True)
+    return phasor(distances[:, None, None] * axial)[which]
 
 
 def _best_focus(
@@ -121,11 +169,15 @@ def _best_focus(
     """How far to refocus each view for it to have this amplitude."""
     focus_px = start_px.copy()
     for _ in range(3):
-        moved = spectra * phasor(focus_px[:, None, None] * axial)
+        moved = spectra * _defocus(focus_px, axial)
         light = fft.ifft2(moved)
-        slope = (fft.ifft2(moved * (1j * axial)) * light.conj()).real / (np.abs(light) + 0.05)
-        wanted = (slope * (amplitude - np.abs(light))).sum(axis=(1, 2))
-        focus_px += wanted / ((slope**2).sum(axis=(1, 2)) + 1e-6)
+        bright = np.abs(light)
+        slope = (fft.ifft2(moved * (1j * axial)) * light.conj()).real / (bright + 0.05)
+        wanted = (slope * (amplitude - bright)).sum(axis=(1, 2))
+        step_px = wanted / ((slope**2).sum(axis=(1, 2)) + 1e-6)
+        focus_px += step_px
+        if np.abs(step_px).max() < 0.05:
+            break
     common = np.median(focus_px)
     own = focus_px - common  # too noisy to follow unless it is large
     clear = np.where(np.abs(own) > _FOCUS_DOUBT_PX, own, 0)
@@ -138,7 +190,7 @@ def _corrected(
     """The ratio of two fields needs no unwrapping. It counts less where either is dark."""
     bright, expected = np.abs(measured), np.abs(bent)
     views = first_order.copy()
-    views.real += np.angle(measured * bent.conj()) * np.minimum(2 * bright * expected, 1)
+    views.real += angle(measured * bent.conj()) * np.minimum(2 * bright * expected, 1)
     if has_amplitude:
         views.imag += (bright - expected) / np.maximum((bright + expected) / 2, 0.7)
     return views

@@ -7,13 +7,13 @@ as the views are wide and centred on them.
 import numpy as np
 from scipy import fft
 
-from napari_holotomo.core.arrays import Array, fft_of, namespace, phasor
+from napari_holotomo.core.arrays import Array, fft_of, namespace, real_product
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.learning.device import CPU, Device
-from napari_holotomo.tomography.cores import CORES, on_all_cores
+from napari_holotomo.tomography.cores import CORES, blocks, in_blocks, on_all_cores
 from napari_holotomo.tomography.poses.geometry import gaps
-from napari_holotomo.tomography.solve.gridding import sum_of_waves
+from napari_holotomo.tomography.solve.gridding import hartley_matrix, sum_of_waves
 
 _WIDEST_STEP = np.radians(4.1)
 _TILE_PX = 8
@@ -78,48 +78,38 @@ def _ramp_filtered(phase: np.ndarray, angles: np.ndarray, length: int, device: D
 
 
 def back_propagate(
-    phase: np.ndarray,
-    log_amplitude: np.ndarray,
-    angles: np.ndarray,
-    wavenumber_per_px: float,
-    progress: Progress,
+    field: np.ndarray, angles: np.ndarray, wavenumber_per_px: float, progress: Progress
 ) -> np.ndarray:
     """Rytov: each view's spectrum lies on a cap of the Ewald sphere in the volume's spectrum.
 
-    The roll leaves the frequency along y alone, so each such frequency is one small 2D
-    non-uniform FFT. `wavenumber_per_px` is the light's in the medium; infinity flattens the caps.
+    The roll leaves the frequency along y alone, so each such frequency is one small 2D sum of
+    waves. `field` is phase + i log amplitude. `wavenumber_per_px` is the light's in the medium;
+    infinity flattens the caps.
     """
-    _, height, width = phase.shape
-    rows, length = fft.next_fast_len(height + height // 8, real=True), fft.next_fast_len(2 * width)
-    ky, ku = 2 * np.pi * fft.rfftfreq(rows), 2 * np.pi * fft.fftfreq(length)
-    passed = int(np.count_nonzero(ky < wavenumber_per_px))
-    phase_y = fft.rfft(phase, rows, axis=1, workers=CORES)
-    amplitude_y = fft.rfft(log_amplitude, rows, axis=1, workers=CORES)
+    _, height, width = field.shape
+    period, length = (height + height // 8) | 1, fft.next_fast_len(2 * width)
+    ky, ku = 2 * np.pi * fft.fftshift(fft.fftfreq(period)), 2 * np.pi * fft.fftfreq(length)
+    passed = np.abs(ky) < wavenumber_per_px
+    waves, ky = hartley_matrix(period, height)[passed], ky[passed]
+    weights = view_weights(angles).astype(np.float32)[:, None, None]
+    rows = in_blocks(lambda part: real_product(waves, field[part].conj() * weights[part]), field)
     ramp = (_ramp(length) / length * np.exp(0.5j * (width - 1) * ku)).astype(np.complex64)
-    weights = view_weights(angles).astype(np.float32)[:, None] / 2
-    cos, sin = (f(angles).astype(np.float32)[:, None] for f in (np.cos, np.sin))
-    off_grid = width // 2 - (width - 1) / 2  # the NUFFT's origin is a voxel; ours is the centre
-    planes = np.zeros((width, len(ky), width), np.complex64)
+    cos, sin = (f(angles).astype(np.float32) for f in (np.cos, np.sin))
+    to_zx = np.stack([np.c_[sin, cos], np.c_[cos, -sin]])
+    planes = np.empty((width, len(ky), width), np.float32)
 
     def plane(row: int) -> None:
         sine = np.hypot(ky[row], ku) / wavenumber_per_px
         kept = np.flatnonzero(sine < 1)
-        along = (-np.hypot(ky[row], ku[kept]) * np.tan(np.arcsin(sine[kept]) / 2)).astype("f4")
-        across = ku[kept].astype(np.float32)
-        real, imaginary = (
-            fft.fft(part[:, row], length)[:, kept] * ramp[kept] * weights
-            for part in (phase_y, amplitude_y)
-        )
-        # The index is real, so each view also gives the mirror image of its cap.
-        values = np.hstack([real - 1j * imaginary, real + 1j * imaginary])
-        across, along = np.tile(across, 2), np.concatenate([along, -along])
-        kz, kx = across * sin + along * cos, across * cos - along * sin
-        if off_grid:
-            values *= phasor(off_grid * (kz + kx))
-        planes[:, row] = sum_of_waves(np.stack([kz, kx]), values, width)
+        along = -np.hypot(ky[row], ku[kept]) * np.tan(np.arcsin(sine[kept]) / 2)
+        values = fft.fft(rows[:, row], length).take(kept, axis=1) * ramp[kept]
+        points = to_zx @ np.array([ku[kept], along], np.float32)
+        planes[:, row] = sum_of_waves(points, values, width)
 
-    on_all_cores(plane, range(passed), progress)
-    return np.ascontiguousarray(fft.irfft(planes, rows, axis=1, workers=CORES)[:, :height])
+    on_all_cores(plane, range(len(ky)), progress)
+    volume = np.empty((width, height, width), np.float32)
+    on_all_cores(lambda part: np.matmul(waves.T, planes[part], volume[part]), blocks(volume.shape))
+    return volume
 
 
 def bridge_gaps(

@@ -59,19 +59,13 @@ class Caps:
 
     def back_propagate(self, values: np.ndarray) -> np.ndarray:
         """The weighted sum of the `values`: nearly the volume, wherever they cover the spectrum."""
-        return sum_of_waves(self.points, values * self._shares, self.size).real
+        return sum_of_waves(self.points, values * self.weights, self.size)
 
-    def transfer(self, side: int) -> np.ndarray:
-        """The spectrum of what `back_propagate` makes of a point's views, for z frequencies ≥ 0."""
+    def transfer(self, period: int) -> np.ndarray:
+        """The spectrum of what `back_propagate` makes of a point's views, with 0 in its middle."""
         # The spread still ripples at the cube's faces. Cut off there, its sum, and with it the mass
         # of a large cell, would jump by a few percent from one size of the grid to the next.
-        return spectrum_of_cosines(self.points, self.weights, side, fade_px=min(4, side / 12))
-
-    @cached_property
-    def _shares(self) -> np.ndarray:
-        if self.size % 2:
-            return self.weights
-        return self.weights * phasor(self.points.sum(axis=0) / 2)  # the middle is between voxels
+        return spectrum_of_cosines(self.points, self.weights, period, fade_px=min(4, period / 12))
 
 
 def axial_frequencies(size: int, wavenumber: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from napari_holotomo.core.progress import Progress, part_of
 from napari_holotomo.core.sampling import spread
 from napari_holotomo.core.threads import thread_pool
 from napari_holotomo.learning.device import Device
+from napari_holotomo.tomography.cores import blocks, on_all_cores
 from napari_holotomo.tomography.poses.find import Poses, adjusted_poses
 from napari_holotomo.tomography.poses.geometry import poses_all_around
 from napari_holotomo.tomography.prepare.views import Views, shifted
@@ -24,7 +25,7 @@ from napari_holotomo.tomography.solve.spectra import Caps
 _MOST_VIEWS = 240  # more add time, and hardly any detail
 _SPHERE_VIEWS = 60
 _LARGEST_GRID_PX = 144
-_STEPS, _SMOOTHING = 12, 0.025
+_STEPS, _SMOOTHING = 7, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,7 @@ def solve(
     caps = Caps(rotations, size, wavenumber)
     values, solving = caps.values(field), part_of(progress, 50, 95)
     in_one_pass = algorithm != "multislice" and poses.is_plain_roll
+    shape = _volume_shape(views, poses.axis)
     with thread_pool(1) as pool:
         resolution_px = pool.submit(quality.resolution_px, caps, values)
         if in_one_pass:
@@ -85,8 +87,7 @@ def solve(
             cube = moved(delay, -poses.centre_px, (size,) * 3, new_voxel_px=scale) * scale
         else:
             cube = LinearSolver(caps, device).solve(values, _STEPS, _SMOOTHING, progress=solving)
-            shape = _volume_shape(views, poses.axis)
-            delay = onto_the_maps(cube / np.float32(scale), poses.centre_px, shape, scale)
+            delay, box = onto_the_maps(cube / np.float32(scale), poses.centre_px, shape, scale)
         settings["view_error"] = quality.view_error(cube, phase, rotations)
         if not poses.is_sphere:
             settings["resolution_um"] = round(resolution_px.result() * scale * pixel_um, 3)
@@ -95,13 +96,19 @@ def solve(
     delay /= np.float32(vacuum_per_px)
     settings["constraint"] = constrain(delay)
     if algorithm == "rytov" and diffracted:
-        # A wave scatters off RI² − medium², where a ray is delayed by RI − medium.
-        delay *= 2 * medium
-        delay += medium**2
-        delay = np.sqrt(np.maximum(delay, 0, out=delay), out=delay) - np.float32(medium)
+        on_all_cores(lambda part: _from_potential(delay[part], medium), blocks(delay.shape))
+    if delay.shape != shape:
+        delay, part = np.zeros(shape, np.float32), delay
+        delay[box] = part
     if mirrored and poses.is_given:  # given poses stay, and describe the mirror image
         delay, poses = delay[::-1], poses.mirrored()
     return Solution(delay, poses, settings)
+
+
+def _from_potential(values: np.ndarray, medium: float) -> None:
+    """Make RI − medium, in place. A wave scatters off (RI² − medium²) / (2 × medium)."""
+    squares = values * (2 * medium) + medium**2
+    np.subtract(np.sqrt(np.maximum(squares, 0, out=squares), out=squares), medium, out=values)
 
 
 def _volume_shape(views: Views, axis: str) -> tuple[int, int, int]:
@@ -144,7 +151,7 @@ def _solve_roll(
         field, centre_px = field.swapaxes(1, 2), centre_px[[1, 0, 2]]
     field, angles = roll.bridge_gaps(field, poses.angles, centre_px)
     if algorithm == "rytov":
-        delay = roll.back_propagate(field.real, field.imag, angles, wavenumber, progress)
+        delay = roll.back_propagate(field, angles, wavenumber, progress)
     else:
         delay = roll.back_project(field.real, angles, progress, device)
     # The corners leave the field as it turns, and hold only artefacts.
