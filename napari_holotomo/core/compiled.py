@@ -8,13 +8,13 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiler(**options: Any) -> Callable[[Function], Function]:
-    """A decorator like `numba.njit`, which releases Python's lock and keeps the code on disk."""
+def compiler(nogil: bool = True, **options: Any) -> Callable[[Function], Function]:
+    """A decorator like `numba.njit`, which keeps the code on disk and sets `nogil` by default."""
 
     def compiled(function: Function) -> Any:
         try:
-            return numba.njit(cache=True, nogil=True, **options)(function)
+            return numba.njit(cache=True, nogil=nogil, **options)(function)
         except RuntimeError:  # neither the package nor the home folder can be written to
-            return numba.njit(nogil=True, **options)(function)
+            return numba.njit(nogil=nogil, **options)(function)
 
     return compiled

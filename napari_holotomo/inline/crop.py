@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
+from scipy import ndimage
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Crop:
         rows, columns = (slice(a, b - (b - a) % unit) for a, b in spans)
         part = contrast[rows, columns]
         part = resized(part, [round(n / zoom) for n in part.shape])
-        return cls(part - np.median(part), (rows, columns), zoom)
+        return cls(part - quantile(part, 0.5), (rows, columns), zoom)
 
     def within(self, y: float, x: float) -> tuple[float, float]:
         """A place in the frame as a place in the crop."""
@@ -47,6 +48,22 @@ class Crop:
     def enlarged(self, image: np.ndarray) -> np.ndarray:
         """One of the crop's images in the frame's pixels."""
         return resized(image, [part.stop - part.start for part in self.window])
+
+
+def quantile(values: np.ndarray, share: float) -> float:
+    """As `np.quantile`, which takes several times as long as this sort on an array of a crop."""
+    ordered = np.sort(values, axis=None)
+    below, rest = divmod(share * (len(ordered) - 1), 1)
+    low, high = float(ordered[int(below)]), float(ordered[int(below) + (rest > 0)])
+    return low + rest * (high - low)
+
+
+def filled(mask: np.ndarray) -> np.ndarray:
+    """As `ndimage.binary_fill_holes`, in a fraction of its time."""
+    gaps = np.ones(np.add(mask.shape, 2), bool)
+    gaps[1:-1, 1:-1] = ~mask
+    labels = ndimage.label(gaps)[0]
+    return labels[1:-1, 1:-1] != labels[0, 0]
 
 
 def resized(image: np.ndarray, shape: list[int]) -> np.ndarray:

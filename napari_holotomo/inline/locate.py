@@ -26,7 +26,6 @@ from napari_holotomo.inline.focus.scan import (
     remeasure,
     scan,
 )
-from napari_holotomo.inline.focus.starts import fitted_focus
 from napari_holotomo.inline.twin import CAREFUL, QUICK, Cutout, Spot, cut_out
 
 MIN_SIDE_PX = 32
@@ -238,6 +237,8 @@ def _is_remnant_of(spot: Spot, other: Spot) -> bool:
 
 
 def _refocused(contrast: np.ndarray, spot: Spot, evidence: float, wavelength_px: float) -> Spot:
+    from napari_holotomo.inline.focus.starts import fitted_focus  # loads numba, which is slow
+
     fitted = replace(spot, defocus=fitted_focus(contrast, spot, evidence, wavelength_px))
     if not _differ_in_depth(fitted, spot):
         return fitted

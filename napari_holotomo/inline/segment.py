@@ -12,6 +12,7 @@ import scipy.fft
 from scipy import ndimage
 
 from napari_holotomo.core.errors import HolotomoError
+from napari_holotomo.inline.crop import filled
 
 STEPS = 7  # of the grid, in one radius
 BLUR = 0.22  # in radii
@@ -131,8 +132,7 @@ def _threshold_outline(
         raise HolotomoError(TOO_FAINT)
     patches = ndimage.label(strength > edge * contrast)[0]
     patch = patches == 1 + np.argmax(np.bincount(patches[seed], strength[seed])[1:])
-    gaps = ndimage.label(np.pad(~patch, 1, constant_values=True))[0]
-    inside = gaps[1:-1, 1:-1] != gaps[0, 0]
+    inside = filled(patch)
     smooth = ndimage.gaussian_filter(inside.astype(np.float32), 0.8, mode="nearest")
     perimeter = np.hypot(*np.gradient(smooth)).sum()
     # A guess that was far too small gives a grid with little or none of the rim on it.

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.core.arrays import phasor
-from napari_holotomo.inline.crop import Crop
-from napari_holotomo.inline.phase_retrieval import retrieve
+from napari_holotomo.inline.crop import Crop, filled, quantile
+from napari_holotomo.inline.phase_retrieval import Retrieval
 from napari_holotomo.inline.propagate import propagate
 
 _OUTLINE_LEVEL = 0.3  # of an object's own height
@@ -36,7 +36,7 @@ class Spot:
 class Effort:
     """How thorough a retrieval is. It uses rings out to `zones` times the first one's radius."""
 
-    rounds: int
+    iterations: int
     zones: float
     most_px: int
 
@@ -64,7 +64,7 @@ def cut_out(contrast: np.ndarray, spot: Spot, wavelength_px: float, effort: Effo
     half = max(20, 1.5 * spot.radius + min(effort.zones * zone, spot.defocus / 2))
     crop = Crop.around(contrast, spot.y, spot.x, half, zone / (2 * effort.zones), effort.most_px)
     defocus, wavelength_px = spot.defocus / crop.zoom**2, wavelength_px / crop.zoom
-    field = retrieve(crop.contrast, np.array([defocus]), wavelength_px, effort.rounds).objects[0]
+    field = Retrieval(crop.contrast, wavelength_px).field(defocus, effort.iterations)
 
     height = ndimage.gaussian_filter(np.abs(field), 0.7)
     y, x = crop.within(spot.y, spot.x)
@@ -72,11 +72,11 @@ def cut_out(contrast: np.ndarray, spot: Spot, wavelength_px: float, effort: Effo
     near = np.hypot(rows - y, columns - x) <= spot.radius / crop.zoom + 2
     top = np.unravel_index(np.argmax(height * near), height.shape)
     above = height >= max(
-        _OUTLINE_LEVEL * height[top], min(3 * np.median(height), 0.7 * height[top])
+        _OUTLINE_LEVEL * height[top], min(3 * quantile(height, 0.5), 0.7 * height[top])
     )
     # A large, clear cell shows only as its rim and its grains.
     joined = ndimage.label(ndimage.maximum_filter(above, 3))[0]
-    mask = ndimage.binary_fill_holes(ndimage.minimum_filter(joined == joined[top], 3))
+    mask = filled(ndimage.minimum_filter(joined == joined[top], 3))
     margin = 5 + 2 * round(0.15 * math.sqrt(mask.sum()))
     soft = ndimage.gaussian_filter(ndimage.maximum_filter(mask, margin).astype(np.float32), 1)
     method, wavelength_px = ("angular", wavelength_px) if wavelength_px else ("fresnel", 1.0)

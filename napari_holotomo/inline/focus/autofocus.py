@@ -15,7 +15,8 @@ from scipy import ndimage
 from napari_holotomo.inline.crop import Crop
 from napari_holotomo.inline.focus.rings import RingSpectrum
 from napari_holotomo.inline.focus.scan import MIN_DEFOCUS, MIN_PROMINENCE, Candidate, max_defocus
-from napari_holotomo.inline.phase_retrieval import retrieve
+from napari_holotomo.inline.phase_retrieval import Retrieval
+from napari_holotomo.tomography.cores import on_all_cores
 
 _STEP = 0.015  # between the planes whose rings are tried, as a share of the distance
 _COST_WEIGHT = 4.0  # of the cost's logarithm, against the rings' evidence
@@ -130,9 +131,6 @@ def _best_plane(
     crop = Crop.around(
         contrast, candidate.y, candidate.x, half, math.sqrt(planes.min()) / 8, most_px
     )
-    return int(np.argmax(evidence - _COST_WEIGHT * _log_costs(crop, planes, wavelength_px)))
-
-
-def _log_costs(crop: Crop, planes: np.ndarray, wavelength_px: float) -> np.ndarray:
-    found = retrieve(crop.contrast, planes / crop.zoom**2, wavelength_px / crop.zoom, iterations=20)
-    return np.log(found.costs)
+    retrieval = Retrieval(crop.contrast, wavelength_px / crop.zoom)
+    costs = on_all_cores(lambda plane: retrieval.cost(plane / crop.zoom**2, 20), planes.tolist())
+    return int(np.argmax(evidence - _COST_WEIGHT * np.log(costs)))

@@ -6,24 +6,32 @@ when the phase wraps, so a clear cell is not mistaken for its own focal spot. Th
 distance and the camera's blur are fitted together by gradient descent, from several starts.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 from skimage.morphology import reconstruction
 
+from napari_holotomo.inline.focus import fit_steps as steps
 from napari_holotomo.inline.focus.forward_model import ForwardModel
+from napari_holotomo.inline.pixel_math import add_differences
+from napari_holotomo.tomography.cores import on_all_cores
 
 # The material's angle: a quarter turn only delays the light, and a half turn only absorbs it.
 MOSTLY_CLEAR, MOSTLY_DARK, BUBBLE = 1.75, 2.9, 1.5 * np.pi
 _MAX_ANGLE = 3.18  # beyond it lie the twins of true bodies, one ring nearer
-_ITERATIONS, _WARM_UP = 130, 15
-_STARTS_KEPT = {20: 14, 35: 7, 60: 4}  # iteration: the number of starts that go on from there
+_MIN_BUBBLE_ANGLE = 4.2
+_MAX_BLUR_VARIANCE = 2.5  # in px²
+_MIN_ITERATIONS, _MAX_ITERATIONS, _WARM_UP = 67, 130, 15
+_STARTS_KEPT = {21: 14, 36: 7, 61: 4}  # iterations done: the number of starts that go on from there
 _DEFOCUS_PRIOR_WEIGHT = 0.06  # favours the first guess, as a near plane can fit even noise
 _HOLLOWNESS_WEIGHT, _FAINT = 1.5, 0.15  # what is fainter, as a share of the body, is noise
-_CONVERGED_CHANGE = 2e-4  # of the distance, in one iteration
+# A fit has converged when its distance changes by less than this share in so many iterations.
+_CALM_CHANGE, _CALM_ITERATIONS = 2e-4, 11
 _EDGE_WEIGHT, _AREA_WEIGHT = 0.5, 0.4  # in SDs of the misfit
-_TALL, _THICK = 0.1, 0.04  # as shares of the strongest fringes
+# Beyond this step and this thickness, the penalties grow slowly. Shares of the strongest fringes.
+_TALL, _THICK = 0.1, 0.04
 
 
 class Start(NamedTuple):
@@ -45,51 +53,93 @@ def fit_body(
 
     `first_shape` is a thickness from 0 to 1. The first of `starts` must lie at the first guess.
     """
-    model, guess = ForwardModel(contrast, wavelength_px), starts[0].defocus
-    # For each start: defocus, material, the blur's variance and the lamp's brightness.
-    values = np.array([(*start[:2], 0.5, 1) for start in starts], np.float32)[..., None, None]
-    body = np.array([np.pad(s.height * first_shape, model.margins) for s in starts], np.float32)
-    values, body, costs = _descend(model, values, body, guess, min_defocus)
-    # From a wrong plane a round body is explained as well by rings, which few organisms are.
-    hollowness = np.array([_hollowness(each) for each in body])
-    best = np.argmin(costs * (1 + _HOLLOWNESS_WEIGHT * hollowness))
-    return float(values[best, 0, 0, 0]), float(hollowness[best])
+    model = ForwardModel(contrast, wavelength_px)
+    fits = [_Fit(model, first_shape, start, starts[0].defocus, min_defocus) for start in starts]
 
+    def advance(iterations: int) -> None:
+        on_all_cores(lambda fit: fit.advance(iterations), fits)
 
-def _descend(
-    model: ForwardModel, values: np.ndarray, body: np.ndarray, guess: float, min_defocus: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The values, the thickness and the cost of each start that has been kept."""
-    values_before, body_before, noise = values, body, np.ones_like(values[:, 0])
-    calm_iterations = 0
-    for iteration in range(_ITERATIONS):
-        momentum = min(iteration / (iteration + 3), 0.95)  # Nesterov's momentum
-        body, body_before = np.maximum(body + momentum * (body - body_before), 0), body
-        values, values_before = values + momentum * (values - values_before), values
-        slope, steps, noise = model.misfit(body, values, noise if iteration > _WARM_UP else np.inf)
-        # At first a tall edge costs its height, which leaves fewer false minima.
-        tall = _TALL * model.scale * (1 + 10 * max(0, 1 - 2 * iteration / _ITERATIONS) ** 2)
-        penalty_slope, penalty = _regulariser(
-            body, np.minimum(noise, 0.1 * model.scale), tall, model.scale
-        )
-        body = np.maximum(body - 0.6 * (slope + penalty_slope), 0)
-        values -= steps * np.array([iteration > _WARM_UP, iteration > 3] * 2)[:, None, None]
-        values[:, 0] = np.maximum(values[:, 0], 1.01 * min_defocus)
-        angles = values[:, 1]
-        values[:, 1] = np.where(angles > 4.2, BUBBLE, np.clip(angles, np.pi / 2, _MAX_ANGLE))
-        values[:, 2] = np.clip(values[:, 2], 0, 2.5)
-        prior = 1 + _DEFOCUS_PRIOR_WEIGHT * np.abs(np.log(values[:, 0] / guess))
-        costs = ((noise * model.count + penalty) * prior).ravel()
-        moved = np.abs(values[:, 0] / values_before[:, 0] - 1).max()
-        calm_iterations = calm_iterations + 1 if moved < _CONVERGED_CHANGE else 0
-        if calm_iterations > 10 and iteration > _ITERATIONS / 2:
+    for iterations, count in _STARTS_KEPT.items():
+        advance(iterations)
+        fits = _distinct(fits)[:count]
+    advance(_MIN_ITERATIONS)
+    while fits[0].iterations < _MAX_ITERATIONS:
+        if (missing := _CALM_ITERATIONS - min(fit.calm_iterations for fit in fits)) <= 0:
             break
-        if iteration in _STARTS_KEPT:
-            kept = _distinct(values[:, :2, 0, 0], costs)[: _STARTS_KEPT[iteration]]
-            body, body_before, values, values_before, noise = (
-                each[kept] for each in (body, body_before, values, values_before, noise)
+        advance(min(fits[0].iterations + missing, _MAX_ITERATIONS))
+    # From a wrong plane a round body is explained as well by rings, which few organisms are.
+    hollowness = np.array([_hollowness(fit.body) for fit in fits])
+    best = np.argmin([fit.cost for fit in fits] * (1 + _HOLLOWNESS_WEIGHT * hollowness))
+    return float(fits[best].values[0]), float(hollowness[best])
+
+
+class _Fit:
+    """Gradient descent from one start, with Nesterov's momentum.
+
+    `values` are the defocus, the material's angle, the blur's variance and the lamp's brightness.
+    """
+
+    def __init__(
+        self, model: ForwardModel, shape: np.ndarray, start: Start, guess: float, min_defocus: float
+    ) -> None:
+        self._model, self._guess, self._min_defocus = model, guess, min_defocus
+        self.body = self._last_body = np.zeros_like(model.amplitude)
+        self.body[model.window] = start.height * shape
+        self.values = self._last_values = np.array([start.defocus, start.angle, 0.5, 1])
+        self.iterations = self.calm_iterations = 0
+        self.cost = self._noise = math.inf
+
+    def advance(self, iterations: int) -> None:
+        """Go on until this many iterations are done in all, and update the cost."""
+        model, thick = self._model, _THICK * self._model.scale
+        for number in range(self.iterations, iterations):
+            momentum = min(number / (number + 3), 0.95)
+            body = _mixed(self.body, 1 + momentum, self._last_body, -momentum)
+            values = self.values + momentum * (self.values - self._last_values)
+            gradient, value_steps, self._noise = model.misfit(
+                body, values, self._noise if number > _WARM_UP else math.inf
             )
-    return values, body, costs
+            # At first a tall edge costs its height, which leaves fewer false minima.
+            tall = _TALL * model.scale * (1 + 10 * max(0, 1 - 2 * number / _MAX_ITERATIONS) ** 2)
+            noise = min(self._noise, 0.1 * model.scale)
+            soft = max(5 * _EDGE_WEIGHT * noise, 0.02 * model.scale)
+            priors = np.array([_EDGE_WEIGHT * noise, soft, tall, _AREA_WEIGHT * noise, thick], "f4")
+            steepness = _add_penalty_gradient(gradient, body, priors)
+            self.body, self._last_body = _mixed(body, 1, gradient, -0.6), self.body
+            # The body takes shape first, then its material and the lamp, and then the optics.
+            self._set_values(values - value_steps * ([number > _WARM_UP, number > 3] * 2))
+        self.iterations = iterations
+        penalty = _EDGE_WEIGHT * tall * np.log(1 + (steepness - soft) / tall).sum()
+        penalty += _AREA_WEIGHT * thick * np.log(1 + body / thick).sum()
+        prior = 1 + _DEFOCUS_PRIOR_WEIGHT * abs(math.log(self.values[0] / self._guess))
+        self.cost = (self._noise * model.count + float(penalty)) * prior
+
+    def _set_values(self, values: np.ndarray) -> None:
+        """Keep the new values within their bounds, and note whether the distance has settled."""
+        defocus, angle, variance, lamp = values.tolist()
+        defocus = max(defocus, 1.01 * self._min_defocus)
+        angle = BUBBLE if angle > _MIN_BUBBLE_ANGLE else min(max(angle, np.pi / 2), _MAX_ANGLE)
+        variance = min(max(variance, 0), _MAX_BLUR_VARIANCE)
+        is_calm = abs(defocus / self.values[0] - 1) < _CALM_CHANGE
+        self.calm_iterations = self.calm_iterations + 1 if is_calm else 0
+        self.values, self._last_values = np.array([defocus, angle, variance, lamp]), self.values
+
+
+def _mixed(a: np.ndarray, a_weight: float, b: np.ndarray, b_weight: float) -> np.ndarray:
+    body = np.empty_like(a)
+    steps.mix(a.ravel(), np.float32(a_weight), b.ravel(), np.float32(b_weight), body.ravel())
+    return body
+
+
+def _add_penalty_gradient(gradient: np.ndarray, body: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """Add the gradient of the logarithmic penalty on edges and area. Returns the steepness."""
+    edges = np.zeros((3, *body.shape), np.float32)
+    for axis in (0, 1):
+        add_differences(edges[axis], body, axis, 1)
+    steps.penalise(gradient.ravel(), body.ravel(), *edges.reshape(3, -1), priors)
+    for axis in (0, 1):
+        add_differences(gradient, edges[axis], axis, -1)
+    return edges[2]
 
 
 def _hollowness(body: np.ndarray) -> float:
@@ -102,25 +152,9 @@ def _hollowness(body: np.ndarray) -> float:
     return float((filled - body).sum() / (filled.sum() + 1e-9))
 
 
-def _distinct(values: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Order the starts by cost, and drop those that have converged to a better one."""
-    order = np.argsort(costs)
-    logs = np.log(values[order])
+def _distinct(fits: list[_Fit]) -> list[_Fit]:
+    """Sort the fits by cost, and drop those with the defocus and material of a better one."""
+    fits = sorted(fits, key=lambda fit: fit.cost)
+    logs = np.log([fit.values[:2] for fit in fits])
     same = (np.abs(logs[:, None] - logs) < (0.025, 0.1)).all(axis=2)
-    return order[~np.tril(same, -1).any(axis=1)]
-
-
-def _regulariser(
-    body: np.ndarray, noise: np.ndarray, tall: float, scale: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The gradient and the sum of the logarithmic penalty on edges and area."""
-    down, across = np.roll(body, -1, 1) - body, np.roll(body, -1, 2) - body
-    soft, thick = np.maximum(5 * _EDGE_WEIGHT * noise, 0.02 * scale), _THICK * scale
-    steep = np.sqrt(down * down + across * across + soft**2)
-    weight, filled = _EDGE_WEIGHT / (steep * (1 + steep / tall)), 1 + body / thick
-    down *= weight
-    across *= weight
-    slope = np.roll(down, 1, 1) - down + np.roll(across, 1, 2) - across + _AREA_WEIGHT / filled
-    penalty = _EDGE_WEIGHT * tall * np.log(1 + (steep - soft) / tall)
-    penalty += _AREA_WEIGHT * thick * np.log(filled)
-    return noise * slope, penalty.sum((1, 2), keepdims=True)
+    return [fit for number, fit in enumerate(fits) if not same[number, :number].any()]

@@ -1,78 +1,98 @@
 """The forward model of the body fit: a thin body's hologram, its misfit and the gradient."""
 
+import cmath
+import math
+from functools import lru_cache
+
 import numpy as np
 import scipy.fft
 
-from napari_holotomo.core.arrays import phasor
-from napari_holotomo.holography.propagate import phase_rate
+from napari_holotomo.inline.focus import fit_steps as steps
+from napari_holotomo.inline.measurement import Measurement
 
 _OUTLIER = 4.0  # in SDs of the misfit
 _MIN_NOISE = 0.01  # as a share of the strongest fringes
 _FLOOR = 0.05  # added to the light, so that noise in a deep shadow does not count for more
+_MAX_DEFOCUS_STEP = 0.005  # as a share of the defocus
+_WIDER = 0.01  # in px². The blur's derivative is the change that this much more variance makes.
+_FADING = -2 * np.pi**2  # the logarithm of the blur's spectrum, over variance × frequency²
+# The blur is Gaussian in frequency, which also suits widths below a pixel. So its kernel is a sum
+# of cosines.
+_FREQUENCIES = scipy.fft.fftfreq(2 * steps.BLUR_REACH_PX + 1)
+_COSINES = np.cos(2 * np.pi * np.outer(_FREQUENCIES, np.arange(steps.BLUR_REACH_PX + 1)))
 
 
-class ForwardModel:
-    """The measured hologram, on a grid with an unmeasured margin."""
+class ForwardModel(Measurement):
+    """Compares bodies with a crop whose background is 0. It is thread-safe."""
 
     def __init__(self, contrast: np.ndarray, wavelength_px: float) -> None:
-        self.margins = margins = [
-            (0, scipy.fft.next_fast_len(n + max(10, n // 6), True) - n) for n in contrast.shape
-        ]
-        measured = np.sqrt(np.maximum(contrast + 1, 0) + _FLOOR, dtype=np.float32)
-        self.scale = float(np.percentile(np.abs(measured - np.sqrt(1 + _FLOOR)), 99.5)) + 1e-6
-        self.seen, self.count = np.pad(np.ones_like(measured), margins), contrast.size
-        self._measured = np.pad(measured, margins)
-        # The brightest pixels may be clipped, so the light may exceed them.
-        self._clipped = np.nonzero(self._measured > 1 + 0.9 * (measured.max() - 1))
-        fy, fx = (scipy.fft.fftfreq(n).astype(np.float32) for n in self.seen.shape)
-        squared = fy[:, None] ** 2 + fx**2
-        self._rate, self._fading = phase_rate(squared, wavelength_px), -2 * np.pi**2 * squared
+        super().__init__(contrast, wavelength_px, _FLOOR)
+        self._measured = self.amplitude.ravel(), self.seen.ravel(), self.max_excess.ravel()
+        fy, fx = self.frequencies
+        self._fading = _FADING * (fy[:, None] ** 2 + fx**2).ravel()
 
     def misfit(
-        self, body: np.ndarray, values: np.ndarray, noise: np.ndarray | float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Compare the bodies' holograms with the measured one.
+        self, body: np.ndarray, values: np.ndarray, noise: float
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Compare a body's hologram with the measured one.
 
-        Returns the misfit's gradient in the thickness, a damped Newton step for each of `values`,
-        and the misfit's standard deviation.
+        `values` are the defocus, the material's angle, the blur's variance and the lamp's
+        brightness. Returns the misfit's gradient in the thickness, a damped Newton step for each of
+        `values`, and the misfit's standard deviation.
         """
-        defocus, angle, variance, lamp = values.swapaxes(0, 1)
-        shape, half = self.seen.shape, np.s_[..., : self.seen.shape[1] // 2 + 1]
-        material, kernel = phasor(angle), phasor(defocus * self._rate)
-        transmission, blur = np.exp(body * material.real), np.exp(variance * self._fading)
-        exit_field = phasor(body * material.imag) * transmission
-        spectrum = scipy.fft.fft2(exit_field - 1, overwrite_x=True) * kernel
-        light = scipy.fft.ifft2(spectrum) + 1
-        blurred = scipy.fft.rfft2(np.abs(light) ** 2) * blur[half]
-        expected = np.sqrt(np.maximum(scipy.fft.irfft2(blurred, shape), 0) * lamp + _FLOOR)
+        defocus, angle, variance, lamp = values.tolist()
+        material, thickness = np.complex64(cmath.exp(1j * angle)), body.ravel()
+        rate = self.rate.ravel()
+        kernel, exit_field = np.empty((2, body.size), np.complex64)
+        steps.transmit(thickness, material, exit_field)
+        spectrum = scipy.fft.fftn(exit_field.reshape(body.shape))
+        steps.propagate(spectrum.ravel(), rate, np.float32(defocus), kernel)
+        light, intensity = scipy.fft.ifftn(spectrum), np.empty_like(body)
+        steps.intensities(light.ravel(), intensity.ravel())
+        blur, wider_blur = _blur_weights(variance), _blur_weights(variance + _WIDER)
+        image = _blurred(intensity, blur)
+        squares, lamp_error, blur_step = steps.compare(
+            image.ravel(),
+            _blurred(intensity, wider_blur).ravel(),
+            self._measured,
+            *map(np.float32, (lamp, _FLOOR, _OUTLIER * noise)),
+        )
 
-        residual = (expected - self._measured) * self.seen
-        residual[:, *self._clipped] = np.minimum(residual[:, *self._clipped], 0)
-        capped = np.clip(residual, -_OUTLIER * noise, _OUTLIER * noise)  # limit the effect of dust
-        squares = _dot(capped, 2 * residual - capped) / self.count
-
-        # Back-propagate the residual through the same steps.
-        by_blurred = scipy.fft.rfft2(capped / expected)
-        by_spectrum = scipy.fft.fft2(scipy.fft.irfft2(by_blurred * blur[half], shape) * light)
-        by_spectrum = by_spectrum.conj()
-        by_body = scipy.fft.fft2(by_spectrum * kernel, norm="forward") * exit_field * material
-        fading = self._fading[half]
-        steps = [
-            _newton(-(by_spectrum * spectrum).imag, self._rate, np.abs(spectrum) * blur),
-            0.6 * _newton(-by_body.imag, body, transmission),
-            _newton((by_blurred.conj() * blurred).real, fading, np.abs(blurred)),
-            0.6 * _dot(capped, expected) / self.count,
+        # The image now holds the gradient, which goes back through the same steps.
+        steps.scale(light.ravel(), _blurred(image, blur).ravel())
+        gradient = scipy.fft.fftn(light, overwrite_x=True)
+        defocus_step = steps.propagate_back(
+            gradient.ravel(), spectrum.ravel(), kernel, rate, self._fading, np.float32(variance)
+        )
+        gradient = scipy.fft.fftn(gradient, norm="forward", overwrite_x=True)
+        slope = np.empty_like(body)
+        angle_step = steps.thickness_gradient(
+            gradient.ravel(), exit_field, thickness, material, slope.ravel()
+        )
+        limit = _MAX_DEFOCUS_STEP * defocus
+        value_steps = [
+            min(max(0.5 * defocus_step, -limit), limit),
+            0.3 * angle_step,
+            0.5 * _WIDER * blur_step,
+            0.6 * lamp_error / self.count,
         ]
-        steps[0] = np.clip(steps[0], -0.005 * defocus, 0.005 * defocus)
-        return by_body.real, np.stack(steps, 1), np.sqrt(squares + (_MIN_NOISE * self.scale) ** 2)
+        noise = math.sqrt(squares / self.count + (_MIN_NOISE * self.scale) ** 2)
+        return slope, np.array(value_steps), noise
 
 
-def _newton(slope: np.ndarray, derivative: np.ndarray, size: np.ndarray) -> np.ndarray:
-    change = size * derivative
-    return (
-        0.5 * _dot(slope, np.broadcast_to(derivative, slope.shape)) / (_dot(change, change) + 1e-9)
-    )
+@lru_cache(maxsize=8)  # the blur often rests at its first value or at a bound
+def _blur_weights(variance: float) -> np.ndarray:
+    """The centre and one side of this blur's kernel."""
+    spectrum = np.exp(_FADING * variance * np.square(_FREQUENCIES))
+    return (spectrum.dot(_COSINES) / len(spectrum)).astype(np.float32)
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("nyx,nyx->n", a, b)[:, None, None]
+def _blurred(image: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Convolve along y and x. Each row runs on into the next, across the unmeasured margin."""
+    width, result = image.shape[1], np.empty_like(image)
+    along_y = np.empty(image.size + 2 * steps.BLUR_REACH_PX, np.float32)
+    padded = np.empty(along_y.size + 2 * steps.BLUR_REACH_PX * width, np.float32)
+    steps.pad(image.ravel(), padded)
+    steps.convolve(padded, weights, width, along_y)
+    steps.convolve(along_y, weights, 1, result.ravel())
+    return result

@@ -46,7 +46,7 @@ class RingSpectrum:
         return beat.max(axis=1).astype(float)
 
 
-@lru_cache(maxsize=8)  # a frame's candidates share a few planes, and so a few sizes of crop
+@lru_cache(maxsize=32)  # a frame's candidates share a few planes, and so a few sizes of crop
 def _radial_bins(height: int, width: int, wavelength_px: float) -> tuple[np.ndarray, ...]:
     """Each frequency's bin, or one beyond the last; each bin's members; and the bins' edges."""
     squared = np.add.outer(scipy.fft.fftfreq(height) ** 2, scipy.fft.rfftfreq(width) ** 2).ravel()
@@ -72,7 +72,7 @@ class _Rings(NamedTuple):
     per_spread: np.ndarray
 
 
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=32)
 def _rings(packed_planes: bytes, reach_px: float, last_edge: float) -> _Rings:
     planes = np.frombuffer(packed_planes)
     within = np.minimum(reach_px**2 / planes, last_edge**2 * planes)

@@ -7,13 +7,16 @@ far plane is a small picture, and the whole range costs about twenty transforms 
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import scipy.fft
 
+from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.core.threads import one_blas_thread
+from napari_holotomo.core.threads import one_blas_thread, thread_pool
+from napari_holotomo.inline.crop import quantile
+from napari_holotomo.tomography.cores import CORES
 
 MIN_DEFOCUS = 8.0  # any nearer, and the pixels are too coarse for a ring
 SENSOR_DUST_DEFOCUS = 1.5 * MIN_DEFOCUS  # anything nearer is dust on the sensor
@@ -21,6 +24,8 @@ MIN_PROMINENCE = 28.0  # of a million samples of noise, the highest has 20 times
 _RINGS = (1.0, 9.0)  # the band, as defocus × frequency²
 _FINEST = 36.0  # nearer planes share this one's band
 _PEAKS_PER_PLANE = 600
+_RIM_PX = 6  # fades out, as a cut edge would ring
+_MAX_PX_IN_PROGRESS = 2**25  # over all threads, to limit the memory
 _MIN_HEIGHT = 0.012  # a step of one grey level in a JPEG is about half of this
 
 
@@ -45,18 +50,20 @@ def scan(contrast: np.ndarray, progress: Progress) -> list[Candidate]:
     planes = [0.0, MIN_DEFOCUS / 2]
     while planes[-1] < max_defocus(contrast.shape):
         planes.append(planes[-1] + max(MIN_DEFOCUS / 2, planes[-1] / 7))
-    spectrum, found = _spectrum(contrast), []
-    with one_blas_thread():
-        for number, defocus in enumerate(planes):
+    size, found = [_padded(n) for n in contrast.shape], []
+    spectrum = scipy.fft.fft2(tapered(contrast, _RIM_PX), size, norm="forward")
+    threads = min(max(2, _MAX_PX_IN_PROGRESS // contrast.size), CORES)
+    with one_blas_thread(), thread_pool(threads) as pool:
+        for peaks in pool.map(lambda defocus: _peaks(spectrum, defocus, contrast.shape), planes):
             progress(0, 0)
-            found.append(_peaks(spectrum, defocus, contrast.shape, number))
-    peaks = _suppress_non_maxima(found, planes)
-    candidates = [
-        Candidate(y, x, planes[int(n)], height, clear) for n, y, x, height, clear in peaks.tolist()
-    ]
-    candidates = [
-        candidate for candidate in candidates if candidate.defocus >= MIN_DEFOCUS
-    ]  # the others lie on the sensor
+            found.append(peaks)
+        maxima = pool.map(partial(_local_maxima, found), range(len(planes)), planes)
+        candidates = [
+            Candidate(y, x, defocus, height, prominence)
+            for defocus, peaks in zip(planes, maxima, strict=True)
+            if defocus >= MIN_DEFOCUS  # the others lie on the sensor
+            for y, x, height, prominence in peaks.tolist()
+        ]
     return sorted(candidates, key=lambda candidate: -candidate.height * candidate.defocus**0.25)
 
 
@@ -69,11 +76,16 @@ def remeasure(contrast: np.ndarray, candidate: Candidate) -> Candidate:
     half = round(4.5 * zone)
     top, left = max(0, round(candidate.y) - half), max(0, round(candidate.x) - half)
     part = contrast[top : round(candidate.y) + half + 1, left : round(candidate.x) + half + 1]
-    height, step = _plane(_spectrum(part), candidate.defocus, part.shape)
-    y, x = np.ogrid[: len(height), : height.shape[1]]
-    apart = np.hypot(y * step[0] + top - candidate.y, x * step[1] + left - candidate.x)
-    peak = float(height[apart < 1.2 * step.max()].max(initial=0))
-    around = float(np.median(height[apart < 1.5 * zone])) + 1e-9
+    # The filter splits into y and x, so two matrix products give the few pixels that are needed.
+    (down, y, step_y), (across, x, step_x) = (
+        _filter_near(at, length, candidate.defocus, 1.5 * zone)
+        for at, length in zip((candidate.y - top, candidate.x - left), part.shape, strict=True)
+    )
+    rows = (tapered(part, _RIM_PX) @ across.view(np.float32)).view(np.complex64)
+    narrow, wide = down.transpose(0, 2, 1) @ rows
+    height, apart = np.abs(wide - narrow), np.hypot(y[:, None], x)
+    peak = float(height[apart < 1.2 * max(step_y, step_x)].max(initial=0))
+    around = quantile(height[apart < 1.5 * zone], 0.5) + 1e-9
     return replace(candidate, height=peak, prominence=(peak / around) ** 2)
 
 
@@ -89,51 +101,61 @@ def _taper(length: int, rim_px: float) -> np.ndarray:
     return np.sin(np.pi / 2 * np.minimum(inward / rim_px, 1), dtype="f4") ** 2
 
 
-def _spectrum(contrast: np.ndarray) -> np.ndarray:
-    size = [scipy.fft.next_fast_len(n + 16, True) for n in contrast.shape]
-    return scipy.fft.fft2(tapered(contrast, 6), size, norm="forward", workers=_workers(contrast))
+def _padded(length: int) -> int:
+    return scipy.fft.next_fast_len(length + 16, True)
 
 
-def _workers(image: np.ndarray) -> int:
-    return -1 if image.size > 2**20 else 1
+@lru_cache(maxsize=256)  # a frame's candidates share a few planes
+def _band(length: int, defocus: float) -> tuple[np.ndarray, np.ndarray]:
+    """Along one axis of the spectrum: the band's bins, and the factors of its two filters.
+
+    The band is a wide Gaussian minus a narrow one. Like Fresnel's kernel, each splits into y and x.
+    """
+    share = 2.6 * math.sqrt(_RINGS[1] / max(defocus, 1))
+    size = min(length, scipy.fft.next_fast_len(math.ceil(length * share), True))
+    bins = np.round(scipy.fft.fftfreq(size) * size).astype(int)
+    rates = 1j * np.pi * defocus - max(defocus, _FINEST) / np.array(_RINGS)[:, None]
+    return bins, np.exp(rates * (bins / length) ** 2).astype(np.complex64)
 
 
 def _plane(
     spectrum: np.ndarray, defocus: float, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The height of the plane's band, and the step of its pixels in y and x."""
-    rows, columns, along_y, along_x = _band(spectrum.shape, defocus)
-    kernel = along_y.T @ along_x
+    (rows, along_y), (columns, along_x) = (_band(n, defocus) for n in spectrum.shape)
+    kernel = (along_y.T * np.array([-1, 1], np.float32)) @ along_x
     kernel *= spectrum if kernel.shape == spectrum.shape else spectrum[rows].take(columns, 1)
     step = np.divide(spectrum.shape, kernel.shape)
     height, width = np.ceil(shape / step).astype(int)
-    plane = scipy.fft.ifft2(kernel, norm="forward", overwrite_x=True, workers=_workers(kernel))
+    plane = scipy.fft.ifft2(kernel, norm="forward", overwrite_x=True)
     return np.abs(plane[:height, :width]), step
 
 
-@lru_cache(maxsize=256)  # a frame's candidates share a few planes
-def _band(shape: tuple[int, ...], defocus: float) -> tuple[np.ndarray, ...]:
-    """The band's rows and columns in the spectrum, and its kernel's factors along y and x.
-
-    The band is the difference of two Gaussians, which like Fresnel's kernel split into y and x.
-    """
-    share = 2.6 * math.sqrt(_RINGS[1] / max(defocus, 1))
-    size = [min(n, scipy.fft.next_fast_len(math.ceil(n * share), True)) for n in shape]
-    bins = [np.round(scipy.fft.fftfreq(n) * n).astype(int) for n in size]
-    rates = 1j * np.pi * defocus - max(defocus, _FINEST) / np.array(_RINGS)[:, None]
-    along_y, along_x = (
-        np.exp(rates * (b / n) ** 2).astype(np.complex64) for b, n in zip(bins, shape, strict=True)
-    )
-    along_y[0] *= -1
-    return *bins, along_y, along_x
+def _filter_near(
+    place: float, length: int, defocus: float, reach: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Along one axis: the filters for the pixels near this place, their offsets and step."""
+    matrices = _filter_matrices(_padded(length), defocus)
+    step = _padded(length) / matrices.shape[2]
+    first = max(0, math.ceil((place - reach) / step))
+    end = math.ceil(min(place + reach, length) / step)
+    return matrices[:, :length, first:end], np.arange(first, end) * step - place, step
 
 
-def _peaks(spectrum: np.ndarray, defocus: float, shape: tuple[int, ...], number: int) -> np.ndarray:
-    """Rows of the plane's number, y, x, height and clearness."""
+@lru_cache(maxsize=128)
+def _filter_matrices(length: int, defocus: float) -> np.ndarray:
+    """The band's two filters along one axis, as `(filter, hologram's pixel, plane's pixel)`."""
+    bins, factors = _band(length, defocus)
+    spectra = phasor(np.outer(np.arange(length), bins) % length * (-2 * np.pi / length))
+    return scipy.fft.ifft(spectra * (factors[:, None] / length), norm="forward")
+
+
+def _peaks(spectrum: np.ndarray, defocus: float, shape: tuple[int, ...]) -> np.ndarray:
+    """The plane's highest peaks, as rows of y, x, height and prominence."""
     height, step = _plane(spectrum, defocus, shape)
     rows, columns = height.shape
     stride = 1 + min(rows, columns) // 128
-    typical = float(np.median(height[::stride, ::stride])) + 1e-9
+    typical = quantile(height[::stride, ::stride], 0.5) + 1e-9
     least = max(_MIN_HEIGHT, min(4 * typical, 0.9 * float(height.max())))
     y, x = np.divmod(np.flatnonzero(height > least), columns)
     values = height[y, x]
@@ -142,17 +164,14 @@ def _peaks(spectrum: np.ndarray, defocus: float, shape: tuple[int, ...], number:
         y, x, values = y[top], x[top], values[top]
     best = np.argsort(-values)[:_PEAKS_PER_PLANE]
     y, x, values = y[best] * step[0], x[best] * step[1], values[best]
-    return np.column_stack([np.full(len(y), number), y, x, values, (values / typical) ** 2])
+    return np.column_stack([y, x, values, (values / typical) ** 2])
 
 
-def _suppress_non_maxima(found: list[np.ndarray], planes: list[float]) -> np.ndarray:
-    """The peaks with no higher one close by in the next few planes."""
+def _local_maxima(found: list[np.ndarray], number: int, defocus: float) -> np.ndarray:
+    """This plane's peaks that have no higher one close by, in it or in the neighbouring planes."""
     from scipy.spatial import KDTree  # slow to load
 
-    kept = []
-    for number, peaks in enumerate(found):
-        near = np.concatenate(found[max(0, number - 3) : number + 4])
-        reach = max(2.5, 0.5 * math.sqrt(planes[number]))
-        _, beside = KDTree(near[:, 1:3]).query(peaks[:, 1:3], 12, distance_upper_bound=reach)
-        kept.append(peaks[np.append(near[:, 3], 0)[beside].max(axis=1) <= peaks[:, 3]])
-    return np.concatenate(kept)
+    peaks, near = found[number], np.concatenate(found[max(0, number - 3) : number + 4])
+    reach = max(2.5, 0.5 * math.sqrt(defocus))
+    _, beside = KDTree(near[:, :2]).query(peaks[:, :2], 12, distance_upper_bound=reach)
+    return peaks[np.append(near[:, 2], 0)[beside].max(axis=1) <= peaks[:, 2]]

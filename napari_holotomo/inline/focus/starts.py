@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.inline.crop import Crop
+from napari_holotomo.inline.crop import Crop, filled
 from napari_holotomo.inline.focus.autofocus import CLEAR_EVIDENCE, SURE_EVIDENCE
 from napari_holotomo.inline.focus.body_fit import BUBBLE, MOSTLY_CLEAR, MOSTLY_DARK, Start, fit_body
 from napari_holotomo.inline.focus.scan import SENSOR_DUST_DEFOCUS
@@ -108,7 +108,7 @@ def _shadow_extent(crop: Crop, y: float, x: float) -> tuple[float, float, float]
 def _shadow(crop: Crop, y: float, x: float) -> np.ndarray:
     fringes = np.abs(ndimage.gaussian_filter(crop.contrast, 1))
     strong = ndimage.maximum_filter(fringes > _STRONG * np.percentile(fringes, 99.5), 3)
-    areas, count = ndimage.label(ndimage.minimum_filter(ndimage.binary_fill_holes(strong), 3))
+    areas, count = ndimage.label(ndimage.minimum_filter(filled(strong), 3))
     if not count:
         return areas > 0
     apart = np.argwhere(areas) - crop.within(y, x)
