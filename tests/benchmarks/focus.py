@@ -1,11 +1,13 @@
 """How often in-line holograms are focused within 5%, beside a plain sharpness metric.
 
 Run with `python -m tests.benchmarks.focus [CASES]`. The holograms are simulated, from seeds that
-played no part in choosing the method or its constants.
+played no part in choosing the method or its constants. Each core works on one case at a time.
 """
 
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 
 import numpy as np
 import scipy.fft
@@ -28,25 +30,35 @@ def sharpest(frame):
     planes, values = np.geomspace(15, 6000, 100), []
     for defocus in planes:
         kernel = np.exp(1j * np.pi * defocus * squares).astype(np.complex64)
-        light = scipy.fft.ifft2(spectrum * kernel[:, None] * kernel)
-        steep = np.hypot(np.abs(np.diff(light, axis=0)[:, 1:]), np.abs(np.diff(light)[1:]))
+        light = scipy.fft.ifft2(spectrum * np.outer(kernel, kernel), overwrite_x=True)
+        down, across = light[1:, 1:] - light[:-1, 1:], light[1:, 1:] - light[1:, :-1]
+        steep = np.sqrt(np.abs(down) ** 2 + np.abs(across) ** 2)
         values.append(steep.std() / steep.mean())
     return planes[np.argmax(values)]
 
 
+def for_seeds(case, count):
+    with ProcessPoolExecutor() as pool:
+        return list(pool.map(case, range(FIRST_SEED, FIRST_SEED + count)))
+
+
+def focus_error(frame, optics, z_um):
+    found = InlineVolume(frame, optics).objects
+    return abs(found[0].z_um / z_um - 1) if found else 1
+
+
+def single_case(seed):
+    frame, optics, body = single(seed)
+    start = time.process_time()
+    error = focus_error(frame, optics, body.z_um)
+    seconds = time.process_time() - start
+    defocus = body.z_um * optics.wavelength_nm / 1335 / optics.pixel_size_um**2
+    sharpness_error = abs(sharpest(frame) / defocus - 1)
+    return error, sharpness_error, defocus, body.phase_rad, body.absorption, seconds
+
+
 def singles(count):
-    rows = []
-    for seed in range(FIRST_SEED, FIRST_SEED + count):
-        frame, optics, body = single(seed)
-        start = time.process_time()
-        found = InlineVolume(frame, optics).objects
-        seconds = time.process_time() - start
-        defocus = body.z_um * optics.wavelength_nm / 1335 / optics.pixel_size_um**2
-        errors = [
-            abs(found[0].z_um / body.z_um - 1) if found else 1,
-            abs(sharpest(frame) / defocus - 1),
-        ]
-        rows.append([*errors, defocus, body.phase_rad, body.absorption, seconds])
+    rows = for_seeds(single_case, count)
     error, sharp, defocus, phase, absorption, seconds = np.array(rows).T
     groups = {
         "all": defocus > 0,
@@ -68,23 +80,30 @@ def singles(count):
     )
 
 
+def textbook_case(seed):
+    return FORMS[seed % len(FORMS)], focus_error(*plain(seed))
+
+
 def textbook(count):
     errors = {form: [] for form in FORMS}
-    for seed in range(FIRST_SEED, FIRST_SEED + count):
-        frame, optics, z_um = plain(seed)
-        found = InlineVolume(frame, optics).objects
-        errors[FORMS[seed % len(FORMS)]].append(abs(found[0].z_um / z_um - 1) if found else 1)
+    for form, error in for_seeds(textbook_case, count):
+        errors[form].append(error)
     for form, each in (errors | {"all": np.concatenate([*errors.values()])}).items():
         print(f"textbook, {form}: {np.less(each, 0.05).sum()} of {len(each)} within 5%", flush=True)
 
 
+@cache
+def real_light():
+    return measured_light(REAL_DATA)
+
+
+def real_case(name, seed):
+    return focus_error(*refocused(real_light()[name], seed))
+
+
 def real_cells(count):
-    for name, cells in measured_light(REAL_DATA).items():
-        errors = []
-        for seed in range(FIRST_SEED, FIRST_SEED + count):
-            frame, optics, z_um = refocused(cells, seed)
-            found = InlineVolume(frame, optics).objects
-            errors.append(abs(found[0].z_um / z_um - 1) if found else 1)
+    for name in real_light():
+        errors = for_seeds(partial(real_case, name), count)
         print(f"light of real {name}: {np.less(errors, 0.05).sum()} of {count} within 5%")
 
 
