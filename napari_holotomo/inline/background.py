@@ -15,7 +15,7 @@ _TILES = 24  # along the frame's longer side
 _MEDIAN_FRAMES = (5, 25)  # the fewest that make a median, and the most that are read
 _MEDIAN_PX = 150_000_000
 _CROP_PX = 256
-_MIN_CONTRAST = 0.04  # of contrast. Passing organisms leave less than this in a median.
+_MIN_CONTRAST = 0.04  # passing organisms leave less than this in a median
 _MIN_LIGHT = 0.1  # of the typical light. Beyond the beam, a ratio would be all noise.
 _MAX_RATIO = 100.0  # no cell focuses so much, and the search's squares would overflow
 _STEEP_FALLOFF = 0.3  # the dimmest light over the brightest
@@ -82,7 +82,7 @@ def _surface(
 ) -> np.ndarray:
     """Fit a robust polynomial through the `lit` tiles, given the `variance` within each."""
     variance = variance[lit]
-    # rings lie around each shadow
+    # Tiles with rings count for less, because a shadow lies among them.
     quiet_weight = 1 / (1 + variance / (4 * np.percentile(variance, 25) + 1e-30))
     degrees = [min(degree, max(0, n // 3 - 1)) for n in tiles.shape]
 
@@ -93,11 +93,11 @@ def _surface(
     terms, values = np.kron(rows, columns)[lit.ravel()], tiles[lit].astype(float)
     orders = np.add.outer(*(np.arange(n + 1) for n in degrees)).ravel()
     residuals, factors = values - np.median(values), np.zeros(len(orders))
-    for most in (1, 2, 2, 2, degree, degree, degree):  # low orders first, to find the outliers
+    for order in (1, 2, 2, 2, degree, degree, degree):  # low orders first, to find the outliers
         weights = np.sqrt(quiet_weight) / (
             1 + (residuals / (5 * np.median(np.abs(residuals)) + 1e-15)) ** 2
         )
-        used = orders <= most
+        used = orders <= order
         factors[used] = np.linalg.lstsq(terms[:, used] * weights[:, None], values * weights)[0]
         residuals = values - terms @ factors
     along_y, along_x = (bases(axis, np.arange(n) + 0.5) for axis, n in enumerate(shape))

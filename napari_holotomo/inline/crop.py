@@ -18,15 +18,15 @@ class Crop:
 
     @classmethod
     def around(
-        cls, contrast: np.ndarray, y: float, x: float, half: float, zoom: float, most_px: int
+        cls, contrast: np.ndarray, y: float, x: float, half: float, zoom: float, max_px: int
     ) -> "Crop":
-        """`zoom` grows until the crop has at most `most_px` on a side."""
+        """`zoom` grows until the crop has at most `max_px` on a side."""
         spans = [
             (max(0, round(at - half)), min(n, round(at + half) + 1))
             for at, n in zip((y, x), contrast.shape, strict=True)
         ]
         sides = [stop - start for start, stop in spans]
-        zoom = min(max(zoom, math.sqrt(sides[0] * sides[1]) / most_px), min(sides) / 8)
+        zoom = min(max(zoom, math.sqrt(sides[0] * sides[1]) / max_px), min(sides) / 8)
         zoom = math.ceil(zoom * 4) / 4 if zoom > 1.2 else 1.0
         # Both sides must be whole numbers of both kinds of pixel.
         unit = zoom.as_integer_ratio()[0]

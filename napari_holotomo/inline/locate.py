@@ -30,10 +30,10 @@ from napari_holotomo.inline.twin import CAREFUL, QUICK, Cutout, Spot, cut_out
 
 MIN_SIDE_PX = 32
 _MAX_CANDIDATES = 1500
-_MAX_THOROUGH = 8  # peaks that get the slower search
-_MAX_FITTED = 4
+_MAX_THOROUGH = 8  # strong candidates that get the slower search
+_MAX_FITTED = 4  # objects that get the body fit
 _HIGH_PROMINENCE, _MIN_LOCAL_PROMINENCE = 60.0, 12.0
-_PLAIN_EVIDENCE = 1.15  # of evidence
+_MIN_RING_EVIDENCE = 1.15  # from which a frame counts as an in-line hologram
 _SAME_DEPTH = 0.15  # as a share of the distance
 
 
@@ -92,11 +92,12 @@ def has_rings(hologram: np.ndarray) -> bool:
     """Whether the strongest candidate is clearly an object out of focus. Needs no optics."""
     if min(hologram.shape) < 1.5 * MIN_SIDE_PX:
         return False
-    if not (candidates := scan(hologram - 1, no_progress)):
+    contrast = hologram - 1
+    if not (candidates := scan(contrast, no_progress)):
         return False
-    focus = quick_focus(hologram - 1, candidates[0], 0, _PLAIN_EVIDENCE)
-    plain = focus.evidence > _PLAIN_EVIDENCE and focus.defocus > 2 * SENSOR_DUST_DEFOCUS
-    return plain and is_blurred(hologram - 1, candidates[0], focus, 0)
+    focus = quick_focus(contrast, candidates[0], 0, _MIN_RING_EVIDENCE)
+    is_clear = focus.evidence > _MIN_RING_EVIDENCE and focus.defocus > 2 * SENSOR_DUST_DEFOCUS
+    return is_clear and is_blurred(contrast, candidates[0], focus, 0)
 
 
 class _Search:
@@ -106,28 +107,20 @@ class _Search:
         self.remaining, self._wavelength_px = contrast, wavelength_px
         self.found: list[_Found] = []
         self.uncertain: list[Spot] = []
-        self._owner = np.zeros(contrast.shape, np.int16)  # from 1; -1 on what is no object
-        self._strong = 0
+        # Each pixel's object, counted from 1. It is -1 where a candidate was no object.
+        self._owner = np.zeros(contrast.shape, np.int16)
+        self._thorough_count = 0
 
     def examine(self, candidate: Candidate, is_strong: bool) -> None:
         remaining, wavelength_px = self.remaining, self._wavelength_px
         if self._is_taken(candidate):
             return
-        now = remeasure(remaining, candidate)
-        is_gone = now.height < 0.7 * candidate.height
-        if self._strong and (is_gone or (now.prominence < _MIN_LOCAL_PROMINENCE and not is_strong)):
+        needed = self._needed_evidence(candidate, is_strong)
+        if needed is None:
             return
-        # A less prominent peak needs more evidence from its rings. Noise reaches 0.6.
-        needed = 0.8
-        # a neighbour's twin image may have cancelled it
-        risen = max(now.height / candidate.height, 1)
-        if candidate.prominence * risen**2 > _HIGH_PROMINENCE and (
-            is_strong or now.prominence > MIN_PROMINENCE
-        ):
-            needed = 0.25 if is_strong else 0.5
-        thorough = is_strong and self._strong < _MAX_THOROUGH
+        thorough = is_strong and self._thorough_count < _MAX_THOROUGH
         if thorough:
-            self._strong += 1
+            self._thorough_count += 1
             focus = find_focus(remaining, candidate, wavelength_px)
         elif (focus := quick_focus(remaining, candidate, wavelength_px, needed)).evidence <= needed:
             return
@@ -144,6 +137,20 @@ class _Search:
             self.uncertain.append(replace(spot, defocus=max(spot.defocus, 2 * SENSOR_DUST_DEFOCUS)))
         cutout.subtract_from(remaining)
         self._keep(cutout, focus, is_object and focus.defocus > SENSOR_DUST_DEFOCUS)
+
+    def _needed_evidence(self, candidate: Candidate, is_strong: bool) -> float | None:
+        """The evidence that its rings must give, or None if it vanished with another object."""
+        now = remeasure(self.remaining, candidate)
+        is_gone = now.height < 0.7 * candidate.height
+        is_hidden = now.prominence < _MIN_LOCAL_PROMINENCE and not is_strong
+        if self._thorough_count and (is_gone or is_hidden):
+            return None
+        # It may have grown, if a neighbour's twin image had cancelled it.
+        prominence = candidate.prominence * max(now.height / candidate.height, 1) ** 2
+        # A prominent peak needs less evidence than noise can give, which is 0.6.
+        if prominence > _HIGH_PROMINENCE and is_strong:
+            return 0.25
+        return 0.5 if prominence > _HIGH_PROMINENCE and now.prominence > MIN_PROMINENCE else 0.8
 
     def _is_taken(self, candidate: Candidate) -> bool:
         y, x = round(candidate.y), round(candidate.x)
@@ -186,18 +193,16 @@ def _main_first(found: list[_Found], shape: tuple[int, ...]) -> list[_Found]:
     The main object is the strongest at the depth that has the most weight, so a lone speck is not
     chosen. An object weighs less if the frame cuts its rings, as happens to a neighbour in a crop.
     """
-    if not found:
-        return []
     spots = [each.spot() for each in found]
     places, depths = np.array([(s.y, s.x) for s in spots]), np.log([s.defocus for s in spots])
     room = np.minimum(places + 1, shape - places).min(axis=1)
-    whole = np.minimum(room / np.minimum(3 * np.exp(depths / 2), 0.4 * min(shape)), 1) ** 3
-    weights = whole * np.array(
+    uncut = np.minimum(room / np.minimum(3 * np.exp(depths / 2), 0.4 * min(shape)), 1) ** 3
+    weights = uncut * np.array(
         [math.sqrt(f.strength) * np.clip(f.evidence, 0.6, 1.2) ** 2 for f in found]
     )
     same_depth = np.exp(-(np.subtract.outer(depths, depths) ** 2) / (2 * _SAME_DEPTH**2))
-    usual = same_depth[np.argmax(same_depth @ weights)]
-    main = np.argmax(weights * usual)
+    at_main_depth = same_depth[np.argmax(same_depth @ weights)]
+    main = np.argmax(weights * at_main_depth)
     return [found[n] for n in sorted(range(len(spots)), key=lambda n: (n != main, -weights[n]))]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 
 from napari_holotomo.core.arrays import phasor
-from napari_holotomo.inline.measurement import Measurement
+from napari_holotomo.inline.measured_crop import MeasuredCrop
 
 # ADMM's penalties, which tie the camera's, the object's and the edges' estimates to the common one.
 _RHO_CAMERA, _RHO_OBJECT, _RHO_EDGES = 0.2, 0.04, 0.15
@@ -21,7 +21,7 @@ class Retrieval:
     """Explains a crop, whose background is 0, by a flat object at any defocus."""
 
     def __init__(self, contrast: np.ndarray, wavelength_px: float) -> None:
-        self._measured = measured = Measurement(contrast, wavelength_px)
+        self._measured = measured = MeasuredCrop(contrast, wavelength_px)
         rough_y, rough_x = (4 * np.sin(np.pi * f) ** 2 for f in measured.frequencies)
         self._share = 1 / (_RHO_CAMERA + _RHO_OBJECT + _RHO_EDGES * (rough_y[:, None] + rough_x))
         self._spectrum = scipy.fft.fft2(measured.amplitude - 1)

@@ -34,7 +34,7 @@ class Organism:
     z_um: float
     radius_um: float
     strength: float = 1.0  # for ranking within one frame
-    still: bool = False  # in a video in which others move
+    still: bool = False  # it rests, in a video in which others move
 
 
 class Volume:
@@ -75,9 +75,8 @@ class Volume:
             raise HolotomoError(f"A section cannot lie at {z_um} µm. Give a distance.")
         with self._lock:
             if self._propagation is None:
-                known = self._known() if callable(self._known) else self._known
                 wavelength_px = self.wavelength_um / self.pixel_size_um
-                self._propagation = Propagation(known - 1, wavelength_px, self.method)
+                self._propagation = Propagation(self._known_field() - 1, wavelength_px, self.method)
         return self._propagation.at((self._known_z_um - z_um) / self.pixel_size_um, beam=1)
 
     def fields(self, z_um: Iterable[float]) -> np.ndarray:
@@ -98,6 +97,9 @@ class Volume:
         )
         crop.origin_px = (self.origin_px[0] + window[0].start, self.origin_px[1] + window[1].start)
         return crop
+
+    def _known_field(self) -> np.ndarray:
+        return self._known() if callable(self._known) else self._known
 
     def _section_of(self, organism: Organism, window: tuple[slice, ...]) -> np.ndarray:
         return self.field(organism.z_um)[window]
@@ -156,14 +158,7 @@ class InlineVolume(Volume):
         progress: Progress = no_progress,
     ) -> None:
         self.hologram, self.suppress_twin = normalised(hologram, background), suppress_twin
-        everywhere = (slice(0, None),) * 2
-        super().__init__(
-            lambda: self._at_camera(everywhere, self.objects),
-            self.hologram.shape,
-            optics,
-            objects or (),
-            method=method,
-        )
+        super().__init__(self.hologram, self.hologram.shape, optics, objects or (), method=method)
         self._um_per_defocus = self.pixel_size_um**2 / self.wavelength_um
         self._exact_wavelength = (
             self.wavelength_um / self.pixel_size_um if method == "angular" else 0.0
@@ -184,6 +179,9 @@ class InlineVolume(Volume):
             )
             self.objects = tuple(sorted(found, key=lambda organism: organism.still))
 
+    def _known_field(self) -> np.ndarray:
+        return self._at_camera(np.s_[0:, 0:], self.objects)
+
     def _at_camera(self, window: tuple[slice, ...], organisms: Sequence[Organism]) -> np.ndarray:
         """The field in the camera's plane.
 
@@ -196,9 +194,10 @@ class InlineVolume(Volume):
         spots = [self._spot(_moved(organism, window)) for organism in organisms]
         return retrieved_field(hologram, spots, self._exact_wavelength)
 
-    def _spot(self, o: Organism) -> Spot:
-        defocus, radius = o.z_um / self._um_per_defocus, o.radius_um / self.pixel_size_um
-        return Spot(o.y_px, o.x_px, defocus, radius, o.strength)
+    def _spot(self, organism: Organism) -> Spot:
+        defocus = organism.z_um / self._um_per_defocus
+        radius = organism.radius_um / self.pixel_size_um
+        return Spot(organism.y_px, organism.x_px, defocus, radius, organism.strength)
 
     def _section_of(self, organism: Organism, window: tuple[slice, ...]) -> np.ndarray:
         """Use only the organism's own rings, so a large frame costs no more."""

@@ -16,12 +16,11 @@ from napari_holotomo.inline.invalid import invalid_pixels
 from napari_holotomo.inline.locate import locate
 from napari_holotomo.inline.twin import QUICK, Spot, cut_out
 
-_DEPTH_TOLERANCE = (
-    1.5  # a chamber's floor may be this many times nearer than any swimmer, or farther
-)
+# A chamber's floor may be this many times nearer or farther than any swimming organism.
+_DEPTH_TOLERANCE = 1.5
 _ENOUGH_MOVING = 5  # to know the sample's depths
 _FRAMES_SEARCHED = (0.5, 0.15, 0.85)  # as shares of the video
-_RINGS, _SHADOW = (4, 6), (1, 2)  # the Fresnel zones between which each fades out
+_RINGS, _SHADOW = (4, 6), (1, 2)  # each mask fades out between these radii of the first ring
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def without_organisms(median: np.ndarray, frames: Any) -> tuple[np.ndarray, Stil
             break
     if not (kept := [spot for spot in spots if spot not in dust]):
         return median, Still(kept, dust)
-    # The dust's own rings are taken off, but in its shadow that would leave a trace.
+    # The dust's rings are subtracted. That leaves a trace in its shadow, so the mask avoids it.
     share = np.maximum(
         _mask_near(kept, _RINGS, median.shape) * (1 - _mask_near(dust, _SHADOW, median.shape)),
         _mask_near(kept, _SHADOW, median.shape),
@@ -60,7 +59,7 @@ def without_organisms(median: np.ndarray, frames: Any) -> tuple[np.ndarray, Stil
     rings = hologram - 1
     for spot in dust:
         cut_out(rings, spot, 0, QUICK).subtract_from(rings)
-    # A black shadow cannot be divided out, so the light around it stands in.
+    # A black shadow cannot be divided out, so the smooth background replaces it.
     light = smooth_background(median, invalid_pixels(median))
     return median - share * light * rings, Still(kept, dust)
 

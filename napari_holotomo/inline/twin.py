@@ -38,7 +38,7 @@ class Effort:
 
     iterations: int
     zones: float
-    most_px: int
+    max_px: int
 
 
 QUICK, CAREFUL, BEST = Effort(14, 3.4, 108), Effort(25, 5, 200), Effort(60, 5, 320)
@@ -62,7 +62,7 @@ def cut_out(contrast: np.ndarray, spot: Spot, wavelength_px: float, effort: Effo
     """Retrieve the strongest object within the spot's radius, as far as it extends."""
     zone = math.sqrt(spot.defocus)
     half = max(20, 1.5 * spot.radius + min(effort.zones * zone, spot.defocus / 2))
-    crop = Crop.around(contrast, spot.y, spot.x, half, zone / (2 * effort.zones), effort.most_px)
+    crop = Crop.around(contrast, spot.y, spot.x, half, zone / (2 * effort.zones), effort.max_px)
     defocus, wavelength_px = spot.defocus / crop.zoom**2, wavelength_px / crop.zoom
     field = Retrieval(crop.contrast, wavelength_px).field(defocus, effort.iterations)
 

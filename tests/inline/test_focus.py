@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -103,6 +105,14 @@ def test_an_empty_frame_has_no_focus(camera, level):
     with pytest.raises(HolotomoError, match="Nothing in it comes into focus"):
         _ = volume.focus_um
     assert np.isfinite(volume.field(100)).all()
+
+
+def test_a_volume_is_freed_at_once_so_that_a_video_does_not_fill_the_memory():
+    volume = InlineVolume(record(np.ones((64, 64)), Camera()), LENSLESS, objects=[])
+    volume.field(100)
+    alive = weakref.ref(volume)
+    del volume
+    assert alive() is None
 
 
 def test_a_median_removes_dust_but_never_an_organism_that_stays():

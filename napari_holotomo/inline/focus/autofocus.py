@@ -20,8 +20,8 @@ from napari_holotomo.tomography.cores import on_all_cores
 
 _STEP = 0.015  # between the planes whose rings are tried, as a share of the distance
 _COST_WEIGHT = 4.0  # of the cost's logarithm, against the rings' evidence
-CLEAR_EVIDENCE, SURE_EVIDENCE = 1.8, 3.0  # of evidence
-_WIDE_RANGE = 61  # planes
+CLEAR_EVIDENCE, SURE_EVIDENCE = 1.8, 3.0
+_BASELINE_PLANES = 61  # a median over this many shows the evidence that is no sharp peak
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,15 @@ class Focus:
 
 @dataclass(frozen=True)
 class _SearchRange:
-    """The distances to search, as multiples of a candidate's defocus, and the crop's size."""
+    """The distances to search, as multiples of a candidate's defocus, and the crop's size.
 
-    before: float
-    beyond: float
+    `zones` is the crop's half side, in radii of the first ring.
+    """
+
+    nearest: float
+    farthest: float
     zones: float
-    most_px: int
+    max_px: int
 
 
 _NARROW, _WIDE = _SearchRange(1 / 12, 2.5, 4.0, 128), _SearchRange(0, 5, 5.5, 640)
@@ -70,12 +73,12 @@ def find_focus(contrast: np.ndarray, candidate: Candidate, wavelength_px: float)
         within = np.flatnonzero(planes <= max(candidate.defocus, planes[likely].max()))
         others = [np.argmin(np.abs(planes - candidate.defocus))] if is_clear else within[::-20]
         tried = np.union1d(np.intersect1d(peaks[:5], within), others)
-        # They fit a wide range of distances alike, and true rings only one.
-        own = evidence - 0.6 * ndimage.median_filter(evidence, _WIDE_RANGE, mode="nearest")
+        # Those rings fit a wide range of distances alike, while true rings fit only one.
+        sharp = evidence - 0.6 * ndimage.median_filter(evidence, _BASELINE_PLANES, mode="nearest")
         # Costs mislead where rings fill the frame, as a far plane can use light from outside.
-        own *= 1 if candidate.prominence > MIN_PROMINENCE else 4
+        sharp *= 1 if candidate.prominence > MIN_PROMINENCE else 4
         best = tried[
-            _best_plane(contrast, candidate, wavelength_px, planes[tried], own[tried], 108)
+            _best_plane(contrast, candidate, wavelength_px, planes[tried], sharp[tried], 108)
         ]
     return Focus(float(planes[best]), float(evidence[best]))
 
@@ -91,19 +94,13 @@ def is_blurred(
 def _ring_evidence(
     contrast: np.ndarray, candidate: Candidate, wavelength_px: float, search: _SearchRange
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The planes, the evidence for each, and the numbers of its peaks from the highest down."""
-    most = max(
-        min(search.beyond * candidate.defocus, max_defocus(contrast.shape)),
-        candidate.defocus,
-        2 * MIN_DEFOCUS,
-    )
-    planes = np.exp(
-        np.arange(
-            math.log(max(search.before * candidate.defocus, MIN_DEFOCUS)), math.log(most), _STEP
-        )
-    )
+    """The planes, the evidence for each, and the indices of its peaks, the highest first."""
+    first = max(search.nearest * candidate.defocus, MIN_DEFOCUS)
+    last = min(search.farthest * candidate.defocus, max_defocus(contrast.shape))
+    last = max(last, candidate.defocus, 2 * MIN_DEFOCUS)
+    planes = np.exp(np.arange(math.log(first), math.log(last), _STEP))
     half = max(28, search.zones * math.sqrt(candidate.defocus))
-    crop = Crop.around(contrast, candidate.y, candidate.x, half, 1, search.most_px)
+    crop = Crop.around(contrast, candidate.y, candidate.x, half, 1, search.max_px)
     evidence = RingSpectrum(crop.contrast, wavelength_px / crop.zoom).evidence(
         planes / crop.zoom**2
     )
@@ -121,7 +118,7 @@ def _best_plane(
     wavelength_px: float,
     planes: np.ndarray,
     evidence: np.ndarray,
-    most_px: int,
+    max_px: int,
 ) -> int:
     """The index of the plane with the best balance of evidence and cost.
 
@@ -129,7 +126,7 @@ def _best_plane(
     """
     half = max(24, 3.5 * math.sqrt(max(candidate.defocus, planes.max())))
     crop = Crop.around(
-        contrast, candidate.y, candidate.x, half, math.sqrt(planes.min()) / 8, most_px
+        contrast, candidate.y, candidate.x, half, math.sqrt(planes.min()) / 8, max_px
     )
     retrieval = Retrieval(crop.contrast, wavelength_px / crop.zoom)
     costs = on_all_cores(lambda plane: retrieval.cost(plane / crop.zoom**2, 20), planes.tolist())

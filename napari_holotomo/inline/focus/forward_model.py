@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 
 from napari_holotomo.inline.focus import fit_steps as steps
-from napari_holotomo.inline.measurement import Measurement
+from napari_holotomo.inline.measured_crop import MeasuredCrop
 
 _OUTLIER = 4.0  # in SDs of the misfit
 _MIN_NOISE = 0.01  # as a share of the strongest fringes
@@ -22,7 +22,7 @@ _FREQUENCIES = scipy.fft.fftfreq(2 * steps.BLUR_REACH_PX + 1)
 _COSINES = np.cos(2 * np.pi * np.outer(_FREQUENCIES, np.arange(steps.BLUR_REACH_PX + 1)))
 
 
-class ForwardModel(Measurement):
+class ForwardModel(MeasuredCrop):
     """Compares bodies with a crop whose background is 0. It is thread-safe."""
 
     def __init__(self, contrast: np.ndarray, wavelength_px: float) -> None:

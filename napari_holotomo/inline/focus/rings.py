@@ -1,4 +1,4 @@
-"""A distance from the dark rings in a hologram's spectrum, whatever the object's shape.
+"""Estimate a distance from the dark rings in a hologram's spectrum, whatever the object's shape.
 
 An object and its twin image cancel each other at evenly spaced values of defocus × frequency².
 Absorption and phase only shift these zeros; their spacing is the distance.
@@ -17,7 +17,7 @@ from napari_holotomo.inline.focus.scan import tapered
 _RINGS = 36
 _SAMPLES = 8  # of each ring
 _FIRST_RING = 0.4  # below it, the spectrum is that of the lighting
-_FEW_RINGS = 8  # fewer could fall into step by chance, so they count for less
+_FEW_RINGS = 8  # fewer could match by chance, so they count for less
 
 
 class RingSpectrum:
@@ -39,11 +39,11 @@ class RingSpectrum:
         rings = _rings(planes.tobytes(), self._reach_px, self._edges[-1])
         level = np.diff(np.interp(rings.edges, self._edges, self._integral)).astype(np.float32)
         level = level * rings.per_width + rings.fall
-        usual = (level * rings.weight) @ rings.smoothing * rings.per_weight
-        ripple = np.tanh(1.5 * (level - usual))  # no one ring decides
+        baseline = (level * rings.weight) @ rings.smoothing * rings.per_weight
+        ripple = np.tanh(1.5 * (level - baseline))  # so that no single ring decides
         # Noise or blur ends the rings somewhere, so the sum stops where it is best.
-        beat = np.abs(np.cumsum(ripple * rings.wave, axis=1)) * rings.per_spread
-        return beat.max(axis=1).astype(float)
+        match = np.abs(np.cumsum(ripple * rings.wave, axis=1)) * rings.per_spread
+        return match.max(axis=1).astype(float)
 
 
 @lru_cache(maxsize=32)  # a frame's candidates share a few planes, and so a few sizes of crop
@@ -60,16 +60,16 @@ def _radial_bins(height: int, width: int, wavelength_px: float) -> tuple[np.ndar
 
 
 class _Rings(NamedTuple):
-    """All that does not depend on the spectrum. Most are `(plane, sample)`."""
+    """The parts of the evidence that do not depend on the spectrum. Most are `(plane, sample)`."""
 
-    edges: np.ndarray
+    edges: np.ndarray  # of the samples, in frequency
     per_width: np.ndarray
-    fall: np.ndarray
-    weight: np.ndarray
+    fall: np.ndarray  # how an edge's log power falls with the frequency
+    weight: np.ndarray  # 0 for rings that the crop cannot hold or resolve
     smoothing: np.ndarray
     per_weight: np.ndarray
-    wave: np.ndarray
-    per_spread: np.ndarray
+    wave: np.ndarray  # one period for each ring
+    per_spread: np.ndarray  # divides a sum by its spread in noise
 
 
 @lru_cache(maxsize=32)
@@ -86,7 +86,7 @@ def _rings(packed_planes: bytes, reach_px: float, last_edge: float) -> _Rings:
     return _Rings(
         edges,
         per_width=1 / np.diff(edges).astype(np.float32),
-        fall=1.5 * np.log(middles, dtype=np.float32),  # an edge's power falls about so
+        fall=1.5 * np.log(middles, dtype=np.float32),
         weight=weight,
         smoothing=smoothing,
         per_weight=1 / (weight @ smoothing + 1e-9),

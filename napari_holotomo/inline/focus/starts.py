@@ -18,15 +18,19 @@ from napari_holotomo.inline.focus.body_fit import BUBBLE, MOSTLY_CLEAR, MOSTLY_D
 from napari_holotomo.inline.focus.scan import SENSOR_DUST_DEFOCUS
 from napari_holotomo.inline.twin import Spot
 
-_WEAK_EVIDENCE = 0.8  # of evidence
-_HOLLOW = 0.1
-_STRONG = 0.25  # as a share of the strongest fringes
-_LARGE = 0.6  # of the area within its first ring
+_WEAK_EVIDENCE = 0.8
+_MAX_HOLLOWNESS = 0.1  # a hollower fit suggests a wrong plane
+_SHADOW_LEVEL = 0.25  # as a share of the strongest fringes
+_LARGE_AREA = 0.6  # as a share of the area within the first ring
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """The planes of the empty starts, of the domes and of the crop, as shares of a guess."""
+    """Where the fit starts. Distances are multiples of a guess.
+
+    Starts at the `empty` distances have no thickness, and those at `domes` have each of the
+    heights. The crop suits an object at `crop_for`.
+    """
 
     empty: Sequence[float]
     domes: Sequence[float]
@@ -50,11 +54,13 @@ def fitted_focus(contrast: np.ndarray, spot: Spot, evidence: float, wavelength_p
     defocus, plan = spot.defocus, _first_plan(spot, evidence)
     for attempt in range(3):
         guess, crop = defocus, _crop(contrast, spot, math.sqrt(plan.crop_for * defocus))
-        least, form = SENSOR_DUST_DEFOCUS / crop.zoom**2, _dome(crop, spot.y, spot.x)
-        starts = [start for start in plan.starts(guess / crop.zoom**2) if start.defocus > least]
-        found, hollowness = fit_body(crop.contrast, form, starts, least, wavelength_px / crop.zoom)
+        nearest, dome = SENSOR_DUST_DEFOCUS / crop.zoom**2, _dome(crop, spot.y, spot.x)
+        starts = [start for start in plan.starts(guess / crop.zoom**2) if start.defocus > nearest]
+        found, hollowness = fit_body(
+            crop.contrast, dome, starts, nearest, wavelength_px / crop.zoom
+        )
         defocus = found * crop.zoom**2
-        if attempt == 0 and hollowness > _HOLLOW and spot.radius**2 > 2 * guess:
+        if attempt == 0 and hollowness > _MAX_HOLLOWNESS and spot.radius**2 > 2 * guess:
             plan = _MUCH_NEARER  # a wide, flat body's rim mimics rings from many times as far
         elif 0.8 < defocus / guess / plan.crop_for < 1.25:
             break
@@ -69,7 +75,7 @@ def _first_plan(spot: Spot, evidence: float) -> _Plan:
     if evidence < CLEAR_EVIDENCE:
         empty, domes = [1, 0.82, 1.25], [] if spot.is_point else [1, 0.7]
         # It may be a cell's focal spot. But a near plane would only mimic a small body's rings.
-        if domes and (evidence < _WEAK_EVIDENCE or spot.radius**2 > _LARGE * spot.defocus):
+        if domes and (evidence < _WEAK_EVIDENCE or spot.radius**2 > _LARGE_AREA * spot.defocus):
             empty, domes = [*empty, 0.25, 0.5], [*domes, 0.45, 0.25]
     if evidence < _WEAK_EVIDENCE:
         empty += [2, 3.2]
@@ -107,7 +113,7 @@ def _shadow_extent(crop: Crop, y: float, x: float) -> tuple[float, float, float]
 
 def _shadow(crop: Crop, y: float, x: float) -> np.ndarray:
     fringes = np.abs(ndimage.gaussian_filter(crop.contrast, 1))
-    strong = ndimage.maximum_filter(fringes > _STRONG * np.percentile(fringes, 99.5), 3)
+    strong = ndimage.maximum_filter(fringes > _SHADOW_LEVEL * np.percentile(fringes, 99.5), 3)
     areas, count = ndimage.label(ndimage.minimum_filter(filled(strong), 3))
     if not count:
         return areas > 0

@@ -32,7 +32,7 @@ _SIZE, _CONTRAST, _EDGE, _STRAY_LIGHT = 0.08, 0.12, 0.1, 0.06
 _VARIANCE_FLOOR = 0.05  # added to each variance, as a share of the mean squared light
 _SIZE_WEIGHT, _ROUNDNESS_WEIGHT = 2.0, 1.2
 _MARGIN = 1.5  # the limit, over the distance that nine in ten resamples stay within
-WIDEST = 2.0  # times the copies' limit: one stray specimen must not make everything match
+MAX_WIDENING = 2.0  # times the copies' limit: one stray specimen must not make everything match
 _MAX_LEFT_OUT = 24
 
 
@@ -63,7 +63,7 @@ class Reference:
         limit = _MARGIN * float(np.quantile(own, 0.9))
         if count > 1:
             among = _MARGIN * float(np.quantile(self._leave_one_out_distances(), 0.9))
-            limit = min(max(limit, among), WIDEST * limit)
+            limit = min(max(limit, among), MAX_WIDENING * limit)
         return limit
 
     def _leave_one_out_distances(self) -> list[float]:
@@ -81,7 +81,7 @@ class Reference:
 
 
 def distances(query: Signature, others: Sequence[Signature]) -> np.ndarray:
-    """The root of (M + T²) / 4n, which is Bhattacharyya's distance, plus the outline's.
+    """Combine Bhattacharyya's distance, (M + T²) / 4n, with the differences in size and shape.
 
     The floor under the variances keeps collinear sections from magnifying noise.
     """
@@ -91,8 +91,8 @@ def distances(query: Signature, others: Sequence[Signature]) -> np.ndarray:
     )
     ours = _regularised(query.mean, query.covariance)
     pooled, difference = (ours + theirs) / 2, (query.mean - mean)[..., None]
-    volumes = [np.linalg.slogdet(covariance)[1] for covariance in (pooled, ours, theirs)]
-    box = volumes[0] / 2 - (volumes[1] + volumes[2]) / 4
+    log_dets = [np.linalg.slogdet(covariance)[1] for covariance in (pooled, ours, theirs)]
+    box = log_dets[0] / 2 - (log_dets[1] + log_dets[2]) / 4
     hotelling = (difference * np.linalg.solve(pooled, difference)).sum((-1, -2)) / 8
     sizes = np.log(query.radius_um / np.array([other.radius_um for other in others]))
     shapes = query.roundness - np.array([other.roundness for other in others])

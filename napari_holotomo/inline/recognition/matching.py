@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_holotomo.core.errors import HolotomoError
-from napari_holotomo.inline.recognition.calibration import WIDEST, Reference
+from napari_holotomo.inline.recognition.calibration import MAX_WIDENING, Reference
 from napari_holotomo.inline.recognition.specimen import IN_FOCUS, Specimen
 from napari_holotomo.inline.recognition.statistics import intercorrelation
 from napari_holotomo.inline.recognition.trials import SAMPLE_SIZE, Trials, draw_samples, trials
@@ -85,7 +85,7 @@ def _notes(specimens: Sequence[Specimen], matches: Sequence[Match]) -> list[str]
     if np.mean([specimen.is_cut for specimen in specimens]) > 0.5:
         notes.append("An edge cuts it, so only a part of it was compared.")
     nearest = matches[0].reference
-    if len(nearest.specimens) == 1 and 1 < matches[0].distance / nearest.limit < WIDEST:
+    if len(nearest.specimens) == 1 and 1 < matches[0].distance / nearest.limit < MAX_WIDENING:
         notes.append(
             f"The nearest, {nearest.name}, has one specimen, which cannot show how its kind "
             "varies. Add more, in other poses, before you rule it out."

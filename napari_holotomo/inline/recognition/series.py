@@ -30,9 +30,8 @@ def followed(
     def distance_px(organism: Organism) -> float:
         return math.hypot(organism.y_px - y, organism.x_px - x)
 
-    if sum(
-        distance_px(o[0]) <= reach_px for o in ordered.values() if o
-    ) < _MIN_SHARE_IN_PLACE * len(mains):
+    count_in_place = sum(distance_px(o[0]) <= reach_px for o in ordered.values() if o)
+    if count_in_place < _MIN_SHARE_IN_PLACE * len(mains):
         return ordered
     nearest = {
         frame: min(organisms, key=distance_px) for frame, organisms in ordered.items() if organisms

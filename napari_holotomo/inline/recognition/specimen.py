@@ -28,7 +28,7 @@ IN_FOCUS = slice(2 * FOCUSED, 2 * FOCUSED + 2)
 SPACING = 0.4
 FOCUS_SHIFTS = 2  # half spacings by which a focus may be off, either way
 _OVERSAMPLING = 2  # random pixels come from a finer grid, so that few are drawn twice
-_MOST_RINGS_PX = 512
+_MAX_RINGS_PX = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,7 @@ def _hologram_crop(
     if not isinstance(volume, InlineVolume):
         return None, (0, 0)
     spread_px = volume.wavelength_um * abs(organism.z_um) / volume.pixel_size_um**2 / 2
-    rings = min(math.ceil(spread_px), _MOST_RINGS_PX)
+    rings = min(math.ceil(spread_px), _MAX_RINGS_PX)
     y, x = min(top, rings), min(left, rings)
     part = volume.hologram[top - y : top + shape[0] + rings, left - x : left + shape[1] + rings]
     return part.astype(np.float16), (y, x)

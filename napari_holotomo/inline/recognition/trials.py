@@ -17,7 +17,7 @@ from napari_holotomo.inline.recognition.statistics import (
 TRIALS = 100
 SAMPLE_SIZE = 100
 SAMPLE_SIZES = (10, 20, 30, 40, 50, 75, 100, 125, 150, 175, 200)
-_MOST_SPECIMENS = 32  # of a long video, evenly spread
+_MAX_SPECIMENS = 32  # of a long video, evenly spread
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Curves:
 
 def draw_samples(specimens: Sequence[Specimen], size: int, seed: int) -> Moments:
     """`TRIALS` samples of `size` pixels. Each pixel comes from any of the specimens alike."""
-    pixels = [specimens[number].pixels for number in spread(len(specimens), _MOST_SPECIMENS)]
+    pixels = [specimens[number].pixels for number in spread(len(specimens), _MAX_SPECIMENS)]
     counts = np.array([len(each) for each in pixels])
     rng = np.random.default_rng([seed, size])
     owners = rng.integers(len(pixels), size=(TRIALS, size))

@@ -24,7 +24,7 @@ from napari_holotomo.workflows.inline.sections import SectionSource
 
 MOST_SPECIMENS = 128  # that one file gives a reference, evenly spread over its frames
 MOST_PIXELS = 10_000
-_MOST_OVERALL = 500  # frames that a long video's overall answer rests on, and that stay in memory
+_MAX_OVERALL = 500  # frames that a long video's overall answer rests on, and that stay in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +109,13 @@ def recognize(
     """
     if not isinstance(source, SectionSource):
         with SectionSource(source, optics) as opened:
-            choices = {"every_organism": every_organism, "sample_size": sample_size}
-            return recognize(opened, references, progress=progress, **choices)  # type: ignore[arg-type]
+            return recognize(
+                opened,
+                references,
+                every_organism=every_organism,
+                sample_size=sample_size,
+                progress=progress,
+            )
     if not VARIABLES < sample_size <= MOST_PIXELS:
         raise HolotomoError(
             f"Box's M needs more pixels than its {VARIABLES} variables. Give a sample size from "
@@ -133,7 +138,7 @@ def recognize(
             continue
         ranking = rank([found], known, sample_size)
         sightings.append(Sighting(frame, number, organism, replace(ranking, specimens=())))
-        if not main or frame - main[-1].frame >= len(source) / _MOST_OVERALL:
+        if not main or frame - main[-1].frame >= len(source) / _MAX_OVERALL:
             main.append(found)
     if not main:
         raise HolotomoError(f"{source.recording.path}: {sightings[0].problem}")
@@ -193,7 +198,7 @@ def _specimens(
             found[frame] = ()
             problems[frame] = cause_of(error, source.recording.path)
     if not every_organism and any(not o.still for each in found.values() for o in each):
-        # It must not become the subject of the frames that no swimmer passes through.
+        # A resting organism must not become the main one in frames where nothing moves.
         found = {frame: [o for o in each if not o.still] for frame, each in found.items()}
     if any(found.values()):
         found |= followed(found, volume.pixel_size_um)
@@ -231,7 +236,7 @@ def _reference_in(path: Path, unknown: SectionSource, progress: Progress) -> Ref
     if path.suffix.lower() == SUFFIX:
         return read_reference(path)
     with open_recording(path) as recording, about(path):
-        # What corrects the unknown file's optics corrects the same ones here, but no others.
+        # The user's corrections apply to this file too, if it states the same optics.
         same = recording.optics == unknown.recording.optics
         optics = unknown.optics if same else recording.optics.over(unknown.optics)
         specimens = read_specimens(SectionSource(recording, optics), progress=progress)

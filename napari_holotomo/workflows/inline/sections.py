@@ -24,7 +24,7 @@ from napari_holotomo.workflows.kinds.frames import IN_LINE, OFF_AXIS, PHASE, che
 from napari_holotomo.workflows.phase import PhaseSource, Reference, check_reference_size
 
 BACKGROUNDS = ("auto", "median", "smooth")
-_MOST_TRIED = 50
+_MAX_TRIED = 50
 
 
 class SectionSource:
@@ -68,13 +68,13 @@ class SectionSource:
         background: str = "auto",
         phase: PhaseSource | None = None,
     ) -> None:
-        self._own = not isinstance(recording, Recording)
+        self._owns_recording = not isinstance(recording, Recording)
         self.recording = (
             recording if isinstance(recording, Recording) else open_recording(recording)
         )
         self.inputs: dict[str, PathLike] = {"recording": self.recording.path}
         self.suppress_twin, self.phase = suppress_twin, phase
-        self._empty: Any = None
+        self._background_frame: Any = None
         self.still = Still()
         try:
             with about(self.recording.path):
@@ -137,7 +137,9 @@ class SectionSource:
             return InlineVolume(
                 self.recording.frames[frame],
                 self.optics,
-                self._empty[frame] if np.ndim(self._empty) == 3 else self._empty,
+                self._background_frame[frame]
+                if np.ndim(self._background_frame) == 3
+                else self._background_frame,
                 suppress_twin=self.suppress_twin,
                 method=self.method,
                 objects=objects,
@@ -147,14 +149,14 @@ class SectionSource:
 
     def first_with_organisms(self, progress: Progress = no_progress) -> tuple[int, Volume]:
         """The first frame with an organism, and its volume. Long videos are only sampled."""
-        for frame in spread(len(self), _MOST_TRIED):
+        for frame in spread(len(self), _MAX_TRIED):
             if (volume := self.volume(frame, progress)).objects:
                 break
         return frame, volume
 
     def close(self) -> None:
         """Close the recording, if it was opened here."""
-        if self._own:
+        if self._owns_recording:
             self.recording.close()
 
     def __enter__(self) -> Self:
@@ -172,23 +174,27 @@ class SectionSource:
         recording = self.recording
         if isinstance(reference, str | os.PathLike):
             with open_recording(reference) as empty, about(reference):
-                self._empty = self._one_frame(empty.frames)
+                self._background_frame = self._one_frame(empty.frames)
         elif reference is not None:
             with about(recording.path):
-                self._empty = self._one_frame(reference if reference.ndim == 3 else reference[None])
+                self._background_frame = self._one_frame(
+                    reference if reference.ndim == 3 else reference[None]
+                )
         else:
-            self._empty = recording.reference
-        if self._empty is not None:
+            self._background_frame = recording.reference
+        if self._background_frame is not None:
             return "reference"
         with about(recording.path):
             if wanted != "smooth":
                 choose = video_background if wanted == "auto" else median_background
-                self._empty = choose(recording.frames)
-            if self._empty is not None and wanted == "auto":
-                self._empty, self.still = without_organisms(self._empty, recording.frames)
-            if self._empty is None and wanted == "median":
+                self._background_frame = choose(recording.frames)
+            if self._background_frame is not None and wanted == "auto":
+                self._background_frame, self.still = without_organisms(
+                    self._background_frame, recording.frames
+                )
+            if self._background_frame is None and wanted == "median":
                 raise HolotomoError("It has too few frames for a median. Give a reference.")
-        return "smooth" if self._empty is None else "median"
+        return "smooth" if self._background_frame is None else "median"
 
     def _one_frame(self, frames: Any) -> np.ndarray:
         check_reference_size(frames.shape, self.recording)

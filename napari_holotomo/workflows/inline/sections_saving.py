@@ -15,8 +15,8 @@ from napari_holotomo.io.output import PathLike, atomic_outputs
 from napari_holotomo.io.provenance import input_files, provenance
 from napari_holotomo.workflows.inline.sections import SectionSource
 
-_COUNTS = (11, 41, 10_000)  # the default's fewest and most, and the most that may be asked for
-_USUAL_BYTES = 2**30
+_MIN_DEFAULT_COUNT, _MAX_DEFAULT_COUNT, _MAX_COUNT = 11, 41, 10_000  # of sections
+_DEFAULT_BYTES = 2**30
 
 
 def saved_depths(
@@ -27,9 +27,10 @@ def saved_depths(
 ) -> np.ndarray:
     """Evenly spaced depths. Unless an end is given, the focus is one of them."""
     if count is None:
-        count = int(np.clip(_USUAL_BYTES // (8 * math.prod(volume.shape)), *_COUNTS[:2])) | 1
-    if not 1 <= count <= _COUNTS[2]:
-        raise HolotomoError(f"{count} sections cannot be made. Ask for 1 to {_COUNTS[2]:,}.")
+        fitting = _DEFAULT_BYTES // (8 * math.prod(volume.shape))
+        count = min(max(fitting, _MIN_DEFAULT_COUNT), _MAX_DEFAULT_COUNT) | 1  # odd
+    if not 1 <= count <= _MAX_COUNT:
+        raise HolotomoError(f"{count} sections cannot be made. Ask for 1 to {_MAX_COUNT:,}.")
     if first_um is None and last_um is None:
         (first, last), focus = _span(volume), volume.focus_um
         step = (last - first) / max(count - 1, 1)

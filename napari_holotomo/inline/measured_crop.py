@@ -9,7 +9,7 @@ from napari_holotomo.holography.propagate import phase_rate
 from napari_holotomo.inline.crop import quantile
 
 
-class Measurement:
+class MeasuredCrop:
     """The measured amplitude, on a grid with an unmeasured margin after its last row and column.
 
     `contrast` has its background at 0. `floor` is added to the intensity. `scale` is the height of
