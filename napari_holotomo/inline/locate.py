@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from napari_holotomo.core.arrays import keep_freed_memory
 from napari_holotomo.core.progress import Progress, no_progress
 from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.inline.focus.autofocus import (
@@ -62,6 +63,7 @@ def locate(
     """
     if min(hologram.shape) < MIN_SIDE_PX:
         return []
+    keep_freed_memory()
     search = _Search(hologram - 1, wavelength_px)
     candidates = scan(search.remaining, progress)
     highest = max(

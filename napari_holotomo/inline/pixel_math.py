@@ -4,17 +4,20 @@ Every number must be single precision, constants too. One double would make numb
 expression, which halves its speed. Loops stay simple, so that they compile to vector instructions.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from napari_holotomo.core.compiled import compiler
 
 # These loops take microseconds. Handing Python's lock to another thread would take longer, so
 # threads take turns only during the Fourier transforms.
-compiled = compiler(
+compiled: Callable[[Any], Callable[..., Any]] = compiler(
     nogil=False, fastmath={"arcp", "contract", "nsz", "reassoc"}, error_model="numpy"
 )
 ZERO, ONE, TWO, TINY = np.array([0, 1, 2, 1e-9], np.float32)
-_TURN = np.float32(2 * np.pi)
+_TURN, _MIN_EXPONENT = np.array([2 * np.pi, -12], np.float32)
 
 
 @compiled
@@ -33,7 +36,7 @@ def times(value: complex, factor: float) -> complex:
 def exponential(real: float, imag: float) -> complex:
     """exp(real + i·imag) for `real` up to 0, within 1e-5. Unlike `cmath.exp`, it vectorises."""
     imag -= _TURN * np.rint(imag / _TURN)
-    small = times(complex(max(real, np.float32(-12)), imag), np.float32(1 / 16))
+    small = times(complex(max(real, _MIN_EXPONENT), imag), np.float32(1 / 16))
     # Taylor's series for a sixteenth of the exponent, and then its sixteenth power.
     result = ONE + times(small, np.float32(1 / 5))
     for order in (4, 3, 2, 1):
