@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from functools import cache
 from typing import Any
 
 import array_api_compat
@@ -15,6 +16,7 @@ _ARCTAN = (-0.3333314528, 0.1999355085, -0.1420889944, 0.1065626393,
            -0.0752896400, 0.0429096138, -0.0161657367, 0.0028662257)  # fmt: skip
 
 
+@cache
 def keep_freed_memory() -> None:
     """Let NumPy's large, short-lived arrays reuse memory. Fresh memory can triple their cost.
 
@@ -88,13 +90,6 @@ def transposed(frames: Array) -> Array:
     """Swap the last two axes. NumPy gets a copy, because it is slow on a view."""
     swapped = namespace(frames).matrix_transpose(frames)
     return np.ascontiguousarray(swapped) if isinstance(swapped, np.ndarray) else swapped
-
-
-def take_rows(frames: Array, rows: np.ndarray) -> Array:
-    """These constant rows of each `(frame, y, x)` image."""
-    if isinstance(frames, np.ndarray) and not frames.flags.c_contiguous:
-        return frames[:, rows]  # `take` would first copy all rows
-    return namespace(frames).take(frames, constant(rows, frames), axis=1)
 
 
 def in_pairs(blocks: Array) -> Array:

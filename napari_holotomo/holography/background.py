@@ -1,13 +1,13 @@
 """Separate cells from the smooth background of a phase map, and fit that background."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.core.arrays import Array, constant, like, to_numpy
 from napari_holotomo.holography.banded import Banded
+from napari_holotomo.holography.masks import closed, dilated
 from napari_holotomo.holography.polynomials import Polynomials, legendre
 from napari_holotomo.holography.sign import rim_vote
 
@@ -41,7 +41,7 @@ class Background:
         least = np.maximum(0.25 * self.peak_rad, 5 * self.ripple_rad)
         least[~self.has_object] = np.inf
         cores = np.abs(self.residual) > least[:, None, None]
-        labels, _ = ndimage.label(_dilate(_dilate(_dilate(cores))), _IN_PLANE)
+        labels, _ = ndimage.label(dilated(dilated(dilated(cores))), _IN_PLANE)
         return labels, np.diff(np.maximum.accumulate(labels.max(axis=(1, 2))), prepend=0)
 
     def cells(self, frame: int, labels: np.ndarray) -> np.ndarray:
@@ -149,7 +149,7 @@ class BackgroundFitter:
             coefficients, degree, residual = self._solve(coarse, clear, degrees)
             height, ripple = _above_floor(up * residual, clear)
             tall = np.abs(height) > (2.5 if self.crowded else 3.5) * ripple + _FLAT_RAD
-            tall = _dilate(~_dilate(~tall))  # single pixels are noise
+            tall = ~closed(~tall)  # single pixels are noise
         return Background(coefficients, degree, clear, residual, ripple.ravel())
 
     def _away_from(self, cells: np.ndarray) -> np.ndarray:
@@ -157,7 +157,7 @@ class BackgroundFitter:
         clear = self._lit & ~cells
         least = 0.35 * _count(clear)
         for _ in range(2):
-            cells = _dilate(cells)
+            cells = dilated(cells)
             fewer = self._lit & ~cells
             clear = np.where(_count(fewer) > least, fewer, clear)
         return clear
@@ -213,23 +213,6 @@ def _enclosed_by_rims(height: np.ndarray, floor: np.ndarray) -> np.ndarray:
     is_open[regions[floor]] = True
     is_open[0] = False
     return ~is_open[regions]
-
-
-def _dilate(mask: np.ndarray) -> np.ndarray:
-    """Each frame's mask, one pixel larger to each side."""
-    # NumPy is slow on short rows, so each frame is shifted as one long row.
-    width, flat = mask.shape[2], mask.reshape(len(mask), -1)
-    in_one_row, grown = _joined_to_next(*mask.shape[1:]), flat.copy()
-    grown[:, width:] |= flat[:, :-width]
-    grown[:, :-width] |= flat[:, width:]
-    grown[:, 1:] |= flat[:, :-1] & in_one_row
-    grown[:, :-1] |= flat[:, 1:] & in_one_row
-    return grown.reshape(mask.shape)
-
-
-@lru_cache(maxsize=8)
-def _joined_to_next(height: int, width: int) -> np.ndarray:
-    return np.arange(1, height * width) % width > 0
 
 
 def _count(masks: np.ndarray) -> np.ndarray:

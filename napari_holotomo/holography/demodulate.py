@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -15,7 +16,6 @@ from napari_holotomo.core.arrays import (
     fft_of,
     namespace,
     real_product,
-    take_rows,
     transposed,
 )
 from napari_holotomo.holography.carrier import Sideband
@@ -55,6 +55,9 @@ class Demodulator:
             shifts.append(np.exp(1j * np.pi * (size - 1) * offset))  # to the frame's middle
             self._waves.append(_half_waves(centres, offset - offset.mean()))
         self._pieces = _pieces(bins[0], bins[1], self._padded)
+        self._columns = slice(
+            min(p.columns.start for p in self._pieces), max(p.columns.stop for p in self._pieces)
+        )
         passed = taper(np.sqrt(np.add.outer(*(np.square(each, dtype="f4") for each in offsets))))
         self._filter = passed * np.outer(*(each.astype(np.complex64) for each in shifts))
         # Near the frame's edges the filter loses part of the sideband and lets in part of its
@@ -114,32 +117,37 @@ class Demodulator:
         """The filtered sideband of each padded frame."""
         xp, rows = namespace(frames), fft_of(frames).rfft(frames, axis=2)
         totals = xp.sum(rows[:, :, 0], axis=1)[:, None, None]
-        stop = max(columns.stop for _, columns, _ in self._pieces)
-        start = min(columns.start for _, columns, _ in self._pieces)
-        spectra, pieces = fft_in_place(rows[:, :, start:stop], (1,)), []
-        for kept_rows, columns, is_mirrored in self._pieces:
-            piece = take_rows(
-                spectra[:, :, columns.start - start : columns.stop - start], kept_rows
-            )
-            pieces.append(xp.conj(xp.flip(piece, axis=2)) if is_mirrored else piece)
-        bands = xp.concat(pieces, axis=2) if len(pieces) > 1 else pieces[0]
+        rows[:, :, self._columns] = fft_in_place(rows[:, :, self._columns], (1,))
+        pieces = [piece.cut_from(rows) for piece in self._pieces]
+        bands = xp.concat(pieces, axis=2) if pieces[1:] else pieces[0]
         bands -= totals * constant(self._of_ones, rows)
         bands *= constant(self._filter, rows)
         return bands
 
 
-def _pieces(
-    rows: np.ndarray, columns: np.ndarray, shape: list[int]
-) -> list[tuple[np.ndarray, range, bool]]:
-    """Where a real FFT has these bins: each piece's rows, its columns, and whether it is mirrored.
+@dataclass(frozen=True)
+class _Piece:
+    """A part of the sideband in a real FFT. Its rows may wrap around the spectrum's edge."""
 
-    A sideband may reach into the half that is left out, which is the conjugate of its mirror image.
-    """
-    pieces = []
-    for is_mirrored, run in groupby(columns.tolist(), lambda column: column > shape[1] // 2):
-        sign = -1 if is_mirrored else 1
-        kept = [sign * column % shape[1] for column in run]
-        pieces.append((sign * rows % shape[0], range(min(kept), max(kept) + 1), is_mirrored))
+    rows: list[slice]
+    columns: slice
+    is_mirrored: bool  # the part is in the half that is left out, and this is its conjugate
+
+    def cut_from(self, spectra: Array) -> Array:
+        xp = namespace(spectra)
+        values = xp.concat([spectra[:, rows, self.columns] for rows in self.rows], axis=1)
+        return xp.conj(xp.flip(values, axis=(1, 2))) if self.is_mirrored else values
+
+
+def _pieces(rows: np.ndarray, columns: np.ndarray, shape: list[int]) -> list[_Piece]:
+    """Where a real FFT of this `shape` has these successive rows and columns of the spectrum."""
+    (height, width), pieces = shape, []
+    for is_mirrored, run in groupby(columns.tolist(), lambda column: column > width // 2):
+        kept = [width - column if is_mirrored else column for column in run]
+        top = int(-rows[-1] % height if is_mirrored else rows[0])
+        end = top + rows.size
+        spans = [slice(top, min(end, height)), slice(0, max(end - height, 0))]
+        pieces.append(_Piece(spans, slice(min(kept), max(kept) + 1), is_mirrored))
     return pieces
 
 

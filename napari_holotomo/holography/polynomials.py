@@ -61,25 +61,33 @@ class Polynomials:
         gram = self._gram(weights)
         weights *= values
         moments = (self._down @ weights @ self._across)[:, self._in_y, self._in_x]
-        # Degrees are nested, so one Cholesky factor serves them all.
-        whiten = np.linalg.cholesky(gram + self._ridge)
-        for factor in whiten:  # LAPACK inverts each in place, and reads it as its transpose
-            dtrtri(factor.T, overwrite_c=True)
-        scores = (whiten @ moments[:, :, None])[:, :, 0]
-        best = np.zeros(len(values), int)
-        if len(self._degrees) > 1:
-            count = gram[:, :1, 0]
+        if len(self._degrees) == 1:
+            best = np.zeros(len(values), int)
+            terms = np.linalg.solve(gram + self._ridge, moments[:, :, None])[:, :, 0]
+        else:
             total = np.vecdot(weights, weights).sum(axis=1, keepdims=True)
-            variance = (total - np.cumsum(scores**2, axis=1)[:, self._last]) / count
-            hidden = self._lit_gram - gram
-            leverage = np.cumsum(np.vecdot(whiten @ hidden, whiten), axis=1)[:, self._last]
-            leverage *= count / np.maximum(hidden[:, :1, 0], 1)
-            best = np.argmin((variance + least_error**2) * (1 + leverage / self._patches), axis=1)
-            scores[np.arange(len(self._in_y)) > self._last[best, None]] = 0
+            best, terms = self._best_degree(gram, moments, total, least_error)
         coefficients = np.zeros((len(values), self._size, self._size))
-        coefficients[:, self._in_y, self._in_x] = (scores[:, None] @ whiten)[:, 0]
+        coefficients[:, self._in_y, self._in_x] = terms
         fitted = (self._drawing[0] @ coefficients).astype(np.float32) @ self._drawing[1]
         return coefficients, self._degrees[best], values - fitted
+
+    def _best_degree(
+        self, gram: np.ndarray, moments: np.ndarray, total: np.ndarray, least_error: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which degree suits each frame best, and its terms. `total` is the sum of squares."""
+        # Degrees are nested, so one Cholesky factor serves them all.
+        whiten = np.linalg.cholesky(gram + self._ridge)
+        for factor in whiten:  # LAPACK reads each as its transpose, and inverts it in place
+            dtrtri(factor.T, overwrite_c=True)
+        scores, count = (whiten @ moments[:, :, None])[:, :, 0], gram[:, :1, 0]
+        variance = (total - np.cumsum(scores**2, axis=1)[:, self._last]) / count
+        hidden = self._lit_gram - gram
+        leverage = np.cumsum(np.vecdot(whiten @ hidden, whiten), axis=1)[:, self._last]
+        leverage *= count / np.maximum(hidden[:, :1, 0], 1)
+        best = np.argmin((variance + least_error**2) * (1 + leverage / self._patches), axis=1)
+        scores[np.arange(len(self._in_y)) > self._last[best, None]] = 0
+        return best, (scores[:, None] @ whiten)[:, 0]
 
     def _gram(self, weights: np.ndarray) -> np.ndarray:
         sums = self._pairs[0] @ weights @ self._pairs[1]

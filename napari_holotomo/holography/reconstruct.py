@@ -32,7 +32,6 @@ _BATCH_PX = 430_000  # map pixels: enough that threads seldom wait for Python's 
 _CARD_BATCH_PX = 16_000_000  # camera pixels that a graphics card is given at once
 _MAX_PX_IN_PROGRESS = 100_000_000  # camera pixels in all threads; this limits the memory
 _FEWEST_READ_AHEAD = 10  # frames; the calibration itself reads five
-_BATCHES_READ_AHEAD = 4
 
 
 def reconstruct_phase(
@@ -260,7 +259,7 @@ class PhaseReconstructor:
         if threads == 1 or not self._device.is_numpy or len(self) < _FEWEST_READ_AHEAD:
             return []
         # Each of the first batches gets its share, in small parts: the calibration waits for one.
-        frames, step = range(len(self))[: _BATCHES_READ_AHEAD * size], math.ceil(size / 6)
+        frames, step = range(len(self))[: 2 * threads * size], math.ceil(size / 6)
         return [
             frames[start : start + size][offset : offset + step]
             for offset in range(0, size, step)

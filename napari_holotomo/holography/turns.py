@@ -11,6 +11,7 @@ from skimage.morphology import local_maxima, reconstruction
 from skimage.segmentation import relabel_sequential, watershed
 
 from napari_holotomo.holography.ball import fit_ball
+from napari_holotomo.holography.masks import closed
 from napari_holotomo.holography.regions import Regions
 
 _TURN = 2 * np.pi
@@ -55,9 +56,7 @@ def _bodies(
     objects: np.ndarray, dark: np.ndarray, dim: np.ndarray, phase: np.ndarray
 ) -> np.ndarray:
     """Number the round parts of those objects that have dark pixels, or are tall and have dim."""
-    islands, _ = ndimage.label(
-        ndimage.binary_closing(np.pad(objects, 1, "edge"), border_value=1)[1:-1, 1:-1]
-    )
+    islands, _ = ndimage.label(closed(objects[None])[0])
     bodies, count = np.zeros_like(islands), 0
     regions = Regions(islands)
     is_tall = regions.max(phase) > _LEAST_SPAN_RAD

@@ -218,3 +218,15 @@ def test_a_long_search_for_cells_can_be_cancelled():
     with pytest.raises(InterruptedError):
         PhaseReconstructor(np.broadcast_to(record(EMPTY), (60, *SHAPE)), OPTICS, progress=cancel)
     assert set(seen) == {(0, 60)}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_reading_ahead_changes_neither_the_maps_nor_the_messages(sign, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    field = np.exp(sign * 1j * sphere_phase((128, 128), radius=25))
+    holograms = np.array([record(field, seed=seed) for seed in range(23)], np.float32)
+    plain = PhaseReconstructor(holograms, OPTICS).reconstruct()
+    assert np.abs(ht.reconstruct_phase(holograms, OPTICS).phase - plain.phase).max() < 1e-5
+    holograms[1, 5, 5] = np.nan
+    with pytest.raises(ht.HolotomoError, match="Frame 1 of the hologram holds NaN"):
+        ht.reconstruct_phase(holograms, OPTICS)

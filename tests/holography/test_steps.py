@@ -3,7 +3,7 @@
 import array_api_strict
 import numpy as np
 import pytest
-from scipy import optimize, sparse
+from scipy import ndimage, optimize, sparse
 from skimage.restoration import unwrap_phase
 
 import napari_holotomo as ht
@@ -14,6 +14,7 @@ from napari_holotomo.holography.demodulate import Demodulator
 from napari_holotomo.holography.denoise import Denoiser
 from napari_holotomo.holography.focus import scan
 from napari_holotomo.holography.frames import Frames
+from napari_holotomo.holography.masks import closed, dilated
 from napari_holotomo.holography.propagate import Propagator
 from napari_holotomo.holography.reference import divide
 from napari_holotomo.holography.steps import Steps
@@ -37,6 +38,28 @@ def test_maps_sample_the_pixel_centres_from_edge_to_edge(shape):
     assert np.multiply(field.shape, demodulate.binning) == pytest.approx(shape, rel=2e-3)
     y, x = ((np.arange(m) + 0.5) * n / m - 0.5 for m, n in zip(field.shape, shape, strict=True))
     assert np.abs(field - np.exp(1j * phase(y[:, None], x))).max() < 0.004
+
+
+@pytest.mark.parametrize(
+    "carrier", [(0.3, 0.04), (0.3, -0.04), (-0.03, 0.3), (0.25, 0.45), (-0.47, -0.25)]
+)
+def test_a_sideband_may_cross_an_axis_or_the_spectrums_edge(carrier):
+    def phase(y, x):
+        return np.exp(-((y - 70) ** 2 + (x - 95) ** 2) / 20**2)
+
+    y, x = np.indices((160, 180))
+    hologram = 2 + 2 * np.cos(2 * np.pi * (carrier[0] * y + carrier[1] * x) + phase(y, x))
+    field = Demodulator(y.shape, Sideband(*carrier, 0.12))(hologram[None])[0]
+    y, x = ((np.arange(m) + 0.5) * n / m - 0.5 for m, n in zip(field.shape, y.shape, strict=True))
+    assert np.abs(field - np.exp(1j * phase(y[:, None], x))).max() < 0.004
+
+
+def test_masks_grow_as_in_scipy():
+    masks = np.random.default_rng(0).random((3, 17, 23)) < 0.2
+    cross = ndimage.generate_binary_structure(2, 1)[None]
+    grown = ndimage.binary_dilation(masks, cross)
+    assert np.array_equal(dilated(masks), grown)
+    assert np.array_equal(closed(masks), ndimage.binary_erosion(grown, cross, border_value=1))
 
 
 def test_propagation_matches_a_gaussian_beam():
