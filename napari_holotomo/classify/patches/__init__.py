@@ -1,7 +1,9 @@
 """The patches that a network reads, from any events."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +19,7 @@ from napari_holotomo.classify.patches.background import shows_channel
 from napari_holotomo.classify.patches.cutting import prepare, prepare_many, step_of
 from napari_holotomo.core.errors import HolotomoError, about
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import thread_pool
 from napari_holotomo.events.base import Events
 from napari_holotomo.learning.classifier.designs import SORTER_PIXEL_UM, design_of
 from napari_holotomo.learning.classifier.files import KINDS, Preprocessing
@@ -25,8 +28,10 @@ __all__ = ["prepare"]  # for those who make their own patches
 
 # Alters an event's raw image, before anything else is done to it.
 Disturb = Callable[[np.ndarray, int], np.ndarray]
+_Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_BATCH_PX, _BLOCK_PX = 1_500_000, 2_000_000
+_BATCH_PX, _BLOCK_PX = 2_500_000, 600_000
+_BATCHES_AHEAD = 3
 _BETWEEN_REPORTS = 16  # events; each may have to be reconstructed
 _CHANNEL_FIELD_UM = 36 * SORTER_PIXEL_UM  # so that a close neighbour is seen
 _DEFAULT_SIDES_PX = 24, 48
@@ -137,7 +142,7 @@ def _batches(
     preprocessing: Preprocessing,
     progress: Progress = no_progress,
     disturb: Disturb | None = None,
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+) -> Iterator[_Batch]:
     """Places in `rows`, their patches and their backgrounds: a few at a time, in the file's order.
 
     Events beyond the last image are left out.
@@ -157,19 +162,31 @@ def _batches(
     order = np.argsort(rows, kind="stable")
     order = order[rows[order] < len(channel.frames)]
     size = int(np.clip(_BATCH_PX // max(math.prod(channel.frames.shape[1:]), window**2), 1, 256))
-    for start in range(0, len(order), size):
-        places = order[start : start + size]
-        parts, outlines = [], []
-        for first in range(0, len(places), _BETWEEN_REPORTS):
-            progress(start + first, len(order))
-            some = rows[places[first : first + _BETWEEN_REPORTS]]
-            parts.append(channel.frames[some])
-            if preprocessing.masked:
-                outlines += [events.outline(event, name) for event in some.tolist()]
-        images, centres = np.concatenate(parts), events.centres(rows[places], name)
-        if disturb:
-            images = np.array(list(map(disturb, images, rows[places].tolist())))
-        yield places, *prepare_many(images, centres, channel.pixel_size_um, preprocessing, outlines)
+    step = size if channel.frames.reads_runs else _BETWEEN_REPORTS
+
+    def cut(places: np.ndarray, images: np.ndarray, centres: np.ndarray, outlines: list) -> _Batch:
+        pixel_um = channel.pixel_size_um
+        return places, *prepare_many(images, centres, pixel_um, preprocessing, outlines)
+
+    cutting: deque[Future[_Batch]] = deque()
+    with thread_pool(1) as pool:  # some batches are cut while the next is read
+        for start in range(0, len(order), size):
+            places = order[start : start + size]
+            parts, outlines = [], []
+            for first in range(0, len(places), step):
+                progress(start + first, len(order))
+                some = rows[places[first : first + step]]
+                parts.append(channel.frames[some])
+                if preprocessing.masked:
+                    outlines += [events.outline(event, name) for event in some.tolist()]
+            images, centres = np.concatenate(parts), events.centres(rows[places], name)
+            if disturb:
+                images = np.array(list(map(disturb, images, rows[places].tolist())))
+            cutting.append(pool.submit(cut, places, images, centres, outlines))
+            if len(cutting) > _BATCHES_AHEAD:
+                yield cutting.popleft().result()
+        for batch in cutting:
+            yield batch.result()
     progress(len(order), len(order))
 
 

@@ -38,11 +38,14 @@ class ChannelBackground:
         self._profiles = blocks[each[:, None], empty].mean(1)
         self._blocks, self._width = blocks, width
 
-    def within(self, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-        """`(n, *shape)`, from each image's `(y, x)` corner on."""
+    def within(
+        self, corners: np.ndarray, shape: tuple[int, int], light: np.ndarray | float = 1.0
+    ) -> np.ndarray:
+        """`(n, *shape)`, from each image's `(y, x)` corner on, times each image's `light`."""
+        profiles = self._profiles * np.asarray(light, np.float32)[..., None]
         along = corners[:, 1:] + np.arange(shape[1]) - self._middle
         shifts = -self._slopes[:, None] * along
-        return _shifted(self._profiles[:, None], corners[:, 0], shifts, shape[0]).swapaxes(1, 2)
+        return _shifted(profiles[:, None], corners[:, 0], shifts, shape[0]).swapaxes(1, 2)
 
     def level(self, centres: np.ndarray) -> np.ndarray:
         """Around each `(y, x)`: the median over a quarter of the height, so not on a wall."""

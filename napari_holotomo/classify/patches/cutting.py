@@ -66,28 +66,31 @@ def prepare_many(
     if channel is not None:
         light = channel.shading(centres) if preprocessing.is_intensity else np.ones(len(images))
         levels = channel.level(centres) * light
-        empty = channel.within(corners, (size, size)) * light[:, None, None].astype(np.float32)
-        scale = levels[:, None, None].astype(np.float32)
+        empty = channel.within(corners, (size, size), light)
     elif preprocessing.demodulated:
         blank |= ~_demodulate(windows, seen)
         levels = np.zeros(len(windows), np.float32)
-        empty = scale = levels[:, None, None]
+        empty = levels[:, None, None]
     elif preprocessing.has_fringes:
-        empty = scale = background.illumination(windows, seen)
+        empty = background.illumination(windows, seen)
         levels = empty.mean((1, 2))
     else:
         levels = background.crop_level(images)
-        empty = scale = levels[:, None, None]
+        empty = levels[:, None, None]
     windows -= empty
-    if preprocessing.is_intensity:
-        blank |= levels <= 0
-        windows /= np.where(scale > 0, scale, 1)
+    if preprocessing.is_intensity and preprocessing.has_fringes:
+        windows /= np.where(empty > 0, empty, 1)
     if preprocessing.masked:
         for mask, corner, outline in zip(seen, corners, outlines, strict=False):
             if outline is not None and len(outline) > 2:
                 mask &= _inside(outline - corner, size)
     windows *= seen
-    patches = weights @ windows @ weights.T
+    # One large product is faster than one for each window.
+    patches = weights @ (windows.reshape(-1, size) @ weights.T).reshape(len(windows), size, -1)
+    if preprocessing.is_intensity:
+        blank |= levels <= 0
+        if not preprocessing.has_fringes:  # after the resampling there is less to divide
+            patches /= np.where(levels > 0, levels, 1)[:, None, None]
     if preprocessing.demodulated and channel is not None:  # the walls had decided the sign
         bell = np.hanning(preprocessing.side_px) ** 2
         patches[patches**3 @ bell @ bell < 0] *= -1

@@ -80,6 +80,11 @@ class Frames:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def reads_runs(self) -> bool:
+        """Whether frames that follow each other are read faster together."""
+        return self._read_run is not None
+
     def __len__(self) -> int:
         return self.shape[0]
 
