@@ -38,3 +38,12 @@ def test_a_row_with_a_line_break_in_a_cell_cannot_hide_a_cell_too_many(tmp_path)
     (tmp_path / "a.csv").write_text('a,b\n1,2\n3,"two\nlines",4\n')
     with pytest.raises(HolotomoError, match="Line 3 has 3 cells"):
         read_table(tmp_path / "a.csv", ["a"])
+
+
+def test_a_short_line_and_a_long_one_do_not_pass_for_two_whole_ones(tmp_path):
+    """Together they have the right number of cells, which the quick way of splitting counts."""
+    path = tmp_path / "table.csv"
+    path.write_text("a,b,c\n1, 2,3\n4,5\n6,7,8,\n9,10,11\n")
+    table = read_table(path, ["a", "b", "c"])
+    assert table["a"] == ["1", "4", "6", "9"] and table["c"] == ["3", "", "8", "11"]
+    assert table["b"] == ["2", "5", "7", "10"] and table.lines.tolist() == [2, 3, 4, 5]

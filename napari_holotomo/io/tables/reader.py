@@ -26,6 +26,9 @@ from napari_holotomo.io.tables.values import Table
 _FILLER = ' \t-–—:=`"'  # rules and empty rows hold nothing else
 _END = "end"  # an added last row, which a quotation mark that is never closed would swallow
 
+# The kept columns as text, and where each row starts among the lines.
+_Columns = tuple[list[list[str]], np.ndarray]
+
 
 def read_table(
     path: PathLike,
@@ -60,25 +63,14 @@ def read_table(
     return Table(path, layout, columns, np.concatenate(numbers))
 
 
-def _read_rows(
-    lines: list[str], first_line: int, layout: Layout, kept: list[int]
-) -> tuple[list[list[str]], np.ndarray]:
-    """The `kept` columns as text, and where each row starts in `lines`."""
+def _read_rows(lines: list[str], first_line: int, layout: Layout, kept: list[int]) -> _Columns:
     delimiter, width = layout.delimiter, len(layout.names)
     if delimiter == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
     if any(map("".join(lines).__contains__, COMMENT_SIGNS)):
         lines = ["" if is_comment(line) and _is_note(line, layout) else line for line in lines]
-    rows, starts = _split(lines, first_line, layout)
-    for number in np.flatnonzero(np.fromiter(map(len, rows), int) != width).tolist():
-        row = rows[number]
-        if extra := [place for place in range(width, len(row)) if row[place].strip()]:
-            raise HolotomoError(
-                f"Line {first_line + starts[number]} has {extra[-1] + 1} cells, and the table has "
-                f"{width} columns. Correct that line; with decimal commas, save with semicolons."
-            )
-        row += [""] * (width - len(row))
-    columns = [[row[i].strip() for row in rows] for i in kept]
+    split = _split_plain(lines, layout, kept) or _split_any(lines, first_line, layout, kept)
+    columns, starts = [list(map(str.strip, column)) for column in split[0]], split[1]
 
     filler = _FILLER + delimiter
     filled = np.array([line.strip(filler) != "" for line in lines], bool)[starts]
@@ -91,6 +83,33 @@ def _read_rows(
     if not filled.all():
         columns = [list(compress(column, filled.tolist())) for column in columns]
     return columns, starts[filled]
+
+
+def _split_plain(lines: list[str], layout: Layout, kept: list[int]) -> _Columns | None:
+    """As `_split_any`, but much faster. None if a line has quotes, or too few or many cells."""
+    delimiter, step = layout.delimiter, len(layout.names) + 1
+    text = f"{delimiter}\n{delimiter}".join(lines)  # each line's end becomes a cell
+    if delimiter == " " or '"' in text:
+        return None
+    cells = text.split(delimiter)
+    ends = cells[step - 1 :: step]
+    if len(cells) != step * len(lines) - 1 or ends.count("\n") != len(ends):
+        return None
+    return [cells[i::step] for i in kept], np.arange(len(lines))
+
+
+def _split_any(lines: list[str], first_line: int, layout: Layout, kept: list[int]) -> _Columns:
+    width = len(layout.names)
+    rows, starts = _split(lines, first_line, layout)
+    for number in np.flatnonzero(np.fromiter(map(len, rows), int) != width).tolist():
+        row = rows[number]
+        if extra := [place for place in range(width, len(row)) if row[place].strip()]:
+            raise HolotomoError(
+                f"Line {first_line + starts[number]} has {extra[-1] + 1} cells, and the table has "
+                f"{width} columns. Correct that line; with decimal commas, save with semicolons."
+            )
+        row += [""] * (width - len(row))
+    return [[row[i] for row in rows] for i in kept], starts
 
 
 def _split(lines: list[str], first_line: int, layout: Layout) -> tuple[list[list[str]], np.ndarray]:

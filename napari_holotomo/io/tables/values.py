@@ -57,7 +57,8 @@ class Table:
     def numbers(self, name: str, *, whole: bool = False) -> np.ndarray:
         """Floats, with NaN where a cell holds no value. `whole` says that none has a fraction."""
         cells = self[name]
-        grouped = next(filter(_GROUPED.fullmatch, cells), None)
+        likely = (cell for cell in cells if cell[-4:-3] in (".", ","))  # faster than the pattern
+        grouped = next(filter(_GROUPED.fullmatch, likely), None)
         thousands = self._thousands_mark(name, cells.index(grouped), whole) if grouped else ""
         if thousands != ".":
             try:
