@@ -157,7 +157,7 @@ def _fitted(
         for source, line in zip(sources, lines, strict=True):
             progress(0, 0)
             column = source.columns[axis.feature]
-            values = column[source.gates.select(line)] if line else column
+            values = column.compress(source.gates.select(line)) if line else column
             populations.append(values[:: len(values) * len(sources) // _FITTED_EVENTS | 1].copy())
         if not any(map(len, populations)):
             populations = [sources[0].columns[axis.feature]]
