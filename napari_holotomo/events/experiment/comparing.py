@@ -250,8 +250,8 @@ def answer(study: Study, question: Question, progress: Progress = no_progress) -
         title = study.titles[feature] + (", less the reservoir's" if question.reservoir else "")
     used = [sample for samples in members.values() for sample in samples]
     if lacking := gated - measured:
-        shares = ", ".join(f"{n:,} of {gated[name]:,} in “{name}”" for name, n in lacking.items())
-        notes.append(f"Cells that have no value of this feature are left out: {shares}.")
+        listed = ", ".join(f"{n:,} of {gated[name]:,} in “{name}”" for name, n in lacking.items())
+        notes.append(f"Cells that have no value of this feature are left out: {listed}.")
     if nudged := [s.name for s in used if s.nudged & {each.id for each in lineage}]:
         notes.append(f"The gate was nudged in {', '.join(nudged)}.")
     on_labels = [name for each in lineage for name in each.features if is_label_feature(name)]

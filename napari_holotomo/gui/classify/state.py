@@ -348,7 +348,9 @@ class ClassifyState:
 
     def _take(self, model: "Classifier | None", path: Path | None, sources: list[Events]) -> None:
         self.model, self.model_path, self.table, self.differential = model, path, None, None
-        self.message = f"Saved the model in the folder {path.parent.name}." if sources else ""
+        self.message = (
+            f"Saved the model in the folder {path.parent.name}." if sources and path else ""
+        )
         if not self.training.doing:
             self.epochs = model.record.get("validation", {}).get("history", []) if model else []
         if path is not None:

@@ -92,8 +92,8 @@ class GroupsDock(Dock):
         self.new_class.setPlaceholderText(
             "Add a class" if self._has_classes else "Classes, such as red cell, white cell, debris"
         )
-        is_named = page is not None and groups.name in labelling.classes
-        self.classes.refresh(labelling.classes.index(groups.name) if is_named else None, {})
+        places = {name: index for index, name in enumerate(labelling.classes)}
+        self.classes.refresh(places.get(groups.name or "") if page is not None else None, {})
         heading, hint = self._texts()
         self.heading.say(heading)
         self.hint.say(hint)

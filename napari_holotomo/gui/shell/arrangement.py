@@ -160,7 +160,7 @@ class Arrangement:
         """Build the next dock, or a plot for it. The last plots are for docks that come later."""
         self.fit_width()
         name = self._unbuilt[0] if self._unbuilt else None
-        focused = QApplication.focusWidget()
+        focused = QApplication.focusWidget() or self._window.focusWidget()  # if it is not active
         if name is None:
             if self._workspace.events.opening.doing or not prepare_a_plot():
                 return
