@@ -1,24 +1,19 @@
-"""Recognition of simulated species, real cells and real plankton, and its speed.
+"""Recognition of simulated species, real cells and real plankton.
 
-python -m tests.benchmarks.recognition [species] [cells] [plankton] [speed]
+python -m tests.benchmarks.recognition [species] [cells] [plankton]
 """
 
 import sys
 import tempfile
-import time
 from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.inline.recognition.calibration import Reference
 from napari_holotomo.inline.recognition.matching import rank
-from napari_holotomo.inline.recognition.specimen import specimen_of
-from napari_holotomo.inline.sections import InlineVolume
-from napari_holotomo.io.references import Library
 from napari_holotomo.simulate.species import OPTICS, SPECIES, species_hologram
 from napari_holotomo.workflows.inline.recognition import recognize
 from tests.conftest import REAL_DATA
@@ -91,28 +86,7 @@ def plankton():
             print(f"    answers {result.counts}; overall {result.answer}; {result.settings}")
 
 
-@threadpool_limits.wrap(1)  # or a waiting thread would count as work
-def speed():
-    """Processor time, from the library's files and a focused volume."""
-    for count in (1, 5):
-        with tempfile.TemporaryDirectory() as folder:
-            for number, name in enumerate([*SPECIES] * 2):
-                Library(folder).add(str(number), [simulated(name, k) for k in range(count)])
-            library, hologram = Library(folder), species_hologram("diatom", 100)
-            start = time.process_time()
-            volume = InlineVolume(hologram, OPTICS)
-            times = [time.process_time() - start]
-            for _ in range(2):
-                start = time.process_time()
-                rank([specimen_of(volume, volume.objects[0])], library.references())
-                times.append(time.process_time() - start)
-        print(
-            "ten references of {}: focusing {:.2f} s; recognising {:.2f} s with reading and "
-            "calibrating them, then {:.2f} s".format(count, *times)
-        )
-
-
 if __name__ == "__main__":
-    for part in (species, cells, plankton, speed):
+    for part in (species, cells, plankton):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -3,6 +3,7 @@
 The holograms of one organism are simulated. The plankton field is real, and holds 220 organisms.
 """
 
+import tempfile
 import tracemalloc
 from functools import partial
 
@@ -10,9 +11,14 @@ import numpy as np
 import scipy.fft
 
 from napari_holotomo.core.optics import Optics
+from napari_holotomo.inline.recognition.matching import rank
+from napari_holotomo.inline.recognition.specimen import specimen_of
 from napari_holotomo.inline.sections import InlineVolume
+from napari_holotomo.io.references import Library
+from napari_holotomo.simulate import species
 from napari_holotomo.simulate.inline import Body, Camera, light_at_camera, record
 from napari_holotomo.workflows.inline.sections_saving import saved_depths
+from tests.benchmarks.recognition import simulated
 from tests.benchmarks.speed_table import fastest_s, report
 from tests.conftest import REAL_DATA
 
@@ -45,6 +51,22 @@ def one_organism(side):
     print(f"Scrolling holds {held:.1f} sections' worth of memory, and peaks at {peak:.1f}.")
 
 
+def recognition(folder):
+    """From a focused hologram and the library's files, which are read and calibrated anew."""
+    hologram = species.species_hologram("diatom", 100)
+    volume = InlineVolume(hologram, species.OPTICS)
+    known = [simulated(name, 0) for name in species.SPECIES]
+
+    def recognise():
+        return rank([specimen_of(volume, volume.objects[0])], Library(folder).references())
+
+    for number, specimen in enumerate(known * 10, start=1):
+        Library(folder).add(str(number), [specimen])
+        if number in (len(known), 10 * len(known)):
+            size, seconds = f"{number} known ones", fastest_s(recognise, 2)
+            report("Recognising an organism", size, seconds, floor=one_fft(hologram))
+
+
 def main():
     for side in (648, 2048):
         one_organism(side)
@@ -52,6 +74,8 @@ def main():
         frame = np.load(path)
         seconds = fastest_s(partial(InlineVolume, frame, PLANKTON), 2)
         report("Focusing a real plankton field", "1280 × 1024 px", seconds, floor=one_fft(frame))
+    with tempfile.TemporaryDirectory() as folder:
+        recognition(folder)
 
 
 if __name__ == "__main__":
