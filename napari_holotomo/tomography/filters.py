@@ -8,7 +8,7 @@ from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.tomography.cores import on_all_cores
 
 _BAND_ROWS = 16
-_LARGE_VALUES = 700_000
+_LARGE_VALUES = 250_000
 _ENOUGH_VALUES = 100_000  # to give an SD to half a percent
 
 

@@ -2,6 +2,7 @@ from dataclasses import asdict, astuple
 
 import numpy as np
 import pytest
+from scipy import special
 
 import napari_holotomo as ht
 from napari_holotomo.simulate import phantoms
@@ -134,3 +135,14 @@ def test_inclusions(phantom):
         label = found.labels[tuple(np.rint(droplet.centre_um / 0.25 + 31.5).astype(int))]
         assert label > 0
         assert found.volumes_fl[label - 1] == pytest.approx(droplet.volume_fl, rel=0.3)
+
+
+def test_a_small_cells_volume_does_not_jump_as_its_nucleus_nears_the_rim():
+    radii = np.linalg.norm(np.indices((36, 36, 36)) - 17.5, axis=0)
+    errors = []
+    for nucleus_px in np.linspace(4.5, 7, 21):
+        cell, nucleus = (special.ndtr((radius - radii) / 0.6) for radius in (11, nucleus_px))
+        tomogram = Tomogram(1.335 + 0.02 * cell + 0.012 * nucleus, 0.4, None, OPTICS)
+        errors.append(ht.measure(tomogram).volume_fl / (4 / 3 * np.pi * 4.4**3) - 1)
+    assert np.abs(errors).max() < 0.03
+    assert np.abs(np.diff(errors)).max() < 0.005

@@ -6,6 +6,7 @@ import pytest
 from scipy import fft, ndimage, special
 from scipy.spatial.transform import Rotation
 
+from napari_holotomo.core.progress import no_progress
 from napari_holotomo.learning.device import CPU
 from napari_holotomo.tomography.cores import on_all_cores
 from napari_holotomo.tomography.filters import blur, rough_blur
@@ -16,6 +17,7 @@ from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.prepare.cleaning import heaviest_parts
 from napari_holotomo.tomography.prepare.views import shifted
 from napari_holotomo.tomography.readout.regions import Regions, depths_px, filled
+from napari_holotomo.tomography.solve import roll
 from napari_holotomo.tomography.solve.gridding import spectrum_of_cosines, sum_of_waves
 from napari_holotomo.tomography.solve.grids import turned
 from napari_holotomo.tomography.solve.linear import LinearSolver
@@ -178,3 +180,15 @@ def test_light_through_one_faint_grating_is_defocused_as_theory_says(xp):
     true = 1j * slices[0] * np.exp(4j * (np.sqrt(9 - np.pi**2 / 4) - 3))  # log of the light
     assert np.abs(np.log(bent) - true).max() < 2e-6
     assert np.abs(first_order - (true.imag + 1j * true.real)).max() < 1e-8
+
+
+def test_rytov_moves_views_as_if_they_had_been_shifted_before():
+    y, x = np.indices((30, 32)) - 15
+    by_px = np.random.default_rng(0).uniform(-2, 2, (9, 2))
+    field = np.repeat([np.exp(-((x - 3) ** 2 + y**2) / 8) * (1 + 0.2j)], 9, axis=0).astype("c8")
+    angles = np.radians([0, 2, 4, 6, 40, 42, 90, 130, 176])
+    volumes = [
+        roll.back_propagate(*roll.bridge_gaps(views, angles, by, np.ones(3)), 3.0, no_progress)
+        for views, by in ((field, by_px), (shifted(field, by_px), 0 * by_px))
+    ]
+    assert error(*volumes) < 1e-3

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from napari_holotomo.tomography.cores import CORES, on_all_cores
 from napari_holotomo.tomography.readout.regions import ball_radius_px
 
 _SAMPLE_PX = 0.75  # along each ray
@@ -91,12 +92,13 @@ def _profile(
     reach = np.ceil(0.6 * radius + 4)
     depth = np.arange(-reach, reach, _STEP_PX)
     sampled = np.arange(-reach, reach + 1, _SAMPLE_PX)
-    rays = np.sort(at(points[:, None] + normals[:, None] * sampled[:, None]))
+    places = points[:, None] + normals[:, None] * sampled[:, None]
+    rays = np.sort(np.concatenate(on_all_cores(at, np.array_split(places, CORES, axis=1))))
     # The middle half of the rays ignores droplets, neighbours and a nucleus at the rim.
     quarter = rays.shape[1] // 4
     samples = rays[:, quarter : rays.shape[1] - quarter].mean(axis=1)
-    places = [(depth + reach) / _SAMPLE_PX]
-    profile = ndimage.map_coordinates(samples, places, float, order=3, mode="nearest")
+    between = [(depth + reach) / _SAMPLE_PX]
+    profile = ndimage.map_coordinates(samples, between, float, order=3, mode="nearest")
     return depth, profile, np.maximum(1 - depth / radius, 0.05) ** 2
 
 

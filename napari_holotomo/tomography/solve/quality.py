@@ -8,7 +8,7 @@ from napari_holotomo.tomography.solve.grids import resample, turned
 from napari_holotomo.tomography.solve.spectra import Caps
 
 _AGREEMENT = 0.143  # Rosenthal and Henderson (2003)
-_SMALL_PX = 32
+SMALL_PX = 32
 
 
 def resolution_px(caps: Caps, values: np.ndarray) -> float:
@@ -41,7 +41,7 @@ def view_error(delay: np.ndarray, phase: np.ndarray, rotations: np.ndarray) -> f
 
     `delay` is a cube of the phase in each voxel, and `phase` its square, centred views.
     """
-    size = min(len(delay), _SMALL_PX)
+    size = min(len(delay), SMALL_PX)
     small, chosen = resample(delay, size, 3) * (len(delay) / size), spread(len(phase), 16)
     projected = turned(small, rotations[chosen]).sum(axis=0).transpose(2, 0, 1)
     projected, measured = (

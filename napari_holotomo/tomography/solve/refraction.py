@@ -13,6 +13,7 @@ from scipy import fft
 
 from napari_holotomo.core.arrays import Array, angle, like, namespace, phasor, real_product
 from napari_holotomo.core.progress import Progress
+from napari_holotomo.core.sampling import spread
 from napari_holotomo.learning.device import Device
 from napari_holotomo.tomography.cores import in_blocks, on_all_cores
 from napari_holotomo.tomography.prepare.views import Views
@@ -21,8 +22,9 @@ from napari_holotomo.tomography.solve.grids import resample, turned
 from napari_holotomo.tomography.solve.linear import LinearSolver
 from napari_holotomo.tomography.solve.spectra import Caps, axial_frequencies
 
-_COARSE_PX, _COARSE_DENSE_PX = 32, 44
-_DENSE_RAD = 5.0  # a cell with more phase than this bends light at finer scales
+# A cell with more phase bends light at finer scales. On too coarse a grid, droplets leave ripples.
+_PEAKS_RAD, _COARSE_PX = (4.2, 5.2), (32, 44)
+_STEPS = 4  # of the solver in each round
 _SLICE_PX = 2
 _MARGIN_PX = 1.5  # on the coarse grid; further outside the cell, nothing bends light
 _SHARING_PX = 1.2  # on the coarse grid; how far the rim turns between two modelled views
@@ -48,8 +50,8 @@ def without_refraction(
     size, has_amplitude = field.shape[1], source.has_amplitude
     # A plane that the user chose is kept unless the views clearly show another.
     doubt_px = 0.0 if source.is_autofocused else _FOCUS_DOUBT_PX
-    is_dense = np.abs(field.real).max(axis=(1, 2)).mean() > _DENSE_RAD
-    coarse = min(size, _COARSE_DENSE_PX if is_dense else _COARSE_PX)
+    peak_rad = np.abs(field[spread(len(field), 40)].real).max(axis=(1, 2)).mean()
+    coarse = min(size, 4 * round(np.interp(peak_rad, _PEAKS_RAD, _COARSE_PX) / 4))
     coarse_wavenumber = wavenumber * size / coarse
     radius_px = source.radius_px * coarse / source.window_px
     modelled, nearest = _distinct(rotations, _SHARING_PX / radius_px)
@@ -61,7 +63,7 @@ def without_refraction(
 
     views, volume = resample(field[modelled], coarse), None
     for done in range(1, _MOST_ROUNDS + 1):
-        volume = solver.solve(caps.values(views), 5, start=volume)
+        volume = solver.solve(caps.values(views), _STEPS, start=volume)
         bent, first_order = _light_through(volume, rotations[modelled], radius_px, axial, device)
         if has_amplitude:
             focus_px = _best_focus(spectra[modelled], np.abs(bent), axial, focus_px, doubt_px)

@@ -7,12 +7,13 @@ as the views are wide and centred on them.
 import numpy as np
 from scipy import fft
 
-from napari_holotomo.core.arrays import Array, fft_of, namespace, real_product
+from napari_holotomo.core.arrays import Array, fft_of, namespace, phasor, real_product
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.threads import one_blas_thread
 from napari_holotomo.learning.device import CPU, Device
-from napari_holotomo.tomography.cores import CORES, blocks, in_blocks, on_all_cores
+from napari_holotomo.tomography.cores import CORES, blocks, on_all_cores
 from napari_holotomo.tomography.poses.geometry import gaps
+from napari_holotomo.tomography.prepare.views import shifted
 from napari_holotomo.tomography.solve.gridding import hartley_matrix, sum_of_waves
 
 _WIDEST_STEP = np.radians(4.1)
@@ -78,22 +79,33 @@ def _ramp_filtered(phase: np.ndarray, angles: np.ndarray, length: int, device: D
 
 
 def back_propagate(
-    field: np.ndarray, angles: np.ndarray, wavenumber_per_px: float, progress: Progress
+    field: np.ndarray,
+    angles: np.ndarray,
+    by_px: np.ndarray,
+    wavenumber_per_px: float,
+    progress: Progress,
 ) -> np.ndarray:
     """Rytov: each view's spectrum lies on a cap of the Ewald sphere in the volume's spectrum.
 
     The roll leaves the frequency along y alone, so each such frequency is one small 2D sum of
-    waves. `field` is phase + i log amplitude. `wavenumber_per_px` is the light's in the medium;
-    infinity flattens the caps.
+    waves. `field` is phase + i log amplitude, and each view is first moved by its (x, y)
+    in `by_px`. `wavenumber_per_px` is the light's in the medium; infinity flattens the caps.
     """
     _, height, width = field.shape
     period, length = (height + height // 8) | 1, fft.next_fast_len(2 * width)
     ky, ku = 2 * np.pi * fft.fftshift(fft.fftfreq(period)), 2 * np.pi * fft.fftfreq(length)
     passed = np.abs(ky) < wavenumber_per_px
     waves, ky = hartley_matrix(period, height)[passed], ky[passed]
-    weights = view_weights(angles).astype(np.float32)[:, None, None]
-    rows = in_blocks(lambda part: real_product(waves, field[part].conj() * weights[part]), field)
-    ramp = (_ramp(length) / length * np.exp(0.5j * (width - 1) * ku)).astype(np.complex64)
+    moves = phasor(by_px[:, 1, None, None] * ky[:, None])
+    rows = np.empty((len(field), len(ky), width), np.complex64)
+
+    def along_y(part: slice) -> None:
+        moved = moves[part].real * waves + moves[part].imag * waves[::-1]
+        rows[part] = real_product(moved, field[part])
+
+    on_all_cores(along_y, blocks(field.shape))
+    gains = phasor(((width - 1) / 2 - by_px[:, :1]) * ku)
+    gains *= view_weights(angles)[:, None] * _ramp(length) / length
     cos, sin = (f(angles).astype(np.float32) for f in (np.cos, np.sin))
     to_zx = np.stack([np.c_[sin, cos], np.c_[cos, -sin]])
     planes = np.empty((width, len(ky), width), np.float32)
@@ -101,8 +113,8 @@ def back_propagate(
     def plane(row: int) -> None:
         sine = np.hypot(ky[row], ku) / wavenumber_per_px
         kept = np.flatnonzero(sine < 1)
-        along = -np.hypot(ky[row], ku[kept]) * np.tan(np.arcsin(sine[kept]) / 2)
-        values = fft.fft(rows[:, row], length).take(kept, axis=1) * ramp[kept]
+        along = np.hypot(ky[row], ku[kept]) * np.tan(np.arcsin(sine[kept]) / 2)
+        values = (fft.fft(rows[:, row], length) * gains).take(kept, axis=1)
         points = to_zx @ np.array([ku[kept], along], np.float32)
         planes[:, row] = sum_of_waves(points, values, width)
 
@@ -113,15 +125,19 @@ def back_propagate(
 
 
 def bridge_gaps(
-    field: np.ndarray, angles: np.ndarray, centre_px: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    field: np.ndarray, angles: np.ndarray, by_px: np.ndarray, centre_px: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Add views where they are sparse, blending the two neighbours about the cell's centre.
 
-    `field` is phase + i log amplitude. Without this, few views draw streaks across the rim.
+    Without this, few views draw streaks across the rim. The first three arguments are as for
+    `back_propagate`, and are returned with the new views.
     """
     order, widths = gaps(angles)
     if widths.max() <= _WIDEST_STEP:
-        return field, angles
+        return field, angles, by_px
+    wide = widths > _WIDEST_STEP
+    ends = order[wide | np.roll(wide, 1)]
+    in_place = dict(zip(ends, shifted(field[ends], by_px[ends]), strict=True))
     width = field.shape[2]
     x, _, z = centre_px
     length = fft.next_fast_len(2 * width)
@@ -133,7 +149,7 @@ def bridge_gaps(
     def centred(view: int, angle: float) -> np.ndarray:
         # From behind, a view is mirrored and its defocus reversed.
         behind = np.cos(angles[view] - angle) < 0
-        seen = field[view, :, ::-1].conj() if behind else field[view]
+        seen = in_place[view][:, ::-1].conj() if behind else in_place[view]
         return fft.fft(seen, length) / shift(angle)
 
     added, added_angles = [], []
@@ -145,7 +161,8 @@ def bridge_gaps(
                 added_angles.append(angles[first] + part * gap)
                 blend = ((1 - part) * start + part * end) * shift(added_angles[-1])
                 added.append(fft.ifft(blend)[:, :width])
-    return np.concatenate([field, np.stack(added)]), np.append(angles, added_angles)
+    by_px = np.concatenate([by_px, np.zeros((len(added), 2))])
+    return np.concatenate([field, np.stack(added)]), np.append(angles, added_angles), by_px
 
 
 def view_weights(angles: np.ndarray) -> np.ndarray:

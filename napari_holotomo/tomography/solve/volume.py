@@ -84,7 +84,9 @@ def solve(
         resolution_px = pool.submit(quality.resolution_px, caps, values)
         if in_one_pass:
             delay = _solve_roll(views, poses, algorithm, wavenumber / scale, device, solving)
-            cube = moved(delay, -poses.centre_px, (size,) * 3, new_voxel_px=scale) * scale
+            small = min(size, quality.SMALL_PX)
+            cube = moved(delay, -poses.centre_px, (small,) * 3, new_voxel_px=window / small)
+            cube *= window / small
         else:
             cube = LinearSolver(caps, device).solve(values, _STEPS, _SMOOTHING, progress=solving)
             delay, box = onto_the_maps(cube / np.float32(scale), poses.centre_px, shape, scale)
@@ -145,14 +147,13 @@ def _solve_roll(
     """Rytov or FBP in one pass, which a plain roll allows."""
     field, centre_px = views.field, poses.centre_px
     astray_px = (centre_px @ poses.rotations)[:, :2] - poses.seen_at_px
-    if np.abs(astray_px).max() > 0.05:
-        field = shifted(field, astray_px)
     if poses.axis == "x":
-        field, centre_px = field.swapaxes(1, 2), centre_px[[1, 0, 2]]
-    field, angles = roll.bridge_gaps(field, poses.angles, centre_px)
+        field, centre_px, astray_px = field.swapaxes(1, 2), centre_px[[1, 0, 2]], astray_px[:, ::-1]
+    field, angles, astray_px = roll.bridge_gaps(field, poses.angles, astray_px, centre_px)
     if algorithm == "rytov":
-        delay = roll.back_propagate(field, angles, wavenumber, progress)
+        delay = roll.back_propagate(field, angles, astray_px, wavenumber, progress)
     else:
+        field = shifted(field, astray_px) if np.abs(astray_px).max() > 0.05 else field
         delay = roll.back_project(field.real, angles, progress, device)
     # The corners leave the field as it turns, and hold only artefacts.
     x = np.arange(len(delay)) - (len(delay) - 1) / 2
