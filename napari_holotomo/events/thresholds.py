@@ -71,7 +71,7 @@ class Assessment:
         if self.question.held_out:
             text += " These are the model's held-out cells."
         if self.unlike:
-            text += " This sample scores unlike them, so the figures do not hold: label some of it."
+            text += " This sample scores unlike them. Label some of it to learn its own figures."
         elif (estimate := self.curve.estimate) and self.curve.share is None:
             low, high = (f"{100 * end:.1f}" for end in estimate.interval)
             text += f" The starting share is estimated from all scores here ({low} to {high}%)."

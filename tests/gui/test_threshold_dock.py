@@ -138,3 +138,14 @@ def test_follows_labels_only_while_in_sight(window, qtbot, path):
     window.tab("Threshold")
     settle(window, qtbot)
     assert matrix(dock) == [3, 0, 1, 3]
+
+
+def test_a_sample_unlike_the_held_out_cells_gets_no_figures(window, qtbot, path):
+    held_out = {"scores": [0.1, 0.9] * 100, "labels": [0, 1] * 100, "biased": False}
+    with ht.open_events(path) as events:
+        scores = {"ml_score_rod": np.linspace(0.4, 0.6, len(events), dtype="f4")}
+        events.added.put(scores, about={"task": "rod", "validation": held_out})
+    dock = open_dock(window, qtbot, path)
+    assert dock.outcome.concentration.text() == dock.outcome.yield_.text() == "not known"
+    assert "unlike" in dock.summary.said
+    assert dock.export_button.isEnabled() and not dock.save_button.isEnabled()

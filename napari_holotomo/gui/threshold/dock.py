@@ -212,10 +212,12 @@ class ThresholdDock(Dock):
         self.side.offer(sides, state.question.low)
         busy = state.saving.obstacle
         enable(self.export_button, busy, "What this threshold selects, as .rtdc, CSV or FCS")
-        enable(self.save_button, busy, "As PNG and SVG, with their data as CSV")
+        unlike = state.assessment is not None and state.assessment.unlike
+        obstacle = "Label some cells of this sample first." if unlike else busy
+        enable(self.save_button, obstacle, "As PNG and SVG, with their data as CSV")
         if state.sort is not None:
             self.plots.set_threshold(state.sort.threshold)
-            self.outcome.show_sort(state.sort)
+            self.outcome.show_sort(state.sort, not unlike)
 
     def _export(self) -> None:
         if (shown := self.state.assessment) is not None:

@@ -156,9 +156,13 @@ class OutcomePanel(QWidget):
         for place in range(3):
             layout.setColumnStretch(place, 1)
 
-    def show_sort(self, sort: Sort) -> None:
-        self.concentration.setText(percent_text(sort.concentration, sort.concentration_interval))
-        self.yield_.setText(percent_text(sort.yield_, sort.yield_interval))
+    def show_sort(self, sort: Sort, holds_here: bool) -> None:
+        """The counts may be of another measurement's cells, which say nothing about this one."""
+        for label, value, interval in (
+            (self.concentration, sort.concentration, sort.concentration_interval),
+            (self.yield_, sort.yield_, sort.yield_interval),
+        ):
+            label.setText(percent_text(value, interval) if holds_here else "not known")
         counts = (
             sort.true_positives,
             sort.false_negatives,
