@@ -44,9 +44,9 @@ def separable(stack: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
         rows = np.empty((len(planes), len(down), stack.shape[2]), np.float32)
         for part, used in strips:
             np.matmul(down[part, used], planes[:, used], out=rows[:, part])
-        rows, out = rows.reshape(-1, stack.shape[2]), result[new].reshape(-1, len(across))
+        flat, out = rows.reshape(-1, stack.shape[2]), result[new].reshape(-1, len(across))
         for part, used in columns:
-            np.matmul(rows[:, used], across[part, used].T, out=out[:, part])
+            np.matmul(flat[:, used], across[part, used].T, out=out[:, part])
 
     with one_blas_thread():
         on_all_cores(fill, slabs)

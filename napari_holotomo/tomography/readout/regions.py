@@ -86,7 +86,7 @@ def depths_px(mask: np.ndarray, most_px: float) -> np.ndarray:
 
 def bounding_box(mask: np.ndarray, margin_px: int = 0) -> Box:
     """The slices around a mask that is not empty."""
-    box, shadow = [], mask.any(axis=0)
+    box, shadow = [], np.asarray(mask.any(axis=0))
     for used in map(np.asarray, (mask.any(axis=(1, 2)), shadow.any(axis=1), shadow.any(axis=0))):
         first, last = np.flatnonzero(used)[[0, -1]].tolist()
         box.append(slice(max(first - margin_px, 0), min(last + 1 + margin_px, len(used))))

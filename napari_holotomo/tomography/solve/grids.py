@@ -79,8 +79,8 @@ def onto_the_maps(
     ring beside it. So steps are kept steep, within the range of the voxels around them.
     """
     matrices = _moving(cube.shape, centre_px, shape, voxel_px, 1.0)
-    rows = [np.flatnonzero(matrix.any(axis=1)) for matrix in matrices]
-    box = tuple(slice(used[0], used[-1] + 1) for used in rows)
+    rows = [np.asarray(matrix.any(axis=1)) for matrix in matrices]
+    box = tuple(slice(used.argmax(), len(used) - used[::-1].argmax()) for used in rows)
     placing = [matrix[part] for matrix, part in zip(matrices, box, strict=True)]
     if voxel_px < 1.25:
         return separable(cube, placing), box

@@ -11,11 +11,12 @@ from numpy import float32, uintp  # numba does not check an unsigned index for b
 from napari_holotomo.core.compiled import compiler
 
 _compiled = compiler(fastmath=True, error_model="numpy")
+_intrinsic: Any = intrinsic  # its own type hints count one argument too many
 PLACES = 1024  # between two nodes, at which the spreading kernel is tabulated
 _BLOCK = 64  # points of a view. The next view has them in nearly the same place, still in the cache
 
 
-@intrinsic
+@_intrinsic
 def _add_four(typing: Any, flat: Any, at: Any, four: Any, weight: Any) -> Any:
     """flat[at : at + 4] += four × weight, as one vector instruction. numba would make it four."""
 
