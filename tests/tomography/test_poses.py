@@ -187,6 +187,12 @@ def test_cells_that_deform_slide_rock_or_spin_get_no_volume(seed):
         ht.reconstruct_tomogram(maps, travel=np.arange(len(maps)))
 
 
+def test_a_red_cell_that_hides_its_face_is_not_taken_for_a_narrow_one():
+    maps = awkward_cell(167)[-1]
+    with pytest.raises(RollError, match="width open"):
+        ht.reconstruct_tomogram(maps, travel=np.arange(len(maps)))
+
+
 def test_noise_coarsens_the_resolution_and_raises_the_misfit():
     body, poses = tumbling.shape("cell"), tumbling.motion(40, 1)
     clean, noisy = (

@@ -17,6 +17,7 @@ from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import refine
 from napari_holotomo.tomography.poses.search import Search, explained_change, polished, smoothed
 from napari_holotomo.tomography.poses.stretching import stretching_residuals
+from napari_holotomo.tomography.poses.width import may_be_wider
 from napari_holotomo.tomography.prepare.views import Views
 
 DECLARED_SPHERE = "not needed: declared a sphere"
@@ -96,6 +97,12 @@ def recover_poses(views: Views, intervals: np.ndarray, in_flow: bool, progress: 
         raise _barely_rolls()
     if _may_only_stretch(views, body):
         raise _not_rigid()
+    if may_be_wider(views, body, intervals):
+        raise RollError(
+            "The cell may never show its broad side, so the views leave its width open. "
+            "Give a longer series or the angles.",
+            status=BARELY_ROLLS,
+        )
 
     rotations = body.rotations[0].T @ body.rotations
     main = geometry.main_axis(rotations)
