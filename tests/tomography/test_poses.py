@@ -126,6 +126,14 @@ def test_very_many_turns():
     assert tomogram.settings["angular_coverage_deg"] == pytest.approx(29.3 * 360, rel=0.01)
 
 
+def test_a_faint_cell_that_changes_its_speed_over_many_turns():
+    time = np.linspace(0, 1, 200)
+    angles = 24 * np.pi * time + 5 * np.sin(9 * time)
+    phase = fields.projected_phase(phantoms.cell(1, 3.5, 3, 0.007, 0.004), OPTICS, (40, 40), angles)
+    noisy = phase + np.random.default_rng(0).normal(0, 0.03, phase.shape)
+    assert error_deg(recover(noisy, travel=time).angles, angles) < 3
+
+
 def test_shuffled_views():
     body = tumbling.shape("cell", 2)
     poses = np.random.default_rng(0).permutation(tumbling.motion(50, 1.4, wander_deg=45))

@@ -14,12 +14,14 @@ import numpy as np
 from scipy import ndimage
 
 from napari_holotomo.tomography.filters import gaussian_matrix
-from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body, costs_in
+from napari_holotomo.tomography.poses.body import CLEAR_GAIN, Body, costs_in, predict
 from napari_holotomo.tomography.poses.geometry import accumulate, mismatch_deg, steps_between
+from napari_holotomo.tomography.poses.harmonics import harmonics
 from napari_holotomo.tomography.poses.moments import Moments
 from napari_holotomo.tomography.poses.refine import EvenTurning, refine
 
 _FINE_LINES = 120  # 1.5° apart
+_OFFSETS = 48  # 7.5° apart
 _SCANNED_VIEWS = 100
 _SAME_START_DEG = 2.0
 
@@ -57,7 +59,7 @@ def fits_in_time(moments: dict[int, Moments], intervals: np.ndarray) -> Iterator
         spins = np.outer(spin, [0, 0, -1])
         early = moments[4].of_views(np.arange(known))
         for speed in _likely_speeds(early, turns[: known - 1], spins[: known - 1]):
-            rotations = _grow(moments[4], speed * turns + spins, known, intervals, stiffness)
+            rotations = _grow(moments, speed * turns + spins, known, intervals, stiffness)
             yield refined(rotations, stiffness / 30)
 
     onward = (
@@ -80,21 +82,55 @@ def fits_in_time(moments: dict[int, Moments], intervals: np.ndarray) -> Iterator
 
 
 def _grow(
-    moments: Moments, steps: np.ndarray, known: int, intervals: np.ndarray, stiffness: float
+    moments: dict[int, Moments],
+    steps: np.ndarray,
+    known: int,
+    intervals: np.ndarray,
+    stiffness: float,
 ) -> np.ndarray:
     """Fit the first `known` views from these guessed steps, then ever more of them."""
     guessed, steps = np.linalg.norm(steps, axis=1), steps.copy()
+    start = accumulate(steps[: known - 1])
     while True:
-        start = accumulate(steps[: known - 1])
         prior = EvenTurning(stiffness, intervals[: known - 1], start)
-        rotations = refine(Body(moments.of_views(np.arange(known)), start), prior).rotations
-        if known == len(moments):
+        rotations = refine(Body(moments[4].of_views(np.arange(known)), start), prior).rotations
+        if known == len(moments[4]):
             return rotations
+        body = Body(moments[6].of_views(np.arange(known)), rotations)
         steps[: known - 1] = steps_between(rotations)
         lengths = np.linalg.norm(steps, axis=1)
         speed = lengths[: known - 1].sum() / guessed[: known - 1].sum()
         steps[known - 1 :] *= (speed * guessed / lengths)[known - 1 :, None]
-        known = min(2 * known, len(moments))
+        # The axis goes on as it was guessed, or it stays, since a faint cell's guesses are noisy.
+        steady, axis = steps.copy(), steps[: known - 1].sum(axis=0)
+        steady[known - 1 :] = np.outer(
+            speed * guessed[known - 1 :], axis / (np.linalg.norm(axis) + 1e-30)
+        )
+        known = min(2 * known, len(moments[4]))
+        further = moments[6].of_views(np.arange(known))
+        starts = rotations[0] @ accumulate(np.stack([steps, steady])[:, : known - 1])
+        starts = np.array([_retimed(body, further, start) for start in starts])
+        start = starts[costs_in(further, starts).argmin()]
+
+
+def _retimed(body: Body, moments: Moments, guessed: np.ndarray) -> np.ndarray:
+    """Each pose, turned on or back about its axis to where its view is most like `body`.
+
+    A cell that changes its speed is soon half a turn from the guess, which no small step mends.
+    """
+    steps = steps_between(guessed)
+    step = max(np.linalg.norm(steps, axis=1).mean(), 1 / len(steps))
+    axes = ndimage.gaussian_filter1d(np.concatenate([steps, steps[-1:]]), 1 / step, axis=0)
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-30
+    offsets = 2 * np.pi * np.arange(_OFFSETS) / _OFFSETS
+    turns = accumulate(np.repeat(offsets[1] * axes[:, None], _OFFSETS - 1, axis=1))
+    poses = guessed[:, None] @ turns
+    tables = harmonics(moments.lines_in_the_cell(poses.reshape(-1, 3, 3)), moments.highest_order)
+    predicted = predict(body.fits, tables).reshape(-1, len(poses), _OFFSETS, len(moments.lines))
+    squares = ((predicted - moments.values[:, :, None])[2:] ** 2).mean(axis=3)
+    costs = np.tensordot(1 / body.variance[2:], squares, 1)
+    jumps = np.angle(np.exp(1j * (offsets[:, None] - offsets))) / max(0.4 * step, offsets[1])
+    return poses[np.arange(len(poses)), _cheapest_path(costs, jumps**2)]
 
 
 def order_by_likeness(moments: Moments) -> np.ndarray:
