@@ -22,7 +22,7 @@ from napari_holotomo.holography.carrier import Sideband
 
 _MARGIN = 1.5  # padding, in periods of the band's edge, so that opposite edges do not bleed
 _MIN_MAP_PX = 64  # small frames are sampled more finely than they need: it costs little
-_BATCH_PX = 900_000  # camera pixels that are transformed at once
+_BATCH_PX = 600_000  # camera pixels that are transformed at once
 _FLAT_SHARE = 0.85  # of the radius; beyond it the filter fades out, which keeps edges from ringing
 
 

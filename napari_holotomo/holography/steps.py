@@ -31,7 +31,7 @@ from napari_holotomo.holography.unwrap import unwrap
 from napari_holotomo.learning.device import CPU, Device
 
 NOISY_RAD = 0.02  # frames with more phase noise than this are denoised
-_BATCH_PX = 60_000  # map pixels that fit in the processor's cache
+_BATCH_PX = 110_000  # map pixels that fit in the processor's cache
 _MAX_KEPT_PX = 4_000_000
 _MAX_REFERENCES = 16
 _LOST_AMPLITUDE = 0.15  # of the background's
