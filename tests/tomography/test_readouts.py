@@ -8,6 +8,7 @@ import napari_holotomo as ht
 from napari_holotomo.simulate import phantoms
 from napari_holotomo.simulate.fields import diffracted_maps
 from napari_holotomo.tomography.readout.inclusions import find_inclusions
+from napari_holotomo.tomography.readout.locate import locate
 from napari_holotomo.tomography.readout.measure import READOUT_LABELS
 from napari_holotomo.tomography.readout.segment import segment
 from napari_holotomo.tomography.tomogram import Tomogram
@@ -146,3 +147,11 @@ def test_a_small_cells_volume_does_not_jump_as_its_nucleus_nears_the_rim():
         errors.append(ht.measure(tomogram).volume_fl / (4 / 3 * np.pi * 4.4**3) - 1)
     assert np.abs(errors).max() < 0.03
     assert np.abs(np.diff(errors)).max() < 0.005
+
+
+def test_the_slow_rise_of_a_flat_cell_is_not_taken_for_a_nucleus():
+    depth = np.minimum(6 - np.abs(Z), 26 - np.hypot(Y, X))
+    contrast = 0.035 * special.ndtr(depth) + 0.025 * special.ndtr((depth - 2.5) / 2.5) * (depth > 0)
+    tomogram = Tomogram(1.335 + contrast, 0.15, None, OPTICS)
+    cell = locate(tomogram)
+    assert cell.rim.plateau > 0.85 * cell.smooth.max()

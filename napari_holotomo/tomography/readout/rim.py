@@ -11,6 +11,7 @@ from napari_holotomo.tomography.readout.regions import ball_radius_px
 _SAMPLE_PX = 0.75  # along each ray
 _STEP_PX = 0.05  # of their interpolated profile; with coarser steps, the volume would jump
 _RAYS = 1200
+_THIN = 0.6  # of the plateau; in a thin cell, the profile falls below this further in
 _FLAT = 0.02  # of the rim's steepest slope
 _UNSETTLED = 0.02, 0.18  # shares of that slope, between which a plateau turns into a rise
 
@@ -48,7 +49,8 @@ def fit_rim(smooth: np.ndarray, body: np.ndarray) -> Rim:
     # A wide blur runs the rim into the nucleus's rise. The rim is as wide inside as outside.
     foot = int(np.argmax(slope[steepest::-1] < 0.25 * inward[0]))
     inner = np.quantile(profile[steepest:], 0.85)  # a nucleus is broad, and ringing is not
-    if top > steepest + foot and inner > 1.25 * profile[steepest + foot]:
+    is_thin = profile[-1] < _THIN * profile[top]  # as a red cell is, which has no nucleus
+    if not is_thin and top > steepest + foot and inner > 1.25 * profile[steepest + foot]:
         # The more the profile still rises at its gentlest, the more of that is the nucleus's.
         still_rising = np.interp(slope[top] / inward[0], _UNSETTLED, [0, 1])
         unsettled = 1 if top > steepest + 2.5 * foot else still_rising
