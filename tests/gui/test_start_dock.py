@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from functools import partial
+from queue import SimpleQueue
 
 import numpy as np
 import tifffile
@@ -13,6 +14,8 @@ from napari_holotomo.events.experiment import simulated
 from napari_holotomo.gui.recognise import state as recognition
 from napari_holotomo.gui.recognise.state import RecognitionState
 from napari_holotomo.gui.shell import plugin
+from napari_holotomo.gui.shell.jobs import Jobs
+from napari_holotomo.gui.shell.late_imports import LateImports
 from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.references import Library
 from napari_holotomo.learning import run
@@ -38,7 +41,7 @@ def test_the_first_drop_imports_only_what_it_needs():
         import napari_holotomo.gui.shell.plugin, napari_holotomo.gui.start.dock
         print(*{name.split(".")[0] for name in sys.modules.keys() - before})
         from napari_holotomo.gui.shell import startup
-        startup._load(startup._FOR_MEASUREMENTS)
+        startup._load(startup.MEASUREMENT_MODULES)
         print(*sys.modules.keys() - before)
     """
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
@@ -53,6 +56,19 @@ def test_a_dock_is_imported_after_the_libraries_that_a_drop_is_loading(monkeypat
     monkeypatch.delitem(sys.modules, "napari_holotomo.gui.plan.dock", raising=False)
     thread = start_imports(lambda: threading.Event().wait(0.3))
     assert plugin.PlanDock.title == "Plan" and not thread.is_alive()
+
+
+def test_actions_wait_for_their_modules_and_keep_their_order(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    posted, done = SimpleQueue(), []
+    imports = LateImports(Jobs(posted.put))
+    imports.after(["colorsys"], lambda: done.append("colorsys" in sys.modules))
+    imports.after([], lambda: done.append("second"))
+    assert not done
+    while not done:
+        posted.get(timeout=60)()
+    imports.after(["colorsys"], lambda: done.append("at once"))
+    assert done == [True, "second", "at once"]
 
 
 def test_a_script_or_the_menu_shows_a_dock_that_its_stage_has_hidden(window, series):

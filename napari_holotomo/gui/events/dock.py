@@ -10,6 +10,7 @@ from napari_holotomo.events.sources.kinds import is_results
 from napari_holotomo.gui.events.details_panel import DetailTabs
 from napari_holotomo.gui.label.text import label_text
 from napari_holotomo.gui.shell.dock import Dock
+from napari_holotomo.gui.shell.dock_table import IMAGING_MODULES
 from napari_holotomo.gui.shell.opening import open_holograms, open_sample, open_tomogram
 from napari_holotomo.gui.shell.sample_names import MEASUREMENT
 from napari_holotomo.gui.widgets.basics import Text, button, column, ignore_wheel, row
@@ -136,7 +137,8 @@ class EventsDock(Dock):
 
     def _send(self) -> None:
         if self._state.current is not None:
-            open_holograms(self.workspace, [self._state.current.path])
+            send = partial(open_holograms, self.workspace, [self._state.current.path])
+            self.session.imports.after(IMAGING_MODULES, send)
 
     def _show_volume(self) -> None:
         if is_results(events := self._state.current):

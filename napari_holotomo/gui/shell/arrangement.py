@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from qtpy.QtCore import Qt
@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_holotomo.core.imports import import_in_turn
 from napari_holotomo.gui.shell.dock_table import TAB_ORDER, module_of, stage_of
+from napari_holotomo.gui.shell.late_imports import LateImports
 from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
 from napari_holotomo.gui.shell.offers import offers, suitable_docks
 from napari_holotomo.gui.shell.stage_bar import StageBar, stage_bar_of
@@ -25,9 +26,13 @@ class Arrangement:
     """Builds the front dock at once, and the others one by one, once the first cell is drawn."""
 
     def __init__(
-        self, viewer: Any, workspace: Workspace, wait_for_first_cell: Callable[[], None]
+        self,
+        viewer: Any,
+        workspace: Workspace,
+        imports: LateImports,
+        wait_for_first_cell: Callable[[], None],
     ) -> None:
-        self._viewer, self._workspace = viewer, workspace
+        self._viewer, self._workspace, self._imports = viewer, workspace, imports
         self._wait_for_first_cell = wait_for_first_cell
         self._window = viewer.window._qt_window
         self.is_arranging = False  # a dock that comes into sight meanwhile is not the user's choice
@@ -125,7 +130,7 @@ class Arrangement:
         if name == "Start":
             self.show(name)
         else:
-            self._workspace.open_dock(name)
+            self._imports.after([module_of(name)], partial(self._workspace.open_dock, name))
 
     def _offer_stages(self) -> None:
         if self._bar is None:

@@ -45,6 +45,19 @@ NOT_BLIND = ("Flow", "Gates", "Classify", "Threshold", "Compare")
 # The modules for holograms, flow videos and tomograms. They are slow to load.
 IMAGING_STATES = "napari_holotomo.gui.shell.imaging"
 IMAGING_LAYERS = "napari_holotomo.gui.shell.imaging_layers"
+
+
+def module_of(title: str) -> str:
+    """The module that holds a dock's class."""
+    return f"napari_holotomo.gui.{title.lower()}.dock"
+
+
+_USUAL_DOCKS = [dock for dock in DOCKS if not dock.on_request]
+MEASUREMENT_MODULES = (
+    *map(module_of, ("Gallery", "Samples")),
+    *(module_of(dock.title) for dock in _USUAL_DOCKS if dock.subject is Subject.MEASUREMENT),
+    "napari_holotomo.events.sources.rtdc",
+)
 IMAGING_MODULES = (
     IMAGING_STATES,
     IMAGING_LAYERS,
@@ -52,12 +65,8 @@ IMAGING_MODULES = (
     "napari_holotomo.gui.recognise.state",
     "napari_holotomo.gui.shell.samples",
     "napari_holotomo.workflows.kinds.folders",
+    *(module_of(dock.title) for dock in _USUAL_DOCKS),
 )
-
-
-def module_of(title: str) -> str:
-    """The module that holds a dock's class."""
-    return f"napari_holotomo.gui.{title.lower()}.dock"
 
 
 def titles_of(*subjects: Subject) -> set[str]:

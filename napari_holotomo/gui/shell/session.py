@@ -17,6 +17,7 @@ from napari_holotomo.gui.shell.arrangement import Arrangement
 from napari_holotomo.gui.shell.canvas import Canvas
 from napari_holotomo.gui.shell.dock_table import DOCKS, IMAGING_MODULES, module_of
 from napari_holotomo.gui.shell.drops import dropped_paths
+from napari_holotomo.gui.shell.late_imports import LateImports
 from napari_holotomo.gui.shell.napari_window import unwrapped
 from napari_holotomo.gui.shell.opening import open_paths, open_sample
 from napari_holotomo.gui.shell.workspace import Workspace
@@ -57,7 +58,10 @@ class Session(QObject):
         self._posted.connect(self._ask_for_turn, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
         self.workspace = workspace = Workspace(self.post)
         self.canvas = Canvas(viewer, workspace)
-        self.docks = Arrangement(viewer, workspace, self.canvas.events.wait_for_first_cell)
+        self.imports = LateImports(workspace.jobs)
+        self.docks = Arrangement(
+            viewer, workspace, self.imports, self.canvas.events.wait_for_first_cell
+        )
         timer = QTimer(self)
         timer.timeout.connect(lambda: self.post(workspace.poll))
         timer.start(POLL_MS)
@@ -77,8 +81,12 @@ class Session(QObject):
         self.destroyed.connect(end)
 
     def open(self, paths: Sequence[Path]) -> None:
-        open_paths(self.workspace, paths)
-        self.docks.show_suitable_docks()
+        def open_now() -> None:
+            open_paths(self.workspace, paths)
+            self.docks.show_suitable_docks()
+
+        is_light = all(path.suffix.lower() in (*MEASUREMENT_SUFFIXES, ".poly") for path in paths)
+        self.imports.after(() if is_light else IMAGING_MODULES, open_now)
 
     def open_sample(self, name: str) -> None:
         open_sample(self.workspace, name)
@@ -100,8 +108,13 @@ class Session(QObject):
         return False
 
     def _load_the_rest(self) -> None:
-        """Import what a later click may need. A running job may be importing the same."""
-        if self.workspace.imaging or not self.workspace.jobs.busy:
+        """Import what a later click may need, unless only one measurement is open.
+
+        Each library makes garbage collections longer, and they would delay the labelling keys.
+        """
+        workspace = self.workspace
+        # A running job may be importing the same libraries.
+        if workspace.imaging or (len(workspace.events.samples) != 1 and not workspace.jobs.busy):
             self._settled.stop()
             docks = (module_of(dock.title) for dock in DOCKS)
             import_in_background(*IMAGING_MODULES, *docks, "matplotlib")  # for RI colours

@@ -13,20 +13,13 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import QObject, Qt, QTimer
 
 from napari_holotomo.core.imports import keep_libraries, start_imports
-from napari_holotomo.gui.shell.dock_table import DOCKS, IMAGING_MODULES, Subject, module_of
+from napari_holotomo.gui.shell.dock_table import IMAGING_MODULES, MEASUREMENT_MODULES
 from napari_holotomo.gui.shell.napari_window import unwrapped
 
 if TYPE_CHECKING:
     from napari_holotomo.gui.shell.session import Session
 
 _TICK_MS = 5
-_USUAL_DOCKS = [dock for dock in DOCKS if not dock.on_request]
-_FOR_MEASUREMENTS = [
-    *map(module_of, ("Gallery", "Samples")),
-    *(module_of(dock.title) for dock in _USUAL_DOCKS if dock.subject is Subject.MEASUREMENT),
-    "napari_holotomo.events.sources.rtdc",
-]
-_FOR_IMAGING = [*IMAGING_MODULES, *(module_of(dock.title) for dock in _USUAL_DOCKS)]
 
 
 def starter_of(viewer: Any) -> "Starter":
@@ -37,7 +30,7 @@ def starter_of(viewer: Any) -> "Starter":
 class Starter(QObject):
     """Queues the user's requests until the libraries have loaded.
 
-    RT-DC measurements need few of them, so they do not wait for the rest.
+    A single RT-DC measurement needs few of them, so it does not wait for the rest.
     """
 
     def __init__(self, viewer: Any) -> None:
@@ -83,9 +76,9 @@ class Starter(QObject):
             self._window.unsetCursor()
         elif self._loading.is_alive():
             return
-        elif not self._has_imaging and (self._needs_imaging or not _are_measurements(self._paths)):
+        elif not self._has_imaging and (self._needs_imaging or not _is_measurement(self._paths)):
             self._has_imaging, self._is_prepared = True, False
-            self._loading = start_imports(partial(_load, _FOR_IMAGING))
+            self._loading = start_imports(partial(_load, IMAGING_MODULES))
         elif not self._is_prepared:
             self._is_prepared = True
             self._prepare()
@@ -108,14 +101,14 @@ class Starter(QObject):
         prepare_a_plot()
 
 
-def _are_measurements(paths: Sequence[Path]) -> bool:
+def _is_measurement(paths: Sequence[Path]) -> bool:
     from napari_holotomo.workflows.kinds.files import MEASUREMENT_SUFFIXES
 
-    return bool(paths) and all(path.suffix.lower() in MEASUREMENT_SUFFIXES for path in paths)
+    return len(paths) == 1 and paths[0].suffix.lower() in MEASUREMENT_SUFFIXES
 
 
 def _load_basics() -> None:
-    _load(_FOR_MEASUREMENTS)
+    _load(MEASUREMENT_MODULES)
     _load_units()
 
 
