@@ -5,12 +5,14 @@ cell's mass by a tenth. A hologram fills only three discs of its spectrum, so th
 determine the lost ones.
 """
 
+import math
+from collections import defaultdict
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 import scipy.fft
 from scipy import ndimage
-from scipy.sparse.linalg import LinearOperator, cg
 
 from napari_holotomo.core.arrays import Array, count_each, like, namespace, to_numpy
 from napari_holotomo.holography.carrier import Sideband
@@ -18,7 +20,8 @@ from napari_holotomo.holography.carrier import Sideband
 _TILE_PX = 16
 _HARMLESS = 0.06  # the share of a tile that may be clipped without a notable error
 _HARMLESS_PX = _HARMLESS * _TILE_PX**2
-_ITERATIONS = 30
+_ITERATIONS, _TOLERANCE = 30, 0.003
+_BATCH_PX = 30_000  # stay in a core's own cache
 _HOPELESS = 0.6  # where this share is clipped, too little of each fringe is left to restore it
 
 
@@ -29,17 +32,21 @@ def restore_crests(holograms: Array, sideband: Sideband) -> tuple[Array, set[int
     """
     xp = namespace(holograms)
     clipped = holograms == xp.max(holograms, axis=(1, 2), keepdims=True)
-    restored, damaged = holograms, set()
+    by_size = defaultdict(list)  # windows of one size are solved together, which is much faster
     for frame in np.flatnonzero(count_each(clipped) > _HARMLESS_PX).tolist():
         mask = to_numpy(clipped[frame, ...])
         for window in _damaged_windows(mask):
-            if restored is holograms:
-                restored = xp.astype(holograms, xp.float32)
-            image = restored[frame, *window]
-            lost = _lost_light(to_numpy(image), mask[window], sideband)
-            restored[frame, *window] = image + like(lost.astype(np.float32), image)
-            damaged.add(frame)
-    return restored, damaged
+            image = to_numpy(holograms[frame, *window]).astype(np.float32)
+            by_size[image.shape].append(((frame, *window), image, mask[window]))
+    restored = xp.astype(holograms, xp.float32) if by_size else holograms
+    for shape, windows in by_size.items():
+        count = max(1, _BATCH_PX // math.prod(shape))
+        for start in range(0, len(windows), count):
+            places, images, masks = zip(*windows[start : start + count], strict=True)
+            mended = np.stack(images) + _lost_light(np.stack(images), np.stack(masks), sideband)
+            for place, image in zip(places, mended, strict=True):  # windows may overlap
+                restored[place] = xp.maximum(restored[place], like(image, restored))
+    return restored, {place[0] for windows in by_size.values() for place, _, _ in windows}
 
 
 def beyond_repair(hologram: np.ndarray, sideband: Sideband) -> np.ndarray:
@@ -65,12 +72,13 @@ def _damaged_windows(clipped: np.ndarray) -> list[tuple[slice, ...]]:
     ]
 
 
-def _lost_light(image: np.ndarray, clipped: np.ndarray, sideband: Sideband) -> np.ndarray:
-    """What to add to the clipped pixels to leave least power outside the discs."""
+def _lost_light(images: np.ndarray, clipped: np.ndarray, sideband: Sideband) -> np.ndarray:
+    """What to add to each image's clipped pixels to leave least power outside the discs."""
     # The margin is unknown too, which lets the fringes run out instead of wrapping around.
-    shape = [scipy.fft.next_fast_len(n + _TILE_PX // 2, True) for n in image.shape]
-    margins = [(0, p - n) for p, n in zip(shape, image.shape, strict=True)]
-    unknown = np.pad(clipped, margins, constant_values=True)
+    _, height, width = images.shape
+    shape = [scipy.fft.next_fast_len(n + _TILE_PX // 2, True) for n in (height, width)]
+    margins = (0, 0), (0, shape[0] - height), (0, shape[1] - width)
+    unknown = np.pad(clipped, margins, constant_values=True).astype(np.float32)
     fy, fx = scipy.fft.fftfreq(shape[0])[:, None], scipy.fft.rfftfreq(shape[1])
 
     def distance_to(orders: tuple[int, ...]) -> np.ndarray:
@@ -86,9 +94,29 @@ def _lost_light(image: np.ndarray, clipped: np.ndarray, sideband: Sideband) -> n
     def gradient(values: np.ndarray) -> np.ndarray:
         return scipy.fft.irfft2(scipy.fft.rfft2(values) * penalty, shape) * unknown
 
-    operator = LinearOperator(
-        (unknown.size,) * 2, lambda v: gradient(v.reshape(shape)).ravel(), dtype=np.float32
-    )
-    wanted = -gradient(np.pad(image - image.mean(), margins)).ravel()
-    lost = cg(operator, wanted, rtol=0.003, maxiter=_ITERATIONS)[0].reshape(shape)
-    return np.maximum(lost[: image.shape[0], : image.shape[1]], 0)
+    wanted = -gradient(np.pad(images - images.mean(axis=(1, 2), keepdims=True), margins))
+    return np.maximum(_conjugate_gradients(gradient, wanted)[:, :height, :width], 0)
+
+
+def _conjugate_gradients(
+    operator: Callable[[np.ndarray], np.ndarray], wanted: np.ndarray
+) -> np.ndarray:
+    """Solve `operator(x) = wanted` for each image of a stack. SciPy solves one at a time."""
+
+    def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.vecdot(a.reshape(len(a), -1), b.reshape(len(b), -1))[:, None, None]
+
+    found, residual, direction = np.zeros_like(wanted), wanted.copy(), wanted.copy()
+    square = dot(residual, residual)
+    enough = _TOLERANCE**2 * square
+    for _ in range(_ITERATIONS):
+        if not (unsolved := square > enough).any():
+            break
+        change = operator(direction)
+        step = unsolved * square / (dot(direction, change) + 1e-30)
+        found += step * direction
+        residual -= step * change
+        square, last = dot(residual, residual), square
+        direction *= unsolved * square / (last + 1e-30)
+        direction += residual
+    return found

@@ -8,7 +8,7 @@ ball's curvature and width fix its height. Other cells with such a rim get no ma
 import numpy as np
 from scipy import ndimage
 from skimage.morphology import local_maxima, reconstruction
-from skimage.segmentation import relabel_sequential, watershed
+from skimage.segmentation import watershed
 
 from napari_holotomo.holography.ball import fit_ball
 from napari_holotomo.holography.masks import closed
@@ -20,6 +20,8 @@ _DIM = 0.72  # the same for a tall ball, whose rim is brighter where it jumps by
 _MARGIN_PX = 5
 _SPECK_PX = 5  # a smaller radius leaves no inside to tell from the rim
 _THIN_PX = 3  # a body is deeper than this
+_PEAK_PX = 1.5
+_EIGHT = np.ones((3, 3), bool)
 _SECTORS = 16
 _MOST_TURNS = 6
 _LEAST_SPAN_RAD = 5.5  # a lower cell that has lost a turn would have sunk below 0
@@ -45,6 +47,8 @@ def restore_turns(phase: np.ndarray, amplitude: np.ndarray, band: float) -> np.n
     ripple = min(float(level - low), 0.4)  # about the background's SD, even in a crowd
     bodies = _bodies((np.abs(phase) > max(0.5, 3 * ripple)) | dark, dark, dim, phase)
     for label, box in enumerate(ndimage.find_objects(bodies), start=1):
+        if box is None:  # it lay in another's hole
+            continue
         box = tuple(slice(max(0, s.start - _MARGIN_PX), s.stop + _MARGIN_PX) for s in box)
         cell = _Cell(phase[box], amplitude[box], bodies[box], label, band, ripple)
         if (cell.has_steep_rim(0.25) or cell.hides_a_turn()) and not cell.mend():
@@ -68,13 +72,22 @@ def _bodies(
         depth = ndimage.distance_transform_edt(solid)
         if depth.max() <= _THIN_PX:
             continue
-        centres = local_maxima(reconstruction(depth - 1.5, depth)) & (depth > _THIN_PX)
-        seeds, found = ndimage.label(centres, np.ones((3, 3)))
+        seeds, found = ndimage.label(_centres(depth), _EIGHT)
         parts = solid if found == 1 else watershed(-depth, seeds, mask=solid)
         parts = parts[1:-1, 1:-1]
         bodies[box] = np.where(parts > 0, parts + count, bodies[box])
         count += found
-    return relabel_sequential(bodies)[0] if count else bodies
+    return bodies
+
+
+def _centres(depth: np.ndarray) -> np.ndarray:
+    """The tops of those peaks that stand out by `_PEAK_PX`."""
+    is_deep, is_top = depth > _THIN_PX, depth >= depth.max() - _PEAK_PX
+    if (is_deep & ~is_top & (depth == ndimage.maximum_filter(depth, 3))).any() or (
+        ndimage.label(is_top, _EIGHT)[1] > 1
+    ):  # most objects have one peak, and need no slow search
+        is_top = local_maxima(reconstruction(depth - _PEAK_PX, depth))
+    return is_top & is_deep
 
 
 class _Cell:
@@ -131,7 +144,8 @@ class _Cell:
             np.ptp(values) > _LEAST_SPAN_RAD
             # A halo around several cells is low in the middle.
             and abs(np.median(self.phase[self.core])) > max(_LEAST_SPAN_RAD, values.max()) / 2
-            and self.has_steep_rim(0.45, _DARK if self._turns_of_a_ball() is None else _DIM)
+            and self.has_steep_rim(0.45, _DIM)
+            and (self.has_steep_rim(0.45) or self._turns_of_a_ball() is not None)
         ):
             return False
         absorbed = max(0.0, 1 - float(np.median(self.amplitude[self.core])) ** 2)
