@@ -1,39 +1,13 @@
 """Compiled inner loops of the solver. Import it where it is used: numba loads slowly."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy import float32, uintp  # numba does not check an unsigned index for being negative
 
 from napari_holotomo.core.compiled import compiler
 
 _compiled = compiler(fastmath=True, error_model="numpy")
-_intrinsic: Any = intrinsic  # its own type hints count one argument too many
 PLACES = 1024  # between two nodes, at which the spreading kernel is tabulated
 _BLOCK = 64  # points of a view. The next view has them in nearly the same place, still in the cache
-
-
-@_intrinsic
-def _add_four(typing: Any, flat: Any, at: Any, four: Any, weight: Any) -> Any:
-    """flat[at : at + 4] += four × weight, as one vector instruction. numba would make it four."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, index, values, factor = arguments
-        vector = ir.VectorType(ir.FloatType(), 4)
-        row = factors = ir.Constant(vector, None)
-        for i in range(4):
-            lane = ir.Constant(ir.IntType(32), i)
-            row = builder.insert_element(row, builder.extract_value(values, i), lane)
-            factors = builder.insert_element(factors, factor, lane)
-        data = context.make_array(flat)(context, builder, array).data
-        place = builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
-        total = builder.fadd(builder.load(place, align=4), builder.fmul(row, factors))
-        builder.store(total, place, align=4)
-
-    return types.void(flat, types.intp, types.UniTuple(types.float32, 4), types.float32), generate
 
 
 @_compiled
@@ -64,6 +38,14 @@ def spread(
                         at, weight = (plane * side + y + j) * side + x, share * taps[along_y, j]
                         _add_four(flat, at, own, weight)
                         _add_four(flat, len(flat) - 4 - at, opposite, weight)
+
+
+@_compiled
+def _add_four(flat: np.ndarray, at: int, four: tuple[float32, ...], weight: float32) -> None:
+    flat[uintp(at)] += four[0] * weight
+    flat[uintp(at + 1)] += four[1] * weight
+    flat[uintp(at + 2)] += four[2] * weight
+    flat[uintp(at + 3)] += four[3] * weight
 
 
 @_compiled
