@@ -32,7 +32,8 @@ def restore_crests(holograms: Array, sideband: Sideband) -> tuple[Array, set[int
     """
     xp = namespace(holograms)
     clipped = holograms == xp.max(holograms, axis=(1, 2), keepdims=True)
-    by_size = defaultdict(list)  # windows of one size are solved together, which is much faster
+    # Windows of one size are solved together, which is much faster.
+    by_size: dict[tuple[int, ...], list[tuple]] = defaultdict(list)
     for frame in np.flatnonzero(count_each(clipped) > _HARMLESS_PX).tolist():
         mask = to_numpy(clipped[frame, ...])
         for window in _damaged_windows(mask):

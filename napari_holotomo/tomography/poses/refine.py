@@ -1,5 +1,7 @@
 """Improve all poses and the body together, by damped Gauss-Newton steps."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -94,9 +96,10 @@ class _NormalEquations:
         self.descent = np.zeros(views * parameters)
         errors = (body.residuals * gains[:, None])[1:].reshape(orders, views, lines)
         errors = np.ascontiguousarray(errors.swapaxes(0, 1)).reshape(views, -1)
-        sums = parameters, self.bands, self.descent
-        slopes = slopes.reshape(views, parameters, -1)
-        kernels.add_equations(slopes, errors, np.arange(parameters), *sums)
+        add = partial(
+            kernels.add_equations, stride=parameters, bands=self.bands, descent=self.descent
+        )
+        add(slopes.reshape(views, parameters, -1), errors, np.arange(parameters))
         diagonal = self.bands.reshape(views, parameters, -1)[..., 0]
         self.scale = diagonal[:, :3].sum() / (3 * views)
         if parameters == 5:
@@ -104,7 +107,7 @@ class _NormalEquations:
             self.descent.reshape(views, -1)[:, 3:] -= _SHIFT_PRICE / views * body.shifts
         if prior:
             places = (parameters * np.arange(3)[:, None] + np.arange(3)).ravel()
-            kernels.add_equations(*prior.linearised(body.rotations), places, *sums)
+            add(*prior.linearised(body.rotations), places)
 
     def _couple(self, body: Body, slopes: np.ndarray) -> None:
         """The body's own part, and how it depends on the views. Its ridge allows float32."""
