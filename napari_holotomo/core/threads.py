@@ -1,13 +1,23 @@
 """Thread pools, and the settings of the process that their threads share."""
 
+import os
 import threading
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from napari_holotomo.core.progress import Progress, no_progress
+
+CORES = min(os.cpu_count() or 1, 8)
+_HELPERS = ThreadPoolExecutor(max(CORES - 1, 1))  # they stay, as starting threads takes long
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class _SharedSetting:
@@ -64,3 +74,35 @@ def thread_pool(threads: int | None) -> Iterator[ThreadPoolExecutor]:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def on_all_cores(
+    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress = no_progress
+) -> list[Result]:
+    """This thread takes one item after another, and so do the helper threads that are free.
+
+    It never waits for a busy one, so several cells can be in work at once, and `work` may itself
+    call this function. If items fail, the error of the first is raised.
+    """
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+
+    def take_items(report: Progress) -> None:
+        while not errors:
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = work(item)
+                report(len(results), len(items))
+            except BaseException as error:
+                errors[index] = error
+
+    asked = [_HELPERS.submit(take_items, no_progress) for _ in range(min(CORES, len(items)) - 1)]
+    take_items(progress)
+    wait([helper for helper in asked if not helper.cancel()])
+    if errors:
+        raise errors[min(errors)]
+    return [results.pop(index) for index in range(len(items))]

@@ -4,8 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from napari_holotomo.core.threads import one_blas_thread
-from napari_holotomo.tomography.cores import on_all_cores
+from napari_holotomo.core.threads import on_all_cores, one_blas_thread
 
 _BAND_ROWS = 16
 _LARGE_VALUES = 250_000

@@ -7,8 +7,8 @@ from scipy import fft, ndimage, special
 from scipy.spatial.transform import Rotation
 
 from napari_holotomo.core.progress import no_progress
+from napari_holotomo.core.threads import on_all_cores
 from napari_holotomo.learning.device import CPU
-from napari_holotomo.tomography.cores import on_all_cores
 from napari_holotomo.tomography.filters import blur, rough_blur
 from napari_holotomo.tomography.poses.body import Body, costs_in, predict
 from napari_holotomo.tomography.poses.geometry import ROLL_AXES, accumulate, rolls, steps_between

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from napari_holotomo.core.threads import on_all_cores
 from napari_holotomo.inline.crop import Crop
 from napari_holotomo.inline.focus.rings import RingSpectrum
 from napari_holotomo.inline.focus.scan import MIN_DEFOCUS, MIN_PROMINENCE, Candidate, max_defocus
 from napari_holotomo.inline.phase_retrieval import Retrieval
-from napari_holotomo.tomography.cores import on_all_cores
 
 _STEP = 0.015  # between the planes whose rings are tried, as a share of the distance
 _COST_WEIGHT = 4.0  # of the cost's logarithm, against the rings' evidence

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import ndimage
 from skimage.morphology import reconstruction
 
+from napari_holotomo.core.threads import on_all_cores
 from napari_holotomo.inline.focus import fit_steps as steps
 from napari_holotomo.inline.focus.forward_model import ForwardModel
 from napari_holotomo.inline.pixel_math import add_differences
-from napari_holotomo.tomography.cores import on_all_cores
 
 # The material's angle: a quarter turn only delays the light, and a half turn only absorbs it.
 MOSTLY_CLEAR, MOSTLY_DARK, BUBBLE = 1.75, 2.9, 1.5 * np.pi

@@ -14,9 +14,8 @@ import scipy.fft
 
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.core.threads import one_blas_thread, thread_pool
+from napari_holotomo.core.threads import CORES, one_blas_thread, thread_pool
 from napari_holotomo.inline.crop import quantile
-from napari_holotomo.tomography.cores import CORES
 
 MIN_DEFOCUS = 8.0  # any nearer, and the pixels are too coarse for a ring
 SENSOR_DUST_DEFOCUS = 1.5 * MIN_DEFOCUS  # anything nearer is dust on the sensor

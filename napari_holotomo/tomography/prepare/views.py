@@ -8,7 +8,8 @@ from scipy import fft
 
 from napari_holotomo.core.arrays import phasor
 from napari_holotomo.core.maps import PhaseMaps
-from napari_holotomo.tomography.cores import blocks, in_blocks, on_all_cores
+from napari_holotomo.core.threads import on_all_cores
+from napari_holotomo.tomography.blocks import blocks, in_blocks
 from napari_holotomo.tomography.filters import gaussian_matrix, separable
 from napari_holotomo.tomography.prepare import cleaning
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_holotomo.tomography.cores import CORES, on_all_cores
+from napari_holotomo.core.threads import CORES, on_all_cores
 from napari_holotomo.tomography.readout.regions import ball_radius_px
 
 _SAMPLE_PX = 0.75  # along each ray

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from napari_holotomo.tomography.cores import blocks, on_all_cores
+from napari_holotomo.core.threads import on_all_cores
+from napari_holotomo.tomography.blocks import blocks
 from napari_holotomo.tomography.filters import blur, gaussian_matrix, robust_sd, separable
 
 _REACH_PX = 3.0

@@ -12,8 +12,9 @@ import numpy as np
 
 from napari_holotomo.core.arrays import Array, constant, namespace
 from napari_holotomo.core.progress import Progress, no_progress
+from napari_holotomo.core.threads import CORES, on_all_cores
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.cores import CORES, blocks, on_all_cores
+from napari_holotomo.tomography.blocks import blocks
 from napari_holotomo.tomography.filters import blur, robust_sd
 from napari_holotomo.tomography.solve.constraint import dip_below_medium, typical_contrast
 from napari_holotomo.tomography.solve.gridding import hartley_matrix

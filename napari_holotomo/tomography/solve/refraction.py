@@ -14,8 +14,9 @@ from scipy import fft
 from napari_holotomo.core.arrays import Array, angle, like, namespace, phasor, real_product
 from napari_holotomo.core.progress import Progress
 from napari_holotomo.core.sampling import spread
+from napari_holotomo.core.threads import on_all_cores
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.cores import in_blocks, on_all_cores
+from napari_holotomo.tomography.blocks import in_blocks
 from napari_holotomo.tomography.prepare.views import Views
 from napari_holotomo.tomography.solve.gridding import cas
 from napari_holotomo.tomography.solve.grids import resample, turned

@@ -9,9 +9,9 @@ from scipy import fft
 
 from napari_holotomo.core.arrays import Array, fft_of, namespace, phasor, real_product
 from napari_holotomo.core.progress import Progress
-from napari_holotomo.core.threads import one_blas_thread
+from napari_holotomo.core.threads import CORES, on_all_cores, one_blas_thread
 from napari_holotomo.learning.device import CPU, Device
-from napari_holotomo.tomography.cores import CORES, blocks, on_all_cores
+from napari_holotomo.tomography.blocks import blocks
 from napari_holotomo.tomography.poses.geometry import gaps
 from napari_holotomo.tomography.prepare.views import shifted
 from napari_holotomo.tomography.solve.gridding import hartley_matrix, sum_of_waves

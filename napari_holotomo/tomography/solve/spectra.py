@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 
 from napari_holotomo.core.arrays import phasor
-from napari_holotomo.tomography.cores import in_blocks
+from napari_holotomo.tomography.blocks import in_blocks
 from napari_holotomo.tomography.filters import blur
 from napari_holotomo.tomography.solve.gridding import spectrum_of_cosines, sum_of_waves
 

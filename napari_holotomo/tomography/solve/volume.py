@@ -9,9 +9,9 @@ from scipy import fft
 from napari_holotomo.core.optics import Optics
 from napari_holotomo.core.progress import Progress, part_of
 from napari_holotomo.core.sampling import spread
-from napari_holotomo.core.threads import thread_pool
+from napari_holotomo.core.threads import on_all_cores, thread_pool
 from napari_holotomo.learning.device import Device
-from napari_holotomo.tomography.cores import blocks, on_all_cores
+from napari_holotomo.tomography.blocks import blocks
 from napari_holotomo.tomography.poses.find import Poses, adjusted_poses
 from napari_holotomo.tomography.poses.geometry import poses_all_around
 from napari_holotomo.tomography.prepare.views import Views, shifted
