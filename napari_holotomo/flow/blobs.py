@@ -19,11 +19,11 @@ _DENSE = 3.0  # a cell this strong is found whole as it is
 
 @dataclass(frozen=True)
 class Blob:
-    """An object that differs from the background. `centre` (y, x) and `size` are in pixels."""
+    """An object that differs from the background. `centre` (y, x) is in pixels."""
 
     label: int
     centre: np.ndarray
-    size: np.ndarray
+    width_px: int  # the longer side of its box
     area: int  # grid points
     at_edge: bool
 
@@ -31,9 +31,9 @@ class Blob:
 def label_blobs(strength: np.ndarray, probe: Probe) -> np.ndarray:
     """Label the regions whose strength exceeds 1, and split those joined at a narrow waist."""
     smooth = _smoothed(strength)
-    labels, count = ndimage.label(smooth > 1, EIGHT)
-    for label, tight in enumerate(ndimage.find_objects(labels), start=1):
-        box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in tight)
+    labels, count = _regions_above_one(smooth)
+    for label, (_, _, _, top, left, bottom, right) in _region_sums(labels):
+        box = slice(max(top - 1, 0), bottom + 1), slice(max(left - 1, 0), right + 1)
         body = labels[box] == label
         if np.count_nonzero(body) < _FEWEST_POINTS:
             labels[box][body] = 0
@@ -52,7 +52,7 @@ def with_faint_cells(strength: np.ndarray, faint: np.ndarray, probe: Probe) -> n
 
     A lower threshold for all would join dense cells through their rings of diffraction.
     """
-    labels, _ = ndimage.label(_smoothed(faint) > 1, EIGHT)
+    labels, _ = _regions_above_one(_smoothed(faint))
     regions = Regions(labels)
     peak = regions.max(strength)
     cells = (peak < _DENSE) & (regions.area > np.pi * (_SMALLEST_RADIUS_UM / probe.step_um) ** 2)
@@ -66,14 +66,28 @@ def with_faint_cells(strength: np.ndarray, faint: np.ndarray, probe: Probe) -> n
 
 def describe_blobs(labels: np.ndarray, probe: Probe) -> list[Blob]:
     blobs = []
-    for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        if box is not None:
-            points = np.argwhere(labels[box] == label) + np.array([s.start for s in box])
-            at_edge = points.min() == 0 or (points.max(axis=0) + 1 == labels.shape).any()
-            size = (np.ptp(points, axis=0) + 1) * probe.step
-            centre = probe.to_px(points.mean(axis=0))
-            blobs.append(Blob(label, centre, size, len(points), bool(at_edge)))
+    for label, (area, sum_y, sum_x, top, left, bottom, right) in _region_sums(labels):
+        at_edge = min(top, left) == 0 or bottom == labels.shape[0] or right == labels.shape[1]
+        width_px = max(bottom - top, right - left) * probe.step
+        centre = probe.to_px(np.array([sum_y / area, sum_x / area]))
+        blobs.append(Blob(label, centre, width_px, area, at_edge))
     return blobs
+
+
+def _regions_above_one(values: np.ndarray) -> tuple[np.ndarray, int]:
+    from napari_holotomo.flow.kernels import number_regions
+
+    labels = np.zeros(values.shape, np.int32)
+    return labels, number_regions(values, 1.0, labels)
+
+
+def _region_sums(labels: np.ndarray) -> list[tuple[int, list[int]]]:
+    """Each label that occurs, with its row from `sum_regions`."""
+    from napari_holotomo.flow.kernels import sum_regions
+
+    sums = np.zeros((labels.max() + 1, 7), np.int64)
+    sum_regions(np.ascontiguousarray(labels, np.int32), sums)
+    return [(label, row) for label, row in enumerate(sums.tolist()) if row[0]]
 
 
 def _smoothed(strength: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Deciding which blob continues which track."""
 
+import math
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -70,21 +72,26 @@ class Linker:
 
     def _cost(self, track: Track, expected: np.ndarray, blob: Blob) -> float:
         """The cost of a match. Dropped frames move a cell along the flow, but not across it."""
-        radius = max(track.diameter_px, float(blob.size.max())) / 2
-        offset, velocity = blob.centre - expected, track.velocity
-        heading = self.flow if np.hypot(*self.flow) > 2 * radius else velocity
-        if heading is None or not heading.any():
-            distance = float(np.hypot(*offset)) / (5 * radius)
+        radius = max(track.diameter_px, blob.width_px) / 2
+        # As complex numbers, which Python handles much faster than arrays of two.
+        offset, flow = _complex(blob.centre - expected), _complex(self.flow)
+        velocity = None if track.velocity is None else _complex(track.velocity)
+        heading = flow if abs(flow) > 2 * radius else velocity
+        if not heading:
+            distance = abs(offset) / (5 * radius)
             return distance if distance < 1 else _NO_MATCH_COST
-        heading = heading / np.hypot(*heading)
-        along = offset @ heading
-        across = np.hypot(*(offset - along * heading))
-        ahead = radius + (8 * radius if velocity is None else 5 * np.hypot(*velocity))
+        turned = offset * abs(heading) / heading
+        along, across = turned.real, turned.imag
+        ahead = radius + (8 * radius if velocity is None else 5 * abs(velocity))
         cost = (across / (0.8 * radius)) ** 2 + (along / (ahead if along > 0 else radius)) ** 2
         if cost >= 1:
             return _NO_MATCH_COST
-        unlike = np.log(blob.area / track.area) ** 2 if track.whole and not blob.at_edge else 0
-        return float(cost + 0.3 * unlike)
+        unlike = math.log(blob.area / track.area) ** 2 if track.whole and not blob.at_edge else 0
+        return cost + 0.3 * unlike
+
+
+def _complex(point: np.ndarray) -> complex:
+    return complex(*point.tolist())
 
 
 def _is_crowded(track: Track, blob: Blob, shared: bool) -> bool:

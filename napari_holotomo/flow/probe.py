@@ -49,25 +49,30 @@ def aligned(field: np.ndarray, other: np.ndarray) -> np.ndarray | None:
 
     None if they agree nowhere, as when a frame is blank or damaged.
     """
+    from napari_holotomo.flow.kernels import compare_fields, mean_offset, plane_equations
+
     stride = max(1, min(field.shape) // 48)
-    here, there = field[::stride, ::stride].copy(), other[::stride, ::stride].copy()
-    lit = (brightness := np.abs(there)) > 0.3 * np.median(brightness)
-    gain = np.median(np.abs(here[lit] / there[lit])) if lit.any() else 0
+    here, there = (np.array(f[::stride, ::stride], np.complex64, order="C") for f in (field, other))
+    lit = (brightness := np.abs(there)) > 0.3 * _median(brightness)
+    steps, points = np.empty((2, *lit.shape), np.float32), np.empty((4, np.count_nonzero(lit)))
+    compare_fields(here, there, lit, steps, points)
+    gain = _median(points[3]) if points.size else 0
     if not 0.05 < gain < 20:
         return None
-    ratio = here * there.conj()
-    slopes = [np.median(np.angle(r[1:] * r[:-1].conj())) for r in (ratio, ratio.T)]
-    design, angles = np.array([lit[lit], *np.nonzero(lit)], float), np.angle(ratio[lit])
-    plane = np.array([0.0, *slopes])
-    plane[0] = np.angle(phasor(angles - plane @ design).sum())
+    slopes = _median(steps[0, 1:]), _median(steps[1, :, 1:])
+    plane = np.array([mean_offset(points, *slopes), *slopes])
     for limit in (1.5, 0.7, 0.35):
-        residual = angles - plane @ design
-        residual -= 2 * np.pi * np.rint(residual / (2 * np.pi))
-        used = design * (agree := np.abs(residual) < limit)
-        plane += np.linalg.lstsq(used @ design.T, used @ residual)[0]
-    if agree.mean() < 0.3:
+        plane_equations(points, plane, limit, equations := np.zeros((3, 4)))
+        plane += np.linalg.lstsq(equations[:, :3], equations[:, 3])[0]
+    if equations[0, 0] < 0.3 * points.shape[1]:  # the points that agree
         return None
     y, x = (np.arange(size) / stride for size in field.shape)
     field = field * phasor(-plane[0] - plane[1] * y)[:, None]
     field *= phasor(-plane[2] * x) / gain
     return field
+
+
+def _median(values: np.ndarray) -> float:
+    """Of a few thousand finite values, for which this is faster than `np.median`."""
+    ordered = np.sort(values, axis=None)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2

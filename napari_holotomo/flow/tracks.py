@@ -86,15 +86,16 @@ class Track:
         if not blob.at_edge:
             self.whole = [*self.whole[-_VELOCITY_SIGHTINGS:], (frame, blob)]
         blobs = [seen for _, seen in self.whole] or [blob]
-        self.diameter_px = float(median(seen.size.max() for seen in blobs))
+        self.diameter_px = float(median(seen.width_px for seen in blobs))
         self.area = median(seen.area for seen in blobs)
         # The median ignores the jumps that dropped frames leave.
-        points = np.array([(when, *seen.centre) for when, seen in self.whole])
+        points = [(when, *seen.centre.tolist()) for when, seen in self.whole]
         if len(points) < 3:
-            points = np.array(self.path[-_VELOCITY_SIGHTINGS:])
+            points = self.path[-_VELOCITY_SIGHTINGS:]
         lag = max(1, len(points) // 4)
-        if len(steps := points[lag:] - points[:-lag]):
-            self.velocity = np.median(steps[:, 1:] / steps[:, :1], axis=0)
+        if steps := list(zip(points, points[lag:], strict=False)):
+            speeds = ([(b[axis] - a[axis]) / (b[0] - a[0]) for a, b in steps] for axis in (1, 2))
+            self.velocity = np.array([median(along_axis) for along_axis in speeds])
 
     def coast(self, frame: int) -> None:
         """Add the expected position, for a frame in which the cell has merged with another."""
@@ -112,7 +113,7 @@ class Track:
         if self.views:
             span = np.array(self.views[0].hologram.shape) // step
         else:  # room for the cell's fringes, and for a long cell to turn broadside
-            width, room = self.last.size.max() / step, _MARGIN_UM / scene.probe.step_um
+            width, room = self.last.width_px / step, _MARGIN_UM / scene.probe.step_um
             side = np.ceil(max(1.7 * width + 3, width + 2 * room, 64 / step))
             span = np.minimum(int(side), labels.shape)
         start = np.round(self.last.centre / step - span / 2).astype(int)

@@ -11,7 +11,7 @@ class Regions:
 
     def __init__(self, labels: np.ndarray, entries: int = 1) -> None:
         self._shape = labels.shape
-        self._where = np.flatnonzero(labels)
+        self._where = np.flatnonzero(labels != 0)  # much faster on booleans
         self._owner = labels.ravel()[self._where].astype(np.intp)
         self.area = np.bincount(self._owner, minlength=entries)
 
