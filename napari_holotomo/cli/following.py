@@ -17,7 +17,7 @@ from napari_holotomo.flow.cell import OK
 from napari_holotomo.io.recordings.acquisition import behind_text, open_acquisition
 from napari_holotomo.io.recordings.recording import Recording
 from napari_holotomo.io.results.folder import Row
-from napari_holotomo.workflows.population import OnCell
+from napari_holotomo.workflows.analysis import OnCell
 
 _LOG_EVERY_S = 5  # where the line cannot be rewritten, as in a log file
 

@@ -20,7 +20,7 @@ from napari_holotomo.gui.shell.napari_window import PLUGIN
 from napari_holotomo.io.results.tomograms import read_tomogram
 from napari_holotomo.io.store.places import data_folder
 from napari_holotomo.tomography.poses.find import DECLARED_SPHERE
-from napari_holotomo.workflows import population
+from napari_holotomo.workflows import analysis
 from tests.flow.video import OPTICS, Cell, Video
 from tests.gui.window import LEFT
 
@@ -81,12 +81,12 @@ def test_a_run_resumes_and_its_cells_show_on_the_video_and_in_3d(
             time.sleep(0.01)
         return analyse_cell(track, optics, progress=progress, **options)
 
-    monkeypatch.setattr(population, "analyse_cell", last_cell_never_ends)
+    monkeypatch.setattr(analysis, "analyse_cell", last_cell_never_ends)
     window.click(dock.run_buttons[True], wait=False)
     cancel = dock.status.cancel_button
     qtbot.waitUntil(lambda: dock.table.cells.count == 3 and cancel.isVisible(), timeout=120_000)
     window.click(cancel)
-    monkeypatch.setattr(population, "analyse_cell", analyse_cell)
+    monkeypatch.setattr(analysis, "analyse_cell", analyse_cell)
     assert dock.run_buttons[True].text() == "Resume in 3D" and not dock.save_button.isEnabled()
     first = folder / "cell_0000.ome.tif"
     made = first.stat().st_mtime_ns
@@ -237,11 +237,11 @@ def test_a_run_uses_the_reference_hologram(window, video, tmp_path, monkeypatch)
     np.save(reference, empty)
     used = []
 
-    def flow_video(frames, optics, reference, *others, make=population.FlowVideo):
+    def flow_video(frames, optics, reference, *others, make=analysis.FlowVideo):
         used.append(reference)
         return make(frames, optics, reference, *others)
 
-    monkeypatch.setattr(population, "FlowVideo", flow_video)
+    monkeypatch.setattr(analysis, "FlowVideo", flow_video)
     window.open(path)
     window.workspace.holograms.set_reference(reference)
     window.wait()

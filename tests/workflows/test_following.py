@@ -14,7 +14,7 @@ from napari_holotomo.gui.flow.video import Video
 from napari_holotomo.io.recordings import acquisition, growing_folder
 from napari_holotomo.io.recordings.frames import Source
 from napari_holotomo.io.recordings.growing_folder import GrowingFolder
-from napari_holotomo.workflows import population
+from napari_holotomo.workflows import analysis, population, resuming
 from napari_holotomo.workflows.kinds.flow import is_flow_video
 from tests.flow.camera import write_frames, write_stacks
 from tests.flow.video import OPTICS
@@ -119,19 +119,19 @@ def test_a_run_goes_on_past_a_number_that_the_camera_skipped(finished, tmp_path,
     ht.open_recording(folder).files[5].unlink()
     follow(folder, out, iter(()))
     with ht.open_acquisition(folder) as recording:
-        assert population._followed_run(recording, out)["frames"] == 44
+        assert resuming.followed_run(recording, out)["frames"] == 44
 
 
 def test_ctrl_c_finishes_the_frames_that_are_there(finished, tmp_path, monkeypatch):
     list(write_frames(tmp_path / "in", finished[0]))
-    analyse = population.analyse_cell
+    analyse = analysis.analyse_cell
 
     def interrupted(track, *given, **options):
         if track.number == 0:
             signal.raise_signal(signal.SIGINT)
         return analyse(track, *given, **options)
 
-    monkeypatch.setattr(population, "analyse_cell", interrupted)
+    monkeypatch.setattr(analysis, "analyse_cell", interrupted)
     handler = signal.getsignal(signal.SIGINT)
     assert holotomo(tmp_path / "in", "-o", tmp_path / "out", "--2d", "--follow") == 0
     assert rows(tmp_path / "out") == finished[1]

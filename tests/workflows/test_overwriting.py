@@ -15,7 +15,7 @@ from napari_holotomo import demo
 from napari_holotomo.io.provenance import provenance
 from napari_holotomo.io.results import folder as results
 from napari_holotomo.io.results.writer import FinishedCell, writing_results
-from napari_holotomo.workflows import population
+from napari_holotomo.workflows import analysis
 from tests.flow.video import OPTICS
 from tests.workflows.runs import arguments, holotomo, names, rows, stamp
 
@@ -72,7 +72,7 @@ main()"""
     command = [video, "-o", finished, "--2d", "--overwrite"]
     assert subprocess.run([sys.executable, "-c", code, *arguments(*command)]).returncode == -9
     assert contents(finished) == contents(plain)
-    monkeypatch.setattr(population, "analyse_cell", None)
+    monkeypatch.setattr(analysis, "analyse_cell", None)
     assert holotomo(*command) == 0
     assert [row["status"] for row in rows(finished)] == ["ok"] * 3
 

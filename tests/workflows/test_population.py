@@ -15,7 +15,7 @@ from napari_holotomo.figures.cell_sheet import example_cells
 from napari_holotomo.flow import cell as flow_cell
 from napari_holotomo.io.results import writer
 from napari_holotomo.io.results.folder import read_record
-from napari_holotomo.workflows import population
+from napari_holotomo.workflows import analysis
 from tests.flow.video import OPTICS, Cell, Video
 from tests.workflows.runs import CELLS, arguments, holotomo, names, rows, stamp
 
@@ -61,7 +61,7 @@ main()"""
     (tmp_path / "out/.holotomo-cells-cell_0007.ome.tif.part").write_text("cut short")
     assert holotomo(video, "-o", tmp_path / "out", "--alpha", "0.18") == 2
     assert "unfinished run of other input or settings" in capsys.readouterr().err
-    monkeypatch.setattr(population, "analyse_cell", None)
+    monkeypatch.setattr(analysis, "analyse_cell", None)
     assert holotomo(*command) == 0
     assert rows(tmp_path / "out") == rows(plain)
     assert names(tmp_path / "out") == names(plain)
@@ -129,7 +129,7 @@ def test_the_2d_route_replaces_only_our_files_and_keeps_the_labels(
     with ht.open_events(folder) as events:
         events.labels("t").set([0, 2], [True, False])
 
-    def other_tracks(self, progress, cells=population.FlowVideo.cells):
+    def other_tracks(self, progress, cells=analysis.FlowVideo.cells):
         for track in cells(self, progress):
             if track.number:
                 track.number -= 1
@@ -137,7 +137,7 @@ def test_the_2d_route_replaces_only_our_files_and_keeps_the_labels(
                 yield track
 
     with monkeypatch.context() as patch:
-        patch.setattr(population.FlowVideo, "cells", other_tracks)
+        patch.setattr(analysis.FlowVideo, "cells", other_tracks)
         assert holotomo(video, "-o", folder, "--2d", "--overwrite") == 0
     assert [name for name in names(folder) if not name.startswith("c")] == ["notes.txt"]
     assert [path.name for path in folder.glob("*.tif")] == ["cell_0009.ome.tif"]
@@ -194,12 +194,12 @@ def test_a_cell_that_the_machine_failed_is_tried_again(failure, video, tmp_path,
 
 @pytest.fixture
 def first_cell_fails(monkeypatch):
-    def analyse_cell(track, *given, original=population.analyse_cell, **options):
+    def analyse_cell(track, *given, original=analysis.analyse_cell, **options):
         if track.number == 0:
             raise ValueError("a bug")
         return original(track, *given, **options)
 
-    monkeypatch.setattr(population, "analyse_cell", analyse_cell)
+    monkeypatch.setattr(analysis, "analyse_cell", analyse_cell)
 
 
 def test_a_batch_lists_the_cells_beside_one_that_always_fails(video, tmp_path, first_cell_fails):

@@ -17,7 +17,8 @@ from napari_holotomo.core.progress import Cancelled, Progress
 from napari_holotomo.io.recordings.acquisition import behind_text, open_acquisition
 from napari_holotomo.io.recordings.recording import Recording, open_recording
 from napari_holotomo.learning import run
-from napari_holotomo.workflows.population import OnCell, analyse_recording
+from napari_holotomo.workflows.analysis import OnCell
+from napari_holotomo.workflows.population import analyse_recording
 from napari_holotomo.workflows.settings import AnalysisSettings
 
 # Told how the following goes, and the camera's newest frame if there is a new one.

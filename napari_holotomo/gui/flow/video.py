@@ -8,7 +8,7 @@ from pathlib import Path
 from napari_holotomo.core.errors import HolotomoError
 from napari_holotomo.gui.flow.cell_list import CellList, usual_folder
 from napari_holotomo.io.recordings.recording import Recording
-from napari_holotomo.workflows.population import frames_are_in_place
+from napari_holotomo.workflows.resuming import frames_are_in_place
 from napari_holotomo.workflows.stamps import fingerprint_of, frame_marks, has_followed
 
 
