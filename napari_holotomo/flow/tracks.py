@@ -1,5 +1,6 @@
 """One cell's path through the frames, with its cropped holograms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -89,6 +90,7 @@ class Track:
         self.diameter_px = float(median(seen.width_px for seen in blobs))
         self.area = median(seen.area for seen in blobs)
         # The median ignores the jumps that dropped frames leave.
+        points: Sequence[tuple[float, ...]]
         points = [(when, *seen.centre.tolist()) for when, seen in self.whole]
         if len(points) < 3:
             points = self.path[-_VELOCITY_SIGHTINGS:]
