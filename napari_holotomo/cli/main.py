@@ -1,7 +1,5 @@
 """The entry point: the list of commands, and how mistakes are reported."""
 
-import atexit
-import gc
 import logging
 import signal
 import sys
@@ -117,5 +115,4 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # not every console has µ or α
-    atexit.register(gc.freeze)  # or Python would search all libraries for garbage as it ends
     return run()

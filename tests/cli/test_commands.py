@@ -153,6 +153,12 @@ def process(*arguments, before="pass"):
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
 
 
+def test_the_process_ends_cleanly_after_writing_a_measurement():
+    """HDF5 crashes at the exit if Python has not freed its objects by then."""
+    measurement, gate = "sample_data/simulated_cells.rtdc", "sample_data/round_cells.poly"
+    assert process("gate", measurement, "--gate", gate, "-o", "round.rtdc").returncode == 0
+
+
 def test_the_decoders_complaints_stay_off_stderr():
     Path("cut.tif").write_bytes(Path(CELL).read_bytes()[:20_000])
     result = process("info", "cut.tif")
