@@ -15,6 +15,7 @@ from PIL import Image
 import napari_holotomo as ht
 from napari_holotomo.cli.main import run
 from napari_holotomo.simulate.samples import flow_video
+from napari_holotomo.workflows.simulated_rtdc import write_simulated_rtdc
 
 ROOT = Path(__file__).parents[2]
 TRUTH = json.loads((ROOT / "sample_data/truth.json").read_text())
@@ -155,8 +156,9 @@ def process(*arguments, before="pass"):
 
 def test_the_process_ends_cleanly_after_writing_a_measurement():
     """HDF5 crashes at the exit if Python has not freed its objects by then."""
-    measurement, gate = "sample_data/simulated_cells.rtdc", "sample_data/round_cells.poly"
-    assert process("gate", measurement, "--gate", gate, "-o", "round.rtdc").returncode == 0
+    write_simulated_rtdc("cells.rtdc", 200, distinct=5)
+    gate = "sample_data/round_cells.poly"
+    assert process("gate", "cells.rtdc", "--gate", gate, "-o", "round.rtdc").returncode == 0
 
 
 def test_the_decoders_complaints_stay_off_stderr():

@@ -86,7 +86,6 @@ class TomogramDock(Dock):
             each.setCheckable(True)
         self.bands = QCheckBox(BANDS)
         self.bands.setToolTip(BANDS_TIP)
-        self.bands.setToolTip("Show ranges of the refractive index (RI) as distinct colours")
         self.bands.clicked.connect(state.set_bands)
         self.copy_button = button("Copy", self.readouts.copy)
         self.save_button = button("Save…", self._save)
