@@ -8,7 +8,7 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
-from napari_holotomo.core.imports import import_in_turn
+from napari_holotomo.core.imports import collector_paused, import_in_turn
 from napari_holotomo.gui.shell.dock_table import TAB_ORDER, module_of, stage_of
 from napari_holotomo.gui.shell.late_imports import LateImports
 from napari_holotomo.gui.shell.napari_window import PLUGIN, frame_of
@@ -229,5 +229,7 @@ class Arrangement:
         return list(filter(self._has, TAB_ORDER))
 
     def _frame(self, name: str) -> Any:
-        frame = frame_of(self._viewer, name)
-        return frame or self._viewer.window.add_plugin_dock_widget(PLUGIN, name)[0]
+        if frame := frame_of(self._viewer, name):
+            return frame
+        with collector_paused():  # a dock's many new objects would start a search for garbage
+            return self._viewer.window.add_plugin_dock_widget(PLUGIN, name)[0]
