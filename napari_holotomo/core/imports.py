@@ -10,7 +10,7 @@ from types import ModuleType
 
 _THREAD_NAME = "holotomo imports"
 _starting = threading.Lock()  # a thread is listed before it has started, but cannot be joined yet
-_host_uses_freeze = False  # cached, because gc.get_freeze_count() is slow
+_is_frozen = False  # cached, because gc.get_freeze_count() is slow
 
 
 @contextmanager
@@ -19,15 +19,15 @@ def collector_paused() -> Iterator[None]:
 
     Imports make little garbage, but each collection would search all of napari's objects.
     """
-    global _host_uses_freeze
+    global _is_frozen
     was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         if was_on:
-            _host_uses_freeze = _host_uses_freeze or gc.get_freeze_count() > 0
-            if not _host_uses_freeze:  # mark the new objects as old, to avoid a collection
+            _is_frozen = _is_frozen or gc.get_freeze_count() > 0
+            if not _is_frozen:  # mark the new objects as old, to avoid a collection
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
@@ -39,8 +39,10 @@ def keep_libraries() -> None:
     Searching all loaded libraries pauses the window for half a second, now and then, and whenever
     napari removes a layer. Call it while no large data exists, because that might never be freed.
     """
-    if not gc.get_freeze_count():
+    global _is_frozen
+    if not (_is_frozen or gc.get_freeze_count()):
         gc.freeze()
+    _is_frozen = True
 
 
 def import_in_background(*modules: str) -> None:
