@@ -185,7 +185,7 @@ class ResultEvents(Events):
         )
         image = picture.image.astype(np.float32)
         if channel == HOLOGRAM:  # fringes do not bear resampling
-            return cut(image, tuple(picture.centre), shape, image.mean())
+            return cut(image, tuple(picture.centre), shape, float(image.mean()))
         step = pixel_um / picture.pixel_size_um
         corner = np.round(np.subtract(picture.centre, step * (shape[0] - 1) / 2))
         return ndimage.affine_transform(image, np.eye(2) * step, corner, shape, order=1, cval=empty)
