@@ -51,9 +51,9 @@ GROUPS = {
         "recognition_levels",
     ],
     "training": [
-        "can_training narrow",
-        "can_training absorbing",
-        "can_training published",
+        "can_training narrow 2",
+        "can_training absorbing 2",
+        "can_training published 5",
         "red_cell_shapes",
         "cell_lines",
         "mask_rcnn build/figures/mask_rcnn",
